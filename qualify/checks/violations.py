@@ -1,0 +1,28 @@
+"""The two ways in which an upstream can break the deal that a reservation rests on."""
+
+from qualify.checks.core import Finding, fail
+from qualify.evidence import Evidence
+from qualify.text import dollars, one_line
+from qualify.wire.common import names_model
+
+
+def wrong_model(run: Evidence) -> Finding | None:
+    route = run.start.route
+    for attempt in run.attempts:
+        asked = attempt.admitted.model
+        aliases = route.get("aliases", ()) if asked == route.get("model") else ()
+        for name in attempt.ended.reported_models if attempt.ended else []:
+            if not names_model(name, asked, aliases):
+                hint = "If that is the same model under another name, declare it with --model-alias."
+                return fail(f"the upstream answered as {one_line(name, 80)!r}, not {asked!r}", attempt.ended, hint=hint)
+    return None
+
+
+def overbilled(run: Evidence) -> Finding | None:
+    for attempt in run.attempts:
+        billed, reserved = attempt.committed_nanousd, attempt.admitted.reserved_nanousd
+        if billed > reserved:
+            reason = f"the upstream billed {dollars(billed / 1e9)} for a call reserved at {dollars(reserved / 1e9)}"
+            hint = "It may ignore the output cap: try --cap-field max_tokens."
+            return fail(reason, attempt.admitted, attempt.ended, hint=hint)
+    return None

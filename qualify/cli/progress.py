@@ -1,0 +1,64 @@
+"""Progress on stderr: one live line on a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from qualify.run.control import Control, Progress
+from qualify.text import dollars, one_line
+
+
+def describe(progress: Progress) -> str:
+    cap = "" if progress.max_attempts is None else f"/{progress.max_attempts}"
+    parts = [
+        one_line(progress.step),
+        f"attempts {progress.attempts}{cap}",
+        f"{dollars(progress.committed_usd)} of {dollars(progress.limit_usd)} committed",
+    ]
+    if progress.deadline_at is not None:
+        parts.append(f"{max(0, progress.deadline_at - time.monotonic()):.0f} s left")
+    return " | ".join(parts)
+
+
+@contextmanager
+def showing(control: Control, *, live: bool) -> Iterator[None]:
+    with _live_line(control) if live and sys.stderr.isatty() else _plain_lines(control):
+        yield
+
+
+@contextmanager
+def _plain_lines(control: Control) -> Iterator[None]:
+    shown, shown_at = "", 0.0
+
+    def show(progress: Progress) -> None:
+        nonlocal shown, shown_at
+        if progress.step != shown or time.monotonic() - shown_at > 10:
+            shown, shown_at = progress.step, time.monotonic()
+            with suppress(OSError):  # A closed pipe must not end the run.
+                print(f"qualify: {describe(progress)}", file=sys.stderr, flush=True)
+
+    control.on_progress = show
+    yield
+
+
+@contextmanager
+def _live_line(control: Control) -> Iterator[None]:
+    from rich.console import Console, RenderableType
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    latest: list[Progress] = []
+    spinner = Spinner("dots")
+
+    def render() -> RenderableType:
+        spinner.update(text=Text(describe(latest[-1]) if latest else "starting"))
+        return spinner
+
+    def show(progress: Progress) -> None:
+        latest[:] = [progress]
+
+    control.on_progress = show
+    with Live(console=Console(stderr=True), get_renderable=render, transient=True, redirect_stdout=False):
+        yield

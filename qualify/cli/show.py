@@ -1,0 +1,75 @@
+"""Results in the terminal. Text is printed as it is, never read as markup."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qualify.text import count, dollars, one_line
+
+if TYPE_CHECKING:
+    from qualify.report.model import Report
+
+_COLOURS = {"ok": "32", "fail": "31", "unknown": "33"}
+MOST_LISTED = 10
+
+
+def paint(text: str, verdict: str) -> str:
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and verdict in _COLOURS
+    return f"\x1b[1;{_COLOURS[verdict]}m{text}\x1b[0m" if coloured else text
+
+
+def say(line: str = "") -> None:
+    """A reader that has gone, or a terminal that can't show a character, never changes the exit code."""
+    encoding = sys.stdout.encoding
+    try:
+        print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except OSError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def say_json(value: Any) -> None:
+    say(json.dumps(value, indent=2))
+
+
+def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
+    cells = [[one_line(str(cell), 400) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (paint(cell, cell) + " " * (width - len(cell)) for cell, width in zip(row, widths, strict=True))
+        say(indent + "  ".join(padded).rstrip())
+
+
+def show_report(report: "Report", as_json: bool) -> int:
+    from qualify.report.wording import yes_no
+
+    if as_json:
+        text = report.to_json().rstrip()
+        say(text if sys.stdout.encoding.lower() == "utf-8" else json.dumps(json.loads(text), indent=2))
+        return report.exit_code
+    table(((check.verdict, check.id, _short(check.reason, report.cause)) for check in report.checks), indent="  ")
+    unfinished = [call for call in report.calls if call.outcome != "completed"]
+    if unfinished:
+        say(f"\n{count(len(unfinished), 'call')} did not complete:")
+        table(((f"#{c.call}", c.resident, c.outcome, c.error) for c in unfinished[:MOST_LISTED]), indent="  ")
+    budget = report.budget
+    say("\n" + ", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
+    say(
+        f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)} committed, {count(budget.attempts, 'attempt')}"
+    )
+    say(f"{report.scope}\n")
+    say(f"{paint(report.headline, report.verdict)}: {report.cause}")
+    if report.next_step:
+        say(f"Try next: {report.next_step.replace(' DIR', f' {one_line(report.directory)}')}")
+    if (page := Path(report.directory, "report.html")).exists():
+        say(f"Report: {one_line(str(page), 1000)}")
+    return report.exit_code
+
+
+def _short(reason: str, cause: str) -> str:
+    """The cause is printed once, below."""
+    return reason.removesuffix(f": {cause}")

@@ -1,0 +1,1 @@
+"""The only door to the upstream. It holds the real key and enforces the limits."""

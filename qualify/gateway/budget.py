@@ -1,0 +1,58 @@
+"""The budget: a pure state machine over whole nanodollars. A hold is taken once and resolved once."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+NANO = 10**9
+
+
+@dataclass(frozen=True)
+class Price:
+    input_nanousd_per_mtok: int
+    output_nanousd_per_mtok: int
+
+    def cost_nanousd(self, input_tokens: int, output_tokens: int) -> int:
+        """Rounded up, so rounding never hides spend."""
+        total = input_tokens * self.input_nanousd_per_mtok + output_tokens * self.output_nanousd_per_mtok
+        return -(-total // 10**6)
+
+
+@dataclass
+class Budget:
+    """`committed_nanousd` passes the limit only if a hold is resolved for more than was held."""
+
+    limit_nanousd: int
+    spent_nanousd: int = 0
+    held_nanousd: int = 0
+    _holds: dict[int, int] = field(default_factory=dict)
+    _last_hold: int = 0
+
+    @property
+    def committed_nanousd(self) -> int:
+        return self.spent_nanousd + self.held_nanousd
+
+    def decide(self, amount_nanousd: int) -> Literal["admit", "wait", "refuse"]:
+        if self.committed_nanousd + amount_nanousd <= self.limit_nanousd:
+            return "admit"
+        return "wait" if self.spent_nanousd + amount_nanousd <= self.limit_nanousd else "refuse"
+
+    def reserve(self, amount_nanousd: int) -> int:
+        if amount_nanousd < 0 or self.decide(amount_nanousd) != "admit":
+            raise ValueError("this reservation does not fit")
+        self._last_hold += 1
+        self._holds[self._last_hold] = amount_nanousd
+        self.held_nanousd += amount_nanousd
+        return self._last_hold
+
+    def resolve(self, hold: int, charged_nanousd: int) -> None:
+        self.held_nanousd -= self._holds.pop(hold)
+        self.spent_nanousd += charged_nanousd
+
+
+def charge(reserved_nanousd: int, billed_nanousd: int | None, *, completed: bool, left: bool) -> int:
+    """What an ended attempt costs. A call that timed out may still be billed, so doubt keeps the reservation."""
+    if not left:
+        return 0
+    if completed and billed_nanousd is not None:
+        return billed_nanousd
+    return max(reserved_nanousd, billed_nanousd or 0)

@@ -1,0 +1,59 @@
+"""A budget that concurrent calls queue for."""
+
+from collections import deque
+from collections.abc import Callable
+
+import anyio
+
+from qualify.gateway.budget import NANO, Budget
+from qualify.text import dollars
+from qualify.web import HttpError
+
+
+class Purse:
+    """First in, first out, so that a stream of small requests can't starve a large one."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.halted: str | None = None
+        self._queue: deque[object] = deque()
+        self._changed: anyio.Event | None = None
+
+    async def reserve(self, amount_nanousd: int, check: Callable[[], None]) -> int:
+        """Wait for room and take a hold. `check` raises to give up; it has the last word before the hold is taken."""
+        ticket = object()
+        self._queue.append(ticket)
+        try:
+            while True:
+                if self.halted:
+                    raise HttpError(402, "halted", f"no further call is admitted: {self.halted}")
+                check()
+                decision = self.budget.decide(amount_nanousd)
+                if decision == "refuse":
+                    raise self._refusal(amount_nanousd)
+                if decision == "admit" and self._queue[0] is ticket:
+                    return self.budget.reserve(amount_nanousd)
+                self._changed = self._changed or anyio.Event()
+                await self._changed.wait()
+        finally:
+            self._queue.remove(ticket)
+            self.wake()
+
+    def resolve(self, hold: int, charged_nanousd: int) -> None:
+        self.budget.resolve(hold, charged_nanousd)
+        self.wake()
+
+    def halt(self, reason: str) -> None:
+        """Reservations no longer bound the bill, so nothing more may be sent."""
+        self.halted = self.halted or reason
+        self.wake()
+
+    def wake(self) -> None:
+        if self._changed:
+            self._changed.set()
+            self._changed = None
+
+    def _refusal(self, amount_nanousd: int) -> HttpError:
+        limit, left = self.budget.limit_nanousd, max(0, self.budget.limit_nanousd - self.budget.spent_nanousd)
+        message = f"the call may cost {dollars(amount_nanousd / NANO)}, and {dollars(left / NANO)} is left"
+        return HttpError(402, "budget", f"{message} of the {dollars(limit / NANO)} budget")

@@ -1,0 +1,85 @@
+"""The connection to the provider: the only code that touches the real key."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import anyio
+import httpx2
+
+from qualify.gateway.route import is_loopback
+from qualify.text import Redactor
+
+# Other request headers can choose another route or price at a proxy, so they stop here.
+_FORWARDED = (
+    "accept",
+    "user-agent",
+    "openai-organization",
+    "openai-project",
+    "idempotency-key",
+    "x-client-request-id",
+    "traceparent",
+    "http-referer",
+    "x-title",
+)
+_NOT_RELAYED = {
+    b"connection",
+    b"keep-alive",
+    b"transfer-encoding",
+    b"content-length",
+    b"content-encoding",
+    b"trailer",
+    b"upgrade",
+    b"location",
+    b"set-cookie",
+    b"alt-svc",
+}
+
+# Errors that prove that no byte of the request left.
+NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
+
+def http_client(*, loopback: bool, tls: bool = False) -> httpx2.AsyncClient:
+    """No redirects and no read timeout: a trickle defeats one, so the run's deadline does that job."""
+    return httpx2.AsyncClient(
+        trust_env=not loopback,
+        verify=httpx2.create_ssl_context() if tls or not loopback else False,  # Loading CAs for plain HTTP is waste.
+        follow_redirects=False,
+        timeout=httpx2.Timeout(None, connect=10),
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2),
+    )
+
+
+class Upstream:
+    def __init__(self, base_url: str, key: str, redactor: Redactor) -> None:
+        self.redactor = redactor
+        self._base_url = base_url.rstrip("/")
+        self._headers = {"content-type": "application/json", "accept-encoding": "identity"}
+        if key:
+            self._headers["authorization"] = f"Bearer {key}"
+        self._client = http_client(loopback=is_loopback(base_url), tls=base_url.startswith("https:"))
+
+    @asynccontextmanager
+    async def open(
+        self, method: str, path: str, data: bytes | None, client_headers: Mapping[str, str]
+    ) -> AsyncIterator[httpx2.Response]:
+        passed = {name: client_headers[name] for name in _FORWARDED if client_headers.get(name, "\x80").isascii()}
+        request = httpx2.Request(
+            method,
+            self._base_url + path,
+            content=data,
+            headers={**passed, **self._headers},
+            extensions={"timeout": self._client.timeout.as_dict()},
+        )
+        response = await self._client.send(request, stream=True)
+        try:
+            yield response
+        finally:
+            with anyio.move_on_after(0.5, shield=True):
+                await response.aclose()
+
+    def relayed_headers(self, response: httpx2.Response) -> list[tuple[bytes, bytes]]:
+        lowered = ((name.lower(), value) for name, value in response.headers.raw)
+        return [(name, self.redactor.data(value)) for name, value in lowered if name not in _NOT_RELAYED]
+
+    async def close(self) -> None:
+        await self._client.aclose()

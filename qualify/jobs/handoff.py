@@ -1,0 +1,98 @@
+"""One handoff: can two agents on this route really pass information to each other?"""
+
+import secrets
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import anyio
+
+from qualify.errors import UsageError
+from qualify.evidence import events as ev
+from qualify.report.model import Report
+from qualify.run.conduct import conduct
+from qualify.run.control import Control
+from qualify.run.lifecycle import Job, Run
+from qualify.run.options import Options, resolve
+from qualify.run.stage import Parts, Stage
+from qualify.world.commands import COMMANDS
+from qualify.world.spec import CONTROL, HOLDER, OBSERVER, SEEKER, TOKEN, World, find_world, load_world
+
+PLAN = [
+    "control.zero_calls",
+    "discovery.read_only",
+    "residents.started",
+    "answer.exact",
+    "messages.persisted",
+    "token.provenance",
+    "residents.linked",
+    "upstream.completed",
+    "upstream.route",
+    "observer.responsive",
+    "receipts.match",
+    "limits.held",
+    "shutdown.clean",
+]
+
+
+async def run_handoff(options: Options, world: str | Path = "handoff", control: Control | None = None) -> Report:
+    spec = load_handoff_world(world)
+    return await conduct(resolve(options, spec.route), handoff_job(spec), control)
+
+
+def load_handoff_world(world: str | Path) -> World:
+    spec = load_world(find_world(world))
+    if spec.entry != SEEKER or HOLDER not in spec.residents:
+        raise UsageError(f"{world}: a handoff needs the residents {SEEKER}, who takes the request, and {HOLDER}")
+    if TOKEN not in spec.residents[HOLDER].instructions:
+        raise UsageError(f"{world}: residents.{HOLDER}.instructions must have {TOKEN} in it")
+    return spec
+
+
+def handoff_job(spec: World, parts: Parts | None = None) -> Job:
+    return Job(name="handoff", subject=spec.name, plan=PLAN, work=partial(_probe, spec=spec, parts=parts))
+
+
+async def _probe(run: Run, spec: World, parts: Parts | None) -> None:
+    stage = Stage(run, spec, parts)
+    await stage.open()
+
+    run.step("zero-call control")
+    a, b = secrets.randbelow(10**6), secrets.randbelow(10**6)
+    await _ask(stage, "control", f"What is {a} + {b}?", str(a + b))
+    await _observe(stage, "discovery", ["novelty"])
+
+    run.step("starting residents")
+    stage.host.pause_deliveries(True)  # No resident can end the request before the observer has been answered.
+    if not await stage.start_residents():
+        return
+
+    run.step("handoff")
+    async with anyio.create_task_group() as observer:
+        observer.start_soon(_observe_pending, stage)
+        answer = await _ask(stage, "handoff", spec.request, stage.host.setting.token)
+        if not answer.trace_id:  # Refused, so it never was pending.
+            observer.cancel_scope.cancel()
+    if run.stopping is None:
+        await _observe(stage, "after", COMMANDS)
+
+
+async def _observe_pending(stage: Stage) -> None:
+    await stage.host.until(lambda: stage.host.state.request_count > 1)
+    await _observe(stage, "pending", ["status"])
+    stage.host.pause_deliveries(False)
+
+
+async def _ask(stage: Stage, purpose: Literal["control", "handoff"], question: str, expected: str) -> ev.ProbeAnswered:
+    asked_after = stage.run.journal.seq
+    answer = await stage.ask(question, CONTROL if purpose == "control" else "")
+    seen = ev.ProbeAnswered(purpose=purpose, asked_after=asked_after, expected=expected, **answer._asdict())
+    return stage.run.journal.append(seen)
+
+
+async def _observe(stage: Stage, phase: Literal["discovery", "pending", "after"], commands: Iterable[str]) -> None:
+    seen = ev.Observed(phase=phase, asked_after=stage.run.journal.seq, statuses={})
+    for command in commands:
+        seen.statuses[command], seen.replies[command] = await stage.post(OBSERVER, "/v1/commands", {"command": command})
+    stage.run.journal.append(seen)

@@ -1,0 +1,178 @@
+"""Evidence in, report out. A pure function, so grading a run again gives the same report."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from qualify.checks import Finding, Graded, grade
+from qualify.checks.blame import blame, cut_short
+from qualify.checks.core import ok, unknown, worst
+from qualify.checks.exchange import linked_turns
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.evidence.reader import Attempt
+from qualify.report.model import Budget, Call, CheckResult, EvidenceSummary, Ladder, Report
+from qualify.report.wording import REHEARSAL_SCOPE, wording
+from qualify.text import one_line, printable
+
+EXIT_CODES: dict[ev.Verdict, int] = {"ok": 0, "fail": 1, "unknown": 2}
+EXIT_USAGE, EXIT_BUG = 64, 70
+
+MOST_CITED = 50
+
+Scrub = Callable[[str], str]
+
+
+def build_report(run: Evidence, *, include_content: bool = False) -> Report:
+    start, graded, scrub = run.start, grade(run), scrubber(run)
+    decision, exit_code = _decide(run, graded)
+    rehearsed = start.mode == "rehearsal" or bool(run.first(ev.CallEnded, rehearsed=True))
+    passed = sum(result.finding.verdict == "ok" for result in graded)
+    return Report(
+        schema="qualify.report.v1",
+        run_id=start.run_id,
+        job=start.job,
+        subject=scrub(start.subject),
+        mode="rehearsal" if rehearsed else "live",
+        verdict=decision.verdict,
+        exit_code=exit_code,
+        cause=scrub(decision.reason),
+        next_step=scrub(decision.hint),
+        contaminated=[],
+        ladder=_ladder(run, graded),
+        scope=wording(start.job).scope + (f" {REHEARSAL_SCOPE}" if rehearsed else ""),
+        checks=[_check(result, scrub) for result in graded],
+        score=passed / len(graded) if graded and all(result.graded for result in graded) else None,
+        budget=Budget(
+            limit_usd=start.limit_nanousd / 1e9,
+            committed_usd=run.committed_nanousd / 1e9,
+            attempts=len(run.attempts),
+            max_attempts=start.max_attempts,
+            deadline_s=start.deadline_s,
+        ),
+        calls=_calls(run, scrub),
+        route={name: inert(start.route.get(name)) for name in ("provider", "base_url", "api", "model")},
+        evidence=EvidenceSummary(events=len(run.events), digest=run.digest, sealed=run.sealed),
+        started_at=timestamp(start.started_at),
+        duration_s=run.events[-1].t if run.events else 0,
+        version=start.version,
+        content=_content(run) if include_content else None,
+        directory="",
+    )
+
+
+def timestamp(unix_s: float) -> str:
+    return datetime.fromtimestamp(unix_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def scrubber(run: Evidence) -> Scrub:
+    """An upstream may echo the prompt in an error or a model's name, so no text reaches a report unscrubbed.
+
+    Every stretch of the token counts, because a quote may have been cut in the middle of it.
+    """
+    token = run.token
+
+    def hide(found: re.Match[str]) -> str:
+        word = found[0].lower()
+        return "[token]" if any(token[n : n + 8] in word for n in range(len(token) - 7)) else found[0]
+
+    return lambda text: one_line(re.sub("[0-9a-fA-F]{8,}", hide, text) if token else text, 600)
+
+
+def _decide(run: Evidence, graded: list[Graded]) -> tuple[Finding, int]:
+    """The verdict with its cause, and the exit code, by precedence."""
+    failures = [result for result in graded if result.finding.verdict == "fail"]
+    if cut := cut_short(run):
+        stop, end = run.first(ev.RunStopping), run.first(ev.RunEnded)
+        signal = (stop and stop.signal) or (end and end.signal)
+        seen = f"; it had already failed: {_cause(run, failures).reason}" if failures else ""
+        code = EXIT_BUG if run.first(ev.Crashed) else 128 + signal if signal else EXIT_CODES["unknown"]
+        return unknown(cut.reason + seen, hint=cut.hint), code
+    verdict = worst(result.finding.verdict for result in graded)
+    if verdict == "ok":
+        return ok(wording(run.start.job).success), 0
+    culprits = [result for result in graded if result.finding.verdict == verdict]
+    return _cause(run, culprits) if culprits else unknown("no check was planned"), EXIT_CODES[verdict]
+
+
+def _cause(run: Evidence, culprits: list[Graded]) -> Finding:
+    """What was seen to be wrong explains more than what is missing; among the rest, blame tells the story."""
+    seen = [result for result in culprits if result.finding.verdict == "fail" and not result.finding.inferred]
+    if seen:
+        return min(seen, key=lambda result: (not result.static, result.finding.events[-1:])).finding
+    inferred = [result.finding for result in culprits if result.finding.inferred]
+    if inferred and blame(run).standalone:
+        return blame(run)
+    return (inferred or [culprits[0].finding])[0]
+
+
+def _check(result: Graded, scrub: Scrub) -> CheckResult:
+    finding = result.finding
+    return CheckResult(
+        id=result.id,
+        verdict=finding.verdict,
+        reason=scrub(finding.reason),
+        events=list(finding.events[:MOST_CITED]),
+        static=result.static,
+    )
+
+
+def _ladder(run: Evidence, graded: list[Graded]) -> Ladder:
+    verdicts = {result.id: result.finding.verdict for result in graded}
+    completed, turns = run.all(ev.CallEnded, outcome="completed"), linked_turns(run)
+    in_a_world = "messages.persisted" in verdicts
+    return Ladder(
+        requested=bool(run.attempts),
+        completed=bool(completed),
+        worked=any(call.turn in turns for call in completed) if in_a_world else None,
+        exchanged=verdicts["messages.persisted"] == "ok" if in_a_world else None,
+    )
+
+
+def _calls(run: Evidence, scrub: Scrub) -> list[Call]:
+    refused = [
+        Call(resident=e.caller, outcome="refused", error=scrub(e.error), call=e.call, turn=e.turn, events=[e.seq])
+        for e in run.all(ev.CallRefused)
+    ]
+    return sorted([*(_attempt(attempt, scrub) for attempt in run.attempts), *refused], key=lambda call: call.events)
+
+
+def _attempt(attempt: Attempt, scrub: Scrub) -> Call:
+    admitted, end = attempt.admitted, attempt.ended
+    error = end.error if end else "the run ended with no terminal event for this call"
+    if end and end.outcome == "failed" and end.code and error and end.code not in error:
+        error = f"{one_line(error, 250)} [{one_line(end.code, 40)}]"
+    return Call(
+        resident=admitted.caller,
+        outcome=end.outcome if end else "cancelled",
+        error=None if error is None else scrub(one_line(error)),
+        reported_model=scrub(end.reported_models[-1]) if end and end.reported_models else None,
+        usage=end.usage if end else None,
+        call=admitted.call,
+        turn=admitted.turn,
+        provider=admitted.provider,
+        status=end.status if end else None,
+        reserved_usd=admitted.reserved_nanousd / 1e9,
+        committed_usd=attempt.committed_nanousd / 1e9,
+        duration_s=round(end.t - admitted.t, 6) if end else None,
+        rewrites=[scrub(rewrite["field"]) for rewrite in admitted.rewrites],
+        events=[admitted.seq, end.seq] if end else [admitted.seq],
+    )
+
+
+def _content(run: Evidence) -> list[dict[str, Any]]:
+    shown = (ev.CallAdmitted, ev.CallEnded, ev.MessageStored, ev.RequestAnswered, ev.ActionRejected, ev.ChildExited)
+    return [
+        {"event": event.seq, "kind": event.kind, **{name: inert(getattr(event, name)) for name in event.content}}
+        for event in run.events
+        if isinstance(event, shown)
+    ]
+
+
+def inert(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {printable(name): inert(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [inert(item) for item in value]
+    return printable(value) if isinstance(value, str) else value

@@ -1,0 +1,77 @@
+"""The report as files. Text from models stays text in each of them."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree as xml
+
+import jinja2
+
+from qualify.report.model import Report
+from qualify.report.wording import LADDER, yes_no
+from qualify.text import dollars, printable
+
+
+def markdown_text(value: object) -> str:
+    """Inert in Markdown: no markup, no HTML, no autolink or mention, and no way out of a table cell."""
+    text = " ".join(printable(str(value)).split())
+    text = re.sub(r"([\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.)", r"\\\1", text.replace("&", "&amp;"))
+    return text.replace("<", "&lt;").replace(">", "&gt;").replace("@", "&#64;")
+
+
+@cache
+def template(name: str) -> jinja2.Template:
+    """Every value is escaped for the template's format, so forgetting a filter can't let markup through."""
+    markdown = name.endswith(".md")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=not markdown,
+        finalize=markdown_text if markdown else None,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"dollars": dollars, "yes_no": yes_no}
+    environment.globals["LADDER"] = LADDER
+    return environment.get_template(name)
+
+
+def to_markdown(report: Report) -> str:
+    return template("report.md").render(report=report)
+
+
+def to_html(report: Report, **extras: Any) -> str:
+    return template("report.html").render(report=report, **extras)
+
+
+def to_junit(report: Report) -> str:
+    """`unknown` is an error, never skipped: CI shows skipped as green."""
+    name = f"qualify.{report.job}" + (".rehearsal" if report.mode == "rehearsal" else "")
+    cases = [(check.id, check.verdict, check.reason) for check in report.checks]
+    if not report.ok and (not report.evidence.sealed or report.exit_code > 2 or all(c[1] == "ok" for c in cases)):
+        cases.append(("run", report.verdict, report.cause))  # No check carries what went wrong.
+    totals = {
+        "tests": str(len(cases)),
+        "failures": str(sum(verdict == "fail" for _, verdict, _ in cases)),
+        "errors": str(sum(verdict == "unknown" for _, verdict, _ in cases)),
+        "skipped": "0",
+        "time": f"{report.duration_s:.3f}",
+    }
+    root = xml.Element("testsuites", totals, name=name)
+    suite = xml.SubElement(root, "testsuite", totals, name=name, timestamp=report.started_at)
+    properties = xml.SubElement(suite, "properties")
+    stated = {field: getattr(report, field) for field in ("run_id", "mode", "verdict", "cause", "scope")}
+    for key, value in {**stated, **{key: yes_no(value) for key, value in report.ladder}}.items():
+        xml.SubElement(properties, "property", name=key, value=value)
+    for check_id, verdict, reason in cases:
+        case = xml.SubElement(suite, "testcase", classname=name, name=check_id)
+        if verdict != "ok":
+            xml.SubElement(
+                case, "failure" if verdict == "fail" else "error", type=verdict, message=reason
+            ).text = reason
+    unfinished = (f"call {c.call} of {c.resident} {c.outcome}: {c.error}" for c in report.calls if c.error)
+    xml.SubElement(suite, "system-out").text = "\n".join(unfinished)
+    xml.indent(root)
+    return xml.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

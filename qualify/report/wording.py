@@ -1,0 +1,34 @@
+"""What a passing run of each kind shows, and what it does not."""
+
+from typing import NamedTuple
+
+REHEARSAL_SCOPE = "This was a rehearsal with a scripted model: it says nothing about any real one."
+
+LADDER = {
+    "requested": "Was a model requested?",
+    "completed": "Did a call complete?",
+    "worked": "Did a resident work on this request?",
+    "exchanged": "Did residents exchange information?",
+}
+
+
+class Wording(NamedTuple):
+    success: str
+    scope: str
+
+
+_BY_JOB = {
+    "handoff": Wording(
+        "the token passed from holder's model to seeker by private message, within every limit",
+        "This covers one handoff in a disposable world. It does not show that collaboration helps, "
+        "nor that a deployed world is alive.",
+    ),
+}
+
+
+def wording(job: str) -> Wording:
+    return _BY_JOB.get(job, Wording("every planned check passed", "This covers only what the evidence holds."))
+
+
+def yes_no(value: bool | None) -> str:
+    return "not shown by this kind of run" if value is None else "yes" if value else "no"

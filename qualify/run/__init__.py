@@ -1,0 +1,1 @@
+"""The lifecycle that every command shares: options, directory, deadline, shutdown and reports."""

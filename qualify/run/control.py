@@ -1,0 +1,30 @@
+"""How the caller of a run follows it and interrupts it. It imports little, so signals are caught early."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Progress:
+    step: str = "starting"
+    attempts: int = 0
+    max_attempts: int | None = None
+    committed_usd: float = 0
+    limit_usd: float = 0
+    deadline_at: float | None = None  # On the monotonic clock.
+
+
+@dataclass
+class Control:
+    started: float = field(default_factory=time.monotonic)  # The deadline counts from here.
+    on_progress: Callable[[Progress], None] = lambda _: None
+    warn: Callable[[str], None] = lambda _: None
+    signal: int | None = None
+    on_signal: list[Callable[[], object]] = field(default_factory=list)
+
+    def interrupt(self, signal: int) -> None:
+        """Safe to call from a signal handler."""
+        self.signal = self.signal or signal
+        for listener in list(self.on_signal):
+            listener()

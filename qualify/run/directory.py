@@ -1,0 +1,79 @@
+"""A run's private directory."""
+
+import fcntl
+import os
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from qualify.errors import UsageError
+from qualify.evidence import FILE_NAME
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+
+
+def open_private(path: Path | str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(path, flags, 0o600)
+
+
+def write_private(path: Path, text: str) -> None:
+    """Whole or not at all, so that a reader never finds half a report."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with open(partial, "w", encoding="utf-8", opener=open_private) as file:
+            file.write(text)
+        partial.replace(path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+class RunDirectory:
+    """Claimed by creating the evidence file, which only one of two racing runs can do.
+
+    The lock lasts as long as the process, so a reader can tell a run that is going from one that was killed.
+    """
+
+    def __init__(self, path: Path | str | None, run_id: str) -> None:
+        self.path = Path(path) if path is not None else Path("reports", run_id)
+        used = UsageError(f"{self.path} is already in use: give a new or empty --directory")
+        try:
+            if self.path.exists() and not self.path.is_dir():
+                raise UsageError(f"{self.path} is a file: give a new or empty --directory")
+            if path is None and not self.path.parent.exists():
+                self.path.parent.mkdir(exist_ok=True)
+                (self.path.parent / ".gitignore").write_text("*\n")  # Evidence holds prompts.
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if any(self.path.iterdir()):
+                raise used
+            os.close(open_private(self.path / FILE_NAME, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+            self.path.chmod(0o700)
+            self._lock = os.open(self.path, os.O_RDONLY)
+        except FileExistsError:
+            raise used from None
+        except OSError as error:
+            raise UsageError(f"can't use {self.path} as the run's directory: {error.strerror}") from None
+        with suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def private(self, name: str) -> Path:
+        (self.path / "private").mkdir(mode=0o700, exist_ok=True)
+        return self.path / "private" / name
+
+    def release(self) -> None:
+        os.close(self._lock)
+
+
+def is_being_written(path: Path) -> bool:
+    descriptor = os.open(path if path.is_dir() else path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    finally:
+        os.close(descriptor)
+    return False

@@ -1,0 +1,223 @@
+"""A run from its first event to its seal. A run only records; judging comes after."""
+
+import asyncio
+import math
+import socket
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import anyio
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from qualify.evidence import FILE_NAME, Journal, JournalError
+from qualify.evidence import events as ev
+from qualify.gateway.budget import NANO
+from qualify.gateway.server import Gateway
+from qualify.run.control import Control, Progress
+from qualify.run.directory import RunDirectory
+from qualify.run.options import Setup
+from qualify.run.services import Services
+from qualify.version import __version__
+from qualify.web import Server
+
+DRAIN_S = 5
+DRAIN_AFTER_SIGNAL_S = 1
+
+
+class Drainable(Protocol):
+    """Something with work of its own in flight, such as a world's open turns."""
+
+    def begin_closing(self) -> None: ...
+    async def drained(self) -> None: ...
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    name: str
+    subject: str
+    plan: list[str]
+    work: Callable[["Run"], Awaitable[None]]
+    scripted: ASGIApp | None = None  # The upstream under --rehearse, if not the stock scripted model.
+    gateway: type[Gateway] = Gateway
+
+
+class Run:
+    def __init__(
+        self, setup: Setup, job: Job, services: Services, directory: RunDirectory, run_id: str, control: Control
+    ) -> None:
+        self.setup, self.services, self.directory, self.run_id = setup, services, directory, run_id
+        self.control, self._job = control, job
+        self.journal = Journal(directory.path / FILE_NAME, self.clock, setup.redactor)
+        self.gateway = job.gateway(
+            self.journal,
+            services.purse,
+            services.upstream,
+            max_attempts=setup.options.max_attempts,
+            time_left_s=self.time_left_s,
+            rehearsal=setup.options.rehearse,
+        )
+        self.drainables: list[Drainable] = []
+        self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
+        self.stopping: ev.RunStopping | None = None
+        self._stopped = anyio.Event()
+        self._tasks: dict[asyncio.Task[None], anyio.CancelScope] = {}
+        self._servers: list[Server] = []
+        self._gateway_url = ""
+        deadline = setup.options.deadline
+        self._progress = Progress(
+            max_attempts=setup.options.max_attempts,
+            limit_usd=setup.limit_nanousd / NANO,
+            deadline_at=None if deadline is None else control.started + deadline,
+        )
+
+    def clock(self) -> float:
+        return time.monotonic() - self.control.started
+
+    def time_left_s(self) -> float:
+        deadline = self.setup.options.deadline
+        return math.inf if deadline is None else deadline - self.clock()
+
+    def step(self, name: str) -> None:
+        self._progress.step = name
+        self._show_progress()
+
+    def stop(self, reason: ev.StopReason, *, signal: int | None = None, detail: str = "") -> None:
+        """Stop admitting. The first reason given is the run's."""
+        if self.stopping is None:
+            self.stopping = ev.RunStopping(reason=reason, signal=signal, detail=detail)
+            self.journal.append(self.stopping)
+            self.gateway.stop_admitting()
+            for drainable in self.drainables:
+                drainable.begin_closing()
+            self._stopped.set()
+
+    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """A task that lives until shutdown. If it raises, that is a bug in qualify, and the run ends saying so."""
+        scope = anyio.CancelScope()
+
+        async def guarded() -> None:
+            try:
+                with scope:
+                    await work()
+            except Exception as error:
+                self._crashed(error)
+
+        task = asyncio.create_task(guarded())
+        self._tasks[task] = scope
+        task.add_done_callback(self._tasks.pop)
+
+    async def serve(self, app: ASGIApp, listener: socket.socket | None = None) -> str:
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            try:
+                await app(scope, receive, send)
+            except Exception as error:
+                self._crashed(error)
+
+        server = Server(guarded, listener)
+        with anyio.CancelScope(shield=True):
+            await server.start()
+        self._servers.append(server)
+        return server.url
+
+    async def gateway_url(self) -> str:
+        self._gateway_url = self._gateway_url or f"{await self.serve(self.gateway)}/v1"
+        return self._gateway_url
+
+    async def execute(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def on_signal() -> None:
+            loop.call_soon_threadsafe(lambda: self.stop("signal", signal=self.control.signal))
+
+        self.journal.on_failure = lambda problem: self.stop("disk", detail=problem)
+        self.journal.listeners.append(self._on_event)
+        self.control.on_signal.append(on_signal)
+        try:
+            self.journal.append(self._first_event())
+            self.journal.flush()
+            if self.control.signal:
+                self.stop("signal", signal=self.control.signal)
+            elif self.time_left_s() > 0:
+                self.spawn(self._work)
+            with anyio.move_on_after(self.time_left_s()):
+                await self._stopped.wait()
+            self.stop("deadline")
+            leftovers = await self._shut_down()
+        except Exception as error:
+            self._crashed(error)
+            leftovers = ["whatever the crash left"]
+        finally:
+            self.control.on_signal.remove(on_signal)
+        with suppress(JournalError):
+            self.journal.append(ev.RunEnded(leftovers=leftovers, signal=self.control.signal))
+        self.journal.seal()
+
+    def _first_event(self) -> ev.RunStarted:
+        options, route = self.setup.options, self.setup.route.record()
+        if options.rehearse:
+            route |= {"provider": "rehearsal", "base_url": None}
+        return ev.RunStarted(
+            run_id=self.run_id,
+            job=self._job.name,
+            mode="rehearsal" if options.rehearse else "live",
+            started_at=time.time() - self.clock(),
+            version=__version__,
+            plan=self._job.plan,
+            limit_nanousd=self.setup.limit_nanousd,
+            max_attempts=options.max_attempts,
+            deadline_s=options.deadline,
+            route=route,
+            subject=self._job.subject,
+            include_content=options.include_content,
+        )
+
+    async def _work(self) -> None:
+        await self._job.work(self)
+        self.stop("finished" if self.time_left_s() > 0 else "deadline")
+
+    async def _shut_down(self) -> list[str]:
+        """One order for every ending, and every wait is bounded.
+
+        The answer arrives before the last turn ends, so grading without the drain would make honest runs flaky.
+        """
+        assert self.stopping
+        self.step("shutting down")
+        grace_s = DRAIN_AFTER_SIGNAL_S if self.stopping.reason == "signal" else DRAIN_S
+        with anyio.move_on_after(min(grace_s, self.time_left_s())):
+            await self.gateway.drained()
+            for drainable in self.drainables:
+                await drainable.drained()
+        self.gateway.cancel_calls("deadline" if self.time_left_s() <= 0 else "shutdown")
+        for drainable in self.drainables:
+            drainable.close()
+        for scope in self._tasks.values():
+            scope.cancel()
+        with anyio.move_on_after(0.3):
+            await self.gateway.drained()
+        left = [item for items in await asyncio.gather(*(close() for close in self.closers)) for item in items]
+        if self._tasks:
+            await asyncio.wait(list(self._tasks), timeout=0.3)
+        stuck = len(self._tasks) + sum(await asyncio.gather(*(server.close() for server in self._servers)))
+        return [*left, *([f"{stuck} of the run's tasks"] if stuck else [])]
+
+    def _crashed(self, error: BaseException) -> None:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        summary = f"{type(error).__name__} in {place.name}, line {place.lineno}"  # The message could hold content.
+        self.journal.append(ev.Crashed(error=summary, traceback="".join(traceback.format_exception(error))))
+        self.stop("bug")
+
+    def _on_event(self, event: ev.Event) -> None:
+        if isinstance(event, ev.CallEvent):
+            self._progress.attempts += isinstance(event, ev.CallAdmitted)
+            self._show_progress()
+
+    def _show_progress(self) -> None:
+        self._progress.committed_usd = self.services.purse.budget.committed_nanousd / NANO
+        self.control.on_progress(self._progress)

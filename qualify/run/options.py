@@ -1,0 +1,162 @@
+"""What a user may set, and turning it into a route and limits. Nothing is started or created here."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx2
+
+from qualify import jsonio
+from qualify.errors import UsageError
+from qualify.gateway.budget import NANO
+from qualify.gateway.prices import listed_price, parse_price
+from qualify.gateway.route import OPENAI_URL, Route, is_loopback
+from qualify.jsonio import Json
+from qualify.text import Redactor
+from qualify.wire import APIS
+from qualify.world.spec import RouteTable
+
+DEFAULT_MODEL = "gpt-6-luna"
+DEFAULT_KEY_ENV = "OPENAI_API_KEY"
+
+# The gateway sets these itself, and what it enforces rests on them.
+_NOT_EXTRA = {"model", "messages", "input", "stream", "n", *(name for api in APIS.values() for name in api.cap_fields)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """One field for each shared flag. None means: the environment, then the world file, then the default."""
+
+    directory: Path | str | None = None
+    rehearse: bool = False
+    model: str | None = None
+    base_url: str | None = None
+    api: str | None = None
+    api_key_env: str | None = None
+    price: str | tuple[float, float] | None = None
+    max_output_tokens: int | None = None
+    cap_field: str | None = None
+    extra_body: str | Json | None = None
+    model_alias: Sequence[str] = ()
+    allow_field: Sequence[str] = ()
+    budget_usd: float = 0.30
+    max_attempts: int | None = 24
+    deadline: float | None = 180
+    include_content: bool = False
+
+
+@dataclass(frozen=True)
+class Setup:
+    options: Options
+    route: Route
+    limit_nanousd: int
+    key_env: str
+    key: str = field(repr=False)  # Empty when rehearsing, or when a loopback upstream needs none.
+    secrets: tuple[str, ...] = field(repr=False)
+
+    @property
+    def redactor(self) -> Redactor:
+        return Redactor(self.secrets)
+
+
+def resolve(options: Options, table: RouteTable | None = None) -> Setup:
+    table = table or RouteTable()
+    _check_limits(options)
+    route = _route(options, table)
+    named = options.api_key_env or table.api_key_env
+    key_env = named or DEFAULT_KEY_ENV
+    key = os.environ.get(key_env, "").strip()
+    if not options.rehearse:
+        if not key_env.isidentifier():
+            raise UsageError("--api-key-env takes the name of an environment variable, not the key itself")
+        if not key and (named or not is_loopback(route.base_url)):
+            raise UsageError(f"no key in {key_env}: set it, or try --rehearse, which needs no key and no network")
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(f"the key in {key_env} has a line break or a character that is not ASCII")
+    secrets = tuple(filter(None, {key, os.environ.get(DEFAULT_KEY_ENV, "").strip()}))
+    limit_nanousd = int(Decimal(str(options.budget_usd)) * NANO)
+    return Setup(options, route, limit_nanousd, key_env, "" if options.rehearse else key, secrets)
+
+
+def _check_limits(options: Options) -> None:
+    if not 0 <= options.budget_usd < NANO:
+        raise UsageError(f"--budget-usd must be a finite amount, zero or more; got {options.budget_usd}")
+    if options.max_attempts is not None and options.max_attempts < 0:
+        raise UsageError(f"--max-attempts must be zero or more; got {options.max_attempts}")
+    if options.deadline is not None and not 0 < options.deadline < math.inf:
+        raise UsageError(f"--deadline must be a finite number of seconds above zero; got {options.deadline}")
+
+
+def _route(options: Options, table: RouteTable) -> Route:
+    model = _first(options.model, table.model, DEFAULT_MODEL)
+    if not model.strip() or not model.isprintable():
+        raise UsageError(f"--model must be a model's name; got {model!r}")
+    from_environment = None if options.rehearse else os.environ.get("OPENAI_BASE_URL", "").strip() or None
+    base_url = _checked_url(_first(options.base_url, from_environment, table.base_url, OPENAI_URL))
+    api = _choice("--api", _first(options.api, table.api, "chat"), list(APIS))
+    cap_fields = APIS["chat"].cap_fields
+    cap_field = _choice("--cap-field", _first(options.cap_field, table.cap_field, cap_fields[0]), cap_fields)
+    cap = next(cap for cap in (options.max_output_tokens, table.max_output_tokens, 2000) if cap is not None)
+    if not 0 < cap < NANO:
+        raise UsageError(f"--max-output-tokens must be from 1 to {NANO - 1}; got {cap}")
+    extra_body = _extra_body(options, table)
+    given = table.price if options.price is None else options.price
+    if given is None:
+        if (
+            extra_body.get("service_tier", "default") not in ("default", "flex")
+            or "service_tier" in options.allow_field
+        ):
+            raise UsageError("listed prices are for the default service tier: give --price IN,OUT for another")
+        price = listed_price(model, base_url)
+    else:
+        price = parse_price(given if isinstance(given, str) else ",".join(map(str, given)))
+    return Route(
+        base_url=base_url,
+        api=api,
+        model=model,
+        price=price,
+        max_output_tokens=cap,
+        cap_field=cap_field,
+        extra_body=extra_body,
+        aliases=(*table.model_aliases, *options.model_alias),
+        allowed_fields=(*table.allow_fields, *options.allow_field),
+    )
+
+
+def _first(*choices: str | None) -> str:
+    return next(choice for choice in choices if choice is not None)
+
+
+def _choice(flag: str, value: str, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise UsageError(f"{flag} must be {' or '.join(choices)}; got {value!r}")
+    return value
+
+
+def _checked_url(url: str) -> str:
+    if any(mark in url for mark in "@?#"):  # Not echoed, since these are where a credential would be.
+        raise UsageError("the base URL may not hold credentials, a query or a fragment; pass the key by --api-key-env")
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and httpx2.URL(url).host
+    except (ValueError, httpx2.InvalidURL):
+        valid = False
+    if not valid or any(char.isspace() for char in url):
+        raise UsageError(f"the base URL must look like https://host/v1; got {url!r}")
+    return url.rstrip("/")
+
+
+def _extra_body(options: Options, table: RouteTable) -> Json:
+    try:
+        given = jsonio.load_object(options.extra_body) if isinstance(options.extra_body, str) else options.extra_body
+        extra = {**table.extra_body, **(given or {})}
+        jsonio.dumps(extra)
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"--extra-body must be a JSON object: {error}") from None
+    if taken := sorted(_NOT_EXTRA & extra.keys()):
+        raise UsageError(f"--extra-body may not set {taken[0]}: the limits rest on it")
+    return extra

@@ -1,0 +1,45 @@
+"""Grading a run's directory, and the report files in it."""
+
+from pathlib import Path
+
+from qualify.evidence import Evidence
+from qualify.evidence.events import RunStopping
+from qualify.report import render
+from qualify.report.build import build_report
+from qualify.report.model import Report
+from qualify.run.control import Control
+from qualify.run.directory import is_being_written, write_private
+
+
+def publish(directory: Path, control: Control, stopping: RunStopping | None) -> Report:
+    """Grade a run that has just ended, from the disk, exactly as `qualify report` will."""
+    run = Evidence.load(directory)
+    report = _graded(run, directory, run.start.include_content)
+    if stopping and stopping.reason == "disk":
+        control.warn(f"the evidence could not be written ({stopping.detail}), so no further call was sent")
+    _write(report, run, directory, control)
+    return report
+
+
+def regrade(path: Path, control: Control | None = None, *, include_content: bool = False) -> Report:
+    """Grade a run again. The files are written if the run left none, or to add the content to them."""
+    run = Evidence.load(path)
+    directory = path if path.is_dir() else path.parent
+    report = _graded(run, directory, include_content or run.start.include_content)
+    if (include_content or not (directory / "report.json").exists()) and not is_being_written(directory):
+        _write(report, run, directory, control or Control())
+    return report
+
+
+def _graded(run: Evidence, directory: Path, include_content: bool) -> Report:
+    return build_report(run, include_content=include_content).model_copy(update={"directory": str(directory)})
+
+
+def _write(report: Report, run: Evidence, directory: Path, control: Control) -> None:
+    try:
+        write_private(directory / "report.md", render.to_markdown(report))
+        write_private(directory / "report.html", render.to_html(report))
+        write_private(directory / "junit.xml", render.to_junit(report))
+        write_private(directory / "report.json", report.to_json())  # Last: where it is, the others are too.
+    except OSError as error:
+        control.warn(f"can't write the report files in {directory}: {error.strerror}")

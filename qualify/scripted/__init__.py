@@ -1,0 +1,1 @@
+"""The rehearsal upstream: a scripted model behind the same HTTP as a real one."""

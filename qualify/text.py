@@ -1,0 +1,53 @@
+"""Text that came from users, models and upstreams: keeping secrets out of it and keeping it inert."""
+
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+# Local servers take placeholder keys such as "x" or "ollama". Blanking those out would corrupt ordinary words.
+SHORTEST_SECRET = 8
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+class Redactor:
+    """Replaces secrets, also where JSON or a URL has escaped them."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        forms: set[str] = set()
+        for secret in secrets:
+            if len(secret) >= SHORTEST_SECRET:
+                escaped = json.dumps(secret)[1:-1]
+                forms |= {secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
+        self._forms = sorted(forms, key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        for form in self._forms:
+            text = text.replace(form, "[redacted]")
+        return text
+
+    def data(self, data: bytes) -> bytes:
+        for form in self._forms:
+            data = data.replace(form.encode(), b"[redacted]")
+        return data
+
+
+def printable(text: str) -> str:
+    """Spell out what would steer a terminal or break XML. Newlines and tabs stay."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def dollars(usd: float) -> str:
+    """Cents at least, and as many more digits as a model call needs."""
+    whole, _, fraction = f"{usd:.9f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"

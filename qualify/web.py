@@ -1,0 +1,147 @@
+"""HTTP plumbing that the world, the gateway and the scripted model share."""
+
+import asyncio
+import socket
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+import uvicorn
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive
+
+from qualify import jsonio
+
+MAX_REQUEST_BYTES = 16 * 2**20
+
+
+class HttpError(Exception):
+    """An answer in OpenAI's error shape that tells SDKs not to try again."""
+
+    def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code, self.message, self.param = status, code, message, param
+
+    @property
+    def body(self) -> jsonio.Json:
+        return {"error": {"message": self.message, "type": "qualify_error", "param": self.param, "code": self.code}}
+
+    def response(self, headers: Mapping[str, str] | None = None) -> Response:
+        return json_response(self.body, self.status, {"x-should-retry": "false", **(headers or {})})
+
+
+def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(jsonio.dumps(body), status, headers, "application/json")
+
+
+def sse(data: jsonio.Json | str, name: str = "") -> bytes:
+    payload = data.encode() if isinstance(data, str) else jsonio.dumps(data)
+    return (f"event: {name}\n".encode() if name else b"") + b"data: " + payload + b"\n\n"
+
+
+def authenticate(request: Request, names_by_key: Mapping[str, str]) -> str:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    name = names_by_key.get(key.strip()) if scheme.lower() == "bearer" else None
+    if name is None:
+        raise HttpError(401, "invalid_api_key", "send a key of this run as 'Authorization: Bearer KEY'")
+    return name
+
+
+async def read_body(request: Request, limit: int = MAX_REQUEST_BYTES) -> bytes:
+    too_large = HttpError(400, "too_large", f"the request is larger than {limit // 2**20} MiB")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limit:
+        raise too_large
+    body = bytearray()
+    while True:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise HttpError(400, "client_gone", "the client left before its request was read")
+        body += message.get("body", b"")
+        if len(body) > limit:
+            raise too_large
+        if not message.get("more_body"):
+            return bytes(body)
+
+
+async def read_json(request: Request, limit: int = MAX_REQUEST_BYTES) -> jsonio.Json:
+    try:
+        body = jsonio.load_object(await read_body(request, limit) or b"{}")
+        jsonio.dumps(body)  # Python reads NaN and 1e999, but they are not JSON and can't be passed on.
+    except ValueError as error:
+        raise HttpError(400, "invalid_json", f"the request body can't be read: {error}") from None
+    return body
+
+
+class ClientWatch:
+    """Cancels its block when the client hangs up. Enter it after the request's body has been read."""
+
+    def __init__(self, receive: Receive) -> None:
+        self.gone = False
+        self.scope = anyio.CancelScope()
+        self._receive = receive
+
+    def __enter__(self) -> "ClientWatch":
+        self._task = asyncio.ensure_future(self._watch())
+        self.scope.__enter__()
+        return self
+
+    def __exit__(self, *exception: Any) -> bool:
+        self._task.cancel()
+        return bool(self.scope.__exit__(*exception))
+
+    async def _watch(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self.gone = True
+        self.scope.cancel()
+
+
+class Server:
+    """Uvicorn on a socket of ours, without its signal handlers and polling loops."""
+
+    def __init__(self, app: ASGIApp, listener: socket.socket | None = None) -> None:
+        self._socket = listener or listen()
+        host, port = self._socket.getsockname()[:2]
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=3600,  # Closing an idle connection races with a client that is reusing it.
+        )
+        config.load()
+        self._uvicorn = uvicorn.Server(config)
+        self._uvicorn.lifespan = config.lifespan_class(config)
+
+    async def start(self) -> None:
+        await self._uvicorn.startup(sockets=[self._socket])
+
+    async def close(self) -> int:
+        """Stop listening and hang up. Returns how many handlers were still running after that."""
+        state = self._uvicorn.server_state
+        for server in self._uvicorn.servers:
+            server.close()
+        for grace_s in (0.05, 0.3):  # First let replies that are ready go out.
+            if state.tasks:
+                await asyncio.wait(state.tasks, timeout=grace_s)
+            for connection in list(state.connections):
+                connection.transport.abort()
+        await asyncio.sleep(0)  # Sockets close on the loop's next pass.
+        stuck = [task for task in state.tasks if not task.done()]
+        for task in stuck:
+            task.cancel()
+        return len(stuck)
+
+
+def listen(host: str = "127.0.0.1", port: int = 0) -> socket.socket:
+    listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    # Accepted sockets inherit this. Without it a reply's head and body are 40 ms apart.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,46 @@
+"""Cutting a byte stream into server-sent events without changing a byte of it."""
+
+import re
+from collections.abc import Iterator
+
+_LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")
+
+
+class Splitter:
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._line_start = 0
+        self._searched = 0
+        self._data: list[bytes] = []
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._buffer)
+
+    def feed(self, chunk: bytes) -> Iterator[tuple[bytes, str | None]]:
+        """Yield each finished event's bytes with its data, which is None for a comment or a blank line."""
+        self._buffer += chunk
+        while found := _LINE_END.search(self._buffer, self._searched):
+            end = found.end()
+            line = bytes(self._buffer[self._line_start : found.start()]).removeprefix(b"\xef\xbb\xbf")
+            if line.startswith(b"data:"):
+                self._data.append(line[5:].removeprefix(b" "))
+            if not line or (line.startswith(b":") and self._line_start == 0):
+                yield self._take(end)
+            else:
+                self._line_start = self._searched = end
+        self._searched = max(self._line_start, len(self._buffer) - 1)
+
+    def flush(self) -> tuple[bytes, str | None]:
+        """What is left when the stream ends without a last blank line."""
+        line = bytes(self._buffer[self._line_start :])
+        if line.startswith(b"data:"):
+            self._data.append(line[5:].strip())
+        return self._take(len(self._buffer))
+
+    def _take(self, end: int) -> tuple[bytes, str | None]:
+        raw, data = bytes(self._buffer[:end]), b"\n".join(self._data).decode(errors="replace")
+        del self._buffer[:end]
+        self._line_start = self._searched = 0
+        self._data = []
+        return raw, data if data.strip() else None

@@ -1,0 +1,123 @@
+"""A running world: it applies the rules, records each step, and wakes whoever waits on the result."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Callable
+
+import anyio
+
+from qualify.evidence import Journal
+from qualify.evidence import events as ev
+from qualify.jsonio import Json
+from qualify.world import rules
+from qualify.world.spec import WORLD
+from qualify.world.state import Action, Setting, State, initial
+
+
+class Host:
+    def __init__(self, setting: Setting, journal: Journal, step: rules.Rules = rules.step) -> None:
+        self.setting = setting
+        self.names_by_key: dict[str, str] = {}
+        self.closing = False
+        self._paused = False
+        self._journal, self._step = journal, step
+        self._snapshot = initial()
+        self._changes: dict[str, anyio.Event] = defaultdict(anyio.Event)
+        self._endings: dict[str, ev.RequestAnswered | ev.RequestClosed] = {}
+        self._answered = False
+        journal.append(
+            ev.WorldCreated(
+                name=setting.spec.name,
+                residents=list(setting.spec.residents),
+                rules_version=rules.RULES_VERSION,
+                seed=setting.seed,
+                spec=setting.spec.model_dump(),
+                token=setting.token,
+            )
+        )
+
+    @property
+    def state(self) -> State:
+        return self._snapshot.state
+
+    def issue_key(self, name: str) -> str:
+        key = f"qw-{secrets.token_urlsafe(24)}"
+        self.names_by_key[key] = name
+        return key
+
+    def apply(self, action: Action) -> ev.Step:
+        self._snapshot, event = self._step(self.setting, self._snapshot, action)
+        self._journal.append(event)
+        self._wake("")
+        if isinstance(event, ev.RequestAnswered | ev.RequestClosed):
+            self._answered |= isinstance(event, ev.RequestAnswered)
+            self._endings[event.request] = event
+            self._wake(event.request)
+        elif isinstance(event, ev.RequestOpened | ev.MessageStored):
+            self._wake(f"@{event.to}")
+        elif isinstance(event, ev.TurnEnded):
+            self._wake(f"@{event.resident}")
+        if isinstance(event, ev.RequestOpened | ev.TurnEnded | ev.ResidentExited) and not self.closing:
+            for request in self.state.stranded():
+                self.close_request(request, "stranded")
+        return event
+
+    async def until(self, condition: Callable[[], object], topic: str = "") -> None:
+        """Wait for a condition, testing it after each step on the topic: a request, `@resident`, or anything."""
+        while not condition():
+            await self._changes[topic].wait()
+
+    def _wake(self, topic: str) -> None:
+        if change := self._changes.pop(topic, None):
+            change.set()
+
+    def pause_deliveries(self, paused: bool) -> None:
+        self._paused = paused
+        for topic in list(self._changes):
+            self._wake(topic)
+
+    async def next_turn(self, resident: str, batch: int) -> ev.Step | None:
+        """Wait for something to deliver. None means that the world is closing."""
+        await self.until(lambda: self.closing or (not self._paused and self.state.ready(resident)), f"@{resident}")
+        return None if self.closing else self.apply(Action(resident, "start_turn", {"batch": batch}))
+
+    async def ending(self, request: str) -> ev.RequestAnswered | ev.RequestClosed:
+        try:
+            await self.until(lambda: request in self._endings, request)
+            return self._endings[request]
+        finally:
+            self.close_request(request, "abandoned")
+            self._endings.pop(request, None)
+
+    def close_request(self, request: str, reason: str) -> None:
+        if request in self.state.open_requests:
+            self.apply(Action(WORLD, "close_request", {"request": request, "reason": reason}))
+
+    def turn_of(self, resident: str, claimed: str | None) -> str | None:
+        """A claim counts only if it names one of the caller's own open turns."""
+        own = [turn_id for turn_id, turn in self.state.turns.items() if turn.resident == resident]
+        return claimed if claimed in own else own[0] if len(own) == 1 and not claimed else None
+
+    def resident_exited(self, resident: str, reason: str) -> None:
+        if not self.closing:
+            self.apply(Action(resident, "exit", {"reason": reason}))
+        self._cut_turns(lambda name: name == resident)
+
+    def begin_closing(self) -> None:
+        self.closing = True
+        self.pause_deliveries(True)
+
+    async def drained(self) -> None:
+        await self.until(lambda: not self.state.turns)
+
+    def close(self) -> None:
+        self._cut_turns(lambda _: True)
+        for request in self.state.open_requests:
+            self.close_request(request, "shutdown")
+
+    def _cut_turns(self, belongs: Callable[[str], bool]) -> None:
+        for turn_id, turn in self.state.turns.items():
+            if belongs(turn.resident):
+                answered = self._answered and set(turn.requests).isdisjoint(self.state.open_requests)
+                cut: Json = {"turn": turn_id, "after_answer": answered}
+                self.apply(Action(turn.resident, "cut_turn", cut))

@@ -1,0 +1,92 @@
+"""World files."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from qualify.config import NAME_PATTERN, Table, load_toml
+from qualify.errors import UsageError
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+TOKEN = "{token}"
+SEEKER, HOLDER = "seeker", "holder"
+PROBE, OBSERVER, OPERATOR, WORLD, CONTROL = RESERVED = ("probe", "observer", "operator", "world", "control")
+
+
+class RouteTable(Table):
+    model: str | None = None
+    base_url: str | None = None
+    api: str | None = None
+    api_key_env: str | None = None
+    price: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    max_output_tokens: int | None = None
+    cap_field: str | None = None
+    extra_body: dict[str, JsonValue] = {}
+    model_aliases: list[str] = []
+    allow_fields: list[str] = []
+
+
+class Sampling(Table):
+    """How built-in residents call their model. What is left out is not sent."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    tool_choice: Literal["auto", "required"] | None = None
+
+
+class Resident(Table):
+    instructions: str = ""
+    reminder: str = ""
+    may_message: list[str] | None = None
+
+
+class World(Table):
+    version: Literal[1] = 1
+    name: Annotated[str, Field(min_length=1, max_length=80)]
+    description: str = ""
+    request: str = "What is the token?"
+    entry: str = SEEKER
+    max_hops: Annotated[int, Field(ge=0)] = 64
+    residents: Annotated[dict[Name, Resident], Field(min_length=1)]
+    route: RouteTable = Field(default_factory=RouteTable)
+    sampling: Sampling = Field(default_factory=Sampling)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.entry not in self.residents:
+            raise ValueError(f"no resident is named {self.entry!r}, the one that takes requests")
+        if TOKEN in self.request:
+            raise ValueError(f"request: only {HOLDER} may be given {TOKEN}")
+        for name, resident in self.residents.items():
+            if name in (*RESERVED, "upstream"):
+                raise ValueError(f"residents.{name}: that name is reserved")
+            if name != HOLDER and TOKEN in resident.instructions + resident.reminder:
+                raise ValueError(f"residents.{name}: only {HOLDER} may be given {TOKEN}")
+            for peer in resident.may_message or []:
+                if peer == name or peer not in self.residents:
+                    raise ValueError(f"residents.{name}.may_message: {peer!r} is not another resident")
+        return self
+
+    def peers(self, name: str) -> list[str]:
+        allowed = self.residents[name].may_message
+        return [other for other in self.residents if other != name] if allowed is None else list(allowed)
+
+
+def built_in_worlds() -> dict[str, Path]:
+    package = Path(__file__).resolve().parents[1]
+    folder = package / "worlds" if (package / "worlds").is_dir() else package.parent / "worlds"  # An editable install.
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find_world(name_or_file: str | Path) -> Path:
+    built_in = built_in_worlds()
+    if isinstance(name_or_file, str) and name_or_file in built_in:
+        return built_in[name_or_file]
+    if not Path(name_or_file).exists():
+        raise UsageError(f"world {str(name_or_file)!r} is neither a file nor one of: {', '.join(built_in)}")
+    return Path(name_or_file)
+
+
+def load_world(path: Path) -> World:
+    return load_toml(path, World, name=path.stem[:80])

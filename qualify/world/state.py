@@ -1,0 +1,94 @@
+"""A world's state, and the actions that ask to change it.
+
+The state holds only what is open, so a world that serves for months stays small. What is finished lives in the
+evidence, and leaves a trace in `history`.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from qualify import jsonio
+from qualify.jsonio import Json
+from qualify.world.spec import TOKEN, World
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that is fixed for one episode. Every id derives from the seed."""
+
+    spec: World
+    episode_id: str
+    seed: str
+    token: str
+
+    def trace_id(self, request: str) -> str:
+        return hashlib.sha256(f"{self.seed}/{request}".encode()).hexdigest()[:32]
+
+    def fill(self, text: str) -> str:
+        return text.replace(TOKEN, self.token)
+
+
+class Action(NamedTuple):
+    actor: str
+    name: str
+    input: Json
+
+
+class Item(NamedTuple):
+    """A request or a message that waits for its recipient's next turn."""
+
+    id: str
+    sender: str
+    to: str
+    text: str
+    requests: tuple[str, ...]
+    hops: int
+
+
+class Turn(NamedTuple):
+    resident: str
+    requests: tuple[str, ...]
+    hops: int
+
+
+class State(NamedTuple):
+    """Never changed in place."""
+
+    turns: dict[str, Turn]
+    turns_taken: dict[str, int]
+    joined: tuple[str, ...] = ()
+    exited: tuple[str, ...] = ()
+    open_requests: tuple[str, ...] = ()
+    inbox: tuple[Item, ...] = ()
+    spoke: tuple[tuple[str, str], ...] = ()
+    request_count: int = 0
+    message_count: int = 0
+    history: str = ""
+
+    def digest(self) -> str:
+        return jsonio.digest(self)[:32]
+
+    def ready(self, resident: str) -> list[Item]:
+        """What a new turn could take. A resident works on one request in one turn at a time, so order is kept."""
+        busy = {
+            request for turn in self.turns.values() if turn.resident == resident for request in turn.requests or [""]
+        }
+        return [item for item in self.inbox if item.to == resident and busy.isdisjoint(item.requests or [""])]
+
+    def stranded(self) -> list[str]:
+        """Open requests that nothing can advance: no open turn serves them, and no living resident is owed one."""
+        served = {request for turn in self.turns.values() for request in turn.requests}
+        served |= {request for item in self.inbox if item.to not in self.exited for request in item.requests}
+        return [request for request in self.open_requests if request not in served]
+
+
+class Snapshot(NamedTuple):
+    state: State
+    digest: str
+    time: int  # Logical: the number of steps so far.
+
+
+def initial() -> Snapshot:
+    state = State(turns={}, turns_taken={})
+    return Snapshot(state, state.digest(), 0)
