@@ -36,7 +36,7 @@ def blame(run: Evidence) -> Finding:
     return (
         wrong_model(run)
         or overbilled(run)
-        or (None if _settled(run) else cut_short(run))
+        or (None if _played_out(run) else cut_short(run))
         or _limit(run, horizon)
         or _outage(run, horizon)
         or _unmeasurable(run, horizon)
@@ -61,6 +61,12 @@ def cut_short(run: Evidence) -> Finding | None:
         reason = "the evidence is not sealed: the run was killed, is still going, or its log was cut short"
         return unknown(reason, *run.events[-1:], hint="Run it again. Open reservations are counted as spent.")
     return None
+
+
+def _played_out(run: Evidence) -> bool:
+    """The agents had their whole chance, so an interruption after that hides nothing."""
+    ending = _settled(run)
+    return isinstance(ending, ev.RequestClosed) or (run.sealed and bool(run.first(ev.RunStopping, reason="finished")))
 
 
 def _settled(run: Evidence) -> ev.Event | None:
@@ -183,7 +189,7 @@ def _upstream_share(run: Evidence, until_t: float) -> float:
 
 def _deadline(run: Evidence) -> Finding | None:
     stop = run.first(ev.RunStopping, reason="deadline")
-    if stop is None or _settled(run):
+    if stop is None or _played_out(run):
         return None
     fell, longer = f"the {run.start.deadline_s:g} s deadline fell", "Raise --deadline"
     open_calls = [a for a in run.attempts if a.ended is None or a.ended.seq > stop.seq]

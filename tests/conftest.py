@@ -1,0 +1,46 @@
+import asyncio
+import os
+
+import pytest
+from hypothesis import settings
+
+from qualify.jobs.handoff import run_handoff
+from qualify.run.options import Options
+from tests.support.upstream import Seen, Upstream
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the developer's key, upstream or state, or writes into the checkout."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "GITHUB_", "QUALIFY_")) and not name.startswith("QUALIFY_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def upstream():
+    """Start a provider that answers each request with `respond(seen)`."""
+    started = []
+
+    def start(respond=Seen.play):
+        started.append(Upstream(respond))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
+
+
+@pytest.fixture
+def handoff():
+    """Run a handoff in this process: against a provider, a URL, or else as a rehearsal."""
+
+    def run(server=None, world="handoff", **options):
+        route = {"rehearse": True} if server is None else {"base_url": getattr(server, "url", server)}
+        return asyncio.run(run_handoff(Options(**route | options), world))
+
+    return run

@@ -1,0 +1,61 @@
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from qualify.evidence import Evidence
+
+ROOT = Path(__file__).parents[2]
+QUALIFY = [sys.executable, "-m", "qualify"]
+KEY = "sk-test-0123456789-REAL-KEY"
+
+
+def qualify(*arguments, **options):
+    return subprocess.run([*QUALIFY, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def start(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*QUALIFY, *map(str, arguments)], text=True, **pipes | options)
+
+
+def evidence(report):
+    return Evidence.load(Path(report.directory))
+
+
+def verdicts(report):
+    return {check.id: check.verdict for check in report.checks}
+
+
+def outcomes(report):
+    return [call.outcome for call in report.calls]
+
+
+def dead_url():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+
+
+def eventually(condition, timeout_s=60):
+    """For what another process does and gives no signal of."""
+    give_up = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < give_up, "the condition never held"
+        time.sleep(0.01)
+    return result
+
+
+def assert_usage_error(result, *words):
+    assert result.returncode == 64, result.stderr
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    assert all(word in result.stderr for word in words), result.stderr
+
+
+def world_file(folder, *replacements, extra="", name="handoff"):
+    text = (ROOT / "worlds" / f"{name}.toml").read_text()
+    for old, new in replacements:
+        assert old in text
+        text = text.replace(old, new)
+    (folder / "world.toml").write_text(text + extra)
+    return folder / "world.toml"
