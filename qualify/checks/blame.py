@@ -24,9 +24,10 @@ _HINTS_BY_STATUS = {
 }
 
 
-def absent(what: str, run: Evidence) -> Finding:
+def absent(what: str, run: Evidence, *cited: ev.Event) -> Finding:
     cause = blame(run)
-    return replace(cause, reason=f"{what}: {cause.reason}", inferred=True)
+    events = tuple(sorted({*cause.events, *(event.seq for event in cited)}))
+    return replace(cause, reason=f"{what}: {cause.reason}", events=events, inferred=True)
 
 
 @lru_cache(maxsize=1)

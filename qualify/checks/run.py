@@ -9,6 +9,7 @@ from qualify.evidence import events as ev
 from qualify.text import count, dollars
 
 DEADLINE_GRACE_S = 2
+STATIC_PLAN = ("upstream.route", "limits.held", "shutdown.clean")
 
 
 @check("upstream.route", static=True)

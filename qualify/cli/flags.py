@@ -16,6 +16,7 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON
 ContentFlag = Annotated[
     bool, typer.Option("--include-content", help="Put prompts, replies and the token in the output. Keep it private.")
 ]
+CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command to run.")]
 WorldFlag = Annotated[str, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")]
 
 
@@ -26,6 +27,7 @@ def _flag(kind: Any, help_: str, metavar: str | None = None, *names: str) -> Any
 _RUN_FLAGS: dict[str, tuple[Any, Any]] = {
     "directory": (_flag(Path | None, "A new or empty directory for the run. Default: one in reports/.", "DIR"), None),
     "rehearse": (_flag(bool, "Use the scripted model: no key, no network, no cost.", None, "--rehearse"), False),
+    "script": (_flag(Path | None, "Replies for the scripted model, under --rehearse.", "FILE"), None),
     "model": (_flag(str | None, "The one model that may be called. Default: gpt-6-luna.", "NAME", "--model"), None),
     "base_url": (_flag(str | None, "The upstream. Default: OPENAI_BASE_URL, else OpenAI.", "URL"), None),
     "api": (_flag(str | None, "The API that built-in residents use. Default: chat.", "chat|responses"), None),
@@ -88,5 +90,6 @@ def drive(context: typer.Context, job: Callable[[Control], Coroutine[Any, Any, T
     from qualify.cli.progress import showing
 
     control: Control = context.obj
+    control.stdout_fd = 2 if context.params.get("as_json") else 1
     with showing(control, live=live):
         return asyncio.run(job(control))

@@ -57,6 +57,7 @@ class RunStarted(Event):
     route: Json
     subject: str = ""  # What was tested, in a few words: a world's name or a program's.
     include_content: bool = False
+    graded_on_content: bool = True  # If not, a long run can be graded without holding its prompts in memory.
 
 
 @event
@@ -332,3 +333,28 @@ class Observed(Event):
     asked_after: int
     statuses: dict[str, int]
     replies: dict[str, Any] = field(default_factory=dict)
+
+
+# Parity
+
+
+@event
+class ArmStarted(Event):
+    kind = "arm_started"
+    arm: str
+    command: list[str]
+    result_path: str
+
+
+@event
+class ArmEnded(Event):
+    kind = "arm_ended"
+    content = ("cases",)
+    arm: str
+    exit_code: int | None
+    duration_s: float
+    problem: str
+    sent: list[str]  # A digest of each request as it left for the upstream.
+    shapes: list[str]  # The same, less the ids that differ from run to run.
+    calls: list[Json]  # What the raw relay saw. The gateway's calls are events of their own.
+    cases: list[Json] = field(default_factory=list)

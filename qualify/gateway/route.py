@@ -10,7 +10,7 @@ from qualify.gateway.budget import Price
 from qualify.jsonio import Json, as_object
 from qualify.web import HttpError
 from qualify.wire import Api, UnboundedCost
-from qualify.wire.common import names_model
+from qualify.wire.common import names_model, rewritten
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -79,15 +79,16 @@ def prepare(route: Route, api: Api, request: Json) -> Prepared:
 
     cap = _cap(route, api, request)
     changes = _changes(route, api, request, cap)
-    body = {name: value for name, value in {**request, **changes}.items() if value is not None or name not in changes}
+    rewrites = [{"field": name, "from": request.get(name), "to": value} for name, value in changes.items()]
+    body = rewritten(request, rewrites)
     data = jsonio.dumps(body)
     choices = body["n"] if type(body.get("n")) is int and body["n"] > 1 else 1
     return Prepared(
         data=data,
-        rewrites=[{"field": name, "from": request.get(name), "to": value} for name, value in changes.items()],
+        rewrites=rewrites,
         reserve_nanousd=route.price.cost_nanousd(len(data) + OVERHEAD_TOKENS * parts, cap * choices),
         streamed=bool(body.get("stream")),
-        hide_usage="stream_options" in changes,
+        hide_usage=not as_object(request.get("stream_options")).get("include_usage"),
     )
 
 

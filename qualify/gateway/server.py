@@ -22,9 +22,7 @@ from qualify.gateway.upstream import Upstream
 from qualify.jsonio import Json
 from qualify.text import one_line
 from qualify.web import ClientWatch, HttpError, authenticate, read_json
-from qualify.wire import APIS, Api
-
-_APIS_BY_PATH = {f"/v1{api.path}": api for api in APIS.values()}
+from qualify.wire import APIS_BY_PATH, Api
 
 
 @dataclass(frozen=True)
@@ -122,10 +120,10 @@ class Gateway:
         self._calls += 1
         call = _Call(self._calls, caller, self.turn_of(caller.name, request.headers.get("x-qualify-turn")))
         try:
-            api = _APIS_BY_PATH.get(request.scope["path"]) if request.method == "POST" else None
+            api = APIS_BY_PATH.get(request.scope["path"]) if request.method == "POST" else None
             if api is None:
                 asked = one_line(f"{request.method} {request.scope['path']}", 80)
-                message = f"the gateway does not speak {asked}; it takes POST {' and '.join(_APIS_BY_PATH)}"
+                message = f"the gateway does not speak {asked}; it takes POST {' and '.join(APIS_BY_PATH)}"
                 raise HttpError(400, "unsupported_api", message)
             body = await read_json(request)
             call.request_digest = jsonio.digest(body)

@@ -1,6 +1,6 @@
 """The connection to the provider: the only code that touches the real key."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 
 import anyio
@@ -52,6 +52,7 @@ def http_client(*, loopback: bool, tls: bool = False) -> httpx2.AsyncClient:
 class Upstream:
     def __init__(self, base_url: str, key: str, redactor: Redactor) -> None:
         self.redactor = redactor
+        self.tap: Callable[[bytes], None] = lambda _: None  # Sees each request body as it leaves.
         self._base_url = base_url.rstrip("/")
         self._headers = {"content-type": "application/json", "accept-encoding": "identity"}
         if key:
@@ -70,6 +71,8 @@ class Upstream:
             headers={**passed, **self._headers},
             extensions={"timeout": self._client.timeout.as_dict()},
         )
+        if data:
+            self.tap(data)
         response = await self._client.send(request, stream=True)
         try:
             yield response

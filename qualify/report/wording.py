@@ -23,6 +23,14 @@ _BY_JOB = {
         "This covers one handoff in a disposable world. It does not show that collaboration helps, "
         "nor that a deployed world is alive.",
     ),
+    "meter": Wording(
+        "the command succeeded and completed a model call, within every limit",
+        "This covers the calls that went through the gateway. Spend that went around it is unknown.",
+    ),
+    "parity": Wording(
+        "the suite gave the same results through the gateway as without it",
+        "This shows that the two arms agree, not that the suite passed. The raw arm's spend is not in the budget.",
+    ),
 }
 
 

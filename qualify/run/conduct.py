@@ -33,7 +33,7 @@ async def conduct(setup: Setup, job: Job, control: Control | None = None) -> Rep
 
 async def _conduct(setup: Setup, job: Job, control: Control) -> Report:
     run_id = new_run_id()
-    async with open_services(setup, job.scripted) as services:
+    async with open_services(setup, job.player) as services:
         directory = RunDirectory(setup.options.directory, run_id)
         try:
             try:

@@ -20,6 +20,7 @@ class Control:
     started: float = field(default_factory=time.monotonic)  # The deadline counts from here.
     on_progress: Callable[[Progress], None] = lambda _: None
     warn: Callable[[str], None] = lambda _: None
+    stdout_fd: int = 1  # Where the output of the user's command goes.
     signal: int | None = None
     on_signal: list[Callable[[], object]] = field(default_factory=list)
 

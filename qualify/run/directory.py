@@ -1,6 +1,7 @@
 """A run's private directory."""
 
 import fcntl
+import json
 import os
 import secrets
 import time
@@ -30,6 +31,10 @@ def write_private(path: Path, text: str) -> None:
     except OSError:
         partial.unlink(missing_ok=True)
         raise
+
+
+def write_json(path: Path, value: object) -> None:
+    write_private(path, json.dumps(value, indent=2) + "\n")
 
 
 class RunDirectory:

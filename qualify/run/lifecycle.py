@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import anyio
@@ -21,6 +21,7 @@ from qualify.run.control import Control, Progress
 from qualify.run.directory import RunDirectory
 from qualify.run.options import Setup
 from qualify.run.services import Services
+from qualify.scripted.player import Player, play
 from qualify.version import __version__
 from qualify.web import Server
 
@@ -42,7 +43,8 @@ class Job:
     subject: str
     plan: list[str]
     work: Callable[["Run"], Awaitable[None]]
-    scripted: ASGIApp | None = None  # The upstream under --rehearse, if not the stock scripted model.
+    player: Player = field(default=play)  # The scripted model under --rehearse.
+    graded_on_content: bool = True
     gateway: type[Gateway] = Gateway
 
 
@@ -174,6 +176,7 @@ class Run:
             route=route,
             subject=self._job.subject,
             include_content=options.include_content,
+            graded_on_content=self._job.graded_on_content,
         )
 
     async def _work(self) -> None:

@@ -16,6 +16,7 @@ from qualify.gateway.budget import NANO
 from qualify.gateway.prices import listed_price, parse_price
 from qualify.gateway.route import OPENAI_URL, Route, is_loopback
 from qualify.jsonio import Json
+from qualify.scripted.script import Script, load_script
 from qualify.text import Redactor
 from qualify.wire import APIS
 from qualify.world.spec import RouteTable
@@ -33,6 +34,7 @@ class Options:
 
     directory: Path | str | None = None
     rehearse: bool = False
+    script: Path | str | None = None
     model: str | None = None
     base_url: str | None = None
     api: str | None = None
@@ -57,6 +59,7 @@ class Setup:
     key_env: str
     key: str = field(repr=False)  # Empty when rehearsing, or when a loopback upstream needs none.
     secrets: tuple[str, ...] = field(repr=False)
+    script: Script | None = None
 
     @property
     def redactor(self) -> Redactor:
@@ -79,7 +82,10 @@ def resolve(options: Options, table: RouteTable | None = None) -> Setup:
             raise UsageError(f"the key in {key_env} has a line break or a character that is not ASCII")
     secrets = tuple(filter(None, {key, os.environ.get(DEFAULT_KEY_ENV, "").strip()}))
     limit_nanousd = int(Decimal(str(options.budget_usd)) * NANO)
-    return Setup(options, route, limit_nanousd, key_env, "" if options.rehearse else key, secrets)
+    if options.script and not options.rehearse:
+        raise UsageError("--script gives the scripted model its replies, so it needs --rehearse")
+    script = load_script(Path(options.script)) if options.script else None
+    return Setup(options, route, limit_nanousd, key_env, "" if options.rehearse else key, secrets, script)
 
 
 def _check_limits(options: Options) -> None:
@@ -92,7 +98,7 @@ def _check_limits(options: Options) -> None:
 
 
 def _route(options: Options, table: RouteTable) -> Route:
-    model = _first(options.model, table.model, DEFAULT_MODEL)
+    model = _first(options.model, os.environ.get("QUALIFY_MODEL") or None, table.model, DEFAULT_MODEL)
     if not model.strip() or not model.isprintable():
         raise UsageError(f"--model must be a model's name; got {model!r}")
     from_environment = None if options.rehearse else os.environ.get("OPENAI_BASE_URL", "").strip() or None

@@ -1,8 +1,9 @@
 """Grading a run's directory, and the report files in it."""
 
+from itertools import islice
 from pathlib import Path
 
-from qualify.evidence import Evidence
+from qualify.evidence import Evidence, Reader
 from qualify.evidence.events import RunStopping
 from qualify.report import render
 from qualify.report.build import build_report
@@ -13,7 +14,7 @@ from qualify.run.directory import is_being_written, write_private
 
 def publish(directory: Path, control: Control, stopping: RunStopping | None) -> Report:
     """Grade a run that has just ended, from the disk, exactly as `qualify report` will."""
-    run = Evidence.load(directory)
+    run = _load(directory, include_content=False)
     report = _graded(run, directory, run.start.include_content)
     if stopping and stopping.reason == "disk":
         control.warn(f"the evidence could not be written ({stopping.detail}), so no further call was sent")
@@ -23,12 +24,17 @@ def publish(directory: Path, control: Control, stopping: RunStopping | None) -> 
 
 def regrade(path: Path, control: Control | None = None, *, include_content: bool = False) -> Report:
     """Grade a run again. The files are written if the run left none, or to add the content to them."""
-    run = Evidence.load(path)
+    run = _load(path, include_content)
     directory = path if path.is_dir() else path.parent
     report = _graded(run, directory, include_content or run.start.include_content)
     if (include_content or not (directory / "report.json").exists()) and not is_being_written(directory):
         _write(report, run, directory, control or Control())
     return report
+
+
+def _load(path: Path, include_content: bool) -> Evidence:
+    start = Evidence(islice(Reader(path), 1)).start
+    return Evidence.load(path, content=include_content or start.include_content or start.graded_on_content)
 
 
 def _graded(run: Evidence, directory: Path, include_content: bool) -> Report:

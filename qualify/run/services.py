@@ -5,12 +5,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 import httpx2
-from starlette.types import ASGIApp
 
 from qualify.gateway.budget import Budget
 from qualify.gateway.purse import Purse
 from qualify.gateway.upstream import Upstream, http_client
 from qualify.run.options import Setup
+from qualify.scripted.player import Player
 from qualify.scripted.server import ScriptedModel
 from qualify.web import Server
 
@@ -23,11 +23,11 @@ class Services:
 
 
 @asynccontextmanager
-async def open_services(setup: Setup, scripted: ASGIApp | None = None) -> AsyncIterator[Services]:
+async def open_services(setup: Setup, player: Player) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
         base_url = setup.route.base_url
         if setup.options.rehearse:
-            server = Server(scripted or ScriptedModel(setup.route.model))
+            server = Server(ScriptedModel(setup.route.model, setup.script.before(player) if setup.script else player))
             await server.start()
             stack.push_async_callback(server.close)
             base_url = f"{server.url}/v1"

@@ -11,9 +11,7 @@ from qualify import jsonio
 from qualify.jsonio import Json
 from qualify.scripted.player import Player, Prompt, play
 from qualify.web import HttpError, json_response, read_json, sse
-from qualify.wire import APIS, Api, Reply, Usage
-
-_APIS_BY_PATH = {f"/v1{api.path}": api for api in APIS.values()}
+from qualify.wire import APIS_BY_PATH, Api, Reply, Usage
 
 
 class ScriptedModel:
@@ -35,9 +33,9 @@ class ScriptedModel:
         if path.startswith("/v1/models"):
             model = {"id": self._model, "object": "model", "created": 0, "owned_by": "qualify"}
             return json_response({"object": "list", "data": [model]} if path == "/v1/models" else model)
-        if path not in _APIS_BY_PATH:
+        if path not in APIS_BY_PATH:
             raise HttpError(404, "not_found", "the scripted model has no such route")
-        api, body = _APIS_BY_PATH[path], await read_json(request, 2**25)
+        api, body = APIS_BY_PATH[path], await read_json(request, 2**25)
         reply = self.reply(api, body)
         headers = {"x-request-id": f"req-{reply.id}"}
         if not body.get("stream"):

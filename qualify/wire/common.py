@@ -224,3 +224,9 @@ def pieces(text: str) -> Iterator[str]:
 def names_model(reported: str, model: str, aliases: Collection[str] = ()) -> bool:
     """Whether a name is the model's own, a dated snapshot of it, or a declared alias."""
     return reported == model or reported in aliases or bool(re.fullmatch(re.escape(model) + _SNAPSHOT, reported))
+
+
+def rewritten(request: Json, rewrites: list[Json]) -> Json:
+    """A request with the gateway's rewrites applied. One whose new value is None removes its field."""
+    changes = {rewrite["field"]: rewrite["to"] for rewrite in rewrites}
+    return {name: value for name, value in {**request, **changes}.items() if value is not None or name not in changes}

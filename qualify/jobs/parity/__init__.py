@@ -1,0 +1,1 @@
+"""One eval suite run twice, raw and through the gateway, to show that the gateway changes nothing."""

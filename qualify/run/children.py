@@ -1,0 +1,86 @@
+"""Child processes as part of a run: recorded when they start and end, and never left behind."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from qualify import process
+from qualify.evidence import events as ev
+from qualify.gateway.server import Caller
+from qualify.process import Child, Output
+from qualify.run.lifecycle import Run
+
+COMMAND = "command"  # The name of the user's CMD, as a child and as a caller.
+
+
+async def gateway_variables(run: Run, name: str) -> dict[str, str]:
+    """What points an OpenAI client at this run's gateway, with a key of its own."""
+    return {
+        "OPENAI_BASE_URL": await run.gateway_url(),
+        "OPENAI_API_KEY": run.gateway.issue_key(Caller(name, run.setup.route)),
+        "QUALIFY_MODEL": run.setup.route.model,
+    }
+
+
+def kept_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = process.OUTPUT_CAP_BYTES) -> Output:
+    return Output(run.directory.private(name), run.setup.redactor, echo_fd=echo_fd, cap=cap)
+
+
+class RunChild:
+    def __init__(
+        self,
+        run: Run,
+        name: str,
+        argv: Sequence[str],
+        variables: Mapping[str, str],
+        *,
+        stdout: Output | int | None,
+        stderr: Output | int | None,
+        keep_stdin: bool = False,
+        cwd: Path | None = None,
+    ) -> None:
+        self._run, self._name, self._stdout = run, name, stdout
+        self._child: Child | None = None
+        self._error = ""
+        self._exit: ev.ChildExited | None = None
+        self._left: list[str] = []
+        self._ending = anyio.Lock(fast_acquire=True)
+        env = process.environment(run.setup.secrets, run.setup.key_env, variables)
+        try:
+            self._child = Child(argv, env, stdout=stdout, stderr=stderr, keep_stdin=keep_stdin, cwd=cwd)
+        except (OSError, ValueError) as error:
+            self._error = f"could not be started ({getattr(error, 'strerror', error)})"
+        run.journal.append(ev.ChildStarted(name=name, argv=list(argv), pid=self._child.pid if self._child else 0))
+        run.closers.append(self._close)
+
+    async def wait(self) -> ev.ChildExited:
+        """Until it exits by itself. Whatever it left running is ended too."""
+        if self._child:
+            await self._child.exited.wait()
+        return await self.end()
+
+    async def end(self) -> ev.ChildExited:
+        with anyio.CancelScope(shield=True):
+            async with self._ending:
+                self._exit = self._exit or await self._end()
+        assert self._exit
+        return self._exit
+
+    async def _end(self) -> ev.ChildExited:
+        child = self._child
+        ended_by_run = child is not None and child.code is None
+        if child:
+            self._left = [f"process {pid} of {self._name}" for pid in await child.end()]
+        exited = ev.ChildExited(
+            name=self._name,
+            code=child.code if child else None,
+            ended_by_run=ended_by_run,
+            error=self._error or (process.describe_exit(child.code) if child else ""),
+            last_line=self._stdout.last_line if isinstance(self._stdout, Output) else "",
+        )
+        return self._run.journal.append(exited)
+
+    async def _close(self) -> list[str]:
+        await self.end()
+        return self._left
