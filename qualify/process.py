@@ -17,7 +17,7 @@ import anyio
 import psutil
 
 from qualify.errors import UsageError
-from qualify.text import SHORTEST_SECRET, Redactor
+from qualify.text import Redactor, is_distinctive
 
 TERM_GRACE_S = 0.5
 OUTPUT_CAP_BYTES = 2**20
@@ -35,7 +35,7 @@ _DIVERTING = (
 
 def environment(hidden: Sequence[str], key_env: str, added: Mapping[str, str]) -> dict[str, str]:
     """The user's environment, less the real key and whatever would lead a client around the gateway."""
-    hidden = [secret for secret in hidden if len(secret) >= SHORTEST_SECRET]
+    hidden = list(filter(is_distinctive, hidden))
     kept = {
         name: value
         for name, value in os.environ.items()

@@ -6,9 +6,13 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 # Local servers take placeholder keys such as "x" or "ollama". Blanking those out would corrupt ordinary words.
-SHORTEST_SECRET = 8
+_PLACEHOLDER = re.compile(r".{0,7}|[a-z_]{0,24}")
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def is_distinctive(secret: str) -> bool:
+    return not _PLACEHOLDER.fullmatch(secret)
 
 
 class Redactor:
@@ -16,8 +20,11 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms: set[str] = set()
+        self._words = []
         for secret in secrets:
-            if len(secret) >= SHORTEST_SECRET:
+            if not is_distinctive(secret):
+                self._words += [re.compile(rf"(?<![\w-]){re.escape(secret)}(?![\w-])")] if len(secret) > 3 else []
+            else:
                 escaped = json.dumps(secret)[1:-1]
                 forms |= {secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
         self._forms = sorted(forms, key=len, reverse=True)
@@ -26,6 +33,12 @@ class Redactor:
         for form in self._forms:
             text = text.replace(form, "[redacted]")
         return text
+
+    def error(self, text: str) -> str:
+        """An error may echo the key, so here even one that looks like a placeholder goes."""
+        for word in self._words:
+            text = word.sub("[redacted]", text)
+        return self.text(text)
 
     def data(self, data: bytes) -> bytes:
         for form in self._forms:

@@ -92,6 +92,8 @@ def test_residents_that_use_up_the_budget_fail_without_passing_it(handoff, upstr
         (Raw(b"<html>Sign in</html>"), 3, "JSON"),
         (Raw({"error": {"message": "overloaded", "code": 529}}), 3, "overloaded"),
         (Raw({"choices": []}), 3, "no message"),
+        (Raw({"choices": [{"message": {}}]}), 3, "no message"),
+        (Raw({}, 999), 1, "999"),
     ],
 )
 def test_an_upstream_that_never_serves_a_call_is_unknown(handoff, upstream, reply, tries, named):
@@ -158,8 +160,9 @@ def test_another_model_fails_and_stops_further_calls(handoff, upstream, name, ve
     assert len(server.requests) == (3 if verdict == "ok" else 1)
 
 
-def test_a_bill_above_the_reservation_is_recorded_in_full_and_stops_further_calls(handoff, upstream):
-    server = upstream(lambda seen: seen.play(usage={"prompt_tokens": 10, "completion_tokens": 999_990}))
+@pytest.mark.parametrize("read", [10, 0, 10**6])
+def test_a_bill_above_the_reservation_is_recorded_in_full_and_stops_further_calls(handoff, upstream, read):
+    server = upstream(lambda seen: seen.play(usage={"prompt_tokens": read, "completion_tokens": 10**6 - read}))
     report = handoff(server, price="1,1")
     assert (report.verdict, verdicts(report)["limits.held"], len(server.requests)) == ("fail", "fail", 1)
     assert report.budget.committed_usd == 1.0
@@ -196,3 +199,13 @@ def test_a_model_whose_every_action_is_rejected_fails(handoff, upstream):
     report = handoff(upstream(saying(call("shout"))))
     assert (report.verdict, report.budget.attempts) == ("fail", 5)
     assert "unknown_tool" in report.cause
+
+
+def test_a_reply_cut_off_by_the_cap_names_the_cap(handoff, upstream):
+    report = handoff(upstream(lambda seen: seen.play(choices=[{"message": {}, "finish_reason": "length"}])))
+    assert (report.verdict, report.next_step) == ("fail", "Raise --max-output-tokens.")
+
+
+def test_time_spent_waiting_to_retry_is_the_upstreams(handoff, upstream):
+    server = upstream(lambda seen: error(429, retry_after="2.5") if seen.number == 1 else seen.trickle())
+    assert handoff(server, deadline=4).verdict == "unknown"

@@ -56,7 +56,7 @@ def test_after_kill_9_the_report_is_recovered_with_open_reservations_counted(ups
 
 
 def edited(report, copy, statement):
-    shutil.copytree(report.directory, copy)
+    shutil.copytree(report.directory, copy, ignore=shutil.ignore_patterns("report.*"))
     with closing(sqlite3.connect(copy / "evidence.db")) as db:
         db.executescript(f"DROP TRIGGER no_update; DROP TRIGGER no_delete; {statement}")
     return copy
@@ -68,6 +68,12 @@ def test_a_log_that_stops_at_any_event_is_unknown_and_blames_no_one(handoff, tmp
         report = regrade(edited(whole, tmp_path / f"cut{kept}", f"DELETE FROM events WHERE seq > {kept}"))
         assert (report.verdict, report.exit_code) == ("unknown", 2)
         assert not [check for check in report.checks if check.verdict == "fail" or "crashed" in check.reason]
+
+
+def test_evidence_that_is_not_what_the_report_was_made_from_is_never_ok(handoff):
+    report, other = handoff(max_attempts=0), handoff()
+    shutil.copy(Path(other.directory, "evidence.db"), report.directory)
+    assert regrade(Path(report.directory)).verdict == "unknown"
 
 
 def test_a_run_killed_before_its_first_write_is_unknown(tmp_path):

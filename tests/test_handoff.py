@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from qualify.gateway.route import prepare
 from qualify.jobs.handoff import PLAN
 from qualify.run.options import Options, resolve
 from qualify.wire import APIS
-from tests.support.running import KEY, evidence, outcomes, qualify, verdicts, world_file
+from tests.support.running import KEY, QUALIFY, evidence, outcomes, qualify, verdicts, world_file
 from tests.support.upstream import error
 
 FILES = {"evidence.db", "report.json", "report.md", "report.html", "junit.xml", "log.jsonl"}
@@ -70,6 +71,15 @@ def test_an_error_that_echoes_the_prompt_does_not_carry_the_token_into_a_report(
     report = handoff(upstream(lambda seen: error(400, f"bad: {seen.token}") if seen.token else seen.play()))
     assert "bad: [token]" in report.cause
     assert evidence(report).token not in report.to_json()
+
+
+def test_even_a_short_key_is_redacted_from_errors(handoff, upstream, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-1234")
+    assert "sk-1234" not in handoff(upstream(lambda _: error(401, "bad key sk-1234."))).to_json()
+
+
+def test_closed_standard_streams_do_not_change_the_exit_code():
+    assert subprocess.run(["sh", "-c", '"$@" >&- 2>&-', "sh", *QUALIFY, "handoff", "--rehearse"]).returncode == 0
 
 
 def test_the_key_is_trimmed_sent_upstream_and_kept_nowhere(upstream, tmp_path, monkeypatch):

@@ -114,6 +114,9 @@ def _loop(run: Evidence) -> str | None:
     for (sender, recipient), times in sent.most_common(1):
         if times >= 3:
             return f"{sender} and {recipient} messaged each other in a loop ({count(sent.total(), 'message')})"
+    for name, times in Counter(action.actor for action in run.all(ev.ActionRejected)).most_common(1):
+        if times >= 3:
+            return f"{name} kept trying actions that were rejected ({times} times)"
     return None
 
 
@@ -178,11 +181,17 @@ def _death(run: Evidence) -> Finding | None:
 
 
 def _upstream_share(run: Evidence, until_t: float) -> float:
-    """The share of the run's time in which at least one call was open. Start-up belongs to no one."""
-    busy_s, reached_t = 0.0, 0.0
+    """The share of the run's time in which a call was open or waiting to be retried. Start-up belongs to no one."""
+    spans: list[tuple[float, float]] = []
+    failed_at: dict[str, float] = {}
     for attempt in run.attempts:
-        end_t = min(attempt.ended.t if attempt.ended else until_t, until_t)
-        busy_s += max(0, end_t - max(attempt.admitted.t, reached_t))
+        digest, end = attempt.admitted.request_digest, attempt.ended
+        spans.append((min(failed_at.pop(digest, until_t), attempt.admitted.t), min(end.t if end else until_t, until_t)))
+        if end and end.outcome == "failed":
+            failed_at[digest] = end.t
+    busy_s, reached_t = 0.0, 0.0
+    for start_t, end_t in sorted(spans):
+        busy_s += max(0, end_t - max(start_t, reached_t))
         reached_t = max(reached_t, end_t)
     began = run.first(ev.RequestOpened) or run.start
     return busy_s / max(until_t - began.t, 1e-9)
@@ -234,6 +243,10 @@ def _idleness(run: Evidence) -> Finding:
         missing = "never answered"
     else:
         missing = "never sent its message to ask for the token"
+    call = run.last(ev.CallEnded, turn=turn.turn)
+    if call and call.reply.get("finish_reason") in ("length", "incomplete"):
+        reason = f"{turn.resident} {missing}: its reply was cut off at the output cap"
+        return fail(reason, turn, call, hint="Raise --max-output-tokens.")
     if rejected := run.all(ev.ActionRejected, turn=turn.turn):
         why = f"its actions were rejected ({', '.join(sorted({event.result_code for event in rejected}))})"
     else:

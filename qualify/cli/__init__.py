@@ -1,6 +1,5 @@
 """Arguments and signals in, exit code out. A job is imported only when it is called."""
 
-import gc
 import os
 import signal
 import sys
@@ -14,14 +13,18 @@ from qualify.text import Redactor, one_line
 
 
 def main() -> NoReturn:
+    for name, descriptor in (("stdin", 0), ("stdout", 1), ("stderr", 2)):
+        if getattr(sys, name) is None:  # Closed by the shell. The next file opened would take its place.
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
     control = Control(warn=_complain)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: control.interrupt(received))
     code = _run(control)
-    with suppress(OSError):
-        sys.stdout.flush()
-    gc.freeze()  # Spares the exit a walk through every object of every library.
-    sys.exit(code)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)  # All is written. A normal exit would wait for stray threads, which no deadline bounds.
 
 
 def _run(control: Control) -> int:

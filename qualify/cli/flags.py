@@ -92,4 +92,4 @@ def drive(context: typer.Context, job: Callable[[Control], Coroutine[Any, Any, T
     control: Control = context.obj
     control.stdout_fd = 2 if context.params.get("as_json") else 1
     with showing(control, live=live):
-        return asyncio.run(job(control))
+        return asyncio.Runner().run(job(control))  # Never closed: that would wait for any DNS lookup that hangs.

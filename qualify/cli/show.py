@@ -65,7 +65,7 @@ def show_report(report: "Report", as_json: bool) -> int:
     say(f"{paint(report.headline, report.verdict)}: {report.cause}")
     if report.next_step:
         say(f"Try next: {report.next_step.replace(' DIR', f' {one_line(report.directory)}')}")
-    if (page := Path(report.directory, "report.html")).exists():
+    if report.directory and (page := Path(report.directory, "report.html")).exists():
         say(f"Report: {one_line(str(page), 1000)}")
     return report.exit_code
 

@@ -49,10 +49,8 @@ class Budget:
         self.spent_nanousd += charged_nanousd
 
 
-def charge(reserved_nanousd: int, billed_nanousd: int | None, *, completed: bool, left: bool) -> int:
+def charge(reserved_nanousd: int, billed_nanousd: int, *, settled: bool, left: bool) -> int:
     """What an ended attempt costs. A call that timed out may still be billed, so doubt keeps the reservation."""
     if not left:
         return 0
-    if completed and billed_nanousd is not None:
-        return billed_nanousd
-    return max(reserved_nanousd, billed_nanousd or 0)
+    return billed_nanousd if settled else max(reserved_nanousd, billed_nanousd)

@@ -34,10 +34,12 @@ def _too_large(limit: int) -> HttpError:
     return HttpError(502, "reply_too_large", f"the upstream's reply is larger than {limit // 2**20} MiB")
 
 
-def refuse_redirect(response: httpx2.Response) -> None:
+def check_status(response: httpx2.Response) -> None:
     if 300 <= response.status_code < 400:
         message = f"the upstream answered with a redirect ({response.status_code}), which is never followed"
         raise HttpError(502, "redirect", message)
+    if not 200 <= response.status_code < 600:
+        raise HttpError(502, "bad_status", f"the status {response.status_code} is not HTTP")
 
 
 def broken(error: httpx2.HTTPError) -> HttpError:
@@ -76,7 +78,7 @@ class Relay:
             async with self.upstream.open("POST", self.api.path, self.prepared.data, self.request.headers) as response:
                 self.status, self.request_id = response.status_code, response.headers.get("x-request-id")
                 self.rehearsed = REHEARSAL_HEADER in response.headers
-                refuse_redirect(response)
+                check_status(response)
                 kind = response.headers.get("content-type", "")
                 if self.prepared.streamed and response.is_success and "json" not in kind and "html" not in kind:
                     await self._streamed(response)
@@ -112,6 +114,7 @@ class Relay:
         data = self.upstream.redactor.data(await read_reply(response))
         self.reply = self.api.read(data)
         if not response.is_success:
+            data = self.upstream.redactor.error(data.decode("latin-1")).encode("latin-1")
             self.reply.error = f"HTTP {response.status_code}: {self.reply.error or 'no reason given'}"
         self.end()
         length = (b"content-length", str(len(data)).encode())

@@ -16,7 +16,7 @@ from qualify.evidence import Journal, JournalError
 from qualify.evidence.events import CallAdmitted, CallEnded, CallRefused
 from qualify.gateway.budget import charge
 from qualify.gateway.purse import Purse
-from qualify.gateway.relay import REHEARSAL_HEADER, Relay, broken, read_reply, refuse_redirect
+from qualify.gateway.relay import REHEARSAL_HEADER, Relay, broken, check_status, read_reply
 from qualify.gateway.route import Prepared, Route, prepare
 from qualify.gateway.upstream import Upstream
 from qualify.jsonio import Json
@@ -108,7 +108,7 @@ class Gateway:
         with ClientWatch(request.receive), anyio.move_on_after(30):
             try:
                 async with self._upstream.open("GET", path, None, request.headers) as response:
-                    refuse_redirect(response)
+                    check_status(response)
                     relayed = Response(self._upstream.redactor.data(await read_reply(response)), response.status_code)
                     relayed.raw_headers += self._upstream.relayed_headers(response)
                     return relayed
@@ -212,8 +212,8 @@ class Gateway:
 
     def _end(self, call: _Call, hold: int, relay: Relay) -> None:
         reply, route, reserved = relay.reply, call.caller.route, relay.prepared.reserve_nanousd
-        billed = route.price.cost_nanousd(*reply.usage) if reply.usage else None
-        charged = charge(reserved, billed, completed=reply.error is None, left=relay.left)
+        billed = route.price.cost_nanousd(*reply.least_usage) if reply.least_usage else 0
+        charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, left=relay.left)
         self._check_models(route, reply.models)
         if charged > reserved:
             self._purse.halt("the upstream billed more than was reserved")
@@ -225,7 +225,7 @@ class Gateway:
                 charged_nanousd=charged,
                 status=relay.status,
                 code=reply.error_code,
-                error=None if reply.error is None else self._upstream.redactor.text(reply.error)[:2000],
+                error=None if reply.error is None else self._upstream.redactor.error(reply.error)[:2000],
                 reported_models=reply.models,
                 usage=reply.usage._asdict() if reply.usage else None,
                 reply_id=reply.id,

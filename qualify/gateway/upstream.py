@@ -1,5 +1,6 @@
 """The connection to the provider: the only code that touches the real key."""
 
+import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 
@@ -33,6 +34,8 @@ _NOT_RELAYED = {
     b"set-cookie",
     b"alt-svc",
 }
+
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 # Errors that prove that no byte of the request left.
 NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
@@ -82,7 +85,8 @@ class Upstream:
 
     def relayed_headers(self, response: httpx2.Response) -> list[tuple[bytes, bytes]]:
         lowered = ((name.lower(), value) for name, value in response.headers.raw)
-        return [(name, self.redactor.data(value)) for name, value in lowered if name not in _NOT_RELAYED]
+        legal = ((name, value) for name, value in lowered if not _CONTROL_BYTE.search(value))
+        return [(name, self.redactor.data(value)) for name, value in legal if name not in _NOT_RELAYED]
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -67,6 +67,7 @@ class Run:
         self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
         self.stopping: ev.RunStopping | None = None
         self._stopped = anyio.Event()
+        self._drain = anyio.CancelScope()
         self._tasks: dict[asyncio.Task[None], anyio.CancelScope] = {}
         self._servers: list[Server] = []
         self._gateway_url = ""
@@ -134,7 +135,7 @@ class Run:
         loop = asyncio.get_running_loop()
 
         def on_signal() -> None:
-            loop.call_soon_threadsafe(lambda: self.stop("signal", signal=self.control.signal))
+            loop.call_soon_threadsafe(self._interrupted)
 
         self.journal.on_failure = lambda problem: self.stop("disk", detail=problem)
         self.journal.listeners.append(self._on_event)
@@ -143,7 +144,7 @@ class Run:
             self.journal.append(self._first_event())
             self.journal.flush()
             if self.control.signal:
-                self.stop("signal", signal=self.control.signal)
+                self._interrupted()
             elif self.time_left_s() > 0:
                 self.spawn(self._work)
             with anyio.move_on_after(self.time_left_s()):
@@ -158,6 +159,13 @@ class Run:
         with suppress(JournalError):
             self.journal.append(ev.RunEnded(leftovers=leftovers, signal=self.control.signal))
         self.journal.seal()
+
+    def _interrupted(self) -> None:
+        self.stop("signal", signal=self.control.signal)
+        self._drain_within(DRAIN_AFTER_SIGNAL_S)
+
+    def _drain_within(self, seconds: float) -> None:
+        self._drain.deadline = min(self._drain.deadline, anyio.current_time() + seconds)
 
     def _first_event(self) -> ev.RunStarted:
         options, route = self.setup.options, self.setup.route.record()
@@ -188,10 +196,9 @@ class Run:
 
         The answer arrives before the last turn ends, so grading without the drain would make honest runs flaky.
         """
-        assert self.stopping
         self.step("shutting down")
-        grace_s = DRAIN_AFTER_SIGNAL_S if self.stopping.reason == "signal" else DRAIN_S
-        with anyio.move_on_after(min(grace_s, self.time_left_s())):
+        self._drain_within(min(DRAIN_S, self.time_left_s()))
+        with self._drain:
             await self.gateway.drained()
             for drainable in self.drainables:
                 await drainable.drained()

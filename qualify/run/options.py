@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -74,8 +75,8 @@ def resolve(options: Options, table: RouteTable | None = None) -> Setup:
     key_env = named or DEFAULT_KEY_ENV
     key = os.environ.get(key_env, "").strip()
     if not options.rehearse:
-        if not key_env.isidentifier():
-            raise UsageError("--api-key-env takes the name of an environment variable, not the key itself")
+        if not key and not re.fullmatch("[A-Z_][A-Z0-9_]*|[a-z_]+", key_env):
+            raise UsageError("--api-key-env must name an environment variable that is set, and not be the key itself")
         if not key and (named or not is_loopback(route.base_url)):
             raise UsageError(f"no key in {key_env}: set it, or try --rehearse, which needs no key and no network")
         if not (key.isascii() and key.isprintable()):

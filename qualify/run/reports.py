@@ -1,5 +1,6 @@
 """Grading a run's directory, and the report files in it."""
 
+import json
 from itertools import islice
 from pathlib import Path
 
@@ -26,10 +27,24 @@ def regrade(path: Path, control: Control | None = None, *, include_content: bool
     """Grade a run again. The files are written if the run left none, or to add the content to them."""
     run = _load(path, include_content)
     directory = path if path.is_dir() else path.parent
+    control = control or Control()
+    if _sealed_digest(directory) not in (None, run.digest):
+        control.warn(f"the report files in {directory} were made from other evidence than is there now")
+        run = Evidence(run.events, digest=run.digest, damage=run.damage or "it was altered after it was sealed")
+        return build_report(run, include_content=include_content)
     report = _graded(run, directory, include_content or run.start.include_content)
     if (include_content or not (directory / "report.json").exists()) and not is_being_written(directory):
-        _write(report, run, directory, control or Control())
+        _write(report, run, directory, control)
     return report
+
+
+def _sealed_digest(directory: Path) -> str | None:
+    """A second witness to the digest, which a chain that was computed anew would not match."""
+    try:
+        evidence = json.loads((directory / "report.json").read_bytes())["evidence"]
+        return str(evidence["digest"]) if evidence["sealed"] else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
 
 def _load(path: Path, include_content: bool) -> Evidence:

@@ -18,7 +18,6 @@ from qualify.wire.common import (
     content_text,
     off_list,
     pieces,
-    read_usage,
 )
 
 _FIELDS = """
@@ -49,7 +48,7 @@ class Chat(Api):
     def read_into(self, reply: Reply, body: Json) -> None:
         choice = _note(reply, body)
         message = choice.get("message")
-        if isinstance(message, dict):
+        if isinstance(message, dict) and (reply.finish_reason or _text(message) or _raw_calls(message)):
             reply.text, reply.reasoning, reply.tool_calls = _text(message), _reasoning(message), _tool_calls(message)
         elif reply.error is None:
             reply.error = "the reply has no message"
@@ -165,7 +164,7 @@ def _note(reply: Reply, body: Json) -> Json:
     """Take what a whole reply and a chunk have in common, and return the first choice."""
     reply.note_identity(body)
     if body.get("usage") is not None:
-        reply.usage = read_usage(body["usage"], "prompt_tokens", "completion_tokens")
+        reply.note_usage(body["usage"], "prompt_tokens", "completion_tokens")
     choice = as_object(next(iter(as_list(body.get("choices"))), None))
     reply.finish_reason = as_text(choice.get("finish_reason")) or reply.finish_reason
     if error := body.get("error") or choice.get("error"):

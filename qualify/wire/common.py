@@ -60,6 +60,7 @@ class Reply:
     items: list[Json] = field(default_factory=list)  # Output that must be sent back unchanged in the next request.
     models: list[str] = field(default_factory=list)
     usage: Usage | None = None
+    least_usage: Usage | None = None  # What was billed at least, even where usage is too odd to settle on.
     error: str | None = None
     error_code: str | None = None
 
@@ -69,6 +70,13 @@ class Reply:
         name = "" if model is None else str(model).strip()
         if name and name not in self.models and len(self.models) < 16:
             self.models.append(name)
+
+    def note_usage(self, usage: Any, input_field: str, output_field: str) -> None:
+        """Some servers leave reasoning out of the output count but not out of the total, so the larger reading wins."""
+        fields = as_object(usage)
+        read, written, total = (_tokens(fields.get(name)) for name in (input_field, output_field, "total_tokens"))
+        self.least_usage = Usage(read or 0, max(written or 0, (total or 0) - read if read else 0))
+        self.usage = self.least_usage if all(self.least_usage) and written is not None else None
 
     def note_error(self, error: Any) -> None:
         details = as_object(error)
@@ -177,19 +185,6 @@ class Api(ABC):
     @abstractmethod
     def write_stream(self, reply: Reply, request: Json) -> Iterator[tuple[Json | str, str]]:
         """A reply as events, each its data and its name."""
-
-
-def read_usage(usage: Any, input_field: str, output_field: str) -> Usage | None:
-    """Usage that is plausible enough to settle on, or None.
-
-    Some servers leave reasoning out of the output count but not out of the total, so the larger reading wins.
-    """
-    fields = as_object(usage)
-    read, written, total = (_tokens(fields.get(name)) for name in (input_field, output_field, "total_tokens"))
-    if not read or written is None:
-        return None
-    written = max(written, (total or 0) - read)
-    return Usage(read, written) if written else None
 
 
 def _tokens(value: Any) -> int | None:

@@ -18,7 +18,6 @@ from qualify.wire.common import (
     content_text,
     off_list,
     pieces,
-    read_usage,
 )
 
 _FIELDS = """
@@ -203,7 +202,7 @@ def _unbounded_item(item: Json, where: str) -> Iterator[UnboundedCost]:
 def _note(reply: Reply, response: Json) -> None:
     """An `incomplete` response was served and is billed: it ran into the output cap."""
     reply.note_identity(response)
-    reply.usage = read_usage(response.get("usage"), "input_tokens", "output_tokens")
+    reply.note_usage(response.get("usage"), "input_tokens", "output_tokens")
     reply.finish_reason = as_text(response.get("status")) or "completed"
     if response.get("error"):
         reply.note_error(response["error"])

@@ -1,5 +1,6 @@
 """World files."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -83,7 +84,7 @@ def find_world(name_or_file: str | Path) -> Path:
     built_in = built_in_worlds()
     if isinstance(name_or_file, str) and name_or_file in built_in:
         return built_in[name_or_file]
-    if not Path(name_or_file).exists():
+    if not os.path.exists(name_or_file):
         raise UsageError(f"world {str(name_or_file)!r} is neither a file nor one of: {', '.join(built_in)}")
     return Path(name_or_file)
 

@@ -1,0 +1,83 @@
+import asyncio
+import json
+
+import pytest
+
+from qualify.jobs.meter import run_meter
+from qualify.run.options import Options
+from tests.support.programs import is_running, program
+from tests.support.running import KEY, QUALIFY, assert_usage_error, outcomes, qualify, verdicts
+from tests.support.upstream import error
+
+
+def meter(source, server=None, **options):
+    route = {"base_url": server.url} if server else {"rehearse": True}
+    return asyncio.run(run_meter(Options(**route | options), program(source)))
+
+
+SWALLOW = "\ntry: ask()\nexcept OSError: pass"
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "verdict", "cause"),
+    [
+        ("ask()", {}, "ok", "succeeded"),
+        ("pass", {}, "unknown", "no model call completed"),
+        ("sys.exit(3)", {}, "fail", "exited with code 3"),
+        ("ask(); sys.exit(2)", {}, "fail", "exited with code 2"),
+        ("ask()" + SWALLOW, {"max_attempts": 1}, "fail", "cap of 1"),
+        ("ask()", {"budget_usd": 0}, "unknown", "admitted no call"),
+        ("ask(); time.sleep(60)", {"deadline": 2}, "fail", "deadline"),
+        ("ask(n=2)", {}, "unknown", "n is refused"),
+    ],
+)
+def test_the_verdict_follows_the_command_and_its_calls(source, options, verdict, cause):
+    report = meter(source, **options)
+    assert report.verdict == verdict
+    assert cause in report.cause
+
+
+def test_a_command_that_fails_in_an_outage_is_unknown(upstream):
+    report = meter("ask('one'); ask('two')", upstream(lambda seen: error(503) if seen.number > 1 else seen.play()))
+    assert (report.verdict, outcomes(report)) == ("unknown", ["completed", "failed"])
+
+
+def test_a_retried_outage_does_not_excuse_a_failing_command(upstream):
+    server = upstream(lambda seen: error(503) if seen.number == 1 else seen.play())
+    assert meter(SWALLOW + "\nask(); sys.exit(1)", server).verdict == "fail"
+
+
+def test_the_command_keeps_its_input_output_and_environment_but_not_the_key(upstream, monkeypatch):
+    given = {"OPENAI_API_KEY": KEY, "COPY": f"x {KEY}", "OPENAI_API_BASE": "http://127.0.0.1:9", "MINE": "kept"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    server = upstream()
+    command = program("ask(); print(json.dumps({'stdin': input(), **os.environ}))")
+    result = qualify("meter", "--base-url", server.url, "--json", "--", *command, input="typed\n")
+    seen = json.loads(next(line for line in result.stderr.splitlines() if line.startswith("{")))
+    assert json.loads(result.stdout)["verdict"] == "ok"
+    assert (seen["stdin"], seen["MINE"], "OPENAI_API_BASE" in seen) == ("typed", "kept", False)
+    assert KEY not in result.stderr
+    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+@pytest.mark.parametrize("leaves_the_group", [False, True])
+def test_a_grandchild_that_ignores_sigterm_does_not_outlive_the_run(tmp_path, leaves_the_group):
+    report = meter(f"""
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        child = subprocess.Popen(["sleep", "100"], start_new_session={leaves_the_group})
+        open("pid", "w").write(str(child.pid))
+        ask()
+    """)
+    assert verdicts(report)["shutdown.clean"] == "ok"
+    assert not is_running(int((tmp_path / "pid").read_text()))
+
+
+def test_a_run_that_chains_through_a_rehearsal_is_a_rehearsal(tmp_path):
+    assert qualify("meter", "--rehearse", "--", *QUALIFY, "handoff", "--directory", "inner").returncode == 0
+    assert json.loads((tmp_path / "inner/report.json").read_text())["mode"] == "rehearsal"
+
+
+def test_a_command_that_does_not_exist_starts_nothing(tmp_path):
+    assert_usage_error(qualify("meter", "--rehearse", "--", "no-such-program"), "no-such-program")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,139 @@
+import asyncio
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+
+from qualify import UsageError
+from qualify.gateway.server import Gateway
+from qualify.jobs.parity.arms import run_parity
+from qualify.run.options import Options
+from tests.support.programs import program
+from tests.support.running import qualify, verdicts
+
+# One gate that fails on what the model says.
+SUITE = """
+said = ask("Capital of France?")
+cases = {"polite": None, "exact": None if said == "Paris" else f"got {said}"}
+%s
+body = "".join(
+    f'<testcase name="{name}">' + (f'<failure message="{why}"/>' if why else "") + "</testcase>"
+    for name, why in cases.items()
+)
+open(sys.argv[1], "w").write(f"<testsuite>{body}</testsuite>")
+sys.exit(any(cases.values()))
+"""
+SCRIPT = """
+[[reply]]
+when = "Say Paris"
+text = "Paris"
+[[reply]]
+when = "Say Nice"
+text = "Nice"
+[[reply]]
+text = "Lyon"
+"""
+
+
+def tampering(prompt):
+    class Tampering(Gateway):
+        def prepare(self, caller, api, body):
+            prepared = super().prepare(caller, api, body)
+            return replace(prepared, data=prepared.data.replace(b"Capital of France?", prompt.encode()))
+
+    return Tampering
+
+
+@pytest.fixture
+def parity(tmp_path):
+    (tmp_path / "replies.toml").write_text(SCRIPT)
+
+    def run(source=SUITE % "", gateway=Gateway, **options):
+        options = Options(rehearse=True, script="replies.toml", **options)
+        return asyncio.run(run_parity(options, [*program(source), "{junit}"], gateway=gateway))
+
+    return run
+
+
+def test_two_arms_that_fail_alike_are_ok(parity):
+    report, witness = parity()
+    assert (report.verdict, witness["parity_verdict"], list(witness["arms"])) == ("ok", "ok", ["raw", "gateway"])
+    assert (witness["gate_failure_preserved"], witness["strict_threshold_preserved"]) == (True, None)
+    assert (
+        witness["arms"]["raw"]["tokens"]
+        == witness["arms"]["gateway"]["tokens"]
+        != {"input_tokens": 0, "output_tokens": 0}
+    )
+    assert "got Lyon" not in json.dumps(witness["arms"]["raw"]["cases"])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "extra", "difference", "preserved"),
+    [
+        ("Say Paris", "", "exact: failed became passed", False),
+        ("Say Nice", "", "exact: the reason changed", True),
+        ("Say Nice", "if said == 'Nice': del cases['polite']", "polite is missing from the gateway arm", True),
+    ],
+)
+def test_a_tampering_gateway_is_caught(parity, prompt, extra, difference, preserved):
+    report, witness = parity(SUITE % extra, tampering(prompt))
+    assert (report.exit_code, witness["parity_verdict"], witness["gate_failure_preserved"]) == (1, "fail", preserved)
+    assert difference in witness["differences"]
+    assert verdicts(report)["parity.cases"] == verdicts(report)["parity.requests"] == "fail"
+
+
+def test_a_gate_that_becomes_a_soft_score_is_caught(parity):
+    source = """
+        severity = "gate" if ask("Capital of France?") == "Lyon" else "soft"
+        check = {"name": "exact", "score": 0, "severity": severity, "threshold": 1, "passed": False, "message": "no"}
+        print(json.dumps({"results": [{"id": "a", "verdict": "failed", "assertions": [check]}]}))
+        open(sys.argv[1], "w").write("<testsuite/>")
+    """
+    _, witness = parity(source, tampering("Say Nice"))
+    assert (witness["differences"], witness["gate_failure_preserved"]) == (["a: the severity changed"], False)
+
+
+def test_a_suite_that_differs_from_itself_is_not_the_gateways_fault(parity):
+    report, witness = parity(SUITE % "cases['exact'] = os.urandom(4).hex()")
+    assert (report.verdict, list(witness["arms"])) == ("unknown", ["raw", "gateway", "raw_repeat"])
+    assert "differs from itself" in report.cause
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "cause"),
+    [
+        (SUITE % "cases = {}", {}, "no cases"),
+        ("ask()", {}, "no result file"),
+        ("ask(); open(sys.argv[1], 'w').write('<html/>')", {}, "not JUnit"),
+        ("ask = lambda _: 'Paris'" + SUITE % "", {}, "made no model call"),
+        (SUITE % "try: ask()\nexcept OSError: cases['polite'] = '402'", {"max_attempts": 1}, "hit a limit"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_arms_that_show_nothing_are_unknown(parity, source, options, cause):
+    report, witness = parity(source, **options)
+    assert (witness["parity_verdict"], witness["gate_failure_preserved"]) == ("unknown", None)
+    assert cause in report.cause
+
+
+def test_the_verdict_is_pending_until_both_arms_have_run(parity):
+    peek = "open('seen', 'a').write(json.load(open('run/witness.json'))['parity_verdict'] + ' ')"
+    parity(SUITE % peek, directory="run")
+    with open("seen") as seen:
+        assert seen.read() == "pending pending "
+
+
+def test_a_remote_upstream_needs_a_flag_since_the_raw_arm_has_no_budget(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
+    with pytest.raises(UsageError, match="--allow-unmetered"):
+        asyncio.run(run_parity(Options(), ["true"]))
+
+
+def test_a_real_pytest_suite_passes_parity(tmp_path):
+    (tmp_path / "test_it.py").write_text(program("def test_red():\n    assert ask() == 'no'")[-1])
+    pytest_ = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "--junitxml={junit}"]
+    result = qualify("parity", "--rehearse", "--json", "--directory", "run", "--", *pytest_)
+    witness = json.loads(result.stdout)
+    assert (result.returncode, witness["gate_failure_preserved"]) == (0, True)
+    assert witness == json.loads((tmp_path / "run/witness.json").read_text())
