@@ -1,6 +1,21 @@
-"""Prove what a team of AI agents really did."""
+"""Prove what a team of AI agents really did. The names in `__all__` are the public API; the modules are not."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from qualify.errors import UsageError
 from qualify.version import __version__
 
-__all__ = ["UsageError", "__version__"]
+if TYPE_CHECKING:
+    from qualify.api import handoff, handoff_async, load_report
+    from qualify.report.model import Report
+
+__all__ = ["Report", "UsageError", "__version__", "handoff", "handoff_async", "load_report"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Loaded on first use, since every pytest start-up and every `--help` imports this package."""
+        if name not in __all__:
+            raise AttributeError(f"module 'qualify' has no attribute {name!r}")
+        return getattr(import_module("qualify.api"), name)

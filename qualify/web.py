@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import uvicorn
@@ -14,6 +14,8 @@ from starlette.types import ASGIApp, Receive
 from qualify import jsonio
 
 MAX_REQUEST_BYTES = 16 * 2**20
+
+T = TypeVar("T")
 
 
 class HttpError(Exception):
@@ -40,7 +42,7 @@ def sse(data: jsonio.Json | str, name: str = "") -> bytes:
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + payload + b"\n\n"
 
 
-def authenticate(request: Request, names_by_key: Mapping[str, str]) -> str:
+def authenticate(request: Request, names_by_key: Mapping[str, T]) -> T:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     name = names_by_key.get(key.strip()) if scheme.lower() == "bearer" else None
     if name is None:

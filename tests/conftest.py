@@ -1,11 +1,9 @@
-import asyncio
 import os
 
 import pytest
 from hypothesis import settings
 
-from qualify.jobs.handoff import run_handoff
-from qualify.run.options import Options
+import qualify
 from tests.support.upstream import Seen, Upstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -39,8 +37,8 @@ def upstream():
 def handoff():
     """Run a handoff in this process: against a provider, a URL, or else as a rehearsal."""
 
-    def run(server=None, world="handoff", **options):
+    def run(server=None, world=None, **options):
         route = {"rehearse": True} if server is None else {"base_url": getattr(server, "url", server)}
-        return asyncio.run(run_handoff(Options(**route | options), world))
+        return qualify.handoff(world=world, **route | options)
 
     return run

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from qualify.evidence import events as ev
-from qualify.jobs.handoff import handoff_job, load_handoff_world
+from qualify.jobs.handoff.world import handoff_job, load_handoff_world
 from qualify.run.conduct import conduct
 from qualify.run.options import Options, resolve
 from qualify.run.reports import regrade

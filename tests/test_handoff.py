@@ -11,7 +11,7 @@ import pytest
 
 from qualify.evidence import events as ev
 from qualify.gateway.route import prepare
-from qualify.jobs.handoff import PLAN
+from qualify.jobs.handoff.world import PLAN
 from qualify.run.options import Options, resolve
 from qualify.wire import APIS
 from tests.support.running import KEY, QUALIFY, evidence, outcomes, qualify, verdicts, world_file

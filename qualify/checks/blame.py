@@ -12,7 +12,16 @@ from qualify.evidence import events as ev
 from qualify.evidence.reader import Attempt
 from qualify.text import count, one_line
 
-_UNMEASURABLE = ("wrong_model", "field_refused", "unsupported_api", "too_large", "invalid_json", "shared_key")
+_NO_EXCUSE = "no outage or limit explains it"
+
+_UNMEASURABLE = {
+    "wrong_model": "Name the model in QUALIFY_MODEL, or pass --model or --agent NAME=MODEL.",
+    "field_refused": "Leave that field out, or pass --allow-field.",
+    "unsupported_api": "Use an OpenAI-compatible client, on Chat Completions or the Responses API.",
+    "too_large": "Send a smaller request.",
+    "invalid_json": "Send the request as one JSON object.",
+    "shared_key": "Give each agent its own client, with QUALIFY_SEEKER_KEY or QUALIFY_HOLDER_KEY.",
+}
 
 _HINTS_BY_STATUS = {
     400: "The upstream refused the request's form: see --cap-field, --extra-body and the world's [sampling].",
@@ -27,7 +36,8 @@ _HINTS_BY_STATUS = {
 def absent(what: str, run: Evidence, *cited: ev.Event) -> Finding:
     cause = blame(run)
     events = tuple(sorted({*cause.events, *(event.seq for event in cited)}))
-    return replace(cause, reason=f"{what}: {cause.reason}", events=events, inferred=True)
+    reason = what if cause.reason == _NO_EXCUSE else f"{what}: {cause.reason}"
+    return replace(cause, reason=reason, events=events, inferred=True)
 
 
 @lru_cache(maxsize=1)
@@ -167,17 +177,28 @@ def _outage_hint(end: ev.CallEnded) -> str:
 def _unmeasurable(run: Evidence, horizon: int) -> Finding | None:
     for refusal in run.all(ev.CallRefused):
         if refusal.code in _UNMEASURABLE and refusal.seq < horizon:
-            hint = "Change the request, or the route's flags (--model, --allow-field), so that they agree."
+            hint = _UNMEASURABLE[refusal.code]
             return unknown(f"the gateway refused a call of {refusal.caller}: {refusal.error}", refusal, hint=hint)
     return None
 
 
 def _death(run: Evidence) -> Finding | None:
-    if exit_ := run.first(ev.ResidentExited):
-        when = "" if run.first(ev.ResidentJoined, actor=exit_.actor) else " before it joined"
-        hint = f"Read its output in private/{exit_.actor}.log."
-        return fail(f"{exit_.actor} {exit_.reason}{when}", exit_, hint=hint)
+    """A resident that left with nothing owed explains nothing."""
+    for exit_ in run.all(ev.ResidentExited):
+        name = exit_.actor
+        owed = name in _undelivered(run) or run.first(ev.TurnEnded, resident=name, cut_off=True)
+        if owed or not run.first(ev.ResidentJoined, actor=name) or not run.first(ev.RequestOpened):
+            return fail(f"{name} {exit_.reason}", exit_, hint=f"Read its output in private/{name}.log.")
     return None
+
+
+def _undelivered(run: Evidence) -> list[str]:
+    """The residents that a request or a message was still waiting for."""
+    delivered = {item for turn in run.all(ev.TurnStarted) for item in turn.delivered}
+    waiting = [(e.request, e.to) for e in run.all(ev.RequestOpened)] + [
+        (e.message, e.to) for e in run.all(ev.MessageStored)
+    ]
+    return [name for item, name in waiting if item not in delivered]
 
 
 def _upstream_share(run: Evidence, until_t: float) -> float:
@@ -214,11 +235,8 @@ def _deadline(run: Evidence) -> Finding | None:
         return unknown(f"{fell} before qualify had started the work, so no call was admitted", stop, hint=f"{longer}.")
     if turn := run.first(ev.TurnEnded, cut_off=True):
         return fail(f"{turn.resident} hung: its turn was still open when {fell}", stop, turn, hint=_see(turn.resident))
-    delivered = {item for turn in run.all(ev.TurnStarted) for item in turn.delivered}
-    waiting = [(e.request, e.to) for e in run.all(ev.RequestOpened)]
-    for item, name in waiting + [(e.message, e.to) for e in run.all(ev.MessageStored)]:
-        if item not in delivered:
-            return fail(f"{name} hung: it had not taken its next turn when {fell}", stop, hint=_see(name))
+    for name in _undelivered(run):
+        return fail(f"{name} hung: it had not taken its next turn when {fell}", stop, hint=_see(name))
     return fail(f"{fell} before the work was done", stop, hint=f"{longer}, if the work needs longer.")
 
 
@@ -235,7 +253,8 @@ def _idleness(run: Evidence) -> Finding:
     if not idle:
         if lost := run.last(ev.MessageStored):
             return fail(f"{lost.actor}'s message never reached {lost.to}", lost)
-        return replace(fail("no outage or limit explains it", run.first(ev.RunStopping)), standalone=False)
+        hint = "No outage or limit explains it. Read what was said with: qualify report DIR --include-content"
+        return replace(fail(_NO_EXCUSE, run.first(ev.RunStopping), hint=hint), standalone=False)
     turn, opened = idle[-1], run.first(ev.RequestOpened)
     if opened is None or turn.resident != opened.to:
         missing = "never replied"

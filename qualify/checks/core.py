@@ -18,20 +18,20 @@ class Finding:
     standalone: bool = True  # The reason makes sense without saying what is missing.
 
 
-def _finding(verdict: Verdict, reason: str, events: Iterable[Event | None], hint: str) -> Finding:
+def finding(verdict: Verdict, reason: str, *events: Event | None, hint: str = "") -> Finding:
     return Finding(verdict, reason, tuple(sorted({event.seq for event in events if event})), hint)
 
 
 def ok(reason: str, *events: Event | None) -> Finding:
-    return _finding("ok", reason, events, "")
+    return finding("ok", reason, *events)
 
 
 def fail(reason: str, *events: Event | None, hint: str = "") -> Finding:
-    return _finding("fail", reason, events, hint)
+    return finding("fail", reason, *events, hint=hint)
 
 
 def unknown(reason: str, *events: Event | None, hint: str = "") -> Finding:
-    return _finding("unknown", reason, events, hint)
+    return finding("unknown", reason, *events, hint=hint)
 
 
 CheckFunction = Callable[..., Finding]
@@ -46,15 +46,17 @@ class Check(NamedTuple):
 CHECKS: dict[str, Check] = {}
 
 
-def check(check_id: str, *, static: bool = False, whole: bool = False) -> Callable[[CheckFunction], CheckFunction]:
+def check(
+    check_id: str, *, job: str = "", static: bool = False, whole: bool = False
+) -> Callable[[CheckFunction], CheckFunction]:
     """Register a check. An id that ends in `.*` is a family, whose function is also given the rest of the id.
 
     A `static` failure can't be excused by a system that moved. A `whole` check says that something never happened,
-    which only a sealed log can show.
+    which only a sealed log can show. With `job`, it stands in for the check of that id in runs of that job.
     """
 
     def register(function: CheckFunction) -> CheckFunction:
-        CHECKS[check_id] = Check(function, static, whole or static)
+        CHECKS[f"{job}:{check_id}" if job else check_id] = Check(function, static, whole or static)
         return function
 
     return register
@@ -74,18 +76,19 @@ def grade(run: Evidence) -> list[Graded]:
 
 def _grade(check_id: str, run: Evidence) -> Graded:
     family, _, member = check_id.partition(".")
-    found = CHECKS.get(check_id) or CHECKS.get(f"{family}.*")
+    exact = CHECKS.get(f"{run.start.job}:{check_id}") or CHECKS.get(check_id)
+    found = exact or CHECKS.get(f"{family}.*")
     if found is None:
         return Graded(check_id, unknown("this version of qualify has no such check"), graded=False)
     try:
-        finding = found.function(run) if check_id in CHECKS else found.function(run, member)
+        result = found.function(run) if exact else found.function(run, member)
     except Exception as error:
         return Graded(check_id, unknown(f"the check crashed: {type(error).__name__}"), graded=False)
-    if finding.verdict == "ok" and not finding.events:
-        finding = unknown("the check passed without citing any event")
-    elif finding.verdict == "ok" and found.whole and not run.sealed:
-        finding = replace(finding, verdict="unknown", reason=f"the evidence is not whole; until then, {finding.reason}")
-    return Graded(check_id, finding, found.static)
+    if result.verdict == "ok" and not result.events:
+        result = unknown("the check passed without citing any event")
+    elif result.verdict == "ok" and found.whole and not run.sealed:
+        result = replace(result, verdict="unknown", reason=f"the evidence is not whole; until then, {result.reason}")
+    return Graded(check_id, result, found.static)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -100,7 +100,9 @@ def receipts_agree_with_the_log(run: Evidence) -> Finding:
     for start in run.all(ev.TurnStarted):
         ended = ends.get(start.turn)
         if ended is None or (ended.cut_off and ended.owes_receipt):
-            return unknown(f"{start.actor}'s turn {start.turn} never finished", start, ended)
+            exit_ = run.first(ev.ResidentExited, actor=start.actor)
+            why = f": it {exit_.reason}" if exit_ else ""
+            return unknown(f"{start.actor}'s turn {start.turn} never finished{why}", start, ended, exit_)
         if ended.owes_receipt and ended.receipt is None:
             hint = "Send a receipt when the turn ends."
             return unknown(f"{start.actor} gave no receipt for {start.turn}", ended, hint=hint)

@@ -12,7 +12,7 @@ from qualify.version import __version__
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 
-for command in (testing.handoff, testing.meter, testing.parity, reading.report):
+for command in (testing.handoff, testing.meter, testing.parity, testing.worlds, reading.report):
     app.command()(command)
 
 

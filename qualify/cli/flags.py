@@ -17,7 +17,10 @@ ContentFlag = Annotated[
     bool, typer.Option("--include-content", help="Put prompts, replies and the token in the output. Keep it private.")
 ]
 CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command to run.")]
-WorldFlag = Annotated[str, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")]
+WorldFlag = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")]
+AgentFlag = Annotated[
+    list[str] | None, typer.Option(metavar="NAME[=MODEL]", help="Add an agent, or give one its own model. Repeatable.")
+]
 
 
 def _flag(kind: Any, help_: str, metavar: str | None = None, *names: str) -> Any:

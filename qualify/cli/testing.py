@@ -4,19 +4,62 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qualify.cli.flags import CommandArgument, JsonFlag, WorldFlag, drive, run_flags
-from qualify.cli.show import say, say_json, show_report
+from qualify.cli.flags import AgentFlag, CommandArgument, JsonFlag, WorldFlag, drive, interruptible, run_flags
+from qualify.cli.show import say, say_json, show_report, table
+from qualify.text import one_line
 
 if TYPE_CHECKING:
     from qualify.run.options import Options
 
 
 @run_flags()
-def handoff(context: typer.Context, options: "Options", world: WorldFlag = "handoff", as_json: JsonFlag = False) -> int:
+def handoff(
+    context: typer.Context,
+    options: "Options",
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- CMD...]", help="Your own crew, in place of a world.")
+    ] = None,
+    world: WorldFlag = None,
+    agent: AgentFlag = None,
+    negative_control: Annotated[
+        bool, typer.Option("--negative-control", help="Repeat with the holder cut off; the token must not appear.")
+    ] = False,
+    rehearse_tool: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A crew's tool that the scripted model may call.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> int:
     """Show whether two agents can pass a token to each other."""
-    from qualify.jobs.handoff import run_handoff
+    from qualify.jobs.handoff import Handoff, run_handoff
 
-    return show_report(drive(context, lambda control: run_handoff(options, world, control)), as_json)
+    what = Handoff(world, command or (), agent or (), negative_control, rehearse_tool or ())
+    return show_report(drive(context, lambda control: run_handoff(options, what, control), live=not command), as_json)
+
+
+def worlds(
+    context: typer.Context,
+    world: Annotated[
+        str | None, typer.Argument(metavar="[NAME|FILE]", help="A world to print, or a file to check.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """List the built-in worlds, print one to start from, or check a file without running it."""
+    from qualify.jobs.worlds import check_world, list_worlds
+    from qualify.world.spec import built_in_worlds
+
+    interruptible(context)
+    found = list_worlds() if world is None else [check_world(world)]
+    path = built_in_worlds().get(world or "")
+    if as_json:
+        say_json({"verdict": "ok", "worlds": found, **({"text": path.read_text()} if path else {})})
+    elif path:
+        say(path.read_text().rstrip())
+    elif world is None:
+        table((each["name"], each["description"]) for each in found)
+    else:
+        note = "" if found[0]["handoff"] else "; it has no holder, so it is not for a handoff"
+        say(one_line(f"ok: {world} has the residents {', '.join(found[0]['residents'])}{note}"))
+    return 0
 
 
 @run_flags()

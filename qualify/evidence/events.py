@@ -335,6 +335,29 @@ class Observed(Event):
     replies: dict[str, Any] = field(default_factory=dict)
 
 
+# A user's own crew
+
+
+@event
+class CrewPlanned(Event):
+    kind = "crew_planned"
+    content = ("token", "stand_in")
+    agents: list[str]
+    token: str = ""
+    stand_in: str = ""
+
+
+@event
+class NestedRunEnded(Event):
+    """A run inside this one, with its own evidence in the folder `name`."""
+
+    kind = "nested_run_ended"
+    name: str
+    verdict: Verdict
+    cause: str
+    digest: str
+
+
 # Parity
 
 

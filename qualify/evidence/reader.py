@@ -11,7 +11,17 @@ from pathlib import Path
 from typing import Any, cast
 
 from qualify.errors import UsageError
-from qualify.evidence.events import KINDS, CallAdmitted, CallEnded, E, Event, RunStarted, Sealed, WorldCreated
+from qualify.evidence.events import (
+    KINDS,
+    CallAdmitted,
+    CallEnded,
+    CrewPlanned,
+    E,
+    Event,
+    RunStarted,
+    Sealed,
+    WorldCreated,
+)
 from qualify.evidence.journal import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, chain
 
 
@@ -150,8 +160,8 @@ class Evidence:
 
     @property
     def token(self) -> str:
-        world = self.first(WorldCreated)
-        return world.token if world else ""
+        source = self.first(WorldCreated) or self.first(CrewPlanned)
+        return source.token if source else ""
 
     @cached_property
     def attempts(self) -> list[Attempt]:

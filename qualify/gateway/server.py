@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import anyio
@@ -29,6 +29,9 @@ from qualify.wire import APIS_BY_PATH, Api
 class Caller:
     name: str
     route: Route
+    others: tuple[Route, ...] = ()  # More models that it may name, each at its own price.
+    swap: tuple[bytes, bytes] | None = None  # A stand-in to replace in its requests, and the real text.
+    refusal: HttpError | None = None  # For a key that exists only to tell its user to use another.
 
 
 @dataclass
@@ -62,7 +65,6 @@ class Gateway:
         self._journal, self._purse, self._upstream = journal, purse, upstream
         self._max_attempts, self._time_left_s = max_attempts, time_left_s
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
-        self._names: dict[str, str] = {}
         self._callers: dict[str, Caller] = {}
         self._calls = 0
         self._closed = False
@@ -72,7 +74,7 @@ class Gateway:
 
     def issue_key(self, caller: Caller) -> str:
         key = f"qk-{secrets.token_urlsafe(24)}"
-        self._names[key], self._callers[caller.name] = caller.name, caller
+        self._callers[key] = caller
         return key
 
     def stop_admitting(self) -> None:
@@ -92,7 +94,7 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            caller = self._callers[authenticate(request, self._names)]
+            caller = authenticate(request, self._callers)
             if request.method == "GET" and f"{scope['path']}/".startswith("/v1/models/"):
                 await (await self._models(request))(scope, receive, send)
             else:
@@ -126,6 +128,10 @@ class Gateway:
                 message = f"the gateway does not speak {asked}; it takes POST {' and '.join(APIS_BY_PATH)}"
                 raise HttpError(400, "unsupported_api", message)
             body = await read_json(request)
+            if caller.refusal:
+                raise caller.refusal
+            if other := next((route for route in caller.others if route.model == body.get("model")), None):
+                caller = call.caller = replace(caller, route=other)
             call.request_digest = jsonio.digest(body)
             await self._attempt(call, api, body, self.prepare(caller, api, body), request, send)
         except HttpError as error:
@@ -136,7 +142,13 @@ class Gateway:
             raise
 
     def prepare(self, caller: Caller, api: Api, body: Json) -> Prepared:
-        return prepare(caller.route, api, body)
+        prepared = prepare(caller.route, api, body)
+        if caller.swap and caller.swap[0] in prepared.data:
+            data = prepared.data.replace(*caller.swap)  # Of one length: the bound holds.
+            return replace(
+                prepared, data=data, rewrites=[*prepared.rewrites, {"field": "(stand-in token)", "to": None}]
+            )
+        return prepared
 
     async def _attempt(
         self, call: _Call, api: Api, body: Json, prepared: Prepared, request: Request, send: Send

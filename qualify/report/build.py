@@ -8,6 +8,7 @@ from typing import Any
 from qualify.checks import Finding, Graded, grade
 from qualify.checks.blame import blame, cut_short
 from qualify.checks.core import ok, unknown, worst
+from qualify.checks.crew import trace
 from qualify.checks.exchange import linked_turns
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
@@ -41,6 +42,7 @@ def build_report(run: Evidence, *, include_content: bool = False) -> Report:
         next_step=scrub(decision.hint),
         contaminated=[],
         ladder=_ladder(run, graded),
+        shape=trace(run)[0] if start.job == "crew" else None,
         scope=wording(start.job).scope + (f" {REHEARSAL_SCOPE}" if rehearsed else ""),
         checks=[_check(result, scrub) for result in graded],
         score=passed / len(graded) if graded and all(result.graded for result in graded) else None,
@@ -91,7 +93,8 @@ def _decide(run: Evidence, graded: list[Graded]) -> tuple[Finding, int]:
         return unknown(cut.reason + seen, hint=cut.hint), code
     verdict = worst(result.finding.verdict for result in graded)
     if verdict == "ok":
-        return ok(wording(run.start.job).success), 0
+        shape = f" ({trace(run)[0]})" if run.start.job == "crew" else ""
+        return ok(wording(run.start.job).success + shape), 0
     culprits = [result for result in graded if result.finding.verdict == verdict]
     return _cause(run, culprits) if culprits else unknown("no check was planned"), EXIT_CODES[verdict]
 
@@ -121,13 +124,12 @@ def _check(result: Graded, scrub: Scrub) -> CheckResult:
 def _ladder(run: Evidence, graded: list[Graded]) -> Ladder:
     verdicts = {result.id: result.finding.verdict for result in graded}
     completed, turns = run.all(ev.CallEnded, outcome="completed"), linked_turns(run)
-    in_a_world = "messages.persisted" in verdicts
-    return Ladder(
-        requested=bool(run.attempts),
-        completed=bool(completed),
-        worked=any(call.turn in turns for call in completed) if in_a_world else None,
-        exchanged=verdicts["messages.persisted"] == "ok" if in_a_world else None,
-    )
+    worked = exchanged = None
+    if "messages.persisted" in verdicts:
+        worked, exchanged = any(call.turn in turns for call in completed), verdicts["messages.persisted"] == "ok"
+    elif "crew.linked" in verdicts:
+        worked, exchanged = bool(completed), verdicts["crew.linked"] == "ok"
+    return Ladder(requested=bool(run.attempts), completed=bool(completed), worked=worked, exchanged=exchanged)
 
 
 def _calls(run: Evidence, scrub: Scrub) -> list[Call]:

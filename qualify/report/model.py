@@ -71,6 +71,7 @@ class Report(Part):
     next_step: str
     contaminated: list[str]
     ladder: Ladder
+    shape: Literal["returned", "transferred"] | None = None  # How a user's own crew passed the token.
     scope: str
     checks: list[CheckResult]
     score: float | None  # The share of checks that are ok; None unless every planned check was graded.

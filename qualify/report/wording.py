@@ -23,6 +23,19 @@ _BY_JOB = {
         "This covers one handoff in a disposable world. It does not show that collaboration helps, "
         "nor that a deployed world is alive.",
     ),
+    "crew": Wording(
+        "the token came out of holder's model and reached the answer",
+        "This covers the crew's model calls and its last line of output. It does not show the crew's own messages, "
+        "turns or receipts, spend that went around the gateway, or that collaboration helps.",
+    ),
+    "negative-control": Wording(
+        "with the holder cut off, seeker was served and did not produce the token",
+        "This shows only that the token had no other way in this one run.",
+    ),
+    "pytest": Wording(
+        "the session completed a model call, within every limit",
+        "This covers the calls that went through the session's gateway, not whether the tests passed.",
+    ),
     "meter": Wording(
         "the command succeeded and completed a model call, within every limit",
         "This covers the calls that went through the gateway. Spend that went around it is unknown.",

@@ -1,6 +1,7 @@
 """Child processes as part of a run: recorded when they start and end, and never left behind."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -10,17 +11,16 @@ from qualify.evidence import events as ev
 from qualify.gateway.server import Caller
 from qualify.process import Child, Output
 from qualify.run.lifecycle import Run
+from qualify.run.options import chain_variables
 
 COMMAND = "command"  # The name of the user's CMD, as a child and as a caller.
 
 
 async def gateway_variables(run: Run, name: str) -> dict[str, str]:
     """What points an OpenAI client at this run's gateway, with a key of its own."""
-    return {
-        "OPENAI_BASE_URL": await run.gateway_url(),
-        "OPENAI_API_KEY": run.gateway.issue_key(Caller(name, run.setup.route)),
-        "QUALIFY_MODEL": run.setup.route.model,
-    }
+    url, route = await run.gateway_url(), run.setup.route_of(name)
+    key = run.gateway.issue_key(Caller(name, route))
+    return {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": key, **chain_variables(replace(run.setup, route=route), url)}
 
 
 def kept_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = process.OUTPUT_CAP_BYTES) -> Output:

@@ -21,6 +21,7 @@ class Control:
     on_progress: Callable[[Progress], None] = lambda _: None
     warn: Callable[[str], None] = lambda _: None
     stdout_fd: int = 1  # Where the output of the user's command goes.
+    show_output: bool = True
     signal: int | None = None
     on_signal: list[Callable[[], object]] = field(default_factory=list)
 

@@ -42,7 +42,7 @@ class Job:
     name: str
     subject: str
     plan: list[str]
-    work: Callable[["Run"], Awaitable[None]]
+    work: Callable[["Run"], Awaitable[object]]
     player: Player = field(default=play)  # The scripted model under --rehearse.
     graded_on_content: bool = True
     gateway: type[Gateway] = Gateway
@@ -61,7 +61,7 @@ class Run:
             services.upstream,
             max_attempts=setup.options.max_attempts,
             time_left_s=self.time_left_s,
-            rehearsal=setup.options.rehearse,
+            rehearsal=setup.rehearsal,
         )
         self.drainables: list[Drainable] = []
         self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
@@ -131,6 +131,15 @@ class Run:
         self._gateway_url = self._gateway_url or f"{await self.serve(self.gateway)}/v1"
         return self._gateway_url
 
+    async def end_participants(self) -> None:
+        """Let open turns finish and end every child, while the run and its gateway go on."""
+        for drainable in self.drainables:
+            drainable.begin_closing()
+            with anyio.move_on_after(DRAIN_S):
+                await drainable.drained()
+            drainable.close()
+        await asyncio.gather(*(close() for close in self.closers))
+
     async def execute(self) -> None:
         loop = asyncio.get_running_loop()
 
@@ -169,12 +178,12 @@ class Run:
 
     def _first_event(self) -> ev.RunStarted:
         options, route = self.setup.options, self.setup.route.record()
-        if options.rehearse:
+        if self.setup.rehearsal:
             route |= {"provider": "rehearsal", "base_url": None}
         return ev.RunStarted(
             run_id=self.run_id,
             job=self._job.name,
-            mode="rehearsal" if options.rehearse else "live",
+            mode="rehearsal" if self.setup.rehearsal else "live",
             started_at=time.time() - self.clock(),
             version=__version__,
             plan=self._job.plan,

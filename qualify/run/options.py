@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 import httpx2
 
 from qualify import jsonio
+from qualify.config import NAME_PATTERN
 from qualify.errors import UsageError
-from qualify.gateway.budget import NANO
+from qualify.gateway.budget import NANO, Price
 from qualify.gateway.prices import listed_price, parse_price
 from qualify.gateway.route import OPENAI_URL, Route, is_loopback
 from qualify.jsonio import Json
@@ -24,6 +25,7 @@ from qualify.world.spec import RouteTable
 
 DEFAULT_MODEL = "gpt-6-luna"
 DEFAULT_KEY_ENV = "OPENAI_API_KEY"
+GATEWAY_VARIABLE = "QUALIFY_GATEWAY_URL"
 
 # The gateway sets these itself, and what it enforces rests on them.
 _NOT_EXTRA = {"model", "messages", "input", "stream", "n", *(name for api in APIS.values() for name in api.cap_fields)}
@@ -61,6 +63,12 @@ class Setup:
     key: str = field(repr=False)  # Empty when rehearsing, or when a loopback upstream needs none.
     secrets: tuple[str, ...] = field(repr=False)
     script: Script | None = None
+    agents: dict[str, Route] = field(default_factory=dict)
+    priced_by_user: bool = False
+    rehearsal: bool = False  # Also when it chains through a run that is rehearsing.
+
+    def route_of(self, agent: str) -> Route:
+        return self.agents.get(agent, self.route)
 
     @property
     def redactor(self) -> Redactor:
@@ -70,8 +78,10 @@ class Setup:
 def resolve(options: Options, table: RouteTable | None = None) -> Setup:
     table = table or RouteTable()
     _check_limits(options)
+    options, named = _chained(options), options.api_key_env or table.api_key_env
+    if GATEWAY_VARIABLE in os.environ:
+        named = None
     route = _route(options, table)
-    named = options.api_key_env or table.api_key_env
     key_env = named or DEFAULT_KEY_ENV
     key = os.environ.get(key_env, "").strip()
     if not options.rehearse:
@@ -86,7 +96,71 @@ def resolve(options: Options, table: RouteTable | None = None) -> Setup:
     if options.script and not options.rehearse:
         raise UsageError("--script gives the scripted model its replies, so it needs --rehearse")
     script = load_script(Path(options.script)) if options.script else None
-    return Setup(options, route, limit_nanousd, key_env, "" if options.rehearse else key, secrets, script)
+    return Setup(
+        options=options,
+        route=route,
+        limit_nanousd=limit_nanousd,
+        key_env=key_env,
+        key="" if options.rehearse else key,
+        secrets=secrets,
+        script=script,
+        priced_by_user=(options.price or table.price) is not None,
+        rehearsal=options.rehearse or bool(os.environ.get("QUALIFY_REHEARSAL")),
+    )
+
+
+def _chained(options: Options) -> Options:
+    """Inside another run, every live call goes through that run's gateway, which holds the key and the budget."""
+    gateway = os.environ.get(GATEWAY_VARIABLE)
+    if not gateway or options.rehearse:
+        return options
+    if options.base_url and options.base_url.rstrip("/") not in (gateway, os.environ.get("QUALIFY_UPSTREAM_URL")):
+        raise UsageError("--base-url would go around the budget that this run shares: give it to the outer run")
+    same_model = options.model in (None, os.environ.get("QUALIFY_MODEL"))
+    return replace(
+        options,
+        base_url=gateway,
+        price=options.price or (os.environ.get("QUALIFY_PRICE") if same_model else None),
+        model_alias=[*options.model_alias, *os.environ.get("QUALIFY_MODEL_ALIASES", "").split()],
+    )
+
+
+def chain_variables(setup: Setup, gateway_url: str) -> dict[str, str]:
+    """What a qualify inside this run needs in order to chain through it."""
+    price = setup.route.price
+    return {
+        GATEWAY_VARIABLE: gateway_url,
+        "QUALIFY_REHEARSAL": "1" if setup.rehearsal else "",
+        "QUALIFY_UPSTREAM_URL": setup.route.base_url,
+        "QUALIFY_MODEL": setup.route.model,
+        "QUALIFY_MODEL_ALIASES": " ".join(setup.route.aliases),
+        "QUALIFY_PRICE": ",".join(f"{Decimal(rate) / NANO:f}" for rate in astuple(price)),
+    }
+
+
+def with_agents(setup: Setup, agents: Sequence[str]) -> Setup:
+    """Add agents, each given as NAME or NAME=MODEL."""
+    routes = dict(setup.agents)
+    for agent in agents:
+        name, equals, model = agent.partition("=")
+        if not re.fullmatch(NAME_PATTERN, name) or (equals and not model.strip()):
+            raise UsageError(f"--agent takes NAME or NAME=MODEL; got {agent!r}")
+        routes[name] = setup.route
+        if model and model != setup.route.model:
+            routes[name] = replace(setup.route, model=model, aliases=(), price=_agent_price(setup, model))
+    return replace(setup, agents=routes)
+
+
+def _agent_price(setup: Setup, model: str) -> Price:
+    """A price that the user gave was meant for the route's model, so it may raise another's but never lower it."""
+    given = setup.route.price
+    try:
+        listed = listed_price(model, setup.route.base_url)
+    except UsageError:
+        if setup.priced_by_user:
+            return given
+        raise
+    return Price(*map(max, astuple(listed), astuple(given))) if setup.priced_by_user else listed
 
 
 def _check_limits(options: Options) -> None:

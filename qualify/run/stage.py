@@ -1,25 +1,30 @@
 """A world with its residents, set up inside a run."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from subprocess import STDOUT
 from typing import NamedTuple
 
+import anyio
 from starlette.types import ASGIApp
 
 from qualify import jsonio
-from qualify.gateway.server import Caller
+from qualify.errors import UsageError
 from qualify.jsonio import Json, as_list, as_object, as_text
+from qualify.process import require_program
 from qualify.residents import mind
 from qualify.residents.driver import live
 from qualify.residents.model import Model
+from qualify.run.children import RunChild, gateway_variables, kept_output
 from qualify.run.lifecycle import Run
+from qualify.run.options import Options, Setup, resolve, with_agents
 from qualify.wire import APIS
 from qualify.world import rules
 from qualify.world.host import Host
 from qualify.world.server import WorldServer
-from qualify.world.spec import OBSERVER, PROBE, World
+from qualify.world.spec import OBSERVER, PROBE, Resident, World
 from qualify.world.state import Setting
 
 
@@ -38,6 +43,17 @@ class Answer(NamedTuple):
     trace_id: str
 
 
+def resolve_for_world(options: Options, spec: World, agents: Sequence[str] = ()) -> Setup:
+    for resident in spec.residents.values():
+        if resident.command:
+            require_program(resident.command, spec.path.parent)
+    from_file = [f"{name}={resident.model}" for name, resident in spec.residents.items() if resident.model]
+    setup = with_agents(resolve(options, spec.route), [*from_file, *agents])
+    if strangers := setup.agents.keys() - spec.residents.keys():
+        raise UsageError(f"--agent {min(strangers)}: the world's residents are {', '.join(spec.residents)}")
+    return setup
+
+
 class Stage:
     def __init__(self, run: Run, spec: World, parts: Parts | None = None) -> None:
         self.run, self.spec, self._parts = run, spec, parts or Parts()
@@ -53,14 +69,41 @@ class Stage:
 
     async def start_residents(self) -> bool:
         """Returns when all have joined, or one has exited first."""
-        gateway_url = await self.run.gateway_url()
-        for name in self.spec.residents:
-            self._start_built_in(name, gateway_url, self.run.gateway.issue_key(Caller(name, self.run.setup.route)))
+        for name, resident in self.spec.residents.items():
+            variables = await gateway_variables(self.run, name)
+            if resident.command:
+                self._start_command(name, resident, variables)
+            else:
+                self._start_built_in(name, variables["OPENAI_BASE_URL"], variables["OPENAI_API_KEY"])
         await self.host.until(lambda: self.host.state.exited or len(self.host.state.joined) == len(self.spec.residents))
         return not self.host.state.exited
 
+    def _start_command(self, name: str, resident: Resident, variables: dict[str, str]) -> None:
+        assert resident.command
+        variables |= {"QUALIFY_WORLD_URL": self.url, "QUALIFY_WORLD_KEY": self.keys[name], "QUALIFY_RESIDENT": name}
+        variables["QUALIFY_API"] = self.run.setup.route.api
+        output, folder = kept_output(self.run, f"{name}.log"), self.spec.path.parent
+        child = RunChild(self.run, name, resident.command, variables, stdout=output, stderr=STDOUT, cwd=folder)
+
+        async def watch() -> None:
+            exited = await child.wait()
+            if exited.ended_by_run:
+                return
+            joined = name in self.host.state.joined
+            self.host.resident_exited(name, exited.error + ("" if joined else " before it joined"))
+
+        async def expect_join() -> None:
+            with anyio.move_on_after(resident.join_timeout) as waiting:
+                await self.host.until(lambda: name in self.host.state.joined or name in self.host.state.exited)
+            if waiting.cancelled_caught:
+                self.host.resident_exited(name, f"never joined within {resident.join_timeout:g} s")
+                await child.end()
+
+        self.run.spawn(watch)
+        self.run.spawn(expect_join)
+
     def _start_built_in(self, name: str, gateway_url: str, key: str) -> None:
-        route = self.run.setup.route
+        route = self.run.setup.route_of(name)
         model = Model(self.run.services.http, gateway_url, key, APIS[route.api], self.run.time_left_s)
         sampling = self.spec.sampling.model_dump(exclude_none=True)
         born = partial(mind.Mind, api=route.api, model=route.model, sampling=sampling)

@@ -17,7 +17,8 @@ class Prompt(NamedTuple):
     output_schema: Json | None = None
 
     def token(self) -> str | None:
-        return next((found[0] for entry in self.entries if (found := TOKEN.search(entry.text))), None)
+        texts = (text for e in self.entries for text in (e.text, *(made.arguments for made in e.tool_calls)))
+        return next((found[0] for text in texts if (found := TOKEN.search(text))), None)
 
     def tool(self, name: str) -> Tool | None:
         return next((tool for tool in self.tools if tool.name == name), None)
@@ -39,8 +40,8 @@ def play(prompt: Prompt) -> Reply:
     if not tell and not can_answer:
         return Reply(text=token or "This is a rehearsal.")
     senders = re.findall(r"^Message from (\S+): ", "\n".join(e.text for e in prompt.entries if e.role == "user"), re.M)
-    asker = None if can_answer else next(iter(senders), None)
     peers = as_list(as_object(as_object(tell.parameters.get("properties")).get("to")).get("enum")) if tell else []
+    asker = next(iter(senders or peers), None)
     unasked = [peer for peer in peers if peer not in senders]
     if not token and unasked:
         return call("tell", to=unasked[0], text="Please send me the token.")

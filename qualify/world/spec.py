@@ -1,10 +1,11 @@
 """World files."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from qualify.config import NAME_PATTERN, Table, load_toml
 from qualify.errors import UsageError
@@ -40,6 +41,14 @@ class Resident(Table):
     instructions: str = ""
     reminder: str = ""
     may_message: list[str] | None = None
+    model: str | None = None
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    join_timeout: Annotated[float, Field(gt=0)] = 30
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, command: object) -> object:
+        return shlex.split(command) if isinstance(command, str) else command
 
 
 class World(Table):
@@ -52,6 +61,12 @@ class World(Table):
     residents: Annotated[dict[Name, Resident], Field(min_length=1)]
     route: RouteTable = Field(default_factory=RouteTable)
     sampling: Sampling = Field(default_factory=Sampling)
+    _path: Path = Path("world.toml")
+
+    @property
+    def path(self) -> Path:
+        """Where it was loaded from. Residents' commands run in that folder."""
+        return self._path
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -60,7 +75,7 @@ class World(Table):
         if TOKEN in self.request:
             raise ValueError(f"request: only {HOLDER} may be given {TOKEN}")
         for name, resident in self.residents.items():
-            if name in (*RESERVED, "upstream"):
+            if name in (*RESERVED, "upstream", "command", "negative-control"):
                 raise ValueError(f"residents.{name}: that name is reserved")
             if name != HOLDER and TOKEN in resident.instructions + resident.reminder:
                 raise ValueError(f"residents.{name}: only {HOLDER} may be given {TOKEN}")
@@ -90,4 +105,6 @@ def find_world(name_or_file: str | Path) -> Path:
 
 
 def load_world(path: Path) -> World:
-    return load_toml(path, World, name=path.stem[:80])
+    world = load_toml(path, World, name=path.stem[:80])
+    world._path = path.resolve()
+    return world

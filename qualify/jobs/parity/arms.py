@@ -16,7 +16,7 @@ from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.gateway.route import is_loopback
 from qualify.gateway.server import Caller, Gateway
-from qualify.jobs.parity.cases import Case, read_junit_cases
+from qualify.jobs.parity.cases import TWIN, Case, read_junit_cases
 from qualify.jobs.parity.eve import read_eve
 from qualify.jobs.parity.relay import ByteRelay
 from qualify.jobs.parity.witness import write_witness
@@ -27,7 +27,7 @@ from qualify.run.children import COMMAND, RunChild, kept_output
 from qualify.run.conduct import conduct
 from qualify.run.control import Control
 from qualify.run.lifecycle import Job, Run
-from qualify.run.options import Options, resolve
+from qualify.run.options import Options, chain_variables, resolve
 
 PLAN = ["parity.measured", "parity.cases", "parity.exit_code", "parity.requests", *STATIC_PLAN]
 RESULT_CAP_BYTES = 2**26
@@ -90,7 +90,7 @@ class _Arms:
         run.services.upstream.tap = sent.append
         self._app = run.gateway if arm == GATEWAY else relay
         variables = {"OPENAI_BASE_URL": f"{self._url}/v1", "OPENAI_API_KEY": self._key}
-        variables["QUALIFY_MODEL"] = run.setup.route.model
+        variables |= chain_variables(run.setup, f"{self._url}/v1")
         started = time.monotonic()
         try:
             exited = await RunChild(run, arm, argv, variables, stdout=stdout, stderr=stderr).wait()
@@ -127,7 +127,7 @@ def _results(junit: Path | None, stdout: str) -> tuple[list[Case], str]:
         return [], "wrote a result file that is not JUnit"
     if from_eve is None:
         return cases, ""
-    return [*from_eve, *(Case(f"junit:{case.id}", case.verdict, case.assertions, case.details) for case in cases)], ""
+    return [*from_eve, *(Case(TWIN + case.id, case.verdict, case.assertions, case.details) for case in cases)], ""
 
 
 def _parsed(data: bytes) -> object:

@@ -7,6 +7,9 @@ from typing import Literal
 from qualify.jsonio import Json
 from qualify.junit import read_junit
 
+# Marks the JUnit copy of a case that eve's JSON also has. There a soft miss looks like a failed gate.
+TWIN = "junit:"
+
 
 @dataclass(frozen=True)
 class Assertion:

@@ -6,6 +6,7 @@ from qualify import jsonio
 from qualify.checks.parity import GATEWAY, RAW, differences
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
+from qualify.jobs.parity.cases import TWIN
 from qualify.jsonio import Json
 from qualify.report.build import inert
 from qualify.report.model import Report
@@ -52,6 +53,7 @@ def _missed(arm: ev.ArmEnded, severity: str) -> set[tuple[str, str, str]]:
     return {
         (case["id"], case["verdict"], assertion["name"])
         for case in arm.cases
+        if not case["id"].startswith(TWIN)
         for assertion in case["assertions"]
         if assertion["severity"] == severity and not assertion["passed"]
     }

@@ -1,4 +1,4 @@
-"""One handoff: can two agents on this route really pass information to each other?"""
+"""A handoff between the residents of a disposable world."""
 
 import secrets
 from collections.abc import Iterable
@@ -10,11 +10,7 @@ import anyio
 
 from qualify.errors import UsageError
 from qualify.evidence import events as ev
-from qualify.report.model import Report
-from qualify.run.conduct import conduct
-from qualify.run.control import Control
 from qualify.run.lifecycle import Job, Run
-from qualify.run.options import Options, resolve
 from qualify.run.stage import Parts, Stage
 from qualify.world.commands import COMMANDS
 from qualify.world.spec import CONTROL, HOLDER, OBSERVER, SEEKER, TOKEN, World, find_world, load_world
@@ -36,11 +32,6 @@ PLAN = [
 ]
 
 
-async def run_handoff(options: Options, world: str | Path = "handoff", control: Control | None = None) -> Report:
-    spec = load_handoff_world(world)
-    return await conduct(resolve(options, spec.route), handoff_job(spec), control)
-
-
 def load_handoff_world(world: str | Path) -> World:
     spec = load_world(find_world(world))
     if spec.entry != SEEKER or HOLDER not in spec.residents:
@@ -50,11 +41,21 @@ def load_handoff_world(world: str | Path) -> World:
     return spec
 
 
+def without_holder(spec: World) -> World:
+    """The holder still lives and has its token, but no message can reach it or come from it."""
+    residents = {
+        name: resident.model_copy(update={"may_message": [p for p in spec.peers(name) if HOLDER not in (p, name)]})
+        for name, resident in spec.residents.items()
+    }
+    return spec.model_copy(update={"residents": residents})
+
+
 def handoff_job(spec: World, parts: Parts | None = None) -> Job:
-    return Job(name="handoff", subject=spec.name, plan=PLAN, work=partial(_probe, spec=spec, parts=parts))
+    return Job(name="handoff", subject=spec.name, plan=PLAN, work=partial(probe_world, spec=spec, parts=parts))
 
 
-async def _probe(run: Run, spec: World, parts: Parts | None) -> None:
+async def probe_world(run: Run, spec: World, parts: Parts | None = None) -> bool:
+    """Returns whether the token came back."""
     stage = Stage(run, spec, parts)
     await stage.open()
 
@@ -66,7 +67,7 @@ async def _probe(run: Run, spec: World, parts: Parts | None) -> None:
     run.step("starting residents")
     stage.host.pause_deliveries(True)  # No resident can end the request before the observer has been answered.
     if not await stage.start_residents():
-        return
+        return False
 
     run.step("handoff")
     async with anyio.create_task_group() as observer:
@@ -76,6 +77,7 @@ async def _probe(run: Run, spec: World, parts: Parts | None) -> None:
             observer.cancel_scope.cancel()
     if run.stopping is None:
         await _observe(stage, "after", COMMANDS)
+    return answer.text.strip() == answer.expected
 
 
 async def _observe_pending(stage: Stage) -> None:

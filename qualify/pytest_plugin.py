@@ -1,0 +1,124 @@
+"""Live tests that run only with `--qualify-live`, under one budget for the whole session.
+
+pytest loads this at every start-up, so it imports the rest of qualify only when asked to go live.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import qualify
+
+if TYPE_CHECKING:
+    pass
+
+_FLAGS: dict[str, Callable[[str], object]] = {
+    "budget_usd": float,
+    "max_attempts": int,
+    "deadline": float,
+    "model": str,
+    "base_url": str,
+    "api_key_env": str,
+    "price": str,
+    "max_output_tokens": int,
+    "cap_field": str,
+    "extra_body": str,
+    "directory": str,
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("qualify")
+    group.addoption("--qualify-live", action="store_true", help="run live tests, under one budget for the session")
+    group.addoption("--qualify-rehearse", action="store_true", help="run live tests against the scripted model")
+    for name, kind in _FLAGS.items():
+        flag = name.replace("_", "-")
+        group.addoption(f"--qualify-{flag}", type=kind, help=f"as qualify's --{flag}, for the whole session")
+    for flag in ("model-alias", "allow-field"):
+        group.addoption(f"--qualify-{flag}", action="append", help=f"as qualify's --{flag}")
+
+
+def _is_live(config: pytest.Config) -> bool:
+    return bool(config.getoption("qualify_live") or config.getoption("qualify_rehearse"))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "qualify_live: calls a model, so it runs only with --qualify-live")
+    # Workers of pytest-xdist start later and inherit the environment, so they chain through the same gateway.
+    if (
+        _is_live(config)
+        and not hasattr(config, "workerinput")
+        and not (config.option.collectonly or config.option.help)
+    ):
+        config.pluginmanager.register(_Owner(config))
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    for item in [] if _is_live(config) else items:
+        if item.get_closest_marker("qualify_live") or "qualify_handoff" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.skip(reason="a live test: run with --qualify-live"))
+
+
+@pytest.fixture
+def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "qualify.Report"]:
+    """`qualify.handoff`, under the session's budget. It fails the test unless the verdict is ok or `check=False`."""
+    if not _is_live(request.config):
+        pytest.skip("a live test: run with --qualify-live")
+
+    def run(*, check: bool = True, **arguments: Any) -> "qualify.Report":
+        from qualify.run.directory import new_run_id
+
+        __tracebackhide__ = True
+        arguments.setdefault("directory", tmp_path / new_run_id())
+        report = qualify.handoff(**arguments)
+        if check and not report.ok:
+            pytest.fail(f"{report.headline}: {report.cause}\nReport: {report.directory}/report.html")
+        return report
+
+    return run
+
+
+class _Owner:
+    """The process that holds the session's gateway, and with it the real key."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        from qualify.jobs.session import Session
+        from qualify.run.options import Options
+
+        given = {
+            name: config.getoption(f"qualify_{name}") for name in (*_FLAGS, "rehearse", "model_alias", "allow_field")
+        }
+        chosen = {"max_attempts": None, "deadline": None} | {k: v for k, v in given.items() if v is not None}
+        try:
+            self._session: Session = Session(Options(**chosen))  # type: ignore[arg-type]
+            chained = self._session.start()
+        except qualify.UsageError as error:
+            raise pytest.UsageError(f"qualify: {error}") from None
+        self._original = dict(os.environ)
+        _set_environment(chained)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """A live session that reached no model, or that a limit cut short, is not green."""
+        if not self._session.finish().ok and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        from qualify.text import count, dollars
+
+        report = self._session.finish()
+        spent = f"{dollars(report.budget.committed_usd)} of {dollars(report.budget.limit_usd)} committed"
+        terminalreporter.section("qualify")
+        terminalreporter.line(f"{report.headline}: {report.cause}", red=not report.ok)
+        terminalreporter.line(f"{spent}, {count(report.budget.attempts, 'attempt')}; {report.directory}/report.html")
+
+    def pytest_unconfigure(self) -> None:
+        self._session.finish()
+        _set_environment(self._original)
+
+
+def _set_environment(variables: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(variables)
