@@ -87,7 +87,7 @@ def test_a_gate_that_becomes_a_soft_score_is_caught(parity):
     source = """
         severity = "gate" if ask("Capital of France?") == "Lyon" else "soft"
         check = {"name": "exact", "score": 0, "severity": severity, "threshold": 1, "passed": False, "message": "no"}
-        print(json.dumps({"results": [{"id": "a", "verdict": "failed", "assertions": [check]}]}))
+        print(json.dumps({"target": {}, "results": [{"id": "a", "verdict": "failed", "assertions": [check]}]}))
         open(sys.argv[1], "w").write("<testsuite/>")
     """
     _, witness = parity(source, tampering("Say Nice"))
@@ -137,3 +137,15 @@ def test_a_real_pytest_suite_passes_parity(tmp_path):
     witness = json.loads(result.stdout)
     assert (result.returncode, witness["gate_failure_preserved"]) == (0, True)
     assert witness == json.loads((tmp_path / "run/witness.json").read_text())
+
+
+def test_a_strict_threshold_is_seen_even_though_eves_junit_calls_it_a_failure(parity):
+    source = """
+        ask()
+        check = {"name": "tone", "score": 0, "severity": "soft", "threshold": 1, "passed": False, "message": "no"}
+        print(json.dumps({"target": {}, "results": [{"id": "a", "verdict": "scored", "assertions": [check]}]}))
+        open(sys.argv[1], "w").write('<testsuite><testcase name="a"><failure/></testcase></testsuite>')
+        sys.exit(1)
+    """
+    _, witness = parity(source)
+    assert (witness["gate_failure_preserved"], witness["strict_threshold_preserved"]) == (None, True)

@@ -1,0 +1,93 @@
+"""The Python API and the pytest plugin."""
+
+import asyncio
+import dataclasses
+import json
+import subprocess
+import sys
+
+import pytest
+
+import qualify
+from qualify.api import RunArguments
+from qualify.run.options import Options
+from tests.support.running import KEY
+
+
+def test_every_option_is_a_typed_argument():
+    assert set(RunArguments.__annotations__) == {field.name for field in dataclasses.fields(Options)}
+
+
+def test_runs_can_be_awaited_side_by_side_and_loaded_again():
+    async def two():
+        return await asyncio.gather(*(qualify.handoff_async(rehearse=True) for _ in range(2)))
+
+    first, second = asyncio.run(two())
+    assert isinstance(first, qualify.Report) and first.ok and second.ok
+    assert qualify.load_report(first.directory) == first != second
+
+
+def test_a_cancelled_caller_still_gets_a_sealed_report_on_disk(upstream):
+    server = upstream(lambda seen: seen.trickle())
+
+    async def cancel():
+        run = asyncio.ensure_future(qualify.handoff_async(base_url=server.url, directory="run"))
+        await asyncio.to_thread(server.asked.wait, 30)
+        run.cancel()
+        await run
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(cancel())
+    report = qualify.load_report("run")
+    assert (report.verdict, report.evidence.sealed, report.calls[0].outcome) == ("unknown", True, "cancelled")
+
+
+def test_the_plugin_loads_nothing_heavy():
+    code = "import sys, pytest; had = set(sys.modules); import qualify.pytest_plugin; print(*set(sys.modules) - had)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert sorted(loaded) == ["qualify", "qualify.errors", "qualify.pytest_plugin", "qualify.version"]
+
+
+SUITE = f"""
+import os, pytest
+
+@pytest.mark.parametrize("n", range(3))
+def test_handoff(qualify_handoff, n):
+    qualify_handoff()
+
+@pytest.mark.qualify_live
+def test_marked():
+    assert os.environ["OPENAI_API_KEY"] != {KEY!r}
+"""
+
+
+@pytest.fixture
+def session(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    (tmp_path / "test_it.py").write_text(SUITE)
+    plugins = ["--disable-plugin-autoload", "-p", "qualify", "-p", "xdist"]
+
+    def run(*arguments):
+        return subprocess.run([sys.executable, "-m", "pytest", *plugins, *arguments], capture_output=True, text=True)
+
+    return run
+
+
+def test_live_tests_are_skipped_without_the_flag(session):
+    assert "4 skipped" in session().stdout
+
+
+def test_all_workers_share_one_budget(session, upstream, tmp_path):
+    server = upstream(lambda seen: seen.play(usage=None))
+    limits = ["--qualify-price=0,1", "--qualify-budget-usd=0.015"]  # Seven reservations, of the nine wanted.
+    result = session("--qualify-live", f"--qualify-base-url={server.url}", "--qualify-directory=run", *limits, "-n2")
+    report = json.loads((tmp_path / "run/report.json").read_text())
+    assert (result.returncode, len(server.requests), report["budget"]["committed_usd"]) == (1, 7, 0.014), result.stdout
+    assert {seen.headers["authorization"] for seen in server.requests} == {f"Bearer {KEY}"}
+
+
+def test_a_rehearsed_session_passes_and_one_that_reaches_no_model_does_not(session):
+    result = session("--qualify-rehearse")
+    assert (result.returncode, "4 passed" in result.stdout, "OK (rehearsal)" in result.stdout) == (0, True, True)
+    result = session("--qualify-rehearse", "-k", "marked")
+    assert (result.returncode, "no model call completed" in result.stdout) == (1, True)
