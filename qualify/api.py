@@ -1,9 +1,12 @@
 """The Python API."""
 
 import asyncio
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
+
+from pydantic import TypeAdapter, ValidationError
 
 from qualify.errors import UsageError
 from qualify.jobs.handoff import Handoff, run_handoff
@@ -32,12 +35,15 @@ class RunArguments(TypedDict, total=False):
     max_attempts: int | None
     deadline: float | None
     include_content: bool
+    watch: Sequence[Path | str]
+    watch_pid: Sequence[int | str]
+    ledger: Path | str | None
 
 
 async def handoff_async(
     *,
     world: str | Path | None = None,
-    command: Sequence[str] = (),
+    command: Sequence[str | Path] = (),
     agents: Mapping[str, str | None] | None = None,
     negative_control: bool = False,
     rehearse_tools: Sequence[str] = (),
@@ -48,16 +54,26 @@ async def handoff_async(
     `agents` maps a name to its own model, or to None for the route's. Bad input raises UsageError before anything
     starts. If the caller is cancelled, the run still shuts down and writes its report.
     """
-    if isinstance(command, str):
-        raise UsageError("command is a list of words, such as ['python', 'crew.py']")
+    _check(Sequence[str | Path], command, "command")
+    _check(Mapping[str, str | None], agents or {}, "agents")
     named = [f"{name}={model}" if model else name for name, model in (agents or {}).items()]
-    return await run_handoff(Options(**arguments), Handoff(world, command, named, negative_control, rehearse_tools))
+    what = Handoff(world, [os.fspath(word) for word in command], named, negative_control, rehearse_tools)
+    Options(**arguments)  # An unknown keyword is a TypeError, as for any function.
+    return await run_handoff(_check(Options, arguments), what)
+
+
+def _check(kind: Any, value: object, name: str = "") -> Any:
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UsageError(f"{name or problem['loc'][0]}: {problem['msg']}") from None
 
 
 def handoff(
     *,
     world: str | Path | None = None,
-    command: Sequence[str] = (),
+    command: Sequence[str | Path] = (),
     agents: Mapping[str, str | None] | None = None,
     negative_control: bool = False,
     rehearse_tools: Sequence[str] = (),

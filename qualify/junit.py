@@ -47,7 +47,8 @@ def _tag(element: xml.Element) -> str:
 
 def _cases(root: xml.Element) -> Iterator[TestCase]:
     for suite in root.iter():
-        for case in (child for child in suite if _tag(child) == "testcase"):
+        broken = _tag(suite).startswith("testsuite") and any(_tag(child) in ("failure", "error") for child in suite)
+        for case in [*[suite] * broken, *(child for child in suite if _tag(child) == "testcase")]:
             marks = [child for child in case if _tag(child) in _OUTCOMES]
             tags = {_tag(mark) for mark in marks}
             if case.get("status") in ("notrun", "disabled", "skipped"):

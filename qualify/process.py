@@ -16,6 +16,7 @@ from typing import IO
 import anyio
 import psutil
 
+from qualify import echo
 from qualify.errors import UsageError
 from qualify.text import Redactor, is_distinctive
 
@@ -63,10 +64,7 @@ def describe_exit(code: int | None) -> str:
 
 
 class Output:
-    """Drains a pipe into a private file, keeping the start and the end of it within a cap.
-
-    It has a thread of its own, so that a slow reader of the echo can never hold up the deadline.
-    """
+    """Drains a pipe into a private file, keeping the start and the end of it within a cap."""
 
     def __init__(
         self, path: Path, redactor: Redactor, *, echo_fd: int | None = None, cap: int = OUTPUT_CAP_BYTES
@@ -88,6 +86,8 @@ class Output:
             self._thread.join(0.002)
             if self._thread.is_alive():
                 await anyio.to_thread.run_sync(self._thread.join, 0.3)
+        if self._echo_fd is not None:
+            echo.flush(0.05)
 
     def text(self) -> str:
         return self.path.read_text(errors="replace") if self.path.exists() else ""
@@ -102,17 +102,12 @@ class Output:
                     held = self._redactor.data(held)
                     self._keep(held[:-1024], file)
                     held = held[-1024:]
-                self._echo(chunk)
+                if self._echo_fd is not None:
+                    echo.echo(self._echo_fd, self._redactor.data(chunk))
             self._keep(held, file)
             with suppress(OSError):
                 file.write(b"\n[%d bytes left out]\n" % self._dropped if self._dropped else b"")
                 file.write(b"".join(self._tail))
-
-    def _echo(self, chunk: bytes) -> None:
-        chunk = self._redactor.data(chunk)
-        with suppress(OSError):
-            while chunk and self._echo_fd is not None:
-                chunk = chunk[os.write(self._echo_fd, chunk) :]
 
     def _keep(self, data: bytes, file: IO[bytes]) -> None:
         data = self._redactor.data(data)

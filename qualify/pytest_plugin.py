@@ -15,6 +15,7 @@ import qualify
 if TYPE_CHECKING:
     pass
 
+_OWNED = "QUALIFY_PYTEST_SESSION"
 _FLAGS: dict[str, Callable[[str], object]] = {
     "budget_usd": float,
     "max_attempts": int,
@@ -47,13 +48,19 @@ def _is_live(config: pytest.Config) -> bool:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "qualify_live: calls a model, so it runs only with --qualify-live")
-    # Workers of pytest-xdist start later and inherit the environment, so they chain through the same gateway.
-    if (
-        _is_live(config)
-        and not hasattr(config, "workerinput")
-        and not (config.option.collectonly or config.option.help)
-    ):
-        config.pluginmanager.register(_Owner(config))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Before any conftest.py, in which a client could be built with the real key.
+
+    Workers of pytest-xdist inherit the environment, so they chain through the same gateway.
+    """
+    given = early_config.known_args_namespace
+    if (given.qualify_live or given.qualify_rehearse) and _OWNED not in os.environ and not given.help:
+        owner = _Owner(vars(given))
+        early_config.add_cleanup(owner.close)
+        early_config.pluginmanager.register(owner)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -84,13 +91,11 @@ def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[
 class _Owner:
     """The process that holds the session's gateway, and with it the real key."""
 
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, flags: dict[str, Any]) -> None:
         from qualify.jobs.session import Session
         from qualify.run.options import Options
 
-        given = {
-            name: config.getoption(f"qualify_{name}") for name in (*_FLAGS, "rehearse", "model_alias", "allow_field")
-        }
+        given = {name: flags[f"qualify_{name}"] for name in (*_FLAGS, "rehearse", "model_alias", "allow_field")}
         chosen = {"max_attempts": None, "deadline": None} | {k: v for k, v in given.items() if v is not None}
         try:
             self._session: Session = Session(Options(**chosen))  # type: ignore[arg-type]
@@ -98,11 +103,14 @@ class _Owner:
         except qualify.UsageError as error:
             raise pytest.UsageError(f"qualify: {error}") from None
         self._original = dict(os.environ)
-        _set_environment(chained)
+        _set_environment({**chained, _OWNED: "1"})
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """A live session that reached no model, or that a limit cut short, is not green."""
-        if not self._session.finish().ok and session.exitstatus == pytest.ExitCode.OK:
+        report = self._session.finish(
+            None if session.exitstatus == pytest.ExitCode.INTERRUPTED else int(session.exitstatus)
+        )
+        if not report.ok and session.exitstatus == pytest.ExitCode.OK and not session.config.option.collectonly:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -114,7 +122,7 @@ class _Owner:
         terminalreporter.line(f"{report.headline}: {report.cause}", red=not report.ok)
         terminalreporter.line(f"{spent}, {count(report.budget.attempts, 'attempt')}; {report.directory}/report.html")
 
-    def pytest_unconfigure(self) -> None:
+    def close(self) -> None:
         self._session.finish()
         _set_environment(self._original)
 

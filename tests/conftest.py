@@ -11,11 +11,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
     """No test sees the developer's key, upstream or state, or writes into the checkout."""
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "GITHUB_", "QUALIFY_")) and not name.startswith("QUALIFY_TEST_"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("QUALIFY_LEDGER", str(tmp_path_factory.mktemp("state") / "ledger.db"))
     monkeypatch.chdir(tmp_path)
 
 

@@ -1,6 +1,7 @@
 """`qualify handoff -- CMD`: honest crews pass, and each cheat fails for its own reason."""
 
 import json
+import shutil
 import sys
 
 import pytest
@@ -11,7 +12,7 @@ from qualify.scripted.player import Prompt
 from qualify.wire import Entry, Tool
 from tests.support import running
 from tests.support.programs import program
-from tests.support.upstream import error
+from tests.support.upstream import Raw, error, events
 
 CREW = """
 STAND_IN, REQUEST = os.environ["QUALIFY_TOKEN"], os.environ["QUALIFY_REQUEST"]
@@ -113,9 +114,37 @@ def test_each_agent_is_locked_to_its_own_model_and_price():
         crew(RETURNED, agents={"holder": "unheard-of"})
 
 
-def test_a_crew_passes_its_negative_control():
-    report = crew(RETURNED, negative_control=True)
-    assert (report.verdict, report.check("control.negative").verdict, report.budget.attempts) == ("ok", "ok", 6)
+@pytest.mark.parametrize(
+    ("source", "verdict"),
+    [(RETURNED, "ok"), ("seeker()\ntry: print(holder())\nexcept OSError: print(STAND_IN)", "fail")],
+)
+def test_the_negative_control_catches_a_crew_that_falls_back_on_its_stand_in(source, verdict):
+    report = crew(source, negative_control=True)
+    assert (report.verdict, report.check("control.negative").verdict) == (verdict, verdict)
+    shutil.rmtree(f"{report.directory}/negative-control")
+    assert qualify.load_report(report.directory).verdict == "unknown"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_upstream_that_echoes_the_instructions_does_not_reveal_the_token(upstream, tmp_path, stream):
+    def echoing(seen):
+        body = {"status": "completed", "output": [], "instructions": seen.body["instructions"]}
+        return events({"type": "response.completed", "response": body}) if stream else Raw(body)
+
+    source = f"""
+body = {{"model": os.environ["QUALIFY_MODEL"], "instructions": STAND_IN, "input": "?", "stream": {stream}}}
+key = {{"authorization": "Bearer " + os.environ["QUALIFY_HOLDER_KEY"]}}
+request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/responses", json.dumps(body).encode(), key)
+open("reply", "w").write(urllib.request.urlopen(request).read().decode().replace(STAND_IN, "STAND-IN"))
+"""
+    crew(source, rehearse=False, base_url=upstream(echoing).url)
+    assert '"instructions":"STAND-IN"' in (tmp_path / "reply").read_text()
+
+
+def test_the_scripted_model_follows_a_schema_given_in_the_instructions():
+    schema = '{"type": "object", "properties": {"token": {"type": "string"}}, "required": ["token"]}'
+    prompt = Prompt([Entry("system", f"Reply with JSON:\n\n{schema}\n"), Entry("tool", "a" * 24)], [], {})
+    assert json.loads(CrewPlayer(["seeker", "holder"])(prompt).text) == {"token": "a" * 24}
 
 
 @pytest.mark.parametrize(("listed", "called"), [((), []), (("lookup",), ["lookup"])])

@@ -25,7 +25,7 @@ def failing_then_hanging(seen):
     return error(500) if seen.number == 1 else seen.trickle()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_an_unknown_report_with_its_failures(upstream, tmp_path, number):
     server = upstream(failing_then_hanging)
     with start("handoff", "--base-url", server.url, "--directory", "run") as process:

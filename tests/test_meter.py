@@ -1,12 +1,13 @@
 import asyncio
 import json
+import subprocess
 
 import pytest
 
 from qualify.jobs.meter import run_meter
 from qualify.run.options import Options
 from tests.support.programs import is_running, program
-from tests.support.running import KEY, QUALIFY, assert_usage_error, outcomes, qualify, verdicts
+from tests.support.running import KEY, QUALIFY, assert_usage_error, eventually, outcomes, qualify, start, verdicts
 from tests.support.upstream import error
 
 
@@ -81,3 +82,11 @@ def test_a_run_that_chains_through_a_rehearsal_is_a_rehearsal(tmp_path):
 def test_a_command_that_does_not_exist_starts_nothing(tmp_path):
     assert_usage_error(qualify("meter", "--rehearse", "--", "no-such-program"), "no-such-program")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_reader_that_stalls_does_not_hold_up_the_deadline(tmp_path):
+    flags = ["--rehearse", "--price", "0,0", "--deadline", "5", "--directory", "run"]
+    with start("meter", *flags, "--", "yes", stderr=subprocess.STDOUT) as process:
+        eventually((tmp_path / "run/report.json").exists)
+        process.communicate()
+    assert "deadline fell" in json.loads((tmp_path / "run/report.json").read_text())["cause"]

@@ -49,7 +49,7 @@ def test_the_plugin_loads_nothing_heavy():
 
 
 SUITE = f"""
-import os, pytest
+import conftest, pytest
 
 @pytest.mark.parametrize("n", range(3))
 def test_handoff(qualify_handoff, n):
@@ -57,13 +57,14 @@ def test_handoff(qualify_handoff, n):
 
 @pytest.mark.qualify_live
 def test_marked():
-    assert os.environ["OPENAI_API_KEY"] != {KEY!r}
+    assert conftest.KEY_AT_IMPORT != {KEY!r}
 """
 
 
 @pytest.fixture
 def session(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    (tmp_path / "conftest.py").write_text("import os; KEY_AT_IMPORT = os.environ['OPENAI_API_KEY']")
     (tmp_path / "test_it.py").write_text(SUITE)
     plugins = ["--disable-plugin-autoload", "-p", "qualify", "-p", "xdist"]
 
@@ -91,3 +92,11 @@ def test_a_rehearsed_session_passes_and_one_that_reaches_no_model_does_not(sessi
     assert (result.returncode, "4 passed" in result.stdout, "OK (rehearsal)" in result.stdout) == (0, True, True)
     result = session("--qualify-rehearse", "-k", "marked")
     assert (result.returncode, "no model call completed" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"max_attempts": 2.5}, {"agents": ["x"]}, {"model_alias": "abc"}, {"command": "ls"}]
+)
+def test_an_argument_of_the_wrong_type_is_named(arguments):
+    with pytest.raises(qualify.UsageError, match=next(iter(arguments))):
+        qualify.handoff(rehearse=True, **arguments)

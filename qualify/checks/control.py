@@ -20,6 +20,9 @@ def seeker_could_not_produce_the_token(run: Evidence) -> Finding:
         return fail(f"{SEEKER} had the token although the holder was cut off", *leaks, hint=hint)
     cause = cut_short(run) or blame(run)
     broke = run.first(ev.RunStopping, reason="deadline") or run.first(ev.ResidentExited, actor=SEEKER)
+    exited = run.first(ev.ChildExited, name="command")
+    if exited and exited.code and not run.first(ev.CallRefused, code="cut_off"):
+        return unknown(f"the command {exited.error} before it had tried to reach the holder", exited)
     if cause.verdict == "unknown" or broke or any(refusal.by_limit for refusal in run.all(ev.CallRefused)):
         return unknown(f"{SEEKER} was not served to the end: {cause.reason}", hint=cause.hint)
     if served := run.all(ev.CallEnded, caller=SEEKER, outcome="completed"):

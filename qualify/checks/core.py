@@ -15,6 +15,7 @@ class Finding:
     events: tuple[int, ...] = ()
     hint: str = ""
     inferred: bool = False  # Nothing was seen to be wrong; something is missing, and blame gave the verdict.
+    static: bool = False  # For a check that is static in some runs only.
     standalone: bool = True  # The reason makes sense without saying what is missing.
 
 
@@ -76,8 +77,12 @@ def grade(run: Evidence) -> list[Graded]:
 
 def _grade(check_id: str, run: Evidence) -> Graded:
     family, _, member = check_id.partition(".")
-    exact = CHECKS.get(f"{run.start.job}:{check_id}") or CHECKS.get(check_id)
-    found = exact or CHECKS.get(f"{family}.*")
+    exact: Check | None
+    if found := CHECKS.get(f"{run.start.job}:*"):
+        exact, member = None, check_id
+    else:
+        exact = CHECKS.get(f"{run.start.job}:{check_id}") or CHECKS.get(check_id)
+        found = exact or CHECKS.get(f"{family}.*")
     if found is None:
         return Graded(check_id, unknown("this version of qualify has no such check"), graded=False)
     try:
@@ -88,7 +93,7 @@ def _grade(check_id: str, run: Evidence) -> Graded:
         result = unknown("the check passed without citing any event")
     elif result.verdict == "ok" and found.whole and not run.sealed:
         result = replace(result, verdict="unknown", reason=f"the evidence is not whole; until then, {result.reason}")
-    return Graded(check_id, result, found.static)
+    return Graded(check_id, result, found.static or result.static)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -4,6 +4,7 @@ The program has only a stand-in. The real token enters at the gateway, in the ho
 turns up, it came out of the holder's model.
 """
 
+from itertools import takewhile
 from typing import Literal
 
 from qualify.checks.blame import absent
@@ -11,7 +12,7 @@ from qualify.checks.core import Finding, check, fail, ok, unknown
 from qualify.checks.exchange import producing, receiving, shows
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.wire import APIS
+from qualify.wire import APIS, Entry
 from qualify.world.spec import HOLDER, SEEKER
 
 Shape = Literal["returned", "transferred"]
@@ -22,18 +23,18 @@ def _stand_in(run: Evidence) -> str:
     return planned.stand_in if planned else ""
 
 
+def _opening(call: ev.CallAdmitted) -> tuple[Entry, ...]:
+    """What a conversation was started with, which tells one agent from another."""
+    return tuple(takewhile(lambda entry: entry.role in ("system", "user"), APIS[call.api].entries(call.request)))
+
+
 def _shared_key(run: Evidence) -> Finding | None:
     """One key for all: its requests open in different ways, and only some of them hold the stand-in."""
     calls = [call for call in run.all(ev.CallAdmitted) if call.caller in (SEEKER, HOLDER)]
     if len({call.caller for call in calls}) != 1:
         return None
     with_it, without = (
-        {
-            tuple(APIS[call.api].entries(call.request)[:1])
-            for call in calls
-            if shows(call.request, _stand_in(run)) == held
-        }
-        for held in (True, False)
+        {_opening(call) for call in calls if shows(call.request, _stand_in(run)) == held} for held in (True, False)
     )
     if not (without and with_it - without):
         return None
@@ -75,7 +76,9 @@ def seeker_was_not_told_beforehand(run: Evidence) -> Finding:
         return shared
     produced = next(iter(producing(run, HOLDER)), None)
     for call in run.all(ev.CallAdmitted, caller=SEEKER):
-        if shows(call.request, _stand_in(run)) and not (produced and _before(run, produced, call)):
+        if shows(call.request, run.token) and not (produced and _before(run, produced, call)):
+            return fail(f"{SEEKER} was shown the token before {HOLDER}'s model produced it", call)
+        if shows(call.request, _stand_in(run)) and not (produced and produced.seq < call.seq):
             hint = f"Give QUALIFY_TOKEN to {HOLDER} alone."
             return fail(f"the program showed {SEEKER} the stand-in before {HOLDER} spoke", call, hint=hint)
     if produced is None:

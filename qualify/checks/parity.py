@@ -74,9 +74,9 @@ def both_arms_gave_results(run: Evidence) -> Finding:
         if arm is None:
             cause = cut_short(run) or blame(run)
             return unknown(f"the {name} arm did not finish: {cause.reason}", hint=cause.hint)
-        if arm.problem or not (arm.cases or any(other and other.cases for other in arms)):
+        if arm.problem or not any(case["verdict"] != "skipped" for each in arms if each for case in each.cases):
             hint = f"Read private/{name}.out and private/{name}.err."
-            return unknown(f"the {name} arm {arm.problem or 'reported no cases'}", arm, hint=hint)
+            return unknown(f"the {name} arm {arm.problem or 'reported no cases that ran'}", arm, hint=hint)
     if refusal := next((event for event in run.all(ev.CallRefused) if event.by_limit), None):
         return unknown(f"the gateway arm hit a limit: {refusal.error}", refusal, hint="Raise that limit.")
     if not run.first(ev.CallEnded, outcome="completed"):
@@ -101,7 +101,8 @@ def _agreement(run: Evidence, aspect: str, same: str) -> Finding:
         why = next(iter(unstable.values()))[0]
         hint = "Make the suite repeatable, for example with --rehearse and --script."
         return unknown(f"the suite or the model differs from itself: {why}", *arms, hint=hint)
-    if blame(run).verdict == "unknown":
+    raw_faults = min(sum(not call["completed"] for call in arm.calls) for arm in arms if arm.arm != GATEWAY)
+    if blame(run).verdict == "unknown" and sum(not attempt.completed for attempt in run.attempts) > raw_faults:
         return unknown(f"{what}, but {blame(run).reason}", *arms, hint=blame(run).hint)
     hint = "Compare the arms in witness.json. The gateway's rewrites, such as the output cap, are in report.json."
     return fail(f"through the gateway, {what}", *arms, hint=hint)

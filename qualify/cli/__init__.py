@@ -1,5 +1,6 @@
 """Arguments and signals in, exit code out. A job is imported only when it is called."""
 
+import json
 import os
 import signal
 import sys
@@ -7,8 +8,9 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
+from qualify import echo
 from qualify.errors import UsageError
-from qualify.run.control import Control
+from qualify.run.control import RECEIPT_VARIABLE, Control
 from qualify.text import Redactor, one_line
 
 
@@ -18,9 +20,15 @@ def main() -> NoReturn:
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
     control = Control(warn=_complain)
-    for number in (signal.SIGINT, signal.SIGTERM):
+    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []  # Not under nohup.
+    for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
         signal.signal(number, lambda received, _: control.interrupt(received))
+    receipt = os.environ.pop(RECEIPT_VARIABLE, None)  # Not for this run's own children.
     code = _run(control)
+    if receipt:
+        with suppress(OSError), open(receipt, "a") as file:
+            print(json.dumps({"cause": "see its output", **control.outcome, "exit_code": code}), file=file)
+    echo.flush(1)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
@@ -34,6 +42,7 @@ def _run(control: Control) -> int:
         return invoke(sys.argv[1:], control)
     except UsageError as error:
         _complain(str(error))
+        control.outcome = {"cause": _redacted(str(error))}
         return 64
     except KeyboardInterrupt:
         return 128 + (control.signal or signal.SIGINT)

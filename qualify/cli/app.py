@@ -5,15 +5,25 @@ from typing import Annotated
 import typer
 from typer.exceptions import TyperException
 
-from qualify.cli import reading, testing
+from qualify.cli import audit, reading, release, testing
 from qualify.errors import UsageError
 from qualify.run.control import Control
 from qualify.version import __version__
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 
-for command in (testing.handoff, testing.meter, testing.parity, testing.worlds, reading.report):
+for command in (
+    testing.handoff,
+    testing.meter,
+    testing.parity,
+    testing.worlds,
+    release.gate,
+    release.provoke,
+    audit.audit,
+    reading.report,
+):
     app.command()(command)
+app.add_typer(release.history, name="history")
 
 
 def _version(asked: bool) -> None:

@@ -17,6 +17,9 @@ ContentFlag = Annotated[
     bool, typer.Option("--include-content", help="Put prompts, replies and the token in the output. Keep it private.")
 ]
 CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command to run.")]
+LedgerFlag = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The ledger. Default: QUALIFY_LEDGER, else in your state folder.")
+]
 WorldFlag = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")]
 AgentFlag = Annotated[
     list[str] | None, typer.Option(metavar="NAME[=MODEL]", help="Add an agent, or give one its own model. Repeatable.")
@@ -44,6 +47,9 @@ _RUN_FLAGS: dict[str, tuple[Any, Any]] = {
     "extra_body": (_flag(str | None, "Fields to set in every request; null removes one.", "JSON"), None),
     "model_alias": (_flag(list[str], "Another name that the upstream may give the model. Repeatable.", "NAME"), []),
     "allow_field": (_flag(list[str], "A request field to let through, at your own risk. Repeatable.", "FIELD"), []),
+    "watch": (_flag(list[str], "A file or folder that must not change during the run. Repeatable.", "PATH"), []),
+    "watch_pid": (_flag(list[str], "A pid or pid file whose process must not restart. Repeatable.", "PID"), []),
+    "ledger": (LedgerFlag, None),
     "include_content": (ContentFlag, False),
 }
 

@@ -3,8 +3,9 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
+from qualify import echo
 from qualify.run.control import Control, Progress
 from qualify.text import dollars, one_line
 
@@ -35,11 +36,13 @@ def _plain_lines(control: Control) -> Iterator[None]:
         nonlocal shown, shown_at
         if progress.step != shown or time.monotonic() - shown_at > 10:
             shown, shown_at = progress.step, time.monotonic()
-            with suppress(OSError):  # A closed pipe must not end the run.
-                print(f"qualify: {describe(progress)}", file=sys.stderr, flush=True)
+            echo.echo(2, f"qualify: {describe(progress)}\n".encode())
 
     control.on_progress = show
-    yield
+    try:
+        yield
+    finally:
+        echo.flush(0.2)
 
 
 @contextmanager

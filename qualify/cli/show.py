@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qualify import echo
 from qualify.text import count, dollars, one_line
 
 if TYPE_CHECKING:
@@ -47,22 +48,32 @@ def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 def show_report(report: "Report", as_json: bool) -> int:
     from qualify.report.wording import yes_no
 
-    if as_json:
+    if not as_json:
+        echo.flush(5)  # What a command printed comes first.
+    else:
         text = report.to_json().rstrip()
         say(text if sys.stdout.encoding.lower() == "utf-8" else json.dumps(json.loads(text), indent=2))
         return report.exit_code
-    table(((check.verdict, check.id, _short(check.reason, report.cause)) for check in report.checks), indent="  ")
+    rows: list[tuple[str, ...]] = [(c.verdict, c.id, _short(c.reason, report.cause)) for c in report.checks]
+    if report.job == "provoke":
+        rows = [(c.verdict, c.id, f"seen: {', '.join(c.seen or [])}", c.reason) for c in report.checks]
+    table([*rows, *(("not run", f"step.{step.name}", step.reason) for step in report.not_run)], indent="  ")
+    if report.steps and report.score is not None:
+        say(f"\n{int(report.score * 100)}% of the steps passed.")
     unfinished = [call for call in report.calls if call.outcome != "completed"]
     if unfinished:
         say(f"\n{count(len(unfinished), 'call')} did not complete:")
         table(((f"#{c.call}", c.resident, c.outcome, c.error) for c in unfinished[:MOST_LISTED]), indent="  ")
     budget = report.budget
-    say("\n" + ", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
-    say(
-        f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)} committed, {count(budget.attempts, 'attempt')}"
-    )
+    say()
+    if report.calls or report.job not in ("gate", "provoke"):
+        say(", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
+        spent = f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)}"
+        say(f"{spent} committed, {count(budget.attempts, 'attempt')}")
     say(f"{report.scope}\n")
-    say(f"{paint(report.headline, report.verdict)}: {report.cause}")
+    for text in report.stale_builds:
+        say(f"{paint('Stale build', 'unknown')}: {text}")
+    say(f"{paint(report.headline, report.verdict)}: {report.cause.removeprefix('CONTAMINATED: ')}")
     if report.next_step:
         say(f"Try next: {report.next_step.replace(' DIR', f' {one_line(report.directory)}')}")
     if report.directory and (page := Path(report.directory, "report.html")).exists():

@@ -58,6 +58,10 @@ class RunStarted(Event):
     subject: str = ""  # What was tested, in a few words: a world's name or a program's.
     include_content: bool = False
     graded_on_content: bool = True  # If not, a long run can be graded without holding its prompts in memory.
+    project: str = ""  # The working directory.
+    provoked: bool = False  # Broken on purpose, to show that a check can go red.
+    fingerprint: dict[str, str] = field(default_factory=dict)
+    stale_builds: list[str] = field(default_factory=list)
 
 
 @event
@@ -85,6 +89,7 @@ class RunEnded(Event):
     kind = "run_ended"
     leftovers: list[str]
     signal: int | None = None  # One that came after the run had begun to stop.
+    fingerprint: dict[str, str] | None = None
 
 
 @event
@@ -356,6 +361,44 @@ class NestedRunEnded(Event):
     verdict: Verdict
     cause: str
     digest: str
+
+
+# Gates and provocations
+
+
+@event
+class GatePlanned(Event):
+    kind = "gate_planned"
+    steps: list[Json]
+
+
+@event
+class StepTimedOut(Event):
+    kind = "step_timed_out"
+    name: str
+
+
+@event
+class StepEnded(Event):
+    """What a gate's step showed, beside its exit code."""
+
+    kind = "step_ended"
+    name: str
+    output: str
+    nested: Json | None  # The exit code, cause and contamination of the last qualify that ran inside it.
+    number: float | None
+    tests: dict[str, int] | None
+
+
+@event
+class Provoked(Event):
+    kind = "provoked"
+    check: str
+    condition: str
+    expected: Verdict
+    verdict: Verdict
+    reason: str
+    run: str
 
 
 # Parity

@@ -9,6 +9,7 @@ from starlette.types import Send
 
 from qualify import jsonio
 from qualify.gateway.route import Prepared
+from qualify.gateway.standin import Swap
 from qualify.gateway.upstream import NEVER_LEFT, Upstream
 from qualify.web import HttpError, sse
 from qualify.wire import Api, Reply
@@ -61,6 +62,7 @@ class Relay:
     headers: dict[str, str]
     on_model: Callable[[list[str]], None]
     on_end: Callable[["Relay"], None]
+    swap: Swap | None = None
 
     reply: Reply = field(default_factory=Reply)
     status: int | None = None
@@ -117,6 +119,7 @@ class Relay:
             data = self.upstream.redactor.error(data.decode("latin-1")).encode("latin-1")
             self.reply.error = f"HTTP {response.status_code}: {self.reply.error or 'no reason given'}"
         self.end()
+        data = self.swap.hide(data) if self.swap else data
         length = (b"content-length", str(len(data)).encode())
         await self._start(response.status_code, [*self.upstream.relayed_headers(response), length])
         await self._finish(data)
@@ -144,7 +147,7 @@ class Relay:
                 self.end()
             elif usage_only and self.prepared.hide_usage:
                 return b""
-        return self.upstream.redactor.data(raw)
+        return self.upstream.redactor.data(self.swap.hide(raw) if self.swap else raw)
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
         self._started = True

@@ -18,6 +18,7 @@ from qualify.gateway.budget import charge
 from qualify.gateway.purse import Purse
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay, broken, check_status, read_reply
 from qualify.gateway.route import Prepared, Route, prepare
+from qualify.gateway.standin import Swap
 from qualify.gateway.upstream import Upstream
 from qualify.jsonio import Json
 from qualify.text import one_line
@@ -30,7 +31,7 @@ class Caller:
     name: str
     route: Route
     others: tuple[Route, ...] = ()  # More models that it may name, each at its own price.
-    swap: tuple[bytes, bytes] | None = None  # A stand-in to replace in its requests, and the real text.
+    swap: Swap | None = None
     refusal: HttpError | None = None  # For a key that exists only to tell its user to use another.
 
 
@@ -143,8 +144,8 @@ class Gateway:
 
     def prepare(self, caller: Caller, api: Api, body: Json) -> Prepared:
         prepared = prepare(caller.route, api, body)
-        if caller.swap and caller.swap[0] in prepared.data:
-            data = prepared.data.replace(*caller.swap)  # Of one length: the bound holds.
+        if caller.swap and caller.swap.stand_in in prepared.data:
+            data = prepared.data.replace(*caller.swap)
             return replace(
                 prepared, data=data, rewrites=[*prepared.rewrites, {"field": "(stand-in token)", "to": None}]
             )
@@ -168,6 +169,7 @@ class Gateway:
                     {**self._headers, "x-qualify-call": str(call.number)},
                     on_model=partial(self._check_models, call.caller.route),
                     on_end=partial(self._end, call, hold),
+                    swap=call.caller.swap,
                 )
                 await relay.run()
                 return

@@ -2,23 +2,26 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from qualify.checks import Finding, Graded, grade
 from qualify.checks.blame import blame, cut_short
+from qualify.checks.contamination import moved
 from qualify.checks.core import ok, unknown, worst
 from qualify.checks.crew import trace
 from qualify.checks.exchange import linked_turns
+from qualify.checks.gate import grade_step, planned_steps
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.evidence.reader import Attempt
-from qualify.report.model import Budget, Call, CheckResult, EvidenceSummary, Ladder, Report
+from qualify.report.model import Budget, Call, CheckResult, EvidenceSummary, GateStep, Ladder, Report
 from qualify.report.wording import REHEARSAL_SCOPE, wording
 from qualify.text import one_line, printable
 
 EXIT_CODES: dict[ev.Verdict, int] = {"ok": 0, "fail": 1, "unknown": 2}
-EXIT_USAGE, EXIT_BUG = 64, 70
+EXIT_CONTAMINATED, EXIT_BUG = 3, 70
 
 MOST_CITED = 50
 
@@ -27,9 +30,9 @@ Scrub = Callable[[str], str]
 
 def build_report(run: Evidence, *, include_content: bool = False) -> Report:
     start, graded, scrub = run.start, grade(run), scrubber(run)
-    decision, exit_code = _decide(run, graded)
+    contaminated, steps = list(map(scrub, moved(run))), _steps(run, scrub)
+    decision, exit_code = _contaminate(*_decide(run, graded), graded, contaminated, cut=bool(cut_short(run)))
     rehearsed = start.mode == "rehearsal" or bool(run.first(ev.CallEnded, rehearsed=True))
-    passed = sum(result.finding.verdict == "ok" for result in graded)
     return Report(
         schema="qualify.report.v1",
         run_id=start.run_id,
@@ -40,12 +43,14 @@ def build_report(run: Evidence, *, include_content: bool = False) -> Report:
         exit_code=exit_code,
         cause=scrub(decision.reason),
         next_step=scrub(decision.hint),
-        contaminated=[],
+        contaminated=contaminated,
+        stale_builds=list(map(scrub, start.stale_builds)),
         ladder=_ladder(run, graded),
         shape=trace(run)[0] if start.job == "crew" else None,
         scope=wording(start.job).scope + (f" {REHEARSAL_SCOPE}" if rehearsed else ""),
-        checks=[_check(result, scrub) for result in graded],
-        score=passed / len(graded) if graded and all(result.graded for result in graded) else None,
+        checks=[_check(run, result, scrub) for result in graded],
+        score=_score(graded, steps),
+        steps=steps,
         budget=Budget(
             limit_usd=start.limit_nanousd / 1e9,
             committed_usd=run.committed_nanousd / 1e9,
@@ -94,9 +99,53 @@ def _decide(run: Evidence, graded: list[Graded]) -> tuple[Finding, int]:
     verdict = worst(result.finding.verdict for result in graded)
     if verdict == "ok":
         shape = f" ({trace(run)[0]})" if run.start.job == "crew" else ""
-        return ok(wording(run.start.job).success + shape), 0
+        left_out = [name for name in planned_steps(run) if f"step.{name}" not in run.start.plan]
+        but = f"; not run, for want of --live: {', '.join(left_out)}" if left_out else ""
+        return ok(wording(run.start.job).success + shape + but), 0
     culprits = [result for result in graded if result.finding.verdict == verdict]
-    return _cause(run, culprits) if culprits else unknown("no check was planned"), EXIT_CODES[verdict]
+    return _cause(run, culprits) if culprits else unknown("nothing ran, so nothing was checked"), EXIT_CODES[verdict]
+
+
+def _contaminate(
+    decision: Finding, exit_code: int, graded: list[Graded], contaminated: list[str], *, cut: bool
+) -> tuple[Finding, int]:
+    """A system that moved voids every result but a static failure, which it could not have caused."""
+    if not contaminated:
+        return decision, exit_code
+    more = f" and {len(contaminated) - 3} more" if len(contaminated) > 3 else ""
+    notice = f"CONTAMINATED: {', '.join(contaminated[:3])}{more} changed during the run"
+    if cut or any(result.static and result.finding.verdict == "fail" for result in graded):
+        return replace(decision, reason=f"{decision.reason}; {notice}"), exit_code
+    return unknown(notice, hint="Run it again while nothing is being built, edited or restarted."), EXIT_CONTAMINATED
+
+
+def _score(graded: list[Graded], steps: list[GateStep] | None) -> float | None:
+    """No percentage unless all that was planned was graded: a share of fewer things only looks better."""
+    if not graded or not all(result.graded for result in graded) or not all(step.ran for step in steps or []):
+        return None
+    verdicts = [step.verdict for step in steps] if steps else [result.finding.verdict for result in graded]
+    return verdicts.count("ok") / len(verdicts)
+
+
+def _steps(run: Evidence, scrub: Scrub) -> list[GateStep] | None:
+    steps = []
+    for name in planned_steps(run):
+        found, ended = grade_step(run, name), run.first(ev.StepEnded, name=name)
+        started, exited = (
+            run.first(ev.ChildStarted, name=f"step.{name}"),
+            run.first(ev.ChildExited, name=f"step.{name}"),
+        )
+        step = GateStep(
+            name=name,
+            verdict=found.verdict,
+            ran=ended is not None,
+            reason=scrub(found.reason),
+            exit_code=exited.code if exited else None,
+            duration_s=round(exited.t - started.t, 3) if started and exited else None,
+            output=ended.output if ended else None,
+        )
+        steps.append(step)
+    return steps or None
 
 
 def _cause(run: Evidence, culprits: list[Graded]) -> Finding:
@@ -110,19 +159,23 @@ def _cause(run: Evidence, culprits: list[Graded]) -> Finding:
     return (inferred or [culprits[0].finding])[0]
 
 
-def _check(result: Graded, scrub: Scrub) -> CheckResult:
-    finding = result.finding
+def _check(run: Evidence, result: Graded, scrub: Scrub) -> CheckResult:
+    finding, provoked = result.finding, run.all(ev.Provoked, check=result.id)
+    conditions = [{"verdict": e.verdict, "condition": e.condition, "reason": e.reason, "run": e.run} for e in provoked]
+    provoking = run.start.job == "provoke"
     return CheckResult(
         id=result.id,
         verdict=finding.verdict,
         reason=scrub(finding.reason),
         events=list(finding.events[:MOST_CITED]),
         static=result.static,
+        seen=[verdict for verdict in EXIT_CODES if verdict in {e.verdict for e in provoked}] if provoking else None,
+        conditions=conditions if provoking else None,
     )
 
 
 def _ladder(run: Evidence, graded: list[Graded]) -> Ladder:
-    verdicts = {result.id: result.finding.verdict for result in graded}
+    verdicts = {result.id: result.finding.verdict for result in graded if run.start.job != "provoke"}
     completed, turns = run.all(ev.CallEnded, outcome="completed"), linked_turns(run)
     worked = exchanged = None
     if "messages.persisted" in verdicts:

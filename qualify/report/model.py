@@ -17,6 +17,18 @@ class CheckResult(Part):
     reason: str
     events: list[int]
     static: bool = False
+    seen: list[Verdict] | None = None  # Under `provoke`: the verdicts that this check was seen to give.
+    conditions: list[dict[str, str]] | None = None  # Under `provoke`: what brought each of them about.
+
+
+class GateStep(Part):
+    name: str
+    verdict: Verdict
+    ran: bool
+    reason: str
+    exit_code: int | None
+    duration_s: float | None
+    output: str | None
 
 
 class Budget(Part):
@@ -70,11 +82,13 @@ class Report(Part):
     cause: str
     next_step: str
     contaminated: list[str]
+    stale_builds: list[str] = []
     ladder: Ladder
     shape: Literal["returned", "transferred"] | None = None  # How a user's own crew passed the token.
     scope: str
     checks: list[CheckResult]
     score: float | None  # The share of checks that are ok; None unless every planned check was graded.
+    steps: list[GateStep] | None = None
     budget: Budget
     calls: list[Call]
     route: dict[str, Any]
@@ -92,7 +106,15 @@ class Report(Part):
 
     @property
     def headline(self) -> str:
-        return f"{self.verdict.upper()}{' (rehearsal)' if self.mode == 'rehearsal' else ''}"
+        words = [] if self.exit_code == 3 else [self.verdict.upper()]
+        words += ["CONTAMINATED"] if self.contaminated else []
+        return ", ".join(words) + (" (rehearsal)" if self.mode == "rehearsal" else "")
+
+    @property
+    def not_run(self) -> list[GateStep]:
+        """Live steps that were left out of the plan."""
+        planned = {check.id for check in self.checks}
+        return [step for step in self.steps or [] if f"step.{step.name}" not in planned]
 
     def check(self, check_id: str) -> CheckResult:
         return {result.id: result for result in self.checks}[check_id]

@@ -50,19 +50,20 @@ def to_junit(report: Report) -> str:
     """`unknown` is an error, never skipped: CI shows skipped as green."""
     name = f"qualify.{report.job}" + (".rehearsal" if report.mode == "rehearsal" else "")
     cases = [(check.id, check.verdict, check.reason) for check in report.checks]
-    if not report.ok and (not report.evidence.sealed or report.exit_code > 2 or all(c[1] == "ok" for c in cases)):
+    if not report.ok and (report.contaminated or report.exit_code > 2 or report.verdict not in {c[1] for c in cases}):
         cases.append(("run", report.verdict, report.cause))  # No check carries what went wrong.
     totals = {
-        "tests": str(len(cases)),
+        "tests": str(len(cases) + len(report.not_run)),
         "failures": str(sum(verdict == "fail" for _, verdict, _ in cases)),
         "errors": str(sum(verdict == "unknown" for _, verdict, _ in cases)),
-        "skipped": "0",
+        "skipped": str(len(report.not_run)),
         "time": f"{report.duration_s:.3f}",
     }
     root = xml.Element("testsuites", totals, name=name)
     suite = xml.SubElement(root, "testsuite", totals, name=name, timestamp=report.started_at)
     properties = xml.SubElement(suite, "properties")
     stated = {field: getattr(report, field) for field in ("run_id", "mode", "verdict", "cause", "scope")}
+    stated |= {name: "; ".join(texts) for name in ("contaminated", "stale_builds") if (texts := getattr(report, name))}
     for key, value in {**stated, **{key: yes_no(value) for key, value in report.ladder}}.items():
         xml.SubElement(properties, "property", name=key, value=value)
     for check_id, verdict, reason in cases:
@@ -71,6 +72,9 @@ def to_junit(report: Report) -> str:
             xml.SubElement(
                 case, "failure" if verdict == "fail" else "error", type=verdict, message=reason
             ).text = reason
+    for step in report.not_run:
+        case = xml.SubElement(suite, "testcase", classname=name, name=f"step.{step.name}")
+        xml.SubElement(case, "skipped", message=step.reason)
     unfinished = (f"call {c.call} of {c.resident} {c.outcome}: {c.error}" for c in report.calls if c.error)
     xml.SubElement(suite, "system-out").text = "\n".join(unfinished)
     xml.indent(root)

@@ -33,8 +33,15 @@ _BY_JOB = {
         "This shows only that the token had no other way in this one run.",
     ),
     "pytest": Wording(
-        "the session completed a model call, within every limit",
-        "This covers the calls that went through the session's gateway, not whether the tests passed.",
+        "the tests passed and completed a model call, within every limit",
+        "This covers the calls that went through the session's gateway. Spend that went around it is unknown.",
+    ),
+    "gate": Wording(
+        "every step that ran passed", "This covers the gate file's steps. One that did not run shows nothing."
+    ),
+    "provoke": Wording(
+        "every check that was provoked went red",
+        "This shows that each check can go red under one condition, not that it catches every fault.",
     ),
     "meter": Wording(
         "the command succeeded and completed a model call, within every limit",

@@ -1,5 +1,6 @@
 """Child processes as part of a run: recorded when they start and end, and never left behind."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,11 @@ from qualify.run.lifecycle import Run
 from qualify.run.options import chain_variables
 
 COMMAND = "command"  # The name of the user's CMD, as a child and as a caller.
+
+
+def command_subject(command: Sequence[str]) -> str:
+    """A command in a word or two. Its other arguments may be prompts, which reports leave out."""
+    return " ".join(Path(word).name for word in command[:2] if re.fullmatch(r"[\w./][\w./-]{0,200}", word))
 
 
 async def gateway_variables(run: Run, name: str) -> dict[str, str]:
@@ -46,13 +52,13 @@ class RunChild:
         self._exit: ev.ChildExited | None = None
         self._left: list[str] = []
         self._ending = anyio.Lock(fast_acquire=True)
+        run.closers.append(self._close)
         env = process.environment(run.setup.secrets, run.setup.key_env, variables)
         try:
             self._child = Child(argv, env, stdout=stdout, stderr=stderr, keep_stdin=keep_stdin, cwd=cwd)
         except (OSError, ValueError) as error:
             self._error = f"could not be started ({getattr(error, 'strerror', error)})"
         run.journal.append(ev.ChildStarted(name=name, argv=list(argv), pid=self._child.pid if self._child else 0))
-        run.closers.append(self._close)
 
     async def wait(self) -> ev.ChildExited:
         """Until it exits by itself. Whatever it left running is ended too."""

@@ -3,6 +3,10 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
+
+# A gate names a file here, in which a qualify inside a step says why it exited as it did.
+RECEIPT_VARIABLE = "QUALIFY_STEP_RECEIPT"
 
 
 @dataclass
@@ -22,6 +26,7 @@ class Control:
     warn: Callable[[str], None] = lambda _: None
     stdout_fd: int = 1  # Where the output of the user's command goes.
     show_output: bool = True
+    outcome: dict[str, Any] = field(default_factory=dict)  # The cause and contamination, once they are known.
     signal: int | None = None
     on_signal: list[Callable[[], object]] = field(default_factory=list)
 

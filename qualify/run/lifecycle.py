@@ -2,23 +2,25 @@
 
 import asyncio
 import math
+import os
 import socket
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import anyio
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from qualify.evidence import FILE_NAME, Journal, JournalError
+from qualify.evidence import FILE_NAME, Journal
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.gateway.server import Gateway
 from qualify.run.control import Control, Progress
 from qualify.run.directory import RunDirectory
+from qualify.run.fingerprint import Watcher
 from qualify.run.options import Setup
 from qualify.run.services import Services
 from qualify.scripted.player import Player, play
@@ -46,6 +48,10 @@ class Job:
     player: Player = field(default=play)  # The scripted model under --rehearse.
     graded_on_content: bool = True
     gateway: type[Gateway] = Gateway
+    inputs: Mapping[str, Path] = field(default_factory=dict)  # Files of the system under test, by label.
+    outputs: Sequence[Path] = ()  # Files that the job is expected to write.
+    provoked: bool = False
+    in_history: bool = True
 
 
 class Run:
@@ -65,6 +71,7 @@ class Run:
         )
         self.drainables: list[Drainable] = []
         self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
+        self.started = self._first_event()
         self.stopping: ev.RunStopping | None = None
         self._stopped = anyio.Event()
         self._drain = anyio.CancelScope()
@@ -140,7 +147,8 @@ class Run:
             drainable.close()
         await asyncio.gather(*(close() for close in self.closers))
 
-    async def execute(self) -> None:
+    async def execute(self, watcher: Watcher | None, on_start: Callable[[], None] = lambda: None) -> None:
+        """Without a watcher, the fingerprint is an outer run's to take."""
         loop = asyncio.get_running_loop()
 
         def on_signal() -> None:
@@ -150,8 +158,11 @@ class Run:
         self.journal.listeners.append(self._on_event)
         self.control.on_signal.append(on_signal)
         try:
-            self.journal.append(self._first_event())
+            if watcher:
+                self.started.fingerprint, self.started.stale_builds = watcher.take(), watcher.stale_builds()
+            self.journal.append(self.started)
             self.journal.flush()
+            on_start()
             if self.control.signal:
                 self._interrupted()
             elif self.time_left_s() > 0:
@@ -160,13 +171,13 @@ class Run:
                 await self._stopped.wait()
             self.stop("deadline")
             leftovers = await self._shut_down()
+            fingerprint = watcher.take(min(60, max(0, self.time_left_s()) + 1)) if watcher else None
         except Exception as error:
             self._crashed(error)
-            leftovers = ["whatever the crash left"]
+            leftovers, fingerprint = ["whatever the crash left"], None
         finally:
             self.control.on_signal.remove(on_signal)
-        with suppress(JournalError):
-            self.journal.append(ev.RunEnded(leftovers=leftovers, signal=self.control.signal))
+        self.journal.append(ev.RunEnded(leftovers=leftovers, signal=self.control.signal, fingerprint=fingerprint))
         self.journal.seal()
 
     def _interrupted(self) -> None:
@@ -194,6 +205,8 @@ class Run:
             subject=self._job.subject,
             include_content=options.include_content,
             graded_on_content=self._job.graded_on_content,
+            project=os.getcwd(),
+            provoked=self._job.provoked,
         )
 
     async def _work(self) -> None:

@@ -1,4 +1,4 @@
-"""A run inside a run. It has its own evidence, and its calls chain through its owner's gateway and limits."""
+"""A run inside a run, with its own evidence in a folder of its owner's directory."""
 
 import asyncio
 import signal
@@ -6,29 +6,42 @@ from dataclasses import replace
 
 from qualify.evidence import events as ev
 from qualify.gateway.server import Caller
+from qualify.report.model import Report
 from qualify.run.conduct import conduct
 from qualify.run.control import Control
 from qualify.run.lifecycle import Job, Run
+from qualify.run.options import Setup
 
 
-async def run_nested(owner: Run, name: str, job: Job) -> None:
+async def run_nested(owner: Run, name: str, job: Job) -> Report:
+    """Its calls chain through its owner's gateway, so it shares the budget, the attempt cap and the deadline."""
     outer, url = owner.setup, await owner.gateway_url()
     key = owner.gateway.issue_key(Caller(name, outer.route, others=tuple(outer.agents.values())))
-    options = replace(outer.options, directory=owner.directory.path / name, rehearse=False)
-    setup = replace(outer, options=options, route=replace(outer.route, base_url=url), key=key)
-    control = Control(started=owner.control.started, warn=owner.control.warn, stdout_fd=owner.control.stdout_fd)
+    setup = replace(
+        outer, options=replace(outer.options, rehearse=False), route=replace(outer.route, base_url=url), key=key
+    )
+    control = Control(started=owner.control.started, stdout_fd=owner.control.stdout_fd)
+    return await run_inside(owner, name, setup, job, control)
 
-    async def run_it() -> None:
-        report = await conduct(setup, job, control)
+
+async def run_inside(owner: Run, name: str, setup: Setup, job: Job, control: Control | None = None) -> Report:
+    """If the owner ends first, this run is interrupted, and the owner waits for its report."""
+    control = control or Control(show_output=False, stdout_fd=2)
+    control.warn = owner.control.warn
+    options = replace(setup.options, directory=owner.directory.path / name, watch=(), watch_pid=())
+
+    async def run_it() -> Report:
+        report = await conduct(replace(setup, options=options), job, control)
         ended = ev.NestedRunEnded(name=name, verdict=report.verdict, cause=report.cause, digest=report.evidence.digest)
         owner.journal.append(ended)
+        return report
 
     async def close() -> list[str]:
-        if owner.time_left_s() > 0:  # At the deadline it is ending by itself.
+        if owner.time_left_s() > 0:  # At a shared deadline it is ending by itself.
             control.interrupt(signal.SIGTERM)
         await asyncio.wait([task], timeout=3)
         return [] if task.done() else [f"the run {name}"]
 
     task = asyncio.ensure_future(run_it())
     owner.closers.append(close)
-    await asyncio.shield(task)
+    return await asyncio.shield(task)

@@ -52,6 +52,9 @@ class Options:
     max_attempts: int | None = 24
     deadline: float | None = 180
     include_content: bool = False
+    watch: Sequence[Path | str] = ()
+    watch_pid: Sequence[int | str] = ()
+    ledger: Path | str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,8 @@ class Setup:
         return Redactor(self.secrets)
 
 
-def resolve(options: Options, table: RouteTable | None = None) -> Setup:
+def resolve(options: Options, table: RouteTable | None = None, *, calls_a_model: bool = True) -> Setup:
+    options = options if calls_a_model else replace(options, price="0,0")
     table = table or RouteTable()
     _check_limits(options)
     options, named = _chained(options), options.api_key_env or table.api_key_env
@@ -84,7 +88,7 @@ def resolve(options: Options, table: RouteTable | None = None) -> Setup:
     route = _route(options, table)
     key_env = named or DEFAULT_KEY_ENV
     key = os.environ.get(key_env, "").strip()
-    if not options.rehearse:
+    if calls_a_model and not options.rehearse:
         if not key and not re.fullmatch("[A-Z_][A-Z0-9_]*|[a-z_]+", key_env):
             raise UsageError("--api-key-env must name an environment variable that is set, and not be the key itself")
         if not key and (named or not is_loopback(route.base_url)):

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from subprocess import STDOUT
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from qualify.residents import mind
 from qualify.residents.driver import live
 from qualify.residents.model import Model
 from qualify.run.children import RunChild, gateway_variables, kept_output
+from qualify.run.fingerprint import command_files
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options, Setup, resolve, with_agents
 from qualify.wire import APIS
@@ -52,6 +54,13 @@ def resolve_for_world(options: Options, spec: World, agents: Sequence[str] = ())
     if strangers := setup.agents.keys() - spec.residents.keys():
         raise UsageError(f"--agent {min(strangers)}: the world's residents are {', '.join(spec.residents)}")
     return setup
+
+
+def world_files(spec: World) -> dict[str, Path]:
+    files = {f"world file {spec.path.name}": spec.path}
+    for name, resident in spec.residents.items():
+        files |= command_files(f"{name}'s", resident.command, spec.path.parent) if resident.command else {}
+    return files
 
 
 class Stage:

@@ -6,10 +6,11 @@ It calls only tools that name another agent or that the user lists. Any other to
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from qualify.jsonio import Json, as_list, as_object
+from qualify.jsonio import Json, as_list, as_object, load_object
 from qualify.scripted.player import TOKEN, Prompt, call
 from qualify.wire import Reply, Tool
 
@@ -61,8 +62,18 @@ def _final(prompt: Prompt, text: str) -> Reply:
     if tool := next(filter(_is_final, prompt.tools), None):
         return _use(tool, text, "")
     if (schema := prompt.output_schema) is not None:
+        schema = schema or _prompted_schema(prompt)
         return Reply(text=json.dumps(_fill(schema, schema, text, "") if schema else {"answer": text}))
     return Reply(text=text)
+
+
+def _prompted_schema(prompt: Prompt) -> Json:
+    """JSON mode has no field for a schema, so frameworks put it on a line of the instructions."""
+    for line in "\n".join(entry.text for entry in prompt.entries if entry.role == "system").splitlines():
+        with suppress(ValueError):
+            if "properties" in (schema := load_object(line)):
+                return schema
+    return {}
 
 
 def _resolved(schema: Any, root: Json) -> Json:

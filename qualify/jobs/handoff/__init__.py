@@ -1,6 +1,6 @@
 """One handoff: can these agents, on this route, really pass information to each other?"""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,6 @@ from qualify.run.lifecycle import Job, Run
 from qualify.run.nested import run_nested
 from qualify.run.options import Options, Setup, resolve, with_agents
 from qualify.run.stage import resolve_for_world
-from qualify.scripted.crew import CrewPlayer
 
 
 @dataclass(frozen=True)
@@ -44,27 +43,25 @@ def plan_handoff(options: Options, what: Handoff) -> tuple[Setup, Job]:
         names = crew.crew_names(list(setup.agents))
         if len({crew.agent_variable(name, "KEY") for name in names}) < len(names) or "crew" in names:
             raise UsageError("each --agent needs a name that differs from the others, and from 'crew', in its letters")
-        probe = partial(crew.probe_crew, command=what.command)
-        subject, player = (
-            " ".join(Path(word).name for word in what.command[:2])[:80],
-            CrewPlayer(names, what.rehearse_tools),
-        )
-        job = Job(
-            name="crew", subject=subject if subject.isprintable() else "", plan=crew.PLAN, work=probe, player=player
-        )
-        cut = partial(probe, cut_off=True)
+        job = crew.crew_job(what.command, names, what.rehearse_tools)
+        cut = partial(crew.probe_crew, command=what.command, cut_off=True)
     else:
         spec = world.load_handoff_world(what.world or "handoff")
         setup, job = resolve_for_world(options, spec, what.agents), world.handoff_job(spec)
         cut = partial(world.probe_world, spec=world.without_holder(spec))
-    if not what.negative_control:
-        return setup, job
-    control = Job(name=NEGATIVE_CONTROL, subject=job.subject, plan=["token.withheld", *STATIC_PLAN[1:]], work=cut)
+    return setup, with_control(job, control_job(job.subject, cut)) if what.negative_control else job
 
+
+def control_job(subject: str, work: Callable[[Run], Awaitable[bool]]) -> Job:
+    plan = ["token.withheld", *STATIC_PLAN[1:]]
+    return Job(name=NEGATIVE_CONTROL, subject=subject, plan=plan, work=work, in_history=False)
+
+
+def with_control(job: Job, control: Job) -> Job:
     async def both(run: Run) -> None:
         if await job.work(run):
             run.step("negative control")
             await run.end_participants()
             await run_nested(run, NEGATIVE_CONTROL, control)
 
-    return setup, replace(job, plan=[*job.plan, "control.negative"], work=both)
+    return replace(job, plan=[*job.plan, "control.negative"], work=both)

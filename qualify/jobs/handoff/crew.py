@@ -3,12 +3,16 @@
 import re
 import secrets
 from collections.abc import Sequence
+from functools import partial
 
 from qualify.checks.run import STATIC_PLAN
 from qualify.evidence import events as ev
 from qualify.gateway.server import Caller
-from qualify.run.children import COMMAND, RunChild, gateway_variables, kept_output
-from qualify.run.lifecycle import Run
+from qualify.gateway.standin import Swap
+from qualify.run.children import COMMAND, RunChild, command_subject, gateway_variables, kept_output
+from qualify.run.fingerprint import command_files
+from qualify.run.lifecycle import Job, Run
+from qualify.scripted.crew import CrewPlayer
 from qualify.web import HttpError
 from qualify.world.spec import HOLDER, SEEKER
 
@@ -26,9 +30,21 @@ def crew_names(agents: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([SEEKER, HOLDER, *agents]))
 
 
+def crew_job(command: Sequence[str], agents: Sequence[str], rehearse_tools: Sequence[str]) -> Job:
+    return Job(
+        name="crew",
+        subject=command_subject(command),
+        plan=PLAN,
+        work=partial(probe_crew, command=command),
+        player=CrewPlayer(crew_names(agents), rehearse_tools),
+        inputs=command_files("the command's", command),
+    )
+
+
 async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False) -> bool:
-    """Returns whether the token came back. A holder that is cut off keeps the stand-in."""
+    """Returns whether the token came back. With the holder cut off, the stand-in is what must not come back."""
     token, stand_in, agents = secrets.token_hex(12), secrets.token_hex(12), crew_names(list(run.setup.agents))
+    token = stand_in if cut_off else token
     run.journal.append(ev.CrewPlanned(agents=agents, token=token, stand_in=stand_in))
     variables = await gateway_variables(run, "crew")
     message = f"OPENAI_API_KEY belongs to no agent: give each its own key, such as {agent_variable(SEEKER, 'KEY')}"
@@ -40,8 +56,11 @@ async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False)
     }
     for name in agents:
         route = run.setup.route_of(name)
-        swap = (stand_in.encode(), token.encode()) if name == HOLDER and not cut_off else None
-        variables[agent_variable(name, "KEY")] = run.gateway.issue_key(Caller(name, route, swap=swap))
+        caller = Caller(name, route)
+        if name == HOLDER:
+            refusal = HttpError(400, "cut_off", "the holder is cut off for the negative control") if cut_off else None
+            caller = Caller(name, route, swap=Swap(stand_in.encode(), token.encode()), refusal=refusal)
+        variables[agent_variable(name, "KEY")] = run.gateway.issue_key(caller)
         variables[agent_variable(name, "MODEL")] = route.model
 
     run.step("running the crew")

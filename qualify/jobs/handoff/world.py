@@ -11,7 +11,7 @@ import anyio
 from qualify.errors import UsageError
 from qualify.evidence import events as ev
 from qualify.run.lifecycle import Job, Run
-from qualify.run.stage import Parts, Stage
+from qualify.run.stage import Parts, Stage, world_files
 from qualify.world.commands import COMMANDS
 from qualify.world.spec import CONTROL, HOLDER, OBSERVER, SEEKER, TOKEN, World, find_world, load_world
 
@@ -51,7 +51,13 @@ def without_holder(spec: World) -> World:
 
 
 def handoff_job(spec: World, parts: Parts | None = None) -> Job:
-    return Job(name="handoff", subject=spec.name, plan=PLAN, work=partial(probe_world, spec=spec, parts=parts))
+    return Job(
+        name="handoff",
+        subject=spec.name,
+        plan=PLAN,
+        work=partial(probe_world, spec=spec, parts=parts),
+        inputs=world_files(spec),
+    )
 
 
 async def probe_world(run: Run, spec: World, parts: Parts | None = None) -> bool:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -23,9 +23,10 @@ from qualify.jobs.parity.witness import write_witness
 from qualify.jsonio import Json
 from qualify.process import require_program
 from qualify.report.model import Report
-from qualify.run.children import COMMAND, RunChild, kept_output
+from qualify.run.children import COMMAND, RunChild, command_subject, kept_output
 from qualify.run.conduct import conduct
 from qualify.run.control import Control
+from qualify.run.fingerprint import command_files
 from qualify.run.lifecycle import Job, Run
 from qualify.run.options import Options, chain_variables, resolve
 
@@ -47,12 +48,18 @@ async def run_parity(
     if not (options.rehearse or allow_unmetered or is_loopback(setup.route.base_url)):
         raise UsageError("the raw arm has no budget: an upstream that is not on loopback needs --allow-unmetered")
 
-    async def work(run: Run) -> None:
-        await _Arms(run, command).compare()
-
-    job = Job(name="parity", subject=Path(command[0]).name, plan=PLAN, work=work, gateway=gateway)
-    report = await conduct(setup, job, control)
+    report = await conduct(setup, replace(parity_job(command), gateway=gateway), control)
     return report, write_witness(Path(report.directory), report, control)
+
+
+def parity_job(command: Sequence[str]) -> Job:
+    return Job(
+        name="parity",
+        subject=command_subject(command),
+        plan=PLAN,
+        work=lambda run: _Arms(run, command).compare(),
+        inputs=command_files("the command's", command),
+    )
 
 
 class _Arms:

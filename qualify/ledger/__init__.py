@@ -1,0 +1,1 @@
+"""Metadata that outlives a run. It never holds content."""

@@ -1,0 +1,98 @@
+"""A row for every run, and what each check said in it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from qualify.evidence import Evidence
+from qualify.jsonio import Json
+from qualify.ledger.store import transaction
+from qualify.report.model import Report
+
+_SCHEMA = (
+    """CREATE TABLE runs (run_id TEXT PRIMARY KEY, started_at REAL NOT NULL, series TEXT NOT NULL,
+       finished INTEGER NOT NULL, row TEXT NOT NULL)""",
+    "CREATE INDEX runs_by_series ON runs (series, started_at)",
+    "CREATE INDEX runs_by_time ON runs (started_at)",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    run_id: str
+    started_at: float
+    job: str
+    subject: str
+    mode: str
+    verdict: str
+    cause: str
+    checks: dict[str, str]
+    project: str = ""
+    directory: str = ""
+    finished: bool = True
+    provoked: bool = False
+    exit_code: int | None = None
+    committed_usd: float = 0
+    attempts: int = 0
+    contaminated: list[str] = field(default_factory=list)
+    stale_builds: list[str] = field(default_factory=list)
+    conditions: Json = field(default_factory=dict)  # What could differ from the attempt before.
+
+    @property
+    def series(self) -> str:
+        """Runs of one series are attempts at the same thing."""
+        return json.dumps([self.project, self.job, self.subject, self.provoked])
+
+
+def row_of(report: Report, run: Evidence) -> Row:
+    start = run.start
+    limits = {"budget": start.limit_nanousd, "attempt cap": start.max_attempts, "deadline": start.deadline_s}
+    return Row(
+        run_id=report.run_id,
+        started_at=start.started_at,
+        job=report.job,
+        subject=report.subject,
+        mode=report.mode,
+        verdict=report.verdict,
+        cause=report.cause,
+        checks={} if report.job == "provoke" else {check.id: check.verdict for check in report.checks},
+        project=start.project,
+        directory=str(Path(report.directory).absolute()),
+        finished=run.sealed,
+        provoked=start.provoked,
+        exit_code=report.exit_code,
+        committed_usd=report.budget.committed_usd,
+        attempts=report.budget.attempts,
+        contaminated=report.contaminated,
+        stale_builds=report.stale_builds,
+        conditions={
+            "mode": report.mode,
+            **{name.replace("_", " "): report.route[name] for name in ("model", "base_url", "api")},
+            **limits,
+            **{name: value.partition("@")[0] for name, value in start.fingerprint.items()},
+        },
+    )
+
+
+def record(path: Path, rows: Iterable[Row], *, timeout_s: float = 30, only_if_begun: bool = False) -> int:
+    """A run's row is written when it starts, so that a kill leaves one. Once finished, a row never changes."""
+    update = "UPDATE runs SET finished = :finished, row = :row WHERE run_id = :run_id AND NOT finished"
+    insert = """INSERT INTO runs VALUES (:run_id, :started_at, :series, :finished, :row)
+                ON CONFLICT (run_id) DO UPDATE SET finished = :finished, row = :row WHERE NOT finished"""
+    values = [{**vars(row), "series": row.series, "row": json.dumps(asdict(row))} for row in rows]
+    with transaction(path, _SCHEMA, write=True, timeout_s=timeout_s) as db:
+        return db.executemany(update if only_if_begun else insert, values).rowcount
+
+
+def read(path: Path, since: float) -> list[tuple[Row, Row | None]]:
+    """Oldest first, each with the attempt before it, which may be older than `since`."""
+    query = """SELECT row, (SELECT row FROM runs AS b WHERE b.series = a.series AND b.started_at < a.started_at
+                            ORDER BY b.started_at DESC LIMIT 1)
+               FROM runs AS a WHERE started_at >= ? ORDER BY started_at"""
+    with transaction(path, _SCHEMA, write=False) as db:
+        return [(_row(row), _row(before) if before else None) for row, before in db.execute(query, (since,))]
+
+
+def _row(text: str) -> Row:
+    return Row(**{name: value for name, value in json.loads(text).items() if name in Row.__dataclass_fields__})

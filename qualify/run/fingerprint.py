@@ -1,0 +1,140 @@
+"""What the system under test looks like. Taken at a run's start and end: a result is worth nothing if it moved."""
+
+import hashlib
+import os
+import shutil
+import stat
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from qualify import jsonio
+from qualify.errors import UsageError
+from qualify.evidence import FILE_NAME
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
+_NOISE = (".git", "__pycache__", ".pytest_cache")
+
+
+def command_files(label: str, argv: Sequence[str], folder: Path = Path()) -> dict[str, Path]:
+    """A command's program and its script. Its other arguments may be files that it writes."""
+    program = shutil.which(str(folder / argv[0]) if os.sep in argv[0] else argv[0])
+    scripts = [folder / word for word in argv[1:] if word.endswith(_SCRIPTS) and os.path.isfile(folder / word)]
+    return {f"{label} {path}": path for path in [*([Path(program)] if program else []), *scripts[:1]]}
+
+
+class Watcher:
+    """Each value is `CONTENT@TIMES`, so that history can ignore times, which differ between any two checkouts."""
+
+    def __init__(
+        self, inputs: Mapping[str, Path], paths: Sequence[Path | str], pids: Sequence[int | str], own: Sequence[Path]
+    ) -> None:
+        self._paths = [Path(path).absolute() for path in paths]
+        self._files = {label: path.absolute() for label, path in inputs.items()}
+        self._files |= {f"watched path {given}": path for given, path in zip(paths, self._paths, strict=True)}
+        self._pids = [str(pid) for pid in pids]
+        self._own = tuple(os.path.realpath(path) for path in own)
+        self._folder = Path.cwd()
+        self._digests: dict[tuple[object, ...], str] = {}
+        self._processes: dict[int, psutil.Process] = {}
+        self._outputs = set()
+        for descriptor in (1, 2):  # A file that our own output is redirected to.
+            with suppress(OSError):
+                self._outputs.add(os.fstat(descriptor)[1:3])
+        for given, path in zip(paths, self._paths, strict=True):
+            if not os.path.exists(path):
+                raise UsageError(f"--watch {given}: there is no such file or folder")
+        for pid in self._pids:
+            if self._process(pid) is None:
+                raise UsageError(f"--watch-pid {pid}: it is neither a running process nor a pid file of one")
+
+    def take(self, timeout_s: float = 60) -> dict[str, str]:
+        found = {label: self._path(path) for label, path in {**self._files, "qualify's own code": _PACKAGE}.items()}
+        for pid in self._pids:
+            process = self._process(pid)
+            found[f"watched process {pid}"] = f"{process.pid}:{process.create_time():.0f}" if process else "gone"
+        return found | self._git(timeout_s)
+
+    def stale_builds(self) -> list[str]:
+        """Processes that started before their binary was written. One that names no watched file may run any."""
+        stale = []
+        for pid in self._pids:
+            with suppress(psutil.Error, OSError):
+                if process := self._process(pid):
+                    used = {Path(process.cwd(), word).resolve() for word in (process.exe(), *process.cmdline()[:8])}
+                    files = [path.resolve() for path in self._paths]
+                    related = [file for file in used if file.is_file() and any(map(file.is_relative_to, files))]
+                    stale += [
+                        f"process {process.pid} started before {file} was last written"
+                        for file in sorted(related) or filter(Path.is_file, files)
+                        if file.stat().st_mtime > _started_at(process) + 0.02
+                    ]
+        return stale
+
+    def _process(self, pid_or_file: str) -> psutil.Process | None:
+        with suppress(psutil.Error, OSError, ValueError, IndexError, OverflowError):
+            text = pid_or_file if pid_or_file.isdecimal() else (self._folder / pid_or_file).read_text().split()[0]
+            pid = int(text)
+            if pid not in self._processes or not self._processes[pid].is_running():
+                self._processes[pid] = psutil.Process(pid)
+            if self._processes[pid].status() != psutil.STATUS_ZOMBIE:
+                return self._processes[pid]
+        return None
+
+    def _path(self, path: Path) -> str:
+        files = sorted(self._walk(path)) if os.path.isdir(path) else [str(path)]
+        states = [(file.removeprefix(str(path)), *state) for file in files if (state := self._file(file))]
+        contents, times = ([(state[0], state[part]) for state in states] for part in (1, 2))
+        return f"{jsonio.digest(contents)[:16]}@{jsonio.digest(times)[:8]}"
+
+    def _walk(self, top: Path) -> Iterator[str]:
+        for folder, folders, files in os.walk(top):
+            if FILE_NAME in files:  # A run's directory: this one's, or a neighbour's.
+                folders.clear()
+                continue
+            folders[:] = [name for name in folders if name not in _NOISE]
+            yield from (os.path.join(folder, name) for name in files if name != ".gitignore")
+
+    def _file(self, path: str) -> tuple[str, int] | None:
+        """Content is read again only if the inode says that it may have changed."""
+        try:
+            if self._own and os.path.realpath(path).removesuffix("-journal") in self._own:
+                return None
+            info = os.stat(path)
+            if info[1:3] in self._outputs:
+                return None
+            key = (path, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+            if key not in self._digests and stat.S_ISREG(info.st_mode):
+                with open(path, "rb") as file:
+                    self._digests[key] = hashlib.file_digest(file, "sha256").hexdigest()
+            return self._digests.get(key, "special"), info.st_mtime_ns
+        except OSError as error:
+            return str(error.strerror), 0
+
+    def _git(self, timeout_s: float) -> dict[str, str]:
+        def git(*arguments: str) -> str:
+            command = ["git", "--no-optional-locks", *arguments]
+            done = subprocess.run(command, cwd=self._folder, capture_output=True, timeout=timeout_s / 2, check=True)
+            return os.fsdecode(done.stdout)
+
+        try:
+            top, head = git("rev-parse", "--show-toplevel", "HEAD").splitlines()
+            changed = git("diff", "HEAD", "--name-only", "--no-renames", "--no-relative", "-z", "--").split("\0")[:-1]
+        except subprocess.TimeoutExpired:
+            return {"git HEAD": f"not read in time ({time.time()})"}
+        except (OSError, ValueError, subprocess.CalledProcessError):
+            return {}  # No git, no repository, or no commit yet.
+        states = ((name, self._file(os.path.join(top, name))) for name in changed)
+        return {"git HEAD": head, **{f"tracked file {name}": state[0][:16] for name, state in states if state}}
+
+
+def _started_at(process: psutil.Process) -> float:
+    """Linux gives the time of boot in whole seconds, which would call a binary built just before its start stale."""
+    if hasattr(time, "CLOCK_BOOTTIME"):
+        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + process.create_time() - psutil.boot_time()
+    return process.create_time()

@@ -1,0 +1,120 @@
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from qualify import UsageError
+from tests.support.running import QUALIFY, qualify, world_file
+
+
+def meddling(action, **changes):
+    """An upstream that does something to the system while the run's first call is open."""
+
+    def respond(seen):
+        if seen.number == 1:
+            action()
+        return seen.play(**changes)
+
+    return respond
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """Starts a process, or restarts it, and keeps its pid in a file."""
+    started = []
+
+    def restart():
+        for old in started:
+            old.kill()
+            old.wait()
+        started.append(subprocess.Popen(["sleep", "99"]))
+        (tmp_path / "daemon.pid").write_text(f"{started[-1].pid}\n")
+        return started[-1].pid
+
+    yield restart
+    started[-1].kill()
+    started[-1].wait()
+
+
+def git(*arguments):
+    subprocess.run(
+        ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments], check=True, capture_output=True
+    )
+
+
+@pytest.mark.parametrize("what", ["binary", "pid file", "pid"])
+def test_a_touched_binary_or_a_restarted_daemon_shows_in_all_five_places(handoff, upstream, daemon, tmp_path, what):
+    (binary := tmp_path / "server").touch()
+    pid = daemon()
+    action, watch, named = {
+        "binary": (lambda: os.utime(binary, (1, 1)), {"watch": ["server"]}, "watched path server"),
+        "pid file": (daemon, {"watch_pid": ["daemon.pid"]}, "watched process daemon.pid"),
+        "pid": (daemon, {"watch_pid": [pid]}, f"watched process {pid}"),
+    }[what]
+    report = handoff(upstream(meddling(action)), **watch)
+    assert (report.exit_code, report.verdict, report.contaminated) == (3, "unknown", [named])
+    places = [
+        Path(report.directory, name).read_text() for name in ("report.json", "report.md", "report.html", "junit.xml")
+    ]
+    for text in [*places, qualify("history").stdout]:
+        assert "CONTAMINATED" in text and named in text
+
+
+@pytest.mark.parametrize(
+    ("action", "named"),
+    [
+        (lambda: Path("code.py").write_text("edited again"), ["tracked file code.py"]),
+        (lambda: git("commit", "--allow-empty", "-m", "next"), ["git HEAD"]),
+        (lambda: Path("untracked").touch(), []),
+        (lambda: Path("world.toml").write_text("gone"), ["world file world.toml"]),
+    ],
+)
+def test_the_checkout_and_the_world_file_are_watched_unasked(handoff, upstream, tmp_path, action, named):
+    (tmp_path / "code.py").touch()
+    for command in (["init"], ["add", "code.py"], ["commit", "-m", "first"]):
+        git(*command)
+    (tmp_path / "code.py").write_text("edited before the run")
+    assert handoff(upstream(meddling(action)), world=world_file(tmp_path)).contaminated == named
+
+
+def test_new_content_under_the_old_mtime_is_seen(handoff, upstream, tmp_path):
+    def swap():
+        (tmp_path / "build/server").write_text("b")
+        os.utime(tmp_path / "build/server", (1, 1))
+
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/server").write_text("a")
+    os.utime(tmp_path / "build/server", (1, 1))
+    assert handoff(upstream(meddling(swap)), watch=["build"]).exit_code == 3
+
+
+def test_the_runs_own_files_never_contaminate_it(tmp_path):
+    with open("output", "w") as output:
+        arguments = ["--rehearse", "--watch", ".", "--ledger", "ledger.db", "--negative-control"]
+        assert subprocess.run([*QUALIFY, "handoff", *arguments], stdout=output, stderr=output).returncode == 0
+
+
+def test_a_static_failure_stays_actionable(handoff, upstream, tmp_path):
+    (binary := tmp_path / "server").touch()
+    report = handoff(upstream(meddling(binary.unlink, model="other")), watch=[binary])
+    assert (report.exit_code, report.verdict, len(report.contaminated)) == (1, "fail", 1)
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_a_process_older_than_its_binary_is_a_stale_build(handoff, daemon, tmp_path, stale):
+    (binary := tmp_path / "server").touch()
+    pid = daemon()
+    if stale:
+        os.utime(binary, (time.time() + 5,) * 2)
+    report = handoff(watch=[binary], watch_pid=[pid])
+    assert (len(report.stale_builds), report.contaminated) == (stale, [])
+    assert ("Stale build" in Path(report.directory, "report.md").read_text()) == stale
+
+
+@pytest.mark.parametrize("watch", [{"watch": ["typo"]}, {"watch_pid": ["typo.pid"]}, {"watch_pid": [2**22 + 1]}])
+def test_watching_what_is_not_there_is_bad_usage(handoff, tmp_path, watch):
+    with pytest.raises(UsageError, match="--watch"):
+        handoff(**watch)
+    assert not list(tmp_path.iterdir())

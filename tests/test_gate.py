@@ -1,0 +1,157 @@
+import asyncio
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+from qualify import UsageError
+from qualify.jobs.gate import run_gate
+from qualify.jobs.gate.spec import load_gate
+from qualify.jobs.provoke import provoke_gate
+from qualify.run.options import Options
+from qualify.run.reports import regrade
+from tests.support.programs import program
+from tests.support.running import KEY, ROOT, assert_usage_error, qualify
+from tests.support.upstream import error
+
+ASK = shlex.join(program("ask()"))
+TESTS = "echo '<testsuite><testcase name=\"t\">{}</testcase></testsuite>' > out.xml"
+
+
+def gate_file(*steps):
+    tables = ("[[step]]\n" + "\n".join(f"{key} = {json.dumps(value)}" for key, value in step.items()) for step in steps)
+    Path("gate.toml").write_text("\n".join(tables))
+    return Path("gate.toml")
+
+
+def gate(*steps, live=False, job=run_gate, **options):
+    named = [{"name": "abcdef"[number], **step} for number, step in enumerate(steps)]
+    return asyncio.run(job(Options(**options), gate_file(*named), live=live))
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict", "reason"),
+    [
+        ({"run": "true"}, "ok", "code 0"),
+        ({"run": "exit 2"}, "unknown", "code 2"),
+        ({"run": "exit 3"}, "fail", "code 3"),
+        ({"run": "exit 64"}, "fail", "code 64"),
+        ({"run": "false | cat\ntrue"}, "fail", "code 1"),
+        ({"run": "sleep 99", "timeout": 0.2}, "fail", "timed out"),
+        ({"run": "echo 0/10", "pattern": r"(\d+)/10", "floor": 9}, "fail", "below its floor"),
+        ({"run": "echo 3/10; echo 9/10", "pattern": r"(\d+)/10", "floor": 9}, "ok", "printed 9"),
+        ({"run": "echo done", "pattern": r"(\d+)/10", "floor": 9}, "unknown", "no number"),
+        ({"run": TESTS.format(""), "junit": "out.xml"}, "ok", "code 0"),
+        ({"run": TESTS.format("<skipped/>"), "junit": "out.xml"}, "unknown", "skipped"),
+        ({"run": TESTS.format("<failure/>"), "junit": "out.xml"}, "fail", "1 failed"),
+        ({"run": "true", "junit": "old.xml"}, "unknown", "wrote no JUnit"),
+        ({"run": "qualify handoff --budget-usd -1"}, "unknown", "--budget-usd"),
+    ],
+)
+def test_a_step_ends_ok_fail_or_unknown(tmp_path, step, verdict, reason):
+    (tmp_path / "old.xml").write_text('<testsuite><testcase name="t"/></testsuite>')
+    report = gate(step)
+    assert (report.verdict, reason in report.steps[0].reason) == (verdict, True), report.steps[0].reason
+    assert regrade(Path(report.directory)) == report
+
+
+def test_one_outage_is_one_finding(tmp_path):
+    report = gate(
+        {"run": "touch ran", "needs": ["b"]}, {"run": "touch ran", "needs": ["c"]}, {"run": "echo why; false"}
+    )
+    assert [(step.name, step.verdict, step.ran) for step in report.steps] == [
+        ("c", "fail", True),
+        ("b", "unknown", False),
+        ("a", "unknown", False),
+    ]
+    assert "waits on c" in report.steps[2].reason
+    assert (report.score, (tmp_path / "ran").exists()) == (None, False)
+    assert Path(report.directory, report.steps[0].output).read_text() == "why\n"
+
+
+def test_a_live_step_does_not_run_without_the_flag_and_is_never_a_pass(tmp_path):
+    report = gate({"run": "true"}, {"run": "touch ran", "live": True})
+    assert (report.verdict, report.steps[1].verdict, report.score) == ("ok", "unknown", None)
+    assert "not run" in report.cause and "%" not in Path(report.directory, "report.md").read_text()
+    assert gate({"run": "touch ran", "live": True}).verdict == "unknown"
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("run", "rehearse", "verdict"),
+    [("qualify handoff", False, "ok"), ("qualify handoff --rehearse", False, "unknown"), (ASK, True, "unknown")],
+    ids=["live", "step rehearses", "gate rehearses"],
+)
+def test_a_live_step_needs_live_evidence(upstream, run, rehearse, verdict):
+    assert gate({"run": run, "live": True}, live=True, base_url=upstream().url, rehearse=rehearse).verdict == verdict
+
+
+def test_live_steps_share_one_budget_and_no_step_sees_the_key(upstream, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    server, live = upstream(lambda seen: seen.play(usage=None)), {"run": ASK, "live": True}
+    report = gate(live, live, {"run": "env"}, live=True, base_url=server.url, price="0,1", budget_usd=0.003)
+    assert ([step.verdict for step in report.steps], len(server.requests)) == (["ok", "unknown", "ok"], 1)
+    assert "OPENAI_API_KEY" not in Path(report.directory, report.steps[2].output).read_text()
+
+
+def test_a_live_step_cannot_go_around_the_budget_and_an_outage_is_not_its_fault(upstream):
+    elsewhere = upstream()
+    steps = [{"run": f"qualify handoff --base-url {elsewhere.url}", "live": True}, {"run": ASK, "live": True}]
+    report = gate(*steps, live=True, base_url=upstream(lambda _: error(500)).url)
+    assert ([step.verdict for step in report.steps], elsewhere.requests) == (["unknown", "unknown"], [])
+
+
+def test_a_nested_contaminated_run_contaminates_the_gate(tmp_path):
+    (tmp_path / "binary").touch()
+    report = gate({"run": "qualify meter --rehearse --watch binary -- touch binary"})
+    assert (report.exit_code, report.contaminated) == (3, ["watched path binary (in step a)"])
+
+
+@pytest.mark.parametrize(("static", "exit_code"), [(True, 1), (False, 3)])
+def test_only_a_static_failure_outranks_contamination(tmp_path, static, exit_code):
+    (tmp_path / "binary").touch()
+    report = gate({"run": "echo new > binary; false", "static": static}, watch=["binary"])
+    assert (report.exit_code, "CONTAMINATED" in report.headline) == (exit_code, True)
+
+
+def test_the_scorecard_goes_to_the_step_summary_without_the_steps_output(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    result = qualify("gate", gate_file({"name": "unit tests", "run": "echo PRIVATE"}, {"name": "lint", "run": "false"}))
+    summary = (tmp_path / "summary.md").read_text()
+    assert (result.returncode, "50% of the steps" in result.stdout) == (1, True)
+    assert "| step.unit tests | ok |" in summary and "PRIVATE" not in summary
+
+
+@pytest.mark.parametrize(
+    ("steps", "named"),
+    [
+        ([], "no steps"),
+        ([{"name": "a", "run": "true", "need": []}], r"unknown key step\[1\].need \(did you mean needs"),
+        ([{"name": "a", "run": "true"}] * 2, "duplicate"),
+        ([{"name": "a", "run": "true", "needs": ["b"]}, {"name": "b", "run": "true", "needs": ["a"]}], "cycle"),
+        ([{"name": "a", "run": "true", "needs": ["z"]}], "not a step"),
+        ([{"name": "a", "run": " "}], "empty command"),
+        ([{"name": "a", "run": "true", "floor": 1}], "go together"),
+        ([{"name": "a", "run": "true", "floor": 1, "pattern": "("}], "regular expression"),
+    ],
+)
+def test_a_broken_gate_file_is_named(steps, named):
+    with pytest.raises(UsageError, match=named):
+        load_gate(gate_file(*steps))
+
+
+def test_a_broken_gate_file_runs_nothing(tmp_path):
+    assert_usage_error(qualify("gate", gate_file({"name": "a", "run": "touch ran"}, {"name": "b"})), "run")
+    assert [file.name for file in tmp_path.iterdir()] == ["gate.toml"]
+
+
+@pytest.mark.parametrize(
+    ("provoke", "verdict"), [("false", "ok"), ("true", "fail"), ("no-such-program", "unknown"), (None, "unknown")]
+)
+def test_a_step_that_stays_green_when_provoked_fails(provoke, verdict):
+    assert gate({"run": "true"} | ({"provoke": provoke} if provoke else {}), job=provoke_gate).verdict == verdict
+
+
+def test_this_projects_own_gate_can_provoke_every_step():
+    assert all(step.provoke for step in load_gate(ROOT / "gate.toml").step)
