@@ -1,0 +1,36 @@
+"""The command that hands runs to other tools."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from qualify.cli.flags import ContentFlag, JsonFlag, interruptible
+from qualify.cli.show import say, say_json
+from qualify.text import one_line
+
+RunsArgument = Annotated[list[Path], typer.Argument(metavar="DIR...", help="A run, or a folder with runs below it.")]
+FormatFlag = Annotated[
+    Literal["jsonl", "parquet", "otlp"], typer.Option("--format", help="Step records, a row for each run, or traces.")
+]
+OutFlag = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
+
+
+def export(
+    context: typer.Context,
+    directories: RunsArgument,
+    format_name: FormatFlag,
+    out: OutFlag,
+    include_content: ContentFlag = False,
+    as_json: JsonFlag = False,
+) -> int:
+    """Write runs as step records, a table of outcomes, or traces."""
+    from qualify.jobs.export import export_runs
+
+    interruptible(context)
+    result = export_runs(directories, format_name, out, include_content=include_content)
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        say(one_line(result.summary, 1000))
+    return 0
