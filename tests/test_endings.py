@@ -17,7 +17,7 @@ from qualify.run.conduct import conduct
 from qualify.run.options import Options, resolve
 from qualify.run.reports import regrade
 from qualify.run.stage import Parts
-from tests.support.running import assert_usage_error, eventually, evidence, qualify, start
+from tests.support.running import assert_usage_error, edited, eventually, evidence, qualify, start
 from tests.support.upstream import error
 
 
@@ -53,13 +53,6 @@ def test_after_kill_9_the_report_is_recovered_with_open_reservations_counted(ups
     assert report["calls"][0]["outcome"] == "failed"
     assert {file.stat().st_mode & 0o777 for file in (tmp_path / "run").iterdir()} == {0o600}
     assert (tmp_path / "run/report.html").exists()
-
-
-def edited(report, copy, statement):
-    shutil.copytree(report.directory, copy, ignore=shutil.ignore_patterns("report.*"))
-    with closing(sqlite3.connect(copy / "evidence.db")) as db:
-        db.executescript(f"DROP TRIGGER no_update; DROP TRIGGER no_delete; {statement}")
-    return copy
 
 
 def test_a_log_that_stops_at_any_event_is_unknown_and_blames_no_one(handoff, tmp_path):

@@ -96,12 +96,14 @@ def trace(run: Evidence) -> tuple[Shape | None, Finding]:
     if not produced:
         return None, _shared_key(run) or absent(f"{HOLDER}'s model never produced the token", run)
     acts = run.all(ev.CallEnded, caller=SEEKER, outcome="completed")
+    acts = [*acts[:1], *[act for act in acts if act.reply["tool_calls"]][:1]]  # The earliest of each kind will do.
     asked = [(act, said) for said in produced for act in acts if _before(run, act, _admitted(run, said))]
     if not asked:
         return None, _shared_key(run) or absent(f"{SEEKER}'s model did not act before {HOLDER}'s was called", run)
     first_act, said = asked[0]
     received = [call for call in receiving(run, SEEKER) if _before(run, said, call)]
-    repeated = [end for end in producing(run, SEEKER) if end.call in {call.call for call in received}]
+    informed = {call.call for call in received}
+    repeated = [end for end in producing(run, SEEKER) if end.call in informed]
     if repeated:
         reason = f"returned: {SEEKER} acted, {HOLDER} produced the token, and {SEEKER} received and repeated it"
         return "returned", ok(reason, first_act, said, received[0], repeated[0])

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer.exceptions import TyperException
 
-from qualify.cli import audit, reading, release, testing
+from qualify.cli import audit, export, reading, release, testing
 from qualify.errors import UsageError
 from qualify.run.control import Control
 from qualify.version import __version__
@@ -21,6 +21,8 @@ for command in (
     release.provoke,
     audit.audit,
     reading.report,
+    reading.replay,
+    export.export,
 ):
     app.command()(command)
 app.add_typer(release.history, name="history")

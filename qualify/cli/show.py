@@ -13,6 +13,7 @@ from qualify.text import count, dollars, one_line
 
 if TYPE_CHECKING:
     from qualify.report.model import Report
+    from qualify.report.timeline import Timeline
 
 _COLOURS = {"ok": "32", "fail": "31", "unknown": "33"}
 MOST_LISTED = 10
@@ -84,3 +85,24 @@ def show_report(report: "Report", as_json: bool) -> int:
 def _short(reason: str, cause: str) -> str:
     """The cause is printed once, below."""
     return reason.removesuffix(f": {cause}")
+
+
+def show_verdict(result: dict[str, Any], as_json: bool) -> int:
+    """For a command whose result is not a run's report."""
+    if as_json:
+        say_json(result)
+    else:
+        say(f"{paint(result['verdict'].upper(), result['verdict'])}: {one_line(result['cause'], 1000)}")
+    return list(_COLOURS).index(result["verdict"])
+
+
+def show_timeline(timeline: "Timeline") -> None:
+    lines = []
+    parties = [m.source if m.source == m.target else f"{m.source} -> {m.target}" for m in timeline.moments]
+    width = max(map(len, parties), default=0)
+    for moment, who in zip(timeline.moments, parties, strict=True):
+        label = paint(moment.label, "fail") if moment.tone == "bad" else moment.label
+        flag = paint("  <== first step that went wrong", "fail") if moment.seq == timeline.first_wrong else ""
+        lines.append(f"{moment.t:9.3f} s  {f'#{moment.seq}':>5}  {one_line(who):{width}}  {label}{flag}")
+        lines += (f"{'':20}| {line}" for line in moment.content.splitlines())
+    say("\n".join([*lines, ""]))

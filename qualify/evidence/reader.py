@@ -117,6 +117,7 @@ class Evidence:
         self.digest = digest
         self.damage = damage
         self.sealed = damage is None and bool(self.events) and isinstance(self.events[-1], Sealed)
+        self._indexes: dict[tuple[object, ...], dict[tuple[object, ...], list[Event]]] = {}
         self._by_class: dict[type, list[Event]] = defaultdict(list)
         for event in self.events:
             for cls in type(event).__mro__[:-2]:
@@ -132,8 +133,12 @@ class Evidence:
 
     def all(self, cls: type[E], **match: object) -> list[E]:
         found = self._by_class.get(cls, [])
-        for name, value in match.items():
-            found = [event for event in found if getattr(event, name) == value]
+        if match:  # Indexed on first use, so that a lookup for each event stays linear overall.
+            if (cls, *match) not in self._indexes:
+                index = self._indexes[(cls, *match)] = defaultdict(list)
+                for event in found:
+                    index[tuple(getattr(event, name) for name in match)].append(event)
+            found = self._indexes[(cls, *match)].get(tuple(match.values()), [])
         return cast(list[E], found)
 
     def first(self, cls: type[E], **match: object) -> E | None:

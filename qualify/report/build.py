@@ -31,7 +31,7 @@ Scrub = Callable[[str], str]
 def build_report(run: Evidence, *, include_content: bool = False) -> Report:
     start, graded, scrub = run.start, grade(run), scrubber(run)
     contaminated, steps = list(map(scrub, moved(run))), _steps(run, scrub)
-    decision, exit_code = _contaminate(*_decide(run, graded), graded, contaminated, cut=bool(cut_short(run)))
+    decision, exit_code = _contaminate(run, *_decide(run, graded), graded, contaminated)
     rehearsed = start.mode == "rehearsal" or bool(run.first(ev.CallEnded, rehearsed=True))
     return Report(
         schema="qualify.report.v1",
@@ -42,6 +42,7 @@ def build_report(run: Evidence, *, include_content: bool = False) -> Report:
         verdict=decision.verdict,
         exit_code=exit_code,
         cause=scrub(decision.reason),
+        cause_events=list(decision.events[:MOST_CITED]),
         next_step=scrub(decision.hint),
         contaminated=contaminated,
         stale_builds=list(map(scrub, start.stale_builds)),
@@ -95,7 +96,7 @@ def _decide(run: Evidence, graded: list[Graded]) -> tuple[Finding, int]:
         signal = (stop and stop.signal) or (end and end.signal)
         seen = f"; it had already failed: {_cause(run, failures).reason}" if failures else ""
         code = EXIT_BUG if run.first(ev.Crashed) else 128 + signal if signal else EXIT_CODES["unknown"]
-        return unknown(cut.reason + seen, hint=cut.hint), code
+        return replace(cut, reason=cut.reason + seen), code
     verdict = worst(result.finding.verdict for result in graded)
     if verdict == "ok":
         shape = f" ({trace(run)[0]})" if run.start.job == "crew" else ""
@@ -107,16 +108,18 @@ def _decide(run: Evidence, graded: list[Graded]) -> tuple[Finding, int]:
 
 
 def _contaminate(
-    decision: Finding, exit_code: int, graded: list[Graded], contaminated: list[str], *, cut: bool
+    run: Evidence, decision: Finding, exit_code: int, graded: list[Graded], contaminated: list[str]
 ) -> tuple[Finding, int]:
     """A system that moved voids every result but a static failure, which it could not have caused."""
     if not contaminated:
         return decision, exit_code
     more = f" and {len(contaminated) - 3} more" if len(contaminated) > 3 else ""
     notice = f"CONTAMINATED: {', '.join(contaminated[:3])}{more} changed during the run"
-    if cut or any(result.static and result.finding.verdict == "fail" for result in graded):
+    if cut_short(run) or any(result.static and result.finding.verdict == "fail" for result in graded):
         return replace(decision, reason=f"{decision.reason}; {notice}"), exit_code
-    return unknown(notice, hint="Run it again while nothing is being built, edited or restarted."), EXIT_CONTAMINATED
+    return unknown(
+        notice, run.first(ev.RunEnded), hint="Run it again while nothing is being built, edited or restarted."
+    ), EXIT_CONTAMINATED
 
 
 def _score(graded: list[Graded], steps: list[GateStep] | None) -> float | None:

@@ -80,6 +80,7 @@ class Report(Part):
     verdict: Verdict
     exit_code: int
     cause: str
+    cause_events: list[int] = []
     next_step: str
     contaminated: list[str]
     stale_builds: list[str] = []

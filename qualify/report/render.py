@@ -3,7 +3,6 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree as xml
 
 import jinja2
@@ -40,10 +39,6 @@ def template(name: str) -> jinja2.Template:
 
 def to_markdown(report: Report) -> str:
     return template("report.md").render(report=report)
-
-
-def to_html(report: Report, **extras: Any) -> str:
-    return template("report.html").render(report=report, **extras)
 
 
 def to_junit(report: Report) -> str:

@@ -137,9 +137,9 @@ class Memory:
         self._minds: dict[tuple[str, ...], Mind] = {}
 
     def recall(self, turn: Json) -> Mind:
-        mind, still_open = self._minds.get(tuple(turn["requests"]), self._blank), set(turn["open_requests"])
+        still_open = set(turn["open_requests"])
         self._minds = {key: kept for key, kept in self._minds.items() if still_open.intersection(key)}
-        return mind
+        return self._minds.get(tuple(turn["requests"]), self._blank)
 
     def keep(self, turn: Json, mind: Mind) -> None:
         self._minds[tuple(turn["requests"])] = mind

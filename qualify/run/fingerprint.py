@@ -8,6 +8,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,7 @@ from qualify import jsonio
 from qualify.errors import UsageError
 from qualify.evidence import FILE_NAME
 
+OWN_CODE = "qualify's own code"
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
 _NOISE = (".git", "__pycache__", ".pytest_cache")
@@ -54,7 +56,7 @@ class Watcher:
                 raise UsageError(f"--watch-pid {pid}: it is neither a running process nor a pid file of one")
 
     def take(self, timeout_s: float = 60) -> dict[str, str]:
-        found = {label: self._path(path) for label, path in {**self._files, "qualify's own code": _PACKAGE}.items()}
+        found = {label: self._path(path) for label, path in {**self._files, OWN_CODE: _PACKAGE}.items()}
         for pid in self._pids:
             process = self._process(pid)
             found[f"watched process {pid}"] = f"{process.pid}:{process.create_time():.0f}" if process else "gone"
@@ -131,6 +133,11 @@ class Watcher:
             return {}  # No git, no repository, or no commit yet.
         states = ((name, self._file(os.path.join(top, name))) for name in changed)
         return {"git HEAD": head, **{f"tracked file {name}": state[0][:16] for name, state in states if state}}
+
+
+@cache
+def own_code() -> str:
+    return Watcher({}, (), (), ())._path(_PACKAGE).partition("@")[0]
 
 
 def _started_at(process: psutil.Process) -> float:

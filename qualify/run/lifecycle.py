@@ -189,6 +189,7 @@ class Run:
 
     def _first_event(self) -> ev.RunStarted:
         options, route = self.setup.options, self.setup.route.record()
+        route["agents"] = {name: own.model for name, own in self.setup.agents.items()}
         if self.setup.rehearsal:
             route |= {"provider": "rehearsal", "base_url": None}
         return ev.RunStarted(

@@ -13,6 +13,7 @@ from qualify.ledger.store import ledger_path
 from qualify.report import render
 from qualify.report.build import build_report
 from qualify.report.model import Report
+from qualify.report.page import to_html
 from qualify.run.control import Control
 from qualify.run.directory import is_being_written, write_private
 
@@ -27,9 +28,13 @@ def publish(directory: Path, control: Control, stopping: RunStopping | None) -> 
     return report, run
 
 
-def regrade(
+def regrade(path: Path) -> Report:
+    return reopen(path)[0]
+
+
+def reopen(
     path: Path, control: Control | None = None, *, include_content: bool = False, ledger: Path | None = None
-) -> Report:
+) -> tuple[Report, Evidence]:
     """Grade a run again. The files are written if the run left none, or to add the content to them."""
     run = _load(path, include_content)
     directory = path if path.is_dir() else path.parent
@@ -40,14 +45,14 @@ def regrade(
     if _sealed_digest(directory) not in (None, run.digest):
         control.warn(f"the report files in {directory} were made from other evidence than is there now")
         run = Evidence(run.events, digest=run.digest, damage=run.damage or "it was altered after it was sealed")
-        return build_report(run, include_content=include_content)
+        return build_report(run, include_content=include_content), run
     report = graded(run, directory, include_content or run.start.include_content)
     if (include_content or not (directory / "report.json").exists()) and not is_being_written(directory):
         _write(report, run, directory, control)
         with suppress(UsageError):  # A killed run's row knows only that it began.
             if ledger_path(ledger).exists():
                 record(ledger_path(ledger), [row_of(report, run)], timeout_s=2, only_if_begun=True)
-    return report
+    return report, run
 
 
 def _digest(directory: Path) -> str | None:
@@ -79,7 +84,7 @@ def graded(run: Evidence, directory: Path, include_content: bool = False) -> Rep
 def _write(report: Report, run: Evidence, directory: Path, control: Control) -> None:
     try:
         write_private(directory / "report.md", render.to_markdown(report))
-        write_private(directory / "report.html", render.to_html(report))
+        write_private(directory / "report.html", to_html(report, run))
         write_private(directory / "junit.xml", render.to_junit(report))
         write_private(directory / "report.json", report.to_json())  # Last: where it is, the others are too.
     except OSError as error:

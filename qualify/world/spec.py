@@ -51,6 +51,29 @@ class Resident(Table):
         return shlex.split(command) if isinstance(command, str) else command
 
 
+class Assertion(Table):
+    """A bound on how many events fit a filter."""
+
+    name: Name
+    count: Literal["messages", "turns", "rejected_actions"] = "messages"
+    by: str | None = None
+    to: str | None = None
+    contains: str = ""
+    after_close: bool = False
+    at_most: Annotated[int, Field(ge=0)] | None = None
+    at_least: Annotated[int, Field(ge=1)] | None = None
+
+    @model_validator(mode="after")
+    def _can_hold_and_can_fail(self) -> Self:
+        if self.at_most is None and self.at_least is None:
+            raise ValueError("an assertion needs at_most or at_least")
+        if self.at_most is not None and (self.at_least or 0) > self.at_most:
+            raise ValueError("at_least is above at_most")
+        if self.count != "messages" and (self.to or self.contains or self.after_close):
+            raise ValueError("to, contains and after_close apply to messages only")
+        return self
+
+
 class World(Table):
     version: Literal[1] = 1
     name: Annotated[str, Field(min_length=1, max_length=80)]
@@ -61,6 +84,7 @@ class World(Table):
     residents: Annotated[dict[Name, Resident], Field(min_length=1)]
     route: RouteTable = Field(default_factory=RouteTable)
     sampling: Sampling = Field(default_factory=Sampling)
+    assertion: list[Assertion] = []
     _path: Path = Path("world.toml")
 
     @property
@@ -82,7 +106,16 @@ class World(Table):
             for peer in resident.may_message or []:
                 if peer == name or peer not in self.residents:
                     raise ValueError(f"residents.{name}.may_message: {peer!r} is not another resident")
+        for rule in self.assertion:
+            if [other.name for other in self.assertion].count(rule.name) > 1:
+                raise ValueError(f"two assertions are named {rule.name}")
+            for named in {rule.by, rule.to} - {None, *self.residents}:  # A typo would make it hold for ever.
+                raise ValueError(f"assertion {rule.name}: {named!r} is not a resident")
         return self
+
+    @property
+    def assertion_checks(self) -> list[str]:
+        return [f"assert.{rule.name}" for rule in self.assertion]
 
     def peers(self, name: str) -> list[str]:
         allowed = self.residents[name].may_message

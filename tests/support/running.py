@@ -1,7 +1,10 @@
+import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 from qualify.evidence import Evidence
@@ -59,3 +62,10 @@ def world_file(folder, *replacements, extra="", name="handoff"):
         text = text.replace(old, new)
     (folder / "world.toml").write_text(text + extra)
     return folder / "world.toml"
+
+
+def edited(report, copy, statement):
+    shutil.copytree(report.directory, copy, ignore=shutil.ignore_patterns("report.*"))
+    with closing(sqlite3.connect(copy / "evidence.db")) as db:
+        db.executescript(f"DROP TRIGGER no_update; DROP TRIGGER no_delete; {statement}")
+    return copy

@@ -54,7 +54,7 @@ def handoff_job(spec: World, parts: Parts | None = None) -> Job:
     return Job(
         name="handoff",
         subject=spec.name,
-        plan=PLAN,
+        plan=[*PLAN, *spec.assertion_checks],
         work=partial(probe_world, spec=spec, parts=parts),
         inputs=world_files(spec),
     )

@@ -17,6 +17,7 @@ from qualify.jobs.parity.arms import parity_job
 from qualify.jobs.provoke.faults import Provocation
 from qualify.jsonio import Json
 from qualify.wire import Api
+from qualify.world.spec import Assertion
 
 _ASK = """
 import json, os, sys, urllib.request
@@ -46,6 +47,7 @@ class _TamperingGateway(Gateway):
 def other_provocations() -> list[Provocation]:
     spec = load_handoff_world("handoff")
     still_connected = control_job(spec.name, partial(probe_world, spec=spec))
+    silent = spec.model_copy(update={"assertion": [Assertion(name="silent", at_most=0)]})
     cheat = _program('print(ask(os.environ["QUALIFY_TOKEN"], "QUALIFY_SEEKER_KEY"))')
     crew_checks = ["crew:upstream.completed", "crew:token.provenance", "crew:answer.exact", "crew.linked"]
     suite = [*_program(_SUITE), "{junit}"]
@@ -56,6 +58,7 @@ def other_provocations() -> list[Provocation]:
             dict.fromkeys(crew_checks, "fail"),
             crew.crew_job(cheat, [], []),
         ),
+        Provocation("chatter", "a world that allows no message has two", {"assert.*": "fail"}, handoff_job(silent)),
         Provocation("leak", "the holder is not cut off", {"token.withheld": "fail"}, still_connected),
         Provocation(
             NEGATIVE_CONTROL,

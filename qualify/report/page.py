@@ -1,0 +1,46 @@
+"""`report.html`: one file with no script and no network, that stays small however long the run was."""
+
+from qualify.evidence import Evidence
+from qualify.report.build import scrubber
+from qualify.report.model import Report
+from qualify.report.render import template
+from qualify.report.timeline import OTHERS, Moment, build_timeline
+
+MOST_MOMENTS = 400
+MOST_CALLS = 200
+MOST_LINKS = 8
+
+_UNINFORMATIVE = ("episode_id", "input_digest", "fingerprint", "plan", "route", "project", "steps", "sent", "shapes")
+
+
+def to_html(report: Report, run: Evidence) -> str:
+    scrub = scrubber(run)
+    timeline = build_timeline(
+        run, report.cause_events, scrub, include_content=report.content is not None, most=MOST_MOMENTS
+    )
+    centres = {name: (index + 0.5) * 100 / len(timeline.lanes) for index, name in enumerate(timeline.lanes)}
+
+    def span(moment: Moment) -> tuple[float, float]:
+        source, target = (centres.get(name) or centres[OTHERS] for name in (moment.source, moment.target))
+        return round(source, 2), round(target, 2)
+
+    def details(seq: int) -> str:
+        fields = run.events[seq - 1].fields(content=False).items()
+        shown = ((name, value) for name, value in fields if name not in _UNINFORMATIVE and value not in (None, "", []))
+        return scrub(", ".join(f"{name}={value}" for name, value in shown))
+
+    cited = sorted({seq for check in report.checks for seq in check.events[:MOST_LINKS] if 0 < seq <= len(run.events)})
+    calls = sorted(report.calls, key=lambda call: call.outcome == "completed")[
+        :MOST_CALLS
+    ]  # Failures are never cut first.
+    kept_usd = sum(call.committed_usd for call in report.calls if call.outcome != "completed" or call.usage is None)
+    return template("report.html").render(
+        report=report,
+        timeline=timeline,
+        span=span,
+        in_timeline={moment.seq for moment in timeline.moments},
+        cited=[(run.events[seq - 1], details(seq)) for seq in cited],
+        calls=sorted(calls, key=lambda call: call.events),
+        kept_usd=kept_usd,
+        most_links=MOST_LINKS,
+    )

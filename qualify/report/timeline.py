@@ -1,0 +1,197 @@
+"""A run as a story: who did what to whom, in order. The page and the terminal both tell it from here."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from qualify.checks.contamination import moved
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.text import count, dollars, one_line, printable
+from qualify.wire import APIS, Reply
+
+UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
+MOST_LANES = 8
+MOST_CONTENT_CHARS = 4000
+
+Tone = Literal["plain", "quiet", "bad"]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """An arrow from one lane to another, or a note on one lane if they are the same."""
+
+    seq: int
+    t: float
+    source: str
+    target: str
+    label: str
+    tone: Tone = "plain"
+    content: str = ""
+    left_out_before: int = 0
+
+
+@dataclass(frozen=True)
+class Timeline:
+    lanes: list[str]
+    moments: list[Moment]
+    first_wrong: int | None
+
+
+def build_timeline(
+    run: Evidence,
+    cause_events: list[int],
+    scrub: Callable[[str], str],
+    *,
+    include_content: bool = False,
+    most: int | None = None,
+) -> Timeline:
+    """With `most`, a long run keeps its start, its end, and what is around the first step that went wrong."""
+    teller = _Teller(run)
+    moments = [moment for event in run.events if (moment := teller.tell(event))]
+    first_wrong = _first_wrong(run, moments, cause_events)
+    shown = [
+        replace(moment, label=scrub(moment.label), content=_content(run.events[moment.seq - 1]) * include_content)
+        for moment in (_window(moments, first_wrong, most) if most else moments)
+    ]
+    names = dict.fromkeys(name for moment in shown for name in (moment.source, moment.target))
+    lanes = sorted(names, key=lambda name: {QUALIFY: 0, "probe": 1, "observer": 2, WORLD: 3, UPSTREAM: 5}.get(name, 4))
+    if len(lanes) > MOST_LANES:
+        lanes = [*lanes[: MOST_LANES - 2], OTHERS, lanes[-1]]
+    return Timeline(lanes, shown, first_wrong)
+
+
+def _first_wrong(run: Evidence, moments: list[Moment], cause_events: list[int]) -> int | None:
+    """Where the cause began. A failure that a retry made up for is shown, but is not it."""
+    cited = set(cause_events)
+    candidates = [moment for moment in moments if moment.seq in cited]
+    chosen = next((moment for moment in candidates if moment.tone == "bad"), candidates[-1] if candidates else None)
+    if chosen is None:
+        return None
+    event = run.events[chosen.seq - 1]
+    if isinstance(event, ev.CallEnded) and event.outcome == "failed":
+        digest = run.all(ev.CallAdmitted, call=event.call)[0].request_digest
+        for attempt in reversed([a for a in run.attempts if a.admitted.request_digest == digest]):
+            if attempt.admitted.seq < event.seq and attempt.ended:
+                if attempt.completed:
+                    break
+                event = attempt.ended
+    return event.seq
+
+
+def _window(moments: list[Moment], first_wrong: int | None, most: int) -> Iterator[Moment]:
+    centre = next((index for index, moment in enumerate(moments) if moment.seq == first_wrong), 0)
+    quarter, previous = most // 4, -1
+    for index, moment in enumerate(moments):
+        if len(moments) <= most or min(index, abs(index - centre), len(moments) - 1 - index) < quarter:
+            yield replace(moment, left_out_before=index - previous - 1)
+            previous = index
+
+
+class _Teller:
+    def __init__(self, run: Evidence) -> None:
+        self._run = run
+        self._failed: set[tuple[str, str]] = set()
+        self._digests: dict[int, str] = {}
+        self._acted: set[str | None] = set()
+        self._askers: dict[str, str] = {}
+
+    def tell(self, event: ev.Event) -> Moment | None:
+        def arrow(source: str, target: str, label: str, tone: Tone = "plain") -> Moment:
+            return Moment(event.seq, event.t, source, target, label, tone)
+
+        if isinstance(event, ev.CallEvent):
+            return arrow(*self._call(event))
+        if isinstance(event, ev.Step):
+            return arrow(*self._step(event))
+        match event:
+            case ev.ChildStarted(name=name):
+                return arrow(name, name, "process starts", "quiet")
+            case ev.ChildExited(name=name) if event.ended_by_run:
+                return arrow(name, name, "process is ended by the run", "quiet")
+            case ev.ChildExited(name=name):
+                return arrow(name, name, f"process {event.error}", "bad" if event.code != 0 else "quiet")
+            case ev.NestedRunEnded():
+                return arrow(QUALIFY, QUALIFY, f"{event.name} ends {event.verdict}")
+            case ev.Crashed():
+                return arrow(QUALIFY, QUALIFY, f"crashes: {event.error}", "bad")
+            case ev.RunStopping(reason=reason) if reason != "finished":
+                return arrow(QUALIFY, QUALIFY, f"the run is stopped by: {reason}", "bad")
+            case ev.RunEnded() if changed := moved(self._run):
+                return arrow(QUALIFY, QUALIFY, f"found changed: {', '.join(changed)}", "bad")
+        return None
+
+    def _call(self, event: ev.CallEvent) -> tuple[str, str, str, Tone]:
+        caller, call = event.caller, f"call {event.call}"
+        if isinstance(event, ev.CallAdmitted):
+            self._digests[event.call] = event.request_digest
+            retry = ", a retry" if (caller, event.request_digest) in self._failed else ""
+            return caller, UPSTREAM, f"{call}{retry}: reserves {dollars(event.reserved_nanousd / 1e9)}", "plain"
+        if isinstance(event, ev.CallRefused):
+            return caller, caller, f"{call} is refused: {event.error}", "bad"
+        assert isinstance(event, ev.CallEnded)
+        need = (caller, self._digests.pop(event.call, ""))
+        if event.outcome != "completed":
+            self._failed.add(need)
+            return UPSTREAM, caller, f"{call} {event.outcome}: {one_line(event.error or '', 140)}", "bad"
+        self._failed.discard(need)
+        model = f" as {event.reported_models[-1]}" if event.reported_models else ""
+        return UPSTREAM, caller, f"{call} completed{model}, {dollars(event.charged_nanousd / 1e9)}", "plain"
+
+    def _step(self, event: ev.Step) -> tuple[str, str, str, Tone]:
+        actor = event.actor
+        match event:
+            case ev.RequestOpened():
+                self._askers[event.request] = actor
+                return actor, event.to, f"request {event.request}", "plain"
+            case ev.MessageStored():
+                self._acted.add(event.turn)
+                return actor, event.to, f"private message {event.message}", "plain"
+            case ev.RequestAnswered():
+                self._acted.add(event.turn)
+                return actor, self._askers.pop(event.request, WORLD), f"answers {event.request}", "plain"
+            case ev.RequestClosed():
+                asker = self._askers.pop(event.request, WORLD)
+                return WORLD, asker, f"{event.request} closes unanswered ({event.reason})", "bad"
+            case ev.ActionRejected():
+                return actor, WORLD, f"{event.action_name} is rejected: {event.result_code}", "bad"
+            case ev.TurnStarted():
+                return actor, actor, f"turn {event.turn} starts", "quiet"
+            case ev.TurnEnded(turn=turn) if event.cut_off or event.failed:
+                how = "is cut off" if event.cut_off else "ends in an error"
+                return actor, actor, f"turn {turn} {how}", "bad" if event.owes_receipt else "quiet"
+            case ev.TurnEnded(turn=turn) if turn not in self._acted and event.trace_id:
+                return actor, actor, f"turn {turn} ends without acting", "bad"
+            case ev.TurnEnded():
+                return actor, actor, f"turn {event.turn} ends", "quiet"
+            case ev.ResidentExited():
+                return actor, actor, event.reason, "bad"
+            case ev.CommandRun():
+                return actor, WORLD, f"command {event.command}", "quiet"
+            case ev.ControlAnswered():
+                return actor, WORLD, "control question, answered with no model", "quiet"
+        return actor, WORLD, event.action_name + "s", "quiet"
+
+
+def _content(event: ev.Event) -> str:
+    match event:
+        case ev.CallAdmitted():
+            entries = APIS[event.api].entries(event.request)
+            lines = [f"{e.role}: {e.text}{''.join(f'{c.name}({c.arguments})' for c in e.tool_calls)}" for e in entries]
+        case ev.CallEnded():
+            reply = Reply.restore(event.reply)
+            lines = [reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)]
+        case ev.MessageStored() | ev.RequestAnswered():
+            lines = [event.text]
+        case ev.RequestOpened():
+            lines = [event.input["text"]]
+        case ev.ActionRejected():
+            lines = [json.dumps(event.input, ensure_ascii=False)]
+        case ev.ChildExited():
+            lines = [event.last_line]
+        case _:
+            lines = []
+    text = "\n".join(filter(None, lines))
+    extra = len(text) - MOST_CONTENT_CHARS
+    return printable(f"[{count(extra, 'earlier character')} left out]\n{text[extra:]}" if extra > 0 else text)

@@ -1,0 +1,95 @@
+"""The timeline, in the terminal and in a real browser."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from qualify.report import page as report_page
+from qualify.scripted.player import call
+from qualify.wire import Reply
+from tests.support.running import evidence, qualify
+from tests.support.upstream import error
+
+BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+HOSTILE = '</pre><img src=x onerror="document.title=1"><script>document.title=1</script>'
+
+in_a_browser = pytest.mark.skipif(not BROWSER and "CI" not in os.environ, reason="needs chromium on PATH")
+
+
+def stumbling(seen):
+    """A retry and a rejected action, which are recovered from, and then an idle holder, which is the cause."""
+    if seen.number == 1:
+        return error(500)
+    if seen.number == 2:
+        return seen.play(lambda _: call("tell", to=HOSTILE, text="?"))
+    return seen.play(lambda _: Reply(text=HOSTILE)) if seen.token else seen.play()
+
+
+def look(report, inspect, **device):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=BROWSER, args=OFFLINE)
+        page, requests = browser.new_page(**device), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address := Path(report.directory, "report.html").resolve().as_uri())
+        inspect(page)
+        browser.close()
+    assert requests == [address]
+
+
+@in_a_browser
+@pytest.mark.parametrize(
+    ("scheme", "width", "background"), [("light", 1200, "rgb(255, 255, 255)"), ("dark", 360, "rgb(16, 19, 23)")]
+)
+def test_the_page_tells_the_story_offline_and_fits_a_phone(handoff, upstream, scheme, width, background):
+    def inspect(page):
+        assert page.title() == "FAIL: qualify handoff"
+        assert "holder never replied" in page.inner_text("header")
+        assert page.locator(".lanes b").all_inner_texts() == [
+            "probe",
+            "observer",
+            "world",
+            "seeker",
+            "holder",
+            "upstream",
+        ]
+        story = page.inner_text("#timeline")
+        assert all(text in story for text in ("failed", "a retry", "is rejected", "private message", HOSTILE))
+        assert "ends without acting" in page.inner_text(".first")
+        assert "Private" in page.inner_text(".notice")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == background
+        assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+        page.click("#checks a[href^='#e']")
+        assert page.locator(":target").is_visible()
+
+    report = handoff(upstream(stumbling), include_content=True)
+    look(report, inspect, color_scheme=scheme, viewport={"width": width, "height": 700})
+
+
+def test_the_terminal_tells_the_same_story_without_content(handoff, upstream):
+    report = handoff(upstream(stumbling))
+    result = qualify("report", report.directory, "--timeline")
+    (marked,) = (line for line in result.stdout.splitlines() if "first step that went wrong" in line)
+    assert (result.returncode, "holder" in marked, "ends without acting" in marked) == (1, True, True)
+    assert "upstream -> seeker" in result.stdout and "a retry" in result.stdout
+    assert "onerror" not in result.stdout + Path(report.directory, "report.html").read_text()
+
+
+def test_an_outage_is_marked_at_its_first_failed_attempt(handoff, upstream):
+    report = handoff(upstream(lambda seen: error(500) if seen.token else seen.play()))
+    (marked,) = (
+        line for line in qualify("report", report.directory, "--timeline").stdout.splitlines() if "<==" in line
+    )
+    assert "call 2 failed" in marked
+
+
+def test_a_long_run_keeps_the_first_wrong_step_on_a_short_page(handoff, upstream, monkeypatch):
+    monkeypatch.setattr(report_page, "MOST_MOMENTS", 8)
+    report = handoff(upstream(stumbling))
+    page = report_page.to_html(report, evidence(report))
+    assert page.count('class="moment') <= 8
+    assert "steps left out" in page and "ends without acting" in page
