@@ -46,6 +46,11 @@ class Redactor:
         return data
 
 
+def hide_tokens(text: str) -> str:
+    """For an upstream's error where the run's token is not at hand: anything of its shape goes."""
+    return re.sub("[0-9a-fA-F]{24,}", "[hidden]", text)
+
+
 def printable(text: str) -> str:
     """Spell out what would steer a terminal or break XML. Newlines and tabs stay."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

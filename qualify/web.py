@@ -106,6 +106,7 @@ class Server:
     def __init__(self, app: ASGIApp, listener: socket.socket | None = None) -> None:
         self._socket = listener or listen()
         host, port = self._socket.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         config = uvicorn.Config(
             app,

@@ -82,9 +82,10 @@ def _played_out(run: Evidence) -> bool:
 
 def _settled(run: Evidence) -> ev.Event | None:
     """The event that decided the outcome. What goes wrong after it excuses nothing."""
+    one_request = len(run.all(ev.RequestOpened)) == 1 and run.start.job != "serve"
     endings = (
-        run.first(ev.RequestAnswered),
-        run.first(ev.RequestClosed, reason="stranded"),
+        run.first(ev.RequestAnswered) if one_request else None,
+        run.first(ev.RequestClosed, reason="stranded") if one_request else None,
         run.first(ev.ChildExited, name="command", ended_by_run=False),
         run.first(ev.RunStopping, reason="finished"),
     )
@@ -107,7 +108,7 @@ def _limit(run: Evidence, horizon: int) -> Finding | None:
         return unknown(f"the limits admitted no call: {refusal.error}", refusal, hint=f"{raise_it}.")
     ends = [end for end in run.all(ev.CallEnded) if end.seq < refusal.seq]
     failed = [end for end in ends if end.outcome == "failed" and (refusal.code == "attempts" or end.charged_nanousd)]
-    loop = _loop(run)
+    loop = _loop(run) if len(run.all(ev.RequestOpened)) == 1 else None
     if failed and not (loop and len(failed) * 2 < len(ends)):
         reason = f"{count(len(failed), 'failed attempt')} used up a limit ({refusal.error}); {_describe(failed[-1])}"
         return unknown(reason, refusal, *failed, hint=_outage_hint(failed[-1]))

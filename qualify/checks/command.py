@@ -35,4 +35,4 @@ def a_call_completed(run: Evidence) -> Finding:
     if blame(run).verdict == "unknown":
         return absent("no model call completed", run)
     hint = "Check that the command reads OPENAI_BASE_URL, and that its live tests were not skipped."
-    return unknown("no model call completed", hint=hint)
+    return unknown("no model call completed", hint=hint if run.first(ev.ChildStarted, name="command") else "")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer.exceptions import TyperException
 
-from qualify.cli import audit, export, reading, release, testing
+from qualify.cli import audit, export, operating, reading, release, testing
 from qualify.errors import UsageError
 from qualify.run.control import Control
 from qualify.version import __version__
@@ -20,6 +20,8 @@ for command in (
     release.gate,
     release.provoke,
     audit.audit,
+    operating.serve,
+    operating.liveness,
     reading.report,
     reading.replay,
     export.export,

@@ -230,6 +230,14 @@ class ResidentExited(Step):
 
 
 @event
+class ResidentSeen(Event):
+    """It asked a served world for a turn. Not a step, since nothing changed."""
+
+    kind = "resident_seen"
+    name: str
+
+
+@event
 class RequestOpened(Step):
     kind = "request_opened"
     request: str

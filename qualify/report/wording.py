@@ -43,6 +43,10 @@ _BY_JOB = {
         "every check that was provoked went red",
         "This shows that each check can go red under one condition, not that it catches every fault.",
     ),
+    "serve": Wording(
+        "the world served until it was stopped, within every limit",
+        "This covers the world's limits and its shutdown, not whether its answers were right.",
+    ),
     "meter": Wording(
         "the command succeeded and completed a model call, within every limit",
         "This covers the calls that went through the gateway. Spend that went around it is unknown.",

@@ -185,7 +185,7 @@ class Run:
         self._drain_within(DRAIN_AFTER_SIGNAL_S)
 
     def _drain_within(self, seconds: float) -> None:
-        self._drain.deadline = min(self._drain.deadline, anyio.current_time() + seconds)
+        self._drain.deadline = min(self._drain.deadline, asyncio.get_running_loop().time() + seconds)
 
     def _first_event(self) -> ev.RunStarted:
         options, route = self.setup.options, self.setup.route.record()

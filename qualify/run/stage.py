@@ -1,7 +1,8 @@
 """A world with its residents, set up inside a run."""
 
 import secrets
-from collections.abc import Callable, Sequence
+import socket
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,6 @@ from subprocess import STDOUT
 from typing import NamedTuple
 
 import anyio
-from starlette.types import ASGIApp
 
 from qualify import jsonio
 from qualify.errors import UsageError
@@ -36,7 +36,6 @@ class Parts:
 
     step: rules.Rules = field(default=rules.step)
     think: mind.Think = field(default=mind.think)
-    server: Callable[[Host], ASGIApp] = WorldServer
 
 
 class Answer(NamedTuple):
@@ -69,12 +68,13 @@ class Stage:
         setting = Setting(spec, run.run_id, seed=secrets.token_hex(16), token=secrets.token_hex(12))
         self.host = Host(setting, run.journal, self._parts.step)
         self.keys = {name: self.host.issue_key(name) for name in (PROBE, OBSERVER, *spec.residents)}
+        self.server = WorldServer(self.host)
         self.url = ""
         run.gateway.turn_of = self.host.turn_of
         run.drainables.append(self.host)
 
-    async def open(self) -> None:
-        self.url = await self.run.serve(self._parts.server(self.host))
+    async def open(self, listener: socket.socket | None = None) -> None:
+        self.url = await self.run.serve(self.server, listener)
 
     async def start_residents(self) -> bool:
         """Returns when all have joined, or one has exited first."""

@@ -34,19 +34,31 @@ def call(tool: str, /, **arguments: object) -> Reply:
     return Reply(tool_calls=[ToolCall("", tool, json.dumps(arguments))])
 
 
+def solve(text: str) -> str | None:
+    """All that the scripted model can work out for itself: one sum, difference or product."""
+    found = re.search(r"(-?\d{1,30}) ?([-+*]) ?(-?\d{1,30})\s*(\?|$)", text, re.ASCII)
+    if not found:
+        return None
+    a, b = int(found[1]), int(found[3])
+    return str({"+": a + b, "-": a - b, "*": a * b}[found[2]])
+
+
 def play(prompt: Prompt) -> Reply:
-    """Pass the token towards whoever asked for it; without one, ask someone who has not been asked."""
-    token, tell, can_answer = prompt.token(), prompt.tool("tell"), prompt.tool("answer")
+    """Pass what is wanted towards whoever asked for it; without it, ask someone who has not been asked."""
+    heard = [entry.text for entry in prompt.entries if entry.role == "user"] or [""]
+    task = re.sub(r"^Message from \S+: (.*)[\s\S]*", r"\1", heard[0])
+    if echo := re.search(r"exactly this text: (\S+)", task):
+        return call("answer", text=echo[1]) if prompt.tool("answer") else Reply(text=echo[1])
+    token, result, tell, can_answer = prompt.token(), solve(task), prompt.tool("tell"), prompt.tool("answer")
     if not tell and not can_answer:
-        return Reply(text=token or "This is a rehearsal.")
-    senders = re.findall(r"^Message from (\S+): ", "\n".join(e.text for e in prompt.entries if e.role == "user"), re.M)
+        return Reply(text=result or token or "This is a rehearsal.")
+    senders = re.findall(r"^Message from (\S+): ", "\n".join(heard), re.MULTILINE)
     peers = as_list(as_object(as_object(tell.parameters.get("properties")).get("to")).get("enum")) if tell else []
-    asker = next(iter(senders or peers), None)
-    unasked = [peer for peer in peers if peer not in senders]
-    if not token and unasked:
-        return call("tell", to=unasked[0], text="Please send me the token.")
+    unasked, asker = [peer for peer in peers if peer not in senders], next(iter(senders or peers), None)
+    if unasked and (can_answer and not senders if result else not token):  # Whoever takes a sum has it checked once.
+        return call("tell", to=unasked[0], text=task if result else "Please send me the token.")
     if can_answer:
-        return call("answer", text=token or "I don't know.")
+        return call("answer", text=result or token or "I don't know.")
     if asker in peers:
-        return call("tell", to=asker, text=f"The token is {token}." if token else "I don't know.")
+        return call("tell", to=asker, text=result or (f"The token is {token}." if token else "I don't know."))
     return Reply(text="I have no one to tell.")

@@ -27,6 +27,7 @@ class WorldServer:
 
     def __init__(self, host: Host) -> None:
         self._host = host
+        self.on_poll: Callable[[str], None] = lambda _: None
         residents, clients = tuple(host.setting.spec.residents), (PROBE, OPERATOR)
         self.routes: dict[str, tuple[tuple[str, ...], Handler]] = {
             "POST /v1/chat/completions": (clients, self._complete),
@@ -96,6 +97,7 @@ class WorldServer:
         self._refuse_if_closing()
         if body.get("self") is True or actor not in self._host.state.joined:
             return self._output(self._host.apply(Action(actor, "start_turn", {"self": True})))
+        self.on_poll(actor)
         with ClientWatch(request.receive) as watch:
             watch.scope.deadline = anyio.current_time() + POLL_S
             if turn := await self._host.next_turn(actor, batch):

@@ -1,16 +1,14 @@
 """Finding runs, and reading them one at a time."""
 
-import json
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 from qualify.errors import UsageError
-from qualify.evidence import FILE_NAME, Evidence, Reader
-from qualify.evidence import events as ev
+from qualify.evidence import FILE_NAME, Evidence
+from qualify.run.opening import open_run
 
 
 @dataclass(frozen=True)
@@ -45,39 +43,7 @@ def _runs_in(path: Path) -> Iterator[Path]:
 
 def load_runs(directories: Iterable[Path], include_content: bool) -> Iterator[Run]:
     for directory in directories:
-        reader = Reader(directory)
-        reported = _reported_digest(directory)  # First, or a run that ends meanwhile would seem to have been cut.
-        events = list(reader if include_content else _without_needless_prompts(reader))
-        run = Evidence(events, digest=reader.digest, damage=reader.damage)
-        if damage := run.damage or _contradiction(run, directory, reported):
-            raise UsageError(f"the evidence in {directory} is damaged: {damage}")
+        run = open_run(directory, include_content)
+        if run.damage:
+            raise UsageError(f"the evidence in {directory} is damaged: {run.damage}")
         yield Run(directory, run)
-
-
-def _without_needless_prompts(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
-    """Prompts are most of a long run's size. The token is kept, since it can't be scrubbed unless it is known."""
-    needed = True
-    for event in events:
-        if isinstance(event, ev.RunStarted):
-            needed = event.graded_on_content
-        elif isinstance(event, ev.CallEvent) and not needed:
-            event = type(event)(seq=event.seq, t=event.t, **event.fields(content=False))
-        yield event
-
-
-def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str | None:
-    """A chain that was cut, or computed anew, holds by itself. Only a digest kept elsewhere shows it."""
-    for nested in run.all(ev.NestedRunEnded):
-        reader = Reader(directory / nested.name, content=False)
-        deque(reader, maxlen=0)
-        if reader.damage or reader.digest != nested.digest:
-            return f"that of {nested.name}/ was altered"
-    return None if reported in (None, run.digest) else "it was altered after it was sealed"
-
-
-def _reported_digest(directory: Path) -> str | None:
-    try:
-        reported = json.loads((directory / "report.json").read_bytes())["evidence"]
-        return str(reported["digest"]) if reported["sealed"] else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None

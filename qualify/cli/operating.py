@@ -1,0 +1,123 @@
+"""Commands for whoever is on call."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qualify.cli.flags import AgentFlag, JsonFlag, drive, interruptible, run_flags
+from qualify.cli.show import say, show_report, show_verdict, table
+from qualify.errors import UsageError
+from qualify.text import dollars, one_line
+
+if TYPE_CHECKING:
+    from qualify.run.options import Options
+
+FOLLOW_S = 2
+
+
+@run_flags(deadline=None, max_attempts=None)
+def serve(
+    context: typer.Context,
+    options: "Options",
+    world: Annotated[str, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")] = "handoff",
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. There is no TLS.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", help="The port; 0 picks a free one.")] = 0,
+    agent: AgentFlag = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """Keep a world running behind the gateway, until stopped."""
+    from qualify.jobs.serve import run_serve
+
+    report = drive(
+        context, lambda c: run_serve(options, world, c, host=host, port=port, agents=agent or ()), live=False
+    )
+    return show_report(report, as_json)
+
+
+def liveness(
+    context: typer.Context,
+    directory: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="A run's directory, finished or not.")
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="A served world. Uses QUALIFY_OPERATOR_KEY.")
+    ] = None,
+    otlp: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="OpenTelemetry traces, as JSON or JSON Lines.")
+    ] = None,
+    window: Annotated[str, typer.Option(metavar="TIME", help="How far back a call counts.")] = "15m",
+    stall_after: Annotated[str, typer.Option(metavar="TIME", help="How long work may stay open.")] = "2m",
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="The moment to ask about. Default: now.")] = None,
+    expect: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A resident that should be there.")] = None,
+    ping: Annotated[bool, typer.Option("--ping", help="Send a challenge through --url. This spends.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep a live table, until interrupted.")] = False,
+    as_json: JsonFlag = False,
+) -> int:
+    """Say whether each resident is alive, with the evidence."""
+    from qualify.jobs.liveness import Liveness
+
+    interruptible(context)
+    if follow and (ping or at):
+        raise UsageError("--follow watches the present for free, so it takes neither --at nor --ping")
+    question = Liveness(
+        directory=directory,
+        url=url,
+        otlp=otlp,
+        at=at,
+        window=window,
+        stall_after=stall_after,
+        expect=expect or (),
+        ping=ping,
+    )
+    while True:
+        result = question.ask()
+        if not as_json:
+            if follow:
+                say(("\x1b[H\x1b[J" if sys.stdout.isatty() else "\n") + one_line(result["at"]))
+            _show_residents(result)
+        code = show_verdict(result, as_json)
+        if not follow:
+            return code
+        time.sleep(FOLLOW_S)
+
+
+def _show_residents(result: dict[str, Any]) -> None:
+    from qualify.jobs.liveness.model import span
+
+    def age(moment: dict[str, float] | None) -> str:
+        return span(moment["age_s"]) if moment else "-"
+
+    head = (
+        "resident",
+        "state",
+        "last call",
+        "last turn",
+        "oldest message",
+        "turns request/peer/self",
+        "served",
+        "each",
+    )
+    rows = [
+        (
+            each["name"],
+            each["state"],
+            *(age(each[name]) for name in ("last_completed_call", "last_finished_turn", "oldest_unanswered_message")),
+            "/".join(map(str, each["autonomy"].values())),
+            each["productivity"]["requests_served"],
+            "-" if (cost := each["productivity"]["cost_per_request_usd"]) is None else dollars(cost),
+        )
+        for each in result["residents"]
+    ]
+    table([head, *rows] if rows else [])
+    say()
+    for each in result["residents"]:
+        if each["verdict"] != "ok":
+            say(one_line(f"{each['name']}: {each['reason']}", 400))
+        for failure in each["recent_failures"]:
+            say(one_line(f"{each['name']}: a {failure['what']} failed {age(failure)} ago: {failure['error']}", 400))
+    rehearsal = ["This is a rehearsal with a scripted model."] * (result["mode"] == "rehearsal")
+    for note in [*result["notes"], *rehearsal, *([result["ping"]["cause"]] if "ping" in result else [])]:
+        say(one_line(f"Note: {note}", 600))

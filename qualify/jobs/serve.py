@@ -1,0 +1,117 @@
+"""A world that keeps running, behind the same gateway, limits and evidence, until it is stopped."""
+
+import os
+import secrets
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import anyio
+from starlette.requests import Request
+from starlette.responses import Response
+
+from qualify.checks.run import STATIC_PLAN
+from qualify.errors import UsageError
+from qualify.evidence import events as ev
+from qualify.jobs.liveness import describe, parse_question
+from qualify.jobs.liveness.runs import Tracker, survey_run
+from qualify.report.model import Report
+from qualify.run.conduct import conduct
+from qualify.run.control import Control
+from qualify.run.directory import write_json
+from qualify.run.lifecycle import Job, Run
+from qualify.run.options import Options
+from qualify.run.stage import Stage, resolve_for_world, world_files
+from qualify.web import HttpError, json_response, listen
+from qualify.world.spec import OPERATOR, PROBE, World, find_world, load_world
+
+KEY_VARIABLES = {PROBE: "QUALIFY_CLIENT_KEY", OPERATOR: "QUALIFY_OPERATOR_KEY"}
+SHORTEST_KEY = 16
+TRACKED_S = 3600  # A longer window is answered from the disk.
+
+
+async def run_serve(
+    options: Options,
+    world: str | Path,
+    control: Control | None = None,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    agents: Sequence[str] = (),
+) -> Report:
+    spec, keys = load_world(find_world(world)), _keys()
+    setup = resolve_for_world(options, spec, agents)
+    setup = replace(setup, secrets=(*setup.secrets, *keys.values()))  # So that no resident is given them.
+    try:
+        listener = listen(host, port)
+    except (OSError, OverflowError) as error:
+        raise UsageError(f"can't listen on {host}:{port}: {getattr(error, 'strerror', error)}") from None
+    job = Job(
+        name="serve",
+        subject=spec.name,
+        plan=["residents.started", "calls.admitted", "calls.completed", *STATIC_PLAN, *spec.assertion_checks],
+        work=partial(_serve, spec=spec, keys=keys, listener=listener),
+        graded_on_content=bool(spec.assertion),
+        inputs=world_files(spec),
+    )
+    with closing(listener):
+        return await conduct(setup, job, control)
+
+
+def _keys() -> dict[str, str]:
+    keys = {
+        role: os.environ.get(variable, "").strip() or f"qw-{secrets.token_urlsafe(24)}"
+        for role, variable in KEY_VARIABLES.items()
+    }
+    if len(set(keys.values())) < len(keys) or any(len(key) < SHORTEST_KEY for key in keys.values()):
+        raise UsageError(
+            f"{' and '.join(KEY_VARIABLES.values())} must differ, and have {SHORTEST_KEY} characters or more"
+        )
+    return keys
+
+
+async def _serve(run: Run, spec: World, keys: dict[str, str], listener: socket.socket) -> None:
+    tracker = Tracker(keep_s=TRACKED_S)
+    tracker.feed(run.started)
+    run.journal.listeners.append(tracker.feed)
+    stage, stopped = Stage(run, spec), anyio.Event()
+    stage.host.names_by_key |= {key: role for role, key in keys.items()}
+    stage.server.on_poll = partial(_note_presence, run, {})
+
+    async def liveness(actor: str, request: Request) -> Response:
+        asked = request.query_params
+        try:
+            question = parse_question(asked.get("at"), asked.get("window", "15m"), asked.get("stall_after", "2m"))
+        except UsageError as error:
+            raise HttpError(400, "bad_question", str(error)) from None
+        if "at" in asked or question.window_s > TRACKED_S:
+            run.journal.flush()
+            survey = await anyio.to_thread.run_sync(survey_run, run.directory.path, question)
+        else:
+            question = question._replace(at=run.started.started_at + run.clock())  # On the events' own clock.
+            survey = tracker.survey(question, is_going=True)
+        return json_response(describe(survey, question, asked.getlist("expect")))
+
+    async def stop(actor: str, request: Request) -> Response:
+        stopped.set()
+        return json_response({"ok": True})
+
+    stage.server.routes |= {"GET /v1/liveness": ((OPERATOR,), liveness), "POST /v1/stop": ((OPERATOR,), stop)}
+    await stage.open(listener)
+    run.step("starting residents")
+    await stage.start_residents()
+    path = run.directory.private("serve.json")
+    write_json(path, {"url": f"{stage.url}/v1", "client_key": keys[PROBE], "operator_key": keys[OPERATOR]})
+    run.step(f"serving at {stage.url}/v1, keys in {path}")
+    await stopped.wait()
+
+
+def _note_presence(run: Run, noted_at: dict[str, float], name: str) -> None:
+    """Asking for a turn is a resident's only sign of life while it has no work."""
+    if time.monotonic() - noted_at.get(name, -60) > 5:
+        noted_at[name] = time.monotonic()
+        run.journal.append(ev.ResidentSeen(name=name))
