@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer.exceptions import TyperException
 
-from qualify.cli import audit, export, operating, reading, release, testing
+from qualify.cli import audit, benchmarking, export, operating, reading, release, testing
 from qualify.errors import UsageError
 from qualify.run.control import Control
 from qualify.version import __version__
@@ -27,6 +27,7 @@ for command in (
     export.export,
 ):
     app.command()(command)
+app.add_typer(benchmarking.benchmark, name="benchmark")
 app.add_typer(release.history, name="history")
 
 

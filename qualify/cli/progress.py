@@ -13,13 +13,17 @@ from qualify.text import dollars, one_line
 def describe(progress: Progress) -> str:
     cap = "" if progress.max_attempts is None else f"/{progress.max_attempts}"
     parts = [
-        one_line(progress.step),
+        one_line(progress.step) + (f" {_bar(progress.done, progress.total)}" if progress.total else ""),
         f"attempts {progress.attempts}{cap}",
         f"{dollars(progress.committed_usd)} of {dollars(progress.limit_usd)} committed",
     ]
     if progress.deadline_at is not None:
         parts.append(f"{max(0, progress.deadline_at - time.monotonic()):.0f} s left")
     return " | ".join(parts)
+
+
+def _bar(done: int, total: int) -> str:
+    return f"[{'#' * (20 * done // total):.<20}] {done}/{total}"
 
 
 @contextmanager

@@ -371,6 +371,30 @@ class NestedRunEnded(Event):
     digest: str
 
 
+# Benchmarks
+
+
+@event
+class BenchmarkPlanned(Event):
+    kind = "benchmark_planned"
+    benchmark: str
+    target_kind: str
+    target: Json
+    replicate_group: str | None
+    items: dict[str, str]  # Each item's id, and the hash of its content.
+
+
+@event
+class ItemEnded(Event):
+    kind = "item_ended"
+    content = ("answer",)
+    item: str
+    trace_id: str
+    correct: bool | None = None  # None if no answer came.
+    answer_hash: str | None = None
+    answer: str = ""
+
+
 # Gates and provocations
 
 

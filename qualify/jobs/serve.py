@@ -17,8 +17,11 @@ from starlette.responses import Response
 from qualify.checks.run import STATIC_PLAN
 from qualify.errors import UsageError
 from qualify.evidence import events as ev
+from qualify.jobs.benchmark.importing import file_results
+from qualify.jobs.benchmark.results import result
 from qualify.jobs.liveness import describe, parse_question
 from qualify.jobs.liveness.runs import Tracker, survey_run
+from qualify.ledger.store import ledger_path
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
 from qualify.run.control import Control
@@ -26,7 +29,7 @@ from qualify.run.directory import write_json
 from qualify.run.lifecycle import Job, Run
 from qualify.run.options import Options
 from qualify.run.stage import Stage, resolve_for_world, world_files
-from qualify.web import HttpError, json_response, listen
+from qualify.web import HttpError, json_response, listen, read_json
 from qualify.world.spec import OPERATOR, PROBE, World, find_world, load_world
 
 KEY_VARIABLES = {PROBE: "QUALIFY_CLIENT_KEY", OPERATOR: "QUALIFY_OPERATOR_KEY"}
@@ -96,11 +99,21 @@ async def _serve(run: Run, spec: World, keys: dict[str, str], listener: socket.s
             survey = tracker.survey(question, is_going=True)
         return json_response(describe(survey, question, asked.getlist("expect")))
 
+    async def benchmark(actor: str, request: Request) -> Response:
+        document, ledger = await read_json(request), ledger_path(run.setup.options.ledger)
+        run.journal.flush()
+        try:
+            run_id = await anyio.to_thread.run_sync(file_results, ledger, run.directory.path, document)
+            return json_response(await anyio.to_thread.run_sync(result, ledger, run_id))
+        except UsageError as error:
+            raise HttpError(400, "not_filed", str(error)) from None
+
     async def stop(actor: str, request: Request) -> Response:
         stopped.set()
         return json_response({"ok": True})
 
-    stage.server.routes |= {"GET /v1/liveness": ((OPERATOR,), liveness), "POST /v1/stop": ((OPERATOR,), stop)}
+    handlers = {"GET /v1/liveness": liveness, "POST /v1/benchmarks/runs": benchmark, "POST /v1/stop": stop}
+    stage.server.routes |= {route: ((OPERATOR,), handler) for route, handler in handlers.items()}
     await stage.open(listener)
     run.step("starting residents")
     await stage.start_residents()

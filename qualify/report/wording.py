@@ -47,6 +47,10 @@ _BY_JOB = {
         "the world served until it was stopped, within every limit",
         "This covers the world's limits and its shutdown, not whether its answers were right.",
     ),
+    "benchmark": Wording(
+        "every item was asked and graded, within every limit",
+        "The verdict says that the score can be trusted, not that it is good. One run is one replication.",
+    ),
     "meter": Wording(
         "the command succeeded and completed a model call, within every limit",
         "This covers the calls that went through the gateway. Spend that went around it is unknown.",

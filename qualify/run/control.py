@@ -12,6 +12,8 @@ RECEIPT_VARIABLE = "QUALIFY_STEP_RECEIPT"
 @dataclass
 class Progress:
     step: str = "starting"
+    done: int = 0
+    total: int = 0
     attempts: int = 0
     max_attempts: int | None = None
     committed_usd: float = 0

@@ -92,8 +92,8 @@ class Run:
         deadline = self.setup.options.deadline
         return math.inf if deadline is None else deadline - self.clock()
 
-    def step(self, name: str) -> None:
-        self._progress.step = name
+    def step(self, name: str, *, done: int = 0, total: int = 0) -> None:
+        self._progress.step, self._progress.done, self._progress.total = name, done, total
         self._show_progress()
 
     def stop(self, reason: ev.StopReason, *, signal: int | None = None, detail: str = "") -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from qualify.checks.control import NEGATIVE_CONTROL
 from qualify.gateway.route import Prepared
 from qualify.gateway.server import Caller, Gateway
+from qualify.jobs.benchmark.running import Benchmark, plan_benchmark
 from qualify.jobs.gate import gate_job
 from qualify.jobs.gate.spec import Gate, Step
 from qualify.jobs.handoff import control_job, crew, with_control
@@ -16,6 +17,7 @@ from qualify.jobs.meter import meter_job
 from qualify.jobs.parity.arms import parity_job
 from qualify.jobs.provoke.faults import Provocation
 from qualify.jsonio import Json
+from qualify.run.options import Options
 from qualify.wire import Api
 from qualify.world.spec import Assertion
 
@@ -48,6 +50,7 @@ def other_provocations() -> list[Provocation]:
     spec = load_handoff_world("handoff")
     still_connected = control_job(spec.name, partial(probe_world, spec=spec))
     silent = spec.model_copy(update={"assertion": [Assertion(name="silent", at_most=0)]})
+    _, benchmark, _ = plan_benchmark(Options(rehearse=True, price="1,1"), Benchmark("starter"))
     cheat = _program('print(ask(os.environ["QUALIFY_TOKEN"], "QUALIFY_SEEKER_KEY"))')
     crew_checks = ["crew:upstream.completed", "crew:token.provenance", "crew:answer.exact", "crew.linked"]
     suite = [*_program(_SUITE), "{junit}"]
@@ -59,6 +62,7 @@ def other_provocations() -> list[Provocation]:
             crew.crew_job(cheat, [], []),
         ),
         Provocation("chatter", "a world that allows no message has two", {"assert.*": "fail"}, handoff_job(silent)),
+        Provocation("short", "a benchmark runs out of attempts", {"items.graded": "fail"}, benchmark, max_attempts=2),
         Provocation("leak", "the holder is not cut off", {"token.withheld": "fail"}, still_connected),
         Provocation(
             NEGATIVE_CONTROL,

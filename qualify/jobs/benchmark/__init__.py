@@ -1,0 +1,1 @@
+"""Benchmark outcomes, kept together with who produced them."""
