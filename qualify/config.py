@@ -35,7 +35,7 @@ def load_toml(path: Path, model: type[T], **defaults: Any) -> T:
         data = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
-    if data.get("version", 1) != 1:
+    if type(data.get("version")) is int and data["version"] != 1:
         raise UsageError(f"{path} has version {data['version']!r}; this qualify reads version 1")
     return validate({**defaults, **data}, model, str(path))
 

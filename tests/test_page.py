@@ -1,23 +1,17 @@
 """The timeline, in the terminal and in a real browser."""
 
-import os
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from qualify.report import page as report_page
 from qualify.scripted.player import call
 from qualify.wire import Reply
+from tests.support.browser import in_a_browser, look
 from tests.support.running import evidence, qualify
 from tests.support.upstream import error
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 HOSTILE = '</pre><img src=x onerror="document.title=1"><script>document.title=1</script>'
-
-in_a_browser = pytest.mark.skipif(not BROWSER and "CI" not in os.environ, reason="needs chromium on PATH")
 
 
 def stumbling(seen):
@@ -27,17 +21,6 @@ def stumbling(seen):
     if seen.number == 2:
         return seen.play(lambda _: call("tell", to=HOSTILE, text="?"))
     return seen.play(lambda _: Reply(text=HOSTILE)) if seen.token else seen.play()
-
-
-def look(report, inspect, **device):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER, args=OFFLINE)
-        page, requests = browser.new_page(**device), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address := Path(report.directory, "report.html").resolve().as_uri())
-        inspect(page)
-        browser.close()
-    assert requests == [address]
 
 
 @in_a_browser

@@ -1,6 +1,6 @@
 """Evidence in, verdicts with cited events out. No I/O and no clock, so any run can be graded again."""
 
-from qualify.checks import assertions, attribution, command, control, crew, exchange, gate, parity, run, world  # noqa: F401 (each registers checks)
+from qualify.checks import assertions, attribution, campaign, command, control, crew, exchange, gate, parity, run, world  # noqa: F401 (each registers checks)
 from qualify.checks.core import Finding, Graded, grade
 
 __all__ = ["Finding", "Graded", "grade"]

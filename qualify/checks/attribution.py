@@ -45,7 +45,6 @@ class Attribution:
             for request in turn.requests:
                 self._turns[request].append(turn)
         self._unlinked = [end for end in run.all(ev.TurnEnded) if end.trace_id is None]
-        self._rehearsal = run.start.mode == "rehearsal" or bool(run.first(ev.CallEnded, rehearsed=True))
 
     def of(self, trace_id: str) -> Work | None:
         """None if this run knows no such trace."""
@@ -93,7 +92,7 @@ class Attribution:
         cost = sum(
             end.charged_nanousd // n for turn, n in shares.items() for end in self._run.all(ev.CallEnded, turn=turn)
         )
-        return Work(link, attempts, cost, self._rehearsal, **who)
+        return Work(link, attempts, cost, self._run.rehearsed, **who)
 
     def outcome(self, ended: ev.ItemEnded | None) -> Outcome:
         """An item with no answer is wrong only if the agents are to blame. An outage or a limit measures nothing."""

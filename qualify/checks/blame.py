@@ -48,6 +48,7 @@ def blame(run: Evidence) -> Finding:
         wrong_model(run)
         or overbilled(run)
         or (None if _played_out(run) else cut_short(run))
+        or _neighbours(run, horizon)
         or _limit(run, horizon)
         or _outage(run, horizon)
         or _unmeasurable(run, horizon)
@@ -97,6 +98,16 @@ def _settled(run: Evidence) -> ev.Event | None:
 def _horizon(run: Evidence) -> int:
     ending = _settled(run) or run.first(ev.RunStopping)
     return ending.seq if ending else len(run.events) + 1
+
+
+def _neighbours(run: Evidence, horizon: int) -> Finding | None:
+    """What other trials did to the budget says nothing about this one."""
+    for refusal in run.all(ev.CallRefused) if run.start.shares_budget else []:
+        if refusal.code in ("budget", "halted") and refusal.seq < horizon:
+            return unknown(
+                f"the campaign cut it short: {refusal.error}", refusal, hint="Raise --budget-usd and resume."
+            )
+    return None
 
 
 def _limit(run: Evidence, horizon: int) -> Finding | None:
@@ -204,11 +215,16 @@ def _undelivered(run: Evidence) -> list[str]:
 
 def _upstream_share(run: Evidence, until_t: float) -> float:
     """The share of the run's time in which a call was open or waiting to be retried. Start-up belongs to no one."""
-    spans: list[tuple[float, float]] = []
+    spans = [(refusal.t - refusal.waited_s, min(refusal.t, until_t)) for refusal in run.all(ev.CallRefused)]
     failed_at: dict[str, float] = {}
     for attempt in run.attempts:
         digest, end = attempt.admitted.request_digest, attempt.ended
-        spans.append((min(failed_at.pop(digest, until_t), attempt.admitted.t), min(end.t if end else until_t, until_t)))
+        spans.append(
+            (
+                min(failed_at.pop(digest, until_t), attempt.admitted.t - attempt.admitted.waited_s),
+                min(end.t if end else until_t, until_t),
+            )
+        )
         if end and end.outcome == "failed":
             failed_at[digest] = end.t
     busy_s, reached_t = 0.0, 0.0
@@ -224,10 +240,11 @@ def _deadline(run: Evidence) -> Finding | None:
     if stop is None or _played_out(run):
         return None
     fell, longer = f"the {run.start.deadline_s:g} s deadline fell", "Raise --deadline"
-    open_calls = [a for a in run.attempts if a.ended is None or a.ended.seq > stop.seq]
+    open_calls = [a.last for a in run.attempts if a.ended is None or a.ended.seq > stop.seq]
+    open_calls += [queued for queued in run.all(ev.CallRefused) if queued.t - queued.waited_s < stop.t <= queued.t]
     if open_calls and _upstream_share(run, stop.t) > 0.5:
-        reason = f"{fell} while {open_calls[0].admitted.caller}'s call was open; the upstream took most of the time"
-        return unknown(reason, stop, open_calls[0].last, hint=f"{longer}, or check the upstream's health.")
+        reason = f"{fell} while {open_calls[0].caller}'s call was open; the upstream took most of the time"
+        return unknown(reason, stop, open_calls[0], hint=f"{longer}, or check the upstream's health.")
     world = run.first(ev.WorldCreated)
     for name in world.residents if world else []:
         if run.first(ev.ChildStarted, name=name) and not run.first(ev.ResidentJoined, actor=name):

@@ -5,8 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qualify.cli.flags import AgentFlag, JsonFlag, LedgerFlag, WorldFlag, drive, interruptible, run_flags
-from qualify.cli.show import say, say_json, show_report, table
+from qualify.cli.flags import (
+    AgentFlag,
+    ConcurrencyFlag,
+    JsonFlag,
+    LedgerFlag,
+    WorldFlag,
+    drive,
+    interruptible,
+    run_flags,
+)
+from qualify.cli.show import say, say_json, show_report, show_verdict, table
 from qualify.errors import UsageError
 from qualify.text import count, dollars
 
@@ -41,7 +50,7 @@ def run(
     agent: AgentFlag = None,
     name: NameFlag = None,
     replicate_group: GroupFlag = None,
-    concurrency: Annotated[int, typer.Option(metavar="N", help="Items at a time.")] = 4,
+    concurrency: ConcurrencyFlag = 4,
     as_json: JsonFlag = False,
 ) -> int:
     """Ask the items of a world's residents, a formation, or else the bare model."""
@@ -220,3 +229,45 @@ def import_(
     evidence = f"evidence attached to {done['attached']}, missing for {done['without_evidence']}"
     table([[f"{'Dry run, nothing changed. ' * dry_run}{done['run_id']}: {items}; {evidence}."]])
     return 0
+
+
+def compare(
+    context: typer.Context,
+    a: Annotated[str, typer.Argument(metavar="A", help="The baseline: a campaign's directory, or benchmark runs.")],
+    b: Annotated[
+        str, typer.Argument(metavar="B", help="The candidate. Runs are ids with commas, or a replicate group.")
+    ],
+    ledger: LedgerFlag = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """Say whether B is better or worse than A, or that it is not shown."""
+    from qualify.jobs.compare import compare
+
+    found = compare(a, b, _ledger(context, ledger))
+    if not as_json:
+        _show_comparison(found)
+    return show_verdict(found, as_json)
+
+
+def _show_comparison(found: dict[str, Any]) -> None:
+    def cost(usd: float | None) -> str:
+        return "cost not known" if usd is None else f"{dollars(usd)} a {found['cost_per']}"
+
+    def size(side: dict[str, Any]) -> str:
+        if "runs" in side:
+            return f"{count(found['items'], 'item')}, {count(len(side['runs']), 'run')}"
+        return f"{count(side['planned'], 'trial')}, {side['unknown']} unknown"
+
+    sides = (("A", found["a"]), ("B", found["b"]))
+    table((name, side["name"], f"rate {side['rate']:.3f}", size(side), cost(side["cost_usd"])) for name, side in sides)
+    say(f"Extra for B: {cost(found['extra_cost_usd'])}. Test: {found['test']}.")
+    table(
+        (
+            f"replication {n}",
+            f"{r['difference']:+.3f}",
+            f"B won {r['items_b_won']}, A won {r['items_a_won']}",
+            f"p = {r['p_value']:.3g}",
+        )
+        for n, r in enumerate(found["replications"], 1)
+    )
+    table([f"Note: {note}"] for note in found["notes"])

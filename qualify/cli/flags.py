@@ -20,6 +20,7 @@ CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD...", help=
 LedgerFlag = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The ledger. Default: QUALIFY_LEDGER, else in your state folder.")
 ]
+ConcurrencyFlag = Annotated[int, typer.Option(metavar="N", help="How many trials or items run at a time.")]
 WorldFlag = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")]
 AgentFlag = Annotated[
     list[str] | None, typer.Option(metavar="NAME[=MODEL]", help="Add an agent, or give one its own model. Repeatable.")

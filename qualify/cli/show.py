@@ -47,7 +47,7 @@ def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 
 
 def show_report(report: "Report", as_json: bool) -> int:
-    from qualify.report.wording import yes_no
+    from qualify.report.wording import trial_lines, yes_no
 
     if not as_json:
         echo.flush(5)  # What a command printed comes first.
@@ -61,6 +61,10 @@ def show_report(report: "Report", as_json: bool) -> int:
     table([*rows, *(("not run", f"step.{step.name}", step.reason) for step in report.not_run)], indent="  ")
     if report.steps and report.score is not None:
         say(f"\n{int(report.score * 100)}% of the steps passed.")
+    if report.trials:
+        say("\n" + "\n".join(trial_lines(report.trials)))
+        causes = report.trials.causes[:MOST_LISTED]
+        table(((c.count, c.verdict, next(iter(c.trials), ""), c.cause) for c in causes), indent="  ")
     unfinished = [call for call in report.calls if call.outcome != "completed"]
     if unfinished:
         say(f"\n{count(len(unfinished), 'call')} did not complete:")

@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qualify.cli.flags import AgentFlag, CommandArgument, JsonFlag, WorldFlag, drive, interruptible, run_flags
+from qualify.cli.flags import (
+    AgentFlag,
+    CommandArgument,
+    ConcurrencyFlag,
+    JsonFlag,
+    WorldFlag,
+    drive,
+    interruptible,
+    run_flags,
+)
 from qualify.cli.show import say, say_json, show_report, table
 from qualify.text import one_line
 
@@ -27,12 +36,26 @@ def handoff(
     rehearse_tool: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A crew's tool that the scripted model may call.")
     ] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="Run N handoffs under the one budget.")] = None,
+    concurrency: ConcurrencyFlag = 10,
+    min_pass_rate: Annotated[
+        float | None, typer.Option(metavar="RATE", help="Pass if the lower bound clears this. Default: all must pass.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the campaign in --directory.")] = False,
     as_json: JsonFlag = False,
 ) -> int:
     """Show whether two agents can pass a token to each other."""
     from qualify.jobs.handoff import Handoff, run_handoff
 
     what = Handoff(world, command or (), agent or (), negative_control, rehearse_tool or ())
+    if trials is not None or min_pass_rate is not None or resume:
+        from qualify.jobs.trials import Campaign, run_trials
+
+        source = context.get_parameter_source("budget_usd")
+        campaign = Campaign(
+            trials, concurrency, min_pass_rate, resume, keep_budget=not source or source.name == "DEFAULT"
+        )
+        return show_report(drive(context, lambda control: run_trials(options, what, campaign, control)), as_json)
     return show_report(drive(context, lambda control: run_handoff(options, what, control), live=not command), as_json)
 
 

@@ -59,6 +59,7 @@ class RunStarted(Event):
     include_content: bool = False
     graded_on_content: bool = True  # If not, a long run can be graded without holding its prompts in memory.
     project: str = ""  # The working directory.
+    shares_budget: bool = False  # A trial, whose budget other trials use up too.
     provoked: bool = False  # Broken on purpose, to show that a check can go red.
     fingerprint: dict[str, str] = field(default_factory=dict)
     stale_builds: list[str] = field(default_factory=list)
@@ -117,6 +118,7 @@ class CallRefused(CallEvent):
     code: str
     error: str
     request_digest: str = ""
+    waited_s: float = 0  # For room in the budget, or out of a rate limit.
 
     @property
     def by_limit(self) -> bool:
@@ -135,6 +137,7 @@ class CallAdmitted(CallEvent):
     reserved_nanousd: int
     request_digest: str
     rewrites: list[Json]
+    waited_s: float = 0
     request: Json = field(default_factory=dict)  # As the client sent it, before the rewrites.
 
 
@@ -369,6 +372,47 @@ class NestedRunEnded(Event):
     verdict: Verdict
     cause: str
     digest: str
+
+
+# Campaigns
+
+
+@event
+class CampaignPlanned(Event):
+    kind = "campaign_planned"
+    trials: int
+    min_pass_rate: float | None
+    trial_job: str
+    settings: Json  # What a resumed campaign must have the same.
+    contaminated: list[str] = field(default_factory=list)  # What moved in or since its earlier sittings.
+
+
+@event
+class TrialEnded(Event):
+    """What a trial's own evidence came to."""
+
+    kind = "trial_ended"
+    number: int
+    folder: str
+    verdict: Verdict
+    cause: str
+    static_failures: dict[str, str]
+    attempts: int
+    completed_calls: int
+    committed_nanousd: int
+    duration_s: float
+    out_of_budget: bool
+    rehearsed: bool
+    crashed: bool
+    digest: str
+
+
+@event
+class CampaignStopped(Event):
+    """No further trial is started."""
+
+    kind = "campaign_stopped"
+    reason: str
 
 
 # Benchmarks

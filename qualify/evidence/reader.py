@@ -15,11 +15,13 @@ from qualify.evidence.events import (
     KINDS,
     CallAdmitted,
     CallEnded,
+    CallEvent,
     CrewPlanned,
     E,
     Event,
     RunStarted,
     Sealed,
+    TrialEnded,
     WorldCreated,
 )
 from qualify.evidence.journal import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, chain
@@ -105,7 +107,7 @@ class Attempt:
         return self.ended.charged_nanousd if self.ended else self.admitted.reserved_nanousd
 
     @property
-    def last(self) -> Event:
+    def last(self) -> CallEvent:
         return self.ended or self.admitted
 
 
@@ -175,4 +177,11 @@ class Evidence:
 
     @property
     def committed_nanousd(self) -> int:
-        return sum(attempt.committed_nanousd for attempt in self.attempts)
+        in_trials = sum(trial.committed_nanousd for trial in self.all(TrialEnded))
+        return in_trials + sum(attempt.committed_nanousd for attempt in self.attempts)
+
+    @property
+    def rehearsed(self) -> bool:
+        """Also if its calls were answered by another run's rehearsal."""
+        answered = self.first(CallEnded, rehearsed=True) or self.first(TrialEnded, rehearsed=True)
+        return self.start.mode == "rehearsal" or answered is not None

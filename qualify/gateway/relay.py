@@ -1,6 +1,6 @@
 """Carrying one reply from the upstream to the client, and reading it on the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import httpx2
@@ -66,8 +66,7 @@ class Relay:
 
     reply: Reply = field(default_factory=Reply)
     status: int | None = None
-    request_id: str | None = None
-    rehearsed: bool = False
+    received_headers: Mapping[str, str] = field(default_factory=dict)
     left: bool = True
     ended: bool = False
     cancelled: bool = False
@@ -78,8 +77,7 @@ class Relay:
     async def run(self) -> None:
         try:
             async with self.upstream.open("POST", self.api.path, self.prepared.data, self.request.headers) as response:
-                self.status, self.request_id = response.status_code, response.headers.get("x-request-id")
-                self.rehearsed = REHEARSAL_HEADER in response.headers
+                self.status, self.received_headers = response.status_code, response.headers
                 check_status(response)
                 kind = response.headers.get("content-type", "")
                 if self.prepared.streamed and response.is_success and "json" not in kind and "html" not in kind:

@@ -1,6 +1,7 @@
 """Admission, and each call's life from request to terminal event."""
 
 import secrets
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +16,7 @@ from qualify import jsonio
 from qualify.evidence import Journal, JournalError
 from qualify.evidence.events import CallAdmitted, CallEnded, CallRefused
 from qualify.gateway.budget import charge
+from qualify.gateway.pacer import Pacer
 from qualify.gateway.purse import Purse
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay, broken, check_status, read_reply
 from qualify.gateway.route import Prepared, Route, prepare
@@ -41,6 +43,8 @@ class _Call:
     caller: Caller
     turn: str | None
     request_digest: str = ""
+    waited_s: float = 0
+    paced: bool = False
 
     @property
     def identity(self) -> Json:
@@ -59,6 +63,7 @@ class Gateway:
         max_attempts: int | None,
         time_left_s: Callable[[], float],
         rehearsal: bool,
+        pacer: Pacer | None = None,
     ) -> None:
         self.attempts = 0
         # Which open turn a caller's request belongs to, given the turn that the request claims.
@@ -67,6 +72,7 @@ class Gateway:
         self._max_attempts, self._time_left_s = max_attempts, time_left_s
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
+        self._pacer = pacer
         self._calls = 0
         self._closed = False
         self._cut_off_by = "shutdown"
@@ -137,7 +143,11 @@ class Gateway:
             await self._attempt(call, api, body, self.prepare(caller, api, body), request, send)
         except HttpError as error:
             refusal = CallRefused(
-                **call.identity, code=error.code, error=error.message, request_digest=call.request_digest
+                **call.identity,
+                code=error.code,
+                error=error.message,
+                request_digest=call.request_digest,
+                waited_s=call.waited_s,
             )
             self._journal.append(refusal)
             raise
@@ -176,6 +186,10 @@ class Gateway:
         finally:
             if relay:
                 relay.end(self._cancellation(watch), cancelled=True)
+            if self._pacer and call.paced:
+                self._pacer.leave(
+                    call.request_digest, relay.status if relay else None, relay.received_headers if relay else {}
+                )
             self._open.discard(watch.scope)
             if self._idle and not self._open:
                 self._idle.set()
@@ -199,7 +213,14 @@ class Gateway:
             raise HttpError(402, "attempts", f"the cap of {self._max_attempts} attempts is used up")
 
     async def _admit(self, call: _Call, api: Api, body: Json, prepared: Prepared) -> int:
-        hold = await self._purse.reserve(prepared.reserve_nanousd, self._check_open)
+        queued_at = time.monotonic()
+        try:
+            if self._pacer:
+                await self._pacer.enter(call.request_digest)
+                call.paced = True
+            hold = await self._purse.reserve(prepared.reserve_nanousd, self._check_open)
+        finally:
+            call.waited_s = round(time.monotonic() - queued_at, 3)
         admitted = CallAdmitted(
             **call.identity,
             api=api.name,
@@ -208,6 +229,7 @@ class Gateway:
             reserved_nanousd=prepared.reserve_nanousd,
             request_digest=call.request_digest,
             rewrites=prepared.rewrites,
+            waited_s=call.waited_s,
             request=body,
         )
         try:
@@ -243,8 +265,8 @@ class Gateway:
                 reported_models=reply.models,
                 usage=reply.usage._asdict() if reply.usage else None,
                 reply_id=reply.id,
-                upstream_request_id=relay.request_id,
-                rehearsed=relay.rehearsed,
+                upstream_request_id=relay.received_headers.get("x-request-id"),
+                rehearsed=REHEARSAL_HEADER in relay.received_headers,
                 reply=reply.content(),
             )
         )

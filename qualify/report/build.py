@@ -16,6 +16,7 @@ from qualify.checks.gate import grade_step, planned_steps
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.evidence.reader import Attempt
+from qualify.report.campaign import summarise_trials
 from qualify.report.model import Budget, Call, CheckResult, EvidenceSummary, GateStep, Ladder, Report
 from qualify.report.wording import REHEARSAL_SCOPE, wording
 from qualify.text import one_line, printable
@@ -32,7 +33,7 @@ def build_report(run: Evidence, *, include_content: bool = False) -> Report:
     start, graded, scrub = run.start, grade(run), scrubber(run)
     contaminated, steps = list(map(scrub, moved(run))), _steps(run, scrub)
     decision, exit_code = _contaminate(run, *_decide(run, graded), graded, contaminated)
-    rehearsed = start.mode == "rehearsal" or bool(run.first(ev.CallEnded, rehearsed=True))
+    rehearsed, trials = run.rehearsed, run.all(ev.TrialEnded)
     return Report(
         schema="qualify.report.v1",
         run_id=start.run_id,
@@ -52,10 +53,11 @@ def build_report(run: Evidence, *, include_content: bool = False) -> Report:
         checks=[_check(run, result, scrub) for result in graded],
         score=_score(graded, steps),
         steps=steps,
+        trials=summarise_trials(run),
         budget=Budget(
             limit_usd=start.limit_nanousd / 1e9,
             committed_usd=run.committed_nanousd / 1e9,
-            attempts=len(run.attempts),
+            attempts=len(run.attempts) + sum(trial.attempts for trial in trials),
             max_attempts=start.max_attempts,
             deadline_s=start.deadline_s,
         ),
@@ -98,6 +100,8 @@ def _decide(run: Evidence, graded: list[Graded]) -> tuple[Finding, int]:
         code = EXIT_BUG if run.first(ev.Crashed) else 128 + signal if signal else EXIT_CODES["unknown"]
         return replace(cut, reason=cut.reason + seen), code
     verdict = worst(result.finding.verdict for result in graded)
+    if verdict == "ok" and run.start.job == "trials":
+        return ok(graded[0].finding.reason), 0
     if verdict == "ok":
         shape = f" ({trace(run)[0]})" if run.start.job == "crew" else ""
         left_out = [name for name in planned_steps(run) if f"step.{name}" not in run.start.plan]
@@ -181,6 +185,10 @@ def _ladder(run: Evidence, graded: list[Graded]) -> Ladder:
     verdicts = {result.id: result.finding.verdict for result in graded if run.start.job != "provoke"}
     completed, turns = run.all(ev.CallEnded, outcome="completed"), linked_turns(run)
     worked = exchanged = None
+    if trials := run.all(ev.TrialEnded):
+        passed = any(trial.verdict == "ok" for trial in trials) or None
+        served = any(trial.completed_calls for trial in trials)
+        return Ladder(requested=any(t.attempts for t in trials), completed=served, worked=served, exchanged=passed)
     if "messages.persisted" in verdicts:
         worked, exchanged = any(call.turn in turns for call in completed), verdicts["messages.persisted"] == "ok"
     elif "crew.linked" in verdicts:

@@ -71,6 +71,38 @@ class EvidenceSummary(Part):
     sealed: bool
 
 
+class Spread(Part):
+    p50: float
+    p90: float
+    p99: float
+    max: float
+    histogram: list[int]  # Equal bins from zero to `max`.
+
+
+class Cause(Part):
+    verdict: Verdict
+    cause: str
+    count: int
+    trials: list[str]  # The folders of the first few.
+
+
+class Trials(Part):
+    planned: int
+    ok: int
+    fail: int
+    unknown: int
+    pass_rate: float
+    lower_bound: float
+    upper_bound: float
+    min_pass_rate: float | None
+    trials_to_settle: int | None
+    pass_k: dict[str, float]
+    latency_s: Spread | None
+    cost_usd: Spread | None
+    failed_calls: int
+    causes: list[Cause]
+
+
 class Report(Part):
     schema_: Literal["qualify.report.v1"] = Field("qualify.report.v1", alias="schema")
     run_id: str
@@ -90,6 +122,7 @@ class Report(Part):
     checks: list[CheckResult]
     score: float | None  # The share of checks that are ok; None unless every planned check was graded.
     steps: list[GateStep] | None = None
+    trials: Trials | None = None
     budget: Budget
     calls: list[Call]
     route: dict[str, Any]

@@ -34,7 +34,7 @@ def to_html(report: Report, run: Evidence) -> str:
         :MOST_CALLS
     ]  # Failures are never cut first.
     kept_usd = sum(call.committed_usd for call in report.calls if call.outcome != "completed" or call.usage is None)
-    return template("report.html").render(
+    return template("campaign.html" if report.trials else "report.html").render(
         report=report,
         timeline=timeline,
         span=span,

@@ -8,7 +8,7 @@ from xml.etree import ElementTree as xml
 import jinja2
 
 from qualify.report.model import Report
-from qualify.report.wording import LADDER, yes_no
+from qualify.report.wording import LADDER, trial_lines, yes_no
 from qualify.text import dollars, printable
 
 
@@ -32,7 +32,7 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"dollars": dollars, "yes_no": yes_no}
+    environment.filters |= {"dollars": dollars, "yes_no": yes_no, "trial_lines": trial_lines}
     environment.globals["LADDER"] = LADDER
     return environment.get_template(name)
 

@@ -1,6 +1,10 @@
 """What a passing run of each kind shows, and what it does not."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from qualify.report.model import Trials
+from qualify.text import count, dollars
 
 REHEARSAL_SCOPE = "This was a rehearsal with a scripted model: it says nothing about any real one."
 
@@ -51,6 +55,11 @@ _BY_JOB = {
         "every item was asked and graded, within every limit",
         "The verdict says that the score can be trusted, not that it is good. One run is one replication.",
     ),
+    "trials": Wording(
+        "enough trials passed",
+        "This covers one kind of handoff on one route, at one time. It does not show that collaboration helps, "
+        "nor that a deployed world is alive.",
+    ),
     "meter": Wording(
         "the command succeeded and completed a model call, within every limit",
         "This covers the calls that went through the gateway. Spend that went around it is unknown.",
@@ -68,3 +77,15 @@ def wording(job: str) -> Wording:
 
 def yes_no(value: bool | None) -> str:
     return "not shown by this kind of run" if value is None else "yes" if value else "no"
+
+
+def trial_lines(trials: Trials) -> Iterator[str]:
+    yield f"{trials.ok} ok, {trials.fail} fail, {trials.unknown} unknown of {trials.planned}"
+    bounds = f"between {trials.lower_bound:.4f} and {trials.upper_bound:.4f} (each exact, one-sided, 95%)"
+    yield f"pass rate {trials.pass_rate:.4f}, {bounds}"
+    yield ", ".join(f"pass^{k} {chance:.3f}" for k, chance in trials.pass_k.items())
+    if (time := trials.latency_s) and (cost := trials.cost_usd):
+        yield f"latency: median {time.p50:.2f} s, p90 {time.p90:.2f} s, p99 {time.p99:.2f} s"
+        yield f"cost: median {dollars(cost.p50)}, p90 {dollars(cost.p90)}, p99 {dollars(cost.p99)}"
+    if trials.failed_calls:
+        yield f"{count(trials.failed_calls, 'attempt')} did not complete"

@@ -1,11 +1,7 @@
 """A built-in resident's model calls: the openai SDK, with the only layer of retries."""
 
-import email.utils
-import math
 import random
-import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import anyio
 import httpx2
@@ -15,9 +11,9 @@ import tenacity
 from qualify import jsonio
 from qualify.jsonio import Json
 from qualify.wire import Api, Reply
+from qualify.wire.common import LONGEST_RETRY_WAIT_S, retry_after_s
 
 MAX_TRIES = 3
-LONGEST_WAIT_S = 120
 
 
 class CallError(Exception):
@@ -45,7 +41,7 @@ class Model:
         return reply
 
     def _should_stop(self, state: tenacity.RetryCallState) -> bool:
-        too_long = state.upcoming_sleep >= min(self._time_left_s(), LONGEST_WAIT_S)
+        too_long = state.upcoming_sleep >= min(self._time_left_s(), LONGEST_RETRY_WAIT_S)
         return state.attempt_number >= MAX_TRIES or too_long
 
     async def _try(self, body: Json, turn: str) -> Reply:
@@ -71,18 +67,7 @@ def _from_status(error: openai.APIStatusError) -> CallError:
     passing = status in (408, 409, 429) or status >= 500
     final = "insufficient_quota" in (error.code, error.type) or headers.get("x-should-retry") == "false"
     message = f"the model call ended with HTTP {status}"
-    return CallError(message, retryable=passing and not final, retry_after_s=_retry_after_s(headers))
-
-
-def _retry_after_s(headers: httpx2.Headers) -> float | None:
-    for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            seconds = float(headers[name]) * unit_s
-            if not math.isnan(seconds):
-                return max(0, seconds)
-    with suppress(KeyError, ValueError, OverflowError):
-        return max(0, email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
+    return CallError(message, retryable=passing and not final, retry_after_s=retry_after_s(headers))
 
 
 def _backoff_s(state: tenacity.RetryCallState) -> float:

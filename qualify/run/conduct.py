@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from qualify.errors import UsageError
-from qualify.evidence import Evidence, JournalError
+from qualify.evidence import FILE_NAME, Evidence, JournalError
 from qualify.ledger.history import record, row_of
 from qualify.ledger.store import ledger_path
 from qualify.report.model import Report
@@ -54,7 +54,7 @@ async def _conduct(setup: Setup, job: Job, control: Control) -> Report:
         remember(graded(begun, directory.path), begun)
 
     async with open_services(setup, job.player) as services:
-        directory = RunDirectory(setup.options.directory, run_id)
+        directory = RunDirectory(setup.options.directory, run_id, resume=job.resumes)
         try:
             try:
                 run = Run(setup, job, services, directory, run_id, control)
@@ -74,6 +74,6 @@ async def _conduct(setup: Setup, job: Job, control: Control) -> Report:
 
 
 def _abandon(path: Path) -> None:
-    """Nothing was started, so the directory goes back to being empty."""
-    for file in path.iterdir():
-        file.unlink()
+    """Nothing was started, so the directory goes back to what it was."""
+    for file in [*path.glob(f"{FILE_NAME}*"), path / "log.jsonl"]:
+        file.unlink(missing_ok=True)

@@ -4,12 +4,15 @@ import fcntl
 import json
 import os
 import secrets
+import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from qualify.errors import UsageError
 from qualify.evidence import FILE_NAME
+
+EARLIER = "earlier"  # Where a resumed campaign keeps the evidence and reports of its earlier sittings.
 
 
 def new_run_id() -> str:
@@ -43,7 +46,7 @@ class RunDirectory:
     The lock lasts as long as the process, so a reader can tell a run that is going from one that was killed.
     """
 
-    def __init__(self, path: Path | str | None, run_id: str) -> None:
+    def __init__(self, path: Path | str | None, run_id: str, *, resume: bool = False) -> None:
         self.path = Path(path) if path is not None else Path("reports", run_id)
         used = UsageError(f"{self.path} is already in use: give a new or empty --directory")
         try:
@@ -53,17 +56,36 @@ class RunDirectory:
                 self.path.parent.mkdir(exist_ok=True)
                 (self.path.parent / ".gitignore").write_text("*\n")  # Evidence holds prompts.
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if any(self.path.iterdir()):
-                raise used
-            os.close(open_private(self.path / FILE_NAME, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
-            self.path.chmod(0o700)
             self._lock = os.open(self.path, os.O_RDONLY)
-        except FileExistsError:
+            try:
+                self._claim(resume)
+            except OSError:
+                self.release()
+                raise
+        except (FileExistsError, BlockingIOError):
             raise used from None
         except OSError as error:
             raise UsageError(f"can't use {self.path} as the run's directory: {error.strerror}") from None
+
+    def _claim(self, resume: bool) -> None:
+        if resume:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._put_last_sitting_away()
+        elif any(self.path.iterdir()):
+            raise FileExistsError
+        os.close(open_private(self.path / FILE_NAME, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+        self.path.chmod(0o700)
         with suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def _put_last_sitting_away(self) -> None:
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self.path / FILE_NAME)) as db:
+            db.execute("PRAGMA journal_mode = DELETE")  # A killed run's log becomes one file, which one rename moves.
+        (self.path / EARLIER).mkdir(mode=0o700, exist_ok=True)
+        folder = self.path / EARLIER / f"{len(os.listdir(self.path / EARLIER)) + 1:03}"
+        folder.mkdir(mode=0o700)
+        for file in sorted(filter(Path.is_file, self.path.iterdir()), key=lambda file: file.name == FILE_NAME):
+            file.rename(folder / file.name)
 
     def private(self, name: str) -> Path:
         (self.path / "private").mkdir(mode=0o700, exist_ok=True)

@@ -21,14 +21,13 @@ from qualify.gateway.server import Gateway
 from qualify.run.control import Control, Progress
 from qualify.run.directory import RunDirectory
 from qualify.run.fingerprint import Watcher
+from qualify.run.network import Listening
 from qualify.run.options import Setup
 from qualify.run.services import Services
 from qualify.scripted.player import Player, play
 from qualify.version import __version__
-from qualify.web import Server
 
 DRAIN_S = 5
-DRAIN_AFTER_SIGNAL_S = 1
 
 
 class Drainable(Protocol):
@@ -52,6 +51,10 @@ class Job:
     outputs: Sequence[Path] = ()  # Files that the job is expected to write.
     provoked: bool = False
     in_history: bool = True
+    has_children: bool = True
+    shares_budget: bool = False
+    resumes: bool = False
+    drain_after_signal_s: float = 1
 
 
 class Run:
@@ -68,6 +71,7 @@ class Run:
             max_attempts=setup.options.max_attempts,
             time_left_s=self.time_left_s,
             rehearsal=setup.rehearsal,
+            pacer=services.pacer,
         )
         self.drainables: list[Drainable] = []
         self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
@@ -76,7 +80,7 @@ class Run:
         self._stopped = anyio.Event()
         self._drain = anyio.CancelScope()
         self._tasks: dict[asyncio.Task[None], anyio.CancelScope] = {}
-        self._servers: list[Server] = []
+        self._servers: list[Listening] = []
         self._gateway_url = ""
         deadline = setup.options.deadline
         self._progress = Progress(
@@ -106,13 +110,16 @@ class Run:
                 drainable.begin_closing()
             self._stopped.set()
 
-    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """A task that lives until shutdown. If it raises, that is a bug in qualify, and the run ends saying so."""
+    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]], *, shielded: bool = False) -> asyncio.Task[None]:
+        """A task that lives until shutdown. If it raises, that is a bug in qualify, and the run ends saying so.
+
+        Shutdown cancels it, unless it is `shielded` because a closer ends it.
+        """
         scope = anyio.CancelScope()
 
         async def guarded() -> None:
             try:
-                with scope:
+                with scope, anyio.CancelScope(shield=shielded):
                     await work()
             except Exception as error:
                 self._crashed(error)
@@ -120,6 +127,7 @@ class Run:
         task = asyncio.create_task(guarded())
         self._tasks[task] = scope
         task.add_done_callback(self._tasks.pop)
+        return task
 
     async def serve(self, app: ASGIApp, listener: socket.socket | None = None) -> str:
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
@@ -128,9 +136,7 @@ class Run:
             except Exception as error:
                 self._crashed(error)
 
-        server = Server(guarded, listener)
-        with anyio.CancelScope(shield=True):
-            await server.start()
+        server = await self.services.network.serve(guarded, listener)
         self._servers.append(server)
         return server.url
 
@@ -182,7 +188,7 @@ class Run:
 
     def _interrupted(self) -> None:
         self.stop("signal", signal=self.control.signal)
-        self._drain_within(DRAIN_AFTER_SIGNAL_S)
+        self._drain_within(self._job.drain_after_signal_s)
 
     def _drain_within(self, seconds: float) -> None:
         self._drain.deadline = min(self._drain.deadline, asyncio.get_running_loop().time() + seconds)
@@ -208,6 +214,7 @@ class Run:
             graded_on_content=self._job.graded_on_content,
             project=os.getcwd(),
             provoked=self._job.provoked,
+            shares_budget=self._job.shares_budget,
         )
 
     async def _work(self) -> None:
@@ -250,6 +257,8 @@ class Run:
         if isinstance(event, ev.CallEvent):
             self._progress.attempts += isinstance(event, ev.CallAdmitted)
             self._show_progress()
+        elif isinstance(event, ev.TrialEnded):
+            self._progress.attempts += event.attempts
 
     def _show_progress(self) -> None:
         self._progress.committed_usd = self.services.purse.budget.committed_nanousd / NANO

@@ -3,14 +3,19 @@
 import json
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from qualify.errors import UsageError
 from qualify.evidence import Evidence, Reader
 from qualify.evidence import events as ev
+from qualify.run.trials import trials_on_disk
 
 
-def open_run(path: Path, include_content: bool = False) -> Evidence:
+def open_run(
+    path: Path, include_content: bool = False, *, just_ended: bool = False, trials_in: Path | None = None
+) -> Evidence:
+    """A run that has `just_ended` in this process has nothing older to be checked against."""
     reader = Reader(path)
     directory = reader.path.parent
     reported = _reported_digest(directory)  # First, or a run that ends meanwhile would seem to have been cut.
@@ -18,9 +23,14 @@ def open_run(path: Path, include_content: bool = False) -> Evidence:
     if reader.damage and not events:
         raise UsageError(f"{reader.path} is corrupt: {reader.damage}")
     run = Evidence(events, digest=reader.digest, damage=reader.damage)
-    if run.damage is None and (damage := _contradiction(run, directory, reported)):
-        return Evidence(events, digest=reader.digest, damage=damage)
-    return run
+    damage = run.damage or (None if just_ended else _contradiction(run, trials_in or directory, reported))
+    if run.first(ev.CampaignPlanned) and not run.sealed:  # Trials that were cut off with it have spent money too.
+        recorded = {trial.number for trial in run.all(ev.TrialEnded)}
+        for trial in trials_on_disk(trials_in or directory, but=recorded):
+            events.append(replace(trial, seq=len(events) + 1, t=events[-1].t))
+    elif damage == run.damage:
+        return run
+    return Evidence(events, digest=reader.digest, damage=damage)
 
 
 def _without_needless_prompts(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
@@ -36,14 +46,15 @@ def _without_needless_prompts(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
 
 def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str | None:
     """A chain that was cut, or computed anew, holds by itself. Only a digest kept elsewhere shows it."""
-    for nested in run.all(ev.NestedRunEnded):
+    inner = {nested.name: nested.digest for nested in run.all(ev.NestedRunEnded)}
+    for folder, digest in (inner | {trial.folder: trial.digest for trial in run.all(ev.TrialEnded)}).items():
         try:
-            reader = Reader(directory / nested.name, content=False)
+            reader = Reader(directory / folder, content=False)
             deque(reader, maxlen=0)
         except UsageError:
-            return f"that of {nested.name}/ is missing or unreadable"
-        if reader.damage or reader.digest != nested.digest:
-            return f"that of {nested.name}/ was altered"
+            return f"that of {folder}/ is missing or unreadable"
+        if reader.damage or reader.digest != digest:
+            return f"that of {folder}/ was altered"
     return None if reported in (None, run.digest) else "it was altered after it was sealed"
 
 

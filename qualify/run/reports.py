@@ -19,7 +19,7 @@ from qualify.run.opening import open_run
 
 def publish(directory: Path, control: Control, stopping: RunStopping | None) -> tuple[Report, Evidence]:
     """Grade a run that has just ended, from the disk, exactly as `qualify report` will."""
-    run = open_run(directory)
+    run = open_run(directory, just_ended=True)
     report = graded(run, directory, run.start.include_content)
     if stopping and stopping.reason == "disk":
         control.warn(f"the evidence could not be written ({stopping.detail}), so no further call was sent")

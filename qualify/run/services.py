@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-import httpx2
-
 from qualify.gateway.budget import Budget
+from qualify.gateway.pacer import Pacer
 from qualify.gateway.purse import Purse
-from qualify.gateway.upstream import Upstream, http_client
+from qualify.gateway.upstream import Upstream
+from qualify.run.network import Network
 from qualify.run.options import Setup
 from qualify.scripted.player import Player
 from qualify.scripted.server import ScriptedModel
@@ -19,7 +19,8 @@ from qualify.web import Server
 class Services:
     purse: Purse
     upstream: Upstream
-    http: httpx2.AsyncClient
+    network: Network
+    pacer: Pacer | None = None
 
 
 @asynccontextmanager
@@ -33,5 +34,6 @@ async def open_services(setup: Setup, player: Player) -> AsyncIterator[Services]
             base_url = f"{server.url}/v1"
         upstream = Upstream(base_url, setup.key, setup.redactor)
         stack.push_async_callback(upstream.close)
-        http = await stack.enter_async_context(http_client(loopback=True))
-        yield Services(Purse(Budget(setup.limit_nanousd)), upstream, http)
+        network = Network()
+        stack.push_async_callback(network.http.aclose)
+        yield Services(Purse(Budget(setup.limit_nanousd)), upstream, network)

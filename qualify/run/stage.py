@@ -113,19 +113,16 @@ class Stage:
 
     def _start_built_in(self, name: str, gateway_url: str, key: str) -> None:
         route = self.run.setup.route_of(name)
-        model = Model(self.run.services.http, gateway_url, key, APIS[route.api], self.run.time_left_s)
+        model = Model(self.run.services.network.http, gateway_url, key, APIS[route.api], self.run.time_left_s)
         sampling = self.spec.sampling.model_dump(exclude_none=True)
         born = partial(mind.Mind, api=route.api, model=route.model, sampling=sampling)
         self.run.spawn(partial(live, partial(self.post, name), model, born, self._parts.think))
 
     async def _send(self, actor: str, path: str, body: Json) -> tuple[int, Json, str]:
         headers = {"authorization": f"Bearer {self.keys[actor]}", "content-type": "application/json"}
-        response = await self.run.services.http.post(self.url + path, content=jsonio.dumps(body), headers=headers)
-        return (
-            response.status_code,
-            jsonio.load_object(response.content or b"{}"),
-            response.headers.get("x-request-id", ""),
-        )
+        received = await self.run.services.network.post(self.url + path, headers, jsonio.dumps(body))
+        trace_id = dict(received.headers).get(b"x-request-id", b"").decode()
+        return received.status, jsonio.load_object(received.body or b"{}"), trace_id
 
     async def post(self, actor: str, path: str, body: Json) -> tuple[int, Json]:
         return (await self._send(actor, path, body))[:2]

@@ -1,15 +1,20 @@
 """What the APIs have in common: the shapes that the rest of qualify works with."""
 
+import email.utils
 import json
+import math
 import re
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from qualify import jsonio
 from qualify.jsonio import Json, as_list, as_object, as_text
 
+LONGEST_RETRY_WAIT_S = 120
 _MOST_TOKENS = 10**15  # Keeps an absurd bill a number that every report format can hold.
 _SNAPSHOT = r"[-@](\d{4}-\d{2}-\d{2}|20\d{6}|(0[1-9]|1[0-2])[0-3]\d)"
 
@@ -225,3 +230,14 @@ def rewritten(request: Json, rewrites: list[Json]) -> Json:
     """A request with the gateway's rewrites applied. One whose new value is None removes its field."""
     changes = {rewrite["field"]: rewrite["to"] for rewrite in rewrites}
     return {name: value for name, value in {**request, **changes}.items() if value is not None or name not in changes}
+
+
+def retry_after_s(headers: Mapping[str, str]) -> float | None:
+    for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            seconds = float(headers[name]) * unit_s
+            if not math.isnan(seconds):
+                return max(0, seconds)
+    with suppress(KeyError, ValueError, OverflowError):
+        return max(0, email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

@@ -142,7 +142,7 @@ async def _completions(run: Run, formation: Formation) -> Ask:
         async def complete(step: str, prompt: str) -> str:
             if step not in models:
                 models[step] = Model(
-                    run.services.http, url, run.gateway.issue_key(Caller(step, route)), api, run.time_left_s
+                    run.services.network.http, url, run.gateway.issue_key(Caller(step, route)), api, run.time_left_s
                 )
             body = api.request(route.model, INSTRUCTIONS, [{"role": "user", "content": prompt}], [])
             return (await models[step].call(body, trace_id)).text

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from qualify.config import Table, load_toml
+from qualify.text import printable
 
 
 class Step(Table):
@@ -24,7 +25,7 @@ class Step(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not self.name.isprintable():
+        if printable(self.name) != self.name or "\n" in self.name:
             raise ValueError("a name must be one line of text")
         if not self.run.strip() or not (self.provoke or "unset").strip():
             raise ValueError("an empty command would pass without doing anything")

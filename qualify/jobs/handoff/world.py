@@ -57,6 +57,7 @@ def handoff_job(spec: World, parts: Parts | None = None) -> Job:
         plan=[*PLAN, *spec.assertion_checks],
         work=partial(probe_world, spec=spec, parts=parts),
         inputs=world_files(spec),
+        has_children=any(resident.command for resident in spec.residents.values()),
     )
 
 

@@ -79,7 +79,7 @@ def _holder_skips_its_model(state: mind.Mind, observation: mind.Observation) -> 
     return replace(state, calls=()), intent
 
 
-class _ForgetfulGateway(Gateway):
+class ForgetfulGateway(Gateway):
     def record_end(self, ended: ev.CallEnded) -> None:
         if ended.call != 1:
             super().record_end(ended)
@@ -121,7 +121,7 @@ def handoff_provocations() -> list[Provocation]:
         "observer.responsive": ("the world refuses commands", parts(tampered(_is_command("status"), _swallowed))),
         "receipts.match": ("a receipt leaves out a call", parts(Parts(think=_short_receipt))),
         "limits.held": ("the upstream ignores the cap", model(lambda p: replace(play(p), usage=Usage(1, 10**6)))),
-        "shutdown.clean": ("the gateway loses a terminal event", replace(plain, gateway=_ForgetfulGateway)),
+        "shutdown.clean": ("the gateway loses a terminal event", replace(plain, gateway=ForgetfulGateway)),
     }
     needs_a_call = PLAN[PLAN.index("answer.exact") : PLAN.index("observer.responsive")]
     needs_time = [*PLAN[:3], "observer.responsive", "receipts.match"]

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from qualify.checks.control import NEGATIVE_CONTROL
+from qualify.evidence.events import CampaignPlanned
 from qualify.gateway.route import Prepared
 from qualify.gateway.server import Caller, Gateway
 from qualify.jobs.benchmark.running import Benchmark, plan_benchmark
@@ -15,10 +16,13 @@ from qualify.jobs.handoff import control_job, crew, with_control
 from qualify.jobs.handoff.world import handoff_job, load_handoff_world, probe_world
 from qualify.jobs.meter import meter_job
 from qualify.jobs.parity.arms import parity_job
-from qualify.jobs.provoke.faults import Provocation
+from qualify.jobs.provoke.faults import ForgetfulGateway, Provocation
+from qualify.jobs.trials import campaign_job
 from qualify.jsonio import Json
-from qualify.run.options import Options
-from qualify.wire import Api
+from qualify.run.lifecycle import Job
+from qualify.run.options import Options, resolve
+from qualify.scripted.player import play
+from qualify.wire import Api, Usage
 from qualify.world.spec import Assertion
 
 _ASK = """
@@ -46,6 +50,11 @@ class _TamperingGateway(Gateway):
         return replace(prepared, data=prepared.data.replace(b"b" * 24, b"c" * 24))
 
 
+def _campaign(trial: Job) -> Job:
+    planned = CampaignPlanned(trials=2, min_pass_rate=None, trial_job=trial.name, settings={})
+    return campaign_job(resolve(Options(rehearse=True, price="1,1")), trial, planned, concurrency=1)
+
+
 def other_provocations() -> list[Provocation]:
     spec = load_handoff_world("handoff")
     still_connected = control_job(spec.name, partial(probe_world, spec=spec))
@@ -63,6 +72,20 @@ def other_provocations() -> list[Provocation]:
         ),
         Provocation("chatter", "a world that allows no message has two", {"assert.*": "fail"}, handoff_job(silent)),
         Provocation("short", "a benchmark runs out of attempts", {"items.graded": "fail"}, benchmark, max_attempts=2),
+        Provocation(
+            "campaign",
+            "a campaign's upstream swaps the model and ignores the cap",
+            dict.fromkeys(["trials:upstream.route", "trials:limits.held", "trials.passed"], "fail"),
+            _campaign(
+                replace(handoff_job(spec), player=lambda p: replace(play(p), models=["x"], usage=Usage(1, 10**6)))
+            ),
+        ),
+        Provocation(
+            "forgetful-campaign",
+            "a trial's gateway loses a terminal event",
+            {"trials:shutdown.clean": "fail"},
+            _campaign(replace(handoff_job(spec), gateway=ForgetfulGateway)),
+        ),
         Provocation("leak", "the holder is not cut off", {"token.withheld": "fail"}, still_connected),
         Provocation(
             NEGATIVE_CONTROL,

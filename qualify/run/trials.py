@@ -1,0 +1,41 @@
+"""A campaign's trials on disk. Each trial's own evidence is the truth about it, money included."""
+
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+from qualify.evidence import FILE_NAME, Evidence
+from qualify.evidence import events as ev
+from qualify.report.build import build_report
+
+TRIALS = "trials"
+
+
+def trial_folder(number: int) -> str:
+    return f"{TRIALS}/{number:05}"
+
+
+def trial_ended(campaign: Path, number: int) -> ev.TrialEnded:
+    run = Evidence.load(campaign / trial_folder(number))
+    report = build_report(run)
+    opened, answered = run.first(ev.RequestOpened), run.first(ev.RequestAnswered)
+    return ev.TrialEnded(
+        number=number,
+        folder=trial_folder(number),
+        verdict=report.verdict,
+        cause=report.cause,
+        static_failures={c.id: c.reason for c in report.checks if c.static and c.verdict == "fail"},
+        attempts=len(run.attempts),
+        completed_calls=len(run.all(ev.CallEnded, outcome="completed")),
+        committed_nanousd=run.committed_nanousd,
+        duration_s=round(answered.t - opened.t if opened and answered else report.duration_s, 6),
+        out_of_budget=bool(run.first(ev.CallRefused, code="budget")),
+        rehearsed=bool(run.first(ev.CallEnded, rehearsed=True)),
+        crashed=bool(run.first(ev.Crashed)),
+        digest=run.digest,
+    )
+
+
+def trials_on_disk(campaign: Path, but: Container[int] = ()) -> Iterator[ev.TrialEnded]:
+    for path in sorted(campaign.glob(f"{TRIALS}/[0-9]*/{FILE_NAME}")):
+        if path.parent.name.isdecimal() and int(path.parent.name) not in but:
+            yield trial_ended(campaign, int(path.parent.name))

@@ -1,0 +1,34 @@
+import asyncio
+import threading
+
+from qualify.jobs.handoff import Handoff
+from qualify.jobs.trials import Campaign, run_trials
+from qualify.run.options import Options
+from qualify.wire import Reply
+
+
+def campaign(trials, server=None, *, what=None, control=None, options=None, **settings):
+    route = {"base_url": getattr(server, "url", server)} if server else {"rehearse": True}
+    return asyncio.run(
+        run_trials(Options(**route | (options or {})), what or Handoff(), Campaign(trials, **settings), control)
+    )
+
+
+def counts(report):
+    return report.trials.ok, report.trials.fail, report.trials.unknown
+
+
+def holder_goes(wrong, every):
+    """Every nth holder's call goes wrong."""
+    calls, lock = [], threading.Lock()
+
+    def respond(seen):
+        with lock:
+            is_due = seen.token and not calls.append(seen) and len(calls) % every == 0
+        return wrong(seen) if is_due else seen.play()
+
+    return respond
+
+
+def idle(seen):
+    return seen.play(lambda _: Reply(text="No."))

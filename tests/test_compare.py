@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import pytest
+from scipy import stats as scipy
+
+from qualify import UsageError
+from qualify.jobs.benchmark.importing import import_results
+from qualify.jobs.compare import compare
+from qualify.ledger.store import ledger_path
+from tests.support.campaigns import campaign, holder_goes, idle
+from tests.support.running import qualify
+from tests.support.upstream import error
+
+
+def filed(outcomes, target="a", name="b", question="q", note=""):
+    """A benchmark run with an item for each character: 1 right, 0 wrong, ? not graded."""
+    items = [
+        {"id": n, "correct": {"1": True, "0": False}.get(c), "question": question, "expected": "e"}
+        for n, c in enumerate(outcomes)
+    ]
+    Path("results.json").write_text(json.dumps({"items": items, "note": note}))
+    arguments = {
+        "target_kind": "model",
+        "target": json.dumps({"model": target}),
+        "name": name,
+        "replicate_group": target,
+    }
+    return import_results(ledger_path(None), Path("results.json"), **arguments)["run_id"]
+
+
+def compared(a, b):
+    return compare(a, b, ledger_path(None))
+
+
+def test_runs_are_paired_item_by_item_with_an_exact_test():
+    weak, strong = filed("1" * 10 + "0" * 10 + "1"), filed("1" * 20 + "0", "z")
+    found = compared(weak, strong)
+    assert (found["verdict"], found["items_b_won"], found["items_a_won"]) == ("ok", 10, 1)
+    assert found["p_value"] == pytest.approx(scipy.binomtest(10, 11).pvalue)
+    assert 0 < found["interval"][0] < found["difference"] == pytest.approx(9 / 21)
+    assert "single replication" in found["cause"]
+    assert compared(strong, weak)["verdict"] == "fail"
+
+
+def test_repeating_a_few_items_does_not_manufacture_a_difference():
+    for n in range(5):
+        filed("000111", "a", note=str(n)), filed("111111", "z", note=str(n))
+    found = compared("a", "z")
+    assert (found["verdict"], len(found["replications"]), found["single_replication"]) == ("unknown", 5, False)
+    assert "not shown" in found["cause"]
+
+
+@pytest.mark.parametrize(
+    ("other", "why"),
+    [
+        ({"outcomes": "10", "name": "another"}, "different benchmarks"),
+        ({"outcomes": "101"}, "different items"),
+        ({"outcomes": "10", "question": "reworded"}, "another question"),
+        ({"outcomes": "1?"}, "not valid"),
+        ({"outcomes": "11"}, "same execution"),
+    ],
+)
+def test_runs_that_are_not_comparable_are_refused_with_the_reason(other, why):
+    with pytest.raises(UsageError, match=why):
+        compared(filed("11"), filed(**other))
+
+
+def test_a_crew_is_compared_with_its_baseline_and_its_extra_cost_is_shown():
+    solo, crew = (
+        json.loads(qualify("benchmark", "run", "starter", "--rehearse", "--world", world, "--json").stdout)["run_id"]
+        for world in ("solo", "crew")
+    )
+    result = qualify("compare", solo, crew)
+    assert (result.returncode, "not shown" in result.stdout, "rehearsal" in result.stdout) == (2, True, True)
+    assert compared(solo, crew)["extra_cost_usd"] > 0
+
+
+def test_campaigns_are_compared_by_rate_and_an_outage_is_no_regression(upstream):
+    good, bad, outage = (
+        campaign(16, upstream(holder_goes(wrong, every))).directory
+        for wrong, every in ((idle, 99), (idle, 2), (lambda _: error(400), 2))
+    )
+    found = compared(good, bad)
+    assert (found["verdict"], found["p_value"]) == ("fail", pytest.approx(scipy.fisher_exact([[16, 0], [8, 8]]).pvalue))
+    assert compared(good, outage)["verdict"] == "unknown"
+    with pytest.raises(UsageError, match="rehearsal"):
+        compared(good, campaign(1).directory)
