@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from qualify.errors import UsageError
 from qualify.jobs.handoff import Handoff, run_handoff
+from qualify.jobs.trials import Campaign, run_trials
 from qualify.report.model import Report
 from qualify.run.options import Options
 from qualify.run.reports import regrade
@@ -40,26 +41,33 @@ class RunArguments(TypedDict, total=False):
     ledger: Path | str | None
 
 
-async def handoff_async(
-    *,
-    world: str | Path | None = None,
-    command: Sequence[str | Path] = (),
-    agents: Mapping[str, str | None] | None = None,
-    negative_control: bool = False,
-    rehearse_tools: Sequence[str] = (),
-    **arguments: Unpack[RunArguments],
-) -> Report:
-    """Run one handoff, on asyncio, and return its report whatever the verdict.
+class HandoffArguments(RunArguments, total=False):
+    world: str | Path | None
+    command: Sequence[str | Path]
+    agents: Mapping[str, str | None]  # Each name's own model, or None for the route's.
+    negative_control: bool
+    rehearse_tools: Sequence[str]
+    trials: int | None
+    concurrency: int
+    min_pass_rate: float | None
+    resume: bool
 
-    `agents` maps a name to its own model, or to None for the route's. Bad input raises UsageError before anything
-    starts. If the caller is cancelled, the run still shuts down and writes its report.
+
+async def handoff_async(**arguments: Unpack[HandoffArguments]) -> Report:
+    """Run one handoff, or a campaign of `trials`, on asyncio, and return its report whatever the verdict.
+
+    Bad input raises UsageError before anything starts. If the caller is cancelled, the run still shuts down and
+    writes its report.
     """
-    _check(Sequence[str | Path], command, "command")
-    _check(Mapping[str, str | None], agents or {}, "agents")
-    named = [f"{name}={model}" if model else name for name, model in (agents or {}).items()]
-    what = Handoff(world, [os.fspath(word) for word in command], named, negative_control, rehearse_tools)
-    Options(**arguments)  # An unknown keyword is a TypeError, as for any function.
-    return await run_handoff(_check(Options, arguments), what)
+    given: dict[str, Any] = dict(arguments)
+    if strangers := given.keys() - HandoffArguments.__annotations__.keys():
+        raise TypeError(f"handoff() got an unexpected keyword argument {min(strangers)!r}")
+    agents = _check(Mapping[str, str | None], given.get("agents") or {}, "agents")
+    given["agents"] = [f"{name}={model}" if model else name for name, model in agents.items()]
+    given["command"] = [os.fspath(word) for word in _check(Sequence[str | Path], given.get("command", ()), "command")]
+    given["keep_budget"] = "budget_usd" not in given
+    options, what, campaign = (_check(kind, given) for kind in (Options, Handoff, Campaign))
+    return await (run_trials(options, what, campaign) if campaign.is_wanted else run_handoff(options, what))
 
 
 def _check(kind: Any, value: object, name: str = "") -> Any:
@@ -70,28 +78,11 @@ def _check(kind: Any, value: object, name: str = "") -> Any:
         raise UsageError(f"{name or problem['loc'][0]}: {problem['msg']}") from None
 
 
-def handoff(
-    *,
-    world: str | Path | None = None,
-    command: Sequence[str | Path] = (),
-    agents: Mapping[str, str | None] | None = None,
-    negative_control: bool = False,
-    rehearse_tools: Sequence[str] = (),
-    **arguments: Unpack[RunArguments],
-) -> Report:
+def handoff(**arguments: Unpack[HandoffArguments]) -> Report:
     """`handoff_async` for code that has no event loop running."""
     if asyncio._get_running_loop():
         raise UsageError("an event loop is running here: use 'await qualify.handoff_async(...)'")
-    return asyncio.run(
-        handoff_async(
-            world=world,
-            command=command,
-            agents=agents,
-            negative_control=negative_control,
-            rehearse_tools=rehearse_tools,
-            **arguments,
-        )
-    )
+    return asyncio.run(handoff_async(**arguments))
 
 
 def load_report(directory: Path | str) -> Report:

@@ -8,6 +8,9 @@ Json = dict[str, Any]
 
 MAX_DEPTH = 128
 
+_compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
 
 def loads(data: bytes | str) -> Any:
     """Parse JSON; raise ValueError if it is malformed or nested deeper than MAX_DEPTH."""
@@ -37,11 +40,7 @@ def load_object(data: bytes | str) -> Json:
 
 def dumps(value: Any) -> bytes:
     """Compact UTF-8. A lone surrogate, which JSON allows and UTF-8 does not, goes back to its escape."""
-    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
-    return text.encode(errors="backslashreplace")
-
-
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+    return _compact(value).encode(errors="backslashreplace")
 
 
 def digest(value: Any) -> str:

@@ -22,6 +22,7 @@ class TestCase(NamedTuple):
 class Results(NamedTuple):
     cases: list[TestCase]
     timestamp: str | None
+    properties: dict[str, str]
 
 
 def read_junit(path: Path) -> Results:
@@ -38,7 +39,15 @@ def read_junit(path: Path) -> Results:
     for case in _cases(root):
         seen[case.id] += 1  # Names need not be unique, and a repeat must not hide the first.
         cases.append(case._replace(id=f"{case.id}#{seen[case.id]}") if seen[case.id] > 1 else case)
-    return Results(cases, next((stamp for element in root.iter() if (stamp := element.get("timestamp"))), None))
+    suites = [element for element in root.iter() if _tag(element).startswith("testsuite")]
+    declared = any(suite.get(name, "0").strip("0") for suite in suites for name in ("failures", "errors"))
+    if declared and not any(case.outcome in ("failed", "error") for case in cases):
+        cases.append(TestCase("(failures that the suite counts but does not list)", "failed", [], None))
+    return Results(
+        cases,
+        next((stamp for suite in suites if (stamp := suite.get("timestamp"))), None),
+        {each.get("name", ""): each.get("value", "") for each in root.iter() if _tag(each) == "property"},
+    )
 
 
 def _tag(element: xml.Element) -> str:

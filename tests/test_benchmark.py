@@ -169,7 +169,7 @@ def test_a_served_world_files_all_four_classes_from_its_own_events(tmp_path):
         assert result["attribution"] == {"trace_linked": 3, "window_only": 1, "unverified": 1, "unknown": 1}
         assert (result["residents"], result["shared_items"]) == ({"seeker": 3}, 2)
 
-        reused = [{"id": n, "correct": True, "traceId": traces[0]} for n in range(2)]
+        reused = [{"id": "another", "correct": True, "traceId": traces[0]}, items[3] | {"correct": True}]
         control = world.send(
             "POST", "/chat/completions", json={"model": "control", "messages": [{"role": "user", "content": "1+1"}]}
         )
@@ -207,7 +207,7 @@ IMPORT = [
     "--target-kind",
     "crew",
     "--target",
-    '{"roster": ["genius"], "api_key": "PRIVATE"}',
+    '{"roster": ["genius"], "system": "PRIVATE", "model": "https://me:PRIVATE@host"}',
 ]
 
 

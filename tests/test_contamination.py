@@ -84,10 +84,14 @@ def test_new_content_under_the_old_mtime_is_seen(handoff, upstream, tmp_path):
         (tmp_path / "build/server").write_text("b")
         os.utime(tmp_path / "build/server", (1, 1))
 
-    (tmp_path / "build").mkdir()
+    (tmp_path / "real").mkdir()
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/evidence.db").touch()
+    for link in ("build", "app/current"):
+        (tmp_path / link).symlink_to(tmp_path / "real")
     (tmp_path / "build/server").write_text("a")
     os.utime(tmp_path / "build/server", (1, 1))
-    assert handoff(upstream(meddling(swap)), watch=["build"]).exit_code == 3
+    assert handoff(upstream(meddling(swap)), watch=["app"]).exit_code == 3
 
 
 def test_the_runs_own_files_never_contaminate_it(tmp_path):

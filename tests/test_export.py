@@ -87,7 +87,7 @@ def play(*actions):
         host = Host(Setting(world, "episode", "seed", "ab" * 12), journal)
         for action in (Action("seeker", "join", {}), *actions):
             host.apply(action)
-        journal.seal()
+        await journal.seal()
 
     asyncio.run(record())
     return "played"

@@ -8,7 +8,9 @@ import pytest
 from qualify import UsageError
 from qualify.jobs.gate import run_gate
 from qualify.jobs.gate.spec import load_gate
+from qualify.jobs.history import tally
 from qualify.jobs.provoke import provoke_gate
+from qualify.ledger.store import ledger_path
 from qualify.run.options import Options
 from qualify.run.reports import regrade
 from tests.support.programs import program
@@ -45,6 +47,12 @@ def gate(*steps, live=False, job=run_gate, **options):
         ({"run": TESTS.format(""), "junit": "out.xml"}, "ok", "code 0"),
         ({"run": TESTS.format("<skipped/>"), "junit": "out.xml"}, "unknown", "skipped"),
         ({"run": TESTS.format("<failure/>"), "junit": "out.xml"}, "fail", "1 failed"),
+        ({"run": TESTS.format("<failure/>") + "; exit 2", "junit": "out.xml"}, "fail", "1 failed"),
+        (
+            {"run": TESTS.format("").replace("<testsuite>", '<testsuite errors="1">'), "junit": "out.xml"},
+            "fail",
+            "1 failed",
+        ),
         ({"run": "true", "junit": "old.xml"}, "unknown", "wrote no JUnit"),
         ({"run": "qualify handoff --budget-usd -1"}, "unknown", "--budget-usd"),
     ],
@@ -151,6 +159,8 @@ def test_a_broken_gate_file_runs_nothing(tmp_path):
 )
 def test_a_step_that_stays_green_when_provoked_fails(provoke, verdict):
     assert gate({"run": "true"} | ({"provoke": provoke} if provoke else {}), job=provoke_gate).verdict == verdict
+    reds = sum(check["provoked_reds"] for check in tally(ledger_path(None), 60))
+    assert reds == (verdict == "ok")
 
 
 def test_this_projects_own_gate_can_provoke_every_step():

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -45,7 +46,9 @@ def test_a_killed_run_has_a_row_that_grading_it_again_completes(upstream):
         assert server.asked.wait(60)
         process.kill()
     assert [(row["verdict"], row["finished"]) for row in list_runs(ledger_path(None), 60)] == [("unknown", False)]
+    assert [row["attempts"] for row in list_runs(ledger_path(None), 60)] == [1]
     qualify("report", "run")
+    shutil.rmtree("run")
     assert [row["attempts"] for row in list_runs(ledger_path(None), 60)] == [1]
 
 
@@ -92,6 +95,10 @@ def test_past_junit_files_can_be_asked_what_never_went_red(tmp_path):
     junit("new.xml", "", "")
     (tmp_path / "bad.txt").write_text("<html/>")
     assert_usage_error(qualify("history", "import", "new.xml", "bad.txt"), "bad.txt")
-    assert json.loads(qualify("history", "import", ".", "--json").stdout) == {"imported": 2, "already_there": 0}
+    assert json.loads(qualify("history", "import", ".", "--json").stdout) == {
+        "imported": 2,
+        "already_there": 0,
+        "skipped": [],
+    }
     assert json.loads(qualify("history", "import", "new.xml", "--json").stdout)["imported"] == 0
     assert (green(), green("--days", "99999")) == (["m::flaky", "m::green"], ["m::green"])

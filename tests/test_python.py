@@ -100,3 +100,7 @@ def test_a_rehearsed_session_passes_and_one_that_reaches_no_model_does_not(sessi
 def test_an_argument_of_the_wrong_type_is_named(arguments):
     with pytest.raises(qualify.UsageError, match=next(iter(arguments))):
         qualify.handoff(rehearse=True, **arguments)
+
+
+def test_a_campaign_can_be_run_from_python():
+    assert qualify.handoff(rehearse=True, trials=3).trials.ok == 3

@@ -14,8 +14,9 @@ from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.jobs.liveness import Liveness
 from qualify.jobs.replay import replay
+from qualify.run.reports import regrade
 from tests.support.residents import command
-from tests.support.running import assert_usage_error, dead_url, eventually, qualify, start, world_file
+from tests.support.running import assert_usage_error, dead_url, eventually, qualify, start, verdicts, world_file
 from tests.support.served import serving
 from tests.support.upstream import error
 
@@ -111,6 +112,11 @@ def test_a_resident_that_is_stopped_is_stalled_and_one_that_is_killed_is_dead(tm
         assert (result.returncode, "holder is dead: it was killed by signal 9" in result.stdout) == (1, True)
         assert world.ask("What is the token?").status_code == 502
         assert states(url=world.url, at=healthy_at)["holder"] == "working"
+        assert world.stop() == 1
+    assert (
+        verdicts(regrade(world.directory)).items()
+        >= {"residents.survived": "fail", "requests.answered": "fail"}.items()
+    )
 
 
 @pytest.mark.parametrize("starved_of", ["budget", "upstream"])

@@ -33,6 +33,7 @@ def _matches(run: Evidence, rule: Assertion) -> list[ev.Step]:
     }
     closed_at = {end.request: end.seq for end in run.all(ev.RequestAnswered)}
     closed_at |= {end.request: end.seq for end in run.all(ev.RequestClosed)}
+    first_closed_at = min(closed_at.values(), default=len(run.events))
     wanted = rule.contains.replace(TOKEN, run.token).lower()
 
     def fits(step: ev.Step) -> bool:
@@ -41,6 +42,7 @@ def _matches(run: Evidence, rule: Assertion) -> list[ev.Step]:
         if not isinstance(step, ev.MessageStored):
             return True
         is_late = any(closed_at.get(request, step.seq) < step.seq for request in step.requests)
+        is_late |= not step.requests and first_closed_at < step.seq  # From a turn that the resident began itself.
         return rule.to in (None, step.to) and wanted in step.text.lower() and (is_late or not rule.after_close)
 
     return list(filter(fits, run.all(kinds[rule.count])))

@@ -89,6 +89,10 @@ class Attribution:
     ) -> Work:
         """A shared turn's cost is split evenly among its requests."""
         attempts = sum(len(self._run.all(ev.CallAdmitted, turn=turn)) for turn in shares)
+        # A call that named none of its resident's several open turns may be this request's, so "no calls" is not shown.
+        attempts = attempts or sum(
+            bool(self._run.first(ev.CallAdmitted, caller=each.name, turn=None)) for each in who.get("residents", [])
+        )
         cost = sum(
             end.charged_nanousd // n for turn, n in shares.items() for end in self._run.all(ev.CallEnded, turn=turn)
         )
@@ -98,15 +102,18 @@ class Attribution:
         """An item with no answer is wrong only if the agents are to blame. An outage or a limit measures nothing."""
         if ended is None or ended.correct is not None:
             return "unknown" if ended is None else "correct" if ended.correct else "wrong"
+        return "wrong" if self.was_dropped(self._run.first(ev.RequestOpened, trace_id=ended.trace_id)) else "unknown"
+
+    def was_dropped(self, opened: ev.RequestOpened | None) -> bool:
+        """Whether the residents are to blame for a request's having no answer."""
         run = self._run
-        opened = run.first(ev.RequestOpened, trace_id=ended.trace_id)
         closed = opened and run.first(ev.RequestClosed, request=opened.request, reason="stranded")
         if opened is None or closed is None:
-            return "unknown"
+            return False
         calls = [call for turn in self._turns.get(opened.request, []) for call in run.all(ev.CallEvent, turn=turn.turn)]
         own = Evidence([run.start, *sorted([opened, *calls, closed], key=lambda event: event.seq)])
         refused = any(isinstance(call, ev.CallRefused) for call in calls)
-        return "unknown" if refused or blame(own).verdict == "unknown" else "wrong"
+        return not refused and blame(own).verdict == "fail"
 
 
 @check("items.graded")

@@ -83,7 +83,7 @@ def _played_out(run: Evidence) -> bool:
 
 def _settled(run: Evidence) -> ev.Event | None:
     """The event that decided the outcome. What goes wrong after it excuses nothing."""
-    one_request = len(run.all(ev.RequestOpened)) == 1 and run.start.job != "serve"
+    one_request = len(run.all(ev.RequestOpened)) == 1
     endings = (
         run.first(ev.RequestAnswered) if one_request else None,
         run.first(ev.RequestClosed, reason="stranded") if one_request else None,

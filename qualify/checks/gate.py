@@ -57,10 +57,13 @@ def _ran(run: Evidence, step: Json, ended: ev.StepEnded) -> Finding:
     if nested and exited.code:  # From any other program, 3, 64 and 70 are ordinary failures.
         how += f": {nested['cause']}"
         return (fail if exited.code == 1 else unknown)(f"{name} {how}", exited, ended)
-    if exited.code == 2 and not timed_out:
+    seen_wrong = _shortfall(step, ended, ("failed",) if exited.code == 2 else ("failed", "error"))
+    mistyped = run.start.provoked and (timed_out or exited.code in (126, 127))  # Not the red that was meant.
+    if mistyped or (exited.code == 2 and not timed_out and not seen_wrong):
         return unknown(f"{name} {how}", exited, ended)
+    how += ", as when `head` closes a pipe early" * (exited.code == 141)
     refused = next((refusal for refusal in own.all(ev.CallRefused) if refusal.by_limit), None)
-    wrong = how if timed_out or exited.code != 0 else _shortfall(step, ended)
+    wrong = how if timed_out or exited.code not in (0, 2) else seen_wrong
     if wrong := wrong or (f"was refused a call: {refused.error}" if refused else ""):
         if excuse:
             return unknown(f"{name} {wrong}, but {excuse.reason}", exited, ended, hint=excuse.hint)
@@ -72,11 +75,11 @@ def _ran(run: Evidence, step: Json, ended: ev.StepEnded) -> Finding:
     )
 
 
-def _shortfall(step: Json, ended: ev.StepEnded) -> str:
+def _shortfall(step: Json, ended: ev.StepEnded, bad: tuple[str, ...]) -> str:
     if ended.number is not None and ended.number < step["floor"]:
         return f"printed {ended.number:g}, below its floor of {step['floor']:g}"
-    failed = sum((ended.tests or {}).get(outcome, 0) for outcome in ("failed", "error"))
-    return f"exited with code 0, but its JUnit file has {failed} failed" if failed else ""
+    failed = sum((ended.tests or {}).get(outcome, 0) for outcome in bad)
+    return f"has {failed} failed in its JUnit file" if failed else ""
 
 
 def _missing(run: Evidence, own: Evidence, step: Json, ended: ev.StepEnded) -> str:

@@ -1,5 +1,6 @@
 """Arguments and signals in, exit code out. A job is imported only when it is called."""
 
+import gc
 import json
 import os
 import signal
@@ -19,6 +20,7 @@ def main() -> NoReturn:
         if getattr(sys, name) is None:  # Closed by the shell. The next file opened would take its place.
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
+    gc.set_threshold(20_000, 5, 5)  # By default, a sixth of start-up goes on scanning the libraries' objects.
     control = Control(warn=_complain)
     hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []  # Not under nohup.
     for number in (signal.SIGINT, signal.SIGTERM, *hang_up):

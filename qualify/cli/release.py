@@ -107,5 +107,6 @@ def import_history(
     if as_json:
         say_json(result)
     else:
+        table([f"Skipped: {why}"] for why in result["skipped"])
         say(f"Imported {count(result['imported'], 'file')}; {result['already_there']} already there.")
     return 0

@@ -46,15 +46,12 @@ def handoff(
 ) -> int:
     """Show whether two agents can pass a token to each other."""
     from qualify.jobs.handoff import Handoff, run_handoff
+    from qualify.jobs.trials import Campaign, run_trials
 
     what = Handoff(world, command or (), agent or (), negative_control, rehearse_tool or ())
-    if trials is not None or min_pass_rate is not None or resume:
-        from qualify.jobs.trials import Campaign, run_trials
-
-        source = context.get_parameter_source("budget_usd")
-        campaign = Campaign(
-            trials, concurrency, min_pass_rate, resume, keep_budget=not source or source.name == "DEFAULT"
-        )
+    source = context.get_parameter_source("budget_usd")
+    campaign = Campaign(trials, concurrency, min_pass_rate, resume, keep_budget=not source or source.name == "DEFAULT")
+    if campaign.is_wanted:
         return show_report(drive(context, lambda control: run_trials(options, what, campaign, control)), as_json)
     return show_report(drive(context, lambda control: run_handoff(options, what, control), live=not command), as_json)
 

@@ -3,8 +3,10 @@
 import asyncio
 import hashlib
 import json
+import os
 import sqlite3
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +34,7 @@ COMMIT;
 PRAGMA synchronous = NORMAL;
 """
 
+_DISK = ThreadPoolExecutor(16, "qualify-disk")  # Its own, so that a DNS lookup that hangs delays no write.
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -46,64 +49,90 @@ def chain(previous: str, seq: int, t: float, kind: str, body: str) -> str:
 class Journal:
     """Events of one pass of the event loop share a commit, which survives the death of the process.
 
-    A `durable` event is also synced before `append` returns, so it survives the death of the machine. Events that
-    the disk refuses stay queued and go with the next commit that works.
+    After `sync` they survive the death of the machine too. Waiting for the disk happens in threads, so that it holds
+    up no other call or trial. Events that the disk refuses stay queued and go with the next commit that works.
     """
 
-    def __init__(self, path: Path, clock: Callable[[], float], redactor: Redactor) -> None:
+    def __init__(self, path: Path, clock: Callable[[], float], redactor: Redactor, *, linger_s: float = 0) -> None:
+        """With `linger_s`, events share a commit for that long instead."""
         self.listeners: list[Callable[[Event], None]] = []
         self.on_failure: Callable[[str], None] = lambda _: None
         self.seq = 0
         self._clock = clock
         self._redactor = redactor
-        self._hash = ""
+        self.digest = ""
         self._queue: list[tuple[int, float, str, str, str]] = []
-        self._scheduled = False
+        self._linger_s = linger_s
+        self._scheduled: asyncio.Handle | None = None
         self._closed = False
+        self._has_synced = False
         try:
-            self._db = sqlite3.connect(path, isolation_level=None, timeout=0.2)
+            self._db = sqlite3.connect(path, isolation_level=None, timeout=0.2, check_same_thread=False)
             self._db.executescript(_SCHEMA)
-        except sqlite3.Error as error:
+            # Kept open to the end: closing any descriptor of the database would drop SQLite's locks on it.
+            self._files = [os.open(name, os.O_RDONLY) for name in (f"{path}-wal", path, path.parent)]
+        except (sqlite3.Error, OSError) as error:
             raise JournalError(str(error)) from None
 
-    def append(self, event: E, *, durable: bool = False) -> E:
-        """Record an event. A durable one that can't be written is not recorded, and raises JournalError."""
+    def append(self, event: E, *, or_raise: bool = False) -> E:
+        """Record an event. With `or_raise` it is committed at once, or else not recorded at all."""
         if self._closed:
             return event
         event.seq, event.t = self.seq + 1, round(self._clock(), 6)
         body = self._redactor.text(_encode(event.fields()))
-        digest = chain(self._hash, event.seq, event.t, event.kind, body)
+        digest = chain(self.digest, event.seq, event.t, event.kind, body)
         self._queue.append((event.seq, event.t, event.kind, body, digest))
-        if durable and (problem := self._commit(sync=True)):
+        if or_raise and (problem := self._commit()):
             self._queue.pop()
             self.on_failure(problem)
             raise JournalError(problem)
-        self.seq, self._hash = event.seq, digest
+        self.seq, self.digest = event.seq, digest
         if self._queue and not self._scheduled:
-            self._scheduled = True
-            asyncio.get_running_loop().call_soon(self.flush)
+            loop = asyncio.get_running_loop()
+            self._scheduled = (
+                loop.call_later(self._linger_s, self.flush) if self._linger_s else loop.call_soon(self.flush)
+            )
         for listener in self.listeners:
             listener(event)
         return event
 
     def flush(self) -> None:
-        self._scheduled = False
-        if self._queue and not self._closed and (problem := self._commit(sync=False)):
+        if self._queue and not self._closed and (problem := self._commit()):
             self.on_failure(problem)
 
-    def seal(self) -> None:
+    async def sync(self) -> None:
+        """Wait until every committed event is on the disk itself."""
+
+        def sync_files() -> None:
+            for descriptor in self._files[:1] if self._has_synced else self._files:  # Only the log grows.
+                os.fsync(descriptor)
+            self._has_synced = True
+
+        try:
+            await asyncio.get_running_loop().run_in_executor(_DISK, sync_files)
+        except OSError as error:
+            self.on_failure(str(error.strerror))
+            raise JournalError(error.strerror) from None
+
+    async def seal(self) -> None:
         """Write the last event and leave one self-contained file, which readers need not write beside."""
         with suppress(JournalError):
-            self.append(Sealed(), durable=True)
+            self.append(Sealed(), or_raise=True)
         self._closed = True
-        with suppress(sqlite3.Error):  # A reader is attached. The log is whole either way.
-            self._db.execute("PRAGMA journal_mode = DELETE")
-        self._db.close()
+        await asyncio.get_running_loop().run_in_executor(_DISK, self._close)
 
-    def _commit(self, *, sync: bool) -> str | None:
+    def _close(self) -> None:
+        with suppress(sqlite3.Error):  # A reader is attached. The log is whole either way.
+            self._db.executescript("PRAGMA wal_checkpoint; PRAGMA synchronous = OFF; PRAGMA journal_mode = DELETE")
+        self._db.close()
+        for descriptor in self._files:
+            os.close(descriptor)
+
+    def _commit(self) -> str | None:
+        if self._scheduled:
+            self._scheduled.cancel()
+            self._scheduled = None
         try:
-            if sync:
-                self._db.execute("PRAGMA synchronous = FULL")
             self._db.execute("BEGIN")
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", self._queue)
             self._db.execute("COMMIT")
@@ -112,6 +141,4 @@ class Journal:
                 self._db.rollback()
             return str(error)
         self._queue.clear()
-        if sync:
-            self._db.execute("PRAGMA synchronous = NORMAL")
         return None

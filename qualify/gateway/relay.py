@@ -1,6 +1,6 @@
 """Carrying one reply from the upstream to the client, and reading it on the way."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 import httpx2
@@ -67,15 +67,17 @@ class Relay:
     reply: Reply = field(default_factory=Reply)
     status: int | None = None
     received_headers: Mapping[str, str] = field(default_factory=dict)
-    left: bool = True
+    left: bool = False
     ended: bool = False
     cancelled: bool = False
     _stream: Stream | None = None
     _started: bool = False
     _finished: bool = False
 
-    async def run(self) -> None:
+    async def run(self, after: Awaitable[None]) -> None:
         try:
+            await after
+            self.left = True
             async with self.upstream.open("POST", self.api.path, self.prepared.data, self.request.headers) as response:
                 self.status, self.received_headers = response.status_code, response.headers
                 check_status(response)

@@ -51,6 +51,10 @@ class _Call:
         return {"call": self.number, "caller": self.caller.name, "turn": self.turn}
 
 
+def _disk_refusal(error: JournalError) -> HttpError:
+    return HttpError(402, "disk", f"the reservation could not be written, so nothing was sent: {error}")
+
+
 class Gateway:
     """An ASGI app. It never retries and never falls back: one request in is at most one request out."""
 
@@ -181,7 +185,7 @@ class Gateway:
                     on_end=partial(self._end, call, hold),
                     swap=call.caller.swap,
                 )
-                await relay.run()
+                await relay.run(after=self._reservation_on_disk())
                 return
         finally:
             if relay:
@@ -233,14 +237,18 @@ class Gateway:
             request=body,
         )
         try:
-            self._journal.append(admitted, durable=True)
+            self._journal.append(admitted, or_raise=True)
         except JournalError as error:
             self._purse.resolve(hold, 0)
-            raise HttpError(
-                402, "disk", f"the reservation could not be written, so nothing was sent: {error}"
-            ) from None
+            raise _disk_refusal(error) from None
         self.attempts += 1
         return hold
+
+    async def _reservation_on_disk(self) -> None:
+        try:
+            await self._journal.sync()
+        except JournalError as error:
+            raise _disk_refusal(error) from None
 
     def _check_models(self, route: Route, models: list[str]) -> None:
         if not all(map(route.names, models)):

@@ -18,6 +18,8 @@ from qualify.junit import read_junit
 from qualify.ledger import history
 from qualify.ledger.history import Row
 from qualify.report.build import timestamp
+from qualify.run.opening import open_run
+from qualify.run.reports import graded
 from qualify.text import count
 
 REDS = ("real_reds", "provoked_reds", "rehearsal_reds")
@@ -29,7 +31,15 @@ _FROM_JUNIT: dict[str, Verdict] = {"passed": "ok", "failed": "fail", "error": "u
 def _read(ledger: Path, days: float) -> list[tuple[Row, Row | None]]:
     if not 0 < days < math.inf:
         raise UsageError(f"--days must be a number above zero; got {days}")
-    return history.read(ledger, time.time() - days * 86400)
+    return [(_recovered(row), before) for row, before in history.read(ledger, time.time() - days * 86400)]
+
+
+def _recovered(row: Row) -> Row:
+    """A killed run's row knows only that it began, but its evidence has the failures that it saw."""
+    with suppress(UsageError):
+        if not row.finished and (run := open_run(Path(row.directory))).start.run_id == row.run_id:
+            return history.row_of(graded(run, Path(row.directory)), run)
+    return row
 
 
 def list_runs(ledger: Path, days: float) -> list[Json]:
@@ -76,26 +86,32 @@ def never_red(checks: list[Json]) -> list[Json]:
 
 def import_junit(ledger: Path, paths: Sequence[Path]) -> Json:
     """All files or none. A file is known by its bytes, so importing it again adds nothing."""
-    files = [file for path in paths for file in (sorted(path.rglob("*.xml")) if path.is_dir() else [path])]
-    if not files:
-        raise UsageError("there is no .xml file to import")
-    added = history.record(ledger, list(map(_junit_row, files)))
-    return {"imported": added, "already_there": len(files) - added}
+    rows, skipped = [_junit_row(path) for path in paths if not path.is_dir()], []
+    for file in (file for path in paths if path.is_dir() for file in sorted(path.rglob("*.xml"))):
+        try:
+            rows.append(_junit_row(file))
+        except UsageError as error:  # Build folders hold other XML too.
+            skipped.append(str(error))
+    if not rows:
+        raise UsageError("there is no JUnit file to import")
+    added = history.record(ledger, rows)
+    return {"imported": added, "already_there": len(rows) - added, "skipped": skipped}
 
 
 def _junit_row(path: Path) -> Row:
     results, started_at = read_junit(path), path.stat().st_mtime
     with suppress(ValueError, OverflowError):
-        stated = datetime.fromisoformat(results.timestamp or "")
-        started_at = stated.replace(tzinfo=stated.tzinfo or UTC).timestamp()
+        stamp = datetime.fromisoformat(results.timestamp or "")
+        started_at = stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
     outcomes = Counter(case.outcome for case in results.cases)
-    ours = all(case.id.startswith("qualify.") and ".rehearsal::" in case.id for case in results.cases)
+    stated = results.properties  # qualify's own files say whether they are a rehearsal, or contaminated.
     return Row(
         run_id=f"junit-{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}",
         started_at=started_at,
         job="junit",
         subject=path.name,
-        mode="rehearsal" if ours and results.cases else "imported",
+        mode="rehearsal" if stated.get("mode") == "rehearsal" else "imported",
+        contaminated=[stated["contaminated"]] if stated.get("contaminated") else [],
         verdict=worst(_FROM_JUNIT[outcome] for outcome in outcomes if outcome != "skipped"),
         cause=", ".join([count(len(results.cases), "test"), *(f"{n} {outcome}" for outcome, n in outcomes.items())]),
         checks={case.id: _FROM_JUNIT[case.outcome] for case in results.cases},

@@ -56,7 +56,15 @@ async def run_serve(
     job = Job(
         name="serve",
         subject=spec.name,
-        plan=["residents.started", "calls.admitted", "calls.completed", *STATIC_PLAN, *spec.assertion_checks],
+        plan=[
+            "residents.started",
+            "residents.survived",
+            "requests.answered",
+            "calls.admitted",
+            "calls.completed",
+            *STATIC_PLAN,
+            *spec.assertion_checks,
+        ],
         work=partial(_serve, spec=spec, keys=keys, listener=listener),
         graded_on_content=bool(spec.assertion),
         inputs=world_files(spec),

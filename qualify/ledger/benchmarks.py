@@ -28,6 +28,7 @@ _TABLES = {
 }
 _SCHEMA = (
     *(f"CREATE TABLE {table} ({columns})" for table, columns in _TABLES.items()),
+    "CREATE INDEX benchmark_items_by_trace ON benchmark_items (trace_id)",
     *(
         f"CREATE TRIGGER {table}_no_{verb} BEFORE {verb} ON {table} BEGIN SELECT RAISE(ABORT, 'append-only'); END"
         for table in _TABLES
@@ -100,6 +101,12 @@ class Book:
             if work is not None and digest != _digest(item, work):
                 raise UsageError(f"{self.path}: item {item.item_id!r} of {run_id} does not match its evidence's digest")
             yield item, None if work is None else _read_work(work)
+
+    def items_traced(self, trace_id: str) -> set[tuple[str, str]]:
+        """The benchmark and id of each item that this trace already vouches for."""
+        query = """SELECT benchmark, item_id FROM benchmark_items JOIN benchmark_evidence USING (run_id, item_id)
+                   JOIN benchmark_runs USING (run_id) WHERE trace_id = ?"""
+        return set(map(tuple, self._db.execute(query, (trace_id,))))
 
     def provenance(self, run_id: str) -> list[Json]:
         query = "SELECT source, items, digest FROM benchmark_provenance WHERE run_id = ? ORDER BY rowid"

@@ -48,7 +48,7 @@ _BY_JOB = {
         "This shows that each check can go red under one condition, not that it catches every fault.",
     ),
     "serve": Wording(
-        "the world served until it was stopped, within every limit",
+        "every resident lived and every request was answered, within every limit",
         "This covers the world's limits and its shutdown, not whether its answers were right.",
     ),
     "benchmark": Wording(

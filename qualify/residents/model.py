@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from functools import lru_cache
 
 import anyio
 import httpx2
@@ -22,11 +23,19 @@ class CallError(Exception):
         self.retryable, self.retry_after_s = retryable, retry_after_s
 
 
+@lru_cache(maxsize=1)
+def _sdk_client(http: httpx2.AsyncClient) -> openai.AsyncOpenAI:
+    """One for every resident of a campaign, since each request names its own address and key."""
+    return openai.AsyncOpenAI(
+        api_key="unused", base_url="http://unused.invalid", http_client=http, max_retries=0, timeout=None
+    )
+
+
 class Model:
     def __init__(
         self, http: httpx2.AsyncClient, base_url: str, key: str, api: Api, time_left_s: Callable[[], float]
     ) -> None:
-        self._client = openai.AsyncOpenAI(api_key=key, base_url=base_url, http_client=http, max_retries=0, timeout=None)
+        self._client, self._url = _sdk_client(http), base_url + api.path
         self._key, self._api, self._time_left_s = key, api, time_left_s
 
     async def call(self, body: Json, turn: str) -> Reply:
@@ -50,7 +59,7 @@ class Model:
         try:
             # Raw both ways: the SDK lets garbage replies through unvalidated, so the wire module reads them.
             response = await self._client.post(
-                self._api.path, content=jsonio.dumps(body), cast_to=httpx2.Response, options={"headers": headers}
+                self._url, content=jsonio.dumps(body), cast_to=httpx2.Response, options={"headers": headers}
             )
         except openai.APIStatusError as error:
             raise _from_status(error) from None

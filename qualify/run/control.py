@@ -7,6 +7,8 @@ from typing import Any
 
 # A gate names a file here, in which a qualify inside a step says why it exited as it did.
 RECEIPT_VARIABLE = "QUALIFY_STEP_RECEIPT"
+# Set for a step that is broken on purpose, so that a qualify inside it does not count its reds as real.
+PROVOKED_VARIABLE = "QUALIFY_PROVOKED"
 
 
 @dataclass

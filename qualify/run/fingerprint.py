@@ -27,6 +27,9 @@ def command_files(label: str, argv: Sequence[str], folder: Path = Path()) -> dic
     """A command's program and its script. Its other arguments may be files that it writes."""
     program = shutil.which(str(folder / argv[0]) if os.sep in argv[0] else argv[0])
     scripts = [folder / word for word in argv[1:] if word.endswith(_SCRIPTS) and os.path.isfile(folder / word)]
+    if list(argv[1:2]) == ["-m"] and argv[2:]:
+        module = folder / argv[2].replace(".", os.sep)
+        scripts = [path for path in (Path(f"{module}.py"), module / "__main__.py") if os.path.isfile(path)]
     return {f"{label} {path}": path for path in [*([Path(program)] if program else []), *scripts[:1]]}
 
 
@@ -60,7 +63,7 @@ class Watcher:
         for pid in self._pids:
             process = self._process(pid)
             found[f"watched process {pid}"] = f"{process.pid}:{process.create_time():.0f}" if process else "gone"
-        return found | self._git(timeout_s)
+        return found | self._git(self._folder, timeout_s)
 
     def stale_builds(self) -> list[str]:
         """Processes that started before their binary was written. One that names no watched file may run any."""
@@ -95,11 +98,16 @@ class Watcher:
         return f"{jsonio.digest(contents)[:16]}@{jsonio.digest(times)[:8]}"
 
     def _walk(self, top: Path) -> Iterator[str]:
-        for folder, folders, files in os.walk(top):
-            if FILE_NAME in files:  # A run's directory: this one's, or a neighbour's.
-                folders.clear()
-                continue
-            folders[:] = [name for name in folders if name not in _NOISE]
+        seen = set()
+        for folder, folders, files in os.walk(top, followlinks=True):
+            with suppress(OSError):
+                info = os.stat(folder)
+                is_a_run = FILE_NAME in files and stat.S_IMODE(info.st_mode) == 0o700  # This one, or a neighbour.
+                if is_a_run or info[1:3] in seen:
+                    folders.clear()
+                    continue
+                seen.add(info[1:3])
+            folders[:] = sorted(name for name in folders if name not in _NOISE)
             yield from (os.path.join(folder, name) for name in files if name != ".gitignore")
 
     def _file(self, path: str) -> tuple[str, int] | None:
@@ -118,10 +126,10 @@ class Watcher:
         except OSError as error:
             return str(error.strerror), 0
 
-    def _git(self, timeout_s: float) -> dict[str, str]:
+    def _git(self, folder: Path, timeout_s: float) -> dict[str, str]:
         def git(*arguments: str) -> str:
             command = ["git", "--no-optional-locks", *arguments]
-            done = subprocess.run(command, cwd=self._folder, capture_output=True, timeout=timeout_s / 2, check=True)
+            done = subprocess.run(command, cwd=folder, capture_output=True, timeout=timeout_s / 2, check=True)
             return os.fsdecode(done.stdout)
 
         try:
@@ -131,8 +139,13 @@ class Watcher:
             return {"git HEAD": f"not read in time ({time.time()})"}
         except (OSError, ValueError, subprocess.CalledProcessError):
             return {}  # No git, no repository, or no commit yet.
-        states = ((name, self._file(os.path.join(top, name))) for name in changed)
-        return {"git HEAD": head, **{f"tracked file {name}": state[0][:16] for name, state in states if state}}
+        found = {"git HEAD": head}
+        for name in changed:
+            if Path(top, name, ".git").exists():
+                found[f"submodule {name}"] = jsonio.digest(self._git(Path(top, name), timeout_s / 2))[:16]
+            elif state := self._file(os.path.join(top, name)):
+                found[f"tracked file {name}"] = state[0][:16]
+        return found
 
 
 @cache

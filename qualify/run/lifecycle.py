@@ -18,7 +18,7 @@ from qualify.evidence import FILE_NAME, Journal
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.gateway.server import Gateway
-from qualify.run.control import Control, Progress
+from qualify.run.control import PROVOKED_VARIABLE, Control, Progress
 from qualify.run.directory import RunDirectory
 from qualify.run.fingerprint import Watcher
 from qualify.run.network import Listening
@@ -63,7 +63,9 @@ class Run:
     ) -> None:
         self.setup, self.services, self.directory, self.run_id = setup, services, directory, run_id
         self.control, self._job = control, job
-        self.journal = Journal(directory.path / FILE_NAME, self.clock, setup.redactor)
+        self.journal = Journal(
+            directory.path / FILE_NAME, self.clock, setup.redactor, linger_s=0.1 if job.shares_budget else 0
+        )
         self.gateway = job.gateway(
             self.journal,
             services.purse,
@@ -184,7 +186,7 @@ class Run:
         finally:
             self.control.on_signal.remove(on_signal)
         self.journal.append(ev.RunEnded(leftovers=leftovers, signal=self.control.signal, fingerprint=fingerprint))
-        self.journal.seal()
+        await self.journal.seal()
 
     def _interrupted(self) -> None:
         self.stop("signal", signal=self.control.signal)
@@ -213,7 +215,7 @@ class Run:
             include_content=options.include_content,
             graded_on_content=self._job.graded_on_content,
             project=os.getcwd(),
-            provoked=self._job.provoked,
+            provoked=self._job.provoked or bool(os.environ.get(PROVOKED_VARIABLE)),
             shares_budget=self._job.shares_budget,
         )
 

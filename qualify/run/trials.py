@@ -14,8 +14,7 @@ def trial_folder(number: int) -> str:
     return f"{TRIALS}/{number:05}"
 
 
-def trial_ended(campaign: Path, number: int) -> ev.TrialEnded:
-    run = Evidence.load(campaign / trial_folder(number))
+def trial_ended(run: Evidence, number: int) -> ev.TrialEnded:
     report = build_report(run)
     opened, answered = run.first(ev.RequestOpened), run.first(ev.RequestAnswered)
     return ev.TrialEnded(
@@ -38,4 +37,4 @@ def trial_ended(campaign: Path, number: int) -> ev.TrialEnded:
 def trials_on_disk(campaign: Path, but: Container[int] = ()) -> Iterator[ev.TrialEnded]:
     for path in sorted(campaign.glob(f"{TRIALS}/[0-9]*/{FILE_NAME}")):
         if path.parent.name.isdecimal() and int(path.parent.name) not in but:
-            yield trial_ended(campaign, int(path.parent.name))
+            yield trial_ended(Evidence.load(path), int(path.parent.name))

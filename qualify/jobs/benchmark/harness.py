@@ -14,7 +14,20 @@ from qualify.jsonio import Json, as_list, as_object, as_text
 from qualify.ledger.benchmarks import BenchmarkRun, ItemRow, new_run
 from qualify.text import one_line, printable
 
-_PRIVATE = re.compile("key|secret|token|passw|auth|credential|prompt|instruction|header|url|env", re.IGNORECASE)
+_LABELS = (
+    "name",
+    "label",
+    "version",
+    "world",
+    "crew",
+    "roster",
+    "agents",
+    "residents",
+    "formation",
+    "n",
+    "model",
+    "models",
+)
 
 
 def read_results(
@@ -80,8 +93,15 @@ def _claimed_name(participant: Any) -> str:
     return one_line(next(filter(None, map(as_text, names)), "unnamed"), 64)
 
 
-def _public(value: Any) -> Any:
-    """A target is a label. People paste whole configurations, so what may be private is dropped."""
-    if isinstance(value, dict):
-        return {name: _public(inner) for name, inner in value.items() if not _PRIVATE.search(name)}
-    return list(map(_public, value)) if isinstance(value, list) else value
+def _public(target: Json) -> Json:
+    """A target is a label. People paste whole configurations, so the rest is kept only as a digest."""
+
+    def is_label(value: Any) -> bool:
+        words = value if isinstance(value, list) else [value]
+        return all(
+            type(word) in (str, int) and re.fullmatch(r"[\w .:/+-]{1,80}", str(word)) and "//" not in str(word)
+            for word in words
+        )
+
+    kept = {name: value for name, value in target.items() if name in _LABELS and is_label(value)}
+    return kept if kept == target else {**kept, "digest": jsonio.digest(target)[:12]}

@@ -10,6 +10,7 @@ from qualify.checks.attribution import Attribution, Work
 from qualify.config import read_text
 from qualify.errors import UsageError
 from qualify.evidence import Evidence
+from qualify.evidence import events as ev
 from qualify.jobs.benchmark.harness import read_results, stated_name
 from qualify.jsonio import Json, as_text
 from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_book, read_source
@@ -128,10 +129,22 @@ def file_results(ledger: Path, directory: Path, document: Json) -> str:
         origin="filed",
         mode=evidence.start.mode,
     )
-    # One real request can't vouch for many items.
     attribution, uses = Attribution(evidence), Counter(item.trace_id for item in items)
-    found = [(i, work) for i in items if i.trace_id and uses[i.trace_id] == 1 and (work := attribution.of(i.trace_id))]
+
+    def verified(item: ItemRow, book: Book) -> Work | None:
+        """One real request can't vouch for many items, nor one with no answer for a right answer."""
+        if (
+            not item.trace_id
+            or uses[item.trace_id] > 1
+            or book.items_traced(item.trace_id) - {(run.benchmark, item.item_id)}
+        ):
+            return None
+        opened = evidence.first(ev.RequestOpened, trace_id=item.trace_id)
+        unanswered = opened and not evidence.first(ev.RequestAnswered, request=opened.request)
+        return None if unanswered and item.outcome == "correct" else attribution.of(item.trace_id)
+
     with open_book(ledger, write=True) as book:
+        found = [(item, work) for item in items if (work := verified(item, book))]
         if book.add_run(run, items):
             book.add_evidence(run.run_id, found, {"evidence_of": evidence.start.run_id, "digest": evidence.digest})
     return run.run_id

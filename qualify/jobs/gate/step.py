@@ -20,7 +20,7 @@ from qualify.jsonio import Json
 from qualify.junit import read_junit
 from qualify.ledger.store import ledger_path
 from qualify.run.children import RunChild, gateway_variables, kept_output
-from qualify.run.control import RECEIPT_VARIABLE
+from qualify.run.control import PROVOKED_VARIABLE, RECEIPT_VARIABLE
 from qualify.run.directory import write_private
 from qualify.run.lifecycle import Run
 
@@ -33,6 +33,7 @@ async def run_step(run: Run, step: Step, number: int) -> None:
     write_private(receipt, "")
     variables = {
         RECEIPT_VARIABLE: str(receipt),
+        PROVOKED_VARIABLE: "1" if run.started.provoked else "",
         "QUALIFY_LEDGER": str(ledger_path(run.setup.options.ledger)),
         "PATH": os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")]),  # So that `qualify` is found.
         **(await gateway_variables(run, name) if step.live else {}),

@@ -8,14 +8,13 @@ from pathlib import Path
 from subprocess import STDOUT
 
 from qualify.checks.core import CHECKS
-from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.jobs.gate import gate_job
 from qualify.jobs.gate.spec import Gate, load_gate
 from qualify.jobs.handoff.world import PLAN
 from qualify.jobs.provoke.faults import Provocation, handoff_provocations
 from qualify.jobs.provoke.others import other_provocations
-from qualify.report.model import Report
+from qualify.report.model import CheckResult, Report
 from qualify.run.children import RunChild, kept_output
 from qualify.run.conduct import conduct
 from qualify.run.control import Control
@@ -53,16 +52,21 @@ async def _provoke(run: Run, provocation: Provocation) -> None:
 def _record(run: Run, report: Report, condition: str, expected: dict[str, ev.Verdict]) -> None:
     for check_id, verdict in expected.items():
         found = next(check for check in report.checks if fnmatch(check.id, check_id.rpartition(":")[2]))
-        run.journal.append(
-            ev.Provoked(
-                check=check_id,
-                condition=condition,
-                expected=verdict,
-                verdict=found.verdict,
-                reason=found.reason,
-                run=Path(report.directory).name,
-            )
+        _note(run, check_id, condition, verdict, found, report)
+
+
+def _note(run: Run, check_id: str, condition: str, expected: ev.Verdict, found: CheckResult, report: Report) -> None:
+    folder = Path(report.directory).name
+    run.journal.append(
+        ev.Provoked(
+            check=check_id,
+            condition=condition,
+            expected=expected,
+            verdict=found.verdict,
+            reason=found.reason,
+            run=folder,
         )
+    )
 
 
 async def _kill_a_run(run: Run) -> None:
@@ -90,20 +94,8 @@ async def provoke_gate(options: Options, path: Path, control: Control | None = N
             return
         run.step("provoking the steps")
         report = await run_nested(run, "steps", replace(gate_job(Gate(step=broken), path, live=live), provoked=True))
-        inner = Evidence.load(Path(report.directory), content=False)
         for step in broken:
-            found, exited = report.check(f"step.{step.name}"), inner.first(ev.ChildExited, name=f"step.{step.name}")
-            never_ran = exited is None or exited.ended_by_run or exited.code in (126, 127)  # A typo is not a red.
-            run.journal.append(
-                ev.Provoked(
-                    check=step.name,
-                    condition="its provoke command runs",
-                    expected="fail",
-                    verdict="unknown" if never_ran else found.verdict,
-                    reason=found.reason,
-                    run="steps",
-                )
-            )
+            _note(run, step.name, "its provoke command runs", "fail", report.check(f"step.{step.name}"), report)
 
     subject = f"{path}, {len(broken)} of {len(steps)} steps"
     return await conduct(setup, Job(name="provoke", subject=subject, plan=[s.name for s in broken], work=work), control)

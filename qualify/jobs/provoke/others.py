@@ -16,13 +16,13 @@ from qualify.jobs.handoff import control_job, crew, with_control
 from qualify.jobs.handoff.world import handoff_job, load_handoff_world, probe_world
 from qualify.jobs.meter import meter_job
 from qualify.jobs.parity.arms import parity_job
-from qualify.jobs.provoke.faults import ForgetfulGateway, Provocation
+from qualify.jobs.provoke.faults import ForgetfulGateway, Provocation, with_holder_command
 from qualify.jobs.trials import campaign_job
 from qualify.jsonio import Json
 from qualify.run.lifecycle import Job
 from qualify.run.options import Options, resolve
 from qualify.scripted.player import play
-from qualify.wire import Api, Usage
+from qualify.wire import Api, Reply, Usage
 from qualify.world.spec import Assertion
 
 _ASK = """
@@ -85,6 +85,18 @@ def other_provocations() -> list[Provocation]:
             "a trial's gateway loses a terminal event",
             {"trials:shutdown.clean": "fail"},
             _campaign(replace(handoff_job(spec), gateway=ForgetfulGateway)),
+        ),
+        Provocation(
+            "death",
+            "the holder is killed",
+            {"residents.survived": "fail"},
+            replace(handoff_job(with_holder_command(spec, "kill -9 $$")), plan=["residents.survived"]),
+        ),
+        Provocation(
+            "dropped-request",
+            "the model talks without acting",
+            {"requests.answered": "fail"},
+            replace(handoff_job(spec), plan=["requests.answered"], player=lambda _: Reply(text="Hm.")),
         ),
         Provocation("leak", "the holder is not cut off", {"token.withheld": "fail"}, still_connected),
         Provocation(

@@ -11,7 +11,7 @@ import anyio
 from qualify import jsonio
 from qualify.checks.run import STATIC_PLAN
 from qualify.errors import UsageError
-from qualify.evidence import JournalError
+from qualify.evidence import Evidence, JournalError
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.gateway.pacer import Pacer
@@ -43,6 +43,10 @@ class Campaign:
     min_pass_rate: float | None = None
     resume: bool = False
     keep_budget: bool = False  # On resuming, take the budget from the campaign and not from the options.
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.trials is not None or self.min_pass_rate is not None or self.resume
 
 
 async def run_trials(options: Options, what: Handoff, campaign: Campaign, control: Control | None = None) -> Report:
@@ -159,17 +163,21 @@ class _Trials:
 
     async def _trial(self, number: int, control: Control) -> None:
         owner, run_id = self._owner, f"{self._owner.run_id}-{number}"
+        events: list[ev.Event] = []
         try:
             directory = RunDirectory(owner.directory.path / trial_folder(number), run_id)
             try:
                 run = Run(self._setup, self._job, self._services, directory, run_id, control)
+                run.journal.listeners.append(events.append)
                 await run.execute(None)
             finally:
                 directory.release()
         except (UsageError, JournalError) as error:
             owner.stop("disk", detail=str(error))
             return
-        ended = trial_ended(owner.directory.path, number)
+        # The seal is heard of only once every event is committed, and then reading them back would only cost time.
+        written = Evidence(events, digest=run.journal.digest)
+        ended = trial_ended(written if written.sealed else Evidence.load(directory.path), number)
         self._record(ended)
         self._unserved = self._unserved + 1 if ended.verdict == "unknown" and not ended.completed_calls else 0
         if run.stopping and run.stopping.reason == "disk":

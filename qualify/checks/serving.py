@@ -1,0 +1,34 @@
+"""Checks on a world that served many requests."""
+
+from qualify.checks.attribution import Attribution
+from qualify.checks.core import Finding, check, fail, ok, unknown
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.text import count
+
+
+@check("residents.survived", whole=True)
+def no_resident_exited(run: Evidence) -> Finding:
+    if exit_ := run.first(ev.ResidentExited):
+        return fail(f"{exit_.actor} {exit_.reason}", exit_, hint=f"Read its output in private/{exit_.actor}.log.")
+    return ok("no resident exited before the world was stopped", *run.all(ev.ResidentJoined))
+
+
+@check("requests.answered", whole=True)
+def every_request_was_answered(run: Evidence) -> Finding:
+    """A request that was still open when the world was stopped is no one's fault."""
+    attribution, answers = Attribution(run), run.all(ev.RequestAnswered)
+    closed = [each for each in run.all(ev.RequestClosed) if each.reason != "shutdown"]
+    hint = "Find them with: qualify report DIR --timeline"
+    if dropped := [
+        each for each in closed if attribution.was_dropped(run.first(ev.RequestOpened, request=each.request))
+    ]:
+        return fail(f"the residents dropped {count(len(dropped), 'request')}", *dropped, hint=hint)
+    if closed:
+        reason = f"{count(len(closed), 'request')} met an outage, a limit, or a client that gave up"
+        return unknown(reason, *closed, hint=hint)
+    return (
+        ok(f"{count(len(answers), 'request')} answered, and none dropped", *answers)
+        if answers
+        else unknown("no request came")
+    )
