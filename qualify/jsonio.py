@@ -14,13 +14,13 @@ _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 def loads(data: bytes | str) -> Any:
     """Parse JSON; raise ValueError if it is malformed or nested deeper than MAX_DEPTH."""
-    text = data.decode("utf-8-sig") if isinstance(data, bytes) else data
+    text = data.decode().removeprefix("\ufeff") if isinstance(data, bytes) else data
     too_deep = ValueError(f"nested more than {MAX_DEPTH} levels deep")
     try:
         value = json.loads(text)
     except RecursionError:
         raise too_deep from None
-    if text.count("[") + text.count("{") > MAX_DEPTH:
+    if len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
         level = [value]
         for _ in range(MAX_DEPTH):
             children = (node.values() if isinstance(node, dict) else node for node in level)

@@ -9,11 +9,13 @@ import anyio
 import uvicorn
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive
+from starlette.types import ASGIApp
 
 from qualify import jsonio
 
 MAX_REQUEST_BYTES = 16 * 2**20
+
+DIRECT = "qualify.direct"  # In the scope of a request that came by no socket, so its client can't hang up.
 
 T = TypeVar("T")
 
@@ -79,22 +81,23 @@ async def read_json(request: Request, limit: int = MAX_REQUEST_BYTES) -> jsonio.
 class ClientWatch:
     """Cancels its block when the client hangs up. Enter it after the request's body has been read."""
 
-    def __init__(self, receive: Receive) -> None:
+    def __init__(self, request: Request) -> None:
         self.gone = False
         self.scope = anyio.CancelScope()
-        self._receive = receive
+        self._request = request
 
     def __enter__(self) -> "ClientWatch":
-        self._task = asyncio.ensure_future(self._watch())
+        self._task = None if DIRECT in self._request.scope else asyncio.ensure_future(self._watch())
         self.scope.__enter__()
         return self
 
     def __exit__(self, *exception: Any) -> bool:
-        self._task.cancel()
+        if self._task:
+            self._task.cancel()
         return bool(self.scope.__exit__(*exception))
 
     async def _watch(self) -> None:
-        while (await self._receive())["type"] != "http.disconnect":
+        while (await self._request.receive())["type"] != "http.disconnect":
             pass
         self.gone = True
         self.scope.cancel()

@@ -97,9 +97,12 @@ def drive(context: typer.Context, job: Callable[[Control], Coroutine[Any, Any, T
     """Run a job with its progress on stderr. `live` is off where a child shares the terminal."""
     import asyncio
 
+    import uvloop
+
     from qualify.cli.progress import showing
 
     control: Control = context.obj
     control.stdout_fd = 2 if context.params.get("as_json") else 1
     with showing(control, live=live):
-        return asyncio.Runner().run(job(control))  # Never closed: that would wait for any DNS lookup that hangs.
+        # Never closed: that would wait for any DNS lookup that hangs.
+        return asyncio.Runner(loop_factory=uvloop.new_event_loop).run(job(control))

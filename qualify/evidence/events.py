@@ -23,8 +23,10 @@ class Event:
     t: float = 0.0
 
     def fields(self, *, content: bool = True) -> Json:
-        hidden = ("seq", "t") if content else ("seq", "t", *self.content)
-        return {name: value for name, value in vars(self).items() if name not in hidden}
+        fields = dict(vars(self))
+        for name in ("seq", "t") if content else ("seq", "t", *self.content):
+            del fields[name]
+        return fields
 
 
 E = TypeVar("E", bound=Event)

@@ -7,7 +7,8 @@ import os
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 
 from qualify.evidence.events import E, Event, Sealed
@@ -18,10 +19,6 @@ FORMAT_VERSION = 1
 APPLICATION_ID = 0x514C4659  # "QLFY"
 
 _SCHEMA = f"""
-PRAGMA synchronous = OFF;
-PRAGMA journal_mode = WAL;
-PRAGMA recursive_triggers = ON;
-BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE events (seq INTEGER PRIMARY KEY, t REAL NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
@@ -30,8 +27,6 @@ CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'evid
 CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'evidence is append-only'); END;
 CREATE TRIGGER no_replace BEFORE INSERT ON events WHEN NEW.seq <= (SELECT max(seq) FROM events)
   BEGIN SELECT RAISE(ABORT, 'evidence is append-only'); END;
-COMMIT;
-PRAGMA synchronous = NORMAL;
 """
 
 _DISK = ThreadPoolExecutor(16, "qualify-disk")  # Its own, so that a DNS lookup that hangs delays no write.
@@ -44,6 +39,15 @@ class JournalError(Exception):
 
 def chain(previous: str, seq: int, t: float, kind: str, body: str) -> str:
     return hashlib.sha256(f"{previous}\n{seq}\n{t:.6f}\n{kind}\n{body}".encode()).hexdigest()
+
+
+@cache
+def _empty_log() -> bytes:
+    """Writing a ready file takes a fraction of the time of building one, and a campaign needs one for each trial."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(_SCHEMA)
+        image = db.serialize()
+    return image[:18] + b"\x02\x02" + image[20:]  # The header's read and write versions: 2 means WAL.
 
 
 class Journal:
@@ -67,8 +71,9 @@ class Journal:
         self._closed = False
         self._has_synced = False
         try:
+            path.write_bytes(_empty_log())
             self._db = sqlite3.connect(path, isolation_level=None, timeout=0.2, check_same_thread=False)
-            self._db.executescript(_SCHEMA)
+            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF")
             # Kept open to the end: closing any descriptor of the database would drop SQLite's locks on it.
             self._files = [os.open(name, os.O_RDONLY) for name in (f"{path}-wal", path, path.parent)]
         except (sqlite3.Error, OSError) as error:
@@ -140,5 +145,7 @@ class Journal:
             with suppress(sqlite3.Error):
                 self._db.rollback()
             return str(error)
+        if self._queue[0][0] == 1:  # Starting the log would sync, here on the loop. From now on only checkpoints do.
+            self._db.execute("PRAGMA synchronous = NORMAL")
         self._queue.clear()
         return None

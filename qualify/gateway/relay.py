@@ -79,9 +79,9 @@ class Relay:
             await after
             self.left = True
             async with self.upstream.open("POST", self.api.path, self.prepared.data, self.request.headers) as response:
-                self.status, self.received_headers = response.status_code, response.headers
+                self.status, self.received_headers = response.status_code, dict(response.headers.items())
                 check_status(response)
-                kind = response.headers.get("content-type", "")
+                kind = self.received_headers.get("content-type", "")
                 if self.prepared.streamed and response.is_success and "json" not in kind and "html" not in kind:
                     await self._streamed(response)
                 else:

@@ -118,7 +118,7 @@ class Gateway:
         path = request.scope["path"].removeprefix("/v1")
         if ".." in path or not all(char.isalnum() or char in "/-_.:@" for char in path):
             raise HttpError(404, "not_found", "there is no such model")
-        with ClientWatch(request.receive), anyio.move_on_after(30):
+        with ClientWatch(request), anyio.move_on_after(30):
             try:
                 async with self._upstream.open("GET", path, None, request.headers) as response:
                     check_status(response)
@@ -169,7 +169,7 @@ class Gateway:
         self, call: _Call, api: Api, body: Json, prepared: Prepared, request: Request, send: Send
     ) -> None:
         """Raises HttpError only if the call was not admitted."""
-        watch, relay = ClientWatch(request.receive), None
+        watch, relay = ClientWatch(request), None
         self._open.add(watch.scope)
         try:
             with watch:

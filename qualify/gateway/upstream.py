@@ -66,7 +66,7 @@ class Upstream:
     async def open(
         self, method: str, path: str, data: bytes | None, client_headers: Mapping[str, str]
     ) -> AsyncIterator[httpx2.Response]:
-        passed = {name: client_headers[name] for name in _FORWARDED if client_headers.get(name, "\x80").isascii()}
+        passed = {name: value for name, value in client_headers.items() if name in _FORWARDED and value.isascii()}
         request = httpx2.Request(
             method,
             self._base_url + path,

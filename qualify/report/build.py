@@ -32,7 +32,7 @@ Scrub = Callable[[str], str]
 def build_report(run: Evidence, *, include_content: bool = False) -> Report:
     start, graded, scrub = run.start, grade(run), scrubber(run)
     contaminated, steps = list(map(scrub, moved(run))), _steps(run, scrub)
-    decision, exit_code = _contaminate(run, *_decide(run, graded), graded, contaminated)
+    decision, exit_code = _contaminate(run, *decide(run, graded), graded, contaminated)
     rehearsed, trials = run.rehearsed, run.all(ev.TrialEnded)
     return Report(
         schema="qualify.report.v1",
@@ -90,7 +90,7 @@ def scrubber(run: Evidence) -> Scrub:
     return lambda text: one_line(re.sub("[0-9a-fA-F]{8,}", hide, text) if token else text, 600)
 
 
-def _decide(run: Evidence, graded: list[Graded]) -> tuple[Finding, int]:
+def decide(run: Evidence, graded: list[Graded]) -> tuple[Finding, int]:
     """The verdict with its cause, and the exit code, by precedence."""
     failures = [result for result in graded if result.finding.verdict == "fail"]
     if cut := cut_short(run):

@@ -175,7 +175,7 @@ class Run:
                 self._interrupted()
             elif self.time_left_s() > 0:
                 self.spawn(self._work)
-            with anyio.move_on_after(self.time_left_s()):
+            with anyio.move_on_after(self.time_left_s() + 0.002):  # A timer may be a millisecond early.
                 await self._stopped.wait()
             self.stop("deadline")
             leftovers = await self._shut_down()

@@ -10,7 +10,7 @@ import httpx2
 from starlette.types import ASGIApp, Message
 
 from qualify.gateway.upstream import http_client
-from qualify.web import Server
+from qualify.web import DIRECT, Server
 
 
 class Received(NamedTuple):
@@ -63,19 +63,20 @@ class DirectNetwork(Network, httpx2.AsyncBaseTransport):
         return _Registered(f"http://{host}", host, self._apps)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        received = await self.post(str(request.url), request.headers, request.content)
-        return httpx2.Response(received.status, headers=received.headers, content=received.body)
+        received = await self._call(request.url.host, request.url.path, request.headers.raw, request.content)
+        return httpx2.Response(received.status, headers=received.headers, stream=httpx2.ByteStream(received.body))
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Received:
         _, _, host, path = url.split("/", 3)
-        raw_headers = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
-        scope = {"type": "http", "method": "POST", "path": f"/{path}", "query_string": b"", "headers": raw_headers}
+        return await self._call(host, f"/{path}", [(k.encode(), v.encode()) for k, v in headers.items()], body)
+
+    async def _call(self, host: str, path: str, headers: list[tuple[bytes, bytes]], body: bytes) -> Received:
+        lowered = [(name.lower(), value) for name, value in headers]
+        scope = {"type": "http", "method": "POST", "path": path, "query_string": b"", "headers": lowered, DIRECT: True}
         unread: list[Message] = [{"type": "http.request", "body": body}]
         sent: list[Message] = []
 
         async def receive() -> Message:
-            if not unread:
-                await anyio.sleep_forever()  # This client never hangs up; it is cancelled.
             return unread.pop()
 
         async def send(message: Message) -> None:

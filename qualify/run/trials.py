@@ -3,9 +3,10 @@
 from collections.abc import Container, Iterator
 from pathlib import Path
 
+from qualify.checks import grade
 from qualify.evidence import FILE_NAME, Evidence
 from qualify.evidence import events as ev
-from qualify.report.build import build_report
+from qualify.report.build import decide, scrubber
 
 TRIALS = "trials"
 
@@ -15,18 +16,19 @@ def trial_folder(number: int) -> str:
 
 
 def trial_ended(run: Evidence, number: int) -> ev.TrialEnded:
-    report = build_report(run)
+    graded, scrub = grade(run), scrubber(run)
+    decision, _ = decide(run, graded)
     opened, answered = run.first(ev.RequestOpened), run.first(ev.RequestAnswered)
     return ev.TrialEnded(
         number=number,
         folder=trial_folder(number),
-        verdict=report.verdict,
-        cause=report.cause,
-        static_failures={c.id: c.reason for c in report.checks if c.static and c.verdict == "fail"},
+        verdict=decision.verdict,
+        cause=scrub(decision.reason),
+        static_failures={c.id: scrub(c.finding.reason) for c in graded if c.static and c.finding.verdict == "fail"},
         attempts=len(run.attempts),
         completed_calls=len(run.all(ev.CallEnded, outcome="completed")),
         committed_nanousd=run.committed_nanousd,
-        duration_s=round(answered.t - opened.t if opened and answered else report.duration_s, 6),
+        duration_s=round(answered.t - opened.t if opened and answered else run.events[-1].t if run.events else 0, 6),
         out_of_budget=bool(run.first(ev.CallRefused, code="budget")),
         rehearsed=bool(run.first(ev.CallEnded, rehearsed=True)),
         crashed=bool(run.first(ev.Crashed)),

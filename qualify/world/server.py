@@ -70,7 +70,7 @@ class WorldServer:
         headers, text = {"x-request-id": opened.trace_id}, opened.output.get("text")
         if text is None:
             ending = None
-            with ClientWatch(request.receive):
+            with ClientWatch(request):
                 ending = await self._host.ending(opened.request)
             if not isinstance(ending, ev.RequestAnswered):
                 why = "the world is closing" if self._host.closing else "the residents stopped working on it"
@@ -98,7 +98,7 @@ class WorldServer:
         if body.get("self") is True or actor not in self._host.state.joined:
             return self._output(self._host.apply(Action(actor, "start_turn", {"self": True})))
         self.on_poll(actor)
-        with ClientWatch(request.receive) as watch:
+        with ClientWatch(request) as watch:
             watch.scope.deadline = anyio.current_time() + POLL_S
             if turn := await self._host.next_turn(actor, batch):
                 return self._output(turn)

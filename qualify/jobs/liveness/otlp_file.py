@@ -190,7 +190,6 @@ class _Window:
         """The object whose opening brace was the last token. If it can't be parsed, the view stays where it is."""
         while True:
             try:
-                found: Object
                 found, self._at = _decode(self._text, self._at - 1)
             except json.JSONDecodeError as error:
                 ran_out = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
@@ -200,7 +199,7 @@ class _Window:
             except (ValueError, RecursionError):
                 return None
             else:
-                return found
+                return dict(found)
 
     def _read_on(self, keep_from: int) -> bool:
         if not (chunk := next(self._chunks, "")):
