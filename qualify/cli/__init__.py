@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from qualify import echo
-from qualify.errors import UsageError
+from qualify.errors import EXIT_BUG, EXIT_USAGE, UsageError
 from qualify.run.control import RECEIPT_VARIABLE, Control
 from qualify.text import Redactor, one_line
 
@@ -45,7 +45,7 @@ def _run(control: Control) -> int:
     except UsageError as error:
         _complain(str(error))
         control.outcome = {"cause": _redacted(str(error))}
-        return 64
+        return EXIT_USAGE
     except KeyboardInterrupt:
         return 128 + (control.signal or signal.SIGINT)
     except BrokenPipeError:
@@ -54,7 +54,7 @@ def _run(control: Control) -> int:
     except Exception:
         print(_redacted(traceback.format_exc()), file=sys.stderr)
         _complain("this is a bug in qualify; please report it")
-        return 70
+        return EXIT_BUG
 
 
 def _redacted(text: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qualify import echo
+from qualify.errors import EXIT_CODES
 from qualify.text import count, dollars, one_line
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def show_verdict(result: dict[str, Any], as_json: bool) -> int:
         say_json(result)
     else:
         say(f"{paint(result['verdict'].upper(), result['verdict'])}: {one_line(result['cause'], 1000)}")
-    return list(_COLOURS).index(result["verdict"])
+    return EXIT_CODES[result["verdict"]]
 
 
 def show_timeline(timeline: "Timeline") -> None:

@@ -5,7 +5,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+import httpx2
+
 from qualify import jsonio
+from qualify.errors import UsageError
 from qualify.gateway.budget import Price
 from qualify.jsonio import Json, as_object
 from qualify.web import HttpError
@@ -42,6 +45,19 @@ class Route:
 
     def record(self) -> Json:
         return {**asdict(self), "provider": self.provider}
+
+
+def checked_url(url: str, what: str = "the base URL") -> str:
+    if any(mark in url for mark in "@?#"):  # Not echoed, since these are where a credential would be.
+        raise UsageError(f"{what} may not hold credentials, a query or a fragment; a key goes in the environment")
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and httpx2.URL(url).host
+    except (ValueError, httpx2.InvalidURL):
+        valid = False
+    if not valid or any(char.isspace() for char in url):
+        raise UsageError(f"{what} must look like https://host/v1; got {url!r}")
+    return url.rstrip("/")
 
 
 def is_loopback(url: str) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import lru_cache
+from http.cookiejar import CookieJar
 
 import anyio
 import httpx2
@@ -41,12 +43,23 @@ _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
+_url = lru_cache(maxsize=16)(httpx2.URL)
+
+
+class NoCookies(CookieJar):
+    """One caller's reply must not shape another's request."""
+
+    def extract_cookies(self, response: object, request: object) -> None:
+        pass
+
+
 def http_client(*, loopback: bool, tls: bool = False) -> httpx2.AsyncClient:
     """No redirects and no read timeout: a trickle defeats one, so the run's deadline does that job."""
     return httpx2.AsyncClient(
         trust_env=not loopback,
         verify=httpx2.create_ssl_context() if tls or not loopback else False,  # Loading CAs for plain HTTP is waste.
         follow_redirects=False,
+        cookies=NoCookies(),
         timeout=httpx2.Timeout(None, connect=10),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2),
     )
@@ -69,7 +82,7 @@ class Upstream:
         passed = {name: value for name, value in client_headers.items() if name in _FORWARDED and value.isascii()}
         request = httpx2.Request(
             method,
-            self._base_url + path,
+            _url(self._base_url + path),
             content=data,
             headers={**passed, **self._headers},
             extensions={"timeout": self._client.timeout.as_dict()},

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from qualify.checks import Finding, Graded, grade
 from qualify.checks.blame import blame, cut_short
@@ -13,6 +13,7 @@ from qualify.checks.core import ok, unknown, worst
 from qualify.checks.crew import trace
 from qualify.checks.exchange import linked_turns
 from qualify.checks.gate import grade_step, planned_steps
+from qualify.errors import EXIT_BUG, EXIT_CODES, EXIT_CONTAMINATED
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.evidence.reader import Attempt
@@ -20,9 +21,6 @@ from qualify.report.campaign import summarise_trials
 from qualify.report.model import Budget, Call, CheckResult, EvidenceSummary, GateStep, Ladder, Report
 from qualify.report.wording import REHEARSAL_SCOPE, wording
 from qualify.text import one_line, printable
-
-EXIT_CODES: dict[ev.Verdict, int] = {"ok": 0, "fail": 1, "unknown": 2}
-EXIT_CONTAMINATED, EXIT_BUG = 3, 70
 
 MOST_CITED = 50
 
@@ -176,7 +174,9 @@ def _check(run: Evidence, result: Graded, scrub: Scrub) -> CheckResult:
         reason=scrub(finding.reason),
         events=list(finding.events[:MOST_CITED]),
         static=result.static,
-        seen=[verdict for verdict in EXIT_CODES if verdict in {e.verdict for e in provoked}] if provoking else None,
+        seen=[verdict for verdict in get_args(ev.Verdict) if verdict in {e.verdict for e in provoked}]
+        if provoking
+        else None,
         conditions=conditions if provoking else None,
     )
 

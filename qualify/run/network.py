@@ -9,7 +9,7 @@ import anyio
 import httpx2
 from starlette.types import ASGIApp, Message
 
-from qualify.gateway.upstream import http_client
+from qualify.gateway.upstream import NoCookies, http_client
 from qualify.web import DIRECT, Server
 
 
@@ -55,7 +55,7 @@ class DirectNetwork(Network, httpx2.AsyncBaseTransport):
         super().__init__()
 
     def _client(self) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(transport=self, trust_env=False)
+        return httpx2.AsyncClient(transport=self, trust_env=False, cookies=NoCookies())
 
     async def serve(self, app: ASGIApp, listener: socket.socket | None = None) -> Listening:
         host = f"app-{next(self._numbers)}.invalid"

@@ -7,16 +7,13 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
-from urllib.parse import urlsplit
-
-import httpx2
 
 from qualify import jsonio
 from qualify.config import NAME_PATTERN
 from qualify.errors import UsageError
 from qualify.gateway.budget import NANO, Price
 from qualify.gateway.prices import listed_price, parse_price
-from qualify.gateway.route import OPENAI_URL, Route, is_loopback
+from qualify.gateway.route import OPENAI_URL, Route, checked_url, is_loopback
 from qualify.jsonio import Json
 from qualify.scripted.script import Script, load_script
 from qualify.text import Redactor
@@ -181,7 +178,7 @@ def _route(options: Options, table: RouteTable) -> Route:
     if not model.strip() or not model.isprintable():
         raise UsageError(f"--model must be a model's name; got {model!r}")
     from_environment = None if options.rehearse else os.environ.get("OPENAI_BASE_URL", "").strip() or None
-    base_url = _checked_url(_first(options.base_url, from_environment, table.base_url, OPENAI_URL))
+    base_url = checked_url(_first(options.base_url, from_environment, table.base_url, OPENAI_URL))
     api = _choice("--api", _first(options.api, table.api, "chat"), list(APIS))
     cap_fields = APIS["chat"].cap_fields
     cap_field = _choice("--cap-field", _first(options.cap_field, table.cap_field, cap_fields[0]), cap_fields)
@@ -220,19 +217,6 @@ def _choice(flag: str, value: str, choices: Sequence[str]) -> str:
     if value not in choices:
         raise UsageError(f"{flag} must be {' or '.join(choices)}; got {value!r}")
     return value
-
-
-def _checked_url(url: str) -> str:
-    if any(mark in url for mark in "@?#"):  # Not echoed, since these are where a credential would be.
-        raise UsageError("the base URL may not hold credentials, a query or a fragment; pass the key by --api-key-env")
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and httpx2.URL(url).host
-    except (ValueError, httpx2.InvalidURL):
-        valid = False
-    if not valid or any(char.isspace() for char in url):
-        raise UsageError(f"the base URL must look like https://host/v1; got {url!r}")
-    return url.rstrip("/")
 
 
 def _extra_body(options: Options, table: RouteTable) -> Json:

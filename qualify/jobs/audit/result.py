@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from qualify.errors import EXIT_CODES
 from qualify.text import count
 
 Kind = Literal["commit", "path", "claim", "touch"]
@@ -42,7 +43,7 @@ class Result:
 
     @property
     def exit_code(self) -> int:
-        return {"ok": 0, "fail": 1, "unknown": 2}[self.verdict]
+        return EXIT_CODES[self.verdict]
 
     @property
     def summary(self) -> str:

@@ -2,13 +2,11 @@
 
 import secrets
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 import httpx2
 
 from qualify import jsonio
-from qualify.errors import UsageError
-from qualify.gateway.route import is_loopback
+from qualify.gateway.route import checked_url, is_loopback
 from qualify.jsonio import Json
 from qualify.text import one_line
 from qualify.wire import APIS
@@ -22,13 +20,7 @@ class Unreachable(Exception):
 
 class ServedWorld:
     def __init__(self, url: str, key: str) -> None:
-        try:
-            valid = urlsplit(url).scheme in ("http", "https") and httpx2.URL(url).host and "@" not in url
-        except (ValueError, httpx2.InvalidURL):
-            valid = False
-        if not valid:
-            raise UsageError("--url must look like http://127.0.0.1:8000/v1, without credentials")
-        self._url, self._key = url.rstrip("/").removesuffix("/v1") + "/v1", key
+        self._url, self._key = checked_url(url, "--url").removesuffix("/v1") + "/v1", key
 
     def _send(
         self, path: str, timeout_s: float, body: Json | None = None, query: Json | None = None
