@@ -67,5 +67,5 @@ def count(number: int, noun: str) -> str:
 
 def dollars(usd: float) -> str:
     """Cents at least, and as many more digits as a model call needs."""
-    whole, _, fraction = f"{usd:.9f}".partition(".")
-    return f"${whole}.{fraction.rstrip('0'):0<2}"
+    whole, _, fraction = f"{abs(usd):.9f}".partition(".")
+    return f"{'-' * (usd < 0)}${whole}.{fraction.rstrip('0'):0<2}"

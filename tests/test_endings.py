@@ -7,6 +7,7 @@ import shutil
 import signal
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,8 @@ def failing_then_hanging(seen):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_an_unknown_report_with_its_failures(upstream, tmp_path, number):
     server = upstream(failing_then_hanging)
-    with start("handoff", "--base-url", server.url, "--directory", "run") as process:
+    not_under_nohup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with start("handoff", "--base-url", server.url, "--directory", "run", preexec_fn=not_under_nohup) as process:
         eventually(lambda: len(server.requests) == 2)
         process.send_signal(number)
         _, stderr = process.communicate(timeout=60)

@@ -62,7 +62,7 @@ def test_one_budget_holds_at_any_concurrency_and_what_it_cuts_short_is_unknown(u
     options = {"price": "0,1", "budget_usd": 0.021}
     report = campaign(200, server, options=options, concurrency=30, control=Control(warn=warnings.append))
     assert (len(server.requests), report.budget.committed_usd, report.verdict) == (10, 0.02, "unknown")
-    assert (report.trials.fail, report.trials.ok + report.trials.unknown) == (0, 200)
+    assert counts(report) == (3, 0, 197)
     assert "looks too small" in warnings[0]
 
 
@@ -100,6 +100,11 @@ def test_a_rate_limit_slows_the_campaign_and_fails_no_trial(upstream):
     assert (report.verdict, report.trials.failed_calls > 0) == ("ok", True), report.cause
 
 
+def test_a_trial_that_waits_out_a_rate_limit_until_its_deadline_is_not_a_failure(upstream):
+    server = upstream(lambda seen: error(429, retry_after="3") if seen.number == 1 else seen.play())
+    assert counts(campaign(3, server, options={"deadline": 1.5}, concurrency=2))[1] == 0
+
+
 def test_trials_work_with_a_users_own_crew():
     source = """
         chat({"role": "user", "content": "Go."}, key="QUALIFY_SEEKER_KEY", tools=[{"type": "function", "function": {"name": "to_holder"}}])
@@ -121,6 +126,7 @@ def test_resuming_repeats_no_trial_and_forgets_no_money(upstream, tmp_path, numb
     cut = regrade(tmp_path / "run")
     assert (cut.verdict, counts(cut), cut.budget.committed_usd) == ("unknown", (2, 0, 3), 0.016)
     assert "--trials" in qualify(*flags, "--resume", "--trials", 50).stderr
+    assert "--model-alias" in qualify(*flags, "--resume", "--model-alias", "other").stderr
 
     report = json.loads(qualify(*flags, "--resume").stdout)
     assert [report["trials"][name] for name in ("planned", "ok", "unknown")] == [5, 4, 1]
@@ -130,6 +136,7 @@ def test_resuming_repeats_no_trial_and_forgets_no_money(upstream, tmp_path, numb
 def test_a_system_that_changed_between_sittings_contaminates_the_campaign(tmp_path):
     what, options = Handoff(world=world_file(tmp_path)), {"directory": "run"}
     assert campaign(2, what=what, options=options).ok
+    assert campaign(2, what=what, options=options, resume=True).ok and regrade(tmp_path / "run/earlier/001").ok
     world_file(tmp_path, ("temperature = 0", "temperature = 1"))
     assert campaign(2, what=what, options=options, resume=True).exit_code == 3
 

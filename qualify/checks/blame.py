@@ -61,17 +61,18 @@ def blame(run: Evidence) -> Finding:
 def cut_short(run: Evidence) -> Finding | None:
     """The run did not get to finish, for a reason that says nothing about the agents."""
     stop, end = run.first(ev.RunStopping), run.first(ev.RunEnded)
+    again = "Run it again with --resume --directory DIR" if run.start.job == "trials" else "Run it again."
     if crash := run.first(ev.Crashed):
         return unknown(f"qualify crashed: {crash.error}", crash, hint="This is a bug in qualify. Please report it.")
     if number := (stop and stop.signal) or (end and end.signal):
-        return unknown(f"the run was interrupted by {Signals(number).name}", stop, hint="Run it again.")
+        return unknown(f"the run was interrupted by {Signals(number).name}", stop, hint=again)
     if stop and stop.reason == "disk":
         return unknown(f"the evidence could not be written: {stop.detail}", stop, hint="Free some disk space.")
     if run.damage:
         return unknown(f"the evidence can't be trusted: {run.damage}", hint="Use an untouched copy, or run it again.")
     if not run.sealed:
         reason = "the evidence is not sealed: the run was killed, is still going, or its log was cut short"
-        return unknown(reason, *run.events[-1:], hint="Run it again. Open reservations are counted as spent.")
+        return unknown(reason, *run.events[-1:], hint=again)
     return None
 
 
@@ -104,9 +105,7 @@ def _neighbours(run: Evidence, horizon: int) -> Finding | None:
     """What other trials did to the budget says nothing about this one."""
     for refusal in run.all(ev.CallRefused) if run.start.shares_budget else []:
         if refusal.code in ("budget", "halted") and refusal.seq < horizon:
-            return unknown(
-                f"the campaign cut it short: {refusal.error}", refusal, hint="Raise --budget-usd and resume."
-            )
+            return unknown(f"the campaign cut it short: {refusal.error}", refusal, hint="Raise --budget-usd.")
     return None
 
 

@@ -9,6 +9,8 @@ from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.text import count, dollars
 
+_AFTER_A_STOP = "Put that right, then add --resume --directory DIR to run the trials that never started."
+
 
 class Tally(NamedTuple):
     planned: int
@@ -46,12 +48,14 @@ def enough_trials_passed(run: Evidence) -> Finding:
     if planned is None:
         return unknown("no trial was planned")
     seen, target = tally(run), planned.min_pass_rate
-    counts = f"{seen.ok} of {count(seen.planned, 'trial')} ok, {seen.fail} fail, {seen.unknown} unknown"
+    counts = f"{seen.ok:,} of {count(seen.planned, 'trial')} ok, {seen.fail:,} fail, {seen.unknown:,} unknown"
     if target is not None:
         if seen.lower_bound >= target:
             return ok(f"{counts}: the lower bound {seen.lower_bound:.4f} clears {target:g}", planned)
         if seen.upper_bound < target:
             return fail(f"{counts}: the upper bound {seen.upper_bound:.4f} is below {target:g}", planned)
+        if stop := run.first(ev.CampaignStopped):
+            return unknown(f"{counts}; stopped early: {stop.reason}", stop, hint=_AFTER_A_STOP)
         bounds = f"the bounds {seen.lower_bound:.4f} and {seen.upper_bound:.4f} do not decide on {target:g}"
         return unknown(f"{counts}: {bounds}; {_to_settle(seen, target)}", planned, hint="Run a new, larger campaign.")
     if seen.ok == seen.planned:
@@ -59,7 +63,7 @@ def enough_trials_passed(run: Evidence) -> Finding:
     worst = run.all(ev.TrialEnded, verdict="fail" if seen.fail else "unknown")
     stop = None if seen.fail else run.first(ev.CampaignStopped)
     cause = f"stopped early: {stop.reason}" if stop else f"trial {worst[0].number}: {worst[0].cause}" if worst else ""
-    hint = f"Look at one with: qualify report DIR/{worst[0].folder} --timeline" if worst else ""
+    hint = f"Look at one with: qualify report DIR/{worst[0].folder} --timeline" if worst and not stop else _AFTER_A_STOP
     return (fail if seen.fail else unknown)(f"{counts}; {cause or why_not_started(run)}", *worst[:1], stop, hint=hint)
 
 

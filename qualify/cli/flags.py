@@ -16,11 +16,11 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON
 ContentFlag = Annotated[
     bool, typer.Option("--include-content", help="Put prompts, replies and the token in the output. Keep it private.")
 ]
-CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command to run.")]
+CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD", help="The command to run.")]
 LedgerFlag = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The ledger. Default: QUALIFY_LEDGER, else in your state folder.")
 ]
-ConcurrencyFlag = Annotated[int, typer.Option(metavar="N", help="How many trials or items run at a time.")]
+ConcurrencyFlag = Annotated[int, typer.Option(metavar="N", min=1, help="How many trials or items run at a time.")]
 WorldFlag = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")]
 AgentFlag = Annotated[
     list[str] | None, typer.Option(metavar="NAME[=MODEL]", help="Add an agent, or give one its own model. Repeatable.")
@@ -35,7 +35,12 @@ _RUN_FLAGS: dict[str, tuple[Any, Any]] = {
     "directory": (_flag(Path | None, "A new or empty directory for the run. Default: one in reports/.", "DIR"), None),
     "rehearse": (_flag(bool, "Use the scripted model: no key, no network, no cost.", None, "--rehearse"), False),
     "script": (_flag(Path | None, "Replies for the scripted model, under --rehearse.", "FILE"), None),
-    "model": (_flag(str | None, "The one model that may be called. Default: gpt-6-luna.", "NAME", "--model"), None),
+    "model": (
+        _flag(
+            str | None, "The one model that may be called. Default: QUALIFY_MODEL, else gpt-6-luna.", "NAME", "--model"
+        ),
+        None,
+    ),
     "base_url": (_flag(str | None, "The upstream. Default: OPENAI_BASE_URL, else OpenAI.", "URL"), None),
     "api": (_flag(str | None, "The API that built-in residents use. Default: chat.", "chat|responses"), None),
     "api_key_env": (_flag(str | None, "The variable that holds the key. Default: OPENAI_API_KEY.", "NAME"), None),

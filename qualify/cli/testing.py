@@ -26,7 +26,7 @@ def handoff(
     context: typer.Context,
     options: "Options",
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- CMD...]", help="Your own crew, in place of a world.")
+        list[str] | None, typer.Argument(metavar="-- CMD", help="Your own crew, in place of a world.")
     ] = None,
     world: WorldFlag = None,
     agent: AgentFlag = None,
@@ -44,7 +44,10 @@ def handoff(
     resume: Annotated[bool, typer.Option("--resume", help="Continue the campaign in --directory.")] = False,
     as_json: JsonFlag = False,
 ) -> int:
-    """Show whether two agents can pass a token to each other."""
+    """Show whether two agents can pass a token to each other.
+
+    With --trials, the budget is for the whole campaign, and --max-attempts and --deadline are for each trial.
+    """
     from qualify.jobs.handoff import Handoff, run_handoff
     from qualify.jobs.trials import Campaign, run_trials
 

@@ -1,30 +1,31 @@
 """Slowing down for an upstream that answers 429, so that a rate limit costs a campaign time and not trials."""
 
-import heapq
 import itertools
 import math
-from collections import deque
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Hashable, Mapping
 
 import anyio
 
 from qualify.wire.common import LONGEST_RETRY_WAIT_S, retry_after_s
 
 _LONGEST_GUESS_S = 8
-_MARGIN_S = 0.05  # So that the refused call's retry is in the queue when the pause ends.
+_PLACE_HELD_S = 1  # For a retry that is on its way back.
 
 
 class Pacer:
-    """Halves the calls in flight at each 429 and pauses, then grows back slowly. A retry goes first."""
+    """Halves the calls in flight at each 429 and pauses, then grows back slowly.
+
+    A client gives up after a few tries, so the request that was refused most often goes first.
+    """
 
     def __init__(self, most: int) -> None:
         self._most = most
         self._allowed = float(most)
-        self._in_flight = self._strikes = 0
+        self._in_flight = self._pauses = 0
         self._paused_until = -math.inf
-        self._refused: deque[str] = deque(maxlen=4 * most)
-        self._queue: list[tuple[bool, int]] = []
+        self._refusals: dict[Hashable, int] = {}
+        self._expected_until: dict[Hashable, float] = {}
+        self._queue: set[tuple[int, int]] = set()
         self._tickets = itertools.count()
         self._changed: anyio.Event | None = None
 
@@ -32,35 +33,46 @@ class Pacer:
     def allowed(self) -> int:
         return int(self._allowed)
 
-    async def enter(self, request_digest: str) -> None:
-        ticket = (request_digest not in self._refused, next(self._tickets))
-        heapq.heappush(self._queue, ticket)
+    async def enter(self, request: Hashable) -> None:
+        """`request` is the same for a call and its retries."""
+        refusals = self._refusals.get(request, 0)
+        ticket = (-refusals, next(self._tickets))
+        self._expected_until.pop(request, None)
+        self._queue.add(ticket)
         try:
-            while (paused := anyio.current_time() < self._paused_until) or self._is_full() or self._queue[0] != ticket:
+            while (held_until := self._held_until(refusals)) or self._is_full() or min(self._queue) != ticket:
                 self._changed = self._changed or anyio.Event()
-                with anyio.CancelScope(deadline=self._paused_until if paused else math.inf):
+                with anyio.CancelScope(deadline=held_until or math.inf):
                     await self._changed.wait()
             self._in_flight += 1
         finally:
-            with suppress(ValueError):
-                self._queue.remove(ticket)
-            heapq.heapify(self._queue)
+            self._queue.remove(ticket)
             self._wake()
 
-    def leave(self, request_digest: str, status: int | None, headers: Mapping[str, str]) -> None:
+    def leave(self, request: Hashable, status: int | None, headers: Mapping[str, str]) -> None:
         self._in_flight -= 1
+        self._expected_until.pop(request, None)
+        refusals, now = self._refusals.pop(request, 0), anyio.current_time()
         if status == 429:
-            self._refused.append(request_digest)
-            if anyio.current_time() >= self._paused_until:  # The rest of a burst is the same news.
-                self._strikes += 1
+            self._pauses += now >= self._paused_until  # The rest of a burst is the same news.
             self._allowed = max(1, self._allowed / 2)
             asked_s = retry_after_s(headers)
-            wait_s = min(2.0 ** (self._strikes - 1), _LONGEST_GUESS_S) if asked_s is None else asked_s
+            wait_s = min(2.0 ** (self._pauses - 1), _LONGEST_GUESS_S) if asked_s is None else asked_s
             if wait_s < LONGEST_RETRY_WAIT_S:  # Beyond that it is an outage, which no trial can sit out.
-                self._paused_until = max(self._paused_until, anyio.current_time() + wait_s + _MARGIN_S)
+                self._paused_until = max(self._paused_until, now + wait_s)
+                self._refusals[request] = refusals + 1
+                self._expected_until[request] = self._paused_until + _PLACE_HELD_S
         elif status == 200:
-            self._strikes, self._allowed = 0, min(self._most, self._allowed + 0.25 / self._allowed)
+            self._pauses, self._allowed = 0, min(self._most, self._allowed + 0.25 / self._allowed)
         self._wake()
+
+    def _held_until(self, refusals: int) -> float | None:
+        now = anyio.current_time()
+        for request in [request for request, until in self._expected_until.items() if until <= now]:
+            del self._expected_until[request], self._refusals[request]
+        ahead = (until for request, until in self._expected_until.items() if self._refusals[request] > refusals)
+        until = max([self._paused_until, *ahead])
+        return until if until > now else None
 
     def _is_full(self) -> bool:
         return self._allowed < self._most and self._in_flight >= self.allowed

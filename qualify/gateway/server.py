@@ -45,6 +45,7 @@ class _Call:
     request_digest: str = ""
     waited_s: float = 0
     paced: bool = False
+    admitted: bool = False
 
     @property
     def identity(self) -> Json:
@@ -65,7 +66,7 @@ class Gateway:
         upstream: Upstream,
         *,
         max_attempts: int | None,
-        time_left_s: Callable[[], float],
+        is_overdue: Callable[[], bool],
         rehearsal: bool,
         pacer: Pacer | None = None,
     ) -> None:
@@ -73,7 +74,7 @@ class Gateway:
         # Which open turn a caller's request belongs to, given the turn that the request claims.
         self.turn_of: Callable[[str, str | None], str | None] = lambda caller, claimed: None
         self._journal, self._purse, self._upstream = journal, purse, upstream
-        self._max_attempts, self._time_left_s = max_attempts, time_left_s
+        self._max_attempts, self._is_overdue = max_attempts, is_overdue
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
         self._pacer = pacer
@@ -146,15 +147,16 @@ class Gateway:
             call.request_digest = jsonio.digest(body)
             await self._attempt(call, api, body, self.prepare(caller, api, body), request, send)
         except HttpError as error:
-            refusal = CallRefused(
-                **call.identity,
-                code=error.code,
-                error=error.message,
-                request_digest=call.request_digest,
-                waited_s=call.waited_s,
-            )
-            self._journal.append(refusal)
+            self._refuse(call, error)
             raise
+        except anyio.get_cancelled_exc_class():  # A direct client takes its handler down with it.
+            if not call.admitted:
+                self._refuse(call, self._cut_off())
+            raise
+
+    def _refuse(self, call: _Call, error: HttpError) -> None:
+        known: Json = {"request_digest": call.request_digest, "waited_s": call.waited_s, **call.identity}
+        self._journal.append(CallRefused(code=error.code, error=error.message, **known))
 
     def prepare(self, caller: Caller, api: Api, body: Json) -> Prepared:
         prepared = prepare(caller.route, api, body)
@@ -192,7 +194,9 @@ class Gateway:
                 relay.end(self._cancellation(watch), cancelled=True)
             if self._pacer and call.paced:
                 self._pacer.leave(
-                    call.request_digest, relay.status if relay else None, relay.received_headers if relay else {}
+                    (id(self), call.request_digest),
+                    relay.status if relay else None,
+                    relay.received_headers if relay else {},
                 )
             self._open.discard(watch.scope)
             if self._idle and not self._open:
@@ -206,10 +210,13 @@ class Gateway:
     def _cancellation(self, watch: ClientWatch) -> HttpError:
         if watch.gone:
             return HttpError(499, "client_gone", "the client hung up before the call ended")
+        return self._cut_off()
+
+    def _cut_off(self) -> HttpError:
         return HttpError(503, self._cut_off_by, f"the call was still open at the run's {self._cut_off_by}")
 
     def _check_open(self) -> None:
-        if self._time_left_s() <= 0:
+        if self._is_overdue():
             raise HttpError(402, "deadline", "the run's deadline has passed")
         if self._closed:
             raise HttpError(402, "shutdown", "the run is ending")
@@ -220,7 +227,7 @@ class Gateway:
         queued_at = time.monotonic()
         try:
             if self._pacer:
-                await self._pacer.enter(call.request_digest)
+                await self._pacer.enter((id(self), call.request_digest))
                 call.paced = True
             hold = await self._purse.reserve(prepared.reserve_nanousd, self._check_open)
         finally:
@@ -242,6 +249,7 @@ class Gateway:
             self._purse.resolve(hold, 0)
             raise _disk_refusal(error) from None
         self.attempts += 1
+        call.admitted = True
         return hold
 
     async def _reservation_on_disk(self) -> None:

@@ -22,6 +22,8 @@ def compare(a: str, b: str, ledger: Path) -> Json:
     first, second = reports
     if first and second and first.trials and second.trials:
         found = _campaigns(first, second)
+    elif missing := [side for side in (a, b) if not os.path.isdir(side) and any(r and r.trials for r in reports)]:
+        raise UsageError(f"{missing[0]} is not a campaign's directory")
     elif any(report and report.job != "benchmark" for report in reports):
         raise _refusal("give two campaigns (handoff --trials) or two benchmark runs")
     else:

@@ -71,7 +71,7 @@ class Run:
             services.purse,
             services.upstream,
             max_attempts=setup.options.max_attempts,
-            time_left_s=self.time_left_s,
+            is_overdue=self._is_overdue,
             rehearsal=setup.rehearsal,
             pacer=services.pacer,
         )
@@ -97,6 +97,12 @@ class Run:
     def time_left_s(self) -> float:
         deadline = self.setup.options.deadline
         return math.inf if deadline is None else deadline - self.clock()
+
+    def _is_overdue(self) -> bool:
+        """Whoever notices first stops the run, so that nothing the deadline causes is recorded before it."""
+        if overdue := self.time_left_s() <= 0:
+            self.stop("deadline")
+        return overdue
 
     def step(self, name: str, *, done: int = 0, total: int = 0) -> None:
         self._progress.step, self._progress.done, self._progress.total = name, done, total

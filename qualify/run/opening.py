@@ -9,24 +9,24 @@ from pathlib import Path
 from qualify.errors import UsageError
 from qualify.evidence import Evidence, Reader
 from qualify.evidence import events as ev
+from qualify.run.directory import EARLIER
 from qualify.run.trials import trials_on_disk
 
 
-def open_run(
-    path: Path, include_content: bool = False, *, just_ended: bool = False, trials_in: Path | None = None
-) -> Evidence:
+def open_run(path: Path, include_content: bool = False, *, just_ended: bool = False) -> Evidence:
     """A run that has `just_ended` in this process has nothing older to be checked against."""
     reader = Reader(path)
     directory = reader.path.parent
+    home = directory.parents[1] if directory.parent.name == EARLIER else directory  # Where its trials are.
     reported = _reported_digest(directory)  # First, or a run that ends meanwhile would seem to have been cut.
     events = list(reader if include_content else _without_needless_prompts(reader))
     if reader.damage and not events:
         raise UsageError(f"{reader.path} is corrupt: {reader.damage}")
     run = Evidence(events, digest=reader.digest, damage=reader.damage)
-    damage = run.damage or (None if just_ended else _contradiction(run, trials_in or directory, reported))
+    damage = run.damage or (None if just_ended else _contradiction(run, home, reported))
     if run.first(ev.CampaignPlanned) and not run.sealed:  # Trials that were cut off with it have spent money too.
         recorded = {trial.number for trial in run.all(ev.TrialEnded)}
-        for trial in trials_on_disk(trials_in or directory, but=recorded):
+        for trial in trials_on_disk(home, but=recorded):
             events.append(replace(trial, seq=len(events) + 1, t=events[-1].t))
     elif damage == run.damage:
         return run

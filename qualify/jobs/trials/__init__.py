@@ -32,7 +32,7 @@ PLAN = ["trials.passed", *STATIC_PLAN]
 DEAD_AFTER = 5  # Trials in a row in which no call completed.
 MOST_CONCURRENT = 100  # Each trial holds several files open.
 
-# Of a clean handoff, for the warning at the start only.
+# Of a clean handoff, for estimates only.
 _TYPICAL_TOKENS, _TYPICAL_REQUEST_TOKENS = (900, 150), 1500
 
 
@@ -82,16 +82,18 @@ def _plan(setup: Setup, trial: Job, what: Handoff, campaign: Campaign, earlier: 
     if rate is not None and not 0 < rate < 1:
         raise UsageError(f"--min-pass-rate must be between 0 and 1 (without it, every trial must pass); got {rate}")
     route, options = setup.route, setup.options
-    settings = {
-        "mode": "rehearsal" if setup.rehearsal else "live",
-        "world or command": jsonio.digest([trial.name, trial.subject, trial.plan, list(what.command)])[:12],
-        "route": jsonio.digest([route.base_url, route.api, route.model, route.max_output_tokens, route.extra_body])[
-            :12
-        ],
-        "agents": {name: own.model for name, own in setup.agents.items()},
+    named = ("base_url", "api", "model", "price", "max_output_tokens", "cap_field", "extra_body")
+    values = {f"--{name.replace('_', '-')}": route.record()[name] for name in named} | {
+        "--rehearse": setup.rehearsal,
+        "--script": setup.script and setup.script.model_dump(),
+        "--world or the command": [trial.name, trial.subject, trial.plan, list(what.command)],
+        "--agent": {name: own.record() for name, own in setup.agents.items()},
+        "--model-alias": route.aliases,
+        "--allow-field": route.allowed_fields,
         "--max-attempts": options.max_attempts,
-        "--deadline": options.deadline,
+        "--deadline": options.deadline and float(options.deadline),
     }
+    settings = {flag: jsonio.digest(value)[:12] for flag, value in values.items()}
     planned = ev.CampaignPlanned(trials=trials, min_pass_rate=rate, trial_job=trial.name, settings=settings)
     if earlier:  # Choosing the size or the bar after a look at the results would void the bounds.
         then, now = (
@@ -102,16 +104,15 @@ def _plan(setup: Setup, trial: Job, what: Handoff, campaign: Campaign, earlier: 
     return planned
 
 
+def _reservation_nanousd(setup: Setup) -> int:
+    return setup.route.price.cost_nanousd(_TYPICAL_REQUEST_TOKENS, setup.route.max_output_tokens)
+
+
 def _warn_of_a_small_budget(setup: Setup, trials: int, control: Control) -> None:
-    price = setup.route.price
-    needed = trials * price.cost_nanousd(*_TYPICAL_TOKENS) + price.cost_nanousd(
-        _TYPICAL_REQUEST_TOKENS, setup.route.max_output_tokens
-    )
+    needed = trials * setup.route.price.cost_nanousd(*_TYPICAL_TOKENS) + _reservation_nanousd(setup)
     if needed > setup.limit_nanousd:
         amounts = f"{dollars(setup.limit_nanousd / NANO)} looks too small for {count(trials, 'trial')}"
-        control.warn(
-            f"the budget of {amounts}, which may need about {dollars(round(needed / NANO, 4))}; it never scales"
-        )
+        control.warn(f"the budget of {amounts}, which may need about {dollars(round(needed / NANO, 4))}")
 
 
 def campaign_job(
@@ -135,7 +136,7 @@ class _Trials:
         network = owner.services.network if job.has_children else DirectNetwork()
         self._services = replace(owner.services, network=network, pacer=self._pacer)
         self._running: dict[asyncio.Task[None], Control] = {}
-        self._done = self._unserved = 0
+        self._done = self._unserved = self._dearest_nanousd = 0
         self._stopped = False
         owner.drainables.append(self)
         owner.closers.append(self._close)
@@ -150,16 +151,30 @@ class _Trials:
         owner.journal.flush()
         (owner.directory.path / TRIALS).mkdir(mode=0o700, exist_ok=True)
         for number in range(1, self._planned.trials + 1):
-            while number not in before and len(self._running) >= self._pacer.allowed:
+            if number in before:
+                continue
+            while self._running and not self._has_room():
                 await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+            if self._left_nanousd() < self._setup.route.price.cost_nanousd(0, self._setup.route.max_output_tokens):
+                self._stop("the budget is used up")
             if self._stopped or owner.stopping:
                 break
-            if number not in before:
-                control = Control(show_output=False)
-                task = owner.spawn(partial(self._trial, number, control), shielded=True)
-                self._running[task] = control
-                task.add_done_callback(self._running.pop)
+            control = Control(show_output=False)
+            task = owner.spawn(partial(self._trial, number, control), shielded=True)
+            self._running[task] = control
+            task.add_done_callback(self._running.pop)
         await self.drained()
+
+    def _left_nanousd(self) -> int:
+        budget = self._services.purse.budget
+        return budget.limit_nanousd - budget.spent_nanousd
+
+    def _has_room(self) -> bool:
+        """A trial that the budget cuts short is lost for good, so near the end they run one at a time."""
+        reservation = _reservation_nanousd(self._setup)
+        each = self._dearest_nanousd or 3 * reservation
+        wanted = len(self._running) + 1
+        return wanted <= self._pacer.allowed and wanted * each + reservation <= self._left_nanousd()
 
     async def _trial(self, number: int, control: Control) -> None:
         owner, run_id = self._owner, f"{self._owner.run_id}-{number}"
@@ -191,6 +206,7 @@ class _Trials:
         owner = self._owner
         owner.journal.append(ended)
         self._done += 1
+        self._dearest_nanousd = max(self._dearest_nanousd, ended.committed_nanousd)
         owner.step("trials", done=self._done, total=self._planned.trials)
         if ended.crashed:
             owner.journal.append(ev.Crashed(error=f"in trial {ended.number}: {ended.cause}"))

@@ -49,6 +49,6 @@ def read_earlier(directory: Path | str | None) -> Earlier:
 def _latest_sitting(path: Path) -> Evidence:
     """A sitting that was killed before it had written its plan has added nothing to the one before."""
     for log in [path / FILE_NAME, *sorted(path.glob(f"{EARLIER}/*/{FILE_NAME}"), reverse=True)]:
-        if log.is_file() and (run := open_run(log, trials_in=path)).first(ev.CampaignPlanned):
+        if log.is_file() and (run := open_run(log)).first(ev.CampaignPlanned):
             return run
     raise UsageError(f"{path} holds no campaign to resume")
