@@ -2,24 +2,38 @@
 
 import hashlib
 import json
+import math
 from typing import Any
 
 Json = dict[str, Any]
 
 MAX_DEPTH = 128
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 _compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
-def loads(data: bytes | str) -> Any:
-    """Parse JSON; raise ValueError if it is malformed or nested deeper than MAX_DEPTH."""
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a JSON number")
+    return number
+
+
+_lenient = json.JSONDecoder().decode
+_strict = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+
+
+def loads(data: bytes | str, *, strict: bool = False) -> Any:
+    """Parse JSON; raise ValueError if it is malformed or nested deeper than MAX_DEPTH.
+
+    Python reads NaN and 1e999, and some servers write them. `strict` refuses them, since they can't be passed on.
+    """
     text = data.decode().removeprefix("\ufeff") if isinstance(data, bytes) else data
-    too_deep = ValueError(f"nested more than {MAX_DEPTH} levels deep")
     try:
-        value = json.loads(text)
+        value = (_strict if strict else _lenient)(text)
     except RecursionError:
-        raise too_deep from None
+        raise ValueError(_TOO_DEEP) from None
     if len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
         level = [value]
         for _ in range(MAX_DEPTH):
@@ -27,12 +41,12 @@ def loads(data: bytes | str) -> Any:
             level = [child for group in children for child in group if isinstance(child, dict | list)]
             if not level:
                 return value
-        raise too_deep
+        raise ValueError(_TOO_DEEP)
     return value
 
 
-def load_object(data: bytes | str) -> Json:
-    value = loads(data)
+def load_object(data: bytes | str, *, strict: bool = False) -> Json:
+    value = loads(data, strict=strict)
     if not isinstance(value, dict):
         raise ValueError("not a JSON object")
     return value

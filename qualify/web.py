@@ -71,11 +71,9 @@ async def read_body(request: Request, limit: int = MAX_REQUEST_BYTES) -> bytes:
 
 async def read_json(request: Request, limit: int = MAX_REQUEST_BYTES) -> jsonio.Json:
     try:
-        body = jsonio.load_object(await read_body(request, limit) or b"{}")
-        jsonio.dumps(body)  # Python reads NaN and 1e999, but they are not JSON and can't be passed on.
+        return jsonio.load_object(await read_body(request, limit) or b"{}", strict=True)
     except ValueError as error:
         raise HttpError(400, "invalid_json", f"the request body can't be read: {error}") from None
-    return body
 
 
 class ClientWatch:

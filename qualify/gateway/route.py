@@ -1,7 +1,8 @@
 """The one place that a run may send calls to, and what a request must look like to go there."""
 
 import ipaddress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -35,7 +36,7 @@ class Route:
     aliases: tuple[str, ...] = ()
     allowed_fields: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def provider(self) -> str:
         host = urlsplit(self.base_url).hostname or ""
         return "openai" if f".{host}".endswith(".api.openai.com") else host
@@ -44,7 +45,7 @@ class Route:
         return names_model(reported, self.model, self.aliases)
 
     def record(self) -> Json:
-        return {**asdict(self), "provider": self.provider}
+        return {**vars(self), "price": vars(self.price), "provider": self.provider}
 
 
 def checked_url(url: str, what: str = "the base URL") -> str:

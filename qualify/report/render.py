@@ -1,6 +1,7 @@
 """The report as files. Text from models stays text in each of them."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree as xml
@@ -10,6 +11,7 @@ import jinja2
 from qualify.report.model import Report
 from qualify.report.wording import LADDER, trial_lines, yes_no
 from qualify.text import dollars, printable
+from qualify.version import __version__
 
 
 def markdown_text(value: object) -> str:
@@ -17,6 +19,14 @@ def markdown_text(value: object) -> str:
     text = " ".join(printable(str(value)).split())
     text = re.sub(r"([\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.)", r"\\\1", text.replace("&", "&amp;"))
     return text.replace("<", "&lt;").replace(">", "&gt;").replace("@", "&#64;")
+
+
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """In a private temporary folder. It only saves time, so trouble with it is never a report's."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
 
 
 @cache
@@ -32,6 +42,8 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    with suppress(OSError, RuntimeError):
+        environment.bytecode_cache = _CompiledTemplates(pattern=f"qualify-{__version__}-%s.cache")
     environment.filters |= {"dollars": dollars, "yes_no": yes_no, "trial_lines": trial_lines}
     environment.globals["LADDER"] = LADDER
     return environment.get_template(name)

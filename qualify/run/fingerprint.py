@@ -44,6 +44,7 @@ class Watcher:
         self._files |= {f"watched path {given}": path for given, path in zip(paths, self._paths, strict=True)}
         self._pids = [str(pid) for pid in pids]
         self._own = tuple(os.path.realpath(path) for path in own)
+        self._own_names = ("-journal", *(path.name for path in own))  # Resolving every path would be slow.
         self._folder = Path.cwd()
         self._digests: dict[tuple[object, ...], str] = {}
         self._processes: dict[int, psutil.Process] = {}
@@ -113,7 +114,7 @@ class Watcher:
     def _file(self, path: str) -> tuple[str, int] | None:
         """Content is read again only if the inode says that it may have changed."""
         try:
-            if self._own and os.path.realpath(path).removesuffix("-journal") in self._own:
+            if path.endswith(self._own_names) and os.path.realpath(path).removesuffix("-journal") in self._own:
                 return None
             info = os.stat(path)
             if info[1:3] in self._outputs:

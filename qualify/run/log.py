@@ -1,9 +1,9 @@
 """`log.jsonl`: one line of metadata for each event, for people who grep."""
 
+import json
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-
-import structlog
 
 from qualify.evidence.events import Event
 from qualify.run.directory import open_private
@@ -26,14 +26,19 @@ _FIELDS = (
 
 class Log:
     def __init__(self, path: Path, run_id: str) -> None:
-        self._file = open(path, "a", encoding="utf-8", opener=open_private)  # noqa: SIM115
-        processors = [structlog.processors.TimeStamper(fmt="iso"), structlog.processors.JSONRenderer()]
-        self._logger = structlog.BoundLogger(structlog.WriteLogger(self._file), processors, {"run_id": run_id})  # type: ignore[arg-type]
+        self._file = open(path, "a", encoding="utf-8", buffering=1, opener=open_private)  # noqa: SIM115
+        self._run_id = run_id
 
     def __call__(self, event: Event) -> None:
-        fields = {name: value for name in _FIELDS if (value := getattr(event, name, None)) is not None}
-        with suppress(OSError, ValueError):  # A full disk is the journal's to report.
-            self._logger.info(event.kind, seq=event.seq, **fields)
+        line = {
+            "timestamp": datetime.now(UTC).isoformat(),
+            "event": event.kind,
+            "run_id": self._run_id,
+            "seq": event.seq,
+        }
+        line |= {name: value for name in _FIELDS if (value := getattr(event, name, None)) is not None}
+        with suppress(OSError):  # A full disk is the journal's to report.
+            print(json.dumps(line), file=self._file)
 
     def close(self) -> None:
         with suppress(OSError):

@@ -13,6 +13,7 @@ import anyio
 
 from qualify import jsonio
 from qualify.errors import UsageError
+from qualify.gateway.server import Caller
 from qualify.jsonio import Json, as_list, as_object, as_text
 from qualify.process import require_program
 from qualify.residents import mind
@@ -79,11 +80,10 @@ class Stage:
     async def start_residents(self) -> bool:
         """Returns when all have joined, or one has exited first."""
         for name, resident in self.spec.residents.items():
-            variables = await gateway_variables(self.run, name)
             if resident.command:
-                self._start_command(name, resident, variables)
+                self._start_command(name, resident, await gateway_variables(self.run, name))
             else:
-                self._start_built_in(name, variables["OPENAI_BASE_URL"], variables["OPENAI_API_KEY"])
+                self._start_built_in(name, await self.run.gateway_url())
         await self.host.until(lambda: self.host.state.exited or len(self.host.state.joined) == len(self.spec.residents))
         return not self.host.state.exited
 
@@ -111,8 +111,9 @@ class Stage:
         self.run.spawn(watch)
         self.run.spawn(expect_join)
 
-    def _start_built_in(self, name: str, gateway_url: str, key: str) -> None:
+    def _start_built_in(self, name: str, gateway_url: str) -> None:
         route = self.run.setup.route_of(name)
+        key = self.run.gateway.issue_key(Caller(name, route))
         model = Model(self.run.services.network.http, gateway_url, key, APIS[route.api], self.run.time_left_s)
         sampling = self.spec.sampling.model_dump(exclude_none=True)
         born = partial(mind.Mind, api=route.api, model=route.model, sampling=sampling)
