@@ -207,5 +207,8 @@ def test_a_reply_cut_off_by_the_cap_names_the_cap(handoff, upstream):
 
 
 def test_time_spent_waiting_to_retry_is_the_upstreams(handoff, upstream):
-    server = upstream(lambda seen: error(429, retry_after="2.5") if seen.number == 1 else seen.trickle())
+    def respond(seen):
+        return error(429, retry_after="2.5") if seen.number == 1 else seen.trickle() if seen.token else seen.play()
+
+    server = upstream(respond)
     assert handoff(server, deadline=4).verdict == "unknown"

@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from qualify.gateway.budget import Budget, Price, charge
@@ -20,7 +20,8 @@ async def settle_down():
         await asyncio.sleep(0)
 
 
-@given(st.integers(0, 200), st.lists(STEP, max_size=60))
+@given(st.integers(0, 200), st.lists(STEP, min_size=15, max_size=60))
+@example(10, [("reserve", 6, 0), ("reserve", 8, 0), ("reserve", 1, 0), ("settle", 0, 0)])  # The small one waits.
 def test_committed_never_passes_the_limit_in_any_interleaving(limit, steps):
     async def scenario():
         purse, waiting, held, admitted, spent = Purse(Budget(limit)), [], [], [], 0

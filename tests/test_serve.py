@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 from contextlib import suppress
+from itertools import islice
 
 import httpx2
 import openai
@@ -139,8 +140,9 @@ def test_a_killed_world_is_not_taken_for_a_working_one(monkeypatch):
         with start("liveness", world.directory, "--follow") as follower:
             assert any("working" in line for line in follower.stdout)
             world.process.kill()
-            assert any("solver is unknown" in line for line in follower.stdout)
+            noticed = any("solver is unknown" in line for line in islice(follower.stdout, 100))
             follower.terminate()
+    assert noticed
     assert Liveness(url=world.url).ask()["verdict"] == "unknown"
 
 
