@@ -56,8 +56,10 @@ def enough_trials_passed(run: Evidence) -> Finding:
             return fail(f"{counts}: the upper bound {seen.upper_bound:.4f} is below {target:g}", planned)
         if stop := run.first(ev.CampaignStopped):
             return unknown(f"{counts}; stopped early: {stop.reason}", stop, hint=_AFTER_A_STOP)
+        larger = trials_to_settle(seen, target)
+        hint = "Run a new, larger campaign." if larger else "Put right the commonest cause, then run a new campaign."
         bounds = f"the bounds {seen.lower_bound:.4f} and {seen.upper_bound:.4f} do not decide on {target:g}"
-        return unknown(f"{counts}: {bounds}; {_to_settle(seen, target)}", planned, hint="Run a new, larger campaign.")
+        return unknown(f"{counts}: {bounds}; {_to_settle(seen, target)}", planned, hint=hint)
     if seen.ok == seen.planned:
         return ok(f"{counts}, which shows a pass rate above {int(seen.lower_bound * 1000) / 1000}", planned)
     worst = run.all(ev.TrialEnded, verdict="fail" if seen.fail else "unknown")
