@@ -24,7 +24,9 @@ async def load(url: str, key: str, server: psutil.Process) -> None:
             assert raw.parse().choices[0].message.content == str(n * 7)
             traces.add(raw.headers["x-request-id"])
             if n % 1000 == 0:
-                print(f"{n} requests  {time.perf_counter() - started:5.1f} s  {server.memory_info().rss / 2**20:.0f} MiB")
+                print(
+                    f"{n} requests  {time.perf_counter() - started:5.1f} s  {server.memory_info().rss / 2**20:.0f} MiB"
+                )
 
     async with openai.AsyncOpenAI(base_url=url, api_key=key, max_retries=0) as client:
         await asyncio.gather(*(work(client) for _ in range(AT_ONCE)))
