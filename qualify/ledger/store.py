@@ -30,7 +30,8 @@ def transaction(
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-        with closing(sqlite3.connect(path if path.exists() else ":memory:", timeout_s, isolation_level=None)) as db:
+        target = path if path.exists() else ":memory:"
+        with closing(sqlite3.connect(target, timeout=timeout_s, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
             db.execute("PRAGMA recursive_triggers = ON")
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
