@@ -1,0 +1,37 @@
+"""The commands that read stored runs and ledgers say what they said. outputs/commands.json lists them."""
+
+import json
+
+import pytest
+
+from tests.released.stored import assert_kept, output
+from tests.support.running import qualify
+
+COMMANDS = json.loads(output("commands.json"))
+
+
+def comparable(value):
+    """One JSON object, less what names the build that is reading."""
+    if value.get("schema") == "qualify.replay.v1":
+        value["differences"] = [note for note in value["differences"] if not note.startswith("recorded by ")]
+    if "scope" in value and "spans" in value:
+        del value["scope"]["version"]
+    if isinstance(value.get("attributes"), list):  # OTLP writes a mapping as a list, and it may gain keys too.
+        value["attributes"] = {each["key"]: each["value"] for each in value["attributes"]}
+    return value
+
+
+def parsed(name, text):
+    if ".txt" in name:
+        return text.splitlines()
+    return [json.loads(each, object_hook=comparable) for each in (text.splitlines() if ".jsonl" in name else [text])]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_command_says_what_it_said(name, stored, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    arguments = COMMANDS[name]["command"].split()
+    result = qualify(*arguments)
+    assert result.returncode == COMMANDS[name]["exit_code"], result.stderr
+    said = (stored / "exported").read_text() if "--out" in arguments else result.stdout
+    assert_kept(parsed(name, output(name)), parsed(name, said))
