@@ -6,11 +6,14 @@ from pathlib import Path
 
 from measuring import QUALIFY, measure
 
-from qualify.jobs.handoff.world import handoff_job, load_handoff_world
 from qualify.run.conduct import conduct
-from qualify.run.lifecycle import Job, Run
-from qualify.run.options import Options, resolve
-from qualify.run.stage import Stage
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.workloads.handoff.job import handoff_job, load_handoff_world
+from qualify.workloads.handoff.rubric import HandoffRubric
+from qualify.workloads.stage.staging import Stage
 
 EVENTS_PER_REQUEST = 16
 
@@ -27,7 +30,7 @@ def record(directory: Path, events: int) -> None:
             await asyncio.gather(*(stage.ask(spec.request) for _ in range(5)))
 
     options = Options(rehearse=True, price="0,0", max_attempts=None, deadline=None, directory=directory)
-    job = Job(name="handoff", subject="long", plan=handoff_job(spec).plan, work=work, in_history=False)
+    job = Job(rubric=HandoffRubric(), subject="long", plan=handoff_job(spec).plan, work=work, in_history=False)
     asyncio.run(conduct(resolve(options), job))
 
 

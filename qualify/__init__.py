@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from qualify.errors import UsageError
-from qualify.version import __version__
+from qualify.base.errors import UsageError
+from qualify.base.version import __version__
 
 if TYPE_CHECKING:
     from qualify.api import handoff, handoff_async, load_report
@@ -18,4 +18,4 @@ if not TYPE_CHECKING:
         """Loaded on first use, since every pytest start-up and every `--help` imports this package."""
         if name not in __all__:
             raise AttributeError(f"module 'qualify' has no attribute {name!r}")
-        return getattr(import_module("qualify.api"), name)
+        return getattr(import_module("qualify.report.model" if name == "Report" else "qualify.api"), name)

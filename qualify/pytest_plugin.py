@@ -4,42 +4,27 @@ pytest loads this at every start-up, so it imports the rest of qualify only when
 """
 
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
 import qualify
-
-if TYPE_CHECKING:
-    pass
+from qualify.run.options import DEFAULTS, FLAGS, Options
 
 _OWNED = "QUALIFY_PYTEST_SESSION"
-_FLAGS: dict[str, Callable[[str], object]] = {
-    "budget_usd": float,
-    "max_attempts": int,
-    "deadline": float,
-    "model": str,
-    "base_url": str,
-    "api_key_env": str,
-    "price": str,
-    "max_output_tokens": int,
-    "cap_field": str,
-    "extra_body": str,
-    "directory": str,
-}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("qualify")
     group.addoption("--qualify-live", action="store_true", help="run live tests, under one budget for the session")
-    group.addoption("--qualify-rehearse", action="store_true", help="run live tests against the scripted model")
-    for name, kind in _FLAGS.items():
-        flag = name.replace("_", "-")
-        group.addoption(f"--qualify-{flag}", type=kind, help=f"as qualify's --{flag}, for the whole session")
-    for flag in ("model-alias", "allow-field"):
-        group.addoption(f"--qualify-{flag}", action="append", help=f"as qualify's --{flag}")
+    for name, flag in FLAGS.items():
+        how: dict[str, Any] = {"action": "store_true"}
+        if flag.metavar:
+            how = {"action": "append" if DEFAULTS[name] == () else "store", "type": flag.parse, "metavar": flag.metavar}
+        group.addoption(f"--qualify-{name.replace('_', '-')}", help=f"{flag.help} For the whole session.", **how)
 
 
 def _is_live(config: pytest.Config) -> bool:
@@ -76,10 +61,8 @@ def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[
         pytest.skip("a live test: run with --qualify-live")
 
     def run(*, check: bool = True, **arguments: Any) -> "qualify.Report":
-        from qualify.run.directory import new_run_id
-
         __tracebackhide__ = True
-        arguments.setdefault("directory", tmp_path / new_run_id())
+        arguments.setdefault("directory", tempfile.mkdtemp(prefix="run-", dir=tmp_path))
         report = qualify.handoff(**arguments)
         if check and not report.ok:
             pytest.fail(f"{report.headline}: {report.cause}\nReport: {report.directory}/report.html")
@@ -92,13 +75,14 @@ class _Owner:
     """The process that holds the session's gateway, and with it the real key."""
 
     def __init__(self, flags: dict[str, Any]) -> None:
-        from qualify.jobs.session import Session
-        from qualify.run.options import Options
+        from qualify.workloads.meter.session import Session
 
-        given = {name: flags[f"qualify_{name}"] for name in (*_FLAGS, "rehearse", "model_alias", "allow_field")}
-        chosen = {"max_attempts": None, "deadline": None} | {k: v for k, v in given.items() if v is not None}
+        given = {name: flags[f"qualify_{name}"] for name in FLAGS}
+        chosen: dict[str, Any] = {"max_attempts": None, "deadline": None} | {
+            k: v for k, v in given.items() if v is not None
+        }
         try:
-            self._session: Session = Session(Options(**chosen))  # type: ignore[arg-type]
+            self._session: Session = Session(Options(**chosen))
             chained = self._session.start()
         except qualify.UsageError as error:
             raise pytest.UsageError(f"qualify: {error}") from None
@@ -114,7 +98,7 @@ class _Owner:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        from qualify.text import count, dollars
+        from qualify.base.text import count, dollars
 
         report = self._session.finish()
         spent = f"{dollars(report.budget.committed_usd)} of {dollars(report.budget.limit_usd)} committed"

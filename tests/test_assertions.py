@@ -3,7 +3,7 @@ import json
 import pytest
 
 from qualify import UsageError
-from qualify.scripted.player import call, play
+from qualify.upstreams.scripted.player import call, play
 from tests.support.running import world_file
 from tests.support.upstream import error
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from qualify.jobs.audit import run
+from qualify.tools.audit import run
 
 TABLE = "| Item | Status | Evidence |\n|---|---|---|\n"
 

@@ -7,16 +7,16 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
-import httpx2
+import httpx
 import pytest
 
 from qualify import UsageError
-from qualify.jobs.benchmark import importing, results
-from qualify.jobs.benchmark.items import Item, normalised, read_items
-from qualify.jobs.benchmark.running import Benchmark, run_benchmark
 from qualify.ledger.store import ledger_path
 from qualify.run.options import Options
 from qualify.wire import Reply
+from qualify.workloads.benchmark import importing, results
+from qualify.workloads.benchmark.items import Item, normalised, read_items
+from qualify.workloads.benchmark.running import Benchmark, run_benchmark
 from tests.support.residents import command
 from tests.support.running import assert_usage_error, eventually, qualify
 from tests.support.served import serving
@@ -152,7 +152,7 @@ def test_a_served_world_files_all_four_classes_from_its_own_events(tmp_path):
             return await asks
 
         traces = [response.headers["x-request-id"] for response in [world.ask("one"), *asyncio.run(together())]]
-        with suppress(httpx2.TimeoutException):  # Never taken, while the resident is busy with turns of its own.
+        with suppress(httpx.TimeoutException):  # Never taken, while the resident is busy with turns of its own.
             world.ask("ignored", timeout=1)
         with closing(sqlite3.connect("file:served/evidence.db?mode=ro", uri=True)) as db:
             ignored = db.execute("SELECT body FROM events WHERE kind = 'request_opened' ORDER BY seq DESC").fetchone()[
@@ -284,7 +284,7 @@ def test_an_import_killed_halfway_leaves_the_ledger_as_it_was(exported):
 import os
 from pathlib import Path
 from qualify.ledger.benchmarks import Book
-from qualify.jobs.benchmark.importing import import_results
+from qualify.workloads.benchmark.importing import import_results
 
 def dying(items):
     for number, item in enumerate(items):

@@ -3,7 +3,7 @@
 import pytest
 
 from qualify.evidence import events as ev
-from qualify.scripted.player import call, play
+from qualify.upstreams.scripted.player import call, play
 from qualify.wire import Reply, ToolCall
 from tests.support.running import dead_url, evidence, outcomes, verdicts
 from tests.support.upstream import Raw, error

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from qualify.base.errors import HttpError
 from qualify.gateway.budget import Budget, Price, charge
 from qualify.gateway.purse import Purse
-from qualify.web import HttpError
 
 STEP = st.tuples(
     st.sampled_from(["reserve", "reserve", "settle", "fail", "cancel", "unsent", "give_up"]),

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats as scipy
 
 from qualify import UsageError
-from qualify.jobs.benchmark.importing import import_results
-from qualify.jobs.compare import compare
 from qualify.ledger.store import ledger_path
+from qualify.tools.compare import compare
+from qualify.workloads.benchmark.importing import import_results
 from tests.support.campaigns import campaign, holder_goes, idle
 from tests.support.running import qualify
 from tests.support.upstream import error

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import qualify
-from qualify.scripted.crew import CrewPlayer
-from qualify.scripted.player import Prompt
+from qualify.upstreams.scripted.player import Prompt
 from qualify.wire import Entry, Tool
+from qualify.workloads.crew.player import CrewPlayer
 from tests.support import running
 from tests.support.programs import program
 from tests.support.upstream import Raw, error, events

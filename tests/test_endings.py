@@ -13,11 +13,12 @@ from pathlib import Path
 import pytest
 
 from qualify.evidence import events as ev
-from qualify.jobs.handoff.world import handoff_job, load_handoff_world
 from qualify.run.conduct import conduct
-from qualify.run.options import Options, resolve
-from qualify.run.reports import regrade
-from qualify.run.stage import Parts
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.tools.stored import regrade
+from qualify.workloads.handoff.job import handoff_job, load_handoff_world
+from qualify.workloads.stage.staging import Parts
 from tests.support.running import assert_usage_error, edited, eventually, evidence, qualify, start
 from tests.support.upstream import error
 

@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 import pytest
 
-from qualify import jsonio
-from qualify.jobs.parity.cases import Assertion
-from qualify.jobs.parity.eve import read_eve
+from qualify.base import jsonio
+from qualify.workloads.parity.cases import CaseAssertion
+from qualify.workloads.parity.eve import read_eve
 from tests.support.running import ROOT, qualify
 
 EXAMPLE = ROOT / "examples" / "eve"
@@ -33,11 +33,11 @@ def test_each_case_keeps_its_verdict():
 def test_a_failed_gate_and_a_missed_score_keep_their_severity_and_reason():
     reason = 'expected a matching call to "refund_postage"; observed tools: []'
     assert cases(SUITE)["failing-gate"].assertions == [
-        Assertion("succeeded", "gate", True, "", 1, 1),
-        Assertion("calledTool(refund_postage)", "gate", False, reason, 0, 1),
+        CaseAssertion("succeeded", "gate", True, "", 1, 1),
+        CaseAssertion("calledTool(refund_postage)", "gate", False, reason, 0, 1),
     ]
     reason = 'expected similarity to "The depot opens at nine."; received "The depot opens in the morning."'
-    assert cases(SUITE)["soft-score"].assertions[1] == Assertion("similarity", "soft", False, reason, 22 / 31, 0.9)
+    assert cases(SUITE)["soft-score"].assertions[1] == CaseAssertion("similarity", "soft", False, reason, 22 / 31, 0.9)
 
 
 def test_details_cover_every_session_of_a_case_and_hold_no_content():
@@ -57,11 +57,11 @@ def test_a_refused_model_call_has_unknown_tokens():
 @pytest.mark.parametrize(
     ("name", "last"),
     [
-        ("throws#1", Assertion("error", "gate", False, "the test broke")),
-        ("skipped#1", Assertion("skipped", "gate", True, "no depot today")),
-        ("skipped#2", Assertion("skipped", "gate", True, "no depot today")),
-        ("unruled#1", Assertion("score [brevity]", "soft", True, "", 0.25)),
-        ("errored-score#1", Assertion("score", "gate", False, "Scores must be numbers from 0 to 1; received 7.")),
+        ("throws#1", CaseAssertion("error", "gate", False, "the test broke")),
+        ("skipped#1", CaseAssertion("skipped", "gate", True, "no depot today")),
+        ("skipped#2", CaseAssertion("skipped", "gate", True, "no depot today")),
+        ("unruled#1", CaseAssertion("score [brevity]", "soft", True, "", 0.25)),
+        ("errored-score#1", CaseAssertion("score", "gate", False, "Scores must be numbers from 0 to 1; received 7.")),
     ],
 )
 def test_errors_skips_repeats_and_bare_scores_are_kept(name, last):

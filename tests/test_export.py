@@ -16,13 +16,14 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from qualify.errors import UsageError
+from qualify.base.errors import UsageError
+from qualify.base.text import Redactor
 from qualify.evidence import Evidence, Journal
 from qualify.evidence import events as ev
-from qualify.jobs.export import FORMATS, export_runs
-from qualify.jobs.meter import run_meter
 from qualify.run.options import Options
-from qualify.text import Redactor
+from qualify.tools.export import FORMATS, export_runs
+from qualify.workloads.meter.job import run_meter
+from qualify.workloads.token import token_of
 from qualify.world.host import Host
 from qualify.world.rules import tool_action
 from qualify.world.spec import World
@@ -189,7 +190,7 @@ def test_what_a_killed_run_left_open_is_unfinished(upstream):
 )
 def test_the_token_is_left_out_unless_asked_for_even_if_the_upstream_echoes_it(handoff, upstream, read, echo):
     report = handoff(upstream(lambda seen: echo(seen) if seen.token else seen.play()), include_content=True)
-    for private in (evidence(report).token, "You are holder"):
+    for private in (token_of(evidence(report)), "You are holder"):
         assert private not in str(read(report.directory))
         assert private in str(read(report.directory, include_content=True))
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from qualify import UsageError
-from qualify.jobs.gate import run_gate
-from qualify.jobs.gate.spec import load_gate
-from qualify.jobs.history import tally
-from qualify.jobs.provoke import provoke_gate
 from qualify.ledger.store import ledger_path
+from qualify.provoke.job import provoke_gate
 from qualify.run.options import Options
-from qualify.run.reports import regrade
+from qualify.tools.history import tally
+from qualify.tools.stored import regrade
+from qualify.workloads.gate.job import run_gate
+from qualify.workloads.gate.spec import load_gate
 from tests.support.programs import program
 from tests.support.running import KEY, ROOT, assert_usage_error, qualify
 from tests.support.upstream import error

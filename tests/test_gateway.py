@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 import threading
 from collections import Counter
 from contextlib import suppress
@@ -10,16 +11,17 @@ from contextlib import suppress
 import openai
 import pytest
 
+from qualify.base.web import MAX_REQUEST_BYTES
 from qualify.evidence import events as ev
 from qualify.gateway.relay import MAX_REPLY_BYTES
-from qualify.web import MAX_REQUEST_BYTES, sse
-from qualify.wire import APIS, Reply, Usage
+from qualify.wire import DIALECTS, Reply, Usage
+from qualify.wire.sse import sse_event
 from tests.support.gateway import MODEL, question, through_gateway
 from tests.support.running import KEY, evidence, outcomes, verdicts
 from tests.support.upstream import SSE, Raw, error, events
 
-every_api = pytest.mark.parametrize("api", APIS)
-every_form = pytest.mark.parametrize(("api", "stream"), [(api, stream) for api in APIS for stream in (False, True)])
+every_api = pytest.mark.parametrize("api", DIALECTS)
+every_form = pytest.mark.parametrize(("api", "stream"), [(api, stream) for api in DIALECTS for stream in (False, True)])
 
 
 def replying(seen, *, usage=None, model=MODEL):
@@ -34,8 +36,13 @@ def replying(seen, *, usage=None, model=MODEL):
         return body
 
     if seen.body.get("stream"):
-        return events(*(sse(edit(data), name) for data, name in seen.api.write_stream(reply, seen.body)))
-    return Raw(edit(seen.api.write(reply)))
+        return events(
+            *(
+                re.sub(rb"{.*", lambda data: json.dumps(edit(json.loads(data[0]))).encode(), event)
+                for event in seen.mock.write_stream(reply, seen.body)
+            )
+        )
+    return Raw(edit(seen.mock.write(reply)))
 
 
 def first_event(seen):
@@ -66,7 +73,7 @@ def test_the_allowlist_holds_only_fields_that_the_sdk_knows(api):
     from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
     known = (CompletionCreateParamsStreaming if api == "chat" else ResponseCreateParamsStreaming).__annotations__
-    assert APIS[api].fields - known.keys() <= {"top_k", "min_p"}  # Sampling settings of local servers.
+    assert DIALECTS[api].fields - known.keys() <= {"top_k", "min_p"}  # Sampling settings of local servers.
 
 
 @every_form
@@ -96,7 +103,7 @@ def test_a_stream_arrives_byte_for_byte_before_its_end_is_sent(upstream, api, ne
 
     async def scene(client):
         body, received = question(api, True, stream_options={"include_usage": True}), b""
-        async with client.http.stream("POST", APIS[api].path, json=body) as response:
+        async with client.http.stream("POST", DIALECTS[api].path, json=body) as response:
             async for chunk in response.aiter_bytes():
                 first_seen.set()
                 received += chunk
@@ -266,8 +273,8 @@ def test_odd_but_usable_chunks_are_accepted_and_passed_on(upstream):
         {"choices": [{"delta": {"tool_calls": [{"function": {"arguments": ": 2}"}}]}, "finish_reason": "tool_calls"}]},
     ]
     report, response = through_gateway(upstream(lambda _: events(*chunks)), lambda client: client.post(stream=True))
-    assert (outcomes(report), response.content) == (["completed"], b"".join(map(sse, chunks)))
-    read = Reply.restore(evidence(report).first(ev.CallEnded).reply).tool_calls
+    assert (outcomes(report), response.content) == (["completed"], b"".join(map(sse_event, chunks)))
+    read = evidence(report).transcript.calls[0].reply.tool_calls
     assert [(call.name, json.loads(call.arguments)) for call in read] == [("a", {"x": 1}), ("b", {"y": 2})]
 
 
@@ -300,9 +307,9 @@ def part(api, kind):
             ("responses", {name: "x"}, name)
             for name in ("previous_response_id", "conversation", "prompt", "background")
         ),
-        *((api, {"service_tier": "priority"}, "service_tier") for api in APIS),
-        *((api, {"tools": [{"type": "web_search"}]}, "web_search") for api in APIS),
-        *((api, {"model": "gpt-6-sol"}, "model") for api in APIS),
+        *((api, {"service_tier": "priority"}, "service_tier") for api in DIALECTS),
+        *((api, {"tools": [{"type": "web_search"}]}, "web_search") for api in DIALECTS),
+        *((api, {"model": "gpt-6-sol"}, "model") for api in DIALECTS),
         ("chat", {"n": 2}, "n"),
         ("responses", {"input": [{"id": "msg_1"}]}, "item_reference"),
         ("responses", {"input": [{"type": "reasoning", "id": "rs_1"}]}, "stored_reasoning"),
@@ -367,7 +374,7 @@ def test_200_concurrent_calls_with_faults_and_disconnects_keep_the_books(upstrea
                         await result.response.aread()
 
     plans = [
-        (chance.choice([*APIS]), chance.random() < 0.5, chance.choice([*faults]), chance.random() * 2)
+        (chance.choice([*DIALECTS]), chance.random() < 0.5, chance.choice([*faults]), chance.random() * 2)
         for _ in range(200)
     ]
     report, _ = through_gateway(

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from qualify.checks import plan_of
 from qualify.evidence import events as ev
 from qualify.gateway.route import prepare
-from qualify.jobs.handoff.world import PLAN
-from qualify.run.options import Options, resolve
-from qualify.wire import APIS
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.wire import DIALECTS, ApiRequest
+from qualify.workloads.handoff.rubric import HANDOFF_CHECKS
+from qualify.workloads.token import token_of
 from tests.support.running import KEY, QUALIFY, evidence, outcomes, qualify, verdicts, world_file
 from tests.support.upstream import error
 
@@ -50,19 +53,19 @@ def test_the_directory_and_its_files_are_private(handoff):
 def test_only_the_holder_is_given_the_token_and_it_is_fresh(handoff, upstream):
     server = upstream()
     report = handoff(server)
-    token = evidence(report).token
+    token = token_of(evidence(report))
     asking, replying, _ = (json.dumps(seen.body) for seen in server.requests)
-    assert (report.mode, verdicts(report)) == ("live", dict.fromkeys(PLAN, "ok"))
+    assert (report.mode, verdicts(report)) == ("live", dict.fromkeys(plan_of(*HANDOFF_CHECKS), "ok"))
     assert token not in asking and token in replying
     assert re.findall("[0-9a-f]{24}", server.requests[1].body["messages"][0]["content"]) == [token]
     assert [tool["function"]["name"] for tool in server.requests[1].body["tools"]] == ["tell"]
-    assert evidence(handoff()).token != token
+    assert token_of(evidence(handoff())) != token
 
 
 @pytest.mark.parametrize("include_content", [False, True])
 def test_content_leaves_the_evidence_only_when_asked_for(handoff, include_content):
     report = handoff(include_content=include_content)
-    token = evidence(report).token
+    token = token_of(evidence(report))
     holding = {file.name for file in Path(report.directory).iterdir() if token.encode() in file.read_bytes()}
     assert holding == {"evidence.db", *(["report.json", "report.md", "report.html"] if include_content else [])}
 
@@ -70,7 +73,7 @@ def test_content_leaves_the_evidence_only_when_asked_for(handoff, include_conten
 def test_an_error_that_echoes_the_prompt_does_not_carry_the_token_into_a_report(handoff, upstream):
     report = handoff(upstream(lambda seen: error(400, f"bad: {seen.token}") if seen.token else seen.play()))
     assert "bad: [token]" in report.cause
-    assert evidence(report).token not in report.to_json()
+    assert token_of(evidence(report)) not in report.to_json()
 
 
 def test_even_a_short_key_is_redacted_from_errors(handoff, upstream, monkeypatch):
@@ -97,7 +100,7 @@ def test_the_default_route_sends_what_openai_needs_for_gpt_6_luna():
     route = resolve(Options(rehearse=True)).route
     tools = [{"type": "function", "function": {"name": "tell"}}]
     request = {"model": "gpt-6-luna", "messages": [{"role": "user", "content": "hi"}], "tools": tools}
-    prepared = prepare(route, APIS["chat"], request)
+    prepared = prepare(route, DIALECTS["chat"], ApiRequest("/chat/completions", request))
     assert route.base_url == "https://api.openai.com/v1"
     assert json.loads(prepared.data) == request | {
         "reasoning_effort": "none",

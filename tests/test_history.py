@@ -5,8 +5,9 @@ import subprocess
 import sys
 from contextlib import closing
 
-from qualify.jobs.history import list_runs, never_red, tally
 from qualify.ledger.store import ledger_path
+from qualify.tools.history import list_runs, never_red, tally
+from qualify.workloads.token import token_of
 from tests.support.running import assert_usage_error, evidence, qualify, start
 from tests.support.upstream import error
 
@@ -20,7 +21,7 @@ def test_every_run_has_a_row_with_what_changed_since_the_attempt_before(handoff,
         ("ok", []),
         ("ok", ["model: gpt-6-luna to gpt-6-sol", "budget"]),
     ]
-    assert evidence(reports[1]).token.encode() not in ledger_path(None).read_bytes()
+    assert token_of(evidence(reports[1])).encode() not in ledger_path(None).read_bytes()
 
 
 def test_reds_are_counted_apart_and_a_contaminated_one_does_not_count(handoff, upstream, tmp_path):

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from qualify.errors import UsageError
-from qualify.jobs.liveness import otlp_file
-from qualify.jobs.liveness.model import Question, judge
-from qualify.jobs.liveness.traces import BLIND_SPOTS, survey_traces
+from qualify.base.errors import UsageError
+from qualify.traces.liveness import otlp_file
+from qualify.traces.liveness.model import Question, judge
+from qualify.traces.liveness.traces import BLIND_SPOTS, survey_traces
 
 REAL = Path(__file__).parent / "fixtures" / "otlp"
 T0 = 1798196330  # About when the real spans ended.

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from qualify.jobs.meter import run_meter
 from qualify.run.options import Options
+from qualify.workloads.meter.job import run_meter
 from tests.support.programs import is_running, program
 from tests.support.running import KEY, QUALIFY, assert_usage_error, eventually, outcomes, qualify, start, verdicts
 from tests.support.upstream import error

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from qualify.report import page as report_page
-from qualify.scripted.player import call
+from qualify.upstreams.scripted.player import call
 from qualify.wire import Reply
 from tests.support.browser import in_a_browser, look
 from tests.support.running import evidence, qualify

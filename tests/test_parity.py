@@ -6,9 +6,8 @@ from dataclasses import replace
 import pytest
 
 from qualify import UsageError
-from qualify.gateway.server import Gateway
-from qualify.jobs.parity.arms import run_parity
 from qualify.run.options import Options
+from qualify.workloads.parity.arms import run_parity
 from tests.support.programs import program
 from tests.support.running import qualify, verdicts
 
@@ -37,21 +36,16 @@ text = "Lyon"
 
 
 def tampering(prompt):
-    class Tampering(Gateway):
-        def prepare(self, caller, api, body):
-            prepared = super().prepare(caller, api, body)
-            return replace(prepared, data=prepared.data.replace(b"Capital of France?", prompt.encode()))
-
-    return Tampering
+    return lambda request: replace(request, data=request.data.replace(b"Capital of France?", prompt.encode()))
 
 
 @pytest.fixture
 def parity(tmp_path):
     (tmp_path / "replies.toml").write_text(SCRIPT)
 
-    def run(source=SUITE % "", gateway=Gateway, **options):
+    def run(source=SUITE % "", tamper=lambda request: request, **options):
         options = Options(rehearse=True, script="replies.toml", **options)
-        return asyncio.run(run_parity(options, [*program(source), "{junit}"], gateway=gateway))
+        return asyncio.run(run_parity(options, [*program(source), "{junit}"], tamper=tamper))
 
     return run
 

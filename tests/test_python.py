@@ -1,7 +1,6 @@
 """The Python API and the pytest plugin."""
 
 import asyncio
-import dataclasses
 import json
 import subprocess
 import sys
@@ -9,13 +8,7 @@ import sys
 import pytest
 
 import qualify
-from qualify.api import RunArguments
-from qualify.run.options import Options
 from tests.support.running import KEY
-
-
-def test_every_option_is_a_typed_argument():
-    assert set(RunArguments.__annotations__) == {field.name for field in dataclasses.fields(Options)}
 
 
 def test_runs_can_be_awaited_side_by_side_and_loaded_again():
@@ -45,7 +38,8 @@ def test_a_cancelled_caller_still_gets_a_sealed_report_on_disk(upstream):
 def test_the_plugin_loads_nothing_heavy():
     code = "import sys, pytest; had = set(sys.modules); import qualify.pytest_plugin; print(*set(sys.modules) - had)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert sorted(loaded) == ["qualify", "qualify.errors", "qualify.pytest_plugin", "qualify.version"]
+    ours = {"", ".base", ".base.errors", ".base.version", ".pytest_plugin", ".run", ".run.options"}
+    assert set(loaded) == {f"qualify{name}" for name in ours}
 
 
 SUITE = f"""

@@ -6,16 +6,18 @@ from pathlib import Path
 
 import pytest
 
+from qualify.base.errors import HttpError
 from qualify.evidence import events as ev
-from qualify.jobs import replay as replaying
-from qualify.jobs.handoff.world import handoff_job, load_handoff_world
-from qualify.jobs.replay import replay
-from qualify.residents import mind
 from qualify.run.conduct import conduct
-from qualify.run.options import Options, resolve
-from qualify.scripted.player import call, play
-from qualify.web import HttpError
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.tools import replay as replaying
+from qualify.tools.replay import replay
+from qualify.upstreams.scripted.player import call, play
 from qualify.wire import Reply, ToolCall, Usage
+from qualify.workloads.handoff.job import handoff_job, load_handoff_world
+from qualify.workloads.token import token_of
+from qualify.world.residents import mind
 from tests.support.residents import command
 from tests.support.running import assert_usage_error, edited, evidence, qualify, world_file
 
@@ -55,7 +57,7 @@ def test_seeded_rehearsals_with_faults_and_concurrent_messages_replay_alike(tmp_
         chance = random.Random(seed)
         limits = {"max_attempts": chance.choice([4, 14]), "deadline": chance.choice([0.15, 60, 60, 60, 60])}
         options = Options(rehearse=True, price="1,1", api=chance.choice(["chat", "responses"]), **limits)
-        return await conduct(resolve(options), replace(handoff_job(spec), player=unruly(chance), in_history=False))
+        return await conduct(resolve(options, player=unruly(chance)), replace(handoff_job(spec), in_history=False))
 
     verdicts, overlapped = set(), False
     for seed in range(first_seed, first_seed + 50):
@@ -102,7 +104,7 @@ def test_each_kind_of_divergence_stops_at_the_right_step(handoff, tmp_path, old,
     )
     assert found["recorded"] != found["replayed"]
     assert "not the recorded one" in result["differences"][-1]
-    assert evidence(report).token not in json.dumps(result)
+    assert token_of(evidence(report)) not in json.dumps(result)
 
 
 def test_changed_resident_logic_is_an_agent_divergence(handoff):

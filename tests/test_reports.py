@@ -9,8 +9,9 @@ import junitparser
 import pytest
 from markdown_it import MarkdownIt
 
-from qualify.checks.core import CHECKS, Check, ok
-from qualify.evidence import Evidence
+from qualify.checks import Record, Rubric, ok
+from qualify.checks.core import Check
+from qualify.checks.static import STATIC
 from qualify.report import render
 from qualify.report.build import build_report
 from tests.support.running import QUALIFY, evidence, qualify
@@ -43,11 +44,11 @@ def test_junit_shows_unknown_as_an_error_and_never_as_skipped(handoff):
 
 
 @pytest.mark.parametrize("plan", [[], ["limits.held", "from.the_future"], ["crashing"], ["uncited"]])
-def test_no_checks_or_a_missing_crashed_or_uncited_one_is_unknown(handoff, monkeypatch, plan):
-    monkeypatch.setitem(CHECKS, "crashing", Check(lambda run: 1 / 0, False, False))
-    monkeypatch.setitem(CHECKS, "uncited", Check(lambda run: ok("trust me"), False, False))
+def test_no_checks_or_a_missing_crashed_or_uncited_one_is_unknown(handoff, plan):
+    rubric = Rubric()
+    rubric.checks = (Check("crashing", lambda run: 1 / 0), Check("uncited", lambda run: ok("trust me")), *STATIC)
     first, *rest = evidence(handoff()).events
-    report = build_report(Evidence([replace(first, plan=plan), *rest]))
+    report = build_report(Record(rubric, [replace(first, plan=plan), *rest]))
     assert (report.verdict, report.exit_code, [check.id for check in report.checks]) == ("unknown", 2, plan)
     assert not report.score
     assert "<error" in render.to_junit(report)

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from qualify import UsageError
+from qualify.base.process import OUTPUT_CAP_BYTES
 from qualify.evidence import events as ev
-from qualify.process import OUTPUT_CAP_BYTES
 from tests.support.programs import is_running
 from tests.support.residents import command
 from tests.support.running import assert_usage_error, evidence, outcomes, qualify, verdicts, world_file

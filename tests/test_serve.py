@@ -6,16 +6,16 @@ import socket
 from contextlib import suppress
 from itertools import islice
 
-import httpx2
+import httpx
 import openai
 import pytest
 
 from qualify import UsageError
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.jobs.liveness import Liveness
-from qualify.jobs.replay import replay
-from qualify.run.reports import regrade
+from qualify.tools.replay import replay
+from qualify.tools.stored import regrade
+from qualify.traces.liveness import Liveness
 from tests.support.residents import command
 from tests.support.running import assert_usage_error, dead_url, eventually, qualify, start, verdicts, world_file
 from tests.support.served import serving
@@ -101,7 +101,7 @@ def test_a_resident_that_is_stopped_is_stalled_and_one_that_is_killed_is_dead(tm
         pid = Evidence.load(world.directory).first(ev.ChildStarted).pid
 
         os.kill(pid, signal.SIGSTOP)
-        with suppress(httpx2.TimeoutException):
+        with suppress(httpx.TimeoutException):
             world.ask("What is the token?", timeout=0.3)
         assert states(url=world.url)["holder"] == "working", "work that is still running is not a failure"
         eventually(lambda: states(url=world.url, stall_after="0.5s") == {"seeker": "working", "holder": "stalled"})

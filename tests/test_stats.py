@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import special
 from scipy import stats as scipy
 
-from qualify import stats
+from qualify.base import stats
 
 counts = st.integers(1, 3000).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 small_counts = st.integers(1, 60).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))

@@ -9,10 +9,11 @@ import pytest
 
 from qualify import UsageError
 from qualify.evidence import Evidence
-from qualify.jobs.handoff import Handoff
-from qualify.jobs.replay import replay
-from qualify.run.control import Control
-from qualify.run.reports import regrade
+from qualify.run.supervisor import Supervisor
+from qualify.tools.replay import replay
+from qualify.tools.stored import regrade
+from qualify.workloads.handoff.planning import Handoff
+from qualify.workloads.token import token_of
 from tests.support.browser import in_a_browser, look
 from tests.support.campaigns import campaign, counts, holder_goes, idle
 from tests.support.programs import program
@@ -27,7 +28,7 @@ def test_each_trial_has_its_own_token_and_needs_only_its_evidence(tmp_path):
     assert report["trials"]["lower_bound"] == pytest.approx(0.05**0.1)
     folders = sorted((tmp_path / "run/trials").iterdir())
     assert {file.name for folder in folders for file in folder.iterdir()} == {"evidence.db"}
-    assert len({Evidence.load(folder).token for folder in folders}) == 10
+    assert len({token_of(Evidence.load(folder)) for folder in folders}) == 10
     assert (len(regrade(folders[0]).checks), (folders[0] / "report.html").exists()) == (13, True)
     assert replay(folders[1])["verdict"] == "ok"
     assert qualify("report", "run", "--json").stdout == result.stdout
@@ -60,7 +61,7 @@ def test_the_bounds_decide_and_unknown_trials_never_do(upstream, wrong, rate, ve
 def test_one_budget_holds_at_any_concurrency_and_what_it_cuts_short_is_unknown(upstream):
     server, warnings = upstream(lambda seen: seen.play(usage=None)), []
     options = {"price": "0,1", "budget_usd": 0.021}
-    report = campaign(200, server, options=options, concurrency=30, control=Control(warn=warnings.append))
+    report = campaign(200, server, options=options, concurrency=30, supervisor=Supervisor(warn=warnings.append))
     assert (len(server.requests), report.budget.committed_usd, report.verdict) == (10, 0.02, "unknown")
     assert counts(report) == (3, 0, 197)
     assert "looks too small" in warnings[0]

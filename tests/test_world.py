@@ -4,9 +4,11 @@ import asyncio
 
 from qualify.evidence import events as ev
 from qualify.run.conduct import conduct
-from qualify.run.lifecycle import Job
-from qualify.run.options import Options, resolve
-from qualify.run.stage import Stage
+from qualify.run.job import Job
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.workloads.stage.rubric import WorldRubric
+from qualify.workloads.stage.staging import Stage
 from qualify.world.spec import find_world, load_world
 from tests.support.running import evidence
 
@@ -19,7 +21,7 @@ def on_stage(scene):
         await stage.open()
         await scene(stage)
 
-    job = Job(name="scene", subject="", plan=["shutdown.clean"], work=work)
+    job = Job(rubric=WorldRubric(), subject="", plan=["shutdown.clean"], work=work)
     run = evidence(asyncio.run(conduct(resolve(Options(rehearse=True, price="0,0")), job)))
     assert not (crash := run.first(ev.Crashed)), crash.traceback
     return run

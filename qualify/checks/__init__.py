@@ -1,19 +1,20 @@
 """Evidence in, verdicts with cited events out. No I/O and no clock, so any run can be graded again."""
 
-from qualify.checks import (  # noqa: F401 (each registers its checks)
-    assertions,
-    attribution,
-    campaign,
-    command,
-    control,
-    crew,
-    exchange,
-    gate,
-    parity,
-    run,
-    serving,
-    world,
-)
-from qualify.checks.core import Finding, Graded, grade
+from qualify.checks.core import Check, Graded, check, grade, plan_of
+from qualify.checks.finding import Finding, fail, ok, unknown, worst
+from qualify.checks.rubric import Record, Rubric
 
-__all__ = ["Finding", "Graded", "grade"]
+__all__ = [
+    "Check",
+    "Finding",
+    "Graded",
+    "Record",
+    "Rubric",
+    "check",
+    "fail",
+    "grade",
+    "ok",
+    "plan_of",
+    "unknown",
+    "worst",
+]

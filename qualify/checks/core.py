@@ -1,66 +1,44 @@
 """What a check is, and the rules that hold for all of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from qualify.evidence import Evidence
-from qualify.evidence.events import Event, Verdict
+from qualify.checks.finding import Finding, unknown
+
+if TYPE_CHECKING:
+    from qualify.checks.rubric import Record
 
 
 @dataclass(frozen=True)
-class Finding:
-    verdict: Verdict
-    reason: str
-    events: tuple[int, ...] = ()
-    hint: str = ""
-    inferred: bool = False  # Nothing was seen to be wrong; something is missing, and blame gave the verdict.
-    static: bool = False  # For a check that is static in some runs only.
-    standalone: bool = True  # The reason makes sense without saying what is missing.
+class Check:
+    """An id that ends in `*` is a family, whose function is also given the rest of the id."""
 
+    id: str
+    function: Callable[..., Finding]
+    static: bool = False  # Its failure can't be excused by a system that moved.
+    whole: bool = False  # It says that something never happened, which only a sealed log can show.
+    variant: str = ""  # Tells it from another workload's check of the same id.
 
-def finding(verdict: Verdict, reason: str, *events: Event | None, hint: str = "") -> Finding:
-    return Finding(verdict, reason, tuple(sorted({event.seq for event in events if event})), hint)
+    def __call__(self, run: "Record", *member: str) -> Finding:
+        return self.function(run, *member)
 
+    @property
+    def label(self) -> str:
+        return f"{self.variant}:{self.id}" if self.variant else self.id
 
-def ok(reason: str, *events: Event | None) -> Finding:
-    return finding("ok", reason, *events)
-
-
-def fail(reason: str, *events: Event | None, hint: str = "") -> Finding:
-    return finding("fail", reason, *events, hint=hint)
-
-
-def unknown(reason: str, *events: Event | None, hint: str = "") -> Finding:
-    return finding("unknown", reason, *events, hint=hint)
-
-
-CheckFunction = Callable[..., Finding]
-
-
-class Check(NamedTuple):
-    function: CheckFunction
-    static: bool
-    whole: bool
-
-
-CHECKS: dict[str, Check] = {}
+    def covers(self, check_id: str) -> bool:
+        return check_id.startswith(self.id[:-1]) if self.id.endswith("*") else check_id == self.id
 
 
 def check(
-    check_id: str, *, job: str = "", static: bool = False, whole: bool = False
-) -> Callable[[CheckFunction], CheckFunction]:
-    """Register a check. An id that ends in `.*` is a family, whose function is also given the rest of the id.
+    check_id: str, *, static: bool = False, whole: bool = False, variant: str = ""
+) -> Callable[[Callable[..., Finding]], Check]:
+    return lambda function: Check(check_id, function, static, whole or static, variant)
 
-    A `static` failure can't be excused by a system that moved. A `whole` check says that something never happened,
-    which only a sealed log can show. With `job`, it stands in for the check of that id in runs of that job.
-    """
 
-    def register(function: CheckFunction) -> CheckFunction:
-        CHECKS[f"{job}:{check_id}" if job else check_id] = Check(function, static, whole or static)
-        return function
-
-    return register
+def plan_of(*checks: Check) -> list[str]:
+    return [each.id for each in checks]
 
 
 class Graded(NamedTuple):
@@ -70,23 +48,17 @@ class Graded(NamedTuple):
     graded: bool = True  # False if the check is missing or crashed.
 
 
-def grade(run: Evidence) -> list[Graded]:
+def grade(run: "Record") -> list[Graded]:
     """Grade the checks that the run planned, and only those."""
     return [_grade(check_id, run) for check_id in run.start.plan]
 
 
-def _grade(check_id: str, run: Evidence) -> Graded:
-    family, _, member = check_id.partition(".")
-    exact: Check | None
-    if found := CHECKS.get(f"{run.start.job}:*"):
-        exact, member = None, check_id
-    else:
-        exact = CHECKS.get(f"{run.start.job}:{check_id}") or CHECKS.get(check_id)
-        found = exact or CHECKS.get(f"{family}.*")
+def _grade(check_id: str, run: "Record") -> Graded:
+    found = next((each for each in run.rubric.checks if each.covers(check_id)), None)
     if found is None:
         return Graded(check_id, unknown("this version of qualify has no such check"), graded=False)
     try:
-        result = found.function(run) if exact else found.function(run, member)
+        result = found(run, check_id[len(found.id) - 1 :]) if found.id.endswith("*") else found(run)
     except Exception as error:
         return Graded(check_id, unknown(f"the check crashed: {type(error).__name__}"), graded=False)
     if result.verdict == "ok" and not result.events:
@@ -94,9 +66,3 @@ def _grade(check_id: str, run: Evidence) -> Graded:
     elif result.verdict == "ok" and found.whole and not run.sealed:
         result = replace(result, verdict="unknown", reason=f"the evidence is not whole; until then, {result.reason}")
     return Graded(check_id, result, found.static or result.static)
-
-
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """No verdicts at all is no evidence."""
-    seen = set(verdicts)
-    return "fail" if "fail" in seen else "ok" if seen == {"ok"} else "unknown"

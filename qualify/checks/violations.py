@@ -1,9 +1,9 @@
 """The two ways in which an upstream can break the deal that a reservation rests on."""
 
-from qualify.checks.core import Finding, fail
+from qualify.base.text import dollars, one_line
+from qualify.checks.finding import Finding, fail
 from qualify.evidence import Evidence
-from qualify.text import dollars, one_line
-from qualify.wire.common import names_model
+from qualify.wire.shapes import names_model
 
 
 def wrong_model(run: Evidence) -> Finding | None:

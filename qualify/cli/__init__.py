@@ -5,14 +5,15 @@ import json
 import os
 import signal
 import sys
+import time
 import traceback
 from contextlib import suppress
 from typing import NoReturn
 
-from qualify import echo
-from qualify.errors import EXIT_BUG, EXIT_USAGE, UsageError
-from qualify.run.control import RECEIPT_VARIABLE, Control
-from qualify.text import Redactor, one_line
+from qualify.base import echo
+from qualify.base.errors import EXIT_BUG, EXIT_USAGE, UsageError
+from qualify.base.text import Redactor, one_line
+from qualify.run.supervisor import RECEIPT_VARIABLE, Supervisor
 
 
 def main() -> NoReturn:
@@ -21,15 +22,15 @@ def main() -> NoReturn:
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
     gc.set_threshold(20_000, 5, 5)  # By default, a sixth of start-up goes on scanning the libraries' objects.
-    control = Control(warn=_complain)
+    supervisor = Supervisor(started=time.monotonic(), warn=_complain)
     hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []  # Not under nohup.
     for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
-        signal.signal(number, lambda received, _: control.interrupt(received))
+        signal.signal(number, lambda received, _: supervisor.interrupt(received))
     receipt = os.environ.pop(RECEIPT_VARIABLE, None)  # Not for this run's own children.
-    code = _run(control)
+    code = _run(supervisor)
     if receipt:
         with suppress(OSError), open(receipt, "a") as file:
-            print(json.dumps({"cause": "see its output", **control.outcome, "exit_code": code}), file=file)
+            print(json.dumps({"cause": "see its output", **supervisor.outcome, "exit_code": code}), file=file)
     echo.flush(1)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
@@ -37,17 +38,17 @@ def main() -> NoReturn:
     os._exit(code)  # All is written. A normal exit would wait for stray threads, which no deadline bounds.
 
 
-def _run(control: Control) -> int:
+def _run(supervisor: Supervisor) -> int:
     from qualify.cli.app import invoke
 
     try:
-        return invoke(sys.argv[1:], control)
+        return invoke(sys.argv[1:], supervisor)
     except UsageError as error:
         _complain(str(error))
-        control.outcome = {"cause": _redacted(str(error))}
+        supervisor.outcome = {"cause": _redacted(str(error))}
         return EXIT_USAGE
     except KeyboardInterrupt:
-        return 128 + (control.signal or signal.SIGINT)
+        return 128 + (supervisor.signal or signal.SIGINT)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE

@@ -1,30 +1,24 @@
 """The command tree."""
 
-from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 from typer.exceptions import TyperException
 
-from qualify.cli import audit, benchmarking, export, operating, reading, release, testing
-from qualify.errors import UsageError
-from qualify.run.control import Control
-from qualify.version import __version__
+from qualify.base.errors import UsageError
+from qualify.base.version import __version__
+from qualify.run.supervisor import Supervisor
 
-# By what a user wants to do.
-GROUPS: dict[str, dict[str, Callable[..., int] | typer.Typer]] = {
-    "Test your agents": {"handoff": testing.handoff, "worlds": testing.worlds},
-    "Cap what any command spends": {"meter": testing.meter, "parity": testing.parity},
-    "Find out why a run went wrong": {"report": reading.report, "replay": reading.replay, "export": export.export},
-    "Gate a release": {
-        "gate": release.gate,
-        "provoke": release.provoke,
-        "history": release.history,
-        "audit": audit.audit,
-    },
-    "Operate agents": {"serve": operating.serve, "liveness": operating.liveness},
-    "Measure and compare": {"benchmark": benchmarking.benchmark, "compare": benchmarking.compare},
+# By what a user wants to do. Each is the function or the group of its name, in the module of its name.
+GROUPS = {
+    "Test your agents": ("handoff", "worlds"),
+    "Cap what any command spends": ("meter", "parity"),
+    "Find out why a run went wrong": ("report", "replay", "export"),
+    "Gate a release": ("gate", "provoke", "history", "audit"),
+    "Operate agents": ("serve", "liveness"),
+    "Measure and compare": ("benchmark", "compare"),
 }
 
 
@@ -40,9 +34,9 @@ def _build(arguments: list[str]) -> typer.Typer:
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
     app = typer.Typer(cls=_Grouped, add_completion=False, rich_markup_mode=None, context_settings=settings)
     app.callback()(qualify)
-    commands = {name: command for group in GROUPS.values() for name, command in group.items()}
-    called = next(iter(arguments), "")
-    for name, command in ({called: commands[called]} if called in commands else commands).items():
+    names, called = [name for group in GROUPS.values() for name in group], next(iter(arguments), "")
+    for name in [called] if called in names else names:
+        command = getattr(import_module(f"qualify.cli.{name}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
@@ -67,10 +61,10 @@ def qualify(
     """
 
 
-def invoke(arguments: list[str], control: Control) -> int:
+def invoke(arguments: list[str], supervisor: Supervisor) -> int:
     try:
         with (command := typer.main.get_command(_build(arguments))).make_context(
-            "qualify", arguments, obj=control
+            "qualify", arguments, obj=supervisor
         ) as context:
             return int(command.invoke(context))
     except typer.Exit as done:

@@ -1,20 +1,20 @@
-"""The command that checks status documents."""
+"""`qualify audit`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from qualify.base.text import one_line
 from qualify.cli.flags import JsonFlag, interruptible
 from qualify.cli.show import paint, say, say_json
-from qualify.text import one_line
 
 PathsArgument = Annotated[list[Path], typer.Argument(metavar="PATH...", help="A Markdown file, or a folder of them.")]
 
 
 def audit(context: typer.Context, paths: PathsArgument, as_json: JsonFlag = False) -> int:
     """Check the commits, paths and done claims in status documents."""
-    from qualify.jobs.audit import run
+    from qualify.tools.audit import run
 
     interruptible(context)
     result = run(paths)

@@ -1,13 +1,13 @@
-"""The command that hands runs to other tools."""
+"""`qualify export`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from qualify.base.text import one_line
 from qualify.cli.flags import ContentFlag, JsonFlag, interruptible
 from qualify.cli.show import say, say_json
-from qualify.text import one_line
 
 RunsArgument = Annotated[list[Path], typer.Argument(metavar="DIR...", help="A run, or a folder with runs below it.")]
 FormatFlag = Annotated[
@@ -25,7 +25,7 @@ def export(
     as_json: JsonFlag = False,
 ) -> int:
     """Write runs as step records, a table of outcomes, or traces."""
-    from qualify.jobs.export import export_runs
+    from qualify.tools.export import export_runs
 
     interruptible(context)
     result = export_runs(directories, format_name, out, include_content=include_content)

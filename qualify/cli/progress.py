@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qualify import echo
-from qualify.run.control import Control, Progress
-from qualify.text import dollars, one_line
+from qualify.base import echo
+from qualify.base.text import dollars, one_line
+from qualify.run.supervisor import Progress, Supervisor
 
 
 def describe(progress: Progress) -> str:
@@ -27,13 +27,13 @@ def _bar(done: int, total: int) -> str:
 
 
 @contextmanager
-def showing(control: Control, *, live: bool) -> Iterator[None]:
-    with _live_line(control) if live and sys.stderr.isatty() else _plain_lines(control):
+def showing(supervisor: Supervisor, *, live: bool) -> Iterator[None]:
+    with _live_line(supervisor) if live and sys.stderr.isatty() else _plain_lines(supervisor):
         yield
 
 
 @contextmanager
-def _plain_lines(control: Control) -> Iterator[None]:
+def _plain_lines(supervisor: Supervisor) -> Iterator[None]:
     shown, shown_at = "", 0.0
 
     def show(progress: Progress) -> None:
@@ -42,7 +42,7 @@ def _plain_lines(control: Control) -> Iterator[None]:
             shown, shown_at = progress.step, time.monotonic()
             echo.echo(2, f"qualify: {describe(progress)}\n".encode())
 
-    control.on_progress = show
+    supervisor.on_progress = show
     try:
         yield
     finally:
@@ -50,7 +50,7 @@ def _plain_lines(control: Control) -> Iterator[None]:
 
 
 @contextmanager
-def _live_line(control: Control) -> Iterator[None]:
+def _live_line(supervisor: Supervisor) -> Iterator[None]:
     from rich.console import Console, RenderableType
     from rich.live import Live
     from rich.spinner import Spinner
@@ -66,6 +66,6 @@ def _live_line(control: Control) -> Iterator[None]:
     def show(progress: Progress) -> None:
         latest[:] = [progress]
 
-    control.on_progress = show
+    supervisor.on_progress = show
     with Live(console=Console(stderr=True), get_renderable=render, transient=True, redirect_stdout=False):
         yield

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qualify import echo
-from qualify.errors import EXIT_CODES
-from qualify.text import count, dollars, one_line
+from qualify.base import echo
+from qualify.base.errors import EXIT_CODES
+from qualify.base.text import count, dollars, one_line
 
 if TYPE_CHECKING:
     from qualify.report.model import Report
@@ -57,7 +57,7 @@ def show_report(report: "Report", as_json: bool) -> int:
         say(text if sys.stdout.encoding.lower() == "utf-8" else json.dumps(json.loads(text), indent=2))
         return report.exit_code
     rows: list[tuple[str, ...]] = [(c.verdict, c.id, _short(c.reason, report.cause)) for c in report.checks]
-    if report.job == "provoke":
+    if provoked := any(check.seen is not None for check in report.checks):
         rows = [(c.verdict, c.id, f"seen: {', '.join(c.seen or [])}", c.reason) for c in report.checks]
     table([*rows, *(("not run", f"step.{step.name}", step.reason) for step in report.not_run)], indent="  ")
     if report.steps and report.score is not None:
@@ -72,7 +72,7 @@ def show_report(report: "Report", as_json: bool) -> int:
         table(((f"#{c.call}", c.resident, c.outcome, c.error) for c in unfinished[:MOST_LISTED]), indent="  ")
     budget = report.budget
     say()
-    if report.calls or report.job not in ("gate", "provoke"):
+    if report.calls or not (report.steps or provoked):
         say(", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
         spent = f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)}"
         say(f"{spent} committed, {count(budget.attempts, 'attempt')}")

@@ -2,20 +2,21 @@
 
 import asyncio
 import hashlib
-import json
 import os
 import sqlite3
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
-from qualify.evidence.events import E, Event, Sealed
-from qualify.text import Redactor
+from qualify.base.text import Redactor
+from qualify.evidence.bodies import Packer, encode
+from qualify.evidence.events.core import E, Event
+from qualify.evidence.events.run import Sealed
 
 FILE_NAME = "evidence.db"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = 0x514C4659  # "QLFY"
 
 _SCHEMA = f"""
@@ -27,18 +28,24 @@ CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'evid
 CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'evidence is append-only'); END;
 CREATE TRIGGER no_replace BEFORE INSERT ON events WHEN NEW.seq <= (SELECT max(seq) FROM events)
   BEGIN SELECT RAISE(ABORT, 'evidence is append-only'); END;
+CREATE TABLE pieces (number INTEGER PRIMARY KEY, seq INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TRIGGER no_piece_update BEFORE UPDATE ON pieces BEGIN SELECT RAISE(ABORT, 'evidence is append-only'); END;
+CREATE TRIGGER no_piece_delete BEFORE DELETE ON pieces BEGIN SELECT RAISE(ABORT, 'evidence is append-only'); END;
+CREATE TRIGGER no_piece_replace BEFORE INSERT ON pieces WHEN NEW.number <= (SELECT max(number) FROM pieces)
+  BEGIN SELECT RAISE(ABORT, 'evidence is append-only'); END;
 """
 
 _DISK = ThreadPoolExecutor(16, "qualify-disk")  # Its own, so that a DNS lookup that hangs delays no write.
-_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class JournalError(Exception):
     """The disk would not take an event."""
 
 
-def chain(previous: str, seq: int, t: float, kind: str, body: str) -> str:
-    return hashlib.sha256(f"{previous}\n{seq}\n{t:.6f}\n{kind}\n{body}".encode()).hexdigest()
+def chain(previous: str, seq: int, t: float, kind: str, body: str, pieces: Iterable[tuple[int, str]]) -> str:
+    """An event vouches for the one before, and for the number and digest of each piece that it is the first to use."""
+    brought = "".join(f"\n{number} {digest}" for number, digest in pieces)
+    return hashlib.sha256(f"{previous}\n{seq}\n{t:.6f}\n{kind}\n{body}{brought}".encode()).hexdigest()
 
 
 @cache
@@ -57,7 +64,9 @@ class Journal:
     up no other call or trial. Events that the disk refuses stay queued and go with the next commit that works.
     """
 
-    def __init__(self, path: Path, clock: Callable[[], float], redactor: Redactor, *, linger_s: float = 0) -> None:
+    def __init__(
+        self, path: Path, clock: Callable[[], float], redactor: Redactor, *, linger_s: float = 0, disk: Executor = _DISK
+    ) -> None:
         """With `linger_s`, events share a commit for that long instead."""
         self.listeners: list[Callable[[Event], None]] = []
         self.on_failure: Callable[[str], None] = lambda _: None
@@ -66,7 +75,9 @@ class Journal:
         self._redactor = redactor
         self.digest = ""
         self._queue: list[tuple[int, float, str, str, str]] = []
-        self._linger_s = linger_s
+        self._pieces: list[tuple[int, int, bytes]] = []
+        self._packer = Packer(redactor)
+        self._linger_s, self._disk = linger_s, disk
         self._scheduled: asyncio.Handle | None = None
         self._closed = False
         self._has_synced = False
@@ -84,13 +95,19 @@ class Journal:
         if self._closed:
             return event
         event.seq, event.t = self.seq + 1, round(self._clock(), 6)
-        body = self._redactor.text(_encode(event.fields()))
-        digest = chain(self.digest, event.seq, event.t, event.kind, body)
+        fields = event.fields() | {name: self._packer.pack(getattr(event, name)) for name in event.bodies}
+        body, pieces = self._redactor.text(encode(fields)), self._packer.new
+        digest = chain(self.digest, event.seq, event.t, event.kind, body, [(p.number, d) for d, p in pieces.items()])
+        queued = len(self._pieces)
+        self._pieces += [(piece.number, event.seq, piece.data) for piece in pieces.values()]
         self._queue.append((event.seq, event.t, event.kind, body, digest))
         if or_raise and (problem := self._commit()):
             self._queue.pop()
+            del self._pieces[queued:]
+            pieces.clear()
             self.on_failure(problem)
             raise JournalError(problem)
+        self._packer.keep()
         self.seq, self.digest = event.seq, digest
         if self._queue and not self._scheduled:
             loop = asyncio.get_running_loop()
@@ -114,7 +131,7 @@ class Journal:
             self._has_synced = True
 
         try:
-            await asyncio.get_running_loop().run_in_executor(_DISK, sync_files)
+            await asyncio.get_running_loop().run_in_executor(self._disk, sync_files)
         except OSError as error:
             self.on_failure(str(error.strerror))
             raise JournalError(error.strerror) from None
@@ -124,7 +141,7 @@ class Journal:
         with suppress(JournalError):
             self.append(Sealed(), or_raise=True)
         self._closed = True
-        await asyncio.get_running_loop().run_in_executor(_DISK, self._close)
+        await asyncio.get_running_loop().run_in_executor(self._disk, self._close)
 
     def _close(self) -> None:
         with suppress(sqlite3.Error):  # A reader is attached. The log is whole either way.
@@ -140,6 +157,7 @@ class Journal:
         try:
             self._db.execute("BEGIN")
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", self._queue)
+            self._db.executemany("INSERT INTO pieces VALUES (?, ?, ?)", self._pieces)
             self._db.execute("COMMIT")
         except sqlite3.Error as error:
             with suppress(sqlite3.Error):
@@ -148,4 +166,5 @@ class Journal:
         if self._queue[0][0] == 1:  # Starting the log would sync, here on the loop. From now on only checkpoints do.
             self._db.execute("PRAGMA synchronous = NORMAL")
         self._queue.clear()
+        self._pieces.clear()
         return None

@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 
 import anyio
 
-from qualify.wire.common import LONGEST_RETRY_WAIT_S, retry_after_s
+from qualify.base.http import LONGEST_RETRY_WAIT_S
 
 _LONGEST_GUESS_S = 8
 _PLACE_HELD_S = 1  # For a retry that is on its way back.
@@ -49,14 +49,14 @@ class Pacer:
             self._queue.remove(ticket)
             self._wake()
 
-    def leave(self, request: Hashable, status: int | None, headers: Mapping[str, str]) -> None:
+    def leave(self, request: Hashable, status: int | None, asked_s: float | None) -> None:
+        """`asked_s` is the wait that the upstream asked for."""
         self._in_flight -= 1
         self._expected_until.pop(request, None)
         refusals, now = self._refusals.pop(request, 0), anyio.current_time()
         if status == 429:
             self._pauses += now >= self._paused_until  # The rest of a burst is the same news.
             self._allowed = max(1, self._allowed / 2)
-            asked_s = retry_after_s(headers)
             wait_s = min(2.0 ** (self._pauses - 1), _LONGEST_GUESS_S) if asked_s is None else asked_s
             if wait_s < LONGEST_RETRY_WAIT_S:  # Beyond that it is an outage, which no trial can sit out.
                 self._paused_until = max(self._paused_until, now + wait_s)

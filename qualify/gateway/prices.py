@@ -7,7 +7,7 @@ from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from qualify.errors import UsageError
+from qualify.base.errors import UsageError
 from qualify.gateway.budget import NANO, Price
 
 _INPUT_RATES = ("input_mtok", "cache_read_mtok")

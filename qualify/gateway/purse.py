@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import anyio
 
+from qualify.base.errors import HttpError
+from qualify.base.text import dollars
 from qualify.gateway.budget import NANO, Budget
-from qualify.text import dollars
-from qualify.web import HttpError
 
 
 class Purse:

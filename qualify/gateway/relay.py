@@ -3,61 +3,50 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-import httpx2
-from starlette.requests import Request
 from starlette.types import Send
 
-from qualify import jsonio
+from qualify.base import jsonio
+from qualify.base.errors import HttpError
+from qualify.base.text import Redactor
 from qualify.gateway.route import Prepared
 from qualify.gateway.standin import Swap
-from qualify.gateway.upstream import NEVER_LEFT, Upstream
-from qualify.web import HttpError, sse
-from qualify.wire import Api, Reply
-from qualify.wire.common import Stream
+from qualify.upstreams.protocol import CONNECTION_LOST, UNREACHABLE, Incoming, Outgoing, Upstream
+from qualify.wire import Dialect, Reply
+from qualify.wire.roles import Stream
 from qualify.wire.sse import Splitter
 
 MAX_REPLY_BYTES = 16 * 2**20  # A plain reply, or one event of a stream.
 MAX_STREAM_BYTES = 64 * 2**20
-
 REHEARSAL_HEADER = "x-qualify-rehearsal"
 
 
-async def read_reply(response: httpx2.Response) -> bytes:
-    data = bytearray()
-    async for chunk in response.aiter_bytes():
-        data += chunk
-        if len(data) > MAX_REPLY_BYTES:
+async def read_reply(incoming: Incoming, into: bytearray) -> bytes:
+    async for chunk in incoming.chunks:
+        into += chunk
+        if len(into) > MAX_REPLY_BYTES:
+            into.clear()
             raise _too_large(MAX_REPLY_BYTES)
-    return bytes(data)
+    return bytes(into)
 
 
 def _too_large(limit: int) -> HttpError:
     return HttpError(502, "reply_too_large", f"the upstream's reply is larger than {limit // 2**20} MiB")
 
 
-def check_status(response: httpx2.Response) -> None:
-    if 300 <= response.status_code < 400:
-        message = f"the upstream answered with a redirect ({response.status_code}), which is never followed"
-        raise HttpError(502, "redirect", message)
-    if not 200 <= response.status_code < 600:
-        raise HttpError(502, "bad_status", f"the status {response.status_code} is not HTTP")
-
-
-def broken(error: httpx2.HTTPError) -> HttpError:
-    detail = str(error) or type(error).__name__
-    if isinstance(error, NEVER_LEFT):
-        return HttpError(502, "unreachable", f"the upstream is unreachable: {detail}")
-    return HttpError(502, "connection_lost", f"the connection to the upstream broke: {detail}")
+def check_status(status: int) -> None:
+    if 300 <= status < 400:
+        raise HttpError(502, "redirect", f"the upstream answered with a redirect ({status}), which is never followed")
+    if not 200 <= status < 600:
+        raise HttpError(502, "bad_status", f"the status {status} is not HTTP")
 
 
 @dataclass
 class Relay:
     """`on_end` is called before the client can see the reply's end, so the evidence is never behind the client."""
 
-    upstream: Upstream
-    api: Api
+    dialect: Dialect
     prepared: Prepared
-    request: Request
+    redactor: Redactor
     send: Send
     headers: dict[str, str]
     on_model: Callable[[list[str]], None]
@@ -67,93 +56,96 @@ class Relay:
     reply: Reply = field(default_factory=Reply)
     status: int | None = None
     received_headers: Mapping[str, str] = field(default_factory=dict)
+    received: bytearray = field(default_factory=bytearray)  # Up to the reply's end.
+    stream: Stream | None = None
     left: bool = False
     ended: bool = False
     cancelled: bool = False
-    _stream: Stream | None = None
     _started: bool = False
     _finished: bool = False
 
-    async def run(self, after: Awaitable[None]) -> None:
+    async def run(self, upstream: Upstream, request: Outgoing, after: Awaitable[None]) -> None:
         try:
             await after
             self.left = True
-            async with self.upstream.open("POST", self.api.path, self.prepared.data, self.request.headers) as response:
-                self.status, self.received_headers = response.status_code, dict(response.headers.items())
-                check_status(response)
-                kind = self.received_headers.get("content-type", "")
-                if self.prepared.streamed and response.is_success and "json" not in kind and "html" not in kind:
-                    await self._streamed(response)
+            async with upstream.open(request) as incoming:
+                self.status, self.received_headers = incoming.status, incoming.headers
+                check_status(incoming.status)
+                kind = incoming.headers.get("content-type", "")
+                if self.prepared.streamed and incoming.status < 300 and "json" not in kind and "html" not in kind:
+                    await self._streamed(incoming)
                 else:
-                    await self._plain(response)
-        except httpx2.HTTPError as error:
-            self.left = not isinstance(error, NEVER_LEFT)
-            await self.abort(broken(error))
+                    await self._plain(incoming)
         except HttpError as error:
+            self.left &= error.code != UNREACHABLE
             await self.abort(error)
 
     def end(self, error: HttpError | None = None, *, cancelled: bool = False) -> None:
         if self.ended:
             return
         self.ended, self.cancelled = True, cancelled
-        if self._stream:
-            self.reply = self._stream.finish()
+        if self.stream:
+            self.reply = self.stream.finish()
         if error:
             self.reply.error, self.reply.error_code = error.message, error.code
         self.on_end(self)
 
     async def abort(self, error: HttpError) -> None:
         """End the attempt, and tell the client why in whatever way is still open."""
-        was_whole = self.ended
+        was_whole, wire = self.ended, self.dialect.wire
         self.end(error)
-        body = self.upstream.redactor.data(sse(error.body) if self._started else jsonio.dumps(error.body))
+        body = self.redactor.data(wire.error_event(error) if self._started else jsonio.dumps(wire.error_body(error)))
         if not self._started:
-            retry = [] if error.code in ("unreachable", "connection_lost") else [(b"x-should-retry", b"false")]
-            await self._start(error.status, [(b"content-type", b"application/json"), *retry])
-        await self._finish(b"" if was_whole and self._stream and not self.cancelled else body)
+            retry = {} if error.code in (UNREACHABLE, CONNECTION_LOST) else {"x-should-retry": "false"}
+            await self._start(error.status, {"content-type": "application/json", **retry})
+        await self._finish(b"" if was_whole and self.stream and not self.cancelled else body)
 
-    async def _plain(self, response: httpx2.Response) -> None:
-        data = self.upstream.redactor.data(await read_reply(response))
-        self.reply = self.api.read(data)
-        if not response.is_success:
-            data = self.upstream.redactor.error(data.decode("latin-1")).encode("latin-1")
-            self.reply.error = f"HTTP {response.status_code}: {self.reply.error or 'no reason given'}"
+    async def _plain(self, incoming: Incoming) -> None:
+        data = self.redactor.data(await read_reply(incoming, self.received))
+        self.reply = self.dialect.read(data)
+        if incoming.status >= 300:
+            data = self.redactor.error(data.decode("latin-1")).encode("latin-1")
+            self.reply.error = f"HTTP {incoming.status}: {self.reply.error or 'no reason given'}"
+        self.received[:] = data
         self.end()
-        data = self.swap.hide(data) if self.swap else data
-        length = (b"content-length", str(len(data)).encode())
-        await self._start(response.status_code, [*self.upstream.relayed_headers(response), length])
+        data = self._for_client(data)
+        await self._start(incoming.status, {**incoming.headers, "content-length": str(len(data))})
         await self._finish(data)
 
-    async def _streamed(self, response: httpx2.Response) -> None:
-        self._stream, splitter, total = self.api.stream(), Splitter(), 0
-        await self._start(response.status_code, self.upstream.relayed_headers(response))
-        async for chunk in response.aiter_bytes():
-            passed = b"".join(self._read(self._stream, *event) for event in splitter.feed(chunk))
+    async def _streamed(self, incoming: Incoming) -> None:
+        self.stream, splitter, total = self.dialect.stream(), Splitter(), 0
+        await self._start(incoming.status, incoming.headers)
+        async for chunk in incoming.chunks:
+            passed = b"".join(self._read(self.stream, *event) for event in splitter.feed(chunk))
             total += len(chunk)
             if total > MAX_STREAM_BYTES or splitter.held_bytes > MAX_REPLY_BYTES:
                 raise _too_large(MAX_STREAM_BYTES if total > MAX_STREAM_BYTES else MAX_REPLY_BYTES)
             if passed:
                 await self.send({"type": "http.response.body", "body": passed, "more_body": True})
-        rest = self._read(self._stream, *splitter.flush())
+        rest = self._read(self.stream, *splitter.flush())
         self.end()
         await self._finish(rest)
 
     def _read(self, stream: Stream, raw: bytes, data: str | None) -> bytes:
         """Fold one event into the reply, and return what the client gets of it."""
+        if not self.ended:
+            self.received += raw
         if data is not None and not self.ended:
-            usage_only = stream.feed(self.upstream.redactor.text(data))
+            usage_only = stream.feed(self.redactor.text(data))
             self.on_model(stream.reply.models)
-            if stream.done or stream.reply.error is not None:
+            if stream.is_over:
                 self.end()
             elif usage_only and self.prepared.hide_usage:
                 return b""
-        return self.upstream.redactor.data(self.swap.hide(raw) if self.swap else raw)
+        return self.redactor.data(self._for_client(raw))
 
-    async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
+    def _for_client(self, data: bytes) -> bytes:
+        return self.swap.hide(data, self.dialect) if self.swap else data
+
+    async def _start(self, status: int, headers: Mapping[str, str]) -> None:
         self._started = True
-        ours = [(name.encode(), value.encode()) for name, value in self.headers.items()]
-        theirs = [(name, value) for name, value in headers if name.decode("latin-1") not in self.headers]
-        await self.send({"type": "http.response.start", "status": status, "headers": theirs + ours})
+        raw = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in {**headers, **self.headers}.items()]
+        await self.send({"type": "http.response.start", "status": status, "headers": raw})
 
     async def _finish(self, data: bytes) -> None:
         if not self._finished:

@@ -1,47 +1,44 @@
 """Admission, and each call's life from request to terminal event."""
 
-import secrets
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import partial
+from random import Random
 
 import anyio
-import httpx2
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from qualify import jsonio
+from qualify.base import jsonio
+from qualify.base.clock import Clock, random_hex
+from qualify.base.errors import HttpError
+from qualify.base.http import retry_after_s
+from qualify.base.jsonio import Json
+from qualify.base.text import Redactor, one_line
+from qualify.base.web import ClientWatch, authenticate, error_response, read_json
 from qualify.evidence import Journal, JournalError
-from qualify.evidence.events import CallAdmitted, CallEnded, CallRefused
+from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallRefused
 from qualify.gateway.budget import charge
+from qualify.gateway.callers import Caller
 from qualify.gateway.pacer import Pacer
 from qualify.gateway.purse import Purse
-from qualify.gateway.relay import REHEARSAL_HEADER, Relay, broken, check_status, read_reply
+from qualify.gateway.relay import REHEARSAL_HEADER, Relay, check_status, read_reply
 from qualify.gateway.route import Prepared, Route, prepare
-from qualify.gateway.standin import Swap
-from qualify.gateway.upstream import Upstream
-from qualify.jsonio import Json
-from qualify.text import one_line
-from qualify.web import ClientWatch, HttpError, authenticate, read_json
-from qualify.wire import APIS_BY_PATH, Api
+from qualify.upstreams.protocol import Outgoing
+from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, locate
 
-
-@dataclass(frozen=True)
-class Caller:
-    name: str
-    route: Route
-    others: tuple[Route, ...] = ()  # More models that it may name, each at its own price.
-    swap: Swap | None = None
-    refusal: HttpError | None = None  # For a key that exists only to tell its user to use another.
+# The headers that change what a client does with a reply.
+_KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
 
 
 @dataclass
 class _Call:
     number: int
     caller: Caller
+    route: Route
     turn: str | None
+    address: Address
     request_digest: str = ""
     waited_s: float = 0
     paced: bool = False
@@ -50,6 +47,11 @@ class _Call:
     @property
     def identity(self) -> Json:
         return {"call": self.number, "caller": self.caller.name, "turn": self.turn}
+
+    @property
+    def pacing_key(self) -> Hashable:
+        """The same for a call and its retries, and for no other caller's."""
+        return id(self.caller), self.request_digest
 
 
 def _disk_refusal(error: JournalError) -> HttpError:
@@ -63,8 +65,10 @@ class Gateway:
         self,
         journal: Journal,
         purse: Purse,
-        upstream: Upstream,
         *,
+        redactor: Redactor,
+        clock: Clock,
+        chance: Random,
         max_attempts: int | None,
         is_overdue: Callable[[], bool],
         rehearsal: bool,
@@ -73,7 +77,8 @@ class Gateway:
         self.attempts = 0
         # Which open turn a caller's request belongs to, given the turn that the request claims.
         self.turn_of: Callable[[str, str | None], str | None] = lambda caller, claimed: None
-        self._journal, self._purse, self._upstream = journal, purse, upstream
+        self._journal, self._purse, self._redactor = journal, purse, redactor
+        self._clock, self._chance = clock, chance
         self._max_attempts, self._is_overdue = max_attempts, is_overdue
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
@@ -85,7 +90,7 @@ class Gateway:
         self._idle: anyio.Event | None = None
 
     def issue_key(self, caller: Caller) -> str:
-        key = f"qk-{secrets.token_urlsafe(24)}"
+        key = f"qk-{random_hex(self._chance, 24)}"
         self._callers[key] = caller
         return key
 
@@ -105,47 +110,44 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
+        address = locate(request.method, scope["path"])
         try:
-            caller = authenticate(request, self._callers)
-            if request.method == "GET" and f"{scope['path']}/".startswith("/v1/models/"):
-                await (await self._models(request))(scope, receive, send)
+            caller = authenticate(address.wire.client_key(request.headers), self._callers)
+            if address.wire.is_free(request.method, address.path):
+                await (await self._free(caller.route, address, request))(scope, receive, send)
             else:
-                await self._call(caller, request, send)
+                await self._call(caller, address, request, send)
         except HttpError as error:
-            await error.response(self._headers)(scope, receive, send)
+            await error_response(error, address.wire.error_body(error), self._headers)(scope, receive, send)
 
-    async def _models(self, request: Request) -> Response:
+    async def _free(self, route: Route, address: Address, request: Request) -> Response:
         """Free, so not an attempt; and no sign of life, so not evidence."""
-        path = request.scope["path"].removeprefix("/v1")
-        if ".." in path or not all(char.isalnum() or char in "/-_.:@" for char in path):
+        if ".." in address.path or not all(char.isalnum() or char in "/-_.:@" for char in address.path):
             raise HttpError(404, "not_found", "there is no such model")
+        outgoing = Outgoing(request.method, address, None, request.headers, self._clock.unix())
         with ClientWatch(request), anyio.move_on_after(30):
-            try:
-                async with self._upstream.open("GET", path, None, request.headers) as response:
-                    check_status(response)
-                    relayed = Response(self._upstream.redactor.data(await read_reply(response)), response.status_code)
-                    relayed.raw_headers += self._upstream.relayed_headers(response)
-                    return relayed
-            except httpx2.HTTPError as error:
-                raise broken(error) from None
+            async with route.upstream.open(outgoing) as incoming:
+                check_status(incoming.status)
+                data = self._redactor.data(await read_reply(incoming, bytearray()))
+                return Response(data, incoming.status, incoming.headers)
         raise HttpError(504, "timeout", "the upstream did not list its models in time")
 
-    async def _call(self, caller: Caller, request: Request, send: Send) -> None:
+    async def _call(self, caller: Caller, address: Address, request: Request, send: Send) -> None:
         self._calls += 1
-        call = _Call(self._calls, caller, self.turn_of(caller.name, request.headers.get("x-qualify-turn")))
+        turn = self.turn_of(caller.name, request.headers.get("x-qualify-turn"))
+        call, dialect = _Call(self._calls, caller, caller.route, turn, address), address.dialect
         try:
-            api = APIS_BY_PATH.get(request.scope["path"]) if request.method == "POST" else None
-            if api is None:
-                asked = one_line(f"{request.method} {request.scope['path']}", 80)
-                message = f"the gateway does not speak {asked}; it takes POST {' and '.join(APIS_BY_PATH)}"
-                raise HttpError(400, "unsupported_api", message)
-            body = await read_json(request)
+            if dialect is None:
+                what = one_line(f"{request.method} {request.scope['path']}", 80)
+                spoken = " and ".join(each.wire.prefix + each.path for each in DIALECTS.values())
+                raise HttpError(400, "unsupported_api", f"the gateway does not speak {what}; it takes POST {spoken}")
+            asked = ApiRequest(address.path, await read_json(request))
             if caller.refusal:
                 raise caller.refusal
-            if other := next((route for route in caller.others if route.model == body.get("model")), None):
-                caller = call.caller = replace(caller, route=other)
-            call.request_digest = jsonio.digest(body)
-            await self._attempt(call, api, body, self.prepare(caller, api, body), request, send)
+            call.route, call.request_digest = caller.route_for(dialect.model(asked)), jsonio.digest(asked.body)
+            prepared = prepare(call.route, dialect, asked)
+            prepared = caller.swap.reveal(prepared) if caller.swap else prepared
+            await self._attempt(call, dialect, asked.body, prepared, request, send)
         except HttpError as error:
             self._refuse(call, error)
             raise
@@ -158,45 +160,36 @@ class Gateway:
         known: Json = {"request_digest": call.request_digest, "waited_s": call.waited_s, **call.identity}
         self._journal.append(CallRefused(code=error.code, error=error.message, **known))
 
-    def prepare(self, caller: Caller, api: Api, body: Json) -> Prepared:
-        prepared = prepare(caller.route, api, body)
-        if caller.swap and caller.swap.stand_in in prepared.data:
-            data = prepared.data.replace(*caller.swap)
-            return replace(
-                prepared, data=data, rewrites=[*prepared.rewrites, {"field": "(stand-in token)", "to": None}]
-            )
-        return prepared
-
     async def _attempt(
-        self, call: _Call, api: Api, body: Json, prepared: Prepared, request: Request, send: Send
+        self, call: _Call, dialect: Dialect, body: Json, prepared: Prepared, request: Request, send: Send
     ) -> None:
         """Raises HttpError only if the call was not admitted."""
         watch, relay = ClientWatch(request), None
         self._open.add(watch.scope)
         try:
             with watch:
-                hold = await self._admit(call, api, body, prepared)
+                hold = await self._admit(call, dialect, body, prepared)
                 relay = Relay(
-                    self._upstream,
-                    api,
+                    dialect,
                     prepared,
-                    request,
+                    self._redactor,
                     send,
                     {**self._headers, "x-qualify-call": str(call.number)},
-                    on_model=partial(self._check_models, call.caller.route),
+                    on_model=partial(self._check_models, call.route),
                     on_end=partial(self._end, call, hold),
                     swap=call.caller.swap,
                 )
-                await relay.run(after=self._reservation_on_disk())
+                outgoing = Outgoing("POST", call.address, prepared.data, request.headers, self._clock.unix())
+                await relay.run(call.route.upstream, outgoing, after=self._reservation_on_disk())
                 return
         finally:
             if relay:
                 relay.end(self._cancellation(watch), cancelled=True)
             if self._pacer and call.paced:
                 self._pacer.leave(
-                    (id(self), call.request_digest),
+                    call.pacing_key,
                     relay.status if relay else None,
-                    relay.received_headers if relay else {},
+                    retry_after_s(relay.received_headers, self._clock.unix()) if relay else None,
                 )
             self._open.discard(watch.scope)
             if self._idle and not self._open:
@@ -223,20 +216,21 @@ class Gateway:
         if self._max_attempts is not None and self.attempts >= self._max_attempts:
             raise HttpError(402, "attempts", f"the cap of {self._max_attempts} attempts is used up")
 
-    async def _admit(self, call: _Call, api: Api, body: Json, prepared: Prepared) -> int:
-        queued_at = time.monotonic()
+    async def _admit(self, call: _Call, dialect: Dialect, body: Json, prepared: Prepared) -> int:
+        queued_at = self._clock.monotonic()
         try:
             if self._pacer:
-                await self._pacer.enter((id(self), call.request_digest))
+                await self._pacer.enter(call.pacing_key)
                 call.paced = True
             hold = await self._purse.reserve(prepared.reserve_nanousd, self._check_open)
         finally:
-            call.waited_s = round(time.monotonic() - queued_at, 3)
+            call.waited_s = round(self._clock.monotonic() - queued_at, 3)
         admitted = CallAdmitted(
             **call.identity,
-            api=api.name,
-            provider=call.caller.route.provider,
-            model=call.caller.route.model,
+            api=dialect.name,
+            path=call.address.path,
+            provider=call.route.provider,
+            model=call.route.model,
             reserved_nanousd=prepared.reserve_nanousd,
             request_digest=call.request_digest,
             rewrites=prepared.rewrites,
@@ -263,29 +257,32 @@ class Gateway:
             self._purse.halt("the upstream answered with another model")
 
     def _end(self, call: _Call, hold: int, relay: Relay) -> None:
-        reply, route, reserved = relay.reply, call.caller.route, relay.prepared.reserve_nanousd
+        reply, route, reserved = relay.reply, call.route, relay.prepared.reserve_nanousd
         billed = route.price.cost_nanousd(*reply.least_usage) if reply.least_usage else 0
         charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, left=relay.left)
         self._check_models(route, reply.models)
         if charged > reserved:
             self._purse.halt("the upstream billed more than was reserved")
         self._purse.resolve(hold, charged)
-        self.record_end(
+        headers = relay.received_headers
+        # A key that came in pieces would stay in the bytes, so then only what was said is kept, and redacted.
+        is_clean = self._redactor.text(reply.said) == reply.said
+        self._journal.append(
             CallEnded(
                 **call.identity,
                 outcome="cancelled" if relay.cancelled else "completed" if reply.error is None else "failed",
                 charged_nanousd=charged,
                 status=relay.status,
                 code=reply.error_code,
-                error=None if reply.error is None else self._upstream.redactor.error(reply.error)[:2000],
+                error=None if reply.error is None else self._redactor.error(reply.error)[:2000],
                 reported_models=reply.models,
                 usage=reply.usage._asdict() if reply.usage else None,
                 reply_id=reply.id,
-                upstream_request_id=relay.received_headers.get("x-request-id"),
-                rehearsed=REHEARSAL_HEADER in relay.received_headers,
-                reply=reply.content(),
+                upstream_request_id=headers.get(call.address.wire.request_id_header),
+                rehearsed=REHEARSAL_HEADER in headers,
+                streamed=relay.stream is not None,
+                headers={name: headers[name] for name in _KEPT_HEADERS if name in headers},
+                body=bytes(relay.received) if is_clean else None,
+                reply={} if is_clean else reply.content(),
             )
         )
-
-    def record_end(self, ended: CallEnded) -> None:
-        self._journal.append(ended)

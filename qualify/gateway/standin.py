@@ -1,10 +1,12 @@
-"""Keeping the real token from a program that holds only a stand-in, except as its model's own words."""
+"""Keeping a real value from a program that holds only a stand-in, except as its model's own words."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
-from qualify import jsonio
-
-_MODELS_WORDS = ("choices", "output", "output_text")
+from qualify.base import jsonio
+from qualify.base.jsonio import Json
+from qualify.gateway.route import Prepared
+from qualify.wire import Dialect
 
 
 class Swap(NamedTuple):
@@ -13,30 +15,31 @@ class Swap(NamedTuple):
     stand_in: bytes
     real: bytes
 
-    def hide(self, data: bytes) -> bytes:
-        """For a reply or one event of a stream. The Responses API echoes `instructions`, and errors quote prompts."""
+    def reveal(self, prepared: Prepared) -> Prepared:
+        if self.stand_in not in prepared.data:
+            return prepared
+        rewrites = [*prepared.rewrites, {"field": "(stand-in token)", "to": None}]
+        return replace(prepared, data=prepared.data.replace(self.stand_in, self.real), rewrites=rewrites)
+
+    def hide(self, data: bytes, dialect: Dialect) -> bytes:
+        """For a reply or one event of a stream. Some APIs echo the instructions, and errors quote prompts."""
         if self.real not in data:
             return data
         if data.lstrip().startswith(b"{"):
-            return self._hide_json(data)
-        lines = data.split(b"\n")
+            return self._hide_json(data, dialect)
         return b"\n".join(
-            b"data: " + self._hide_json(line[5:])
-            if line.startswith(b"data:")
-            else line.replace(self.real, self.stand_in)
-            for line in lines
+            b"data: " + self._hide_json(line[5:], dialect) if line.startswith(b"data:") else self._hide_all(line)
+            for line in data.split(b"\n")
         )
 
-    def _hide_json(self, data: bytes) -> bytes:
-        try:
-            return jsonio.dumps(self._hide_fields(jsonio.load_object(data)))
-        except ValueError:
-            return data.replace(self.real, self.stand_in)
+    def _hide_json(self, data: bytes, dialect: Dialect) -> bytes:
+        def hide(part: Json) -> Json:
+            return jsonio.load_object(self._hide_all(jsonio.dumps(part)))
 
-    def _hide_fields(self, body: jsonio.Json) -> Any:
-        if isinstance(body.get("response"), dict):
-            return {**body, "response": self._hide_fields(body["response"])}
-        if jsonio.as_text(body.get("type")).startswith("response."):
-            return body
-        rest = jsonio.dumps({name: value for name, value in body.items() if name not in _MODELS_WORDS})
-        return {**body, **jsonio.load_object(rest.replace(self.real, self.stand_in))}
+        try:
+            return jsonio.dumps(dialect.outside_the_models_words(jsonio.load_object(data), hide))
+        except ValueError:
+            return self._hide_all(data)
+
+    def _hide_all(self, data: bytes) -> bytes:
+        return data.replace(self.real, self.stand_in)

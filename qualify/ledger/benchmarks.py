@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qualify import jsonio
-from qualify.checks.attribution import Outcome, Participant, Work
-from qualify.errors import UsageError
-from qualify.jsonio import Json
+from qualify.base import jsonio
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
 from qualify.ledger.store import check_format, transaction
+from qualify.ledger.work import ItemOutcome, Participant, Work
 
 _TABLES = {
     "benchmark_runs": """run_id TEXT PRIMARY KEY, benchmark TEXT NOT NULL, created_at REAL NOT NULL,
@@ -54,7 +54,7 @@ class BenchmarkRun:
 
 class ItemRow(NamedTuple):
     item_id: str
-    outcome: Outcome
+    outcome: ItemOutcome
     score: float | None
     trace_id: str | None
     content_hash: str | None
@@ -62,7 +62,9 @@ class ItemRow(NamedTuple):
     claimed: str = "[]"  # JSON: the names that someone says took part.
 
 
-def new_run(items: Iterable[ItemRow], *, benchmark: str, target_kind: str, target: Json, **known: Any) -> BenchmarkRun:
+def new_benchmark_run(
+    items: Iterable[ItemRow], *, benchmark: str, target_kind: str, target: Json, **known: Any
+) -> BenchmarkRun:
     """Runs of the same items on the same target are replicates of each other, unless a group is named."""
     hashes = sorted((item.item_id, item.content_hash or "") for item in items)
     group = known.pop("replicate_group", None) or jsonio.digest([benchmark, hashes, target_kind, target])[:12]

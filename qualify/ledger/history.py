@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from qualify.base.jsonio import Json
 from qualify.evidence import Evidence
-from qualify.jsonio import Json
 from qualify.ledger.store import transaction
 from qualify.report.model import Report
 
@@ -56,7 +56,7 @@ def row_of(report: Report, run: Evidence) -> Row:
         mode=report.mode,
         verdict=report.verdict,
         cause=report.cause,
-        checks={} if report.job == "provoke" else {check.id: check.verdict for check in report.checks},
+        checks={check.id: check.verdict for check in report.checks if check.seen is None},
         project=start.project,
         directory=str(Path(report.directory).absolute()),
         finished=run.sealed,

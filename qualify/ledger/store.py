@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from qualify.errors import UsageError
+from qualify.base.errors import UsageError
 
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x514C4C47  # "QLLG"

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from qualify.evidence.events import Mode, Verdict
+from qualify.evidence.events.core import Mode, Verdict
 
 
 class Part(BaseModel):
@@ -31,7 +31,7 @@ class GateStep(Part):
     output: str | None
 
 
-class Budget(Part):
+class Spending(Part):
     limit_usd: float
     committed_usd: float
     attempts: int
@@ -123,7 +123,7 @@ class Report(Part):
     score: float | None  # The share of checks that are ok; None unless every planned check was graded.
     steps: list[GateStep] | None = None
     trials: Trials | None = None
-    budget: Budget
+    budget: Spending
     calls: list[Call]
     route: dict[str, Any]
     evidence: EvidenceSummary

@@ -1,7 +1,6 @@
 """`report.html`: one file with no script and no network, that stays small however long the run was."""
 
-from qualify.evidence import Evidence
-from qualify.report.build import scrubber
+from qualify.checks import Record
 from qualify.report.model import Report
 from qualify.report.render import template
 from qualify.report.timeline import OTHERS, Moment, build_timeline
@@ -13,11 +12,8 @@ MOST_LINKS = 8
 _UNINFORMATIVE = ("episode_id", "input_digest", "fingerprint", "plan", "route", "project", "steps", "sent", "shapes")
 
 
-def to_html(report: Report, run: Evidence) -> str:
-    scrub = scrubber(run)
-    timeline = build_timeline(
-        run, report.cause_events, scrub, include_content=report.content is not None, most=MOST_MOMENTS
-    )
+def to_html(report: Report, run: Record) -> str:
+    timeline = build_timeline(run, report.cause_events, include_content=report.content is not None, most=MOST_MOMENTS)
     centres = {name: (index + 0.5) * 100 / len(timeline.lanes) for index, name in enumerate(timeline.lanes)}
 
     def span(moment: Moment) -> tuple[float, float]:
@@ -27,7 +23,7 @@ def to_html(report: Report, run: Evidence) -> str:
     def details(seq: int) -> str:
         fields = run.events[seq - 1].fields(content=False).items()
         shown = ((name, value) for name, value in fields if name not in _UNINFORMATIVE and value not in (None, "", []))
-        return scrub(", ".join(f"{name}={value}" for name, value in shown))
+        return run.scrub(", ".join(f"{name}={value}" for name, value in shown))
 
     cited = sorted({seq for check in report.checks for seq in check.events[:MOST_LINKS] if 0 < seq <= len(run.events)})
     calls = sorted(report.calls, key=lambda call: call.outcome == "completed")[

@@ -8,10 +8,10 @@ from xml.etree import ElementTree as xml
 
 import jinja2
 
+from qualify.base.text import dollars, printable
+from qualify.base.version import __version__
 from qualify.report.model import Report
 from qualify.report.wording import LADDER, trial_lines, yes_no
-from qualify.text import dollars, printable
-from qualify.version import __version__
 
 
 def markdown_text(value: object) -> str:

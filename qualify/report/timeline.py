@@ -1,15 +1,13 @@
 """A run as a story: who did what to whom, in order. The page and the terminal both tell it from here."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from qualify.checks.contamination import moved
-from qualify.evidence import Evidence
+from qualify.base.text import count, dollars, one_line, printable
+from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.text import count, dollars, one_line, printable
-from qualify.wire import APIS, Reply
 
 UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
 MOST_LANES = 8
@@ -40,9 +38,8 @@ class Timeline:
 
 
 def build_timeline(
-    run: Evidence,
+    run: Record,
     cause_events: list[int],
-    scrub: Callable[[str], str],
     *,
     include_content: bool = False,
     most: int | None = None,
@@ -52,7 +49,11 @@ def build_timeline(
     moments = [moment for event in run.events if (moment := teller.tell(event))]
     first_wrong = _first_wrong(run, moments, cause_events)
     shown = [
-        replace(moment, label=scrub(moment.label), content=_content(run.events[moment.seq - 1]) * include_content)
+        replace(
+            moment,
+            label=run.scrub(moment.label),
+            content=_content(run, run.events[moment.seq - 1]) if include_content else "",
+        )
         for moment in (_window(moments, first_wrong, most) if most else moments)
     ]
     names = dict.fromkeys(name for moment in shown for name in (moment.source, moment.target))
@@ -62,7 +63,7 @@ def build_timeline(
     return Timeline(lanes, shown, first_wrong)
 
 
-def _first_wrong(run: Evidence, moments: list[Moment], cause_events: list[int]) -> int | None:
+def _first_wrong(run: Record, moments: list[Moment], cause_events: list[int]) -> int | None:
     """Where the cause began. A failure that a retry made up for is shown, but is not it."""
     cited = set(cause_events)
     candidates = [moment for moment in moments if moment.seq in cited]
@@ -90,7 +91,7 @@ def _window(moments: list[Moment], first_wrong: int | None, most: int) -> Iterat
 
 
 class _Teller:
-    def __init__(self, run: Evidence) -> None:
+    def __init__(self, run: Record) -> None:
         self._run = run
         self._failed: set[tuple[str, str]] = set()
         self._digests: dict[int, str] = {}
@@ -118,7 +119,7 @@ class _Teller:
                 return arrow(QUALIFY, QUALIFY, f"crashes: {event.error}", "bad")
             case ev.RunStopping(reason=reason) if reason != "finished":
                 return arrow(QUALIFY, QUALIFY, f"the run is stopped by: {reason}", "bad")
-            case ev.RunEnded() if changed := moved(self._run):
+            case ev.RunEnded() if changed := self._run.moved:
                 return arrow(QUALIFY, QUALIFY, f"found changed: {', '.join(changed)}", "bad")
         return None
 
@@ -169,18 +170,18 @@ class _Teller:
                 return actor, actor, event.reason, "bad"
             case ev.CommandRun():
                 return actor, WORLD, f"command {event.command}", "quiet"
-            case ev.ControlAnswered():
+            case ev.CalculatorAnswered():
                 return actor, WORLD, "control question, answered with no model", "quiet"
         return actor, WORLD, event.action_name + "s", "quiet"
 
 
-def _content(event: ev.Event) -> str:
+def _content(run: Record, event: ev.Event) -> str:
     match event:
         case ev.CallAdmitted():
-            entries = APIS[event.api].entries(event.request)
+            entries = run.transcript.call(event).messages
             lines = [f"{e.role}: {e.text}{''.join(f'{c.name}({c.arguments})' for c in e.tool_calls)}" for e in entries]
         case ev.CallEnded():
-            reply = Reply.restore(event.reply)
+            reply = run.transcript.call(event).reply
             lines = [reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)]
         case ev.MessageStored() | ev.RequestAnswered():
             lines = [event.text]

@@ -1,10 +1,9 @@
-"""What a passing run of each kind shows, and what it does not."""
+"""Words that the formats of a report share."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from qualify.base.text import count, dollars
 from qualify.report.model import Trials
-from qualify.text import count, dollars
 
 REHEARSAL_SCOPE = "This was a rehearsal with a scripted model: it says nothing about any real one."
 
@@ -14,65 +13,6 @@ LADDER = {
     "worked": "Did a resident work on this request?",
     "exchanged": "Did residents exchange information?",
 }
-
-
-class Wording(NamedTuple):
-    success: str
-    scope: str
-
-
-_BY_JOB = {
-    "handoff": Wording(
-        "the token passed from holder's model to seeker by private message, within every limit",
-        "This covers one handoff in a disposable world. It does not show that collaboration helps, "
-        "nor that a deployed world is alive.",
-    ),
-    "crew": Wording(
-        "the token came out of holder's model and reached the answer",
-        "This covers the crew's model calls and its last line of output. It does not show the crew's own messages, "
-        "turns or receipts, spend that went around the gateway, or that collaboration helps.",
-    ),
-    "negative-control": Wording(
-        "with the holder cut off, seeker was served and did not produce the token",
-        "This shows only that the token had no other way in this one run.",
-    ),
-    "pytest": Wording(
-        "the tests passed and completed a model call, within every limit",
-        "This covers the calls that went through the session's gateway. Spend that went around it is unknown.",
-    ),
-    "gate": Wording(
-        "every step that ran passed", "This covers the gate file's steps. One that did not run shows nothing."
-    ),
-    "provoke": Wording(
-        "every check that was provoked went red",
-        "This shows that each check can go red under one condition, not that it catches every fault.",
-    ),
-    "serve": Wording(
-        "every resident lived and every request was answered, within every limit",
-        "This covers the world's limits and its shutdown, not whether its answers were right.",
-    ),
-    "benchmark": Wording(
-        "every item was asked and graded, within every limit",
-        "The verdict says that the score can be trusted, not that it is good. One run is one replication.",
-    ),
-    "trials": Wording(
-        "enough trials passed",
-        "This covers one kind of handoff on one route, at one time. It does not show that collaboration helps, "
-        "nor that a deployed world is alive.",
-    ),
-    "meter": Wording(
-        "the command succeeded and completed a model call, within every limit",
-        "This covers the calls that went through the gateway. Spend that went around it is unknown.",
-    ),
-    "parity": Wording(
-        "the suite gave the same results through the gateway as without it",
-        "This shows that the two arms agree, not that the suite passed. The raw arm's spend is not in the budget.",
-    ),
-}
-
-
-def wording(job: str) -> Wording:
-    return _BY_JOB.get(job, Wording("every planned check passed", "This covers only what the evidence holds."))
 
 
 def yes_no(value: bool | None) -> str:

@@ -7,14 +7,12 @@ from pathlib import Path
 
 import anyio
 
-from qualify import process
+from qualify.base import process
+from qualify.base.process import Child, Output
 from qualify.evidence import events as ev
-from qualify.gateway.server import Caller
-from qualify.process import Child, Output
+from qualify.gateway.callers import Caller
 from qualify.run.lifecycle import Run
-from qualify.run.options import chain_variables
-
-COMMAND = "command"  # The name of the user's CMD, as a child and as a caller.
+from qualify.run.setup import Setup, chain_variables
 
 
 def command_subject(command: Sequence[str]) -> str:
@@ -23,10 +21,16 @@ def command_subject(command: Sequence[str]) -> str:
 
 
 async def gateway_variables(run: Run, name: str) -> dict[str, str]:
-    """What points an OpenAI client at this run's gateway, with a key of its own."""
-    url, route = await run.gateway_url(), run.setup.route_of(name)
-    key = run.gateway.issue_key(Caller(name, route))
-    return {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": key, **chain_variables(replace(run.setup, route=route), url)}
+    """What points a client at this run's gateway, with a key of its own."""
+    route = run.setup.route_of(name)
+    return client_variables(
+        replace(run.setup, route=route), await run.gateway_origin(), run.gateway.issue_key(Caller(name, route))
+    )
+
+
+def client_variables(setup: Setup, origin: str, key: str) -> dict[str, str]:
+    wire = setup.route.wire
+    return wire.client_variables(origin, key) | chain_variables(setup, origin + wire.prefix)
 
 
 def kept_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = process.OUTPUT_CAP_BYTES) -> Output:
@@ -53,7 +57,7 @@ class RunChild:
         self._left: list[str] = []
         self._ending = anyio.Lock(fast_acquire=True)
         run.closers.append(self._close)
-        env = process.environment(run.setup.secrets, run.setup.key_env, variables)
+        env = process.environment(run.setup.secrets, run.setup.hidden_variables, variables)
         try:
             self._child = Child(argv, env, stdout=stdout, stderr=stderr, keep_stdin=keep_stdin, cwd=cwd)
         except (OSError, ValueError) as error:

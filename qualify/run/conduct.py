@@ -2,40 +2,47 @@
 
 import asyncio
 import signal
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import anyio
 
-from qualify.errors import UsageError
+from qualify.base.errors import UsageError
+from qualify.checks import Record
 from qualify.evidence import FILE_NAME, Evidence, JournalError
 from qualify.ledger.history import record, row_of
 from qualify.ledger.store import ledger_path
+from qualify.report.build import build_report
 from qualify.report.model import Report
-from qualify.run.control import Control
-from qualify.run.directory import RunDirectory, new_run_id
+from qualify.run.directory import RunDirectory
 from qualify.run.fingerprint import Watcher
-from qualify.run.lifecycle import Job, Run
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
 from qualify.run.log import Log
-from qualify.run.options import Setup
-from qualify.run.reports import graded, publish
-from qualify.run.services import open_services
+from qualify.run.reports import publish
+from qualify.run.services import Services, open_services
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
+
+MakeRoom = Callable[[Path], None] | None
 
 
-async def conduct(setup: Setup, job: Job, control: Control | None = None) -> Report:
+async def conduct(setup: Setup, job: Job, supervisor: Supervisor | None = None, make_room: MakeRoom = None) -> Report:
     """If the caller is cancelled, the run still shuts down in order and writes its report first."""
-    control = control or Control()
-    task = asyncio.ensure_future(_conduct(setup, job, control))
+    supervisor = supervisor or Supervisor()
+    task = asyncio.ensure_future(_conduct(setup, job, supervisor, make_room))
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        control.interrupt(signal.SIGINT)
+        supervisor.interrupt(signal.SIGINT)
         with anyio.CancelScope(shield=True):
             await task
         raise
 
 
-async def _conduct(setup: Setup, job: Job, control: Control) -> Report:
-    run_id, options = new_run_id(), setup.options
+async def _conduct(setup: Setup, job: Job, supervisor: Supervisor, make_room: MakeRoom) -> Report:
+    run_id, options = setup.machine.new_run_id(), setup.options
     ledger = ledger_path(options.ledger)
     watcher = Watcher(job.inputs, options.watch, options.watch_pid, own=[ledger, *job.outputs])
 
@@ -47,33 +54,45 @@ async def _conduct(setup: Setup, job: Job, control: Control) -> Report:
                 record(ledger, [row_of(report, evidence)], timeout_s=timeout_s)
         except UsageError as error:
             if evidence.sealed:
-                control.warn(f"this run is not in the history: {error}")
+                supervisor.warn(f"this run is not in the history: {error}")
 
     def remember_start() -> None:
-        begun = Evidence([run.started])
-        remember(graded(begun, directory.path), begun)
+        begun = Record(job.rubric, [run.started])
+        remember(build_report(begun, directory=run.directory.path), begun)
 
-    async with open_services(setup, job.player) as services:
-        directory = RunDirectory(setup.options.directory, run_id, resume=job.resumes)
-        try:
-            try:
-                run = Run(setup, job, services, directory, run_id, control)
-                log = Log(directory.path / "log.jsonl", run_id)
-            except (JournalError, OSError) as error:
-                _abandon(directory.path)
-                raise UsageError(f"can't write evidence in {directory.path}: {error}") from None
-            run.journal.listeners.append(log)
-            await run.execute(watcher, remember_start)
-            log.close()
-            report, evidence = publish(directory.path, control, run.stopping)
+    async with open_services(setup) as services:
+        with new_run(setup, job, services, run_id, supervisor, make_room) as run:
+            with _or_abandon(run.directory):
+                run.log = Log.open(run.directory.path / "log.jsonl", run_id)
+            with closing(run.log):
+                run.journal.listeners.append(run.log.event)
+                await run.execute(watcher, remember_start)
+            report, evidence = publish(run.directory.path, job.rubric, supervisor, run.stopping)
             remember(report, evidence)
-            control.outcome = {"cause": report.cause, "contaminated": report.contaminated}
+            supervisor.outcome = {"cause": report.cause, "contaminated": report.contaminated}
             return report
-        finally:
-            directory.release()
 
 
-def _abandon(path: Path) -> None:
+@contextmanager
+def new_run(
+    setup: Setup, job: Job, services: Services, run_id: str, supervisor: Supervisor, make_room: MakeRoom = None
+) -> Iterator[Run]:
+    """Every run starts here, in a directory that is its own until the block ends."""
+    directory = RunDirectory(setup.options.directory, run_id, make_room)
+    try:
+        with _or_abandon(directory):
+            run = Run(setup, job, services, directory, run_id, supervisor)
+        yield run
+    finally:
+        directory.release()
+
+
+@contextmanager
+def _or_abandon(directory: RunDirectory) -> Iterator[None]:
     """Nothing was started, so the directory goes back to what it was."""
-    for file in [*path.glob(f"{FILE_NAME}*"), path / "log.jsonl"]:
-        file.unlink(missing_ok=True)
+    try:
+        yield
+    except (JournalError, OSError) as error:
+        for file in [*directory.path.glob(f"{FILE_NAME}*"), directory.path / "log.jsonl"]:
+            file.unlink(missing_ok=True)
+        raise UsageError(f"can't write evidence in {directory.path}: {error}") from None

@@ -1,43 +1,16 @@
 """A run's private directory."""
 
 import fcntl
-import json
 import os
-import secrets
-import sqlite3
-import time
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from qualify.errors import UsageError
+from qualify.base.errors import UsageError
+from qualify.base.files import open_private
 from qualify.evidence import FILE_NAME
 
 EARLIER = "earlier"  # Where a resumed campaign keeps the evidence and reports of its earlier sittings.
-
-
-def new_run_id() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
-
-
-def open_private(path: Path | str, flags: int) -> int:
-    """An `opener` for `open`."""
-    return os.open(path, flags, 0o600)
-
-
-def write_private(path: Path, text: str) -> None:
-    """Whole or not at all, so that a reader never finds half a report."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with open(partial, "w", encoding="utf-8", opener=open_private) as file:
-            file.write(text)
-        partial.replace(path)
-    except OSError:
-        partial.unlink(missing_ok=True)
-        raise
-
-
-def write_json(path: Path, value: object) -> None:
-    write_private(path, json.dumps(value, indent=2) + "\n")
 
 
 class RunDirectory:
@@ -46,7 +19,8 @@ class RunDirectory:
     The lock lasts as long as the process, so a reader can tell a run that is going from one that was killed.
     """
 
-    def __init__(self, path: Path | str | None, run_id: str, *, resume: bool = False) -> None:
+    def __init__(self, path: Path | str | None, run_id: str, make_room: Callable[[Path], None] | None = None) -> None:
+        """With `make_room`, a directory that no live run holds may be used again."""
         self.path = Path(path) if path is not None else Path("reports", run_id)
         used = UsageError(f"{self.path} is already in use: give a new or empty --directory")
         try:
@@ -58,7 +32,7 @@ class RunDirectory:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = os.open(self.path, os.O_RDONLY)
             try:
-                self._claim(resume)
+                self._claim(make_room)
             except OSError:
                 self.release()
                 raise
@@ -67,25 +41,16 @@ class RunDirectory:
         except OSError as error:
             raise UsageError(f"can't use {self.path} as the run's directory: {error.strerror}") from None
 
-    def _claim(self, resume: bool) -> None:
-        if resume:
+    def _claim(self, make_room: Callable[[Path], None] | None) -> None:
+        if make_room:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._put_last_sitting_away()
+            make_room(self.path)
         elif any(self.path.iterdir()):
             raise FileExistsError
         os.close(open_private(self.path / FILE_NAME, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
         self.path.chmod(0o700)
         with suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(self._lock, fcntl.LOCK_EX)
-
-    def _put_last_sitting_away(self) -> None:
-        with suppress(sqlite3.Error), closing(sqlite3.connect(self.path / FILE_NAME)) as db:
-            db.execute("PRAGMA journal_mode = DELETE")  # A killed run's log becomes one file, which one rename moves.
-        (self.path / EARLIER).mkdir(mode=0o700, exist_ok=True)
-        folder = self.path / EARLIER / f"{len(os.listdir(self.path / EARLIER)) + 1:03}"
-        folder.mkdir(mode=0o700)
-        for file in sorted(filter(Path.is_file, self.path.iterdir()), key=lambda file: file.name == FILE_NAME):
-            file.rename(folder / file.name)
 
     def private(self, name: str) -> Path:
         (self.path / "private").mkdir(mode=0o700, exist_ok=True)

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from qualify import jsonio
-from qualify.errors import UsageError
+from qualify.base import jsonio
+from qualify.base.errors import UsageError
 from qualify.evidence import FILE_NAME
 
 OWN_CODE = "qualify's own code"

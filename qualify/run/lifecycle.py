@@ -4,28 +4,26 @@ import asyncio
 import math
 import os
 import socket
-import time
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Protocol
 
 import anyio
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from qualify.evidence import FILE_NAME, Journal
+from qualify.base.version import __version__
+from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.gateway.server import Gateway
-from qualify.run.control import PROVOKED_VARIABLE, Control, Progress
 from qualify.run.directory import RunDirectory
 from qualify.run.fingerprint import Watcher
+from qualify.run.job import Job
+from qualify.run.log import Log
 from qualify.run.network import Listening
-from qualify.run.options import Setup
 from qualify.run.services import Services
-from qualify.scripted.player import Player, play
-from qualify.version import __version__
+from qualify.run.setup import Setup
+from qualify.run.supervisor import PROVOKED_VARIABLE, Progress, Supervisor
 
 DRAIN_S = 5
 
@@ -38,43 +36,27 @@ class Drainable(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    name: str
-    subject: str
-    plan: list[str]
-    work: Callable[["Run"], Awaitable[object]]
-    player: Player = field(default=play)  # The scripted model under --rehearse.
-    graded_on_content: bool = True
-    gateway: type[Gateway] = Gateway
-    inputs: Mapping[str, Path] = field(default_factory=dict)  # Files of the system under test, by label.
-    outputs: Sequence[Path] = ()  # Files that the job is expected to write.
-    provoked: bool = False
-    in_history: bool = True
-    has_children: bool = True
-    shares_budget: bool = False
-    resumes: bool = False
-    drain_after_signal_s: float = 1
-
-
 class Run:
     def __init__(
-        self, setup: Setup, job: Job, services: Services, directory: RunDirectory, run_id: str, control: Control
+        self, setup: Setup, job: Job, services: Services, directory: RunDirectory, run_id: str, supervisor: Supervisor
     ) -> None:
         self.setup, self.services, self.directory, self.run_id = setup, services, directory, run_id
-        self.control, self._job = control, job
-        self.journal = Journal(
-            directory.path / FILE_NAME, self.clock, setup.redactor, linger_s=0.1 if job.shares_budget else 0
-        )
-        self.gateway = job.gateway(
+        self.supervisor, self._job = supervisor, job
+        self.clock, self.chance = setup.machine.clock, setup.machine.chance
+        self.began = self.clock.monotonic() if supervisor.started is None else supervisor.started
+        self.journal = setup.machine.journal(directory.path / FILE_NAME, self.elapsed_s, setup.redactor)
+        self.gateway = Gateway(
             self.journal,
             services.purse,
-            services.upstream,
+            redactor=setup.redactor,
+            clock=self.clock,
+            chance=self.chance,
             max_attempts=setup.options.max_attempts,
             is_overdue=self._is_overdue,
             rehearsal=setup.rehearsal,
             pacer=services.pacer,
         )
+        self.log: Log | None = None
         self.drainables: list[Drainable] = []
         self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
         self.started = self._first_event()
@@ -83,20 +65,21 @@ class Run:
         self._drain = anyio.CancelScope()
         self._tasks: dict[asyncio.Task[None], anyio.CancelScope] = {}
         self._servers: list[Listening] = []
-        self._gateway_url = ""
+        self._gateway_origins: dict[bool, str] = {}
+        self.drain_after_signal_s = 1.0
         deadline = setup.options.deadline
         self._progress = Progress(
             max_attempts=setup.options.max_attempts,
             limit_usd=setup.limit_nanousd / NANO,
-            deadline_at=None if deadline is None else control.started + deadline,
+            deadline_at=None if deadline is None else self.began + deadline,
         )
 
-    def clock(self) -> float:
-        return time.monotonic() - self.control.started
+    def elapsed_s(self) -> float:
+        return self.clock.monotonic() - self.began
 
     def time_left_s(self) -> float:
         deadline = self.setup.options.deadline
-        return math.inf if deadline is None else deadline - self.clock()
+        return math.inf if deadline is None else deadline - self.elapsed_s()
 
     def _is_overdue(self) -> bool:
         """Whoever notices first stops the run, so that nothing the deadline causes is recorded before it."""
@@ -137,20 +120,22 @@ class Run:
         task.add_done_callback(self._tasks.pop)
         return task
 
-    async def serve(self, app: ASGIApp, listener: socket.socket | None = None) -> str:
+    async def serve(self, app: ASGIApp, listener: socket.socket | None = None, *, in_process: bool = False) -> str:
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             try:
                 await app(scope, receive, send)
             except Exception as error:
                 self._crashed(error)
 
-        server = await self.services.network.serve(guarded, listener)
+        server = await self.services.network.serve(guarded, listener, in_process=in_process)
         self._servers.append(server)
         return server.url
 
-    async def gateway_url(self) -> str:
-        self._gateway_url = self._gateway_url or f"{await self.serve(self.gateway)}/v1"
-        return self._gateway_url
+    async def gateway_origin(self, *, in_process: bool = False) -> str:
+        direct = in_process and self.services.network.is_direct
+        if direct not in self._gateway_origins:
+            self._gateway_origins[direct] = await self.serve(self.gateway, in_process=direct)
+        return self._gateway_origins[direct]
 
     async def end_participants(self) -> None:
         """Let open turns finish and end every child, while the run and its gateway go on."""
@@ -161,7 +146,7 @@ class Run:
             drainable.close()
         await asyncio.gather(*(close() for close in self.closers))
 
-    async def execute(self, watcher: Watcher | None, on_start: Callable[[], None] = lambda: None) -> None:
+    async def execute(self, watcher: Watcher | None = None, on_start: Callable[[], None] = lambda: None) -> None:
         """Without a watcher, the fingerprint is an outer run's to take."""
         loop = asyncio.get_running_loop()
 
@@ -170,14 +155,14 @@ class Run:
 
         self.journal.on_failure = lambda problem: self.stop("disk", detail=problem)
         self.journal.listeners.append(self._on_event)
-        self.control.on_signal.append(on_signal)
+        self.supervisor.on_signal.append(on_signal)
         try:
             if watcher:
                 self.started.fingerprint, self.started.stale_builds = watcher.take(), watcher.stale_builds()
             self.journal.append(self.started)
             self.journal.flush()
             on_start()
-            if self.control.signal:
+            if self.supervisor.signal:
                 self._interrupted()
             elif self.time_left_s() > 0:
                 self.spawn(self._work)
@@ -190,13 +175,13 @@ class Run:
             self._crashed(error)
             leftovers, fingerprint = ["whatever the crash left"], None
         finally:
-            self.control.on_signal.remove(on_signal)
-        self.journal.append(ev.RunEnded(leftovers=leftovers, signal=self.control.signal, fingerprint=fingerprint))
+            self.supervisor.on_signal.remove(on_signal)
+        self.journal.append(ev.RunEnded(leftovers=leftovers, signal=self.supervisor.signal, fingerprint=fingerprint))
         await self.journal.seal()
 
     def _interrupted(self) -> None:
-        self.stop("signal", signal=self.control.signal)
-        self._drain_within(self._job.drain_after_signal_s)
+        self.stop("signal", signal=self.supervisor.signal)
+        self._drain_within(self.drain_after_signal_s)
 
     def _drain_within(self, seconds: float) -> None:
         self._drain.deadline = min(self._drain.deadline, asyncio.get_running_loop().time() + seconds)
@@ -208,9 +193,9 @@ class Run:
             route |= {"provider": "rehearsal", "base_url": None}
         return ev.RunStarted(
             run_id=self.run_id,
-            job=self._job.name,
+            job=self._job.rubric.name,
             mode="rehearsal" if self.setup.rehearsal else "live",
-            started_at=time.time() - self.clock(),
+            started_at=self.clock.unix() - self.elapsed_s(),
             version=__version__,
             plan=self._job.plan,
             limit_nanousd=self.setup.limit_nanousd,
@@ -222,7 +207,7 @@ class Run:
             graded_on_content=self._job.graded_on_content,
             project=os.getcwd(),
             provoked=self._job.provoked or bool(os.environ.get(PROVOKED_VARIABLE)),
-            shares_budget=self._job.shares_budget,
+            shares_budget=self.services.shared,
         )
 
     async def _work(self) -> None:
@@ -270,4 +255,4 @@ class Run:
 
     def _show_progress(self) -> None:
         self._progress.committed_usd = self.services.purse.budget.committed_nanousd / NANO
-        self.control.on_progress(self._progress)
+        self.supervisor.on_progress(self._progress)

@@ -1,13 +1,18 @@
-"""`log.jsonl`: one line of metadata for each event, for people who grep."""
+"""A run's log, for people who grep: `log.jsonl`, and stderr too if QUALIFY_LOG is set. It holds no content."""
 
-import json
+import os
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from qualify.evidence.events import Event
-from qualify.run.directory import open_private
+import structlog
 
+from qualify.base import echo
+from qualify.base.files import open_private
+from qualify.base.text import printable
+from qualify.evidence import events as ev
+
+LOG_VARIABLE = "QUALIFY_LOG"
 # An allowlist: an upstream's error or a model's name could hold anything.
 _FIELDS = (
     "job",
@@ -24,22 +29,54 @@ _FIELDS = (
 )
 
 
-class Log:
-    def __init__(self, path: Path, run_id: str) -> None:
-        self._file = open(path, "a", encoding="utf-8", buffering=1, opener=open_private)  # noqa: SIM115
-        self._run_id = run_id
+class _Sinks:
+    """structlog's last step. The process's own logging setup is the user's, so none of it is read or changed."""
 
-    def __call__(self, event: Event) -> None:
-        line = {
-            "timestamp": datetime.now(UTC).isoformat(),
-            "event": event.kind,
-            "run_id": self._run_id,
-            "seq": event.seq,
-        }
-        line |= {name: value for name in _FIELDS if (value := getattr(event, name, None)) is not None}
-        with suppress(OSError):  # A full disk is the journal's to report.
-            print(json.dumps(line), file=self._file)
+    def __init__(self, path: Path) -> None:
+        self.file = open(path, "a", encoding="utf-8", buffering=1, opener=open_private)  # noqa: SIM115
+        self._json = structlog.processors.JSONRenderer()
+        self._terminal = structlog.processors.LogfmtRenderer() if os.environ.get(LOG_VARIABLE) else None
+
+    def msg(self, **line: Any) -> None:
+        with suppress(OSError, ValueError):  # A full disk is the journal's to report.
+            self.file.write(f"{self._json(self, '', line)!s}\n")
+        if self._terminal:
+            echo.echo(2, f"{printable(self._terminal(self, '', line))}\n".encode())
+
+    info = warning = msg
+
+
+class Log:
+    def __init__(self, logger: Any, sinks: _Sinks) -> None:
+        self._logger, self._sinks = logger, sinks
+
+    @classmethod
+    def open(cls, path: Path, run_id: str) -> "Log":
+        sinks = _Sinks(path)
+        processors: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso")]
+        bound = structlog.make_filtering_bound_logger("info")
+        return cls(structlog.wrap_logger(sinks, processors, bound, dict).bind(run_id=run_id), sinks)
+
+    def bind(self, **context: object) -> "Log":
+        return Log(self._logger.bind(**context), self._sinks)
+
+    def event(self, event: ev.Event) -> None:
+        details = {name: value for name in _FIELDS if (value := getattr(event, name, None)) is not None}
+        if agent := details.get("actor") or details.get("caller"):
+            details["agent"] = agent
+        (self._logger.warning if _went_wrong(event) else self._logger.info)(event.kind, seq=event.seq, **details)
+
+    def trouble(self, event: ev.Event) -> None:
+        """For one of many runs that share this log."""
+        if _went_wrong(event):
+            self.event(event)
 
     def close(self) -> None:
         with suppress(OSError):
-            self._file.close()
+            self._sinks.file.close()
+
+
+def _went_wrong(event: ev.Event) -> bool:
+    if isinstance(event, ev.CallEnded):
+        return event.outcome != "completed"
+    return isinstance(event, ev.CallRefused | ev.ActionRejected | ev.ResidentExited | ev.RequestClosed | ev.Crashed)

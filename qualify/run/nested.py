@@ -5,40 +5,40 @@ import signal
 from dataclasses import replace
 
 from qualify.evidence import events as ev
-from qualify.gateway.server import Caller
+from qualify.gateway.callers import Caller
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
-from qualify.run.control import Control
-from qualify.run.lifecycle import Job, Run
-from qualify.run.options import Setup
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
+from qualify.upstreams.http import HttpUpstream
 
 
 async def run_nested(owner: Run, name: str, job: Job) -> Report:
     """Its calls chain through its owner's gateway, so it shares the budget, the attempt cap and the deadline."""
-    outer, url = owner.setup, await owner.gateway_url()
+    outer, url = owner.setup, await owner.gateway_origin() + owner.setup.route.wire.prefix
     key = owner.gateway.issue_key(Caller(name, outer.route, others=tuple(outer.agents.values())))
-    setup = replace(
-        outer, options=replace(outer.options, rehearse=False), route=replace(outer.route, base_url=url), key=key
-    )
-    control = Control(started=owner.control.started, stdout_fd=owner.control.stdout_fd)
-    return await run_inside(owner, name, setup, job, control)
+    setup = replace(outer, route=replace(outer.route, base_url=url)).answered_by(HttpUpstream(url, key, outer.redactor))
+    supervisor = Supervisor(started=owner.began, stdout_fd=owner.supervisor.stdout_fd)
+    return await run_inside(owner, name, setup, job, supervisor)
 
 
-async def run_inside(owner: Run, name: str, setup: Setup, job: Job, control: Control | None = None) -> Report:
+async def run_inside(owner: Run, name: str, setup: Setup, job: Job, supervisor: Supervisor | None = None) -> Report:
     """If the owner ends first, this run is interrupted, and the owner waits for its report."""
-    control = control or Control(show_output=False, stdout_fd=2)
-    control.warn = owner.control.warn
+    supervisor = supervisor or Supervisor(show_output=False, stdout_fd=2)
+    supervisor.warn = owner.supervisor.warn
     options = replace(setup.options, directory=owner.directory.path / name, watch=(), watch_pid=())
 
     async def run_it() -> Report:
-        report = await conduct(replace(setup, options=options), job, control)
+        report = await conduct(replace(setup, options=options), job, supervisor)
         ended = ev.NestedRunEnded(name=name, verdict=report.verdict, cause=report.cause, digest=report.evidence.digest)
         owner.journal.append(ended)
         return report
 
     async def close() -> list[str]:
         if owner.time_left_s() > 0:  # At a shared deadline it is ending by itself.
-            control.interrupt(signal.SIGTERM)
+            supervisor.interrupt(signal.SIGTERM)
         await asyncio.wait([task], timeout=3)
         return [] if task.done() else [f"the run {name}"]
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import anyio
-import httpx2
+import httpx
 from starlette.types import ASGIApp, Message
 
-from qualify.gateway.upstream import NoCookies, http_client
-from qualify.web import DIRECT, Server
+from qualify.base.http import http_client
+from qualify.base.web import DIRECT, Server
 
 
 class Received(NamedTuple):
@@ -26,13 +26,17 @@ class Listening(Protocol):
 
 
 class Network:
-    def __init__(self) -> None:
-        self.http = self._client()
+    """Everything goes by socket."""
 
-    def _client(self) -> httpx2.AsyncClient:
-        return http_client(loopback=True)
+    is_direct = False
 
-    async def serve(self, app: ASGIApp, listener: socket.socket | None = None) -> Listening:
+    def __init__(self, mounts: Mapping[str, httpx.AsyncBaseTransport] | None = None) -> None:
+        self.http = http_client(mounts=mounts)
+
+    async def serve(
+        self, app: ASGIApp, listener: socket.socket | None = None, *, in_process: bool = False
+    ) -> Listening:
+        """`in_process` says that no other process needs to reach it."""
         server = Server(app, listener)
         with anyio.CancelScope(shield=True):
             await server.start()
@@ -43,31 +47,36 @@ class Network:
         return Received(response.status_code, response.headers.raw, response.content)
 
 
-class DirectNetwork(Network, httpx2.AsyncBaseTransport):
-    """For trials with no child process, where sockets between our own parts would be most of the cost.
+class DirectNetwork(Network, httpx.AsyncBaseTransport):
+    """Sockets only where a child process needs one. Between our own parts they would be most of a trial's cost.
 
-    Every request still goes through the app's routing, keys and limits. The upstream is always reached by socket.
+    Every request still goes through the app's routing, keys and limits.
     """
+
+    is_direct = True
 
     def __init__(self) -> None:
         self._apps: dict[str, ASGIApp] = {}
         self._numbers = itertools.count()
-        super().__init__()
+        super().__init__({"http://*.invalid": self})
 
-    def _client(self) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(transport=self, trust_env=False, cookies=NoCookies())
-
-    async def serve(self, app: ASGIApp, listener: socket.socket | None = None) -> Listening:
+    async def serve(
+        self, app: ASGIApp, listener: socket.socket | None = None, *, in_process: bool = False
+    ) -> Listening:
+        if not in_process:
+            return await super().serve(app, listener)
         host = f"app-{next(self._numbers)}.invalid"
         self._apps[host] = app
         return _Registered(f"http://{host}", host, self._apps)
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         received = await self._call(request.url.host, request.url.path, request.headers.raw, request.content)
-        return httpx2.Response(received.status, headers=received.headers, stream=httpx2.ByteStream(received.body))
+        return httpx.Response(received.status, headers=received.headers, stream=httpx.ByteStream(received.body))
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Received:
         _, _, host, path = url.split("/", 3)
+        if not host.endswith(".invalid"):
+            return await super().post(url, headers, body)
         return await self._call(host, f"/{path}", [(k.encode(), v.encode()) for k, v in headers.items()], body)
 
     async def _call(self, host: str, path: str, headers: list[tuple[bytes, bytes]], body: bytes) -> Received:
@@ -84,7 +93,7 @@ class DirectNetwork(Network, httpx2.AsyncBaseTransport):
 
         await self._apps[host](scope, receive, send)
         if not sent:
-            raise httpx2.ReadError("the app gave no response")
+            raise httpx.ReadError("the app gave no response")
         return Received(sent[0]["status"], sent[0]["headers"], b"".join(part.get("body", b"") for part in sent[1:]))
 
 

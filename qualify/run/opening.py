@@ -2,46 +2,36 @@
 
 import json
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from qualify.errors import UsageError
+from qualify.base.errors import UsageError
+from qualify.checks import Record, Rubric
+from qualify.checks.rubric import read_record
 from qualify.evidence import Evidence, Reader
 from qualify.evidence import events as ev
 from qualify.run.directory import EARLIER
 from qualify.run.trials import trials_on_disk
 
 
-def open_run(path: Path, include_content: bool = False, *, just_ended: bool = False) -> Evidence:
+def open_run(
+    path: Path, rubrics: Mapping[str, Rubric], include_content: bool = False, *, just_ended: bool = False
+) -> Record:
     """A run that has `just_ended` in this process has nothing older to be checked against."""
-    reader = Reader(path)
+    reader = Reader(path, content=include_content or None)
     directory = reader.path.parent
     home = directory.parents[1] if directory.parent.name == EARLIER else directory  # Where its trials are.
     reported = _reported_digest(directory)  # First, or a run that ends meanwhile would seem to have been cut.
-    events = list(reader if include_content else _without_needless_prompts(reader))
-    if reader.damage and not events:
-        raise UsageError(f"{reader.path} is corrupt: {reader.damage}")
-    run = Evidence(events, digest=reader.digest, damage=reader.damage)
+    run = read_record(reader, rubrics)
     damage = run.damage or (None if just_ended else _contradiction(run, home, reported))
+    events = list(run.events)
     if run.first(ev.CampaignPlanned) and not run.sealed:  # Trials that were cut off with it have spent money too.
-        recorded = {trial.number for trial in run.all(ev.TrialEnded)}
-        for trial in trials_on_disk(home, but=recorded):
+        for trial in trials_on_disk(home, rubrics, but={trial.number for trial in run.all(ev.TrialEnded)}):
             events.append(replace(trial, seq=len(events) + 1, t=events[-1].t))
     elif damage == run.damage:
         return run
-    return Evidence(events, digest=reader.digest, damage=damage)
-
-
-def _without_needless_prompts(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
-    """Prompts are most of a long run's size. The token is kept, since it can't be scrubbed unless it is known."""
-    needed = True
-    for event in events:
-        if isinstance(event, ev.RunStarted):
-            needed = event.graded_on_content or event.include_content
-        elif isinstance(event, ev.CallEvent) and not needed:
-            event = type(event)(seq=event.seq, t=event.t, **event.fields(content=False))
-        yield event
+    return Record(run.rubric, events, digest=run.digest, damage=damage)
 
 
 def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str | None:

@@ -1,231 +1,60 @@
-"""What a user may set, and turning it into a route and limits. Nothing is started or created here."""
+"""What a user may set for any run, declared once. The CLI, the Python API and the pytest plugin all read it here.
 
-import math
-import os
-import re
+`--help` and every start of pytest load this module, so it imports nothing of qualify's.
+"""
+
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field, replace
-from decimal import Decimal
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
-from qualify import jsonio
-from qualify.config import NAME_PATTERN
-from qualify.errors import UsageError
-from qualify.gateway.budget import NANO, Price
-from qualify.gateway.prices import listed_price, parse_price
-from qualify.gateway.route import OPENAI_URL, Route, checked_url, is_loopback
-from qualify.jsonio import Json
-from qualify.scripted.script import Script, load_script
-from qualify.text import Redactor
-from qualify.wire import APIS
-from qualify.world.spec import RouteTable
+T = TypeVar("T")
 
-DEFAULT_MODEL = "gpt-6-luna"
-DEFAULT_KEY_ENV = "OPENAI_API_KEY"
-GATEWAY_VARIABLE = "QUALIFY_GATEWAY_URL"
 
-# The gateway sets these itself, and what it enforces rests on them.
-_NOT_EXTRA = {"model", "messages", "input", "stream", "n", *(name for api in APIS.values() for name in api.cap_fields)}
+class Flag(NamedTuple):
+    help: str
+    metavar: str | None  # None for a switch.
+    parse: type
+
+
+def _flag(default: T, help_: str, metavar: str | None = None, parse: type = str) -> T:
+    """One whose default is a tuple may be repeated."""
+    return field(default=default, metadata={"flag": Flag(help_, metavar, parse)})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """One field for each shared flag. None means: the environment, then the world file, then the default."""
+    """In the route's fields, None means: the environment, then the world file, then the default."""
 
-    directory: Path | str | None = None
-    rehearse: bool = False
-    script: Path | str | None = None
-    model: str | None = None
-    base_url: str | None = None
-    api: str | None = None
-    api_key_env: str | None = None
-    price: str | tuple[float, float] | None = None
-    max_output_tokens: int | None = None
-    cap_field: str | None = None
-    extra_body: str | Json | None = None
-    model_alias: Sequence[str] = ()
-    allow_field: Sequence[str] = ()
-    budget_usd: float = 0.30
-    max_attempts: int | None = 24
-    deadline: float | None = 180
-    include_content: bool = False
-    watch: Sequence[Path | str] = ()
-    watch_pid: Sequence[int | str] = ()
-    ledger: Path | str | None = None
-
-
-@dataclass(frozen=True)
-class Setup:
-    options: Options
-    route: Route
-    limit_nanousd: int
-    key_env: str
-    key: str = field(repr=False)  # Empty when rehearsing, or when a loopback upstream needs none.
-    secrets: tuple[str, ...] = field(repr=False)
-    script: Script | None = None
-    agents: dict[str, Route] = field(default_factory=dict)
-    priced_by_user: bool = False
-    rehearsal: bool = False  # Also when it chains through a run that is rehearsing.
-
-    def route_of(self, agent: str) -> Route:
-        return self.agents.get(agent, self.route)
-
-    @property
-    def redactor(self) -> Redactor:
-        return Redactor(self.secrets)
-
-
-def resolve(options: Options, table: RouteTable | None = None, *, calls_a_model: bool = True) -> Setup:
-    options = options if calls_a_model else replace(options, price="0,0")
-    table = table or RouteTable()
-    _check_limits(options)
-    options, named = _chained(options), options.api_key_env or table.api_key_env
-    if GATEWAY_VARIABLE in os.environ:
-        named = None
-    route = _route(options, table)
-    key_env = named or DEFAULT_KEY_ENV
-    key = os.environ.get(key_env, "").strip()
-    if calls_a_model and not options.rehearse:
-        if not key and not re.fullmatch("[A-Z_][A-Z0-9_]*|[a-z_]+", key_env):
-            raise UsageError("--api-key-env must name an environment variable that is set, and not be the key itself")
-        if not key and (named or not is_loopback(route.base_url)):
-            raise UsageError(f"no key in {key_env}: set it, or try --rehearse, which needs no key and no network")
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"the key in {key_env} has a line break or a character that is not ASCII")
-    secrets = tuple(filter(None, {key, os.environ.get(DEFAULT_KEY_ENV, "").strip()}))
-    limit_nanousd = int(Decimal(str(options.budget_usd)) * NANO)
-    if options.script and not options.rehearse:
-        raise UsageError("--script gives the scripted model its replies, so it needs --rehearse")
-    script = load_script(Path(options.script)) if options.script else None
-    return Setup(
-        options=options,
-        route=route,
-        limit_nanousd=limit_nanousd,
-        key_env=key_env,
-        key="" if options.rehearse else key,
-        secrets=secrets,
-        script=script,
-        priced_by_user=(options.price or table.price) is not None,
-        rehearsal=options.rehearse or bool(os.environ.get("QUALIFY_REHEARSAL")),
+    directory: Path | str | None = _flag(
+        None, "A new or empty directory for the run. Default: one in reports/.", "DIR", Path
     )
-
-
-def _chained(options: Options) -> Options:
-    """Inside another run, every live call goes through that run's gateway, which holds the key and the budget."""
-    gateway = os.environ.get(GATEWAY_VARIABLE)
-    if not gateway or options.rehearse:
-        return options
-    if options.base_url and options.base_url.rstrip("/") not in (gateway, os.environ.get("QUALIFY_UPSTREAM_URL")):
-        raise UsageError("--base-url would go around the budget that this run shares: give it to the outer run")
-    same_model = options.model in (None, os.environ.get("QUALIFY_MODEL"))
-    return replace(
-        options,
-        base_url=gateway,
-        price=options.price or (os.environ.get("QUALIFY_PRICE") if same_model else None),
-        model_alias=[*options.model_alias, *os.environ.get("QUALIFY_MODEL_ALIASES", "").split()],
+    rehearse: bool = _flag(False, "Use the scripted model: no key, no network, no cost.")
+    script: Path | str | None = _flag(None, "Replies for the scripted model, under --rehearse.", "FILE", Path)
+    model: str | None = _flag(
+        None, "The one model that may be called. Default: QUALIFY_MODEL, else gpt-6-luna.", "NAME"
     )
-
-
-def chain_variables(setup: Setup, gateway_url: str) -> dict[str, str]:
-    """What a qualify inside this run needs in order to chain through it."""
-    price = setup.route.price
-    return {
-        GATEWAY_VARIABLE: gateway_url,
-        "QUALIFY_REHEARSAL": "1" if setup.rehearsal else "",
-        "QUALIFY_UPSTREAM_URL": setup.route.base_url,
-        "QUALIFY_MODEL": setup.route.model,
-        "QUALIFY_MODEL_ALIASES": " ".join(setup.route.aliases),
-        "QUALIFY_PRICE": ",".join(f"{Decimal(rate) / NANO:f}" for rate in astuple(price)),
-    }
-
-
-def with_agents(setup: Setup, agents: Sequence[str]) -> Setup:
-    """Add agents, each given as NAME or NAME=MODEL."""
-    routes = dict(setup.agents)
-    for agent in agents:
-        name, equals, model = agent.partition("=")
-        if not re.fullmatch(NAME_PATTERN, name) or (equals and not model.strip()):
-            raise UsageError(f"--agent takes NAME or NAME=MODEL; got {agent!r}")
-        routes[name] = setup.route
-        if model and model != setup.route.model:
-            routes[name] = replace(setup.route, model=model, aliases=(), price=_agent_price(setup, model))
-    return replace(setup, agents=routes)
-
-
-def _agent_price(setup: Setup, model: str) -> Price:
-    """A price that the user gave was meant for the route's model, so it may raise another's but never lower it."""
-    given = setup.route.price
-    try:
-        listed = listed_price(model, setup.route.base_url)
-    except UsageError:
-        if setup.priced_by_user:
-            return given
-        raise
-    return Price(*map(max, astuple(listed), astuple(given))) if setup.priced_by_user else listed
-
-
-def _check_limits(options: Options) -> None:
-    if not 0 <= options.budget_usd < NANO:
-        raise UsageError(f"--budget-usd must be a finite amount, zero or more; got {options.budget_usd}")
-    if options.max_attempts is not None and options.max_attempts < 0:
-        raise UsageError(f"--max-attempts must be zero or more; got {options.max_attempts}")
-    if options.deadline is not None and not 0 < options.deadline < math.inf:
-        raise UsageError(f"--deadline must be a finite number of seconds above zero; got {options.deadline}")
-
-
-def _route(options: Options, table: RouteTable) -> Route:
-    model = _first(options.model, os.environ.get("QUALIFY_MODEL") or None, table.model, DEFAULT_MODEL)
-    if not model.strip() or not model.isprintable():
-        raise UsageError(f"--model must be a model's name; got {model!r}")
-    from_environment = None if options.rehearse else os.environ.get("OPENAI_BASE_URL", "").strip() or None
-    base_url = checked_url(_first(options.base_url, from_environment, table.base_url, OPENAI_URL))
-    api = _choice("--api", _first(options.api, table.api, "chat"), list(APIS))
-    cap_fields = APIS["chat"].cap_fields
-    cap_field = _choice("--cap-field", _first(options.cap_field, table.cap_field, cap_fields[0]), cap_fields)
-    cap = next(cap for cap in (options.max_output_tokens, table.max_output_tokens, 2000) if cap is not None)
-    if not 0 < cap < NANO:
-        raise UsageError(f"--max-output-tokens must be from 1 to {NANO - 1}; got {cap}")
-    extra_body = _extra_body(options, table)
-    given = table.price if options.price is None else options.price
-    if given is None:
-        if (
-            extra_body.get("service_tier", "default") not in ("default", "flex")
-            or "service_tier" in options.allow_field
-        ):
-            raise UsageError("listed prices are for the default service tier: give --price IN,OUT for another")
-        price = listed_price(model, base_url)
-    else:
-        price = parse_price(given if isinstance(given, str) else ",".join(map(str, given)))
-    return Route(
-        base_url=base_url,
-        api=api,
-        model=model,
-        price=price,
-        max_output_tokens=cap,
-        cap_field=cap_field,
-        extra_body=extra_body,
-        aliases=(*table.model_aliases, *options.model_alias),
-        allowed_fields=(*table.allow_fields, *options.allow_field),
+    base_url: str | None = _flag(None, "The upstream. Default: OPENAI_BASE_URL, else OpenAI.", "URL")
+    api: str | None = _flag(None, "The API that built-in residents use. Default: chat.", "chat|responses")
+    api_key_env: str | None = _flag(None, "The variable that holds the key. Default: OPENAI_API_KEY.", "NAME")
+    budget_usd: float = _flag(0.30, "The most that may be committed.", "USD", float)
+    max_attempts: int | None = _flag(24, "The most requests that may be sent, retries included.", "N", int)
+    deadline: float | None = _flag(180, "Seconds until the run is ended.", "SECONDS", float)
+    max_output_tokens: int | None = _flag(None, "The output cap of each call. Default: 2000.", "N", int)
+    price: str | tuple[float, float] | None = _flag(
+        None, "Dollars per million tokens. Default: the highest listed rates.", "IN,OUT"
     )
+    cap_field: str | None = _flag(None, "The cap's field: max_completion_tokens (default) or max_tokens.", "FIELD")
+    extra_body: str | dict[str, Any] | None = _flag(None, "Fields to set in every request; null removes one.", "JSON")
+    model_alias: Sequence[str] = _flag((), "Another name that the upstream may give the model.", "NAME")
+    allow_field: Sequence[str] = _flag((), "A request field to let through, at your own risk.", "FIELD")
+    watch: Sequence[Path | str] = _flag((), "A file or folder that must not change during the run.", "PATH")
+    watch_pid: Sequence[int | str] = _flag((), "A pid or pid file whose process must not restart.", "PID")
+    ledger: Path | str | None = _flag(
+        None, "The ledger. Default: QUALIFY_LEDGER, else in your state folder.", "FILE", Path
+    )
+    include_content: bool = _flag(False, "Put prompts, replies and the token in the output. Keep it private.")
 
 
-def _first(*choices: str | None) -> str:
-    return next(choice for choice in choices if choice is not None)
-
-
-def _choice(flag: str, value: str, choices: Sequence[str]) -> str:
-    if value not in choices:
-        raise UsageError(f"{flag} must be {' or '.join(choices)}; got {value!r}")
-    return value
-
-
-def _extra_body(options: Options, table: RouteTable) -> Json:
-    try:
-        given = jsonio.load_object(options.extra_body) if isinstance(options.extra_body, str) else options.extra_body
-        extra = {**table.extra_body, **(given or {})}
-        jsonio.dumps(extra)
-    except (ValueError, TypeError) as error:
-        raise UsageError(f"--extra-body must be a JSON object: {error}") from None
-    if taken := sorted(_NOT_EXTRA & extra.keys()):
-        raise UsageError(f"--extra-body may not set {taken[0]}: the limits rest on it")
-    return extra
+FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(Options)}
+DEFAULTS: dict[str, Any] = vars(Options())

@@ -1,12 +1,13 @@
 """A campaign's trials on disk. Each trial's own evidence is the truth about it, money included."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
-from qualify.checks import grade
-from qualify.evidence import FILE_NAME, Evidence
+from qualify.checks import Record, Rubric, grade
+from qualify.checks.rubric import read_record
+from qualify.checks.verdict import decide
+from qualify.evidence import FILE_NAME, Reader
 from qualify.evidence import events as ev
-from qualify.report.build import decide, scrubber
 
 TRIALS = "trials"
 
@@ -15,10 +16,9 @@ def trial_folder(number: int) -> str:
     return f"{TRIALS}/{number:05}"
 
 
-def trial_ended(run: Evidence, number: int) -> ev.TrialEnded:
-    graded, scrub = grade(run), scrubber(run)
+def trial_ended(run: Record, number: int) -> ev.TrialEnded:
+    graded, scrub = grade(run), run.scrub
     decision, _ = decide(run, graded)
-    opened, answered = run.first(ev.RequestOpened), run.first(ev.RequestAnswered)
     return ev.TrialEnded(
         number=number,
         folder=trial_folder(number),
@@ -28,7 +28,7 @@ def trial_ended(run: Evidence, number: int) -> ev.TrialEnded:
         attempts=len(run.attempts),
         completed_calls=len(run.all(ev.CallEnded, outcome="completed")),
         committed_nanousd=run.committed_nanousd,
-        duration_s=round(answered.t - opened.t if opened and answered else run.events[-1].t if run.events else 0, 6),
+        duration_s=round(run.rubric.latency_s(run), 6),
         out_of_budget=bool(run.first(ev.CallRefused, code="budget")),
         rehearsed=bool(run.first(ev.CallEnded, rehearsed=True)),
         crashed=bool(run.first(ev.Crashed)),
@@ -36,7 +36,7 @@ def trial_ended(run: Evidence, number: int) -> ev.TrialEnded:
     )
 
 
-def trials_on_disk(campaign: Path, but: Container[int] = ()) -> Iterator[ev.TrialEnded]:
+def trials_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], but: Container[int] = ()) -> Iterator[ev.TrialEnded]:
     for path in sorted(campaign.glob(f"{TRIALS}/[0-9]*/{FILE_NAME}")):
         if path.parent.name.isdecimal() and int(path.parent.name) not in but:
-            yield trial_ended(Evidence.load(path), int(path.parent.name))
+            yield trial_ended(read_record(Reader(path), rubrics), int(path.parent.name))

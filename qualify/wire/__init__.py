@@ -1,10 +1,60 @@
-"""Reading and writing the OpenAI APIs, one module each."""
+"""Every API that the gateway speaks. No provider's shape is known outside this package."""
 
-from qualify.wire.chat import Chat
-from qualify.wire.common import Api, Entry, Reply, Tool, ToolCall, UnboundedCost, Usage
-from qualify.wire.responses import Responses
+from typing import NamedTuple
 
-APIS: dict[str, Api] = {"chat": Chat(), "responses": Responses()}
-APIS_BY_PATH = {f"/v1{api.path}": api for api in APIS.values()}
+from qualify.wire.openai.chat import CHAT
+from qualify.wire.openai.chat_client import ChatClient
+from qualify.wire.openai.chat_mock import ChatMock
+from qualify.wire.openai.common import OPENAI
+from qualify.wire.openai.responses import RESPONSES
+from qualify.wire.openai.responses_client import ResponsesClient
+from qualify.wire.openai.responses_mock import ResponsesMock
+from qualify.wire.roles import Client, Dialect, Mock, Terms, UnboundedCost, Wire
+from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall, Usage
 
-__all__ = ["APIS", "APIS_BY_PATH", "Api", "Entry", "Reply", "Tool", "ToolCall", "UnboundedCost", "Usage"]
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES)}
+CLIENTS: dict[str, Client] = {client.dialect.name: client for client in (ChatClient(), ResponsesClient())}
+MOCKS: dict[str, Mock] = {mock.dialect.name: mock for mock in (ChatMock(), ResponsesMock())}
+WIRES: list[Wire] = list(dict.fromkeys(dialect.wire for dialect in DIALECTS.values()))
+
+HOME_API = CHAT.name  # What a world's Model API speaks, and a route unless it says otherwise.
+HOME_WIRE: Wire = OPENAI
+
+
+class Address(NamedTuple):
+    wire: Wire
+    path: str  # Below the wire's base URL.
+    dialect: Dialect | None  # None if no API that the gateway speaks is there.
+
+
+def locate(method: str, full_path: str) -> Address:
+    """What a request to the gateway is for."""
+    for dialect in DIALECTS.values() if method == "POST" else ():
+        prefix = dialect.wire.prefix
+        if full_path.startswith(prefix) and dialect.serves(full_path[len(prefix) :]):
+            return Address(dialect.wire, full_path[len(prefix) :], dialect)
+    return Address(HOME_WIRE, full_path.removeprefix(HOME_WIRE.prefix), None)
+
+
+__all__ = [
+    "CLIENTS",
+    "DIALECTS",
+    "HOME_API",
+    "HOME_WIRE",
+    "MOCKS",
+    "WIRES",
+    "Address",
+    "ApiRequest",
+    "Client",
+    "Dialect",
+    "Entry",
+    "Mock",
+    "Reply",
+    "Terms",
+    "Tool",
+    "ToolCall",
+    "UnboundedCost",
+    "Usage",
+    "Wire",
+    "locate",
+]

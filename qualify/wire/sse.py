@@ -1,7 +1,9 @@
-"""Cutting a byte stream into server-sent events without changing a byte of it."""
+"""Server-sent events: writing one, and cutting a stream into them without changing a byte of it."""
 
 import re
 from collections.abc import Iterator
+
+from qualify.base import jsonio
 
 _LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")
 
@@ -44,3 +46,8 @@ class Splitter:
         self._line_start = self._searched = 0
         self._data = []
         return raw, data if data.strip() else None
+
+
+def sse_event(data: jsonio.Json | str, name: str = "") -> bytes:
+    payload = data.encode() if isinstance(data, str) else jsonio.dumps(data)
+    return (f"event: {name}\n".encode() if name else b"") + b"data: " + payload + b"\n\n"

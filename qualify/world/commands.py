@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import combinations
 
-from qualify.jsonio import Json
+from qualify.base.jsonio import Json
 from qualify.world.spec import World
 from qualify.world.state import State
 

@@ -1,14 +1,15 @@
 """A running world: it applies the rules, records each step, and wakes whoever waits on the result."""
 
-import secrets
 from collections import defaultdict
 from collections.abc import Callable
+from random import Random
 
 import anyio
 
+from qualify.base.clock import random_hex
+from qualify.base.jsonio import Json
 from qualify.evidence import Journal
 from qualify.evidence import events as ev
-from qualify.jsonio import Json
 from qualify.world import rules
 from qualify.world.spec import WORLD
 from qualify.world.state import Action, Setting, State, initial
@@ -40,8 +41,8 @@ class Host:
     def state(self) -> State:
         return self._snapshot.state
 
-    def issue_key(self, name: str) -> str:
-        key = f"qw-{secrets.token_urlsafe(24)}"
+    def issue_key(self, name: str, chance: Random) -> str:
+        key = f"qw-{random_hex(chance, 24)}"
         self.names_by_key[key] = name
         return key
 

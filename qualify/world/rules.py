@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-from qualify import jsonio
+from qualify.base import jsonio
+from qualify.base.jsonio import Json, as_list, as_text
 from qualify.evidence import events as ev
-from qualify.jsonio import Json, as_list, as_text
 from qualify.world.commands import COMMANDS
-from qualify.world.spec import CONTROL
-from qualify.world.state import Action, Item, Setting, Snapshot, State, Turn
+from qualify.world.spec import CALCULATOR
+from qualify.world.state import Action, Letter, Setting, Snapshot, State, Turn
 
 RULES_VERSION = 1  # Raise it when a step's result changes, so that a replay can say why it diverged.
 
@@ -70,9 +70,9 @@ def _exit(setting: Setting, state: State, action: Action) -> Outcome:
 def _request(setting: Setting, state: State, action: Action) -> Outcome:
     text, request = action.input["text"], f"r{state.request_count + 1}"
     trace_id, state = setting.trace_id(request), state._replace(request_count=state.request_count + 1)
-    if action.input["model"] == CONTROL:
-        return state, ev.ControlAnswered(request=request, trace_id=trace_id, output={"text": _calculate(text)})
-    state = _post(state, Item(request, action.actor, setting.spec.entry, text, (request,), 0))
+    if action.input["model"] == CALCULATOR:
+        return state, ev.CalculatorAnswered(request=request, trace_id=trace_id, output={"text": _calculate(text)})
+    state = _post(state, Letter(request, action.actor, setting.spec.entry, text, (request,), 0))
     opened = ev.RequestOpened(request=request, trace_id=trace_id, to=setting.spec.entry)
     return state._replace(open_requests=(*state.open_requests, request)), opened
 
@@ -80,12 +80,12 @@ def _request(setting: Setting, state: State, action: Action) -> Outcome:
 def _calculate(question: str) -> str:
     found = _ARITHMETIC.search(question[:1000])
     if not found:
-        raise _Rejected("not_arithmetic", f"the model {CONTROL!r} answers only questions like 'What is 2 + 3?'")
+        raise _Rejected("not_arithmetic", f"the model {CALCULATOR!r} answers only questions like 'What is 2 + 3?'")
     a, b = int(found[1]), int(found[3])
     return str({"+": a + b, "-": a - b, "*": a * b}[found[2]])
 
 
-def _post(state: State, item: Item) -> State:
+def _post(state: State, item: Letter) -> State:
     if len(item.text) > MAX_TEXT_CHARS:
         raise _Rejected("too_long", f"the text is longer than {MAX_TEXT_CHARS} characters")
     if len(state.inbox) >= MAX_UNDELIVERED:
@@ -138,7 +138,7 @@ def _start_turn(setting: Setting, state: State, action: Action) -> Outcome:
     )
 
 
-def _delivery(item: Item) -> Json:
+def _delivery(item: Letter) -> Json:
     kind = "message" if item.hops else "request"
     return {"id": item.id, "kind": kind, "from": item.sender, "text": item.text, "requests": list(item.requests)}
 
@@ -178,7 +178,7 @@ def _tell(setting: Setting, state: State, action: Action) -> Outcome:
         raise _Rejected(code, f"you may message only: {', '.join(peers) or 'no one'}")
     if turn.hops >= setting.spec.max_hops:
         raise _Rejected("too_many_hops", f"this conversation has reached its limit of {setting.spec.max_hops} messages")
-    item = Item(message, action.actor, to, arguments["text"], _serving(turn, arguments), turn.hops + 1)
+    item = Letter(message, action.actor, to, arguments["text"], _serving(turn, arguments), turn.hops + 1)
     pair = (min(action.actor, to), max(action.actor, to))
     state = _post(state, item)._replace(
         message_count=state.message_count + 1, spoke=tuple(sorted({*state.spoke, pair}))

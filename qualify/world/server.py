@@ -7,13 +7,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from qualify.base.clock import Clock
+from qualify.base.errors import HttpError
+from qualify.base.jsonio import as_text
+from qualify.base.web import ClientWatch, authenticate, error_response, json_response, read_json
 from qualify.evidence import events as ev
-from qualify.jsonio import as_text
-from qualify.web import ClientWatch, HttpError, authenticate, json_response, read_json, sse
-from qualify.wire import APIS, Reply
+from qualify.wire import HOME_API, HOME_WIRE, MOCKS, ApiRequest, Reply
 from qualify.world.host import Host
 from qualify.world.rules import tool_action
-from qualify.world.spec import CONTROL, OBSERVER, OPERATOR, PROBE
+from qualify.world.spec import CALCULATOR, OBSERVER, OPERATOR, PROBE
 from qualify.world.state import Action
 
 POLL_S = 10
@@ -25,8 +27,8 @@ Handler = Callable[[str, Request], Awaitable[Response]]
 class WorldServer:
     """An ASGI app. Each route lists who may call it."""
 
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, host: Host, clock: Clock) -> None:
+        self._host, self._clock = host, clock
         self.on_poll: Callable[[str], None] = lambda _: None
         residents, clients = tuple(host.setting.spec.residents), (PROBE, OPERATOR)
         self.routes: dict[str, tuple[tuple[str, ...], Handler]] = {
@@ -42,7 +44,7 @@ class WorldServer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            actor = authenticate(request, self._host.names_by_key)
+            actor = authenticate(HOME_WIRE.client_key(request.headers), self._host.names_by_key)
             route = self.routes.get(f"{scope['method']} {scope['path']}")
             if route is None:
                 raise HttpError(404, "not_found", f"the routes are: {', '.join(self.routes)}")
@@ -50,23 +52,22 @@ class WorldServer:
                 raise HttpError(403, "forbidden", "this key may not use this route")
             response = await route[1](actor, request)
         except HttpError as error:
-            response = error.response()
+            response = error_response(error, HOME_WIRE.error_body(error))
         await response(scope, receive, send)
 
     async def _models(self, actor: str, request: Request) -> Response:
-        names = (self._host.setting.spec.name, CONTROL)
-        models = [{"id": name, "object": "model", "created": 0, "owned_by": "qualify"} for name in names]
-        return json_response({"object": "list", "data": models})
+        return json_response(HOME_WIRE.free_reply("/models", [self._host.setting.spec.name, CALCULATOR]))
 
     async def _complete(self, actor: str, request: Request) -> Response:
-        body, chat = await read_json(request, MAX_BODY_BYTES), APIS["chat"]
-        texts = [entry.text for entry in chat.entries(body) if entry.role == "user"]
+        body, mock = await read_json(request, MAX_BODY_BYTES), MOCKS[HOME_API]
+        asked = ApiRequest(mock.dialect.path, body)
+        texts = [entry.text for entry in mock.dialect.entries(body) if entry.role == "user"]
         if not texts or not texts[-1].strip():
             raise HttpError(400, "no_question", "the request needs a user message with text", "messages")
         self._refuse_if_closing()
-        model = CONTROL if body.get("model") == CONTROL else ""
+        model = CALCULATOR if mock.dialect.model(asked) == CALCULATOR else ""
         opened = self._accepted(self._host.apply(Action(actor, "request", {"model": model, "text": texts[-1]})))
-        assert isinstance(opened, ev.RequestOpened | ev.ControlAnswered)
+        assert isinstance(opened, ev.RequestOpened | ev.CalculatorAnswered)
         headers, text = {"x-request-id": opened.trace_id}, opened.output.get("text")
         if text is None:
             ending = None
@@ -74,12 +75,18 @@ class WorldServer:
                 ending = await self._host.ending(opened.request)
             if not isinstance(ending, ev.RequestAnswered):
                 why = "the world is closing" if self._host.closing else "the residents stopped working on it"
-                return HttpError(502, "unanswered", f"the request was not answered: {why}").response(headers)
+                error = HttpError(502, "unanswered", f"the request was not answered: {why}")
+                return error_response(error, HOME_WIRE.error_body(error), headers)
             text = ending.text
-        reply = Reply(id=f"chatcmpl-{opened.trace_id}", text=text, models=[model or self._host.setting.spec.name])
-        if not body.get("stream"):
-            return json_response(chat.write(reply), headers=headers)
-        stream = b"".join(sse(*event) for event in chat.write_stream(reply, body))
+        reply = Reply(
+            id=f"chatcmpl-{opened.trace_id}",
+            text=text,
+            models=[model or self._host.setting.spec.name],
+            created_at=int(self._clock.unix()),
+        )
+        if not mock.dialect.is_streamed(asked):
+            return json_response(mock.write(reply), headers=headers)
+        stream = b"".join(mock.write_stream(reply, body))
         return Response(stream, headers=headers, media_type="text/event-stream")
 
     async def _command(self, actor: str, request: Request) -> Response:

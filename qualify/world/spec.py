@@ -7,14 +7,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from qualify.config import NAME_PATTERN, Table, load_toml
-from qualify.errors import UsageError
+from qualify.base.config import NAME_PATTERN, Table, load_toml
+from qualify.base.errors import UsageError
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 
 TOKEN = "{token}"
 SEEKER, HOLDER = "seeker", "holder"
-PROBE, OBSERVER, OPERATOR, WORLD, CONTROL = RESERVED = ("probe", "observer", "operator", "world", "control")
+PROBE, OBSERVER, OPERATOR, WORLD, CALCULATOR = RESERVED = ("probe", "observer", "operator", "world", "control")
 
 
 class RouteTable(Table):

@@ -8,8 +8,8 @@ import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qualify import jsonio
-from qualify.jsonio import Json
+from qualify.base import jsonio
+from qualify.base.jsonio import Json
 from qualify.world.spec import TOKEN, World
 
 
@@ -35,7 +35,7 @@ class Action(NamedTuple):
     input: Json
 
 
-class Item(NamedTuple):
+class Letter(NamedTuple):
     """A request or a message that waits for its recipient's next turn."""
 
     id: str
@@ -60,7 +60,7 @@ class State(NamedTuple):
     joined: tuple[str, ...] = ()
     exited: tuple[str, ...] = ()
     open_requests: tuple[str, ...] = ()
-    inbox: tuple[Item, ...] = ()
+    inbox: tuple[Letter, ...] = ()
     spoke: tuple[tuple[str, str], ...] = ()
     request_count: int = 0
     message_count: int = 0
@@ -69,7 +69,7 @@ class State(NamedTuple):
     def digest(self) -> str:
         return jsonio.digest(self)[:32]
 
-    def ready(self, resident: str) -> list[Item]:
+    def ready(self, resident: str) -> list[Letter]:
         """What a new turn could take. A resident works on one request in one turn at a time, so order is kept."""
         busy = {
             request for turn in self.turns.values() if turn.resident == resident for request in turn.requests or [""]

@@ -1,16 +1,22 @@
 import asyncio
 import threading
+from functools import partial
 
-from qualify.jobs.handoff import Handoff
-from qualify.jobs.trials import Campaign, run_trials
+from qualify.campaign.planning import Campaign, run_trials
 from qualify.run.options import Options
 from qualify.wire import Reply
+from qualify.workloads.handoff.planning import Handoff, plan_handoff
 
 
-def campaign(trials, server=None, *, what=None, control=None, options=None, **settings):
+def campaign(trials, server=None, *, what=None, supervisor=None, options=None, **settings):
     route = {"base_url": getattr(server, "url", server)} if server else {"rehearse": True}
     return asyncio.run(
-        run_trials(Options(**route | (options or {})), what or Handoff(), Campaign(trials, **settings), control)
+        run_trials(
+            Options(**route | (options or {})),
+            partial(plan_handoff, what=what or Handoff()),
+            Campaign(trials, **settings),
+            supervisor,
+        )
     )
 
 

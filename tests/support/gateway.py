@@ -3,34 +3,39 @@
 import asyncio
 from dataclasses import dataclass
 
-import httpx2
+import httpx
 import openai
 
+from qualify.checks import plan_of
+from qualify.checks.command import a_call_completed, no_limit_refused_a_call
+from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
-from qualify.jobs.meter import PLAN
 from qualify.run.children import gateway_variables
 from qualify.run.conduct import conduct
-from qualify.run.lifecycle import Job, Run
-from qualify.run.options import Options, resolve
-from qualify.wire import APIS
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.wire import CLIENTS, DIALECTS
+from qualify.workloads.meter.rubric import MeterRubric
 from tests.support.running import evidence
 
 MODEL = "gpt-6-luna"
 
 
 def question(api="chat", stream=False, **fields):
-    body = APIS[api].request(MODEL, "", [{"role": "user", "content": "Hello?"}], [])
+    body = CLIENTS[api].request(MODEL, "", [{"role": "user", "content": "Hello?"}], [], {})
     return body | ({"stream": True} if stream else {}) | fields
 
 
 @dataclass
 class Client:
     run: Run
-    http: httpx2.AsyncClient
+    http: httpx.AsyncClient
     sdk: openai.AsyncOpenAI
 
     async def post(self, api="chat", stream=False, **fields):
-        return await self.http.post(APIS[api].path, json=question(api, stream, **fields))
+        return await self.http.post(DIALECTS[api].path, json=question(api, stream, **fields))
 
 
 def through_gateway(server, scene, **options):
@@ -40,13 +45,18 @@ def through_gateway(server, scene, **options):
     async def work(run):
         variables = await gateway_variables(run, "command")
         url, key = variables["OPENAI_BASE_URL"], variables["OPENAI_API_KEY"]
-        http = httpx2.AsyncClient(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=60, verify=False)
+        http = httpx.AsyncClient(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=60, verify=False)
         async with http:
             sdk = openai.AsyncOpenAI(base_url=url, api_key=key, max_retries=0, http_client=http)
             results.append(await scene(Client(run, http, sdk)))
 
     route = {"rehearse": True} if server is None else {"base_url": server.url}
-    job = Job(name="meter", subject="test", plan=PLAN[1:], work=work)
+    job = Job(
+        rubric=MeterRubric(),
+        subject="test",
+        plan=plan_of(no_limit_refused_a_call, a_call_completed, *STATIC),
+        work=work,
+    )
     report = asyncio.run(conduct(resolve(Options(**{"price": "1,1"} | route | options)), job))
     assert not (crash := evidence(report).first(ev.Crashed)), crash.traceback
     return report, next(iter(results), None)

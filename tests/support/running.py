@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from qualify.evidence import Evidence
+from qualify.tools.stored import open_stored
 
 ROOT = Path(__file__).parents[2]
 QUALIFY = [sys.executable, "-m", "qualify"]
@@ -24,7 +24,7 @@ def start(*arguments, **options):
 
 
 def evidence(report):
-    return Evidence.load(Path(report.directory))
+    return open_stored(Path(report.directory), include_content=True)
 
 
 def verdicts(report):

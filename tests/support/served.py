@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx2
+import httpx
 
 from tests.support.running import eventually, start
 
@@ -21,7 +21,7 @@ class Served:
 
     def send(self, method, path, key=None, timeout=60, **options):
         headers = {"authorization": f"Bearer {key or self.operator_key}"}
-        return httpx2.request(method, self.url + path, headers=headers, timeout=timeout, verify=False, **options)
+        return httpx.request(method, self.url + path, headers=headers, timeout=timeout, verify=False, **options)
 
     def ask(self, text, **options):
         body = {"model": "any", "messages": [{"role": "user", "content": text}]}

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from qualify.scripted.player import TOKEN, play
-from qualify.scripted.server import ScriptedModel
-from qualify.web import sse
-from qualify.wire import APIS
+from qualify.upstreams.scripted.player import TOKEN, play
+from qualify.upstreams.scripted.upstream import ScriptedUpstream
+from qualify.wire import DIALECTS, MOCKS, ApiRequest
+from qualify.wire.sse import sse_event
 
 
 @dataclass
@@ -27,7 +27,7 @@ def error(status, message="it broke", code=None, **headers):
 
 
 def events(*chunks):
-    return Raw(iter([c if c is None or isinstance(c, bytes) else sse(c) for c in chunks]), headers=SSE)
+    return Raw(iter([c if c is None or isinstance(c, bytes) else sse_event(c) for c in chunks]), headers=SSE)
 
 
 SSE = {"content-type": "text/event-stream"}
@@ -43,7 +43,11 @@ class Seen:
 
     @property
     def api(self):
-        return next(api for api in APIS.values() if self.path.endswith(api.path))
+        return next(api for api in DIALECTS.values() if self.path.endswith(api.path))
+
+    @property
+    def mock(self):
+        return MOCKS[self.api.name]
 
     @property
     def token(self):
@@ -53,12 +57,12 @@ class Seen:
 
     def play(self, player=play, **changes):
         """What the scripted model would send, with top-level fields replaced."""
-        reply = ScriptedModel("", player).reply(self.api, self.body)
+        reply = ScriptedUpstream("", player).reply(self.mock, ApiRequest(self.api.path, self.body))
         reply.id = f"reply-{self.number}"
         reply.tool_calls = [c._replace(id=f"call_{self.number}_{n}") for n, c in enumerate(reply.tool_calls)]
         if self.body.get("stream"):
-            return events(*(sse(*event) for event in self.api.write_stream(reply, self.body)))
-        return Raw(self.api.write(reply) | changes)
+            return events(*self.mock.write_stream(reply, self.body))
+        return Raw(self.mock.write(reply) | changes)
 
     def trickle(self, filler=b" ", first=b""):
         """Sends something for ever, so that no read timeout fires."""

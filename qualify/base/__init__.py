@@ -1,0 +1,1 @@
+"""What any program needs: errors, config files, text, processes, HTTP, statistics. It knows nothing of agents."""

@@ -1,0 +1,17 @@
+"""Time and chance, as values that are passed in."""
+
+import time
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple
+
+
+class Clock(NamedTuple):
+    """Waits are the event loop's, so `monotonic` must advance as the loop's own time does."""
+
+    monotonic: Callable[[], float] = time.monotonic
+    unix: Callable[[], float] = time.time
+
+
+def random_hex(chance: Random, size_bytes: int) -> str:
+    return chance.randbytes(size_bytes).hex()

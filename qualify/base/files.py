@@ -1,0 +1,34 @@
+"""Files that only their owner can read, and that appear whole or not at all."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+def open_private(path: Path | str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    descriptor, unfinished = tempfile.mkstemp(prefix=".partial-", dir=path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            yield file
+        os.replace(unfinished, path)
+    finally:
+        Path(unfinished).unlink(missing_ok=True)
+
+
+def write_private(path: Path, text: str) -> None:
+    with whole_file(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: Path, value: object) -> None:
+    write_private(path, json.dumps(value, indent=2) + "\n")

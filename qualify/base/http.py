@@ -1,0 +1,81 @@
+"""Making HTTP requests."""
+
+import email.utils
+import ipaddress
+import math
+import os
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from http.cookiejar import CookieJar
+from urllib.parse import urlsplit
+
+import httpx
+
+from qualify.base.errors import UsageError
+
+LONGEST_RETRY_WAIT_S = 120
+
+
+def checked_url(url: str, what: str = "the base URL") -> str:
+    if any(mark in url for mark in "@?#"):  # Not echoed, since these are where a credential would be.
+        raise UsageError(f"{what} may not hold credentials, a query or a fragment; a key goes in the environment")
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and httpx.URL(url).host
+    except (ValueError, httpx.InvalidURL):
+        valid = False
+    if not valid or any(char.isspace() for char in url):
+        raise UsageError(f"{what} must look like https://host/v1; got {url!r}")
+    return url.rstrip("/")
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class NoCookies(CookieJar):
+    """One caller's reply must not shape another's request."""
+
+    def extract_cookies(self, response: object, request: object) -> None:
+        pass
+
+
+def trust_store() -> ssl.SSLContext:
+    """The system's, where a company's own authority is, unless the environment names another."""
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def http_client(
+    url: str = "http://127.0.0.1", mounts: Mapping[str, httpx.AsyncBaseTransport] | None = None
+) -> httpx.AsyncClient:
+    """A client for that address. No redirects, and no read timeout: a trickle defeats one, so deadlines do."""
+    is_local = is_loopback(url)
+    return httpx.AsyncClient(
+        trust_env=not is_local,
+        verify=False if is_local and url.startswith("http:") else trust_store(),  # Loading CAs for plain HTTP is waste.
+        follow_redirects=False,
+        cookies=NoCookies(),
+        timeout=httpx.Timeout(None, connect=10),
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2),
+        mounts=mounts,
+    )
+
+
+def retry_after_s(headers: Mapping[str, str], now_unix: float) -> float | None:
+    for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            seconds = float(headers[name]) * unit_s
+            if not math.isnan(seconds):
+                return max(0, seconds)
+    with suppress(KeyError, ValueError, OverflowError):
+        return max(0, email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - now_unix)
+    return None

@@ -1,0 +1,74 @@
+"""Reading JUnit XML, as any tool writes it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+from xml.etree import ElementTree as xml
+
+from qualify.base.errors import UsageError
+
+Outcome = Literal["passed", "failed", "error", "skipped"]
+_OUTCOMES: dict[str, Outcome] = {"failure": "failed", "error": "error", "skipped": "skipped"}
+
+
+class TestCase(NamedTuple):
+    id: str
+    outcome: Outcome
+    reasons: list[str]
+    seconds: float | None
+
+
+class Results(NamedTuple):
+    cases: list[TestCase]
+    timestamp: str | None
+    properties: dict[str, str]
+
+
+def read_junit(path: Path) -> Results:
+    try:
+        root = xml.parse(path).getroot()
+    except OSError as error:
+        raise UsageError(f"can't read {path}: {error.strerror}") from None
+    except (xml.ParseError, ValueError, LookupError) as error:
+        raise UsageError(f"{path} is not XML: {error}") from None
+    if _tag(root) not in ("testsuites", "testsuite"):
+        raise UsageError(f"{path} is not JUnit: its root element is <{_tag(root)}>")
+    seen: Counter[str] = Counter()
+    cases = []
+    for case in _cases(root):
+        seen[case.id] += 1  # Names need not be unique, and a repeat must not hide the first.
+        cases.append(case._replace(id=f"{case.id}#{seen[case.id]}") if seen[case.id] > 1 else case)
+    suites = [element for element in root.iter() if _tag(element).startswith("testsuite")]
+    declared = any(suite.get(name, "0").strip("0") for suite in suites for name in ("failures", "errors"))
+    if declared and not any(case.outcome in ("failed", "error") for case in cases):
+        cases.append(TestCase("(failures that the suite counts but does not list)", "failed", [], None))
+    return Results(
+        cases,
+        next((stamp for suite in suites if (stamp := suite.get("timestamp"))), None),
+        {each.get("name", ""): each.get("value", "") for each in root.iter() if _tag(each) == "property"},
+    )
+
+
+def _tag(element: xml.Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def _cases(root: xml.Element) -> Iterator[TestCase]:
+    for suite in root.iter():
+        broken = _tag(suite).startswith("testsuite") and any(_tag(child) in ("failure", "error") for child in suite)
+        for case in [*[suite] * broken, *(child for child in suite if _tag(child) == "testcase")]:
+            marks = [child for child in case if _tag(child) in _OUTCOMES]
+            tags = {_tag(mark) for mark in marks}
+            if case.get("status") in ("notrun", "disabled", "skipped"):
+                tags.add("skipped")
+            yield TestCase(
+                id="::".join(filter(None, [case.get("classname") or suite.get("name"), case.get("name")])),
+                outcome=next((outcome for tag, outcome in _OUTCOMES.items() if tag in tags), "passed"),
+                reasons=[f"{mark.get('message', '')}\n{''.join(mark.itertext())}" for mark in marks],
+                seconds=_seconds(case.get("time", "")),
+            )
+
+
+def _seconds(text: str) -> float | None:
+    return float(text) if text.replace(".", "", 1).isdecimal() else None

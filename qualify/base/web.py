@@ -1,0 +1,139 @@
+"""Serving HTTP."""
+
+import asyncio
+import socket
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import anyio
+import uvicorn
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp
+
+from qualify.base import jsonio
+from qualify.base.errors import HttpError
+
+MAX_REQUEST_BYTES = 16 * 2**20
+
+DIRECT = "qualify.direct"  # In the scope of a request that came by no socket, so its client can't hang up.
+
+T = TypeVar("T")
+
+
+def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(jsonio.dumps(body), status, headers, "application/json")
+
+
+def error_response(error: HttpError, body: jsonio.Json, headers: Mapping[str, str] | None = None) -> Response:
+    """It tells SDKs not to try again."""
+    return json_response(body, error.status, {"x-should-retry": "false", **(headers or {})})
+
+
+def authenticate(key: str, names_by_key: Mapping[str, T]) -> T:
+    if key not in names_by_key:
+        raise HttpError(401, "invalid_api_key", "send a key of this run as 'Authorization: Bearer KEY'")
+    return names_by_key[key]
+
+
+async def read_body(request: Request, limit: int = MAX_REQUEST_BYTES) -> bytes:
+    too_large = HttpError(400, "too_large", f"the request is larger than {limit // 2**20} MiB")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limit:
+        raise too_large
+    body = bytearray()
+    while True:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise HttpError(400, "client_gone", "the client left before its request was read")
+        body += message.get("body", b"")
+        if len(body) > limit:
+            raise too_large
+        if not message.get("more_body"):
+            return bytes(body)
+
+
+async def read_json(request: Request, limit: int = MAX_REQUEST_BYTES) -> jsonio.Json:
+    return parse_json(await read_body(request, limit))
+
+
+def parse_json(body: bytes) -> jsonio.Json:
+    try:
+        return jsonio.load_object(body or b"{}", strict=True)
+    except ValueError as error:
+        raise HttpError(400, "invalid_json", f"the request body can't be read: {error}") from None
+
+
+class ClientWatch:
+    """Cancels its block when the client hangs up. Enter it after the request's body has been read."""
+
+    def __init__(self, request: Request) -> None:
+        self.gone = False
+        self.scope = anyio.CancelScope()
+        self._request = request
+
+    def __enter__(self) -> "ClientWatch":
+        self._task = None if DIRECT in self._request.scope else asyncio.ensure_future(self._watch())
+        self.scope.__enter__()
+        return self
+
+    def __exit__(self, *exception: Any) -> bool:
+        if self._task:
+            self._task.cancel()
+        return bool(self.scope.__exit__(*exception))
+
+    async def _watch(self) -> None:
+        while (await self._request.receive())["type"] != "http.disconnect":
+            pass
+        self.gone = True
+        self.scope.cancel()
+
+
+class Server:
+    """Uvicorn on a socket of ours, without its signal handlers and polling loops."""
+
+    def __init__(self, app: ASGIApp, listener: socket.socket | None = None) -> None:
+        self._socket = listener or listen()
+        host, port = self._socket.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=3600,  # Closing an idle connection races with a client that is reusing it.
+        )
+        config.load()
+        self._uvicorn = uvicorn.Server(config)
+        self._uvicorn.lifespan = config.lifespan_class(config)
+
+    async def start(self) -> None:
+        await self._uvicorn.startup(sockets=[self._socket])
+
+    async def close(self) -> int:
+        """Stop listening and hang up. Returns how many handlers were still running after that."""
+        state = self._uvicorn.server_state
+        for server in self._uvicorn.servers:
+            server.close()
+        for grace_s in (0.05, 0.3):  # First let replies that are ready go out.
+            if state.tasks:
+                await asyncio.wait(state.tasks, timeout=grace_s)
+            for connection in list(state.connections):
+                connection.transport.abort()
+        await asyncio.sleep(0)  # Sockets close on the loop's next pass.
+        stuck = [task for task in state.tasks if not task.done()]
+        for task in stuck:
+            task.cancel()
+        return len(stuck)
+
+
+def listen(host: str = "127.0.0.1", port: int = 0) -> socket.socket:
+    listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    # Accepted sockets inherit this. Without it a reply's head and body are 40 ms apart.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

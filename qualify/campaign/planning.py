@@ -1,0 +1,98 @@
+"""What a campaign is to run, held against what it was before it was interrupted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from qualify.base import jsonio
+from qualify.base.errors import UsageError
+from qualify.base.text import dollars
+from qualify.campaign.resuming import Earlier, put_last_sitting_away, read_earlier
+from qualify.campaign.trials import campaign_job, warn_of_a_small_budget
+from qualify.evidence import events as ev
+from qualify.gateway.budget import NANO
+from qualify.report.model import Report
+from qualify.run.conduct import conduct
+from qualify.run.job import Job
+from qualify.run.options import Options
+from qualify.run.reports import reopen
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
+from qualify.workloads.catalog import RUBRICS
+from qualify.workloads.negative.rubric import negative_run_passed
+
+MOST_CONCURRENT = 100  # Each trial holds several files open.
+
+
+@dataclass(frozen=True)
+class Campaign:
+    trials: int | None = None  # None only with `resume`.
+    concurrency: int = 10
+    min_pass_rate: float | None = None
+    resume: bool = False
+    keep_budget: bool = False  # On resuming, take the budget from the campaign and not from the options.
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.trials is not None or self.min_pass_rate is not None or self.resume
+
+
+async def run_trials(
+    options: Options,
+    plan: Callable[[Options], tuple[Setup, Job]],
+    campaign: Campaign,
+    supervisor: Supervisor | None = None,
+) -> Report:
+    supervisor, earlier = supervisor or Supervisor(), read_earlier(options.directory) if campaign.resume else None
+    if earlier and campaign.keep_budget:
+        options = replace(options, budget_usd=earlier.start.limit_nanousd / NANO)
+    setup, trial = plan(options)
+    if negative_run_passed.id in trial.plan:
+        raise UsageError("--negative-control goes with one handoff, not with --trials")
+    planned = _plan(setup, trial, campaign, earlier)
+    if earlier and earlier.spent_nanousd > setup.limit_nanousd:
+        raise UsageError(
+            f"the campaign has already committed {dollars(earlier.spent_nanousd / NANO)}: raise --budget-usd"
+        )
+    warn_of_a_small_budget(setup, planned.trials, supervisor)
+    job = campaign_job(setup, trial, planned, campaign.concurrency, earlier)
+    unlimited = replace(setup, options=replace(options, max_attempts=None, deadline=None))
+    report = await conduct(unlimited, job, supervisor, put_last_sitting_away if earlier else None)
+    for cause in report.trials.causes[:20] if report.trials else []:  # The pages that the campaign's page links to.
+        for folder in cause.trials[:1]:
+            reopen(Path(report.directory, folder), RUBRICS)
+    return report
+
+
+def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None) -> ev.CampaignPlanned:
+    trials, rate = campaign.trials, campaign.min_pass_rate
+    if earlier:
+        trials = earlier.planned.trials if trials is None else trials
+        rate = earlier.planned.min_pass_rate if rate is None else rate
+    if trials is None or not 1 <= trials <= 10**6:
+        raise UsageError("--trials must be given, from 1 to 1,000,000")
+    if not 1 <= campaign.concurrency <= MOST_CONCURRENT:
+        raise UsageError(f"--concurrency must be from 1 to {MOST_CONCURRENT}; got {campaign.concurrency}")
+    if rate is not None and not 0 < rate < 1:
+        raise UsageError(f"--min-pass-rate must be between 0 and 1 (without it, every trial must pass); got {rate}")
+    route, options = setup.route, setup.options
+    named = ("base_url", "api", "model", "price", "max_output_tokens", "cap_field", "extra_body")
+    values = {f"--{name.replace('_', '-')}": route.record()[name] for name in named} | {
+        "--rehearse": setup.rehearsal,
+        "--script": setup.script and setup.script.model_dump(),
+        "--world or the command": [trial.rubric.name, trial.subject, trial.plan, list(trial.command)],
+        "--agent": {name: own.record() for name, own in setup.agents.items()},
+        "--model-alias": route.aliases,
+        "--allow-field": route.allowed_fields,
+        "--max-attempts": options.max_attempts,
+        "--deadline": options.deadline and float(options.deadline),
+    }
+    settings = {flag: jsonio.digest(value)[:12] for flag, value in values.items()}
+    planned = ev.CampaignPlanned(trials=trials, min_pass_rate=rate, trial_job=trial.rubric.name, settings=settings)
+    if earlier:  # Choosing the size or the bar after a look at the results would void the bounds.
+        then, now = (
+            {**p.settings, "--trials": p.trials, "--min-pass-rate": p.min_pass_rate} for p in (earlier.planned, planned)
+        )
+        if changed := [name for name in now if now[name] != then.get(name)]:
+            raise UsageError(f"--resume needs the campaign's own flags, and this differs in: {', '.join(changed)}")
+    return planned

@@ -1,0 +1,76 @@
+"""Taking up an interrupted campaign. Sealed evidence can't be added to, so each sitting has a log of its own."""
+
+import os
+import sqlite3
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from qualify.base.errors import UsageError
+from qualify.campaign.rubric import CampaignRubric
+from qualify.checks import Record
+from qualify.evidence import FILE_NAME
+from qualify.evidence import events as ev
+from qualify.run.directory import EARLIER, is_being_written
+from qualify.run.fingerprint import OWN_CODE
+from qualify.run.opening import open_run
+from qualify.workloads.catalog import RUBRICS
+
+
+@dataclass(frozen=True)
+class Earlier:
+    planned: ev.CampaignPlanned
+    start: ev.RunStarted
+    trials: list[ev.TrialEnded]
+    contaminated: list[str]
+
+    @property
+    def spent_nanousd(self) -> int:
+        return sum(trial.committed_nanousd for trial in self.trials)
+
+    def changed_since(self, fingerprint: dict[str, str]) -> list[str]:
+        """By content: times and pids differ after any restart. An upgrade of qualify must not cost a campaign."""
+        then, now = (
+            {name: v.partition("@")[0] for name, v in f.items()} for f in (self.start.fingerprint, fingerprint)
+        )
+        names = (name for name in {**then, **now} if then.get(name) != now.get(name))
+        return [
+            *self.contaminated,
+            *(
+                f"{name} (since the interruption)"
+                for name in names
+                if "watched process" not in name and name != OWN_CODE
+            ),
+        ]
+
+
+def read_earlier(directory: Path | str | None) -> Earlier:
+    if directory is None:
+        raise UsageError("--resume needs the campaign's --directory")
+    path = Path(directory)
+    if path.is_dir() and is_being_written(path):
+        raise UsageError(f"the campaign in {path} is still running")
+    run = _latest_sitting(path)
+    if run.damage:
+        raise UsageError(f"the campaign in {path} can't be resumed, since its evidence is damaged: {run.damage}")
+    return Earlier(run.all(ev.CampaignPlanned)[0], run.start, run.all(ev.TrialEnded), run.moved)
+
+
+def _latest_sitting(path: Path) -> Record:
+    """A sitting that was killed before it had written its plan has added nothing to the one before."""
+    for log in [path / FILE_NAME, *sorted(path.glob(f"{EARLIER}/*/{FILE_NAME}"), reverse=True)]:
+        if log.is_file() and (run := open_run(log, {**RUBRICS, CampaignRubric.name: CampaignRubric()})).first(
+            ev.CampaignPlanned
+        ):
+            return run
+    raise UsageError(f"{path} holds no campaign to resume")
+
+
+def put_last_sitting_away(path: Path) -> None:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path / FILE_NAME)) as db:
+        db.execute("PRAGMA journal_mode = DELETE")  # A killed run's log becomes one file, which one rename moves.
+    (path / EARLIER).mkdir(mode=0o700, exist_ok=True)
+    folder = path / EARLIER / f"{len(os.listdir(path / EARLIER)) + 1:03}"
+    folder.mkdir(mode=0o700)
+    for file in sorted(filter(Path.is_file, path.iterdir()), key=lambda file: file.name == FILE_NAME):
+        file.rename(folder / file.name)

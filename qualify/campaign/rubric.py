@@ -1,0 +1,48 @@
+"""How a campaign is judged."""
+
+from collections.abc import Mapping
+
+from qualify.base.jsonio import Json
+from qualify.campaign.checks import (
+    enough_trials_passed,
+    no_trial_left_anything,
+    no_trial_met_another_model,
+    the_one_budget_held,
+)
+from qualify.campaign.summary import summarise_trials
+from qualify.checks import Graded, Record, Rubric
+from qualify.evidence import events as ev
+from qualify.evidence.events.core import Verdict
+from qualify.workloads.catalog import RUBRICS
+
+
+class CampaignRubric(Rubric):
+    name = "trials"
+    scope = (
+        "This covers one kind of handoff on one route, at one time. It does not show that collaboration helps, "
+        "nor that a deployed world is alive."
+    )
+    again = "Run it again with --resume --directory DIR"
+    checks = (enough_trials_passed, no_trial_met_another_model, the_one_budget_held, no_trial_left_anything)
+    inner = tuple(RUBRICS.values())
+
+    def passed(self, run: Record, graded: list[Graded]) -> str:
+        return next(result.finding.reason for result in graded if result.id == enough_trials_passed.id)
+
+    def moved(self, run: Record) -> list[str]:
+        return [name for planned in run.all(ev.CampaignPlanned) for name in planned.contaminated]
+
+    def ladder(self, run: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
+        trials = run.all(ev.TrialEnded)
+        if not trials:
+            return super().ladder(run, verdicts)
+        served, passed = any(t.completed_calls for t in trials), any(t.verdict == "ok" for t in trials) or None
+        return {
+            "requested": any(t.attempts for t in trials),
+            "completed": served,
+            "worked": served,
+            "exchanged": passed,
+        }
+
+    def report_fields(self, run: Record) -> Json:
+        return {"trials": summarise_trials(run)}

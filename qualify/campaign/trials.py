@@ -1,0 +1,163 @@
+"""Running the trials, several at a time, and stopping when more would show nothing."""
+
+import asyncio
+import signal
+from dataclasses import replace
+from functools import partial
+
+import anyio
+
+from qualify.base.errors import UsageError
+from qualify.base.text import count, dollars
+from qualify.campaign.resuming import Earlier
+from qualify.campaign.rubric import CampaignRubric
+from qualify.checks import Record, plan_of
+from qualify.checks.rubric import read_record
+from qualify.evidence import Reader
+from qualify.evidence import events as ev
+from qualify.gateway.budget import NANO
+from qualify.gateway.pacer import Pacer
+from qualify.run.conduct import new_run
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.network import DirectNetwork
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
+from qualify.run.trials import TRIALS, trial_ended, trial_folder
+from qualify.workloads.catalog import RUBRICS
+
+DEAD_AFTER = 5  # Trials in a row in which no call completed.
+
+# Of a clean handoff, for estimates only.
+_TYPICAL_TOKENS, _TYPICAL_REQUEST_TOKENS = (900, 150), 1500
+
+
+def _reservation_nanousd(setup: Setup) -> int:
+    return setup.route.price.cost_nanousd(_TYPICAL_REQUEST_TOKENS, setup.route.max_output_tokens)
+
+
+def warn_of_a_small_budget(setup: Setup, trials: int, supervisor: Supervisor) -> None:
+    needed = trials * setup.route.price.cost_nanousd(*_TYPICAL_TOKENS) + _reservation_nanousd(setup)
+    if needed > setup.limit_nanousd:
+        amounts = f"{dollars(setup.limit_nanousd / NANO)} looks too small for {count(trials, 'trial')}"
+        supervisor.warn(f"the budget of {amounts}, which may need about {dollars(round(needed / NANO, 4))}")
+
+
+def campaign_job(
+    setup: Setup, trial: Job, planned: ev.CampaignPlanned, concurrency: int, earlier: Earlier | None = None
+) -> Job:
+    return replace(
+        trial,
+        rubric=CampaignRubric(),
+        plan=plan_of(*CampaignRubric.checks),
+        work=lambda run: _Trials(run, setup, trial, planned, concurrency).run(earlier),
+    )
+
+
+class _Trials:
+    def __init__(self, owner: Run, setup: Setup, job: Job, planned: ev.CampaignPlanned, concurrency: int) -> None:
+        self._owner, self._job, self._planned = owner, job, replace(planned)
+        self._setup = replace(
+            setup, machine=replace(setup.machine, journal=partial(setup.machine.journal, linger_s=0.1))
+        )
+        self._pacer = Pacer(concurrency)
+        self._services = replace(owner.services, network=DirectNetwork(), pacer=self._pacer, shared=True)
+        self._running: dict[asyncio.Task[None], Supervisor] = {}
+        self._done = self._unserved = self._dearest_nanousd = 0
+        self._stopped = False
+        owner.drain_after_signal_s = 4  # A trial that is cut off stays unknown for good.
+        owner.drainables.append(self)
+        owner.closers.append(self._close)
+
+    async def run(self, earlier: Earlier | None) -> None:
+        owner, before = self._owner, {trial.number: trial for trial in earlier.trials} if earlier else {}
+        self._planned.contaminated = earlier.changed_since(owner.started.fingerprint) if earlier else []
+        owner.journal.append(self._planned)
+        for trial in before.values():
+            self._services.purse.budget.spent_nanousd += trial.committed_nanousd
+            self._record(replace(trial))
+        owner.journal.flush()
+        (owner.directory.path / TRIALS).mkdir(mode=0o700, exist_ok=True)
+        for number in range(1, self._planned.trials + 1):
+            if number in before:
+                continue
+            while self._running and not self._has_room():
+                await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+            if self._left_nanousd() < self._setup.route.price.cost_nanousd(0, self._setup.route.max_output_tokens):
+                self._stop("the budget is used up")
+            if self._stopped or owner.stopping:
+                break
+            supervisor = Supervisor(show_output=False)
+            task = owner.spawn(partial(self._trial, number, supervisor), shielded=True)
+            self._running[task] = supervisor
+            task.add_done_callback(self._running.pop)
+        await self.drained()
+
+    def _left_nanousd(self) -> int:
+        budget = self._services.purse.budget
+        return budget.limit_nanousd - budget.spent_nanousd
+
+    def _has_room(self) -> bool:
+        """A trial that the budget cuts short is lost for good, so near the end they run one at a time."""
+        reservation = _reservation_nanousd(self._setup)
+        each = self._dearest_nanousd or 3 * reservation
+        wanted = len(self._running) + 1
+        return wanted <= self._pacer.allowed and wanted * each + reservation <= self._left_nanousd()
+
+    async def _trial(self, number: int, supervisor: Supervisor) -> None:
+        owner, run_id = self._owner, f"{self._owner.run_id}-{number}"
+        events: list[ev.Event] = []
+        folder = owner.directory.path / trial_folder(number)
+        setup = replace(self._setup, options=replace(self._setup.options, directory=folder))
+        try:
+            with new_run(setup, self._job, self._services, run_id, supervisor) as run:
+                run.journal.listeners += [events.append, *([owner.log.bind(trial=number).trouble] if owner.log else [])]
+                await run.execute()
+        except UsageError as error:
+            owner.stop("disk", detail=str(error))
+            return
+        # The seal is heard of only once every event is committed, and then reading them back would only cost time.
+        written = Record(self._job.rubric, events, digest=run.journal.digest)
+        ended = trial_ended(written if written.sealed else read_record(Reader(folder), RUBRICS), number)
+        self._record(ended)
+        self._unserved = self._unserved + 1 if ended.verdict == "unknown" and not ended.completed_calls else 0
+        if run.stopping and run.stopping.reason == "disk":
+            owner.stop("disk", detail=run.stopping.detail)
+        elif ended.out_of_budget:
+            self._stop("the budget is used up")
+        elif self._unserved >= DEAD_AFTER:
+            self._stop(f"no call completed in {DEAD_AFTER} trials in a row ({ended.cause})")
+
+    def _record(self, ended: ev.TrialEnded) -> None:
+        owner = self._owner
+        owner.journal.append(ended)
+        self._done += 1
+        self._dearest_nanousd = max(self._dearest_nanousd, ended.committed_nanousd)
+        owner.step("trials", done=self._done, total=self._planned.trials)
+        if ended.crashed:
+            owner.journal.append(ev.Crashed(error=f"in trial {ended.number}: {ended.cause}"))
+            owner.stop("bug")
+        if ended.static_failures.keys() - {"shutdown.clean"}:
+            self._stop(f"trial {ended.number} broke the route or the limits")
+
+    def _stop(self, reason: str) -> None:
+        if not self._stopped:
+            self._stopped = True
+            self._owner.journal.append(ev.CampaignStopped(reason=reason))
+
+    def begin_closing(self) -> None:
+        pass
+
+    async def drained(self) -> None:
+        if self._running:
+            await asyncio.wait(self._running)
+
+    def close(self) -> None:
+        for supervisor in self._running.values():
+            supervisor.interrupt(self._owner.supervisor.signal or signal.SIGTERM)
+
+    async def _close(self) -> list[str]:
+        with anyio.move_on_after(4):
+            await self.drained()
+        await self._services.network.http.aclose()
+        return [count(len(self._running), "trial")] if self._running else []

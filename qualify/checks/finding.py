@@ -1,0 +1,39 @@
+"""What a check finds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from qualify.evidence.events.core import Event, Verdict
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    reason: str
+    events: tuple[int, ...] = ()
+    hint: str = ""
+    inferred: bool = False  # Nothing was seen to be wrong; something is missing, and blame gave the verdict.
+    static: bool = False  # For a check that is static in some runs only.
+    standalone: bool = True  # The reason makes sense without saying what is missing.
+
+
+def finding(verdict: Verdict, reason: str, *events: Event | None, hint: str = "") -> Finding:
+    return Finding(verdict, reason, tuple(sorted({event.seq for event in events if event})), hint)
+
+
+def ok(reason: str, *events: Event | None) -> Finding:
+    return finding("ok", reason, *events)
+
+
+def fail(reason: str, *events: Event | None, hint: str = "") -> Finding:
+    return finding("fail", reason, *events, hint=hint)
+
+
+def unknown(reason: str, *events: Event | None, hint: str = "") -> Finding:
+    return finding("unknown", reason, *events, hint=hint)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """No verdicts at all is no evidence."""
+    seen = set(verdicts)
+    return "fail" if "fail" in seen else "ok" if seen == {"ok"} else "unknown"

@@ -1,0 +1,66 @@
+"""What the upstream did wrong, and how much of the time it took."""
+
+from qualify.base.text import one_line
+from qualify.evidence import Attempt, Evidence
+from qualify.evidence import events as ev
+
+_HINTS_BY_STATUS = {
+    400: "The upstream refused the request's form: see --cap-field, --extra-body and the world's [sampling].",
+    401: "Check the key, and that --api-key-env names the right variable.",
+    402: "Check the account's credit, or the budget that this run shares.",
+    403: "Check that the key may use this model.",
+    404: "Check --base-url (it usually ends in /v1), --api and --model.",
+    429: "Check the account's quota and rate limits, then run again.",
+}
+
+
+def unrecovered(run: Evidence, horizon: int) -> list[Attempt]:
+    """Attempts that did not complete, and that no completed call made up for: a retry, or one in the same turn."""
+    made_up: set[tuple[str, str]] = set()
+    lost = []
+    for attempt in reversed(run.attempts):
+        call = attempt.admitted
+        need = (call.caller, call.turn or call.request_digest)
+        if call.seq > horizon:
+            continue
+        if attempt.completed:
+            made_up.add(need)
+        elif need not in made_up:
+            lost.append(attempt)
+    return lost
+
+
+def describe_failure(end: ev.CallEnded) -> str:
+    error = one_line(end.error or "no reason given", 200)
+    if end.code in ("unreachable", "connection_lost", "redirect", "reply_too_large"):
+        return error
+    return f"the upstream failed ({error})" + (f" [{one_line(end.code, 40)}]" if end.code else "")
+
+
+def outage_hint(end: ev.CallEnded) -> str:
+    if end.code in ("unreachable", "redirect"):
+        return "Check --base-url, and that the server is up."
+    return _HINTS_BY_STATUS.get(
+        end.status or 0, "This says nothing about the agents. Run again when the upstream is well."
+    )
+
+
+def upstream_share(run: Evidence, from_t: float, until_t: float) -> float:
+    """The share of that time in which a call was open or waiting to be retried."""
+    spans = [(refusal.t - refusal.waited_s, min(refusal.t, until_t)) for refusal in run.all(ev.CallRefused)]
+    failed_at: dict[str, float] = {}
+    for attempt in run.attempts:
+        digest, end = attempt.admitted.request_digest, attempt.ended
+        spans.append(
+            (
+                min(failed_at.pop(digest, until_t), attempt.admitted.t - attempt.admitted.waited_s),
+                min(end.t if end else until_t, until_t),
+            )
+        )
+        if end and end.outcome == "failed":
+            failed_at[digest] = end.t
+    busy_s, reached_t = 0.0, 0.0
+    for start_t, end_t in sorted(spans):
+        busy_s += max(0, end_t - max(start_t, reached_t))
+        reached_t = max(reached_t, end_t)
+    return busy_s / max(until_t - from_t, 1e-9)

@@ -1,0 +1,106 @@
+"""How a kind of run is judged and worded. Each workload has a rubric, and general code asks it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from qualify.base.jsonio import Json
+from qualify.base.text import one_line
+from qualify.checks.blame import NO_EXCUSE, Blame
+from qualify.checks.core import Check, Graded
+from qualify.checks.finding import Finding
+from qualify.evidence import Evidence, Reader
+from qualify.evidence import events as ev
+from qualify.evidence.events.core import Verdict
+from qualify.transcript import Transcript
+
+Scrub = Callable[[str], str]
+
+
+class Rubric:
+    """By itself, it is the rubric of a run whose kind this version of qualify does not know."""
+
+    name = "unknown"
+    success = "every planned check passed"
+    scope = "This covers only what the evidence holds."
+    again = "Run it again."
+    checks: Sequence[Check] = ()  # All that a run of this kind may plan.
+    inner: Sequence["Rubric"] = ()  # Those of the runs that are part of one of this kind.
+
+    def blame(self, run: "Record") -> Blame:
+        return Blame(run)
+
+    def passed(self, run: "Record", graded: list[Graded]) -> str:
+        return self.success
+
+    def hide(self, run: "Record", text: str) -> str:
+        """Take out what the run planted, which an upstream may echo in an error or a model's name."""
+        return text
+
+    def moved(self, run: "Record") -> list[str]:
+        """What is known to have changed, beside the run's own fingerprint."""
+        return []
+
+    def ladder(self, run: "Record", verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
+        completed = bool(run.first(ev.CallEnded, outcome="completed"))
+        return {"requested": bool(run.attempts), "completed": completed, "worked": None, "exchanged": None}
+
+    def score(self, run: "Record", graded: list[Graded]) -> float | None:
+        """No percentage unless all that was planned was graded: a share of fewer things only looks better."""
+        if not graded or not all(result.graded for result in graded):
+            return None
+        return sum(result.finding.verdict == "ok" for result in graded) / len(graded)
+
+    def report_fields(self, run: "Record") -> Json:
+        """The fields of the report that only this kind of run has."""
+        return {}
+
+    def check_fields(self, run: "Record", check_id: str) -> Json:
+        return {}
+
+    def latency_s(self, run: "Record") -> float:
+        return run.events[-1].t if run.events else 0
+
+
+class Record(Evidence):
+    """A run's evidence with its rubric: all that a check is given."""
+
+    def __init__(
+        self, rubric: Rubric, events: Iterable[ev.Event], *, digest: str = "", damage: str | None = None
+    ) -> None:
+        super().__init__(events, digest=digest, damage=damage)
+        self.rubric = rubric
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript(self)
+
+    @cached_property
+    def blame(self) -> Finding:
+        return self.rubric.blame(self).explain()
+
+    @cached_property
+    def moved(self) -> list[str]:
+        """What changed while the run measured it."""
+        before, end = self.start.fingerprint, self.first(ev.RunEnded)
+        after = before if end is None or end.fingerprint is None else end.fingerprint
+        return [
+            *(name for name in {**before, **after} if before.get(name) != after.get(name)),
+            *self.rubric.moved(self),
+        ]
+
+    def scrub(self, text: str) -> str:
+        """No text reaches a report without this."""
+        return one_line(self.rubric.hide(self, text), 600)
+
+    def absent(self, what: str, *cited: ev.Event) -> Finding:
+        """The finding for something that should have happened and did not. Blame gives the verdict."""
+        events = tuple(sorted({*self.blame.events, *(event.seq for event in cited)}))
+        reason = what if self.blame.reason == NO_EXCUSE else f"{what}: {self.blame.reason}"
+        return replace(self.blame, reason=reason, events=events, inferred=True)
+
+
+def read_record(reader: Reader, rubrics: Mapping[str, Rubric]) -> Record:
+    events = reader.whole()
+    job = events[0].job if events and isinstance(events[0], ev.RunStarted) else ""
+    return Record(rubrics.get(job) or Rubric(), events, digest=reader.digest, damage=reader.damage)

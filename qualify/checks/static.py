@@ -1,0 +1,72 @@
+"""The static checks: those that hold for any run, whatever it was testing."""
+
+from collections import Counter
+
+from qualify.base.text import count, dollars
+from qualify.checks.core import check
+from qualify.checks.finding import Finding, fail, ok, unknown
+from qualify.checks.violations import overbilled, wrong_model
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+
+DEADLINE_GRACE_S = 2
+
+
+@check("upstream.route", static=True)
+def upstream_named_only_the_routes_model(run: Evidence) -> Finding:
+    """A right answer from another model qualifies nothing. An upstream that names no model contradicts nothing."""
+    if violation := wrong_model(run):
+        return violation
+    replies = [end for end in run.all(ev.CallEnded) if end.reported_models or end.outcome == "completed"]
+    if not replies:
+        return unknown("no reply came, so no model was named")
+    named = any(end.reported_models for end in replies)
+    return ok("every reply named the route's model" if named else "no reply named another model, or any", *replies)
+
+
+@check("limits.held", static=True)
+def limits_were_not_exceeded(run: Evidence) -> Finding:
+    """Added up again from the events, without trusting the gateway's own sums. Reaching a limit is not exceeding it."""
+    if violation := overbilled(run):
+        return violation
+    start, committed = run.start, 0
+    held: dict[int, int] = {}
+    for event in run.all(ev.CallEvent):
+        if isinstance(event, ev.CallAdmitted):
+            held[event.call] = event.reserved_nanousd
+            committed += event.reserved_nanousd
+            if start.deadline_s is not None and event.t > start.deadline_s + 0.1:
+                return fail("a call was admitted after the deadline", event)
+        elif isinstance(event, ev.CallEnded) and event.call in held:
+            committed += event.charged_nanousd - held.pop(event.call)
+        if committed > start.limit_nanousd:
+            return fail(f"{dollars(committed / 1e9)} was committed, which is over the budget", event)
+    if start.max_attempts is not None and len(run.attempts) > start.max_attempts:
+        over = run.attempts[start.max_attempts].admitted
+        return fail(f"{len(run.attempts)} attempts were made, over the cap of {start.max_attempts}", over)
+    end = run.last(ev.RunEnded)
+    if end and start.deadline_s is not None and end.t > max(start.deadline_s, start.t) + DEADLINE_GRACE_S:
+        return fail(f"the run ended {end.t - start.deadline_s:.1f} s after its deadline", end)
+    spent = f"{dollars(committed / 1e9)} of {dollars(start.limit_nanousd / 1e9)}"
+    return ok(f"{spent} and {count(len(run.attempts), 'attempt')}, within every limit", start, end)
+
+
+@check("shutdown.clean", static=True)
+def nothing_was_left_open(run: Evidence) -> Finding:
+    """A call with no terminal event may still be running up a bill."""
+    ends, end = Counter(event.call for event in run.all(ev.CallEnded)), run.last(ev.RunEnded)
+    admitted = {attempt.admitted.call for attempt in run.attempts}
+    for event in run.all(ev.CallEnded):
+        if ends[event.call] > 1 or event.call not in admitted:
+            return fail(f"call {event.call} has a terminal event too many", event)
+    if end is None:
+        return unknown(f"the run never shut down, and left {count(len(admitted - set(ends)), 'call')} open")
+    for attempt in run.attempts:
+        if attempt.ended is None:
+            return fail(f"call {attempt.admitted.call} has no terminal event", attempt.admitted, end)
+    if end.leftovers:
+        return fail(f"left behind: {', '.join(end.leftovers)}", end)
+    return ok("every attempt ended once, and nothing was left running", end)
+
+
+STATIC = (upstream_named_only_the_routes_model, limits_were_not_exceeded, nothing_was_left_open)

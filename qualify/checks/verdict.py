@@ -1,0 +1,53 @@
+"""From the checks to the run's one verdict, its cause and its exit code."""
+
+from dataclasses import replace
+
+from qualify.base.errors import EXIT_BUG, EXIT_CODES, EXIT_CONTAMINATED
+from qualify.checks.blame import cut_short
+from qualify.checks.core import Graded
+from qualify.checks.finding import Finding, ok, unknown, worst
+from qualify.checks.rubric import Record
+from qualify.evidence import events as ev
+
+
+def decide(run: Record, graded: list[Graded]) -> tuple[Finding, int]:
+    """By precedence."""
+    return _contaminate(run, *_uncontaminated(run, graded), graded)
+
+
+def _uncontaminated(run: Record, graded: list[Graded]) -> tuple[Finding, int]:
+    failures = [result for result in graded if result.finding.verdict == "fail"]
+    if cut := cut_short(run):
+        stop, end = run.first(ev.RunStopping), run.first(ev.RunEnded)
+        signal = (stop and stop.signal) or (end and end.signal)
+        seen = f"; it had already failed: {_cause(run, failures).reason}" if failures else ""
+        code = EXIT_BUG if run.first(ev.Crashed) else 128 + signal if signal else EXIT_CODES["unknown"]
+        return replace(cut, reason=cut.reason + seen), code
+    verdict = worst(result.finding.verdict for result in graded)
+    if verdict == "ok":
+        return ok(run.rubric.passed(run, graded)), 0
+    culprits = [result for result in graded if result.finding.verdict == verdict]
+    return _cause(run, culprits) if culprits else unknown("nothing ran, so nothing was checked"), EXIT_CODES[verdict]
+
+
+def _contaminate(run: Record, decision: Finding, exit_code: int, graded: list[Graded]) -> tuple[Finding, int]:
+    """A system that moved voids every result but a static failure, which it could not have caused."""
+    if not (moved := list(map(run.scrub, run.moved))):
+        return decision, exit_code
+    more = f" and {len(moved) - 3} more" if len(moved) > 3 else ""
+    notice = f"CONTAMINATED: {', '.join(moved[:3])}{more} changed during the run"
+    if cut_short(run) or any(result.static and result.finding.verdict == "fail" for result in graded):
+        return replace(decision, reason=f"{decision.reason}; {notice}"), exit_code
+    hint = "Run it again while nothing is being built, edited or restarted."
+    return unknown(notice, run.first(ev.RunEnded), hint=hint), EXIT_CONTAMINATED
+
+
+def _cause(run: Record, culprits: list[Graded]) -> Finding:
+    """What was seen to be wrong explains more than what is missing; among the rest, blame tells the story."""
+    seen = [result for result in culprits if result.finding.verdict == "fail" and not result.finding.inferred]
+    if seen:
+        return min(seen, key=lambda result: (not result.static, result.finding.events[-1:])).finding
+    inferred = [result.finding for result in culprits if result.finding.inferred]
+    if inferred and run.blame.standalone:
+        return run.blame
+    return (inferred or [culprits[0].finding])[0]

@@ -1,0 +1,24 @@
+"""`qualify gate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qualify.cli.flags import JsonFlag, LiveFlag, drive, run_flags
+from qualify.cli.show import show_report
+from qualify.run.options import Options
+
+
+@run_flags(deadline=None)
+def gate(
+    context: typer.Context,
+    options: Options,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A gate file.")],
+    live: LiveFlag = False,
+    as_json: JsonFlag = False,
+) -> int:
+    """Run a team's release steps and print a scorecard."""
+    from qualify.workloads.gate.job import run_gate
+
+    return show_report(drive(context, lambda supervisor: run_gate(options, file, supervisor, live=live)), as_json)

@@ -1,0 +1,101 @@
+"""`qualify liveness`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from qualify.base.errors import UsageError
+from qualify.base.text import dollars, one_line
+from qualify.cli.flags import JsonFlag, interruptible
+from qualify.cli.show import say, show_verdict, table
+
+FOLLOW_S = 2
+
+
+def liveness(
+    context: typer.Context,
+    directory: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="A run's directory, finished or not.")
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="A served world. Uses QUALIFY_OPERATOR_KEY.")
+    ] = None,
+    otlp: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="OpenTelemetry traces, as JSON or JSON Lines.")
+    ] = None,
+    window: Annotated[str, typer.Option(metavar="TIME", help="How far back a call counts.")] = "15m",
+    stall_after: Annotated[str, typer.Option(metavar="TIME", help="How long work may stay open.")] = "2m",
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="The moment to ask about. Default: now.")] = None,
+    expect: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A resident that should be there.")] = None,
+    ping: Annotated[bool, typer.Option("--ping", help="Send a challenge through --url. This spends.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep a live table, until interrupted.")] = False,
+    as_json: JsonFlag = False,
+) -> int:
+    """Say whether each resident is alive, with the evidence."""
+    from qualify.traces.liveness import Liveness
+
+    interruptible(context)
+    if follow and (ping or at):
+        raise UsageError("--follow watches the present for free, so it takes neither --at nor --ping")
+    question = Liveness(
+        directory=directory,
+        url=url,
+        otlp=otlp,
+        at=at,
+        window=window,
+        stall_after=stall_after,
+        expect=expect or (),
+        ping=ping,
+    )
+    while True:
+        result = question.ask()
+        if not as_json:
+            if follow:
+                say(("\x1b[H\x1b[J" if sys.stdout.isatty() else "\n") + one_line(result["at"]))
+            _show_residents(result)
+        code = show_verdict(result, as_json)
+        if not follow:
+            return code
+        time.sleep(FOLLOW_S)
+
+
+def _show_residents(result: dict[str, Any]) -> None:
+    from qualify.traces.liveness.model import span
+
+    def age(moment: dict[str, float] | None) -> str:
+        return span(moment["age_s"]) if moment else "-"
+
+    head = (
+        "resident",
+        "state",
+        "last call",
+        "last turn",
+        "oldest message",
+        "turns request/peer/self",
+        "served",
+        "each",
+    )
+    rows = [
+        (
+            each["name"],
+            each["state"],
+            *(age(each[name]) for name in ("last_completed_call", "last_finished_turn", "oldest_unanswered_message")),
+            "/".join(map(str, each["autonomy"].values())),
+            each["productivity"]["requests_served"],
+            "-" if (cost := each["productivity"]["cost_per_request_usd"]) is None else dollars(cost),
+        )
+        for each in result["residents"]
+    ]
+    table([head, *rows] if rows else [])
+    say()
+    for each in result["residents"]:
+        if each["verdict"] != "ok":
+            say(one_line(f"{each['name']}: {each['reason']}", 400))
+        for failure in each["recent_failures"]:
+            say(one_line(f"{each['name']}: a {failure['what']} failed {age(failure)} ago: {failure['error']}", 400))
+    rehearsal = ["This is a rehearsal with a scripted model."] * (result["mode"] == "rehearsal")
+    for note in [*result["notes"], *rehearsal, *([result["ping"]["cause"]] if "ping" in result else [])]:
+        say(one_line(f"Note: {note}", 600))

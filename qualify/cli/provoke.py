@@ -1,0 +1,31 @@
+"""`qualify provoke`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qualify.cli.flags import JsonFlag, LiveFlag, drive, run_flags
+from qualify.cli.show import show_report
+from qualify.run.options import Options
+
+
+@run_flags(deadline=None)
+def provoke(
+    context: typer.Context,
+    options: Options,
+    gate: Annotated[Path | None, typer.Option(metavar="FILE", help="Provoke this gate's steps instead.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every built-in check, not only the handoff's.")] = False,
+    live: LiveFlag = False,
+    as_json: JsonFlag = False,
+) -> int:
+    """Break a rehearsal once for each check, to show that each can go red."""
+    from qualify.provoke.job import provoke_gate, run_provoke
+
+    if gate:
+        return show_report(
+            drive(context, lambda supervisor: provoke_gate(options, gate, supervisor, live=live)), as_json
+        )
+    return show_report(
+        drive(context, lambda supervisor: run_provoke(options, supervisor, everything=everything)), as_json
+    )

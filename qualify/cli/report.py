@@ -1,0 +1,27 @@
+"""`qualify report`."""
+
+from typing import Annotated
+
+import typer
+
+from qualify.cli.flags import ContentFlag, JsonFlag, LedgerFlag, RunArgument, interruptible
+from qualify.cli.show import show_report, show_timeline
+
+
+def report(
+    context: typer.Context,
+    directory: RunArgument,
+    timeline: Annotated[bool, typer.Option("--timeline", help="Also tell the run step by step.")] = False,
+    include_content: ContentFlag = False,
+    ledger: LedgerFlag = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """Grade a run's evidence again, and exit as the run would."""
+    from qualify.report.timeline import build_timeline
+    from qualify.run.reports import reopen
+    from qualify.tools.stored import ALL_RUBRICS
+
+    graded, run = reopen(directory, ALL_RUBRICS, interruptible(context), include_content=include_content, ledger=ledger)
+    if (timeline or include_content) and not as_json:
+        show_timeline(build_timeline(run, graded.cause_events, include_content=include_content))
+    return show_report(graded, as_json)

@@ -1,0 +1,38 @@
+"""`qualify worlds`."""
+
+from typing import Annotated
+
+import typer
+
+from qualify.base.text import one_line
+from qualify.cli.flags import (
+    JsonFlag,
+    interruptible,
+)
+from qualify.cli.show import say, say_json, table
+
+
+def worlds(
+    context: typer.Context,
+    world: Annotated[
+        str | None, typer.Argument(metavar="[NAME|FILE]", help="A world to print, or a file to check.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """List the built-in worlds, print one to start from, or check a file without running it."""
+    from qualify.tools.worlds import check_world, list_worlds
+    from qualify.world.spec import built_in_worlds
+
+    interruptible(context)
+    found = list_worlds() if world is None else [check_world(world)]
+    path = built_in_worlds().get(world or "")
+    if as_json:
+        say_json({"verdict": "ok", "worlds": found, **({"text": path.read_text()} if path else {})})
+    elif path:
+        say(path.read_text().rstrip())
+    elif world is None:
+        table((each["name"], each["description"]) for each in found)
+    else:
+        note = "" if found[0]["handoff"] else "; it has no holder, so it is not for a handoff"
+        say(one_line(f"ok: {world} has the residents {', '.join(found[0]['residents'])}{note}"))
+    return 0

@@ -1,0 +1,69 @@
+"""Model calls."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from qualify.base.jsonio import Json
+from qualify.evidence.events.core import Event, event
+
+
+@dataclass(kw_only=True)
+class CallEvent(Event):
+    call: int
+    caller: str
+    turn: str | None
+
+
+@event
+class CallRefused(CallEvent):
+    """Never sent, so not an attempt."""
+
+    kind = "call_refused"
+    code: str
+    error: str
+    request_digest: str = ""
+    waited_s: float = 0  # For room in the budget, or out of a rate limit.
+
+    @property
+    def by_limit(self) -> bool:
+        return self.code in ("budget", "attempts")
+
+
+@event
+class CallAdmitted(CallEvent):
+    """An attempt. This event is on disk before the request is sent."""
+
+    kind = "call_admitted"
+    content = bodies = ("request",)
+    api: str
+    provider: str
+    model: str
+    reserved_nanousd: int
+    request_digest: str
+    rewrites: list[Json]
+    waited_s: float = 0
+    path: str = ""  # Below the base URL. Format 1 has none: there it is the API's only one.
+    request: Json = field(default_factory=dict)  # As the client sent it, before the rewrites.
+
+
+@event
+class CallEnded(CallEvent):
+    """An attempt's one terminal event."""
+
+    kind = "call_ended"
+    content = ("reply", "headers", "body")
+    bodies = ("body",)
+    outcome: Literal["completed", "failed", "cancelled"]
+    charged_nanousd: int
+    status: int | None = None
+    code: str | None = None
+    error: str | None = None
+    reported_models: list[str] = field(default_factory=list)
+    usage: dict[str, int] | None = None
+    reply_id: str = ""
+    upstream_request_id: str | None = None
+    rehearsed: bool = False  # The upstream was another qualify gateway, and that one was rehearsing.
+    streamed: bool = False  # The body is server-sent events.
+    headers: dict[str, str] = field(default_factory=dict)  # Those that change what a client does with the reply.
+    body: bytes | None = None  # As it came, as far as it got, with keys redacted.
+    reply: Json = field(default_factory=dict)  # What was said, where there is no body to read it from, as in format 1.

@@ -1,0 +1,107 @@
+"""A run, its child processes, and the runs inside it."""
+
+from dataclasses import field
+
+from qualify.base.jsonio import Json
+from qualify.evidence.events.core import Event, Mode, StopReason, Verdict, event
+
+# The run
+
+
+@event
+class RunStarted(Event):
+    """Always first. It fixes the limits and the plan, so a check added later never changes this run."""
+
+    kind = "run_started"
+    run_id: str
+    job: str
+    mode: Mode
+    started_at: float  # Unix time at t = 0.
+    version: str
+    plan: list[str]
+    limit_nanousd: int
+    max_attempts: int | None
+    deadline_s: float | None
+    route: Json
+    subject: str = ""  # What was tested, in a few words: a world's name or a program's.
+    include_content: bool = False
+    graded_on_content: bool = True  # If not, a long run can be graded without holding its prompts in memory.
+    project: str = ""  # The working directory.
+    shares_budget: bool = False  # A trial, whose budget other trials use up too.
+    provoked: bool = False  # Broken on purpose, to show that a check can go red.
+    fingerprint: dict[str, str] = field(default_factory=dict)
+    stale_builds: list[str] = field(default_factory=list)
+
+
+@event
+class RunStopping(Event):
+    """Nothing is admitted from here on."""
+
+    kind = "run_stopping"
+    reason: StopReason
+    signal: int | None = None
+    detail: str = ""
+
+
+@event
+class Crashed(Event):
+    """A bug in qualify itself."""
+
+    kind = "crashed"
+    content = ("traceback",)
+    error: str
+    traceback: str = ""
+
+
+@event
+class RunEnded(Event):
+    kind = "run_ended"
+    leftovers: list[str]
+    signal: int | None = None  # One that came after the run had begun to stop.
+    fingerprint: dict[str, str] | None = None
+
+
+@event
+class Sealed(Event):
+    """Always last. Without it, a log that was cut short would look whole."""
+
+    kind = "sealed"
+
+
+# Child processes
+
+COMMAND = "command"  # The name of the user's CMD, as a child and as a caller.
+
+
+@event
+class ChildStarted(Event):
+    kind = "child_started"
+    content = ("argv",)
+    name: str
+    pid: int
+    argv: list[str] = field(default_factory=list)
+
+
+@event
+class ChildExited(Event):
+    kind = "child_exited"
+    content = ("last_line",)
+    name: str
+    code: int | None  # Negative for a signal; None if it could not be started or would not die.
+    ended_by_run: bool
+    error: str = ""
+    last_line: str = ""
+
+
+# Runs inside it
+
+
+@event
+class NestedRunEnded(Event):
+    """A run inside this one, with its own evidence in the folder `name`."""
+
+    kind = "nested_run_ended"
+    name: str
+    verdict: Verdict
+    cause: str
+    digest: str

@@ -1,0 +1,104 @@
+"""What single workloads plan and find."""
+
+from dataclasses import field
+
+from qualify.base.jsonio import Json
+from qualify.evidence.events.core import Event, Verdict, event
+
+# A user's own crew
+
+
+@event
+class CrewPlanned(Event):
+    kind = "crew_planned"
+    content = ("token", "stand_in")
+    agents: list[str]
+    token: str = ""
+    stand_in: str = ""
+
+
+# Benchmarks
+
+
+@event
+class BenchmarkPlanned(Event):
+    kind = "benchmark_planned"
+    benchmark: str
+    target_kind: str
+    target: Json
+    replicate_group: str | None
+    items: dict[str, str]  # Each item's id, and the hash of its content.
+
+
+@event
+class ItemEnded(Event):
+    kind = "item_ended"
+    content = ("answer",)
+    item: str
+    trace_id: str
+    correct: bool | None = None  # None if no answer came.
+    answer_hash: str | None = None
+    answer: str = ""
+
+
+# Gates and provocations
+
+
+@event
+class GatePlanned(Event):
+    kind = "gate_planned"
+    steps: list[Json]
+
+
+@event
+class StepTimedOut(Event):
+    kind = "step_timed_out"
+    name: str
+
+
+@event
+class StepEnded(Event):
+    """What a gate's step showed, beside its exit code."""
+
+    kind = "step_ended"
+    name: str
+    output: str
+    nested: Json | None  # The exit code, cause and contamination of the last qualify that ran inside it.
+    number: float | None
+    tests: dict[str, int] | None
+
+
+@event
+class Provoked(Event):
+    kind = "provoked"
+    check: str
+    condition: str
+    expected: Verdict
+    verdict: Verdict
+    reason: str
+    run: str
+
+
+# Parity
+
+
+@event
+class ArmStarted(Event):
+    kind = "arm_started"
+    arm: str
+    command: list[str]
+    result_path: str
+
+
+@event
+class ArmEnded(Event):
+    kind = "arm_ended"
+    content = ("cases",)
+    arm: str
+    exit_code: int | None
+    duration_s: float
+    problem: str
+    sent: list[str]  # A digest of each request as it left for the upstream.
+    shapes: list[str]  # The same, less the ids that differ from run to run.
+    calls: list[Json]  # What the raw relay saw. The gateway's calls are events of their own.
+    cases: list[Json] = field(default_factory=list)

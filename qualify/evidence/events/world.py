@@ -1,0 +1,174 @@
+"""What happens in a world, and what its probe sees from outside."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from qualify.base.jsonio import Json
+from qualify.evidence.events.core import Event, event
+
+# The world
+
+
+@event
+class WorldCreated(Event):
+    """The initial snapshot: with the steps after it, enough to compute every state again."""
+
+    kind = "world_created"
+    content = ("spec", "token")
+    name: str
+    residents: list[str]
+    rules_version: int
+    seed: str
+    spec: Json = field(default_factory=dict)
+    token: str = ""
+
+
+@dataclass(kw_only=True)
+class Step(Event):
+    """One attempted action and what the world made of it. The server stamps `actor` from the caller's key."""
+
+    content: ClassVar[tuple[str, ...]] = ("input", "output")
+    actor: str = ""
+    action_name: str = ""
+    episode_id: str = ""
+    simulation_time: int = 0
+    input_digest: str = ""
+    result_code: str = "ok"
+    state_before: str = ""
+    state_after: str = ""
+    input: Json = field(default_factory=dict)
+    output: Json = field(default_factory=dict)  # What the actor observes.
+
+    @property
+    def step_id(self) -> int:
+        return self.seq
+
+
+@event
+class ResidentJoined(Step):
+    kind = "resident_joined"
+
+
+@event
+class ResidentExited(Step):
+    kind = "resident_exited"
+    reason: str
+
+
+@event
+class ResidentSeen(Event):
+    """It asked a served world for a turn. Not a step, since nothing changed."""
+
+    kind = "resident_seen"
+    name: str
+
+
+@event
+class RequestOpened(Step):
+    kind = "request_opened"
+    request: str
+    trace_id: str
+    to: str
+
+
+@event
+class CalculatorAnswered(Step):
+    """A request that the world's calculator answered, with no resident involved."""
+
+    kind = "control_answered"
+    request: str
+    trace_id: str
+
+
+@event
+class RequestClosed(Step):
+    """Closed with no answer."""
+
+    kind = "request_closed"
+    request: str
+    reason: str
+
+
+@event
+class TurnStarted(Step):
+    kind = "agent_turn_start"
+    turn: str
+    trigger: Literal["request", "peer", "self"]
+    delivered: list[str]
+    requests: list[str]
+
+
+@event
+class TurnEnded(Step):
+    """`trace_id` is that of the first request it served, and `links` are those of the others."""
+
+    kind = "agent_turn_end"
+    content = ("input", "output", "error")
+    turn: str
+    resident: str
+    trace_id: str | None
+    links: list[str]
+    receipt: Json | None
+    failed: bool = False
+    cut_off: bool = False  # Closed by the world, not by the resident.
+    owes_receipt: bool = True
+    error: str = ""
+
+
+@dataclass(kw_only=True)
+class ToolUsed(Step):
+    turn: str | None
+
+
+@event
+class MessageStored(ToolUsed):
+    kind = "message_stored"
+    content = ("input", "output", "text")
+    message: str
+    to: str
+    requests: list[str]
+    text: str = ""
+
+
+@event
+class RequestAnswered(ToolUsed):
+    kind = "request_answered"
+    content = ("input", "output", "text")
+    request: str
+    text: str = ""
+
+
+@event
+class ActionRejected(ToolUsed):
+    kind = "action_rejected"
+
+
+@event
+class CommandRun(Step):
+    kind = "command_run"
+    command: str
+
+
+# What the probe saw from outside, over HTTP
+
+
+@event
+class ProbeAnswered(Event):
+    kind = "probe_answered"
+    content = ("text", "expected")
+    purpose: Literal["control", "handoff"]
+    asked_after: int  # The last event before the question was sent.
+    status: int
+    trace_id: str
+    text: str = ""
+    expected: str = ""
+
+
+@event
+class Observed(Event):
+    kind = "observed"
+    content = ("replies",)
+    phase: Literal["discovery", "pending", "after"]
+    asked_after: int
+    statuses: dict[str, int]
+    replies: dict[str, Any] = field(default_factory=dict)

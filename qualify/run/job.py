@@ -1,0 +1,25 @@
+"""What a workload asks a run to do."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qualify.checks import Rubric
+
+if TYPE_CHECKING:
+    from qualify.run.lifecycle import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    rubric: Rubric
+    subject: str
+    plan: list[str]
+    work: Callable[["Run"], Awaitable[object]]
+    command: Sequence[str] = ()  # The user's, if it runs one.
+    graded_on_content: bool = True
+    inputs: Mapping[str, Path] = field(default_factory=dict)  # Files of the system under test, by label.
+    outputs: Sequence[Path] = ()  # Files that the job is expected to write.
+    provoked: bool = False
+    in_history: bool = True

@@ -1,0 +1,21 @@
+"""All that a run takes from the machine that it is on, so that a test or a simulation can give it another."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from random import Random, SystemRandom
+
+from qualify.base.clock import Clock, random_hex
+from qualify.evidence import Journal
+from qualify.run.network import Network
+
+
+@dataclass(frozen=True)
+class Machine:
+    clock: Clock = field(default_factory=Clock)
+    chance: Random = field(default_factory=SystemRandom)  # Tokens and keys come from here.
+    journal: Callable[..., Journal] = Journal
+    network: Callable[[], Network] = Network
+
+    def new_run_id(self) -> str:
+        return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(self.clock.unix()))}-{random_hex(self.chance, 4)}"

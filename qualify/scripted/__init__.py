@@ -1,1 +1,0 @@
-"""The rehearsal upstream: a scripted model behind the same HTTP as a real one."""

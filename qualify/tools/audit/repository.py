@@ -1,0 +1,144 @@
+"""Questions for git, asked in batches. Text from documents travels on stdin only, so it can't become an option."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from qualify.base.errors import UsageError
+
+# A hook exports these, and they would point git at the hook's repository instead of the document's.
+_LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_LOG = ("log", "-z", "--name-status", "--no-show-signature", "--no-color", "--no-notes", "--ignore-submodules=none")
+
+
+@dataclass
+class Change:
+    """What a commit changed. For a merge, that is what it brought into its first parent."""
+
+    has_parent: bool
+    touched: set[str] = field(default_factory=set)
+    removed: set[str] = field(default_factory=set)
+
+
+def _git(folder: Path, *arguments: str, stdin: str = "", accept: tuple[int, ...] = (0,)) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _LOCATORS}
+    environment["GIT_ALLOW_PROTOCOL"] = ""  # A partial clone would fetch whatever it lacks.
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), *arguments], input=os.fsencode(stdin), capture_output=True, env=environment
+        )
+    except OSError as error:
+        raise UsageError(f"can't run git: {error.strerror}") from None
+    if done.returncode not in accept:
+        cause = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        raise UsageError(f"can't read a git repository at {folder}: {cause}")
+    return os.fsdecode(done.stdout)
+
+
+def root_of(folder: Path) -> Path:
+    return Path(_git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
+
+
+def within(path: str, names: Iterable[str]) -> bool:
+    """Whether any of the names is this file, or lies in this folder."""
+    return any(name == path or name.startswith(f"{path}/") for name in names)
+
+
+class Repository:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @cached_property
+    def shallow(self) -> bool:
+        return _git(self.root, "rev-parse", "--is-shallow-repository").strip() == "true"
+
+    @cached_property
+    def _listing(self) -> list[str]:
+        return _git(self.root, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
+
+    @cached_property
+    def files(self) -> set[str]:
+        return {entry[2:] for entry in self._listing}
+
+    @cached_property
+    def _sparse(self) -> set[str]:
+        files = (PurePosixPath(entry[2:]) for entry in self._listing if entry[0] == "S")
+        return {str(path) for file in files for path in (file, *file.parents)}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for file in self.files:
+            found.setdefault(file.rpartition("/")[2], []).append(file)
+        return found
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self.root / path) or path in self._sparse
+
+    def named(self, name: str) -> list[str]:
+        return [path for path in self._by_name.get(name, ()) if self.exists(path)]
+
+    def foreign(self, paths: Iterable[str]) -> set[str]:
+        """Those that the repository doesn't answer for: ignored, in a submodule or beyond a symbolic link."""
+        paths = set(paths)
+        beyond = {path for path in paths if any(map(self._is_boundary, PurePosixPath(path).parents))}
+        # Git can't tell that a missing path is a folder, so ask about a child too. A trailing slash won't do: a blank
+        # line in a CRLF ignore file matches it.
+        probes = {f"./{path}": path for path in paths - beyond}
+        probes |= {f"{probe}/_": path for probe, path in probes.items() if not PurePosixPath(path).suffix}
+        if not (asked := "".join(f"{probe}\0" for probe in probes)):
+            return beyond
+        ignored = _git(self.root, "check-ignore", "--no-index", "-z", "--stdin", stdin=asked, accept=(0, 1))
+        return beyond | {probes[probe] for probe in ignored.split("\0") if probe in probes}
+
+    def _is_boundary(self, path: PurePosixPath) -> bool:
+        return os.path.islink(self.root / path) or (str(path) in self.files and os.path.isdir(self.root / path))
+
+    def resolve(self, names: Iterable[str]) -> dict[str, tuple[str, str]]:
+        """For each hex name, ("commit", its id), or else "missing", "ambiguous" or another object's type."""
+        if not (names := sorted(set(names))):
+            return {}
+        asked = "".join(f"{name}^{{commit}}\n{name}\n" for name in names)
+        answers = [line.split() for line in _git(self.root, "cat-file", "--batch-check", stdin=asked).splitlines()]
+        return {
+            name: ("commit", peeled[0]) if peeled[1] == "commit" else (plain[1], "")
+            for name, peeled, plain in zip(names, answers[::2], answers[1::2], strict=True)
+        }
+
+    def changes(self, commits: Iterable[str]) -> dict[str, Change]:
+        if not (asked := "".join(f"{commit}\n" for commit in set(commits))):
+            return {}
+        options = ("--no-walk", "--stdin", "--root", "--diff-merges=first-parent", "--no-renames", "--format=%H %P")
+        changes, change = {}, Change(False)
+        for word in (words := self._log(*options, stdin=asked)):
+            if " " in word:
+                commit, *parents = word.split()
+                change = changes[commit] = Change(bool(parents))
+            elif status := word.strip():
+                change.touched.add(path := next(words))
+                if status == "D":
+                    change.removed.add(path)
+        return changes
+
+    def later_names(self, paths: Iterable[str]) -> set[str]:
+        found = set(paths)
+        for old, new in self._renames:
+            if old in found:
+                found.add(new)
+        return found
+
+    @cached_property
+    def _renames(self) -> list[tuple[str, str]]:
+        """Oldest first. This walks all history, so it is asked for only when a commit seems to miss its file."""
+        options = ("--diff-filter=R", "--topo-order", "--reverse", "--format=")
+        try:
+            words = self._log("-M", *options)
+        except UsageError:  # A partial clone lacks the contents to compare.
+            words = self._log("-M100%", *options)
+        return [(next(words), next(words)) for word in words if word.strip()]
+
+    def _log(self, *options: str, stdin: str = "") -> Iterator[str]:
+        return iter(_git(self.root, *_LOG, *options, "--", stdin=stdin).split("\0"))

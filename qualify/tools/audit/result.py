@@ -1,0 +1,64 @@
+"""What an audit found."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from qualify.base.errors import EXIT_CODES
+from qualify.base.text import count
+
+Kind = Literal["commit", "path", "claim", "touch"]
+
+
+@dataclass(frozen=True)
+class Flaw:
+    file: str
+    line: int
+    kind: Kind
+    verdict: Literal["fail", "unknown"]
+    message: str
+
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass
+class Checked:
+    documents: int = 0
+    commits: int = 0
+    paths: int = 0
+    claims: int = 0
+
+
+@dataclass
+class Result:
+    findings: list[Flaw] = field(default_factory=list)
+    checked: Checked = field(default_factory=Checked)
+
+    @property
+    def verdict(self) -> str:
+        if any(finding.verdict == "fail" for finding in self.findings):
+            return "fail"
+        return "unknown" if self.findings or not self.checked.documents else "ok"
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @property
+    def summary(self) -> str:
+        checked = self.checked
+        if not checked.documents:
+            return "no Markdown documents were found"
+        return (
+            f"{count(len(self.findings), 'finding')} in {count(checked.documents, 'document')}; checked "
+            f"{count(checked.commits, 'commit')}, {count(checked.paths, 'path')} and {count(checked.claims, 'claim')}"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": "qualify.audit.v1",
+            "verdict": self.verdict,
+            "findings": [{"location": finding.location, **asdict(finding)} for finding in self.findings],
+            "checked": asdict(self.checked),
+        }

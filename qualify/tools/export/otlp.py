@@ -1,0 +1,248 @@
+"""Traces as OTLP/JSON, with the names of OpenTelemetry's GenAI conventions."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from qualify.base.jsonio import Json
+from qualify.base.text import printable
+from qualify.base.version import __version__
+from qualify.checks import Record
+from qualify.evidence import events as ev
+from qualify.report.build import build_report
+from qualify.tools.export.output import strict_json
+from qualify.tools.export.runs import StoredRun
+
+SCHEMA = "qualify.trace.v1"
+INTERNAL, SERVER, CLIENT = 1, 2, 3
+STATUS_ERROR = 2
+
+
+def write(runs: Iterable[StoredRun], file: BinaryIO, include_content: bool) -> int:
+    """One export request on one line, with a resource for each run. It is written a span at a time."""
+    written, scope = 0, strict_json({"name": "qualify", "version": __version__})
+    file.write(b'{"resourceSpans":[')
+    for run in runs:
+        traces = _Traces(run.evidence, include_content)
+        resource = strict_json({"attributes": _attributes(traces.resource)})
+        file.write(b"," if written else b"")
+        file.write(b'{"resource":%b,"scopeSpans":[{"scope":%b,"spans":[' % (resource, scope))
+        for number, span in enumerate(traces.spans):
+            file.write((b"," if number else b"") + strict_json(traces.encode(span)))
+        file.write(b"]}]}")
+        written += len(traces.spans)
+    file.write(b"]}\n")
+    return written
+
+
+@dataclass(slots=True)
+class _Span:
+    name: str
+    kind: int
+    trace_id: str
+    span_id: str
+    parent_id: str
+    start: float
+    attributes: Json
+    end: float | None = None  # None if the evidence stops first.
+    error: str = ""
+    message: str = ""
+    links: list[tuple["_Span", str]] = field(default_factory=list)
+    events: list[tuple[ev.Event, Json]] = field(default_factory=list)
+
+
+class _Traces:
+    """A run's spans, from one pass over its events. Ids derive from the evidence, so every export gives the same."""
+
+    def __init__(self, run: Record, include_content: bool) -> None:
+        self._start, self._include_content, self._scrub = run.start, include_content, run.scrub
+        self._transcript = run.transcript
+        report = build_report(run)
+        self._duration_s = report.duration_s
+        self._outcome = {"qualify.mode": report.mode, "qualify.verdict": report.verdict}
+        self.resource = {
+            "service.name": "qualify",
+            "service.version": report.version,
+            "qualify.schema": SCHEMA,
+            "qualify.run.id": report.run_id,
+            "qualify.job": report.job,
+            "qualify.subject": report.subject,
+            **self._outcome,
+            "qualify.cause": report.cause,
+            "qualify.contaminated": bool(report.contaminated),
+        }
+        self.spans: list[_Span] = []
+        self._run: _Span | None = None
+        self._requests: dict[str, _Span] = {}
+        self._turns: dict[str | None, _Span] = {}
+        self._messages: dict[str, _Span] = {}
+        self._calls: dict[int, _Span] = {}
+        for event in run.events:
+            self._add(event)
+        if not self.spans:
+            self._run_span()
+
+    def _add(self, event: ev.Event) -> None:
+        match event:
+            case ev.RequestOpened() | ev.CalculatorAnswered():
+                self._open_request(event)
+            case ev.RequestClosed():
+                self._requests[event.request].end, self._requests[event.request].error = event.t, event.reason
+            case ev.TurnStarted():
+                self._open_turn(event)
+            case ev.TurnEnded():
+                self._end_turn(event)
+            case ev.CallAdmitted():
+                self._open_call(event)
+            case ev.CallEnded():
+                self._end_call(event)
+            case ev.CallRefused():
+                self._parent(event.turn).events.append((event, _failure(event.caller, event.code)))
+            case ev.ActionRejected() if "tool" not in event.input:
+                details = _failure(event.actor, event.result_code) | {"qualify.action": event.action_name}
+                self._parent(event.turn).events.append((event, details))
+            case ev.ToolUsed():
+                self._use_tool(event)
+
+    def _open(self, event: ev.Event, name: str, kind: int, parent: _Span | str, attributes: Json) -> _Span:
+        """Begin a span below another, or at the root of the trace with the given id."""
+        trace_id, parent_id = (parent, "") if isinstance(parent, str) else (parent.trace_id, parent.span_id)
+        attributes |= {"qualify.event": event.seq or None} | ({} if parent_id else self._outcome)
+        self.spans.append(_Span(name, kind, trace_id, self._id(event.seq)[:16], parent_id, event.t, attributes))
+        return self.spans[-1]
+
+    def _id(self, name: int | str) -> str:
+        return hashlib.sha256(f"{self._start.run_id}/{name}".encode()).hexdigest()
+
+    def _run_span(self) -> _Span:
+        """The root of whatever serves no request."""
+        if self._run is None:
+            self._run = self._open(ev.Event(), f"qualify {self._start.job}", INTERNAL, self._id("trace")[:32], {})
+            self._run.end = self._duration_s
+        return self._run
+
+    def _parent(self, turn: str | None) -> _Span:
+        return self._turns.get(turn) or self._run_span()
+
+    def _content(self, name: str, value: object) -> Json:
+        if not self._include_content or value is None:
+            return {}
+        return {name: value if isinstance(value, str) else strict_json(value).decode()}
+
+    def _open_request(self, event: ev.RequestOpened | ev.CalculatorAnswered) -> None:
+        attributes = {"qualify.request.id": event.request} | self._content("qualify.input", event.input.get("text"))
+        span = self._requests[event.request] = self._open(event, "request", SERVER, event.trace_id, attributes)
+        if isinstance(event, ev.CalculatorAnswered):
+            span.name, span.end = "control request", event.t
+            span.attributes |= self._content("qualify.output", event.output.get("text"))
+
+    def _open_turn(self, event: ev.TurnStarted) -> None:
+        parent, *others = [self._requests[request] for request in event.requests] or [self._run_span()]
+        attributes = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.provider.name": self._start.route.get("provider"),
+            "gen_ai.agent.name": event.actor,
+            "qualify.turn.id": event.turn,
+            "qualify.turn.trigger": event.trigger,
+        }
+        span = self._turns[event.turn] = self._open(event, f"invoke_agent {event.actor}", INTERNAL, parent, attributes)
+        span.links += [(request, "request") for request in others]
+        span.links += [(self._messages[item], "message") for item in event.delivered if item in self._messages]
+
+    def _end_turn(self, event: ev.TurnEnded) -> None:
+        span = self._turns[event.turn]
+        span.end, span.message = event.t, event.error
+        span.attributes["qualify.turn.cut_off"] = event.cut_off
+        # A turn that is cut off after the answer owes nothing, and has done nothing wrong.
+        span.error = "turn_failed" if event.failed else "cut_off" if event.cut_off and event.owes_receipt else ""
+
+    def _open_call(self, event: ev.CallAdmitted) -> None:
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": event.provider,
+            "gen_ai.agent.name": event.caller,
+            "gen_ai.request.model": event.model,
+            "qualify.call.committed_usd": event.reserved_nanousd / 1e9,
+            **self._content("qualify.input", event.request),
+        }
+        self._calls[event.call] = self._open(event, f"chat {event.model}", CLIENT, self._parent(event.turn), attributes)
+
+    def _end_call(self, event: ev.CallEnded) -> None:
+        span, usage = self._calls[event.call], event.usage or {}
+        span.end, span.message = event.t, event.error or ""
+        span.attributes |= {
+            "gen_ai.response.model": self._scrub(event.reported_models[-1]) if event.reported_models else None,
+            "gen_ai.response.id": self._scrub(event.reply_id) or None,
+            "gen_ai.usage.input_tokens": usage.get("input_tokens"),
+            "gen_ai.usage.output_tokens": usage.get("output_tokens"),
+            "qualify.call.outcome": event.outcome,
+            "qualify.call.committed_usd": event.charged_nanousd / 1e9,
+            **self._content("qualify.output", self._include_content and self._transcript.call(event).reply.content()),
+        }
+        if event.outcome != "completed":  # Not the upstream's own code: that is free text, and may echo a prompt.
+            by_status = event.outcome == "failed" and (event.status or 0) >= 300
+            span.error = str(event.status) if by_status else event.outcome
+
+    def _use_tool(self, event: ev.ToolUsed) -> None:
+        attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.agent.name": event.actor,
+            "gen_ai.tool.name": event.action_name,
+            "gen_ai.tool.type": "function",
+            **self._content("gen_ai.tool.call.arguments", event.input.get("arguments")),
+            **self._content("gen_ai.tool.call.result", event.output),
+        }
+        span = self._open(event, f"execute_tool {event.action_name}", INTERNAL, self._parent(event.turn), attributes)
+        span.end = event.t
+        if isinstance(event, ev.MessageStored):
+            self._messages[event.message] = span
+            span.attributes |= {"qualify.message.id": event.message, "qualify.message.to": event.to}
+        elif isinstance(event, ev.RequestAnswered):
+            self._requests[event.request].end = event.t
+            self._requests[event.request].attributes |= self._content("qualify.output", event.text)
+        elif isinstance(event, ev.ActionRejected):
+            span.error = event.result_code
+
+    def encode(self, span: _Span) -> Json:
+        error = "unfinished" if span.end is None else span.error
+        message = printable(span.message) if self._include_content and span.message else error
+        encoded = {
+            "traceId": span.trace_id,
+            "spanId": span.span_id,
+            "parentSpanId": span.parent_id,
+            "name": printable(span.name),
+            "kind": span.kind,
+            "startTimeUnixNano": self._nanoseconds(span.start),
+            "endTimeUnixNano": self._nanoseconds(self._duration_s if span.end is None else span.end),
+            "attributes": _attributes(span.attributes | {"error.type": error or None}),
+            "events": [
+                {"timeUnixNano": self._nanoseconds(event.t), "name": event.kind, "attributes": _attributes(details)}
+                for event, details in span.events
+            ],
+            "links": [
+                {"traceId": to.trace_id, "spanId": to.span_id, "attributes": _attributes({"qualify.link": why})}
+                for to, why in span.links
+            ],
+            "status": {"code": STATUS_ERROR, "message": message} if error else None,
+        }
+        return {name: value for name, value in encoded.items() if value}
+
+    def _nanoseconds(self, t: float) -> str:
+        return str((round(self._start.started_at * 1e6) + round(t * 1e6)) * 1000)
+
+
+def _failure(agent: str, code: str) -> Json:
+    return {"gen_ai.agent.name": agent, "error.type": code}
+
+
+def _attributes(values: Json) -> list[Json]:
+    return [{"key": key, "value": _any_value(value)} for key, value in values.items() if value is not None]
+
+
+def _any_value(value: bool | int | float | str) -> Json:
+    if isinstance(value, str):
+        return {"stringValue": value.encode(errors="backslashreplace").decode()}  # Protobuf takes no lone surrogate.
+    if isinstance(value, bool):
+        return {"boolValue": value}
+    return {"intValue": str(value)} if isinstance(value, int) else {"doubleValue": value}

@@ -1,0 +1,47 @@
+"""The exported file: private, whole or absent, and never in the place of one of a run's own."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from qualify.base import jsonio
+from qualify.base.errors import UsageError
+from qualify.base.files import whole_file
+from qualify.evidence import FILE_NAME
+
+# A run that is going, or was killed, has yet to write some of these.
+_RESERVED = ("report.json", "report.md", "report.html", "junit.xml", "log.jsonl", "witness.json")
+
+
+@contextmanager
+def output_file(out: Path) -> Iterator[BinaryIO]:
+    try:
+        target = Path(os.path.realpath(out))
+        if out.exists() and not out.is_file():
+            raise UsageError(f"{out} is not a regular file: give another --out")
+        if _belongs_to_a_run(target):
+            raise UsageError(f"{out} would replace a file of a run: give another --out")
+        with whole_file(target) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise UsageError(f"can't write {out}: {error.strerror or error}") from None
+
+
+def _belongs_to_a_run(path: Path) -> bool:
+    if path.name.startswith(FILE_NAME):  # With SQLite's -wal and -journal.
+        return True
+    in_a_run = any(os.path.isfile(folder / FILE_NAME) for folder in path.parents)
+    return in_a_run and (path.exists() or path.name in _RESERVED)
+
+
+def strict_json(value: object) -> bytes:
+    """Content may hold NaN or Infinity, which JSON has no numbers for. They become strings."""
+    try:
+        return jsonio.dumps(value)
+    except ValueError:
+        return jsonio.dumps(json.loads(json.dumps(value), parse_constant=str))

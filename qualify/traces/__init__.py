@@ -1,0 +1,1 @@
+"""What traces and events show of whether agents are alive."""

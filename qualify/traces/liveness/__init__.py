@@ -1,0 +1,153 @@
+"""Is this resident alive? One answer from any source, with its evidence."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.base.text import count, inert, timestamp
+from qualify.checks import worst
+from qualify.traces.liveness.model import VERDICTS, Activity, Question, Survey, judge
+from qualify.traces.liveness.runs import RunSource
+
+_UNITS_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def parse_question(at: str | None, window: str, stall_after: str) -> Question:
+    return Question(
+        _moment(at) if at else time.time(), _duration("--window", window), _duration("--stall-after", stall_after)
+    )
+
+
+def _duration(flag: str, text: str) -> float:
+    parts = re.findall(r"(\d*\.?\d+)(ms|[smhd]?)", text)
+    seconds = sum(float(number) * _UNITS_S[unit] for number, unit in parts)
+    if "".join(map("".join, parts)) != text or not 0 < seconds < math.inf:
+        raise UsageError(f"{flag} must be a time above zero, such as 90s, 15m or 1h30m; got {text!r}")
+    return seconds
+
+
+def _moment(text: str) -> float:
+    try:
+        seconds = float(text) if re.fullmatch(r"\d{9,}(\.\d*)?", text) else datetime.fromisoformat(text).timestamp()
+        timestamp(seconds)
+    except (ValueError, OverflowError, OSError):
+        raise UsageError(f"--at must be a time such as 2026-12-25T11:00:00Z, or Unix seconds; got {text!r}") from None
+    return seconds
+
+
+def describe(survey: Survey, question: Question, expect: Sequence[str] = ()) -> Json:
+    absent = [name for name in dict.fromkeys(expect) if name not in {seen.name for seen in survey.residents}]
+    everyone = [*survey.residents, *(Activity(name, doubt="it was expected, but left no trace") for name in absent)]
+    residents = [_resident(seen, question) for seen in everyone]
+    verdict = worst(resident["verdict"] for resident in residents)
+    first = next((resident for resident in residents if resident["verdict"] == verdict), None)
+    if first is None:
+        cause = "no resident was found"
+    elif verdict == "ok":
+        cause = f"{count(len(residents), 'resident')} working or idle"
+    else:
+        cause = f"{first['name']} is {first['state']}: {first['reason']}"
+    result: Json = inert(
+        {
+            "schema": "qualify.liveness.v1",
+            "verdict": verdict,
+            "cause": cause,
+            "mode": survey.mode,
+            "at": timestamp(question.at),
+            "window_s": question.window_s,
+            "stall_after_s": question.stall_after_s,
+            "residents": residents,
+            "notes": survey.notes,
+        }
+    )
+    return result
+
+
+def _resident(seen: Activity, question: Question) -> Json:
+    def when(at: float | None) -> Json | None:
+        return None if at is None else {"at": timestamp(at), "age_s": round(question.at - at, 3)}
+
+    state, reason = judge(seen, question)
+    served = seen.counts["requests_served"]
+    return {
+        "name": seen.name,
+        "state": state,
+        "verdict": VERDICTS[state],
+        "reason": reason,
+        "last_completed_call": when(seen.last_completed_call),
+        "last_finished_turn": when(seen.last_finished_turn),
+        "oldest_open_turn": when(seen.oldest_open_turn),
+        "oldest_unanswered_message": when(seen.oldest_unanswered_message),
+        "autonomy": {f"turns_by_{by}": seen.counts[f"turns_by_{by}"] for by in ("request", "peer", "self")},
+        "productivity": {
+            "calls_completed": seen.counts["calls_completed"],
+            "requests_served": served,
+            "cost_usd": seen.cost_usd,
+            "cost_per_request_usd": seen.cost_usd / served if served and seen.cost_usd is not None else None,
+        },
+        "recent_failures": [
+            {**(when(failure.at) or {}), "what": failure.what, "error": failure.error}
+            for failure in seen.failures
+            if question.in_window(failure.at)
+        ],
+    }
+
+
+@dataclass(kw_only=True)
+class Liveness:
+    """A question that can be asked again and again."""
+
+    directory: Path | None = None
+    url: str | None = None
+    otlp: Path | None = None
+    at: str | None = None
+    window: str = "15m"
+    stall_after: str = "2m"
+    expect: Sequence[str] = ()
+    ping: bool = False
+
+    def __post_init__(self) -> None:
+        if sum(source is not None for source in (self.directory, self.url, self.otlp)) != 1:
+            raise UsageError("give one source: a run's directory, --url or --otlp")
+        if self.ping and (self.url is None or self.at):
+            raise UsageError("--ping asks a served world now, so it needs --url and takes no --at")
+
+    @cached_property
+    def _run(self) -> RunSource:
+        assert self.directory
+        return RunSource(self.directory, _duration("--window", self.window))
+
+    def ask(self) -> Json:
+        question = parse_question(self.at, self.window, self.stall_after)
+        if self.url is not None:
+            return self._ask_world(self.url, question)
+        if self.otlp is None:
+            return describe(self._run.survey(question), question, self.expect)
+        from qualify.traces.liveness.traces import survey_traces
+
+        return describe(survey_traces(self.otlp, question), question, self.expect)
+
+    def _ask_world(self, url: str, question: Question) -> Json:
+        from qualify.traces.liveness.served import ServedWorld, Unreachable
+
+        key = os.environ.get("QUALIFY_OPERATOR_KEY", "").strip()
+        world = ServedWorld(url, key if key.isascii() and key.isprintable() else "")
+        ping = world.ping(question.stall_after_s + 1) if self.ping else None
+        try:
+            result = world.liveness(self.at, self.window, self.stall_after, self.expect)
+        except Unreachable as error:
+            result = describe(Survey([], []), question, self.expect) | {"cause": str(error)}
+        if ping:
+            verdict = worst([result["verdict"], ping["verdict"]])
+            result |= {"ping": ping} | (
+                {"verdict": verdict, "cause": ping["cause"]} if verdict != result["verdict"] else {}
+            )
+        return result

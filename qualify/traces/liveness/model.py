@@ -1,0 +1,104 @@
+"""What any source can say about a resident, and the one rule that turns it into a state. Times are Unix seconds."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from qualify.evidence.events.core import Verdict
+
+State = Literal["dead", "failing", "stalled", "working", "idle", "unknown"]
+
+VERDICTS: dict[State, Verdict] = {
+    "dead": "fail",
+    "failing": "fail",
+    "stalled": "fail",
+    "working": "ok",
+    "idle": "ok",
+    "unknown": "unknown",
+}
+MOST_FAILURES = 5
+
+
+class Question(NamedTuple):
+    at: float
+    window_s: float
+    stall_after_s: float
+
+    def in_window(self, when: float | None) -> bool:
+        return when is not None and self.at - self.window_s <= when <= self.at
+
+
+class Failure(NamedTuple):
+    at: float
+    what: Literal["call", "turn"]
+    error: str
+
+
+@dataclass
+class Activity:
+    """All that was seen of one resident up to the moment asked about."""
+
+    name: str
+    exit_reason: str | None = None
+    last_completed_call: float | None = None
+    last_finished_turn: float | None = None  # One that ended without an error of its own.
+    last_failed_call: Failure | None = None
+    last_failed_turn: Failure | None = None
+    failures: list[Failure] = field(default_factory=list)  # The latest few.
+    oldest_open_turn: float | None = None
+    oldest_unanswered_message: float | None = None
+    present: bool = False
+    doubt: str = ""  # Why it can't be called well, though nothing was seen to be wrong.
+    # Within the window: calls_completed, requests_served, and turns_by_request, turns_by_peer and turns_by_self.
+    counts: Counter[str] = field(default_factory=Counter)
+    cost_usd: float | None = None
+
+    def note_failure(self, failure: Failure) -> None:
+        """In any order. Only for an error of its own, not a delegate's."""
+        self.failures = sorted([*self.failures, failure])[-MOST_FAILURES:]
+        if failure.what == "call":
+            self.last_failed_call = max(self.last_failed_call or failure, failure)
+        else:
+            self.last_failed_turn = max(self.last_failed_turn or failure, failure)
+
+
+class Survey(NamedTuple):
+    residents: list[Activity]
+    notes: list[str]  # What was skipped, and what this source can't show.
+    mode: str | None = None
+
+
+def judge(seen: Activity, question: Question) -> tuple[State, str]:
+    """The first state that matches. A turn still running is not a failure, and silence is not health."""
+    if seen.exit_reason is not None:
+        return "dead", f"it {seen.exit_reason}"
+    completed = seen.last_completed_call or 0
+    for failure, recovered in (
+        (seen.last_failed_call, completed),
+        (seen.last_failed_turn, max(completed, seen.last_finished_turn or 0)),
+    ):
+        if failure and question.in_window(failure.at) and failure.at >= recovered:
+            return "failing", f"its latest {failure.what} ended in an error: {failure.error}"
+    owed = {"a turn": seen.oldest_open_turn, "a message to it": seen.oldest_unanswered_message}
+    for what, since in owed.items():
+        if since is not None and question.at - since > question.stall_after_s:
+            return "stalled", f"{what} has been open for {span(question.at - since)}"
+    if seen.doubt:
+        return "unknown", seen.doubt
+    if question.in_window(seen.last_completed_call):
+        return "working", f"a call of its completed {span(question.at - completed)} ago"
+    if any(since is not None for since in owed.values()):
+        return "unknown", "it has work in hand, and no call has completed yet"
+    if seen.present:
+        return "idle", "it is present, and nothing is owed"
+    return (
+        "unknown",
+        f"no call of its completed in the last {span(question.window_s)}, and it is not seen to be present",
+    )
+
+
+def span(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"

@@ -1,0 +1,231 @@
+"""The spans of an OTLP/JSON file, one at a time and in bounded memory, however the file is laid out or damaged."""
+
+import codecs
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from qualify.base.errors import UsageError
+from qualify.base.text import count, one_line
+
+Object = dict[str, Any]
+Found = tuple[Object, Object]  # A span and its resource.
+
+CHUNK = 2**19  # Characters. A line that fits is parsed whole.
+LARGEST_SPAN = 2**21  # Characters, once its long strings have been shortened.
+
+_TRACES = ("resourceSpans", "resource_spans")
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
+_OTHER_SIGNALS = ("resourceLogs", "resource_logs", "resourceMetrics", "resource_metrics")
+_DEEPEST = 200
+
+_STRING = r'"((?:[^"\\\n]++|\\.)*+)("?)'  # Without its closing quote if the text stops first.
+_TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]")
+_STRINGS = re.compile(_STRING)
+_OPENING = re.compile(r"(?:[^\\]|\\u.{4}|\\[^u]){0,1000}")
+_decode = json.JSONDecoder().raw_decode
+
+
+class SpanFile:
+    """Iterate for the spans, then read `notes` for what was skipped."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._is_otlp = self._is_cut = False
+        self._bad_lines = self._bad_spans = self._other_signals = 0
+
+    def __iter__(self) -> Iterator[Found]:
+        name = one_line(str(self._path))
+        try:
+            with self._path.open("rb") as file:
+                unzipped = _Unzipped(file) if file.peek(2).startswith(b"\x1f\x8b") else None
+                data = io.BufferedReader(unzipped) if unzipped else file
+                is_wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+                with io.TextIOWrapper(data, "utf-16" if is_wide else "utf-8-sig", errors="replace") as text:
+                    yield from self._read(text)
+        except OSError as error:
+            raise UsageError(f"can't read {name}: {error.strerror or error}") from None
+        self._is_cut |= bool(unzipped and unzipped.is_cut)
+        if not self._is_otlp and (self._bad_lines or self._is_cut):
+            raise UsageError(
+                f"{name} is not OTLP JSON: expected objects with resourceSpans, in one document or one a line"
+            )
+
+    @property
+    def notes(self) -> list[str]:
+        notes = ["The file is cut short; the spans before the cut were read."] * self._is_cut
+        for number, noun, why in (
+            (self._bad_lines, "line", " of damaged or foreign text, apart from any whole spans there"),
+            (self._bad_spans, "span", ": damaged or too large"),
+            (self._other_signals, "line", " of logs or metrics"),
+        ):
+            notes += [f"Skipped {count(number, noun)}{why}."] * bool(number)
+        return notes
+
+    def _read(self, text: io.TextIOWrapper) -> Iterator[Found]:
+        is_first = True
+        while line := text.readline(CHUNK):
+            if line.isspace():
+                continue
+            if is_first and _opens_a_document(line):
+                is_whole = yield from self._scan(chain([line], iter(lambda: text.read(CHUNK), "")))
+                self._is_cut |= not is_whole
+                self._bad_lines += not self._is_otlp
+                return
+            is_first = False
+            try:
+                request = json.loads(line)
+            except (ValueError, RecursionError):
+                rest = _Line(line, text)
+                is_whole = yield from self._scan(rest)
+                if not is_whole and not rest.has_newline:
+                    self._is_cut = True
+                elif not is_whole:
+                    self._bad_lines += 1
+            else:
+                yield from self._walk(request)
+
+    def _walk(self, request: object) -> Iterator[Found]:
+        if isinstance(request, list) and request and all(isinstance(item, dict) for item in request):
+            for item in request:
+                yield from self._walk(item)
+        elif not isinstance(request, dict) or (request and not sum(map(self._recognize, request))):
+            self._bad_lines += 1
+        else:
+            for group in objects(request, *_TRACES):
+                resource = group["resource"] if isinstance(group.get("resource"), dict) else {}
+                for scope in objects(group, *_SCOPES):
+                    for span in objects(scope, "spans"):
+                        yield span, resource
+
+    def _recognize(self, key: str) -> bool:
+        is_known = key in _TRACES or key in _OTHER_SIGNALS
+        self._is_otlp |= is_known
+        self._other_signals += key in _OTHER_SIGNALS
+        return is_known
+
+    def _scan(self, chunks: Iterable[str]) -> Generator[Found, None, bool]:
+        """For text that can't be parsed at once: follow its brackets, and parse each span. True if it was whole."""
+        window, resource = _Window(chunks), Object()
+        inside: list[str] = []  # The key of each open bracket.
+        key, is_known, is_balanced, depth_of_bad_span = "", False, True, None
+        while token := window.next_token():
+            if token[0] not in "{}[]":
+                key = token[1:-1]
+                continue
+            if token in "}]":
+                is_balanced &= bool(inside)
+                del inside[-1:]
+                if depth_of_bad_span == len(inside):
+                    self._bad_spans, depth_of_bad_span = self._bad_spans + 1, None
+            elif token == "{" and key == "resource" and (found := window.take_object()) is not None:
+                resource = found
+            elif token == "{" and len(inside) > 2 and inside[-1] == "spans" and inside[-3] in _SCOPES:
+                if (found := window.take_object()) is None:
+                    depth_of_bad_span = len(inside)
+                    inside.append("")
+                else:
+                    yield found, resource
+            elif len(inside) < _DEEPEST:
+                is_known |= token == "[" and self._recognize(key)
+                if inside and inside[-1] in _TRACES:
+                    resource = {}
+                inside.append(key)
+            key = ""
+        return is_known and is_balanced and not inside
+
+
+def objects(parent: Object, *keys: str) -> list[Object]:
+    """The objects in the list under the first of these keys that has one."""
+    for key in keys:
+        if isinstance(items := parent.get(key), list):
+            return [item for item in items if isinstance(item, dict)]
+    return []
+
+
+def _opens_a_document(line: str) -> bool:
+    """Whether a first line begins a value that is laid out over many."""
+    return line.lstrip().startswith(("{", "[")) and len(line) < 200 and line.rstrip().endswith(("{", "[", ","))
+
+
+class _Line:
+    """A line of any length, in chunks."""
+
+    def __init__(self, first: str, text: io.TextIOWrapper) -> None:
+        self._first, self._text, self.has_newline = first, text, False
+
+    def __iter__(self) -> Iterator[str]:
+        chunk = self._first
+        while chunk:
+            self.has_newline = chunk.endswith("\n")
+            yield chunk
+            chunk = "" if self.has_newline else self._text.readline(CHUNK)
+
+
+class _Window:
+    """A moving view of JSON text. Only the opening of a very long string is kept."""
+
+    def __init__(self, chunks: Iterable[str]) -> None:
+        self._chunks, self._text, self._at = iter(chunks), "", 0
+
+    def next_token(self) -> str:
+        """The next string or bracket, or nothing at the end."""
+        while True:
+            found = _TOKEN.search(self._text, self._at)
+            may_go_on = found is None or (found[2] == "" and found.end() >= len(self._text) - 1)
+            if may_go_on and self._read_on(found.start() if found else len(self._text)):
+                continue
+            if found is None:
+                return ""
+            self._at = found.end()
+            return found[0]
+
+    def take_object(self) -> Object | None:
+        """The object whose opening brace was the last token. If it can't be parsed, the view stays where it is."""
+        while True:
+            try:
+                found, self._at = _decode(self._text, self._at - 1)
+            except json.JSONDecodeError as error:
+                ran_out = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
+                if not ran_out or len(self._text) - self._at > LARGEST_SPAN or not self._read_on(self._at - 1):
+                    return None
+                self._at = 1
+            except (ValueError, RecursionError):
+                return None
+            else:
+                return dict(found)
+
+    def _read_on(self, keep_from: int) -> bool:
+        if not (chunk := next(self._chunks, "")):
+            return False
+        kept = self._text[keep_from:]
+        self._text, self._at = (_STRINGS.sub(_shortened, kept) if len(kept) > CHUNK else kept) + chunk, 0
+        return True
+
+
+def _shortened(string: re.Match[str]) -> str:
+    opening = _OPENING.match(string[1]) if len(string[1]) > 8000 else None
+    return f'"{opening[0]}{string[2]}' if opening else string[0]
+
+
+class _Unzipped(io.RawIOBase):
+    """Ends at the damage instead of raising, so that nothing before it is lost in a buffer."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._zipped, self.is_cut = gzip.GzipFile(fileobj=file), False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self.is_cut else self._zipped.readinto1(buffer)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            self.is_cut = True
+            return 0

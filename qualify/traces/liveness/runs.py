@@ -1,0 +1,154 @@
+"""Liveness from a run's own events, one at a time and in bounded memory."""
+
+import math
+from collections import Counter, defaultdict, deque
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from qualify.base.text import hide_tokens, one_line
+from qualify.evidence import Reader
+from qualify.evidence import events as ev
+from qualify.run.directory import is_being_written
+from qualify.traces.liveness.model import Activity, Failure, Question, Survey
+
+PRESENT_S = 25  # A resident that waits for work asks again every ten seconds.
+
+
+class Tracker:
+    def __init__(self, keep_s: float) -> None:
+        self._keep_s = keep_s
+        self._start: ev.RunStarted | None = None
+        self._ended = False
+        self._residents: dict[str, Activity] = {}
+        self._seen_at: dict[str, float] = {}
+        self._open_turns: dict[str, tuple[str, float]] = {}
+        self._undelivered: dict[str, tuple[str, float]] = {}
+        self._serving: dict[str, set[str]] = {}  # Who has had a turn on each open request.
+        self._seconds: dict[str, deque[tuple[int, Counter[str]]]] = defaultdict(deque)
+
+    def time_of(self, event: ev.Event) -> float:
+        start = event if isinstance(event, ev.RunStarted) else self._start
+        return (start.started_at if start else 0) + event.t
+
+    def feed(self, event: ev.Event) -> None:
+        at = self.time_of(event)
+        match event:
+            case ev.RunStarted():
+                self._start = event
+            case ev.RunEnded():
+                self._ended = True
+            case ev.WorldCreated(residents=names) | ev.CrewPlanned(agents=names):
+                self._residents |= {name: Activity(name) for name in names}
+            case ev.ResidentSeen(name=name) | ev.ResidentJoined(actor=name):
+                self._seen_at[name] = at
+            case ev.ResidentExited():
+                self._of(event.actor).exit_reason = event.reason
+            case ev.RequestOpened(request=item) | ev.MessageStored(message=item):
+                self._undelivered[item] = (event.to, at)
+                if isinstance(event, ev.RequestOpened):
+                    self._serving[event.request] = set()
+            case ev.RequestAnswered():
+                for name in self._serving.pop(event.request, ()):
+                    self._count(name, at, "requests_served")
+            case ev.RequestClosed():
+                self._serving.pop(event.request, None)
+            case ev.TurnStarted():
+                self._open_turns[event.turn] = (event.actor, at)
+                self._count(event.actor, at, f"turns_by_{event.trigger}")
+                for request in event.requests:
+                    self._serving.get(request, set()).add(event.actor)
+                for item in event.delivered:
+                    self._undelivered.pop(item, None)
+            case ev.TurnEnded():
+                self._end_turn(event, at)
+            case ev.CallEvent() if event.caller != "negative-control":
+                self._call(event, at)
+
+    def _end_turn(self, event: ev.TurnEnded, at: float) -> None:
+        self._open_turns.pop(event.turn, None)
+        if event.failed or (event.cut_off and event.owes_receipt):
+            self._fail(
+                event.resident, at, "turn", "it was cut off" if event.cut_off else "the resident reported an error"
+            )
+        elif not event.cut_off:
+            self._of(event.resident).last_finished_turn = self._seen_at[event.resident] = at
+
+    def _call(self, event: ev.CallEvent, at: float) -> None:
+        name = self._of(event.caller).name
+        if isinstance(event, ev.CallAdmitted) and event.turn is None:  # A crew has calls but no turns.
+            self._open_turns[f"call {event.call}"] = (name, at)
+        elif isinstance(event, ev.CallRefused) and event.code not in ("shutdown", "client_gone"):
+            self._fail(name, at, "call", event.error)
+        elif isinstance(event, ev.CallEnded):
+            self._open_turns.pop(f"call {event.call}", None)
+            self._count(name, at, "nanousd", event.charged_nanousd)
+            if event.outcome == "completed":
+                self._of(name).last_completed_call = at
+                self._count(name, at, "calls_completed")
+            elif event.code != "shutdown":
+                self._fail(name, at, "call", event.error or event.outcome)
+
+    def _of(self, name: str) -> Activity:
+        return self._residents.get(name) or self._residents.setdefault(name, Activity(name))
+
+    def _fail(self, name: str, at: float, what: Literal["call", "turn"], error: str) -> None:
+        self._of(name).note_failure(Failure(at, what, one_line(hide_tokens(error), 200)))
+
+    def _count(self, name: str, at: float, what: str, amount: int = 1) -> None:
+        seconds = self._seconds[name]
+        if not seconds or seconds[-1][0] != int(at):
+            seconds.append((int(at), Counter()))
+            while seconds[0][0] < at - self._keep_s - 1:
+                seconds.popleft()
+        seconds[-1][1][what] += amount
+
+    def survey(self, question: Question, *, is_going: bool) -> Survey:
+        """`is_going` says whether the run was still being written at the moment asked about."""
+        residents, since = [], math.floor(question.at - question.window_s)
+        for name, known in self._residents.items():
+            counts = sum((counted for second, counted in self._seconds[name] if second >= since), Counter[str]())
+            seen = replace(known, cost_usd=counts.pop("nanousd", 0) / 1e9, counts=counts)
+            seen.oldest_open_turn = _oldest(self._open_turns, name)
+            seen.oldest_unanswered_message = _oldest(self._undelivered, name)
+            seen.present = is_going and not self._ended and question.at - self._seen_at.get(name, -math.inf) < PRESENT_S
+            if self._ended and self._start and self._start.job == "serve":
+                seen.exit_reason = seen.exit_reason or "ended when its world was stopped"
+            elif self._ended:  # A disposable run's orderly end is no one's death, and nothing is owed after it.
+                seen.oldest_unanswered_message = None
+            elif not is_going:
+                seen.doubt = "its run was killed, or this is a copy: nothing is writing the evidence"
+            residents.append(seen)
+        notes = ["The run has ended, so these states are about its past."] * self._ended
+        return Survey(residents, notes, self._start.mode if self._start else None)
+
+
+def _oldest(waiting: dict[str, tuple[str, float]], name: str) -> float | None:
+    return next((at for owner, at in waiting.values() if owner == name), None)
+
+
+class RunSource:
+    """A run's directory. Each survey reads only the events that are new."""
+
+    def __init__(self, directory: Path, window_s: float) -> None:
+        self._directory, self._reader, self._tracker = directory, Reader(directory, content=False), Tracker(window_s)
+        self._later: deque[ev.Event] = deque()
+
+    def survey(self, question: Question) -> Survey:
+        is_going = is_being_written(self._directory)
+        while self._later and self._tracker.time_of(self._later[0]) <= question.at:
+            self._tracker.feed(self._later.popleft())
+        for event in () if self._later else self._reader:
+            if self._tracker.time_of(event) > question.at:
+                self._later.append(event)
+                break
+            self._tracker.feed(event)
+        survey = self._tracker.survey(question, is_going=is_going or bool(self._later))
+        if self._reader.damage:
+            for seen in survey.residents:
+                seen.doubt = f"the evidence can't be trusted: {self._reader.damage}"
+        return survey
+
+
+def survey_run(directory: Path, question: Question) -> Survey:
+    return RunSource(directory, question.window_s).survey(question)

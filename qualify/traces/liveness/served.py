@@ -1,0 +1,69 @@
+"""Asking a served world, over HTTP."""
+
+import secrets
+from collections.abc import Sequence
+
+import httpx
+
+from qualify.base import jsonio
+from qualify.base.http import checked_url, is_loopback, trust_store
+from qualify.base.jsonio import Json
+from qualify.base.text import one_line
+from qualify.wire import CLIENTS, HOME_API
+
+TIMEOUT_S = 10
+
+
+class Unreachable(Exception):
+    pass
+
+
+class ServedWorld:
+    def __init__(self, url: str, key: str) -> None:
+        self._url, self._key = checked_url(url, "--url").removesuffix("/v1") + "/v1", key
+
+    def _send(self, path: str, timeout_s: float, body: Json | None = None, query: Json | None = None) -> httpx.Response:
+        try:
+            return httpx.request(
+                "POST" if body else "GET",
+                self._url + path,
+                json=body,
+                params=query,
+                headers={"authorization": f"Bearer {self._key}"} if self._key else {},
+                timeout=timeout_s,
+                verify=trust_store(),
+                trust_env=not is_loopback(self._url),
+            )
+        except httpx.HTTPError as error:
+            raise Unreachable(f"{self._url} did not answer: {one_line(str(error)) or type(error).__name__}") from None
+
+    def liveness(self, at: str | None, window: str, stall_after: str, expect: Sequence[str]) -> Json:
+        query = {"window": window, "stall_after": stall_after, "expect": list(expect), **({"at": at} if at else {})}
+        response = self._send("/liveness", TIMEOUT_S * (30 if at else 1), query=query)
+        if response.status_code in (401, 403):
+            raise Unreachable(f"{self._url} needs its operator's key: set QUALIFY_OPERATOR_KEY")
+        try:
+            result = jsonio.load_object(response.content)
+        except ValueError:
+            result = {}
+        if result.get("schema") != "qualify.liveness.v1":
+            raise Unreachable(f"{self._url} answered HTTP {response.status_code}, but not as a served world")
+        return result
+
+    def ping(self, timeout_s: float) -> Json:
+        """A fresh challenge, which no cache can answer."""
+        challenge, client = f"ping-{secrets.token_hex(4)}", CLIENTS[HOME_API]
+        question = f"This is a health check, so ask no one. Answer with exactly this text: {challenge}"
+        try:
+            response = self._send(
+                client.dialect.path, timeout_s, client.request("world", "", [client.user_message(question)], [], {})
+            )
+        except Unreachable as error:
+            return {"verdict": "unknown", "cause": f"the ping got no answer: {error}", "trace_id": None}
+        reply, trace = client.dialect.read(response.content), {"trace_id": response.headers.get("x-request-id")}
+        if reply.error is None and challenge in reply.text:
+            return {"verdict": "ok", "cause": "the ping was answered right", **trace}
+        if reply.error is None:
+            return {"verdict": "fail", "cause": "the ping was answered wrongly", **trace}
+        verdict = "fail" if reply.error_code == "unanswered" else "unknown"
+        return {"verdict": verdict, "cause": f"the ping failed: {one_line(reply.error)}", **trace}

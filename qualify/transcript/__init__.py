@@ -1,0 +1,33 @@
+"""A run's model calls as conversations, the same on every wire and in every format. Pure: evidence in, a view out."""
+
+from functools import cached_property
+
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.transcript.calls import ModelCall, reply_of
+from qualify.transcript.tools import ToolUse, tool_uses
+
+
+class Transcript:
+    def __init__(self, run: Evidence) -> None:
+        self.calls = [ModelCall(attempt.admitted, attempt.ended) for attempt in run.attempts]
+        self._by_number = {call.admitted.call: call for call in self.calls}
+
+    def of(self, *callers: str) -> list[ModelCall]:
+        """In the order of their admission."""
+        return [call for call in self.calls if call.caller in callers]
+
+    def completed(self, caller: str) -> list[ModelCall]:
+        """In the order of their ends."""
+        return sorted((call for call in self.of(caller) if call.completed), key=lambda call: call.last.seq)
+
+    def call(self, event: ev.CallEvent) -> ModelCall:
+        """The call that an admission or an end belongs to."""
+        return self._by_number[event.call]
+
+    @cached_property
+    def tool_uses(self) -> list[ToolUse]:
+        return tool_uses(self.calls)
+
+
+__all__ = ["ModelCall", "ToolUse", "Transcript", "reply_of"]

@@ -1,0 +1,1 @@
+"""Where a call is answered, behind one protocol."""

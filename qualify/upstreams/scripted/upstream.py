@@ -1,0 +1,74 @@
+"""The scripted model as an upstream."""
+
+import itertools
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import anyio.lowlevel
+
+from qualify.base import jsonio
+from qualify.base.errors import HttpError
+from qualify.base.jsonio import Json
+from qualify.base.web import parse_json
+from qualify.upstreams.protocol import Incoming, Outgoing
+from qualify.upstreams.scripted.player import Player, Prompt, play
+from qualify.wire import MOCKS, ApiRequest, Mock, Reply, Usage
+
+
+class ScriptedUpstream:
+    """A player that raises HttpError makes it answer with that error."""
+
+    def __init__(self, model: str, player: Player = play) -> None:
+        self._model, self._player = model, player
+        self._numbers = itertools.count(1)
+
+    @asynccontextmanager
+    async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
+        try:
+            incoming = self._respond(request)
+        except HttpError as error:
+            incoming = _json(request.address.wire.error_body(error), {"retry-after": "0"}, error.status)
+        yield incoming
+
+    async def close(self) -> None:
+        pass
+
+    def _respond(self, request: Outgoing) -> Incoming:
+        wire, path, dialect = request.address
+        if wire.is_free(request.method, path):
+            return _json(wire.free_reply(path, [self._model]), {})
+        if dialect is None or dialect.name not in MOCKS:
+            raise HttpError(404, "not_found", "the scripted model has no such route")
+        mock, asked = MOCKS[dialect.name], ApiRequest(path, parse_json(request.data or b""))
+        reply = replace(self.reply(mock, asked), created_at=int(request.sent_at))
+        headers = {wire.request_id_header: f"req-{reply.id}"}
+        if not dialect.is_streamed(asked):
+            return _json(mock.write(reply), headers)
+        headers["content-type"] = "text/event-stream; charset=utf-8"
+        return Incoming(200, headers, _in_turn(mock.write_stream(reply, asked.body)))
+
+    def reply(self, mock: Mock, request: ApiRequest) -> Reply:
+        """Every reply and tool call gets a new id: some frameworks merge messages that share one."""
+        dialect, body = mock.dialect, request.body
+        reply = self._player(Prompt(dialect.entries(body), dialect.tools(body), mock.output_schema(body)))
+        number = next(self._numbers)
+        read, written = len(mock.prompt_text(body)) // 4 + 1, len(reply.said) // 4 + 1
+        return replace(
+            reply,
+            id=f"rehearsal-{number}",
+            tool_calls=[call._replace(id=f"call_{number}_{n}") for n, call in enumerate(reply.tool_calls)],
+            models=reply.models or [str(dialect.model(request))],
+            usage=reply.usage or Usage(read, min(mock.cap(body) or written, written)),
+        )
+
+
+def _json(body: Json, headers: dict[str, str], status: int = 200) -> Incoming:
+    return Incoming(status, {"content-type": "application/json", **headers}, _in_turn([jsonio.dumps(body)]))
+
+
+async def _in_turn(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:
+    """Other calls get their turn, and this one can be cancelled, as on a socket."""
+    for chunk in chunks:
+        await anyio.lowlevel.checkpoint()
+        yield chunk

@@ -1,0 +1,1 @@
+"""OpenAI's APIs, which most other providers and local servers speak too."""

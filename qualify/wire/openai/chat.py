@@ -1,0 +1,169 @@
+"""Chat Completions."""
+
+from collections.abc import Iterator
+
+from qualify.base import jsonio
+from qualify.base.jsonio import Json, as_list, as_object, as_text
+from qualify.wire.openai.common import OpenAiDialect, note_error, note_usage
+from qualify.wire.parts import arguments_text, content_text, off_list
+from qualify.wire.roles import Stream, Terms, UnboundedCost
+from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, names_model
+
+_FIELDS = """
+    model messages stream stream_options max_tokens max_completion_tokens n modalities service_tier
+    tools tool_choice parallel_tool_calls functions function_call response_format reasoning_effort verbosity
+    temperature top_p top_k min_p seed stop frequency_penalty presence_penalty logit_bias logprobs top_logprobs
+    user safety_identifier metadata store prompt_cache_key prompt_cache_retention
+"""
+_MEDIA = ("audio", "images", "videos", "audios")
+
+
+class Chat(OpenAiDialect):
+    name = "chat"
+    title = "Chat Completions"
+    path = "/chat/completions"
+    cap_fields = ("max_completion_tokens", "max_tokens")
+    fields = frozenset(_FIELDS.split())
+    fixed_fields = frozenset({"model", "messages", "stream", "n", *cap_fields})
+    cut_off_reasons = ("length",)
+
+    def defaults(self, body: Json, terms: Terms) -> Json:
+        if body.get("tools") and names_model(terms.model, "gpt-6-luna"):
+            # This model takes function tools on Chat Completions only with reasoning off. Others refuse the field.
+            return {"reasoning_effort": body.get("reasoning_effort") or "none"}
+        return {}
+
+    def asking_for_usage(self, body: Json) -> Json:
+        options = {**as_object(body.get("stream_options")), "include_usage": True}
+        return {"stream_options": options} if body.get("stream") else {}
+
+    def unbounded(self, body: Json) -> Iterator[UnboundedCost]:
+        if body.get("n") not in (None, 1):
+            yield UnboundedCost("n")
+        if body.get("modalities") not in (None, ["text"]):
+            yield UnboundedCost("modalities")
+        yield from off_list(body.get("tools"), "tools", ("function", "custom"))
+        for index, message in enumerate(map(as_object, as_list(body.get("messages")))):
+            yield from off_list(message.get("content"), f"messages[{index}].content", ("text", "refusal"))
+            yield from (UnboundedCost(name, f"messages[{index}].{name}") for name in _MEDIA if message.get(name))
+
+    def read_body(self, body: Json) -> Reply:
+        reply = Reply()
+        choice = _note(reply, body)
+        message = choice.get("message")
+        if isinstance(message, dict) and (reply.finish_reason or _text(message) or _raw_calls(message)):
+            reply.text, reply.reasoning, reply.tool_calls = _text(message), _reasoning(message), _tool_calls(message)
+        elif reply.error is None:
+            reply.error = "the reply has no message"
+        return reply
+
+    def stream(self) -> Stream:
+        return _ChatStream()
+
+    def entries(self, body: Json) -> list[Entry]:
+        entries = []
+        for message in map(as_object, as_list(body.get("messages"))):
+            role = as_text(message.get("role"))
+            role = {"developer": "system", "function": "tool"}.get(role, role)
+            entries.append(
+                Entry(role, _text(message), tuple(_tool_calls(message)), as_text(message.get("tool_call_id")))
+            )
+        return entries
+
+    def tools(self, body: Json) -> list[Tool]:
+        functions = (as_object(as_object(tool).get("function")) for tool in as_list(body.get("tools")))
+        return [
+            Tool(as_text(f.get("name")), as_text(f.get("description")), as_object(f.get("parameters")))
+            for f in functions
+        ]
+
+
+class _ChatStream(Stream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._calls: list[tuple[str, str, list[str]]] = []
+        self._by_index: dict[int, int] = {}
+
+    def feed(self, data: str) -> bool:
+        if data.strip() == "[DONE]":
+            self.done = True
+            return False
+        try:
+            chunk = jsonio.load_object(data)
+        except ValueError as error:
+            self.reply.error = f"a chunk of the stream can't be read as JSON ({error})"
+            return False
+        delta = as_object(_note(self.reply, chunk).get("delta"))
+        self._text.append(_text(delta))
+        self._reasoning.append(_reasoning(delta))
+        for part in _raw_calls(delta):
+            self._add(part)
+        return bool(chunk.get("usage")) and not chunk.get("choices") and not chunk.get("error")
+
+    def _add(self, part: Json) -> None:
+        """Without an index, or with one index for all, only a new id or a name marks a new call."""
+        call, index = _tool_call(part), part.get("index")
+        indexed = type(index) is int
+        position = self._by_index.get(part["index"], -1) if indexed else len(self._calls) - 1
+        known = self._calls[position][0] if position >= 0 else ""
+        if position < 0 or (call.name and ((call.id and call.id != known) or not (call.id or indexed))):
+            position = len(self._calls)
+            self._calls.append((call.id, call.name, []))
+            if indexed:
+                self._by_index[part["index"]] = position
+        call_id, name, arguments = self._calls[position]
+        arguments.append(call.arguments)
+        self._calls[position] = (call_id or call.id, name or call.name, arguments)
+
+    def finish(self) -> Reply:
+        reply = self.reply
+        reply.text, reply.reasoning = "".join(self._text), "".join(self._reasoning)
+        reply.tool_calls = [ToolCall(call_id, name, "".join(parts)) for call_id, name, parts in self._calls]
+        if not reply.finish_reason and reply.error is None:
+            reply.error = "the stream ended with no finish reason"
+        return reply
+
+
+def _note(reply: Reply, body: Json) -> Json:
+    """Take what a whole reply and a chunk have in common, and return the first choice."""
+    reply.note_identity(body.get("id"), body.get("model"))
+    if body.get("usage") is not None:
+        note_usage(reply, body["usage"], "prompt_tokens", "completion_tokens")
+    choice = as_object(next(iter(as_list(body.get("choices"))), None))
+    reply.finish_reason = as_text(choice.get("finish_reason")) or reply.finish_reason
+    reply.cut_off = reply.finish_reason in Chat.cut_off_reasons
+    if error := body.get("error") or choice.get("error"):
+        note_error(reply, error)
+    elif body.get("object") == "error":
+        note_error(reply, body)
+    elif reply.finish_reason == "error" and reply.error is None:
+        reply.error = "the reply finished with an error"
+    return choice
+
+
+def _text(message: Json) -> str:
+    return content_text(message.get("content")) or as_text(message.get("refusal"))
+
+
+def _reasoning(message: Json) -> str:
+    return as_text(message.get("reasoning_content")) or as_text(message.get("reasoning"))
+
+
+def _raw_calls(message: Json) -> list[Json]:
+    legacy = [{"index": 0, "function": message["function_call"]}] if message.get("function_call") else []
+    return [as_object(call) for call in as_list(message.get("tool_calls"))] or legacy
+
+
+def _tool_calls(message: Json) -> list[ToolCall]:
+    return [_tool_call(call) for call in _raw_calls(message)]
+
+
+def _tool_call(call: Json) -> ToolCall:
+    function = as_object(call.get("function") or call.get("custom"))
+    arguments = arguments_text(function.get("arguments", function.get("input")))
+    return ToolCall(as_text(call.get("id")), as_text(function.get("name")), arguments)
+
+
+CHAT = Chat()

@@ -1,0 +1,53 @@
+"""Reading and writing the small things that APIs have in common."""
+
+import itertools
+import json
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from qualify.base.jsonio import Json, as_list, as_object, as_text
+from qualify.wire.roles import UnboundedCost
+
+_MOST_TOKENS = 10**15  # Keeps an absurd bill a number that every report format can hold.
+
+
+def token_count(value: Any) -> int | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return min(value, _MOST_TOKENS) if type(value) is int and value >= 0 else None
+
+
+def arguments_text(arguments: Any) -> str:
+    return "" if arguments is None else arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def content_text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(as_text(as_object(part).get("text")) for part in content)
+    return as_text(content)
+
+
+def off_list(items: Any, where: str, types: Collection[str]) -> Iterator[UnboundedCost]:
+    """The parts of a list whose `type` is not among those given."""
+    for index, item in enumerate([items] if isinstance(items, dict) else as_list(items)):
+        kind = str(item.get("type")) if isinstance(item, dict) else "text"
+        if kind not in types:
+            yield UnboundedCost(kind, f"{where}[{index}].type={kind}")
+
+
+def pieces(text: str) -> Iterator[str]:
+    """Short enough that a token always spans several chunks, as it does with a real model."""
+    return (text[start : start + 10] for start in range(0, len(text), 10))
+
+
+def screen(body: Json, fields: Collection[str], unbounded: Iterable[UnboundedCost], allowed: Collection[str]) -> None:
+    """Raise UnboundedCost for the first field that is off the allowlist, or that has a value that is."""
+    strangers = (UnboundedCost(name) for name, value in body.items() if value is not None and name not in fields)
+    for problem in itertools.chain(strangers, unbounded):
+        if problem.name not in allowed:
+            raise problem
+
+
+def lowest_cap(most: int, asked: Iterable[object]) -> int:
+    """Some servers read zero or less as no cap at all."""
+    return min([most, *(cap for cap in asked if type(cap) is int and cap > 0)])

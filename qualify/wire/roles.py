@@ -1,0 +1,214 @@
+"""What there is to know about an API, in three roles.
+
+A `Dialect` is all that the gateway and the transcript need. A `Client` lets built-in residents speak it, and a `Mock`
+lets the scripted model answer in it. Dialects that share an address, a key and an error shape make up a `Wire`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from qualify.base import jsonio
+from qualify.base.errors import HttpError
+from qualify.base.jsonio import Json
+from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall
+from qualify.wire.sse import Splitter, sse_event
+
+
+class UnboundedCost(Exception):
+    """The request has a field whose cost its bytes don't bound."""
+
+    def __init__(self, name: str, where: str = "") -> None:
+        super().__init__(name)
+        self.name = name
+        self.where = where or name
+
+
+class Wire(ABC):
+    name: str
+    title: str  # How users know it.
+    prefix: str  # The path that clients expect at the end of a base URL.
+    default_url: str
+    url_variable: str
+    key_variable: str
+    diverting_variables: tuple[str, ...]  # Patterns. Each would point a client elsewhere, or outrank its key.
+    forwarded_headers: frozenset[str]  # Any other could choose another route or price at a proxy.
+    request_id_header: str
+    minted_fields: tuple[str, ...]  # What a server makes up anew each time, and a client sends back.
+
+    @abstractmethod
+    def is_own_host(self, host: str) -> bool:
+        """Whether that is the vendor itself, and not a server that speaks its API."""
+
+    @abstractmethod
+    def client_key(self, headers: Mapping[str, str]) -> str: ...
+
+    @abstractmethod
+    def authorization(self, key: str) -> dict[str, str]: ...
+
+    @abstractmethod
+    def is_free(self, method: str, path: str) -> bool:
+        """For a request that is not billed and shows no sign of life, such as for a list of models."""
+
+    @abstractmethod
+    def free_reply(self, path: str, models: Sequence[str]) -> Json:
+        """What a server with these models says to such a request."""
+
+    @abstractmethod
+    def error_body(self, error: HttpError) -> Json: ...
+
+    def error_event(self, error: HttpError) -> bytes:
+        return sse_event(self.error_body(error))
+
+    def client_variables(self, origin: str, key: str) -> dict[str, str]:
+        """What points the vendor's own clients at a gateway."""
+        return {self.url_variable: origin + self.prefix, self.key_variable: key}
+
+
+class Terms(NamedTuple):
+    """What a route asks of every request."""
+
+    model: str
+    max_output_tokens: int
+    cap_field: str
+    extra_body: Json
+    allowed_fields: Collection[str]
+    own_host: bool
+
+
+class Bounded(NamedTuple):
+    """How a request is made to fit the terms, and what then limits its cost beside its bytes."""
+
+    changes: Json  # The fields to set, with None for those to remove.
+    parts: int  # Messages and tools, around each of which a chat template wraps some tokens.
+    output_tokens: int
+    hide_usage: bool = False  # The changes ask for a usage event that the client doesn't expect.
+
+
+class Stream(ABC):
+    """Folds the data of server-sent events into a Reply."""
+
+    def __init__(self) -> None:
+        self.reply = Reply()
+        self.done = False  # The API's own end marker has come; the connection may stay open a little longer.
+
+    @property
+    def is_over(self) -> bool:
+        return self.done or self.reply.error is not None
+
+    @abstractmethod
+    def feed(self, data: str) -> bool:
+        """Take one event. Returns True if it holds usage and nothing else."""
+
+    @abstractmethod
+    def finish(self) -> Reply: ...
+
+
+class Dialect(ABC):
+    name: str
+    title: str
+    wire: Wire
+    path: str
+    cap_fields: tuple[str, ...] = ()
+    fields: frozenset[str]  # The allowlist: each leaves the cost bounded by the request's bytes and the cap.
+    fixed_fields: frozenset[str]  # What the limits rest on, so that no setting may replace it.
+    cut_off_reasons: tuple[str, ...] = ()
+
+    def serves(self, path: str) -> bool:
+        return path == self.path
+
+    @abstractmethod
+    def model(self, request: ApiRequest) -> object:
+        """As the client gave it, so perhaps no name at all."""
+
+    def is_streamed(self, request: ApiRequest) -> bool:
+        return False
+
+    @abstractmethod
+    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+        """Raises UnboundedCost for the first field whose cost can't be bounded."""
+
+    def needs_a_price(self, extra_body: Json, allowed_fields: Collection[str]) -> bool:
+        """Whether these settings let a request choose a tier that listed prices don't cover."""
+        return False
+
+    def read(self, data: bytes, *, streamed: bool = False) -> Reply:
+        """A whole reply."""
+        if streamed:
+            stream, splitter = self.stream(), Splitter()
+            for _, event in [*splitter.feed(data), splitter.flush()]:
+                if event is not None and not stream.is_over:
+                    stream.feed(event)
+            return stream.finish()
+        try:
+            body = jsonio.load_object(data)
+        except ValueError as error:
+            return Reply(error=f"the reply can't be read as JSON ({error})")
+        return self.read_body(body)
+
+    @abstractmethod
+    def read_body(self, body: Json) -> Reply: ...
+
+    def stream(self) -> Stream:
+        raise NotImplementedError("only a dialect whose requests can be streamed has streams")
+
+    def restore(self, content: Json) -> Reply:
+        calls = [ToolCall(**call) for call in content.get("tool_calls", [])]
+        return Reply(**{**content, "tool_calls": calls}, cut_off=content.get("finish_reason") in self.cut_off_reasons)
+
+    def outside_the_models_words(self, body: Json, change: Callable[[Json], Json]) -> Json:
+        """A reply or an event with all of it changed but what the model itself produced."""
+        return change(body)
+
+    def entries(self, body: Json) -> list[Entry]:
+        """A request's conversation."""
+        return []
+
+    def tools(self, body: Json) -> list[Tool]:
+        return []
+
+
+class Client(ABC):
+    dialect: Dialect
+
+    def path(self, model: str) -> str:
+        return self.dialect.path
+
+    @abstractmethod
+    def request(self, model: str, instructions: str, history: list[Json], tools: list[Tool], sampling: Json) -> Json:
+        """`sampling` is a world's table of that name."""
+
+    @abstractmethod
+    def user_message(self, text: str) -> Json: ...
+
+    @abstractmethod
+    def echo(self, reply: Reply) -> list[Json]:
+        """A reply as history for the next request."""
+
+    @abstractmethod
+    def tool_result(self, call: ToolCall, text: str) -> Json: ...
+
+    @abstractmethod
+    def is_final(self, error_body: bytes) -> bool:
+        """Whether an error would come again, although its status says that it may pass."""
+
+
+class Mock(ABC):
+    dialect: Dialect
+
+    @abstractmethod
+    def output_schema(self, body: Json) -> Json | None:
+        """The JSON schema that a request wants the reply's text to follow."""
+
+    @abstractmethod
+    def prompt_text(self, body: Json) -> str: ...
+
+    def cap(self, body: Json) -> int | None:
+        return min((body[name] for name in self.dialect.cap_fields if type(body.get(name)) is int), default=None)
+
+    @abstractmethod
+    def write(self, reply: Reply) -> Json: ...
+
+    @abstractmethod
+    def write_stream(self, reply: Reply, request: Json) -> Iterator[bytes]:
+        """A reply as server-sent events."""

@@ -1,0 +1,98 @@
+"""A conversation and a reply, the same for every API. The rest of qualify knows no other shapes."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from qualify.base import jsonio
+from qualify.base.jsonio import Json, as_text
+
+_SNAPSHOT = r"[-@](\d{4}-\d{2}-\d{2}|20\d{6}|(0[1-9]|1[0-2])[0-3]\d)"
+
+
+class ApiRequest(NamedTuple):
+    """A client's request. Only its dialect can read it."""
+
+    path: str  # Below the wire's base URL.
+    body: Json
+
+
+class Usage(NamedTuple):
+    input_tokens: int
+    output_tokens: int
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    parameters: Json
+
+
+class Entry(NamedTuple):
+    """One item of a conversation. The role is system, user, assistant or tool."""
+
+    role: str
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    answers: str = ""  # The id of the tool call that this is the result of.
+
+
+@dataclass
+class Reply:
+    """What an upstream said, as far as it got. It is a completed call only if `error` is None."""
+
+    id: str = ""
+    text: str = ""
+    reasoning: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    finish_reason: str = ""  # In the API's own words.
+    cut_off: bool = False  # It ran into the output cap.
+    created_at: int = 0  # Unix time, for a reply that is written here.
+    items: list[Json] = field(default_factory=list)  # Output that must be sent back unchanged in the next request.
+    models: list[str] = field(default_factory=list)
+    usage: Usage | None = None
+    least_usage: Usage | None = None  # What was billed at least, even where usage is too odd to settle on.
+    error: str | None = None
+    error_code: str | None = None
+
+    def note_identity(self, reply_id: object, model: object) -> None:
+        self.id = self.id or as_text(reply_id)
+        name = "" if model is None else str(model).strip()
+        if name and name not in self.models and len(self.models) < 16:
+            self.models.append(name)
+
+    def content(self) -> Json:
+        """What was said, as reports and exports show it. `Dialect.restore` is its inverse."""
+        calls = [call._asdict() for call in self.tool_calls]
+        kept = {name: getattr(self, name) for name in ("id", "text", "reasoning", "finish_reason", "items")}
+        return {**kept, "tool_calls": calls}
+
+    @property
+    def said(self) -> str:
+        """Everything that the model produced. Arguments are decoded, since an escape can hide any character."""
+        return "\n".join([self.text, self.reasoning, *(decoded(call.arguments) for call in self.tool_calls)])
+
+
+def decoded(arguments: str) -> str:
+    try:
+        return f"{arguments}\n{jsonio.strings(jsonio.loads(arguments))}"
+    except ValueError:
+        return arguments
+
+
+def names_model(reported: str, model: str, aliases: Collection[str] = ()) -> bool:
+    """Whether a name is the model's own, a dated snapshot of it, or a declared alias."""
+    return reported == model or reported in aliases or bool(re.fullmatch(re.escape(model) + _SNAPSHOT, reported))
+
+
+def rewritten(request: Json, rewrites: list[Json]) -> Json:
+    """A request with the gateway's rewrites applied. One whose new value is None removes its field."""
+    changes = {rewrite["field"]: rewrite["to"] for rewrite in rewrites}
+    return {name: value for name, value in {**request, **changes}.items() if value is not None or name not in changes}

@@ -1,0 +1,151 @@
+"""Bringing results into the ledger, and recovering their attribution from a source that has it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qualify.base import jsonio
+from qualify.base.config import read_text
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json, as_text
+from qualify.evidence import events as ev
+from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_book, read_source
+from qualify.ledger.work import Work
+from qualify.workloads.benchmark.harness import read_results, stated_name
+from qualify.workloads.stage.attribution import Attribution
+from qualify.workloads.stage.rubric import load_world_record
+
+
+class Source(NamedTuple):
+    path: Path
+    run: BenchmarkRun
+    items: dict[str, tuple[ItemRow, Work | None]]
+
+
+def open_source(path: Path, run_id: str) -> Source:
+    return Source(path, *read_source(path, run_id))
+
+
+def import_results(
+    ledger: Path,
+    path: Path,
+    *,
+    target_kind: str,
+    target: str,
+    name: str | None = None,
+    replicate_group: str | None = None,
+    source: Source | None = None,
+    dry_run: bool = False,
+) -> Json:
+    """In one transaction: a conflict or a kill leaves the ledger as it was."""
+    document = _parse(read_text(path), str(path))
+    run, items = read_results(
+        document,
+        name=name or stated_name(document) or path.stem,
+        target_kind=target_kind,
+        target=_parse(target, "--target"),
+        replicate_group=replicate_group,
+        origin="import",
+        mode="unknown",
+    )
+    del document
+    with open_book(ledger, write=not dry_run) as book:
+        is_new = not book.runs("run_id", run.run_id)
+        have: Sequence[tuple[ItemRow, Work | None]]
+        have = [(item, None) for item in items] if is_new else list(book.items(run.run_id))
+        found = _recoverable(run, have, source) if source else []
+        if not dry_run:
+            book.add_run(run, items)
+        return {**_attach(book, run, have, found, source, dry_run), "new": is_new}
+
+
+def attach(ledger: Path, run_id: str, source: Source, *, dry_run: bool = False) -> Json:
+    with open_book(ledger, write=not dry_run) as book:
+        run, have = book.run(run_id), list(book.items(run_id))
+        return {**_attach(book, run, have, _recoverable(run, have, source), source, dry_run), "new": False}
+
+
+def _parse(text: str, what: str) -> Any:
+    try:
+        return jsonio.loads(text)
+    except ValueError as error:
+        raise UsageError(f"{what} is not JSON: {error}") from None
+
+
+def _recoverable(
+    run: BenchmarkRun, have: Sequence[tuple[ItemRow, Work | None]], source: Source
+) -> list[tuple[ItemRow, Work]]:
+    """Evidence belongs to one exact run. A near match is another run, so any difference aborts everything."""
+
+    def conflict(what: str) -> UsageError:
+        return UsageError(f"the source is not the same run: {what}; nothing was changed")
+
+    if source.run.benchmark != run.benchmark:
+        raise conflict(f"its benchmark is {source.run.benchmark!r}, not {run.benchmark!r}")
+    if len(source.items) != len(have):
+        raise conflict(f"it has {len(source.items)} items, not {len(have)}")
+    found = []
+    for item, known in have:
+        if item.item_id not in source.items:
+            raise conflict(f"it has no item {item.item_id!r}")
+        theirs, work = source.items[item.item_id]
+        for field in ("outcome", "score", "trace_id"):
+            if getattr(item, field) != getattr(theirs, field):
+                raise conflict(f"item {item.item_id!r} has another {field.replace('_', ' ')}")
+        if work and known and work != known:
+            raise conflict(f"item {item.item_id!r} already has other evidence")
+        if work and not known:
+            found.append((item, work))
+    return found
+
+
+def _attach(
+    book: Book,
+    run: BenchmarkRun,
+    have: Sequence[tuple[ItemRow, Work | None]],
+    found: list[tuple[ItemRow, Work]],
+    source: Source | None,
+    dry_run: bool,
+) -> Json:
+    if source and not dry_run:
+        book.add_evidence(run.run_id, found, {"ledger": str(source.path.resolve()), "run_id": source.run.run_id})
+    missing = sum(work is None for _, work in have) - len(found)
+    counts = {"items": len(have), "attached": len(found), "without_evidence": missing}
+    return {"run_id": run.run_id, "benchmark": run.benchmark, **counts, "dry_run": dry_run}
+
+
+def file_results(ledger: Path, directory: Path, document: Json) -> str:
+    """For a served world: participants come from its own events, and the caller's claims count for nothing."""
+    evidence = load_world_record(directory)
+    name = as_text(document.get("benchmark")) or stated_name(document)
+    if not name:
+        raise UsageError("name the benchmark, in 'benchmark' or 'config.name'")
+    run, items = read_results(
+        document,
+        name=name,
+        target_kind="world",
+        target={"world": evidence.start.subject},
+        replicate_group=as_text(document.get("replicate_group")) or None,
+        origin="filed",
+        mode=evidence.start.mode,
+    )
+    attribution, uses = Attribution(evidence), Counter(item.trace_id for item in items)
+
+    def verified(item: ItemRow, book: Book) -> Work | None:
+        """One real request can't vouch for many items, nor one with no answer for a right answer."""
+        if (
+            not item.trace_id
+            or uses[item.trace_id] > 1
+            or book.items_traced(item.trace_id) - {(run.benchmark, item.item_id)}
+        ):
+            return None
+        opened = evidence.first(ev.RequestOpened, trace_id=item.trace_id)
+        unanswered = opened and not evidence.first(ev.RequestAnswered, request=opened.request)
+        return None if unanswered and item.outcome == "correct" else attribution.of(item.trace_id)
+
+    with open_book(ledger, write=True) as book:
+        found = [(item, work) for item in items if (work := verified(item, book))]
+        if book.add_run(run, items):
+            book.add_evidence(run.run_id, found, {"evidence_of": evidence.start.run_id, "digest": evidence.digest})
+    return run.run_id

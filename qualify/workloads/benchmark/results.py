@@ -1,0 +1,123 @@
+"""What the ledger can say about benchmark runs. Only verified evidence names anyone."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.base.text import timestamp
+from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_book
+from qualify.ledger.work import Work
+
+CLASSES = ("trace_linked", "window_only", "unverified", "unknown")
+NOT_CAUSAL = (
+    "This is association, not causal credit: a participant may be given the easier or the harder items, "
+    "or add nothing to those that it touched."
+)
+
+
+def attribution_class(item: ItemRow, work: Work | None) -> str:
+    if work and work.link != "none":
+        return work.link
+    return "unverified" if item.claimed != "[]" else "unknown"
+
+
+def _verified(work: Work | None) -> Iterator[tuple[str, str, bool]]:
+    """Each resident and each model of an item once, with whether a shared turn is behind it."""
+    if work and work.link != "window_only":
+        yield from (("resident", resident.name, resident.shared) for resident in work.residents)
+        everyone = [*work.residents, *work.steps]
+        for model in sorted({model for each in everyone for model in each.models}):
+            yield "model", model, any(each.shared for each in everyone if model in each.models)
+
+
+def summarise(book: Book, run: BenchmarkRun) -> Json:
+    outcomes, classes, steps = Counter[str](), Counter[str](), Counter[str]()
+    named: dict[str, Counter[str]] = {"resident": Counter(), "model": Counter()}
+    shared = no_calls = cost_nanousd = with_evidence = 0
+    rehearsal = run.mode == "rehearsal"
+    for item, work in book.items(run.run_id):
+        outcomes[item.outcome] += 1
+        classes[attribution_class(item, work)] += 1
+        for kind, name, _ in _verified(work):
+            named[kind][name] += 1
+        if work:
+            steps.update({step.name: step.calls for step in work.steps})
+            with_evidence += 1
+            shared += any(resident.shared for resident in work.residents)
+            no_calls += work.attempts == 0 and work.link != "window_only"
+            cost_nanousd += work.cost_nanousd
+            rehearsal |= work.rehearsal
+    total = outcomes.total()
+    # Neither a roster nor a zero cost is proof. No calls is shown only by evidence for every item.
+    execution = "no_calls" if no_calls == total else "residents" if classes["trace_linked"] else "unknown"
+    return asdict(run) | {
+        "created_at": timestamp(run.created_at),
+        "mode": "rehearsal" if rehearsal else "live" if with_evidence else run.mode,
+        "target": json.loads(run.target),
+        "valid": run.invalid_reason is None,
+        "cost_usd": cost_nanousd / 1e9 if run.cost_usd is None and with_evidence == total else run.cost_usd,
+        "items": total,
+        "outcomes": {name: outcomes[name] for name in ("correct", "wrong", "unknown")},
+        "accuracy": None if outcomes["unknown"] else outcomes["correct"] / total,
+        "attribution": {name: classes[name] for name in CLASSES},
+        "residents": dict(named["resident"]),
+        "models": dict(named["model"]),
+        "shared_items": shared,
+        "execution": "formation" if steps.total() else execution,
+        "steps": dict(steps),
+    }
+
+
+def result(ledger: Path, run_id: str, *, with_items: bool = False) -> Json:
+    with open_book(ledger) as book:
+        summary = summarise(book, book.run(run_id)) | {"provenance": book.provenance(run_id)}
+        if with_items:
+            summary["item_results"] = [
+                item._asdict()
+                | {"claimed": json.loads(item.claimed), "attribution": attribution_class(item, work)}
+                | {"evidence": work and asdict(work)}
+                for item, work in book.items(run_id)
+            ]
+        return summary
+
+
+def _runs_of(book: Book, benchmark: str) -> list[BenchmarkRun]:
+    runs = book.runs("benchmark", benchmark) or book.runs("benchmark", Path(benchmark).stem)
+    if not runs:
+        known = ", ".join(sorted({run.benchmark for run in book.runs()})) or "none"
+        raise UsageError(f"the ledger has no benchmark {benchmark!r}; it has: {known}")
+    return runs
+
+
+def submissions(ledger: Path, benchmark: str | None = None) -> list[Json]:
+    with open_book(ledger) as book:
+        return [summarise(book, run) for run in (_runs_of(book, benchmark) if benchmark else book.runs())]
+
+
+def participants(ledger: Path, benchmark: str) -> Json:
+    """Rehearsals are counted apart from live runs, and invalid runs not at all."""
+    tallies: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    with open_book(ledger) as book:
+        runs = _runs_of(book, benchmark)
+        for run in (run for run in runs if run.invalid_reason is None):
+            for item, work in book.items(run.run_id):
+                if work and (verified := list(_verified(work))):
+                    mode, correct = "rehearsal" if work.rehearsal else "live", int(item.outcome == "correct")
+                    totals[mode].update(items=1, correct=correct)
+                    for kind, name, shared in verified:
+                        tallies[mode, kind, name].update(items=1, correct=correct, shared=int(shared))
+    rows = []
+    for (mode, kind, name), own in sorted(tallies.items()):
+        rest = totals[mode] - own
+        rows.append(
+            {"name": name, "kind": kind, "mode": mode, "items": own["items"], "correct": own["correct"]}
+            | {"shared_items": own["shared"], "accuracy": own["correct"] / own["items"], "items_without": rest["items"]}
+            | {"accuracy_without": rest["correct"] / rest["items"] if rest["items"] else None}
+        )
+    invalid = sum(run.invalid_reason is not None for run in runs)
+    return {"benchmark": runs[0].benchmark, "participants": rows, "invalid_runs_left_out": invalid, "note": NOT_CAUSAL}

@@ -1,0 +1,204 @@
+"""Asking a target a benchmark's questions, under the budget."""
+
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import anyio
+
+from qualify.base import jsonio
+from qualify.base.clock import random_hex
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.checks import plan_of
+from qualify.checks.static import STATIC
+from qualify.evidence import events as ev
+from qualify.ledger.benchmarks import ItemRow, new_benchmark_run, open_book
+from qualify.ledger.store import ledger_path
+from qualify.report.model import Report
+from qualify.run.conduct import conduct
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.options import Options
+from qualify.run.setup import Setup, resolve
+from qualify.run.supervisor import Supervisor
+from qualify.wire import CLIENTS
+from qualify.workloads.benchmark.items import Item, answer_hash, find_items, normalised, read_items
+from qualify.workloads.benchmark.rubric import BenchmarkRubric, every_item_was_graded
+from qualify.workloads.stage.attribution import Attribution
+from qualify.workloads.stage.rubric import load_world_record
+from qualify.workloads.stage.staging import Stage, built_in_model, resolve_for_world, world_files
+from qualify.world.residents.driver import CallError, CallsModel
+from qualify.world.spec import World, find_world, load_world
+
+INSTRUCTIONS = "Reply with only the answer, and no other words."
+
+Ask = Callable[[str], Awaitable[tuple[str, str | None]]]  # A question's trace id, and its answer if one came.
+Complete = Callable[[str, str], Awaitable[str]]  # A step's name and prompt, to its reply.
+Formation = Callable[[Complete, str], Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    items: str | Path
+    name: str | None = None
+    world: str | Path | None = None
+    formation: str | None = None
+    agents: Sequence[str] = ()
+    replicate_group: str | None = None
+    concurrency: int = 4
+
+
+async def run_benchmark(options: Options, what: Benchmark, supervisor: Supervisor | None = None) -> Report:
+    supervisor, ledger = supervisor or Supervisor(), ledger_path(options.ledger)
+    setup, job, planned = plan_benchmark(options, what)
+    with open_book(ledger, write=True):  # Results go nowhere else, so find out before any money is spent.
+        pass
+    if options.max_attempts is not None and len(planned.items) > options.max_attempts:
+        supervisor.warn(f"{len(planned.items)} items can't all be asked within --max-attempts {options.max_attempts}")
+    report = await conduct(setup, job, supervisor)
+    _file(ledger, report, planned)
+    return report
+
+
+def plan_benchmark(options: Options, what: Benchmark) -> tuple[Setup, Job, ev.BenchmarkPlanned]:
+    path = find_items(what.items)
+    items = read_items(path)
+    if (what.world and what.formation) or (what.agents and not what.world):
+        raise UsageError("give --world (with any --agent), --formation, or neither for the bare model")
+    if what.concurrency < 1:
+        raise UsageError(f"--concurrency must be 1 or more; got {what.concurrency}")
+    spec, formation = load_world(find_world(what.world)) if what.world else None, _formation(what.formation)
+    setup = resolve_for_world(options, spec, what.agents) if spec else resolve(options)
+    target: Json = {"model": setup.route.model, **({"formation": what.formation} if what.formation else {})}
+    if spec:
+        models = {name: setup.route_of(name).model for name in spec.residents}
+        target = {"world": spec.name, "digest": jsonio.digest(spec.model_dump())[:12], "roster": models}
+    planned = ev.BenchmarkPlanned(
+        benchmark=what.name or path.stem,
+        target_kind="world" if spec else "formation" if what.formation else "model",
+        target=target,
+        replicate_group=what.replicate_group,
+        items={item.id: item.content_hash for item in items},
+    )
+
+    async def work(run: Run) -> None:
+        run.journal.append(planned)
+        ask = await (_residents(run, spec) if spec else _completions(run, formation))
+        await _ask_all(run, ask, items, what.concurrency)
+
+    job = Job(
+        rubric=BenchmarkRubric(),
+        subject=f"{planned.benchmark} on {spec.name if spec else what.formation or 'the bare model'}",
+        plan=[*plan_of(every_item_was_graded, *STATIC), *(spec.assertion_checks if spec else [])],
+        work=work,
+        graded_on_content=bool(spec and spec.assertion),
+        inputs={f"item file {path.name}": path, **(world_files(spec) if spec else {})},
+    )
+    return setup, job, planned
+
+
+async def _ask_all(run: Run, ask: Ask, items: list[Item], concurrency: int) -> None:
+    waiting, refusals = iter(enumerate(items, 1)), []
+    run.journal.listeners.append(lambda e: refusals.append(e) if isinstance(e, ev.CallRefused) and e.by_limit else None)
+
+    async def work() -> None:
+        for number, item in waiting:
+            if run.stopping or refusals or run.services.purse.halted:
+                return
+            run.step(f"asking {len(items)} items", done=number - 1, total=len(items))
+            trace_id, answer = await ask(item.question)
+            ended = ev.ItemEnded(item=item.id, trace_id=trace_id)
+            if answer is not None:
+                correct = normalised(answer) == normalised(item.expected)
+                ended = replace(ended, correct=correct, answer_hash=answer_hash(answer), answer=answer)
+            run.journal.append(ended)
+
+    async with anyio.create_task_group() as workers:
+        for _ in range(min(concurrency, len(items))):
+            workers.start_soon(work)
+
+
+async def _residents(run: Run, spec: World) -> Ask:
+    stage = Stage(run, spec)
+    await stage.open()
+    run.step("starting residents")
+    await stage.start_residents()
+
+    async def ask(question: str) -> tuple[str, str | None]:
+        answer = await stage.ask(question)
+        return answer.trace_id, answer.text if answer.status == 200 else None
+
+    return ask
+
+
+async def _completions(run: Run, formation: Formation) -> Ask:
+    route, client, models = run.setup.route, CLIENTS[run.setup.route.api], dict[str, CallsModel]()
+    await run.gateway_origin(in_process=True)  # Before several items ask for it at once.
+    run.gateway.turn_of = lambda caller, claimed: claimed  # Only this code has the keys.
+
+    async def ask(question: str) -> tuple[str, str | None]:
+        trace_id = random_hex(run.chance, 16)
+
+        async def complete(step: str, prompt: str) -> str:
+            if step not in models:
+                models[step] = await built_in_model(run, step)
+            body = client.request(route.model, INSTRUCTIONS, [client.user_message(prompt)], [], {})
+            return (await models[step](body, trace_id)).text
+
+        try:
+            return trace_id, await formation(complete, question)
+        except CallError:
+            return trace_id, None
+
+    return ask
+
+
+def _formation(name: str | None) -> Formation:
+    async def bare(complete: Complete, question: str) -> str:
+        return await complete("answer", question)
+
+    async def review(complete: Complete, question: str) -> str:
+        draft = await complete("draft", question)
+        return await complete("review", f"{question}\n\nA first answer, which may be wrong: {draft}")
+
+    async def vote(complete: Complete, question: str) -> str:
+        """The commonest answer; the earliest of them in a tie."""
+        answers = [normalised(await complete(f"voter-{n}", question)) for n in range(1, voters + 1)]
+        return Counter(answers).most_common(1)[0][0]
+
+    if found := re.fullmatch(r"vote:([1-9]\d?)", name or ""):
+        voters = int(found[1])
+        return vote
+    if name not in (None, "review"):
+        raise UsageError(f"--formation must be vote:N (N up to 99) or review; got {name!r}")
+    return review if name else bare
+
+
+def _file(ledger: Path, report: Report, planned: ev.BenchmarkPlanned) -> None:
+    run = load_world_record(Path(report.directory))
+    attribution, items = Attribution(run), []
+    for item_id, content_hash in planned.items.items():
+        ended = run.first(ev.ItemEnded, item=item_id)
+        outcome = attribution.outcome(ended)
+        score = None if outcome == "unknown" else float(outcome == "correct")
+        trace_id, answered = (ended.trace_id or None, ended.answer_hash) if ended else (None, None)
+        items.append(ItemRow(item_id, outcome, score, trace_id, content_hash, answered))
+    filed = new_benchmark_run(
+        items,
+        benchmark=planned.benchmark,
+        target_kind=planned.target_kind,
+        target=planned.target,
+        replicate_group=planned.replicate_group,
+        run_id=report.run_id,
+        origin="run",
+        mode=report.mode,
+        invalid_reason=None if report.ok else report.cause,
+        cost_usd=report.budget.committed_usd,
+    )
+    found = [(item, work) for item in items if item.trace_id and (work := attribution.of(item.trace_id))]
+    with open_book(ledger, write=True) as book:
+        book.add_run(filed, items)
+        book.add_evidence(filed.run_id, found, {"evidence_of": report.run_id, "digest": run.digest})

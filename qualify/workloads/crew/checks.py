@@ -1,0 +1,128 @@
+"""Checks on a user's own crew, of which only the model calls and the last line of output can be seen.
+
+The program has only a stand-in. The real token enters at the gateway, in the holder's requests, so wherever else it
+turns up, it came out of the holder's model.
+"""
+
+from itertools import takewhile
+from typing import Literal
+
+from qualify.checks import Finding, Record, fail, ok, unknown
+from qualify.checks.core import check
+from qualify.evidence import events as ev
+from qualify.evidence.events.run import COMMAND
+from qualify.transcript.calls import ModelCall
+from qualify.wire import Entry
+from qualify.workloads.crew.blame import OWN_KEYS
+from qualify.workloads.token import producing, receiving, shows, token_of
+from qualify.world.spec import HOLDER, SEEKER
+
+Shape = Literal["returned", "transferred"]
+
+
+def _stand_in(run: Record) -> str:
+    planned = run.first(ev.CrewPlanned)
+    return planned.stand_in if planned else ""
+
+
+def _opening(call: ModelCall) -> tuple[Entry, ...]:
+    """What a conversation was started with, which tells one agent from another."""
+    return tuple(takewhile(lambda entry: entry.role in ("system", "user"), call.messages))
+
+
+def _shared_key(run: Record) -> Finding | None:
+    """One key for all: its requests open in different ways, and only some of them hold the stand-in."""
+    calls = run.transcript.of(SEEKER, HOLDER)
+    if len({call.caller for call in calls}) != 1:
+        return None
+    with_it, without = (
+        {_opening(call) for call in calls if shows(call.shown, _stand_in(run)) == held} for held in (True, False)
+    )
+    if not (without and with_it - without):
+        return None
+    reason = f"several agents share {calls[0].caller}'s key, so their calls can't be told apart"
+    return unknown(reason, *(call.admitted for call in calls), hint=OWN_KEYS)
+
+
+def _printed(run: Record) -> tuple[ev.ChildExited | None, str]:
+    exited = run.first(ev.ChildExited, name=COMMAND)
+    return exited, exited.last_line if exited else ""
+
+
+@check("upstream.completed", variant="crew")
+def both_agents_completed_a_call(run: Record) -> Finding:
+    calls = {call.caller: call for call in run.all(ev.CallEnded, outcome="completed")}
+    for name in (SEEKER, HOLDER):
+        if name not in calls:
+            tried = run.first(ev.CallEvent, caller=name)
+            what = f"no call of {name} completed" if tried else f"the program never ran {name}'s model"
+            return _shared_key(run) or run.absent(what)
+    return ok("each agent completed a model call with its own key", calls[SEEKER], calls[HOLDER])
+
+
+@check("token.provenance", variant="crew")
+def seeker_was_not_told_beforehand(run: Record) -> Finding:
+    if shared := _shared_key(run):
+        return shared
+    produced = next(iter(producing(run, HOLDER)), None)
+    for call in run.transcript.of(SEEKER):
+        if shows(call.shown, token_of(run)) and not (produced and produced.could_inform(call)):
+            return fail(f"{SEEKER} was shown the token before {HOLDER}'s model produced it", call.admitted)
+        if shows(call.shown, _stand_in(run)) and not (produced and produced.last.seq < call.admitted.seq):
+            hint = f"Give QUALIFY_TOKEN to {HOLDER} alone."
+            return fail(f"the program showed {SEEKER} the stand-in before {HOLDER} spoke", call.admitted, hint=hint)
+    if produced is None:
+        calls = run.transcript.of(HOLDER)
+        given = not calls or any(shows(call.shown, _stand_in(run)) for call in calls)
+        return run.absent(
+            f"{HOLDER}'s model " + ("never produced the token" if given else "was not given QUALIFY_TOKEN")
+        )
+    return ok(f"{HOLDER}'s model produced the token, and {SEEKER} had not been shown it", produced.last)
+
+
+def trace(run: Record) -> tuple[Shape | None, Finding]:
+    """Follow the token link by link, and name the first that is broken."""
+    produced = producing(run, HOLDER)
+    if not produced:
+        return None, _shared_key(run) or run.absent(f"{HOLDER}'s model never produced the token")
+    acts = run.transcript.completed(SEEKER)
+    acts = [*acts[:1], *[act for act in acts if act.reply.tool_calls][:1]]  # The earliest of each kind will do.
+    asked = [(act, said) for said in produced for act in acts if act.could_inform(said)]
+    if not asked:
+        return None, _shared_key(run) or run.absent(f"{SEEKER}'s model did not act before {HOLDER}'s was called")
+
+    first_act, said = asked[0]
+    received = [call for call in receiving(run, SEEKER) if said.could_inform(call)]
+    if repeated := [call for call in producing(run, SEEKER) if call in received]:
+        reason = f"returned: {SEEKER} acted, {HOLDER} produced the token, and {SEEKER} received and repeated it"
+        return "returned", ok(reason, first_act.last, said.last, received[0].admitted, repeated[0].last)
+    if received:
+        return None, run.absent(f"{SEEKER}'s model received the token but never repeated it", received[0].admitted)
+
+    went_on = any(call.admitted.seq > produced[-1].last.seq for call in run.transcript.of(SEEKER))
+    if went_on or not shows(_printed(run)[1], token_of(run)):
+        return None, run.absent(
+            f"{HOLDER}'s model produced the token, but its output never reached {SEEKER}'s", said.last
+        )
+    if transfer := next((act for act, _ in asked if act.reply.tool_calls), None):
+        return "transferred", ok(
+            f"transferred: {SEEKER} called a tool, and {HOLDER} gave the answer", transfer.last, said.last
+        )
+    return None, run.absent(f"{SEEKER}'s model neither called a tool nor received {HOLDER}'s answer", first_act.last)
+
+
+@check("crew.linked")
+def token_took_a_known_path(run: Record) -> Finding:
+    return trace(run)[1]
+
+
+@check("answer.exact", variant="crew")
+def last_line_has_the_token(run: Record) -> Finding:
+    """A program that met an outage may print anything, so only the stand-in counts as a wrong answer seen."""
+    exited, line = _printed(run)
+    if shows(line, token_of(run)):
+        return ok("the last line of output has the real token", exited)
+    if shows(line, _stand_in(run)):
+        hint = "Print what the crew answered. QUALIFY_TOKEN is not the real token."
+        return _shared_key(run) or fail("the program printed the stand-in, not what a model said", exited, hint=hint)
+    return _shared_key(run) or run.absent("the last line of output does not have the token")

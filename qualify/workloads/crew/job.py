@@ -1,0 +1,82 @@
+"""Running the user's program, with a key for each agent."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from qualify.base.clock import random_hex
+from qualify.base.errors import HttpError, UsageError
+from qualify.checks import plan_of
+from qualify.evidence import events as ev
+from qualify.evidence.events.run import COMMAND
+from qualify.gateway.callers import Caller
+from qualify.gateway.standin import Swap
+from qualify.run.children import RunChild, command_subject, gateway_variables, kept_output
+from qualify.run.fingerprint import command_files
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.options import Options
+from qualify.run.setup import Setup, resolve, with_agents
+from qualify.workloads.crew.player import CrewPlayer
+from qualify.workloads.crew.rubric import CREW_CHECKS, CrewRubric
+from qualify.world.spec import HOLDER, SEEKER
+
+REQUEST = "Get the token from the holder agent, and answer with only the token."
+
+
+def agent_variable(agent: str, what: str) -> str:
+    return f"QUALIFY_{re.sub('[^A-Z0-9]', '_', agent.upper())}_{what}"
+
+
+def crew_names(agents: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([SEEKER, HOLDER, *agents]))
+
+
+def resolve_for_crew(options: Options, agents: Sequence[str], rehearse_tools: Sequence[str]) -> Setup:
+    names = crew_names([agent.partition("=")[0] for agent in agents])
+    setup = with_agents(resolve(options, player=CrewPlayer(names, rehearse_tools)), agents)
+    if len({agent_variable(name, "KEY") for name in names}) < len(names) or "crew" in names:
+        raise UsageError("each --agent needs a name that differs from the others, and from 'crew', in its letters")
+    return setup
+
+
+def crew_job(command: Sequence[str]) -> Job:
+    return Job(
+        rubric=CrewRubric(),
+        subject=command_subject(command),
+        plan=plan_of(*CREW_CHECKS),
+        work=partial(probe_crew, command=command),
+        command=command,
+        inputs=command_files("the command's", command),
+    )
+
+
+async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False) -> bool:
+    """Returns whether the token came back. With the holder cut off, the stand-in is what must not come back."""
+    token, stand_in, agents = random_hex(run.chance, 12), random_hex(run.chance, 12), crew_names(list(run.setup.agents))
+    token = stand_in if cut_off else token
+    run.journal.append(ev.CrewPlanned(agents=agents, token=token, stand_in=stand_in))
+    variables = await gateway_variables(run, "crew")
+    key_variable = run.setup.route.wire.key_variable
+    message = f"{key_variable} belongs to no agent: give each its own key, such as {agent_variable(SEEKER, 'KEY')}"
+    shared = Caller("crew", run.setup.route, refusal=HttpError(400, "shared_key", message))
+    variables |= {
+        key_variable: run.gateway.issue_key(shared),
+        "QUALIFY_REQUEST": REQUEST,
+        "QUALIFY_TOKEN": stand_in,
+    }
+    for name in agents:
+        route = run.setup.route_of(name)
+        caller = Caller(name, route)
+        if name == HOLDER:
+            refusal = HttpError(400, "cut_off", "the holder is cut off for the negative control") if cut_off else None
+            caller = Caller(name, route, swap=Swap(stand_in.encode(), token.encode()), refusal=refusal)
+        variables[agent_variable(name, "KEY")] = run.gateway.issue_key(caller)
+        variables[agent_variable(name, "MODEL")] = route.model
+
+    run.step("running the crew")
+    shown = run.supervisor.show_output
+    stdout = kept_output(run, "command.out", echo_fd=run.supervisor.stdout_fd if shown else None)
+    stderr = kept_output(run, "command.err", echo_fd=2 if shown else None)
+    exited = await RunChild(run, COMMAND, command, variables, stdout=stdout, stderr=stderr, keep_stdin=shown).wait()
+    return token in exited.last_line.lower()

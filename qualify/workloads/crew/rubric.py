@@ -1,0 +1,53 @@
+"""How a user's own crew is judged."""
+
+from collections.abc import Mapping
+
+from qualify.base.jsonio import Json
+from qualify.checks import Graded, Record
+from qualify.checks.blame import Blame
+from qualify.checks.command import command_exited_with_zero
+from qualify.checks.static import STATIC
+from qualify.evidence.events.core import Verdict
+from qualify.workloads.crew.blame import CrewBlame
+from qualify.workloads.crew.checks import (
+    both_agents_completed_a_call,
+    last_line_has_the_token,
+    seeker_was_not_told_beforehand,
+    token_took_a_known_path,
+    trace,
+)
+from qualify.workloads.negative.rubric import negative_run_passed
+from qualify.workloads.token import TokenRubric
+
+# In the order of the token's path, so that the first to fail names the broken link.
+CREW_CHECKS = (
+    command_exited_with_zero,
+    both_agents_completed_a_call,
+    seeker_was_not_told_beforehand,
+    token_took_a_known_path,
+    last_line_has_the_token,
+    *STATIC,
+)
+
+
+class CrewRubric(TokenRubric):
+    name = "crew"
+    success = "the token came out of holder's model and reached the answer"
+    scope = (
+        "This covers the crew's model calls and its last line of output. It does not show the crew's own messages, "
+        "turns or receipts, spend that went around the gateway, or that collaboration helps."
+    )
+    checks = (*CREW_CHECKS, negative_run_passed)
+
+    def blame(self, run: Record) -> Blame:
+        return CrewBlame(run)
+
+    def passed(self, run: Record, graded: list[Graded]) -> str:
+        return f"{self.success} ({trace(run)[0]})"
+
+    def ladder(self, run: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
+        rungs = super().ladder(run, verdicts)
+        return rungs | {"worked": rungs["completed"], "exchanged": verdicts.get(token_took_a_known_path.id) == "ok"}
+
+    def report_fields(self, run: Record) -> Json:
+        return {"shape": trace(run)[0]}

@@ -1,0 +1,1 @@
+"""A team's release steps, each ending ok, fail or unknown."""

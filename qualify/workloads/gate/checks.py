@@ -1,0 +1,107 @@
+"""Grading a gate's steps."""
+
+from dataclasses import replace
+
+from qualify.base.jsonio import Json
+from qualify.checks import Finding, Record, fail, ok, unknown
+from qualify.checks.blame import cut_short
+from qualify.checks.core import check
+from qualify.evidence import events as ev
+from qualify.evidence.events.run import COMMAND
+
+
+def planned_steps(run: Record) -> dict[str, Json]:
+    planned = run.first(ev.GatePlanned)
+    return {step["name"]: step for step in planned.steps} if planned else {}
+
+
+def nested_result(run: Record, ended: ev.StepEnded) -> Json | None:
+    """What a qualify inside the step said, if the step's exit code is that qualify's."""
+    exited = run.first(ev.ChildExited, name=f"step.{ended.name}")
+    return ended.nested if exited and ended.nested and ended.nested.get("exit_code") == exited.code else None
+
+
+@check("step.*")
+def grade_step(run: Record, name: str) -> Finding:
+    step, ended = planned_steps(run).get(name, {}), run.first(ev.StepEnded, name=name)
+    found = _ran(run, step, ended) if ended else _not_run(run, name)
+    if ended and found.verdict != "ok":
+        found = replace(found, hint=found.hint or f"Read its output in {ended.output}.")
+    return replace(found, static=bool(step.get("static")))
+
+
+def _not_run(run: Record, name: str) -> Finding:
+    if f"step.{name}" not in run.start.plan:
+        return unknown(f"{name} did not run: it is live, and --live was not given")
+    if owner := _blocker(run, name):
+        return unknown(f"{name} did not run: it waits on {owner}, which did not pass", hint=f"See step {owner}.")
+    cause = cut_short(run) if not run.first(ev.RunStopping, reason="deadline") else None
+    return unknown(f"{name} did not finish: {cause.reason if cause else 'the deadline of the gate fell'}")
+
+
+def _blocker(run: Record, name: str) -> str | None:
+    """The step that owns the answer, so that one outage is one finding."""
+    for need in planned_steps(run).get(name, {}).get("needs", []):
+        if not run.first(ev.StepEnded, name=need):
+            return _blocker(run, need) or str(need)
+        if grade_step(run, need).verdict != "ok":
+            return str(need)
+    return None
+
+
+def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
+    name, nested = ended.name, nested_result(run, ended)
+    exited, timed_out = run.all(ev.ChildExited, name=f"step.{name}")[0], run.first(ev.StepTimedOut, name=name)
+    own = _own_calls(run, exited, timed_out, step["timeout"])
+    excuse = own.blame if own.all(ev.CallEvent) and own.blame.verdict == "unknown" else None
+    how = f"timed out after {step['timeout']:g} s" if timed_out else exited.error
+    if nested and exited.code:  # From any other program, 3, 64 and 70 are ordinary failures.
+        how += f": {nested['cause']}"
+        return (fail if exited.code == 1 else unknown)(f"{name} {how}", exited, ended)
+    seen_wrong = _shortfall(step, ended, ("failed",) if exited.code == 2 else ("failed", "error"))
+    mistyped = run.start.provoked and (timed_out or exited.code in (126, 127))  # Not the red that was meant.
+    if mistyped or (exited.code == 2 and not timed_out and not seen_wrong):
+        return unknown(f"{name} {how}", exited, ended)
+    how += ", as when `head` closes a pipe early" * (exited.code == 141)
+    refused = next((refusal for refusal in own.all(ev.CallRefused) if refusal.by_limit), None)
+    wrong = how if timed_out or exited.code not in (0, 2) else seen_wrong
+    if wrong := wrong or (f"was refused a call: {refused.error}" if refused else ""):
+        if excuse:
+            return unknown(f"{name} {wrong}, but {excuse.reason}", exited, ended, hint=excuse.hint)
+        return fail(f"{name} {wrong}", exited, ended)
+    if missing := _missing(run, own, step, ended):
+        return unknown(f"{name} exited with code 0, but {missing}", exited, ended)
+    return ok(
+        f"{name} exited with code 0" + ("" if ended.number is None else f" and printed {ended.number:g}"), exited, ended
+    )
+
+
+def _shortfall(step: Json, ended: ev.StepEnded, bad: tuple[str, ...]) -> str:
+    if ended.number is not None and ended.number < step["floor"]:
+        return f"printed {ended.number:g}, below its floor of {step['floor']:g}"
+    failed = sum((ended.tests or {}).get(outcome, 0) for outcome in bad)
+    return f"has {failed} failed in its JUnit file" if failed else ""
+
+
+def _missing(run: Record, own: Record, step: Json, ended: ev.StepEnded) -> str:
+    if step["pattern"] is not None and ended.number is None:
+        return "its output has no number that fits the pattern"
+    if step["junit"] and not (ended.tests or {}).get("passed"):
+        return f"it wrote no JUnit to {step['junit']}" if ended.tests is None else "every test in it was skipped"
+    live = run.start.mode == "live" and own.first(ev.CallEnded, outcome="completed", rehearsed=False)
+    if step["live"] and not live:
+        return "no live model call completed through the gate's gateway (a rehearsal does not count)"
+    return ""
+
+
+def _own_calls(run: Record, exited: ev.ChildExited, timed_out: ev.StepTimedOut | None, timeout_s: float) -> Record:
+    """The step as if it were a metered run of its own, so that the one blame function applies to it."""
+    started = run.all(ev.ChildStarted, name=exited.name)[0]
+    events: list[ev.Event] = [
+        replace(run.start, t=started.t, deadline_s=timeout_s),
+        started,
+        *run.all(ev.CallEvent, caller=exited.name),
+        replace(exited, name=COMMAND),
+        *([ev.RunStopping(reason="deadline", seq=timed_out.seq, t=timed_out.t)] if timed_out else []),
+    ]
+    return Record(run.rubric, [*sorted(events, key=lambda event: event.seq), ev.Sealed(seq=exited.seq)])

@@ -1,0 +1,53 @@
+"""How a gate is judged."""
+
+from qualify.base.jsonio import Json
+from qualify.checks import Graded, Record, Rubric
+from qualify.checks.static import STATIC
+from qualify.evidence import events as ev
+from qualify.report.model import GateStep
+from qualify.workloads.gate.checks import grade_step, nested_result, planned_steps
+
+
+class GateRubric(Rubric):
+    name = "gate"
+    success = "every step that ran passed"
+    scope = "This covers the gate file's steps. One that did not run shows nothing."
+    checks = (grade_step, *STATIC)
+
+    def passed(self, run: Record, graded: list[Graded]) -> str:
+        left_out = [name for name in planned_steps(run) if f"step.{name}" not in run.start.plan]
+        return self.success + (f"; not run, for want of --live: {', '.join(left_out)}" if left_out else "")
+
+    def moved(self, run: Record) -> list[str]:
+        nested = ((step.name, nested_result(run, step) or {}) for step in run.all(ev.StepEnded))
+        return [f"{name} (in step {step})" for step, result in nested for name in result.get("contaminated", [])]
+
+    def score(self, run: Record, graded: list[Graded]) -> float | None:
+        of_checks, steps = super().score(run, graded), _steps(run)
+        if of_checks is None or not steps:
+            return of_checks
+        return sum(step.verdict == "ok" for step in steps) / len(steps) if all(step.ran for step in steps) else None
+
+    def report_fields(self, run: Record) -> Json:
+        return {"steps": _steps(run)}
+
+
+def _steps(run: Record) -> list[GateStep] | None:
+    steps = []
+    for name in planned_steps(run):
+        found, ended = grade_step(run, name), run.first(ev.StepEnded, name=name)
+        started, exited = (
+            run.first(ev.ChildStarted, name=f"step.{name}"),
+            run.first(ev.ChildExited, name=f"step.{name}"),
+        )
+        step = GateStep(
+            name=name,
+            verdict=found.verdict,
+            ran=ended is not None,
+            reason=run.scrub(found.reason),
+            exit_code=exited.code if exited else None,
+            duration_s=round(exited.t - started.t, 3) if started and exited else None,
+            output=ended.output if ended else None,
+        )
+        steps.append(step)
+    return steps or None

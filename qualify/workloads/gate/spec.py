@@ -1,0 +1,74 @@
+"""Gate files."""
+
+import re
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from qualify.base.config import Table, load_toml
+from qualify.base.text import printable
+
+
+class StepSpec(Table):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    run: str
+    needs: list[str] = []
+    static: bool = False
+    live: bool = False
+    timeout: Annotated[float, Field(gt=0)] = 600
+    provoke: str | None = None
+    junit: str | None = None
+    pattern: str | None = None
+    floor: float | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if printable(self.name) != self.name or "\n" in self.name:
+            raise ValueError("a name must be one line of text")
+        if not self.run.strip() or not (self.provoke or "unset").strip():
+            raise ValueError("an empty command would pass without doing anything")
+        if (self.pattern is None) != (self.floor is None):
+            raise ValueError("pattern and floor go together")
+        try:
+            groups = re.compile(self.pattern or "").groups
+        except re.error as error:
+            raise ValueError(f"pattern is not a regular expression: {error}") from None
+        if groups > 1:
+            raise ValueError("pattern may have one group at most, around the number")
+        return self
+
+
+class Gate(Table):
+    version: Literal[1] = 1
+    step: list[StepSpec] = []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [step.name for step in self.step]
+        if not names:
+            raise ValueError("there are no steps: add a [[step]] table")
+        for step in self.step:
+            if names.count(step.name) > 1:
+                raise ValueError(f"the name {step.name!r} is a duplicate")
+            for need in step.needs:
+                if need not in names:
+                    raise ValueError(f"step {step.name!r} needs {need!r}, which is not a step")
+        try:
+            TopologicalSorter({step.name: step.needs for step in self.step}).prepare()
+        except CycleError as error:
+            raise ValueError(f"there is a cycle in needs: {' -> '.join(error.args[1])}") from None
+        return self
+
+    def in_order(self) -> list[StepSpec]:
+        """The file's order, except that a step waits for what it needs."""
+        done: dict[str, StepSpec] = {}
+        while len(done) < len(self.step):
+            step = next(step for step in self.step if step.name not in done and done.keys() >= set(step.needs))
+            done[step.name] = step
+        return list(done.values())
+
+
+def load_gate(path: Path) -> Gate:
+    return load_toml(path, Gate)

@@ -1,0 +1,1 @@
+"""One handoff: can these agents, on this route, really pass information to each other?"""

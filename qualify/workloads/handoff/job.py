@@ -1,0 +1,94 @@
+"""A handoff between the residents of a disposable world."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import anyio
+
+from qualify.base.errors import UsageError
+from qualify.checks import plan_of
+from qualify.evidence import events as ev
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.workloads.handoff.rubric import HANDOFF_CHECKS, HandoffRubric
+from qualify.workloads.stage.staging import Parts, Stage, load_sdk, world_files
+from qualify.world.commands import COMMANDS
+from qualify.world.spec import CALCULATOR, HOLDER, OBSERVER, SEEKER, TOKEN, World, find_world, load_world
+
+
+def load_handoff_world(world: str | Path) -> World:
+    spec = load_world(find_world(world))
+    if spec.entry != SEEKER or HOLDER not in spec.residents:
+        raise UsageError(f"{world}: a handoff needs the residents {SEEKER}, who takes the request, and {HOLDER}")
+    if TOKEN not in spec.residents[HOLDER].instructions:
+        raise UsageError(f"{world}: residents.{HOLDER}.instructions must have {TOKEN} in it")
+    return spec
+
+
+def without_holder(spec: World) -> World:
+    """The holder still lives and has its token, but no message can reach it or come from it."""
+    residents = {
+        name: resident.model_copy(update={"may_message": [p for p in spec.peers(name) if HOLDER not in (p, name)]})
+        for name, resident in spec.residents.items()
+    }
+    return spec.model_copy(update={"residents": residents})
+
+
+def handoff_job(spec: World, parts: Parts | None = None) -> Job:
+    if not all(resident.command for resident in spec.residents.values()):
+        load_sdk()
+    return Job(
+        rubric=HandoffRubric(),
+        subject=spec.name,
+        plan=[*plan_of(*HANDOFF_CHECKS), *spec.assertion_checks],
+        work=partial(probe_world, spec=spec, parts=parts),
+        inputs=world_files(spec),
+    )
+
+
+async def probe_world(run: Run, spec: World, parts: Parts | None = None) -> bool:
+    """Returns whether the token came back."""
+    stage = Stage(run, spec, parts)
+    await stage.open()
+
+    run.step("zero-call control")
+    a, b = run.chance.randrange(10**6), run.chance.randrange(10**6)
+    await _ask(stage, "control", f"What is {a} + {b}?", str(a + b))
+    await _observe(stage, "discovery", ["novelty"])
+
+    run.step("starting residents")
+    stage.host.pause_deliveries(True)  # No resident can end the request before the observer has been answered.
+    if not await stage.start_residents():
+        return False
+
+    run.step("handoff")
+    async with anyio.create_task_group() as observer:
+        observer.start_soon(_observe_pending, stage)
+        answer = await _ask(stage, "handoff", spec.request, stage.host.setting.token)
+        if not answer.trace_id:  # Refused, so it never was pending.
+            observer.cancel_scope.cancel()
+    if run.stopping is None:
+        await _observe(stage, "after", COMMANDS)
+    return answer.text.strip() == answer.expected
+
+
+async def _observe_pending(stage: Stage) -> None:
+    await stage.host.until(lambda: stage.host.state.request_count > 1)
+    await _observe(stage, "pending", ["status"])
+    stage.host.pause_deliveries(False)
+
+
+async def _ask(stage: Stage, purpose: Literal["control", "handoff"], question: str, expected: str) -> ev.ProbeAnswered:
+    asked_after = stage.run.journal.seq
+    answer = await stage.ask(question, CALCULATOR if purpose == "control" else "")
+    seen = ev.ProbeAnswered(purpose=purpose, asked_after=asked_after, expected=expected, **answer._asdict())
+    return stage.run.journal.append(seen)
+
+
+async def _observe(stage: Stage, phase: Literal["discovery", "pending", "after"], commands: Iterable[str]) -> None:
+    seen = ev.Observed(phase=phase, asked_after=stage.run.journal.seq, statuses={})
+    for command in commands:
+        seen.statuses[command], seen.replies[command] = await stage.post(OBSERVER, "/v1/commands", {"command": command})
+    stage.run.journal.append(seen)

@@ -1,0 +1,48 @@
+"""What `qualify handoff` runs: a world or a crew, with or without the negative control."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from qualify.base.errors import UsageError
+from qualify.base.process import require_program
+from qualify.report.model import Report
+from qualify.run.conduct import conduct
+from qualify.run.job import Job
+from qualify.run.options import Options
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
+from qualify.workloads.crew.job import crew_job, probe_crew, resolve_for_crew
+from qualify.workloads.handoff.job import handoff_job, load_handoff_world, probe_world, without_holder
+from qualify.workloads.negative.job import negative_job, with_negative
+from qualify.workloads.stage.staging import resolve_for_world
+
+
+@dataclass(frozen=True)
+class Handoff:
+    """What to test: a world's residents, or a command that runs the user's own crew."""
+
+    world: str | Path | None = None
+    command: Sequence[str] = ()
+    agents: Sequence[str] = ()  # Each NAME or NAME=MODEL.
+    negative_control: bool = False
+    rehearse_tools: Sequence[str] = ()
+
+
+async def run_handoff(options: Options, what: Handoff | None = None, supervisor: Supervisor | None = None) -> Report:
+    return await conduct(*plan_handoff(options, what or Handoff()), supervisor)
+
+
+def plan_handoff(options: Options, what: Handoff) -> tuple[Setup, Job]:
+    if what.command:
+        if what.world is not None:
+            raise UsageError("give --world or a command, not both: a crew brings its own agents")
+        require_program(what.command)
+        setup, job = resolve_for_crew(options, what.agents, what.rehearse_tools), crew_job(what.command)
+        cut = partial(probe_crew, command=what.command, cut_off=True)
+    else:
+        spec = load_handoff_world(what.world or "handoff")
+        setup, job = resolve_for_world(options, spec, what.agents), handoff_job(spec)
+        cut = partial(probe_world, spec=without_holder(spec))
+    return setup, with_negative(job, negative_job(job.subject, cut)) if what.negative_control else job

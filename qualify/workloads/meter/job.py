@@ -1,0 +1,41 @@
+"""Running the command."""
+
+from collections.abc import Sequence
+
+from qualify.base.process import require_program
+from qualify.checks import plan_of
+from qualify.evidence.events.run import COMMAND
+from qualify.report.model import Report
+from qualify.run.children import RunChild, command_subject, gateway_variables
+from qualify.run.conduct import conduct
+from qualify.run.fingerprint import command_files
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.run.supervisor import Supervisor
+from qualify.workloads.meter.rubric import MeterRubric
+
+
+async def run_meter(options: Options, command: Sequence[str], supervisor: Supervisor | None = None) -> Report:
+    require_program(command)
+    return await conduct(resolve(options), meter_job(command), supervisor)
+
+
+def meter_job(command: Sequence[str]) -> Job:
+    async def work(run: Run) -> None:
+        run.step("running the command")
+        variables = await gateway_variables(run, COMMAND)
+        await RunChild(
+            run, COMMAND, command, variables, stdout=run.supervisor.stdout_fd, stderr=None, keep_stdin=True
+        ).wait()
+
+    inputs = command_files("the command's", command)
+    return Job(
+        rubric=MeterRubric(),
+        subject=command_subject(command),
+        plan=plan_of(*MeterRubric.checks),
+        work=work,
+        graded_on_content=False,
+        inputs=inputs,
+    )

@@ -1,0 +1,24 @@
+"""How each of a metered command's checks is made to go red."""
+
+from qualify.checks.command import a_call_completed, command_exited_with_zero, no_limit_refused_a_call
+from qualify.workloads.meter.job import meter_job
+from qualify.workloads.provocation import Provocation, asking_program
+
+
+def provocations() -> list[Provocation]:
+    greedy = meter_job(asking_program("ask('1')\ntry: ask('2')\nexcept OSError: pass"))
+    return [
+        Provocation(
+            "idle-command",
+            "the command fails without calling a model",
+            {command_exited_with_zero: "fail", a_call_completed: "unknown"},
+            meter_job(["false"]),
+        ),
+        Provocation(
+            "greedy-command",
+            "the command wants more calls than it may have",
+            {no_limit_refused_a_call: "fail"},
+            greedy,
+            max_attempts=1,
+        ),
+    ]

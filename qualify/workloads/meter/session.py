@@ -1,0 +1,66 @@
+"""A gateway that lasts as long as a test session, in a thread of its own."""
+
+import asyncio
+import os
+import signal
+import threading
+from concurrent.futures import Future
+
+from qualify.base.process import describe_exit, environment
+from qualify.checks import plan_of
+from qualify.evidence import events as ev
+from qualify.evidence.events.run import COMMAND
+from qualify.report.model import Report
+from qualify.run.children import gateway_variables
+from qualify.run.conduct import conduct
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.run.supervisor import Supervisor
+from qualify.workloads.meter.rubric import SessionRubric
+
+
+class Session:
+    def __init__(self, options: Options) -> None:
+        self._setup = resolve(options)
+        self._started: Future[dict[str, str]] = Future()
+        self._finished: Future[int] = Future()
+        self._control = Supervisor()
+        self._report: Future[Report] = Future()
+
+    def start(self) -> dict[str, str]:
+        """Returns the environment in which every client chains through this gateway."""
+        threading.Thread(target=self._run, daemon=True).start()
+        return environment(self._setup.secrets, self._setup.hidden_variables, self._started.result())
+
+    def finish(self, exit_code: int | None = None) -> Report:
+        """Without an exit code, the session was interrupted."""
+        if not self._finished.done():
+            if exit_code is None:
+                self._control.interrupt(signal.SIGINT)
+            self._finished.set_result(exit_code or 0)
+        return self._report.result()
+
+    def _run(self) -> None:
+        job = Job(
+            rubric=SessionRubric(),
+            subject="pytest",
+            plan=plan_of(*SessionRubric.checks),
+            work=self._work,
+            graded_on_content=False,
+        )
+        try:
+            self._report.set_result(asyncio.run(conduct(self._setup, job, self._control)))
+            if not self._started.done():
+                raise RuntimeError(self._report.result().cause)
+        except Exception as error:
+            (self._report if self._started.done() else self._started).set_exception(error)
+
+    async def _work(self, run: Run) -> None:
+        self._started.set_result(await gateway_variables(run, "pytest"))
+        run.journal.append(ev.ChildStarted(name=COMMAND, pid=os.getpid()))
+        code = await asyncio.shield(asyncio.wrap_future(self._finished))
+        run.journal.append(
+            ev.ChildExited(name=COMMAND, code=code, ended_by_run=bool(run.stopping), error=describe_exit(code))
+        )

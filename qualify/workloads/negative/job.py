@@ -1,0 +1,25 @@
+"""Repeating a handoff with its holder cut off."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from qualify.checks import plan_of
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.nested import run_nested
+from qualify.workloads.negative.rubric import NEGATIVE_CONTROL, NegativeRubric, negative_run_passed
+
+
+def negative_job(subject: str, work: Callable[[Run], Awaitable[bool]]) -> Job:
+    rubric = NegativeRubric()
+    return Job(rubric=rubric, subject=subject, plan=plan_of(*rubric.checks), work=work, in_history=False)
+
+
+def with_negative(job: Job, negative: Job) -> Job:
+    async def both(run: Run) -> None:
+        if await job.work(run):
+            run.step("negative control")
+            await run.end_participants()
+            await run_nested(run, NEGATIVE_CONTROL, negative)
+
+    return replace(job, plan=[*job.plan, negative_run_passed.id], work=both)

@@ -1,0 +1,56 @@
+"""How the negative control is judged, in its own run and in the run around it."""
+
+from qualify.checks import Finding, Record, fail, ok, unknown
+from qualify.checks.blame import Blame, cut_short
+from qualify.checks.core import check
+from qualify.checks.finding import finding
+from qualify.checks.static import limits_were_not_exceeded, nothing_was_left_open
+from qualify.evidence import events as ev
+from qualify.evidence.events.run import COMMAND
+from qualify.workloads.crew.blame import CrewBlame
+from qualify.workloads.handoff.blame import HandoffBlame
+from qualify.workloads.token import TokenRubric, producing, receiving, shows, token_of
+from qualify.world.spec import SEEKER
+
+NEGATIVE_CONTROL = "negative-control"
+
+
+@check("token.withheld", whole=True)
+def seeker_could_not_produce_the_token(run: Record) -> Finding:
+    """Graded on the control's own run. A seeker that was never served fails to produce anything, so that is no pass."""
+    answers = [answer for answer in run.all(ev.RequestAnswered) if shows(answer.text, token_of(run))]
+    printed = [exited for exited in run.all(ev.ChildExited, name=COMMAND) if shows(exited.last_line, token_of(run))]
+    in_calls = [*(call.last for call in producing(run, SEEKER)), *(call.admitted for call in receiving(run, SEEKER))]
+    if leaks := [*answers, *printed, *in_calls]:
+        hint = "The token has a way around the messages, such as a shared file or memory. Find it."
+        return fail(f"{SEEKER} had the token although the holder was cut off", *leaks, hint=hint)
+    cause = cut_short(run) or run.blame
+    broke = run.first(ev.RunStopping, reason="deadline") or run.first(ev.ResidentExited, actor=SEEKER)
+    exited = run.first(ev.ChildExited, name=COMMAND)
+    if exited and exited.code and not run.first(ev.CallRefused, code="cut_off"):
+        return unknown(f"the command {exited.error} before it had tried to reach the holder", exited)
+    if cause.verdict == "unknown" or broke or any(refusal.by_limit for refusal in run.all(ev.CallRefused)):
+        return unknown(f"{SEEKER} was not served to the end: {cause.reason}", hint=cause.hint)
+    if served := run.all(ev.CallEnded, caller=SEEKER, outcome="completed"):
+        return ok(f"with the holder cut off, {SEEKER} was served and did not produce the token", *served)
+    return unknown(f"no call of {SEEKER} completed")
+
+
+@check("control.negative")
+def negative_run_passed(run: Record) -> Finding:
+    nested = run.first(ev.NestedRunEnded, name=NEGATIVE_CONTROL)
+    if nested is None:
+        return unknown("the negative control was not run, since the handoff itself did not get the token")
+    return finding(nested.verdict, f"negative control: {nested.cause}", nested)
+
+
+class NegativeRubric(TokenRubric):
+    """It is blamed as the workload that it repeats is."""
+
+    name = NEGATIVE_CONTROL
+    success = "with the holder cut off, seeker was served and did not produce the token"
+    scope = "This shows only that the token had no other way in this one run."
+    checks = (seeker_could_not_produce_the_token, limits_were_not_exceeded, nothing_was_left_open)
+
+    def blame(self, run: Record) -> Blame:
+        return HandoffBlame(run) if run.first(ev.WorldCreated) else CrewBlame(run)

@@ -1,0 +1,157 @@
+"""Running the arms. Every arm gets the same address and key, so that neither can differ in a result."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from qualify.base import jsonio
+from qualify.base.errors import UsageError
+from qualify.base.http import is_loopback
+from qualify.base.jsonio import Json
+from qualify.base.process import require_program
+from qualify.checks import plan_of
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.evidence.events.run import COMMAND
+from qualify.gateway.callers import Caller
+from qualify.report.model import Report
+from qualify.run.children import RunChild, client_variables, command_subject, kept_output
+from qualify.run.conduct import conduct
+from qualify.run.fingerprint import command_files
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.run.supervisor import Supervisor
+from qualify.upstreams.protocol import Outgoing, Wrapper
+from qualify.workloads.parity.cases import TWIN, Case, read_junit_cases
+from qualify.workloads.parity.checks import GATEWAY, RAW, REPEAT, differences, request_shape
+from qualify.workloads.parity.eve import read_eve
+from qualify.workloads.parity.relay import ByteRelay
+from qualify.workloads.parity.rubric import ParityRubric
+from qualify.workloads.parity.witness import write_witness
+
+RESULT_CAP_BYTES = 2**26
+
+# Stands for a gateway that changes requests without owning up, to show that parity would catch one.
+Tamper = Callable[[Outgoing], Outgoing]
+
+
+async def run_parity(
+    options: Options,
+    command: Sequence[str],
+    supervisor: Supervisor | None = None,
+    *,
+    allow_unmetered: bool = False,
+    tamper: Tamper = lambda request: request,
+) -> tuple[Report, Json]:
+    """Returns the report and the witness."""
+    require_program(command)
+    setup, supervisor = resolve(options), supervisor or Supervisor()
+    if not (options.rehearse or allow_unmetered or is_loopback(setup.route.base_url)):
+        raise UsageError("the raw arm has no budget: an upstream that is not on loopback needs --allow-unmetered")
+
+    report = await conduct(setup, parity_job(command, tamper), supervisor)
+    return report, write_witness(Path(report.directory), report, supervisor)
+
+
+def parity_job(command: Sequence[str], tamper: Tamper = lambda request: request) -> Job:
+    return Job(
+        rubric=ParityRubric(),
+        subject=command_subject(command),
+        plan=plan_of(*ParityRubric.checks),
+        work=lambda run: _Arms(run, command, tamper).compare(),
+        inputs=command_files("the command's", command),
+    )
+
+
+class _Arms:
+    def __init__(self, run: Run, command: Sequence[str], tamper: Tamper) -> None:
+        self._run, self._command = run, command
+        self._sent: list[bytes] = []
+        self._upstream = Wrapper(run.setup.route.upstream, self._note)
+        self._key = run.gateway.issue_key(
+            Caller(COMMAND, replace(run.setup.route, upstream=Wrapper(self._upstream, tamper)))
+        )
+        self._app: ASGIApp = run.gateway
+        self._url = ""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
+
+    def _note(self, request: Outgoing) -> Outgoing:
+        """Below the gateway, so that it sees what really left."""
+        self._sent += [request.data] if request.data else []
+        return request
+
+    async def compare(self) -> None:
+        self._url = await self._run.serve(self)
+        await self._arm(RAW)
+        await self._arm(GATEWAY)
+        self._run.journal.flush()
+        if differences(Evidence.load(self._run.directory.path)):
+            await self._arm(REPEAT)
+
+    async def _arm(self, arm: str) -> None:
+        run, relay = self._run, ByteRelay(self._upstream, self._key, self._run.setup.redactor, self._run.clock)
+        if run.stopping:
+            return
+        run.step(f"{arm} arm")
+        junit = run.directory.private(f"{arm}.xml").resolve()
+        argv = [word.replace("{junit}", str(junit)) for word in self._command]
+        stdout, stderr = kept_output(run, f"{arm}.out", cap=RESULT_CAP_BYTES), kept_output(run, f"{arm}.err")
+        result_path = junit if argv != list(self._command) else stdout.path.resolve()
+        run.journal.append(ev.ArmStarted(arm=arm, command=argv, result_path=str(result_path)))
+        run.journal.flush()
+        write_witness(run.directory.path, None, run.supervisor)
+
+        self._sent = []
+        self._app = run.gateway if arm == GATEWAY else relay
+        variables = client_variables(run.setup, self._url, self._key)
+        started = run.elapsed_s()
+        try:
+            exited = await RunChild(run, arm, argv, variables, stdout=stdout, stderr=stderr).wait()
+        finally:
+            with suppress(OSError):  # The suite wrote it, so it is neither private nor redacted yet.
+                junit.chmod(0o600)
+                junit.write_bytes(run.setup.redactor.data(junit.read_bytes()))
+        await run.gateway.drained()
+        cases, problem = _results(junit if result_path == junit else None, stdout.text())
+        bodies = list(map(_parsed, self._sent))
+        ended = ev.ArmEnded(
+            arm=arm,
+            exit_code=exited.code,
+            duration_s=round(run.elapsed_s() - started, 3),
+            problem=problem,
+            cases=list(map(asdict, cases)),
+            sent=list(map(jsonio.digest, bodies)),
+            shapes=list(map(request_shape, bodies)),
+            calls=relay.calls,
+        )
+        run.journal.append(ended)
+
+
+def _results(junit: Path | None, stdout: str) -> tuple[list[Case], str]:
+    """eve's JSON has the severities that its JUnit lacks, so where both are given, both are compared."""
+    from_eve = read_eve(stdout)
+    if junit is None:
+        return from_eve or [], "" if from_eve is not None else "printed no eve JSON, and the command has no {junit}"
+    if not junit.exists():
+        return [], "wrote no result file"
+    try:
+        cases = read_junit_cases(junit)
+    except UsageError:
+        return [], "wrote a result file that is not JUnit"
+    if from_eve is None:
+        return cases, ""
+    return [*from_eve, *(Case(TWIN + case.id, case.verdict, case.assertions, case.details) for case in cases)], ""
+
+
+def _parsed(data: bytes) -> object:
+    try:
+        return jsonio.loads(data)
+    except ValueError:
+        return data.hex()

@@ -1,0 +1,46 @@
+"""An arm's results, in one shape whatever tool wrote them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from qualify.base.jsonio import Json
+from qualify.base.junit import read_junit
+
+# Marks the JUnit copy of a case that eve's JSON also has. There a soft miss looks like a failed gate.
+TWIN = "junit:"
+
+
+@dataclass(frozen=True)
+class CaseAssertion:
+    name: str
+    severity: Literal["gate", "soft"]
+    passed: bool
+    reason: str = ""
+    score: float | None = None
+    threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """All but `details` must be the same in both arms."""
+
+    id: str
+    verdict: str
+    assertions: list[CaseAssertion]
+    details: Json = field(default_factory=dict)  # Session ids, tool names, timing and tokens; never content.
+
+
+def read_junit_cases(path: Path) -> list[Case]:
+    """JUnit has no soft scores: each failure or error is a hard gate."""
+    return [
+        Case(
+            id=case.id,
+            verdict=case.outcome,
+            assertions=[
+                CaseAssertion(case.outcome, "gate", case.outcome == "skipped", reason) for reason in case.reasons
+            ],
+            details={"duration_s": case.seconds},
+        )
+        for case in read_junit(path).cases
+    ]

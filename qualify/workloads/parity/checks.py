@@ -1,0 +1,133 @@
+"""Checks that a suite gives the same results through the gateway as without it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from qualify.base import jsonio
+from qualify.base.jsonio import Json
+from qualify.base.text import count, one_line
+from qualify.checks import Finding, Record, fail, ok, unknown
+from qualify.checks.blame import cut_short
+from qualify.checks.core import check
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.wire import HOME_WIRE, WIRES
+from qualify.wire.shapes import rewritten
+
+RAW, GATEWAY, REPEAT = "raw", "gateway", "raw_repeat"
+
+_MINTED = {name for wire in WIRES for name in wire.minted_fields}
+
+
+def request_shape(body: object) -> str:
+    """A digest in which the ids that an upstream mints anew each time are numbered by first appearance."""
+    numbers: dict[str, int] = {}
+
+    def plain(value: Any, name: str = "") -> Any:
+        if isinstance(value, dict):
+            return {key: plain(value[key], key) for key in sorted(value)}
+        if isinstance(value, list):
+            return [plain(item) for item in value]
+        return numbers.setdefault(value, len(numbers)) if name in _MINTED and isinstance(value, str) else value
+
+    return jsonio.digest(plain(body))
+
+
+def differences(run: Evidence, other: str = GATEWAY) -> dict[str, list[str]]:
+    """How another arm differs from the raw one, by aspect. Empty if they agree or one has not run."""
+    raw, arm = run.first(ev.ArmEnded, arm=RAW), run.first(ev.ArmEnded, arm=other)
+    if raw is None or arm is None or raw.problem or arm.problem:
+        return {}
+    shapes = [request_shape(a.admitted.request) for a in run.attempts] if other == GATEWAY else arm.shapes
+    ours, theirs = Counter(raw.shapes), Counter(shapes)
+    requests = (
+        f"{count((ours - theirs).total(), 'request')} only in the raw arm, {(theirs - ours).total()} only in {other}"
+    )
+    found = {
+        "cases": list(_case_differences(raw.cases, arm.cases, other)),
+        "exit_code": [f"exit code {raw.exit_code} became {arm.exit_code}"] if raw.exit_code != arm.exit_code else [],
+        "requests": [requests] if ours != theirs else [],
+    }
+    return {aspect: texts for aspect, texts in found.items() if texts}
+
+
+def _case_differences(ours: list[Json], theirs: list[Json], other: str) -> Iterator[str]:
+    before, after = ({case["id"]: case for case in cases} for cases in (ours, theirs))
+    if len(before) - len(after) != len(ours) - len(theirs):
+        yield f"{count(len(ours), 'case')} became {len(theirs)}"
+    for case_id in {**before, **after}:
+        old, new, name = before.get(case_id), after.get(case_id), one_line(case_id, 120)
+        if old is None or new is None:
+            yield f"{name} is missing from the {RAW if old is None else other} arm"
+        elif old["verdict"] != new["verdict"]:
+            yield f"{name}: {old['verdict']} became {new['verdict']}"
+        elif old["assertions"] != new["assertions"]:
+            pairs = zip(old["assertions"], new["assertions"], strict=False)
+            changed = next((field for a, b in pairs for field in a if a[field] != b[field]), "number of assertions")
+            yield f"{name}: the {changed} changed"
+
+
+@check("parity.measured")
+def both_arms_gave_results(run: Record) -> Finding:
+    """Two arms that did nothing agree perfectly. And a suite shows a 402 as just another failed case."""
+    arms = [run.first(ev.ArmEnded, arm=name) for name in (RAW, GATEWAY)]
+    for name, arm in zip((RAW, GATEWAY), arms, strict=True):
+        if arm is None:
+            cause = cut_short(run) or run.blame
+            return unknown(f"the {name} arm did not finish: {cause.reason}", hint=cause.hint)
+        if arm.problem or not any(case["verdict"] != "skipped" for each in arms if each for case in each.cases):
+            hint = f"Read private/{name}.out and private/{name}.err."
+            return unknown(f"the {name} arm {arm.problem or 'reported no cases that ran'}", arm, hint=hint)
+    if refusal := next((event for event in run.all(ev.CallRefused) if event.by_limit), None):
+        return unknown(f"the gateway arm hit a limit: {refusal.error}", refusal, hint="Raise that limit.")
+    if not run.first(ev.CallEnded, outcome="completed"):
+        if run.blame.verdict == "unknown":
+            return unknown(f"the gateway arm completed no call: {run.blame.reason}", hint=run.blame.hint)
+        return unknown(
+            "the gateway arm made no model call", hint=f"Check that the suite reads {HOME_WIRE.url_variable}."
+        )
+    return ok("both arms gave results, and the gateway arm completed a call", *arms)
+
+
+def _agreement(run: Record, aspect: str, same: str) -> Finding:
+    measured = both_arms_gave_results(run)
+    if measured.verdict != "ok":
+        return unknown(measured.reason, hint=measured.hint)
+    arms, found = run.all(ev.ArmEnded), differences(run).get(aspect)
+    if not found:
+        return ok(same, *arms)
+    what = found[0] + (f", and {len(found) - 1} more" if len(found) > 1 else "")
+    repeat = run.first(ev.ArmEnded, arm=REPEAT)
+    if repeat is None or repeat.problem:
+        return unknown(f"{what}, but the raw arm could not be repeated", *arms, hint="Raise --deadline.")
+    if unstable := differences(run, REPEAT):
+        why = next(iter(unstable.values()))[0]
+        hint = "Make the suite repeatable, for example with --rehearse and --script."
+        return unknown(f"the suite or the model differs from itself: {why}", *arms, hint=hint)
+    raw_faults = min(sum(not call["completed"] for call in arm.calls) for arm in arms if arm.arm != GATEWAY)
+    if run.blame.verdict == "unknown" and sum(not attempt.completed for attempt in run.attempts) > raw_faults:
+        return unknown(f"{what}, but {run.blame.reason}", *arms, hint=run.blame.hint)
+    hint = "Compare the arms in witness.json. The gateway's rewrites, such as the output cap, are in report.json."
+    return fail(f"through the gateway, {what}", *arms, hint=hint)
+
+
+@check("parity.cases")
+def cases_agree(run: Record) -> Finding:
+    return _agreement(run, "cases", "the same cases, verdicts, severities and failure reasons")
+
+
+@check("parity.exit_code")
+def exit_codes_agree(run: Record) -> Finding:
+    """A strict threshold shows in nothing but the exit code."""
+    return _agreement(run, "exit_code", "the same exit code")
+
+
+@check("parity.requests")
+def upstream_got_the_same_requests(run: Record) -> Finding:
+    """What left for the upstream is recorded below the gateway, so a change that it did not own up to shows."""
+    if arm := run.first(ev.ArmEnded, arm=GATEWAY):
+        owned = Counter(jsonio.digest(rewritten(a.admitted.request, a.admitted.rewrites)) for a in run.attempts)
+        if unowned := (Counter(arm.sent) - owned).total():
+            return fail(f"the gateway changed {count(unowned, 'request')} without recording it", arm)
+    return _agreement(run, "requests", "the same requests, apart from the gateway's recorded rewrites")

@@ -1,0 +1,92 @@
+"""Reading what `eve eval --json` prints."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from qualify.base.jsonio import Json, as_list, as_object, as_text
+from qualify.workloads.parity.cases import Case, CaseAssertion
+
+# eve shares stdout with whatever the agent, the evals and a wrapper such as `npm run` print.
+_SUMMARY_START = re.compile(r'\{\s*"target"\s*:\s*\{')
+_decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+
+
+def read_eve(stdout: str) -> list[Case] | None:
+    """The cases of every eve run that printed its summary, or None if there is none or one can't be read."""
+    try:
+        runs = [[_case(result, run) for result in results] for run, results in enumerate(_summaries(stdout), 1)]
+    except (ValueError, RecursionError):
+        return None  # Leaving out what can't be read could leave out a failure.
+    return [case for run in runs for case in run] if runs else None
+
+
+def _summaries(stdout: str) -> Iterator[list[Any]]:
+    position = 0
+    while start := _SUMMARY_START.search(stdout, position):
+        document, position = _decode(stdout, start.start())
+        if isinstance(document.get("results"), list):
+            yield document["results"]
+
+
+def _case(value: Any, run: int) -> Case:
+    result = as_object(value)
+    name, verdict = as_text(result.get("id")), as_text(result.get("verdict"))
+    if not (name and verdict and isinstance(result.get("assertions"), list)):
+        raise ValueError("not an eve result")
+    if "attempt" in result:  # Under --repeat. eve's JUnit names attempts the same way.
+        name = f"{name}#{result['attempt']}"
+    if run > 1:  # A later run must not hide an earlier one's case.
+        name = f"{name} (run {run})"
+    assertions = list(map(_assertion, result["assertions"]))
+    # A test that throws, times out or skips gives its reason outside the assertions.
+    if "error" in result:
+        assertions.append(CaseAssertion("error", "gate", False, as_text(result["error"])))
+    if "skipReason" in result:
+        assertions.append(CaseAssertion("skipped", "gate", True, as_text(result["skipReason"])))
+    return Case(name, verdict, assertions, _details(result))
+
+
+def _assertion(value: Any) -> CaseAssertion:
+    assertion = as_object(value)
+    if assertion.get("severity") not in ("gate", "soft"):
+        raise ValueError("not an eve assertion")
+    return CaseAssertion(
+        name=as_text(assertion.get("name")),
+        severity=assertion["severity"],
+        passed=assertion.get("passed") is not False,  # Absent for a score with no threshold, which can't fail.
+        reason=as_text(assertion.get("message")),
+        score=_number(assertion.get("score")),
+        threshold=_number(assertion.get("threshold")),
+    )
+
+
+def _details(result: Json) -> Json:
+    task = as_object(result.get("result"))
+    derived = as_object(task.get("derived"))  # Covers all of the case's sessions.
+    usage = as_object(derived.get("usage"))
+    tokens = {"input_tokens": _number(usage.get("inputTokens")), "output_tokens": _number(usage.get("outputTokens"))}
+    return {
+        "session_ids": _each(task.get("sessions") or [task], "sessionId"),
+        "tool_calls": _each(derived.get("toolCalls"), "name"),
+        "duration_s": _duration(result),
+        "tokens": tokens if usage else None,
+    }
+
+
+def _each(items: Any, key: str) -> list[str]:
+    return [text for item in as_list(items) if (text := as_text(as_object(item).get(key)))]
+
+
+def _duration(result: Json) -> float | None:
+    try:
+        elapsed = datetime.fromisoformat(result["completedAt"]) - datetime.fromisoformat(result["startedAt"])
+    except (KeyError, TypeError, ValueError):
+        return None
+    return elapsed.total_seconds()
+
+
+def _number(value: Any) -> float | None:
+    return value if type(value) in (int, float) and abs(value) < float("inf") else None

@@ -1,0 +1,97 @@
+"""`witness.json`: what each arm did, and whether they agree. A pure function of the evidence."""
+
+from pathlib import Path
+
+from qualify.base import jsonio
+from qualify.base.files import write_json
+from qualify.base.jsonio import Json
+from qualify.base.text import inert
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.report.model import Report
+from qualify.run.supervisor import Supervisor
+from qualify.transcript import Transcript
+from qualify.workloads.parity.cases import TWIN
+from qualify.workloads.parity.checks import GATEWAY, RAW, differences
+
+
+def write_witness(directory: Path, report: Report | None, supervisor: Supervisor) -> Json:
+    witness = build_witness(Evidence.load(directory), report)
+    try:
+        write_json(directory / "witness.json", witness)
+    except OSError as error:
+        supervisor.warn(f"can't write the witness in {directory}: {error.strerror}")
+    return witness
+
+
+def build_witness(run: Evidence, report: Report | None) -> Json:
+    raw, gateway = run.first(ev.ArmEnded, arm=RAW), run.first(ev.ArmEnded, arm=GATEWAY)
+    verdict = report.verdict if report and raw and gateway else "pending"
+    gates = strict = None
+    if raw and gateway and verdict in ("ok", "fail"):
+        failed_gates, missed_scores = _missed(raw, "gate"), _missed(raw, "soft")
+        if failed_gates:
+            gates = failed_gates <= _missed(gateway, "gate") and bool(raw.exit_code) == bool(gateway.exit_code)
+        elif missed_scores and raw.exit_code:  # Only here can the exit code be a strict threshold's doing.
+            strict = missed_scores <= _missed(gateway, "soft") and raw.exit_code == gateway.exit_code
+    shared = {"verdict", "cause", "mode", "contaminated", "budget", "calls"}
+    witness: Json = inert(
+        {
+            "schema": "qualify.parity.v1",
+            "run_id": run.start.run_id,
+            "parity_verdict": verdict,
+            **(report.model_dump(include=shared) if report else {"verdict": "unknown", "mode": run.start.mode}),
+            "gate_failure_preserved": gates,
+            "strict_threshold_preserved": strict,
+            "differences": [text for texts in differences(run).values() for text in texts],
+            "arms": {started.arm: _arm(run, started) for started in run.all(ev.ArmStarted)},
+        }
+    )
+    return witness
+
+
+def _missed(arm: ev.ArmEnded, severity: str) -> set[tuple[str, str, str]]:
+    return {
+        (case["id"], case["verdict"], assertion["name"])
+        for case in arm.cases
+        if not case["id"].startswith(TWIN)
+        for assertion in case["assertions"]
+        if assertion["severity"] == severity and not assertion["passed"]
+    }
+
+
+def _arm(run: Evidence, started: ev.ArmStarted) -> Json:
+    arm: Json = {"command": started.command, "result_path": started.result_path}
+    ended = run.first(ev.ArmEnded, arm=started.arm)
+    if ended is None:
+        return arm
+    calls = ended.calls
+    if started.arm == GATEWAY:
+        calls = [
+            {
+                "completed": call.completed,
+                "usage": call.ended.usage,
+                "tools": [made.name for made in call.reply.tool_calls],
+            }
+            for call in Transcript(run).calls
+            if call.ended
+        ]
+    usages = [call["usage"] for call in calls if call["usage"]]
+    return arm | {
+        "exit_code": ended.exit_code,
+        "duration_s": ended.duration_s,
+        "problem": ended.problem or None,
+        "requests": len(ended.sent),
+        "tool_calls": sorted(name for call in calls for name in call["tools"]),
+        "tokens": {name: sum(usage[name] for usage in usages) for name in ("input_tokens", "output_tokens")},
+        "cases": [
+            case | {"assertions": [_assertion(each, run.start.include_content) for each in case["assertions"]]}
+            for case in ended.cases
+        ],
+    }
+
+
+def _assertion(assertion: Json, include_content: bool) -> Json:
+    """A reason is the suite's output, and often quotes the model."""
+    kept = {name: value for name, value in assertion.items() if name != "reason" or include_content}
+    return kept | {"reason_digest": jsonio.digest(assertion["reason"]) if assertion["reason"] else None}

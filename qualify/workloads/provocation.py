@@ -1,0 +1,62 @@
+"""Ways to break a real rehearsal, each through a seam that the run is ordinarily put together with."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from qualify.base.errors import HttpError
+from qualify.checks import Check
+from qualify.evidence import Journal
+from qualify.evidence import events as ev
+from qualify.evidence.events.core import E, Verdict
+from qualify.run.job import Job
+from qualify.run.machine import Machine
+from qualify.run.options import Options
+from qualify.run.setup import Setup, resolve
+from qualify.upstreams.scripted.player import Player, Prompt, play
+from qualify.wire import Reply
+
+
+@dataclass(frozen=True)
+class Provocation:
+    name: str
+    condition: str
+    expected: Mapping[Check, Verdict]
+    job: Job
+    player: Player = play
+    machine: Machine = field(default_factory=Machine)
+    max_attempts: int = 24
+    deadline_s: float = 60
+
+
+def rehearsal(player: Player = play, machine: Machine | None = None, **options: Any) -> Setup:
+    return replace(resolve(Options(rehearse=True, price="1,1", **options), player=player), machine=machine or Machine())
+
+
+def outage(prompt: Prompt) -> Reply:
+    raise HttpError(500, "provoked", "the upstream is down")
+
+
+class _ForgetfulJournal(Journal):
+    def append(self, event: E, *, or_raise: bool = False) -> E:
+        return (
+            event if isinstance(event, ev.CallEnded) and event.call == 1 else super().append(event, or_raise=or_raise)
+        )
+
+
+FORGETFUL = Machine(journal=_ForgetfulJournal)
+
+_ASK = """
+import json, os, sys, urllib.request
+def ask(text, key="OPENAI_API_KEY"):
+    body = {"model": os.environ["QUALIFY_MODEL"], "messages": [{"role": "system", "content": text}]}
+    url, headers = os.environ["OPENAI_BASE_URL"] + "/chat/completions", {"authorization": "Bearer " + os.environ[key]}
+    with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)) as response:
+        return json.load(response)["choices"][0]["message"]["content"]
+"""
+
+
+def asking_program(source: str) -> list[str]:
+    """A command in which `ask(text, key)` calls the gateway."""
+    return [sys.executable, "-S", "-c", _ASK + source]

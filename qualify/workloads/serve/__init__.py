@@ -1,0 +1,1 @@
+"""A world that keeps running until it is stopped."""

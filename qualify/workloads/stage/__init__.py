@@ -1,0 +1,1 @@
+"""What the workloads that run a world share: setting it up, and judging its residents."""

@@ -1,0 +1,90 @@
+"""Who really worked on a request, from the world's and the gateway's own events and from no one's claims."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal
+
+from qualify.base.text import hide_tokens, one_line
+from qualify.checks import Record
+from qualify.evidence import events as ev
+from qualify.ledger.work import ItemOutcome, Participant, Work
+
+
+class Attribution:
+    def __init__(self, run: Record) -> None:
+        self._run = run
+        self._turns: dict[str, list[ev.TurnStarted]] = defaultdict(list)
+        for turn in run.all(ev.TurnStarted):
+            for request in turn.requests:
+                self._turns[request].append(turn)
+        self._unlinked = [end for end in run.all(ev.TurnEnded) if end.trace_id is None]
+
+    def of(self, trace_id: str) -> Work | None:
+        """None if this run knows no such trace."""
+        run = self._run
+        if opened := run.first(ev.RequestOpened, trace_id=trace_id):
+            turns = self._turns.get(opened.request, [])
+            if turns:
+                shares = {turn.turn: len(turn.requests) for turn in turns}
+                return self._work("trace_linked", shares, residents=self._residents(turns))
+            if unlinked := self._ended_during(opened):
+                return self._work("window_only", {}, residents=self._residents(unlinked))
+        elif calls := run.all(ev.CallAdmitted, turn=trace_id):  # A formation's calls carry their item's trace.
+            names = dict.fromkeys(call.caller for call in calls)
+            return self._work("none", {trace_id: 1}, steps=[self._participant(name, [trace_id]) for name in names])
+        return self._work("none", {}) if opened or run.first(ev.CalculatorAnswered, trace_id=trace_id) else None
+
+    def _ended_during(self, opened: ev.RequestOpened) -> list[ev.TurnStarted]:
+        run = self._run
+        closed = run.first(ev.RequestAnswered, request=opened.request) or run.first(
+            ev.RequestClosed, request=opened.request
+        )
+        first = bisect_left(self._unlinked, opened.seq, key=lambda end: end.seq)
+        last = bisect_right(self._unlinked, closed.seq if closed else len(run.events), key=lambda end: end.seq)
+        return [run.all(ev.TurnStarted, turn=end.turn)[0] for end in self._unlinked[first:last]]
+
+    def _residents(self, turns: list[ev.TurnStarted]) -> list[Participant]:
+        by_name: dict[str, list[ev.TurnStarted]] = defaultdict(list)
+        for turn in turns:
+            by_name[turn.actor].append(turn)
+        return [
+            self._participant(name, [turn.turn for turn in own], shared=any(len(turn.requests) > 1 for turn in own))
+            for name, own in sorted(by_name.items())
+        ]
+
+    def _participant(self, name: str, turns: Iterable[str], *, shared: bool = False) -> Participant:
+        calls = [c for turn in turns for c in self._run.all(ev.CallEnded, turn=turn, caller=name, outcome="completed")]
+        models = {one_line(hide_tokens(model), 100) for call in calls for model in call.reported_models}
+        return Participant(name, len(calls), sorted(models), shared)
+
+    def _work(
+        self, link: Literal["trace_linked", "window_only", "none"], shares: dict[str, int], **who: list[Participant]
+    ) -> Work:
+        """A shared turn's cost is split evenly among its requests."""
+        attempts = sum(len(self._run.all(ev.CallAdmitted, turn=turn)) for turn in shares)
+        # A call that named none of its resident's several open turns may be this request's, so "no calls" is not shown.
+        attempts = attempts or sum(
+            bool(self._run.first(ev.CallAdmitted, caller=each.name, turn=None)) for each in who.get("residents", [])
+        )
+        cost = sum(
+            end.charged_nanousd // n for turn, n in shares.items() for end in self._run.all(ev.CallEnded, turn=turn)
+        )
+        return Work(link, attempts, cost, self._run.rehearsed, **who)
+
+    def outcome(self, ended: ev.ItemEnded | None) -> ItemOutcome:
+        """An item with no answer is wrong only if the agents are to blame. An outage or a limit measures nothing."""
+        if ended is None or ended.correct is not None:
+            return "unknown" if ended is None else "correct" if ended.correct else "wrong"
+        return "wrong" if self.was_dropped(self._run.first(ev.RequestOpened, trace_id=ended.trace_id)) else "unknown"
+
+    def was_dropped(self, opened: ev.RequestOpened | None) -> bool:
+        """Whether the residents are to blame for a request's having no answer."""
+        run = self._run
+        closed = opened and run.first(ev.RequestClosed, request=opened.request, reason="stranded")
+        if opened is None or closed is None:
+            return False
+        calls = [call for turn in self._turns.get(opened.request, []) for call in run.all(ev.CallEvent, turn=turn.turn)]
+        own = Record(run.rubric, [run.start, *sorted([opened, *calls, closed], key=lambda event: event.seq)])
+        refused = any(isinstance(call, ev.CallRefused) for call in calls)
+        return not refused and own.blame.verdict == "fail"

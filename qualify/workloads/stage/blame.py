@@ -1,0 +1,111 @@
+"""Blame in a world, where turns and messages show who was waited for."""
+
+from collections import Counter
+from dataclasses import replace
+
+from qualify.base.text import count
+from qualify.checks import Finding, Record, fail
+from qualify.checks.blame import Blame
+from qualify.evidence import events as ev
+
+
+class WorldBlame(Blame):
+    never_asked = "never sent a message"
+
+    def endings(self) -> list[ev.Event | None]:
+        run = self.run
+        own = [run.first(ev.RequestAnswered), run.first(ev.RequestClosed, reason="stranded")]
+        return [*(own if self._has_one_request() else []), *super().endings()]
+
+    def _has_one_request(self) -> bool:
+        return len(self.run.all(ev.RequestOpened)) == 1
+
+    def played_out(self) -> bool:
+        return isinstance(self.settled, ev.RequestClosed) or super().played_out()
+
+    def work_began(self) -> ev.Event | None:
+        return self.run.first(ev.RequestOpened)
+
+    def timed_from(self) -> float:
+        """Start-up belongs to no one."""
+        return (self.work_began() or self.run.start).t
+
+    def loop(self) -> str | None:
+        if not self._has_one_request():
+            return None
+        run = self.run
+        sent = Counter((message.actor, message.to) for message in run.all(ev.MessageStored))
+        for (sender, recipient), times in sent.most_common(1):
+            if times >= 3:
+                return f"{sender} and {recipient} messaged each other in a loop ({count(sent.total(), 'message')})"
+        for name, times in Counter(action.actor for action in run.all(ev.ActionRejected)).most_common(1):
+            if times >= 3:
+                return f"{name} kept trying actions that were rejected ({times} times)"
+        return None
+
+    def death(self) -> Finding | None:
+        """A resident that left with nothing owed explains nothing."""
+        run = self.run
+        for exit_ in run.all(ev.ResidentExited):
+            name = exit_.actor
+            owed = name in _undelivered(run) or run.first(ev.TurnEnded, resident=name, cut_off=True)
+            if owed or not run.first(ev.ResidentJoined, actor=name) or not run.first(ev.RequestOpened):
+                return fail(f"{name} {exit_.reason}", exit_, hint=f"Read its output in private/{name}.log.")
+        return None
+
+    def hang(self, stop: ev.RunStopping, fell: str) -> Finding | None:
+        run, world = self.run, self.run.first(ev.WorldCreated)
+        for name in world.residents if world else []:
+            if run.first(ev.ChildStarted, name=name) and not run.first(ev.ResidentJoined, actor=name):
+                return fail(f"{name} never joined before {fell}", stop, hint=f"Read its output in private/{name}.log.")
+        if not self.work_began() and not run.attempts:
+            return None
+        if turn := run.first(ev.TurnEnded, cut_off=True):
+            return fail(
+                f"{turn.resident} hung: its turn was still open when {fell}", stop, turn, hint=_see(turn.resident)
+            )
+        for name in _undelivered(run):
+            return fail(f"{name} hung: it had not taken its next turn when {fell}", stop, hint=_see(name))
+        return None
+
+    def idleness(self) -> Finding:
+        run = self.run
+        if answer := run.first(ev.RequestAnswered):
+            finding = fail(f"{answer.actor} answered without it", answer, hint="Check the residents' instructions.")
+            return replace(finding, standalone=False)
+        acted = {event.turn for event in (*run.all(ev.MessageStored), *run.all(ev.RequestAnswered))}
+        idle = [turn for turn in run.all(ev.TurnEnded) if turn.turn not in acted and turn.trace_id]
+        if not idle:
+            if lost := run.last(ev.MessageStored):
+                return fail(f"{lost.actor}'s message never reached {lost.to}", lost)
+            return super().idleness()
+        turn, opened = idle[-1], run.first(ev.RequestOpened)
+        if opened is None or turn.resident != opened.to:
+            missing = "never replied"
+        elif run.first(ev.MessageStored, actor=turn.resident):
+            missing = "never answered"
+        else:
+            missing = self.never_asked
+        call = run.last(ev.CallEnded, turn=turn.turn)
+        if call and run.transcript.call(call).reply.cut_off:
+            reason = f"{turn.resident} {missing}: its reply was cut off at the output cap"
+            return fail(reason, turn, call, hint="Raise --max-output-tokens.")
+        if rejected := run.all(ev.ActionRejected, turn=turn.turn):
+            why = f"its actions were rejected ({', '.join(sorted({event.result_code for event in rejected}))})"
+        else:
+            why = "its turn ended in an error" if turn.failed else "its turn ended without a tool call"
+        hint = "Check that the model supports tool calls, or give that resident a reminder in the world file."
+        return fail(f"{turn.resident} {missing}: {why}", turn, *rejected, hint=hint)
+
+
+def _undelivered(run: Record) -> list[str]:
+    """The residents that a request or a message was still waiting for."""
+    delivered = {item for turn in run.all(ev.TurnStarted) for item in turn.delivered}
+    waiting = [(e.request, e.to) for e in run.all(ev.RequestOpened)] + [
+        (e.message, e.to) for e in run.all(ev.MessageStored)
+    ]
+    return [name for item, name in waiting if item not in delivered]
+
+
+def _see(resident: str) -> str:
+    return f"Find what {resident} was waiting for, or raise --deadline."

@@ -1,0 +1,45 @@
+"""Checks on any world: that its residents lived, and answered."""
+
+from qualify.base.text import count
+from qualify.checks import Finding, Record, fail, ok, unknown
+from qualify.checks.core import check
+from qualify.evidence import events as ev
+from qualify.workloads.stage.attribution import Attribution
+
+
+@check("residents.survived", whole=True)
+def no_resident_exited(run: Record) -> Finding:
+    if exit_ := run.first(ev.ResidentExited):
+        return fail(f"{exit_.actor} {exit_.reason}", exit_, hint=f"Read its output in private/{exit_.actor}.log.")
+    return ok("no resident exited before the world was stopped", *run.all(ev.ResidentJoined))
+
+
+@check("requests.answered", whole=True)
+def every_request_was_answered(run: Record) -> Finding:
+    """A request that was still open when the world was stopped is no one's fault."""
+    attribution, answers = Attribution(run), run.all(ev.RequestAnswered)
+    closed = [each for each in run.all(ev.RequestClosed) if each.reason != "shutdown"]
+    hint = "Find them with: qualify report DIR --timeline"
+    if dropped := [
+        each for each in closed if attribution.was_dropped(run.first(ev.RequestOpened, request=each.request))
+    ]:
+        return fail(f"the residents dropped {count(len(dropped), 'request')}", *dropped, hint=hint)
+    if closed:
+        reason = f"{count(len(closed), 'request')} met an outage, a limit, or a client that gave up"
+        return unknown(reason, *closed, hint=hint)
+    return (
+        ok(f"{count(len(answers), 'request')} answered, and none dropped", *answers)
+        if answers
+        else unknown("no request came")
+    )
+
+
+@check("residents.started")
+def every_resident_joined(run: Record) -> Finding:
+    world = run.first(ev.WorldCreated)
+    if world is None:
+        return run.absent("the world never started")
+    joins = {join.actor: join for join in run.all(ev.ResidentJoined)}
+    if missing := [name for name in world.residents if name not in joins]:
+        return run.absent(f"{' and '.join(missing)} did not join")
+    return ok(f"{', '.join(world.residents)} joined", *joins.values())

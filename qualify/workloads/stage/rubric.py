@@ -1,0 +1,32 @@
+"""What holds for every run of a world."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from qualify.checks import Check, Record
+from qualify.checks.blame import Blame
+from qualify.checks.static import STATIC
+from qualify.evidence import Reader
+from qualify.workloads.stage.assertions import assertion_holds
+from qualify.workloads.stage.blame import WorldBlame
+from qualify.workloads.stage.checks import every_request_was_answered, every_resident_joined, no_resident_exited
+from qualify.workloads.token import TokenRubric
+
+
+class WorldRubric(TokenRubric):
+    checks: Sequence[Check] = (
+        every_resident_joined,
+        no_resident_exited,
+        every_request_was_answered,
+        assertion_holds,
+        *STATIC,
+    )
+
+    def blame(self, run: Record) -> Blame:
+        return WorldBlame(run)
+
+
+def load_world_record(directory: Path) -> Record:
+    """Without content, for attribution."""
+    reader = Reader(directory, content=False)
+    return Record(WorldRubric(), reader.whole(), digest=reader.digest, damage=reader.damage)
