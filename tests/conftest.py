@@ -25,8 +25,8 @@ def upstream():
     """Start a provider that answers each request with `respond(seen)`."""
     started = []
 
-    def start(respond=Seen.play):
-        started.append(Upstream(respond))
+    def start(respond=Seen.play, tls=None):
+        started.append(Upstream(respond, tls))
         return started[-1]
 
     yield start

@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Coroutine
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
@@ -42,6 +44,7 @@ def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., i
     def decorate(command: Callable[..., int]) -> Callable[..., int]:
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> int:
+            _import_without_rich("httpx", "structlog")
             return command(options=Options(**{name: arguments.pop(name) for name in FLAGS}), **arguments)
 
         own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"]
@@ -98,3 +101,14 @@ def chosen_ledger(context: typer.Context, given: Path | None) -> Path:
 
     interruptible(context)
     return ledger_path(given)
+
+
+def _import_without_rich(*names: str) -> None:
+    """They would load rich, for a command line and for tracebacks that qualify never shows."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = cast(Any, None)
+        try:
+            for name in names:
+                import_module(name)
+        finally:
+            del sys.modules["rich"]

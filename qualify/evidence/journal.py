@@ -5,7 +5,7 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
@@ -64,9 +64,7 @@ class Journal:
     up no other call or trial. Events that the disk refuses stay queued and go with the next commit that works.
     """
 
-    def __init__(
-        self, path: Path, clock: Callable[[], float], redactor: Redactor, *, linger_s: float = 0, disk: Executor = _DISK
-    ) -> None:
+    def __init__(self, path: Path, clock: Callable[[], float], redactor: Redactor, *, linger_s: float = 0) -> None:
         """With `linger_s`, events share a commit for that long instead."""
         self.listeners: list[Callable[[Event], None]] = []
         self.on_failure: Callable[[str], None] = lambda _: None
@@ -77,7 +75,7 @@ class Journal:
         self._queue: list[tuple[int, float, str, str, str]] = []
         self._pieces: list[tuple[int, int, bytes]] = []
         self._packer = Packer(redactor)
-        self._linger_s, self._disk = linger_s, disk
+        self._linger_s = linger_s
         self._scheduled: asyncio.Handle | None = None
         self._closed = False
         self._has_synced = False
@@ -131,7 +129,7 @@ class Journal:
             self._has_synced = True
 
         try:
-            await asyncio.get_running_loop().run_in_executor(self._disk, sync_files)
+            await asyncio.get_running_loop().run_in_executor(_DISK, sync_files)
         except OSError as error:
             self.on_failure(str(error.strerror))
             raise JournalError(error.strerror) from None
@@ -141,7 +139,7 @@ class Journal:
         with suppress(JournalError):
             self.append(Sealed(), or_raise=True)
         self._closed = True
-        await asyncio.get_running_loop().run_in_executor(self._disk, self._close)
+        await asyncio.get_running_loop().run_in_executor(_DISK, self._close)
 
     def _close(self) -> None:
         with suppress(sqlite3.Error):  # A reader is attached. The log is whole either way.

@@ -58,6 +58,7 @@ class Relay:
     received_headers: Mapping[str, str] = field(default_factory=dict)
     received: bytearray = field(default_factory=bytearray)  # Up to the reply's end.
     stream: Stream | None = None
+    _splitter: Splitter = field(default_factory=Splitter)
     left: bool = False
     ended: bool = False
     cancelled: bool = False
@@ -86,6 +87,8 @@ class Relay:
         self.ended, self.cancelled = True, cancelled
         if self.stream:
             self.reply = self.stream.finish()
+            if error and self._splitter.held_bytes <= MAX_REPLY_BYTES:
+                self.received += self._splitter.flush()[0]
         if error:
             self.reply.error, self.reply.error_code = error.message, error.code
         self.on_end(self)
@@ -113,7 +116,7 @@ class Relay:
         await self._finish(data)
 
     async def _streamed(self, incoming: Incoming) -> None:
-        self.stream, splitter, total = self.dialect.stream(), Splitter(), 0
+        self.stream, splitter, total = self.dialect.stream(), self._splitter, 0
         await self._start(incoming.status, incoming.headers)
         async for chunk in incoming.chunks:
             passed = b"".join(self._read(self.stream, *event) for event in splitter.feed(chunk))

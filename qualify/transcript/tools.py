@@ -26,9 +26,15 @@ def tool_uses(calls: Sequence[ModelCall]) -> list[ToolUse]:
     joined: Counter[ToolCall] = Counter()
     for call in calls:
         seen: Counter[ToolCall] = Counter()
-        for made, result, is_latest in _results(call.messages):
+        for made, result, spoken_at in _results(call.messages):
             seen[made] += 1
-            if (is_latest or seen[made] > joined[made]) and (use := _match(waiting[made.name], made, call)):
+            # One that was joined before is new again only as the latest step of another, shorter conversation.
+            known = [
+                use
+                for use in waiting[made.name]
+                if seen[made] > joined[made] or len(use.asked_in.messages) <= spoken_at
+            ]
+            if use := _match(known, made, call):
                 waiting[made.name].remove(use)
                 use.result, use.returned_in = result, call
                 joined[made] += 1
@@ -38,8 +44,8 @@ def tool_uses(calls: Sequence[ModelCall]) -> list[ToolUse]:
     return uses
 
 
-def _results(messages: list[Entry]) -> Iterator[tuple[ToolCall, str, bool]]:
-    """Each result in a request, with the call that it answers, and whether no model has spoken since."""
+def _results(messages: list[Entry]) -> Iterator[tuple[ToolCall, str, int]]:
+    """Each result, the call that it answers, and that call's place if no model has spoken since, else -1."""
     last_spoken = max((index for index, entry in enumerate(messages) if entry.role == "assistant"), default=0)
     unanswered: list[ToolCall] = []
     for index, entry in enumerate(messages):
@@ -47,7 +53,7 @@ def _results(messages: list[Entry]) -> Iterator[tuple[ToolCall, str, bool]]:
         if entry.role == "tool" and (fits := [made for made in unanswered if entry.answers in ("", made.id)]):
             made = fits[-1 if entry.answers else 0]
             unanswered.remove(made)
-            yield made, entry.text, index > last_spoken
+            yield made, entry.text, last_spoken if index > last_spoken else -1
 
 
 def _match(waiting: list[ToolUse], made: ToolCall, call: ModelCall) -> ToolUse | None:

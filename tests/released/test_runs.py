@@ -51,7 +51,7 @@ def test_a_stored_campaign_resumes_without_repeating_a_trial_or_forgetting_money
     before = released_report(run)["budget"]
     report = qualify.handoff(directory=run, resume=True, rehearse=True, trials=5, concurrency=1, price="1,2")
     assert (report.trials.ok, report.trials.fail, report.trials.unknown) == (5 - lost, 0, lost)
-    assert set(report.contaminated) <= {"qualify's own code (since the interruption)"}
+    assert report.contaminated == []
 
     trials = sorted((stored / run / "trials").iterdir())
     assert len(trials) == 5

@@ -1,6 +1,5 @@
 """A real run whose work is a test's own client code."""
 
-import asyncio
 from dataclasses import dataclass
 
 import httpx
@@ -11,13 +10,13 @@ from qualify.checks.command import a_call_completed, no_limit_refused_a_call
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.run.children import gateway_variables
-from qualify.run.conduct import conduct
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.wire import CLIENTS, DIALECTS
 from qualify.workloads.meter.rubric import MeterRubric
+from tests.support.clock import WarpLoop, on_loop
 from tests.support.running import evidence
 
 MODEL = "gpt-6-luna"
@@ -38,14 +37,14 @@ class Client:
         return await self.http.post(DIALECTS[api].path, json=question(api, stream, **fields))
 
 
-def through_gateway(server, scene, **options):
+def through_gateway(server, scene, *, graded_on_content=True, loop=None, **options):
     """Returns the report, and what `scene(client)` returned."""
     results = []
 
     async def work(run):
         variables = await gateway_variables(run, "command")
         url, key = variables["OPENAI_BASE_URL"], variables["OPENAI_API_KEY"]
-        http = httpx.AsyncClient(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=60, verify=False)
+        http = httpx.AsyncClient(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=600, verify=False)
         async with http:
             sdk = openai.AsyncOpenAI(base_url=url, api_key=key, max_retries=0, http_client=http)
             results.append(await scene(Client(run, http, sdk)))
@@ -56,7 +55,8 @@ def through_gateway(server, scene, **options):
         subject="test",
         plan=plan_of(no_limit_refused_a_call, a_call_completed, *STATIC),
         work=work,
+        graded_on_content=graded_on_content,
     )
-    report = asyncio.run(conduct(resolve(Options(**{"price": "1,1"} | route | options)), job))
+    report = on_loop(loop or WarpLoop(), resolve(Options(**{"price": "1,1"} | route | options)), job)
     assert not (crash := evidence(report).first(ev.Crashed)), crash.traceback
     return report, next(iter(results), None)

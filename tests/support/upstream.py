@@ -76,7 +76,7 @@ class Seen:
 
 
 class Upstream:
-    def __init__(self, respond=Seen.play):
+    def __init__(self, respond=Seen.play, tls=None):
         self.respond = respond
         self.requests = []
         self.asked = threading.Event()
@@ -85,7 +85,9 @@ class Upstream:
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.upstream = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def record(self, path, headers, body):

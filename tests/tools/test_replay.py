@@ -1,4 +1,3 @@
-import asyncio
 import json
 import random
 from dataclasses import replace
@@ -8,7 +7,6 @@ import pytest
 
 from qualify.base.errors import HttpError
 from qualify.evidence import events as ev
-from qualify.run.conduct import conduct
 from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.tools import replay as replaying
@@ -18,6 +16,7 @@ from qualify.wire import Reply, ToolCall, Usage
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
 from qualify.workloads.token import token_of
 from qualify.world.residents import mind
+from tests.support.clock import Slow, simulate
 from tests.support.residents import command
 from tests.support.running import assert_usage_error, edited, evidence, qualify, world_file
 
@@ -53,15 +52,17 @@ def unruly(chance):
 def test_seeded_rehearsals_with_faults_and_concurrent_messages_replay_alike(tmp_path, first_seed):
     spec = load_handoff_world(world_file(tmp_path, extra="[residents.third]\n[residents.fourth]\n"))
 
-    async def rehearse(seed):
+    def rehearse(seed):
         chance = random.Random(seed)
-        limits = {"max_attempts": chance.choice([4, 14]), "deadline": chance.choice([0.15, 60, 60, 60, 60])}
+        limits = {"max_attempts": chance.choice([4, 14]), "deadline": chance.choice([3, 60, 60, 60, 60])}
         options = Options(rehearse=True, price="1,1", api=chance.choice(["chat", "responses"]), **limits)
-        return await conduct(resolve(options, player=unruly(chance)), replace(handoff_job(spec), in_history=False))
+        setup = resolve(options, player=unruly(chance))
+        setup = setup.answered_by(Slow(setup.route.upstream, lambda _: chance.random()))
+        return simulate(setup, replace(handoff_job(spec), in_history=False), seed)
 
     verdicts, overlapped = set(), False
     for seed in range(first_seed, first_seed + 50):
-        report = asyncio.run(rehearse(seed))
+        report = rehearse(seed)
         result, run = replay(Path(report.directory), include_content=True), evidence(report)
         assert report.exit_code != 70, run.first(ev.Crashed).traceback
         assert (result["divergence"], result["verdict"]) == (None, "ok" if run.all(ev.Step) else "unknown"), seed

@@ -2,19 +2,12 @@ import os
 import pty
 import subprocess
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import junitparser
-import pytest
 from markdown_it import MarkdownIt
 
-from qualify.checks import Record, Rubric, ok
-from qualify.checks.core import Check
-from qualify.checks.static import STATIC
-from qualify.report import render
-from qualify.report.build import build_report
-from tests.support.running import QUALIFY, evidence, qualify
+from tests.support.running import QUALIFY, qualify
 from tests.support.upstream import error
 
 HOSTILE = "<script>alert(1)</script> | [link](http://x.test) ![i](y) `c` **b** [red]r[/] \x1b[2J \x00 \ud800 ]]>"
@@ -41,17 +34,6 @@ def test_junit_shows_unknown_as_an_error_and_never_as_skipped(handoff):
     kinds = {case.name: [type(result) for result in case.result] for case in suite}
     assert (kinds["answer.exact"], kinds["limits.held"]) == ([junitparser.Error], [])
     assert (suite.skipped, suite.failures) == (0, 0)
-
-
-@pytest.mark.parametrize("plan", [[], ["limits.held", "from.the_future"], ["crashing"], ["uncited"]])
-def test_no_checks_or_a_missing_crashed_or_uncited_one_is_unknown(handoff, plan):
-    rubric = Rubric()
-    rubric.checks = (Check("crashing", lambda run: 1 / 0), Check("uncited", lambda run: ok("trust me")), *STATIC)
-    first, *rest = evidence(handoff()).events
-    report = build_report(Record(rubric, [replace(first, plan=plan), *rest]))
-    assert (report.verdict, report.exit_code, [check.id for check in report.checks]) == ("unknown", 2, plan)
-    assert not report.score
-    assert "<error" in render.to_junit(report)
 
 
 def test_a_terminal_gets_live_progress_and_then_the_verdict():

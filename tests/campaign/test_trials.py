@@ -3,19 +3,24 @@ import shutil
 import signal
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from qualify import UsageError
+from qualify.campaign.trials import campaign_job
 from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.run.options import Options
 from qualify.run.supervisor import Supervisor
 from qualify.tools.replay import replay
 from qualify.tools.stored import regrade
-from qualify.workloads.handoff.planning import Handoff
+from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.token import token_of
 from tests.support.browser import in_a_browser, look
 from tests.support.campaigns import campaign, counts, holder_goes, idle
+from tests.support.clock import Slow, simulate
 from tests.support.programs import program
 from tests.support.running import dead_url, eventually, qualify, start, verdicts, world_file
 from tests.support.upstream import error
@@ -101,9 +106,17 @@ def test_a_rate_limit_slows_the_campaign_and_fails_no_trial(upstream):
     assert (report.verdict, report.trials.failed_calls > 0) == ("ok", True), report.cause
 
 
-def test_a_trial_that_waits_out_a_rate_limit_until_its_deadline_is_not_a_failure(upstream):
-    server = upstream(lambda seen: error(429, retry_after="3") if seen.number == 1 else seen.play())
-    assert counts(campaign(3, server, options={"deadline": 1.5}, concurrency=2))[1] == 0
+def test_a_trial_that_waits_out_a_rate_limit_until_its_deadline_is_not_a_failure():
+    setup, trial = plan_handoff(Options(rehearse=True, price="1,1", deadline=15), Handoff())
+    limited = Slow(
+        setup.route.upstream, lambda _: 0, refusal=lambda number: {"retry-after": "30"} if number == 1 else None
+    )
+    planned = ev.CampaignPlanned(trials=3, min_pass_rate=None, trial_job="handoff", settings={})
+    report = simulate(
+        replace(setup, options=replace(setup.options, deadline=None)),
+        lambda machine: campaign_job(replace(setup.answered_by(limited), machine=machine), trial, planned, 2),
+    )
+    assert (counts(report)[1], counts(report)[2] > 1) == (0, True)
 
 
 def test_trials_work_with_a_users_own_crew():

@@ -8,6 +8,10 @@ import pytest
 from qualify import UsageError
 from qualify.base.process import OUTPUT_CAP_BYTES
 from qualify.evidence import events as ev
+from qualify.run.lifecycle import DRAIN_S
+from qualify.run.options import Options
+from qualify.workloads.handoff.planning import Handoff, plan_handoff
+from tests.support.clock import warped
 from tests.support.programs import is_running
 from tests.support.residents import command
 from tests.support.running import assert_usage_error, evidence, outcomes, qualify, verdicts, world_file
@@ -38,31 +42,44 @@ def test_a_program_can_be_a_resident_and_its_output_is_kept_within_a_cap(handoff
     assert kept.stat().st_size < OUTPUT_CAP_BYTES + 100
 
 
+def planned(world, **options):
+    return plan_handoff(Options(price="1,1", deadline=100, **options or {"rehearse": True}), Handoff(world))
+
+
+def holders(event):
+    return event.actor == "holder"
+
+
 @pytest.mark.parametrize(
-    ("source", "cause"),
+    ("source", "skips", "cause"),
     [
-        ("sys.exit(3)", "holder exited with code 3 before it joined"),
-        ("time.sleep(99)", "holder never joined within 2 s"),
-        ("world('join'); next_turn(); os.kill(os.getpid(), 9)", "holder was killed by signal 9"),
-        ("world('join'); next_turn(); time.sleep(99)", "holder hung: its turn was still open"),
-        ("world('join'); time.sleep(99)", "holder hung: it had not taken its next turn"),
+        ("sys.exit(3)", [], "holder exited with code 3 before it joined"),
+        ("time.sleep(99)", [(ev.ResidentJoined, bool, 30)], "holder never joined within 30 s"),
+        ("world('join'); next_turn(); os.kill(os.getpid(), 9)", [], "holder was killed by signal 9"),
+        (
+            "world('join'); next_turn(); time.sleep(99)",
+            [(ev.TurnStarted | ev.TurnEnded, bool, seconds) for seconds in (0, 0, 100)],
+            "holder hung: its turn was still open",
+        ),
+        ("world('join'); time.sleep(99)", [(ev.TurnEnded, bool, 100)], "holder hung: it had not taken its next turn"),
     ],
 )
-def test_a_resident_that_never_joins_crashes_or_hangs_is_named_and_ended(handoff, tmp_path, source, cause):
+def test_a_resident_that_never_joins_crashes_or_hangs_is_named_and_ended(tmp_path, source, skips, cause):
     stubborn = "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
-    report = handoff(world=with_command(tmp_path, "holder", stubborn + source, "join_timeout = 2"), deadline=4)
+    report = warped(*planned(with_command(tmp_path, "holder", stubborn + source)), *skips)
     assert (report.verdict, report.cause[: len(cause)]) == ("fail", cause)
     assert verdicts(report)["shutdown.clean"] == "ok"
     assert not is_running(evidence(report).first(ev.ChildStarted).pid)
 
 
-def test_a_deadline_with_a_call_open_fails_if_the_resident_took_the_time(handoff, upstream, tmp_path):
-    world = with_command(tmp_path, "holder", "me = world('join'); turn = next_turn(); time.sleep(3); hold(me, turn)")
-    report = handoff(upstream(lambda seen: seen.trickle() if seen.token else seen.play()), world=world, deadline=4.5)
-    assert report.verdict == "fail"
+def test_a_deadline_with_a_call_open_fails_if_the_resident_took_the_time(upstream, tmp_path):
+    server = upstream(lambda seen: seen.trickle() if seen.token else seen.play())
+    skips = [(ev.TurnStarted, holders, 70), (ev.CallAdmitted, lambda call: call.caller == "holder", 30)]
+    report = warped(*planned(with_command(tmp_path, "holder", HONEST), base_url=server.url), *skips)
+    assert (report.verdict, outcomes(report)[-1]) == ("fail", "cancelled")
 
 
-def test_a_follow_up_call_still_in_flight_after_the_answer_is_cancelled_and_shown(handoff, upstream, tmp_path):
+def test_a_follow_up_call_still_in_flight_after_the_answer_is_cancelled_and_shown(upstream, tmp_path):
     source = """
 import threading
 threading.Thread(target=ask, args=["follow-up"], daemon=True).start()
@@ -77,7 +94,10 @@ time.sleep(99)
         (tmp_path / "in-flight").touch()
         return seen.trickle()
 
-    report = handoff(upstream(respond), world=with_command(tmp_path, "seeker", SEEKER % source))
+    report = warped(
+        *planned(with_command(tmp_path, "seeker", SEEKER % source), base_url=upstream(respond).url),
+        (ev.RunStopping, bool, DRAIN_S),
+    )
     assert (report.verdict, outcomes(report)[-1]) == ("ok", "cancelled"), report.cause
     assert evidence(report).last(ev.TurnEnded).cut_off
 

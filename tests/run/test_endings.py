@@ -1,6 +1,5 @@
 """Signals, kills, full disks and bugs: each leaves a report, and none leaves an ok."""
 
-import asyncio
 import json
 import resource
 import shutil
@@ -13,12 +12,12 @@ from pathlib import Path
 import pytest
 
 from qualify.evidence import events as ev
-from qualify.run.conduct import conduct
 from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
 from qualify.workloads.stage.staging import Parts
+from tests.support.clock import simulate
 from tests.support.running import assert_usage_error, edited, eventually, evidence, qualify, start
 from tests.support.upstream import error
 
@@ -144,7 +143,7 @@ def test_a_bug_is_exit_70_with_a_report():
         raise KeyError(mind.briefing["instructions"])
 
     job = handoff_job(load_handoff_world("handoff"), Parts(think=think))
-    report = asyncio.run(conduct(resolve(Options(rehearse=True)), job))
+    report = simulate(resolve(Options(rehearse=True)), job)
     assert (report.verdict, report.exit_code) == ("unknown", 70)
     assert "KeyError in think" in report.cause
     assert "You are seeker" in evidence(report).first(ev.Crashed).traceback

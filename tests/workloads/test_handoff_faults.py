@@ -1,10 +1,13 @@
-"""Each row of the blame table, and the provider faults that a handoff meets, over real sockets."""
+"""The faults of models and providers that a handoff meets, over real sockets."""
 
 import pytest
 
 from qualify.evidence import events as ev
+from qualify.run.options import Options
 from qualify.upstreams.scripted.player import call, play
 from qualify.wire import Reply, ToolCall
+from qualify.workloads.handoff.planning import Handoff, plan_handoff
+from tests.support.clock import WarpLoop, on_loop
 from tests.support.running import dead_url, evidence, outcomes, verdicts
 from tests.support.upstream import Raw, error
 
@@ -135,9 +138,10 @@ def test_reaching_the_attempt_cap_exactly_is_ok(handoff):
 
 
 @pytest.mark.parametrize("filler", [b" ", b": keepalive\n\n"])
-def test_a_trickle_ends_at_the_deadline_as_a_cancelled_call(handoff, upstream, filler):
-    server = upstream(lambda seen: seen.trickle(filler))
-    report = handoff(server, deadline=2, price="1,1")
+def test_a_trickle_ends_at_the_deadline_as_a_cancelled_call(upstream, filler):
+    loop = WarpLoop()
+    server = upstream(lambda seen: loop.skip(60) or seen.trickle(filler))
+    report = on_loop(loop, *plan_handoff(Options(base_url=server.url, deadline=60, price="1,1"), Handoff()))
     assert (report.verdict, outcomes(report)) == ("unknown", ["cancelled"])
     assert report.budget.committed_usd == report.calls[0].reserved_usd > 0
     assert verdicts(report)["shutdown.clean"] == verdicts(report)["limits.held"] == "ok"
@@ -204,11 +208,3 @@ def test_a_model_whose_every_action_is_rejected_fails(handoff, upstream):
 def test_a_reply_cut_off_by_the_cap_names_the_cap(handoff, upstream):
     report = handoff(upstream(lambda seen: seen.play(choices=[{"message": {}, "finish_reason": "length"}])))
     assert (report.verdict, report.next_step) == ("fail", "Raise --max-output-tokens.")
-
-
-def test_time_spent_waiting_to_retry_is_the_upstreams(handoff, upstream):
-    def respond(seen):
-        return error(429, retry_after="2.5") if seen.number == 1 else seen.trickle() if seen.token else seen.play()
-
-    server = upstream(respond)
-    assert handoff(server, deadline=4).verdict == "unknown"

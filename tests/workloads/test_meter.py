@@ -4,8 +4,11 @@ import subprocess
 
 import pytest
 
+from qualify.evidence import events as ev
 from qualify.run.options import Options
-from qualify.workloads.meter.job import run_meter
+from qualify.run.setup import resolve
+from qualify.workloads.meter.job import meter_job, run_meter
+from tests.support.clock import warped
 from tests.support.programs import is_running, program
 from tests.support.running import KEY, QUALIFY, assert_usage_error, eventually, outcomes, qualify, start, verdicts
 from tests.support.upstream import error
@@ -28,7 +31,6 @@ SWALLOW = "\ntry: ask()\nexcept OSError: pass"
         ("ask(); sys.exit(2)", {}, "fail", "exited with code 2"),
         ("ask()" + SWALLOW, {"max_attempts": 1}, "fail", "cap of 1"),
         ("ask()", {"budget_usd": 0}, "unknown", "admitted no call"),
-        ("ask(); time.sleep(60)", {"deadline": 2}, "fail", "deadline"),
         ("ask(n=2)", {}, "unknown", "n is refused"),
     ],
 )
@@ -41,11 +43,6 @@ def test_the_verdict_follows_the_command_and_its_calls(source, options, verdict,
 def test_a_command_that_fails_in_an_outage_is_unknown(upstream):
     report = meter("ask('one'); ask('two')", upstream(lambda seen: error(503) if seen.number > 1 else seen.play()))
     assert (report.verdict, outcomes(report)) == ("unknown", ["completed", "failed"])
-
-
-def test_a_retried_outage_does_not_excuse_a_failing_command(upstream):
-    server = upstream(lambda seen: error(503) if seen.number == 1 else seen.play())
-    assert meter(SWALLOW + "\nask(); sys.exit(1)", server).verdict == "fail"
 
 
 def test_the_command_keeps_its_input_output_and_environment_but_not_the_key(upstream, monkeypatch):
@@ -85,8 +82,14 @@ def test_a_command_that_does_not_exist_starts_nothing(tmp_path):
 
 
 def test_a_reader_that_stalls_does_not_hold_up_the_deadline(tmp_path):
-    flags = ["--rehearse", "--price", "0,0", "--deadline", "5", "--directory", "run"]
+    flags = ["--rehearse", "--price", "0,0", "--deadline", "2", "--directory", "run"]
     with start("meter", *flags, "--", "yes", stderr=subprocess.STDOUT) as process:
         eventually((tmp_path / "run/report.json").exists)
         process.communicate()
     assert "deadline fell" in json.loads((tmp_path / "run/report.json").read_text())["cause"]
+
+
+def test_a_command_that_outlasts_the_deadline_fails_and_is_ended():
+    setup, job = resolve(Options(rehearse=True)), meter_job(program("ask(); time.sleep(60)"))
+    report = warped(setup, job, (ev.CallEnded, bool, 180))
+    assert (report.verdict, "deadline fell" in report.cause, verdicts(report)["shutdown.clean"]) == ("fail", True, "ok")

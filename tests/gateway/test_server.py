@@ -16,6 +16,7 @@ from qualify.evidence import events as ev
 from qualify.gateway.relay import MAX_REPLY_BYTES
 from qualify.wire import DIALECTS, Reply, Usage
 from qualify.wire.sse import sse_event
+from tests.support.clock import WarpLoop
 from tests.support.gateway import MODEL, question, through_gateway
 from tests.support.running import KEY, evidence, outcomes, verdicts
 from tests.support.upstream import SSE, Raw, error, events
@@ -215,7 +216,8 @@ def test_an_upstream_that_lists_models_but_never_answers_is_not_alive(upstream, 
         listed.extend([model.id async for model in client.sdk.models.list()])
         await client.post(api, stream)
 
-    report, _ = through_gateway(upstream(lambda seen: seen.trickle()), scene, deadline=1.5)
+    loop = WarpLoop()
+    report, _ = through_gateway(upstream(lambda seen: loop.skip(60) or seen.trickle()), scene, loop=loop, deadline=60)
     assert (listed, report.verdict, outcomes(report)) == ([MODEL], "unknown", ["cancelled"])
 
 

@@ -5,7 +5,6 @@ import gzip
 import json
 import re
 import tracemalloc
-from pathlib import Path
 
 import pytest
 
@@ -13,8 +12,9 @@ from qualify.base.errors import UsageError
 from qualify.traces.liveness import otlp_file
 from qualify.traces.liveness.model import Question, judge
 from qualify.traces.liveness.traces import BLIND_SPOTS, survey_traces
+from tests.support.running import ROOT
 
-REAL = Path(__file__).parent / "fixtures" / "otlp"
+REAL = ROOT / "tests/fixtures/otlp"
 T0 = 1798196330  # About when the real spans ended.
 DELEGATING = (REAL / "delegating.json").read_text().strip()
 CUT = "The file is cut short; the spans before the cut were read."
