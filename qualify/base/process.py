@@ -1,4 +1,4 @@
-"""A child's whole life: its environment, its output, and the end of everything that it started."""
+"""A child's whole life: its environment, and the end of everything that it started."""
 
 import asyncio
 import os
@@ -6,23 +6,19 @@ import shutil
 import signal
 import subprocess
 import threading
-from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import IO
 
 import anyio
 import psutil
 
-from qualify.base import echo
 from qualify.base.errors import UsageError
-from qualify.base.text import Redactor, is_distinctive
+from qualify.base.output import Output
+from qualify.base.redaction import is_distinctive
 
 TERM_GRACE_S = 0.5
-OUTPUT_CAP_BYTES = 2**20
-_LONGEST_LINE = 2**16
 
 
 def environment(secrets: Sequence[str], left_out: Sequence[str], added: Mapping[str, str]) -> dict[str, str]:
@@ -51,68 +47,6 @@ def describe_exit(code: int | None) -> str:
     if code is None or code >= 0:
         return "did not run to an end" if code is None else f"exited with code {code}"
     return f"was killed by signal {-code}"
-
-
-class Output:
-    """Drains a pipe into a private file, keeping the start and the end of it within a cap."""
-
-    def __init__(
-        self, path: Path, redactor: Redactor, *, echo_fd: int | None = None, cap: int = OUTPUT_CAP_BYTES
-    ) -> None:
-        self.path = path
-        self.last_line = ""
-        self._redactor, self._echo_fd, self._room, self._tail_cap = redactor, echo_fd, cap // 2, cap // 2
-        self._tail: deque[bytes] = deque()
-        self._tail_bytes = self._dropped = 0
-        self._thread: threading.Thread | None = None
-
-    def start(self, pipe: IO[bytes]) -> None:
-        file = open(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb", buffering=0)  # noqa: SIM115
-        self._thread = threading.Thread(target=self._pump, args=(pipe, file), daemon=True)
-        self._thread.start()
-
-    async def finished(self) -> None:
-        if self._thread:
-            self._thread.join(0.002)
-            if self._thread.is_alive():
-                await anyio.to_thread.run_sync(self._thread.join, 0.3)
-        if self._echo_fd is not None:
-            echo.flush(0.05)
-
-    def text(self) -> str:
-        return self.path.read_text(errors="replace") if self.path.exists() else ""
-
-    def _pump(self, pipe: IO[bytes], file: IO[bytes]) -> None:
-        held = b""
-        with pipe, file:
-            while chunk := os.read(pipe.fileno(), _LONGEST_LINE):
-                lines, newline, held = (held + chunk).rpartition(b"\n")  # Whole lines, so that no secret is split.
-                self._keep(lines + newline, file)
-                if len(held) > _LONGEST_LINE:
-                    held = self._redactor.data(held)
-                    self._keep(held[:-1024], file)
-                    held = held[-1024:]
-                if self._echo_fd is not None:
-                    echo.echo(self._echo_fd, self._redactor.data(chunk))
-            self._keep(held, file)
-            with suppress(OSError):
-                file.write(b"\n[%d bytes left out]\n" % self._dropped if self._dropped else b"")
-                file.write(b"".join(self._tail))
-
-    def _keep(self, data: bytes, file: IO[bytes]) -> None:
-        data = self._redactor.data(data)
-        if data.strip():
-            self.last_line = data.rstrip().rpartition(b"\n")[2].decode(errors="replace")
-        head, rest = data[: self._room], data[self._room :]
-        self._room -= len(head)
-        with suppress(OSError):  # A full disk must not block the child.
-            file.write(head)
-        if rest:
-            self._tail.append(rest)
-            self._tail_bytes += len(rest)
-        while self._tail_bytes > self._tail_cap:
-            self._dropped += len(self._tail[0])
-            self._tail_bytes -= len(self._tail.popleft())
 
 
 class Child:

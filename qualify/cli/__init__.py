@@ -12,7 +12,8 @@ from typing import NoReturn
 
 from qualify.base import echo
 from qualify.base.errors import EXIT_BUG, EXIT_USAGE, UsageError
-from qualify.base.text import Redactor, one_line
+from qualify.base.redaction import Redactor
+from qualify.base.text import one_line
 from qualify.run.supervisor import RECEIPT_VARIABLE, Supervisor
 
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from qualify.base.jsonio import Json
-from qualify.base.text import Redactor
+from qualify.base.redaction import Redactor
 
 BLOCK = 16
 MOST_REMEMBERED = 50_000  # After that a piece may be stored again, so that a world that serves for months stays small.

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
-from qualify.base.text import Redactor
+from qualify.base.redaction import Redactor
 from qualify.evidence.bodies import Packer, encode
 from qualify.evidence.events.core import E, Event
 from qualify.evidence.events.run import Sealed

@@ -7,7 +7,7 @@ from starlette.types import Send
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
-from qualify.base.text import Redactor
+from qualify.base.redaction import Redactor
 from qualify.gateway.route import Prepared
 from qualify.gateway.standin import Swap
 from qualify.upstreams.protocol import CONNECTION_LOST, UNREACHABLE, Incoming, Outgoing, Upstream
@@ -104,10 +104,10 @@ class Relay:
         await self._finish(b"" if was_whole and self.stream and not self.cancelled else body)
 
     async def _plain(self, incoming: Incoming) -> None:
-        data = self.redactor.data(await read_reply(incoming, self.received))
+        data = await read_reply(incoming, self.received)
         self.reply = self.dialect.read(data)
         if incoming.status >= 300:
-            data = self.redactor.error(data.decode("latin-1")).encode("latin-1")
+            data = self.redactor.error_body(data)
             self.reply.error = f"HTTP {incoming.status}: {self.reply.error or 'no reason given'}"
         self.received[:] = data
         self.end()
@@ -134,13 +134,13 @@ class Relay:
         if not self.ended:
             self.received += raw
         if data is not None and not self.ended:
-            usage_only = stream.feed(self.redactor.text(data))
+            usage_only = stream.feed(data)
             self.on_model(stream.reply.models)
             if stream.is_over:
                 self.end()
             elif usage_only and self.prepared.hide_usage:
                 return b""
-        return self.redactor.data(self._for_client(raw))
+        return self._for_client(raw)
 
     def _for_client(self, data: bytes) -> bytes:
         return self.swap.hide(data, self.dialect) if self.swap else data

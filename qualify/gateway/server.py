@@ -15,7 +15,8 @@ from qualify.base.clock import Clock, random_hex
 from qualify.base.errors import HttpError
 from qualify.base.http import retry_after_s
 from qualify.base.jsonio import Json
-from qualify.base.text import Redactor, one_line
+from qualify.base.redaction import Redactor
+from qualify.base.text import one_line
 from qualify.base.web import ClientWatch, authenticate, error_response, read_json
 from qualify.evidence import Journal, JournalError
 from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallRefused
@@ -128,7 +129,7 @@ class Gateway:
         with ClientWatch(request), anyio.move_on_after(30):
             async with route.upstream.open(outgoing) as incoming:
                 check_status(incoming.status)
-                data = self._redactor.data(await read_reply(incoming, bytearray()))
+                data = await read_reply(incoming, bytearray())
                 return Response(data, incoming.status, incoming.headers)
         raise HttpError(504, "timeout", "the upstream did not list its models in time")
 

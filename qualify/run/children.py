@@ -8,7 +8,9 @@ from pathlib import Path
 import anyio
 
 from qualify.base import process
-from qualify.base.process import Child, Output
+from qualify.base.output import OUTPUT_CAP_BYTES, Output
+from qualify.base.process import Child
+from qualify.base.redaction import REDACTED
 from qualify.evidence import events as ev
 from qualify.gateway.callers import Caller
 from qualify.run.lifecycle import Run
@@ -33,7 +35,7 @@ def client_variables(setup: Setup, origin: str, key: str) -> dict[str, str]:
     return wire.client_variables(origin, key) | chain_variables(setup, origin + wire.prefix)
 
 
-def kept_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = process.OUTPUT_CAP_BYTES) -> Output:
+def kept_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = OUTPUT_CAP_BYTES) -> Output:
     return Output(run.directory.private(name), run.setup.redactor, echo_fd=echo_fd, cap=cap)
 
 
@@ -58,6 +60,10 @@ class RunChild:
         self._ending = anyio.Lock(fast_acquire=True)
         run.closers.append(self._close)
         env = process.environment(run.setup.secrets, run.setup.hidden_variables, variables)
+        # A real key among the arguments would lead around the gateway, so the run's own takes its place.
+        argv = [
+            run.setup.redactor.text(word, variables.get(run.setup.route.wire.key_variable, REDACTED)) for word in argv
+        ]
         try:
             self._child = Child(argv, env, stdout=stdout, stderr=stderr, keep_stdin=keep_stdin, cwd=cwd)
         except (OSError, ValueError) as error:

@@ -9,8 +9,8 @@ from pathlib import Path
 import anyio
 
 from qualify.base.errors import UsageError
-from qualify.checks import Record
-from qualify.evidence import FILE_NAME, Evidence, JournalError
+from qualify.checks.rubric import read_record
+from qualify.evidence import FILE_NAME, Evidence, JournalError, Reader
 from qualify.ledger.history import record, row_of
 from qualify.ledger.store import ledger_path
 from qualify.report.build import build_report
@@ -57,7 +57,7 @@ async def _conduct(setup: Setup, job: Job, supervisor: Supervisor, make_room: Ma
                 supervisor.warn(f"this run is not in the history: {error}")
 
     def remember_start() -> None:
-        begun = Record(job.rubric, [run.started])
+        begun = read_record(Reader(run.directory.path), {job.rubric.name: job.rubric})  # From the disk, so redacted.
         remember(build_report(begun, directory=run.directory.path), begun)
 
     async with open_services(setup) as services:

@@ -13,7 +13,7 @@ from qualify.base.config import NAME_PATTERN
 from qualify.base.errors import UsageError
 from qualify.base.http import checked_url, is_loopback
 from qualify.base.jsonio import Json
-from qualify.base.text import Redactor
+from qualify.base.redaction import Redactor
 from qualify.gateway.budget import NANO, Price
 from qualify.gateway.prices import listed_price, parse_price
 from qualify.gateway.route import Route

@@ -1,4 +1,4 @@
-"""A provider at a URL: the only code that touches the real key."""
+"""A provider at a URL: the only code that touches the real key. Nothing that comes back out of it holds the key."""
 
 import re
 from collections.abc import AsyncIterator, Iterator
@@ -10,7 +10,7 @@ import httpx
 
 from qualify.base.errors import HttpError
 from qualify.base.http import http_client
-from qualify.base.text import Redactor
+from qualify.base.redaction import Redactor
 from qualify.upstreams.protocol import CONNECTION_LOST, UNREACHABLE, Incoming, Outgoing
 
 _FORWARDED = frozenset({"accept", "user-agent", "idempotency-key", "traceparent"})
@@ -52,7 +52,7 @@ class HttpUpstream:
         with _as_our_error():
             response = await client.send(sent, stream=True)
         try:
-            yield Incoming(response.status_code, self._relayed(response), _chunks(response))
+            yield Incoming(response.status_code, self._relayed(response), _chunks(response, self._redactor))
         finally:
             with anyio.move_on_after(0.5, shield=True):
                 await response.aclose()
@@ -78,10 +78,14 @@ class HttpUpstream:
         return headers
 
 
-async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+async def _chunks(response: httpx.Response, redactor: Redactor) -> AsyncIterator[bytes]:
+    redact = redactor.stream()
     with _as_our_error():
         async for chunk in response.aiter_bytes():
-            yield chunk
+            if chunk and (clean := redact(chunk)):
+                yield clean
+    if rest := redact(b""):
+        yield rest
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qualify.base.text import Redactor
+from qualify.base.redaction import Redactor
 from qualify.evidence import events as ev
 from qualify.evidence.bodies import Packer, Unpacker
 from qualify.tools.stored import regrade

@@ -17,7 +17,7 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from qualify.base.errors import UsageError
-from qualify.base.text import Redactor
+from qualify.base.redaction import Redactor
 from qualify.evidence import Evidence, Journal
 from qualify.evidence import events as ev
 from qualify.run.options import Options

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import trustme
 
-from qualify.base.text import Redactor
+from qualify.base.redaction import Redactor
 from qualify.run.conduct import conduct
 from qualify.run.options import Options
 from qualify.upstreams.http import HttpUpstream

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from qualify import UsageError
-from qualify.base.process import OUTPUT_CAP_BYTES
+from qualify.base.output import OUTPUT_CAP_BYTES
 from qualify.evidence import events as ev
 from qualify.run.lifecycle import DRAIN_S
 from qualify.run.options import Options

@@ -96,7 +96,7 @@ class _Arms:
             await self._arm(REPEAT)
 
     async def _arm(self, arm: str) -> None:
-        run, relay = self._run, ByteRelay(self._upstream, self._key, self._run.setup.redactor, self._run.clock)
+        run, relay = self._run, ByteRelay(self._upstream, self._key, self._run.clock)
         if run.stopping:
             return
         run.step(f"{arm} arm")

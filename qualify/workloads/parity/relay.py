@@ -10,7 +10,6 @@ from starlette.types import Receive, Scope, Send
 from qualify.base.clock import Clock
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
-from qualify.base.text import Redactor
 from qualify.base.web import authenticate, error_response, read_body
 from qualify.gateway.relay import MAX_STREAM_BYTES
 from qualify.upstreams.protocol import Incoming, Outgoing, Upstream
@@ -18,9 +17,9 @@ from qualify.wire import locate
 
 
 class ByteRelay:
-    def __init__(self, upstream: Upstream, key: str, redactor: Redactor, clock: Clock) -> None:
+    def __init__(self, upstream: Upstream, key: str, clock: Clock) -> None:
         self.calls: list[Json] = []
-        self._upstream, self._names, self._redactor, self._clock = upstream, {key: "raw"}, redactor, clock
+        self._upstream, self._names, self._clock = upstream, {key: "raw"}, clock
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -39,7 +38,7 @@ class ByteRelay:
             with suppress(HttpError):  # The client sees the reply stop short, as it would without us.
                 async for chunk in incoming.chunks:
                     seen.extend(chunk if len(seen) < MAX_STREAM_BYTES else b"")
-                    yield self._redactor.data(chunk)
+                    yield chunk
 
         try:
             async with self._upstream.open(outgoing) as incoming:

@@ -1,0 +1,77 @@
+"""Keeping keys out of everything that is stored, shown or passed on. All redaction is done here."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from urllib.parse import quote
+
+REDACTED = "[redacted]"
+# Local servers take keys such as "x", "ollama" or "00000000". Blanking those out would corrupt words and numbers.
+_PLACEHOLDER = re.compile(r".{0,7}|[a-z_]{0,24}|[0-9]{0,19}|(.)\1*")
+
+
+def is_distinctive(secret: str) -> bool:
+    return not _PLACEHOLDER.fullmatch(secret)
+
+
+class Redactor:
+    """Replaces secrets, also where JSON or a URL has escaped them."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        forms: set[str] = set()
+        self._words = []
+        for secret in secrets:
+            if is_distinctive(secret):
+                escaped = json.dumps(secret)[1:-1]
+                forms |= {secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
+            elif len(secret) > 3:
+                self._words.append(re.compile(rf"(?<![\w-]){re.escape(secret)}(?![\w-])"))
+        self._forms = sorted(forms, key=len, reverse=True)
+        self._byte_forms = [form.encode(errors="surrogateescape") for form in self._forms]
+
+    def text(self, text: str, replacement: str = REDACTED) -> str:
+        for form in self._forms:
+            text = text.replace(form, replacement)
+        return text
+
+    def error(self, text: str) -> str:
+        """An error may echo the key, so here even one that looks like a placeholder goes."""
+        for word in self._words:
+            text = word.sub(REDACTED, text)
+        return self.text(text)
+
+    def error_body(self, data: bytes) -> bytes:
+        """Where it is JSON, only its strings change."""
+        text = data.decode("latin-1")
+        if not text.lstrip().startswith(("{", "[")):
+            return self.error(text).encode("latin-1")
+        return re.sub(r'"(?:[^"\\]|\\.)*+"?', lambda string: self.error(string[0]), text).encode("latin-1")
+
+    def data(self, data: bytes) -> bytes:
+        for form in self._byte_forms:
+            data = data.replace(form, REDACTED.encode())
+        return data
+
+    def stream(self) -> Callable[[bytes], bytes]:
+        """A function to give each chunk to, and at the end an empty one. A secret may span any number of chunks.
+
+        Only what may be the start of one is held back, so the rest is not delayed.
+        """
+        held = b""
+
+        def feed(chunk: bytes) -> bytes:
+            nonlocal held
+            data = self.data(held + chunk)
+            cut = min((_start_of(form, data) for form in self._byte_forms if chunk), default=len(data))
+            held = data[cut:]
+            return data[:cut]
+
+        return feed
+
+
+def _start_of(form: bytes, data: bytes) -> int:
+    """Where the longest end of the data begins that the form could continue."""
+    at = data.find(form[:1], max(0, len(data) - len(form) + 1))
+    while at >= 0 and not form.startswith(data[at:]):
+        at = data.find(form[:1], at + 1)
+    return len(data) if at < 0 else at
