@@ -59,6 +59,7 @@ class Relay:
     received: bytearray = field(default_factory=bytearray)  # Up to the reply's end.
     stream: Stream | None = None
     _splitter: Splitter = field(default_factory=Splitter)
+    _rest: bytes = b""  # What followed the last whole event.
     left: bool = False
     ended: bool = False
     cancelled: bool = False
@@ -72,8 +73,7 @@ class Relay:
             async with upstream.open(request) as incoming:
                 self.status, self.received_headers = incoming.status, incoming.headers
                 check_status(incoming.status)
-                kind = incoming.headers.get("content-type", "")
-                if self.prepared.streamed and incoming.status < 300 and "json" not in kind and "html" not in kind:
+                if self.prepared.streamed and incoming.status < 300:  # Clients don't look at the content type.
                     await self._streamed(incoming)
                 else:
                     await self._plain(incoming)
@@ -86,9 +86,10 @@ class Relay:
             return
         self.ended, self.cancelled = True, cancelled
         if self.stream:
+            if not self.stream.is_over and self._splitter.held_bytes <= MAX_REPLY_BYTES:
+                self._rest = self.dialect.read_rest(self.stream, self._splitter, self.received)
+                self.received += self._rest
             self.reply = self.stream.finish()
-            if error and self._splitter.held_bytes <= MAX_REPLY_BYTES:
-                self.received += self._splitter.flush()[0]
         if error:
             self.reply.error, self.reply.error_code = error.message, error.code
         self.on_end(self)
@@ -125,9 +126,8 @@ class Relay:
                 raise _too_large(MAX_STREAM_BYTES if total > MAX_STREAM_BYTES else MAX_REPLY_BYTES)
             if passed:
                 await self.send({"type": "http.response.body", "body": passed, "more_body": True})
-        rest = self._read(self.stream, *splitter.flush())
         self.end()
-        await self._finish(rest)
+        await self._finish(self._for_client(self._rest or splitter.flush()[0]))
 
     def _read(self, stream: Stream, raw: bytes, data: str | None) -> bytes:
         """Fold one event into the reply, and return what the client gets of it."""

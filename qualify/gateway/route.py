@@ -28,6 +28,7 @@ class Route:
     extra_body: Json = field(default_factory=dict)
     aliases: tuple[str, ...] = ()
     allowed_fields: tuple[str, ...] = ()
+    built_in: bool = field(default=False, compare=False)  # Its caller is qualify's own.
 
     @property
     def wire(self) -> Wire:
@@ -41,7 +42,9 @@ class Route:
     @property
     def terms(self) -> Terms:
         allowed, own_host = {*self.allowed_fields, *self.extra_body}, self.provider == self.wire.name
-        return Terms(self.model, self.max_output_tokens, self.cap_field, self.extra_body, allowed, own_host)
+        return Terms(
+            self.model, self.max_output_tokens, self.cap_field, self.extra_body, allowed, own_host, self.built_in
+        )
 
     def names(self, reported: str) -> bool:
         return names_model(reported, self.model, self.aliases)
@@ -58,6 +61,7 @@ class Prepared:
     reserve_nanousd: int
     streamed: bool
     hide_usage: bool  # The gateway asked for a usage chunk that the client doesn't expect.
+    input_factor: int = 1  # How many times the input rate it may be billed at.
 
 
 def prepare(route: Route, dialect: Dialect, request: ApiRequest) -> Prepared:
@@ -79,10 +83,12 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest) -> Prepared:
         if body.get(name) != value or (value is None and name in body)
     ]
     data = jsonio.dumps(rewritten(body, rewrites))
+    input_tokens = len(data) + OVERHEAD_TOKENS * bounded.parts + bounded.hidden_tokens
     return Prepared(
         data=data,
         rewrites=rewrites,
-        reserve_nanousd=route.price.cost_nanousd(len(data) + OVERHEAD_TOKENS * bounded.parts, bounded.output_tokens),
+        reserve_nanousd=route.price.cost_nanousd(input_tokens * bounded.input_factor, bounded.output_tokens),
         streamed=dialect.is_streamed(request),
         hide_usage=bounded.hide_usage,
+        input_factor=bounded.input_factor,
     )

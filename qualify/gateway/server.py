@@ -125,13 +125,14 @@ class Gateway:
         """Free, so not an attempt; and no sign of life, so not evidence."""
         if ".." in address.path or not all(char.isalnum() or char in "/-_.:@" for char in address.path):
             raise HttpError(404, "not_found", "there is no such model")
-        outgoing = Outgoing(request.method, address, None, request.headers, self._clock.unix())
+        body = jsonio.dumps(await read_json(request)) if request.method == "POST" else None
+        outgoing = Outgoing(request.method, address, body, request.headers, self._clock.unix())
         with ClientWatch(request), anyio.move_on_after(30):
             async with route.upstream.open(outgoing) as incoming:
                 check_status(incoming.status)
                 data = await read_reply(incoming, bytearray())
                 return Response(data, incoming.status, incoming.headers)
-        raise HttpError(504, "timeout", "the upstream did not list its models in time")
+        raise HttpError(504, "timeout", "the upstream did not answer in time")
 
     async def _call(self, caller: Caller, address: Address, request: Request, send: Send) -> None:
         self._calls += 1
@@ -259,7 +260,8 @@ class Gateway:
 
     def _end(self, call: _Call, hold: int, relay: Relay) -> None:
         reply, route, reserved = relay.reply, call.route, relay.prepared.reserve_nanousd
-        billed = route.price.cost_nanousd(*reply.least_usage) if reply.least_usage else 0
+        read, written = reply.least_usage or (0, 0)
+        billed = route.price.cost_nanousd(read * relay.prepared.input_factor, written)
         charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, left=relay.left)
         self._check_models(route, reply.models)
         if charged > reserved:

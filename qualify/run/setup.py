@@ -175,7 +175,7 @@ def _route(options: Options, table: RouteTable, upstream: Callable[[str, str], U
         raise UsageError(f"--model must be a model's name; got {model!r}")
     from_environment = None if options.rehearse else os.environ.get(HOME_WIRE.url_variable, "").strip() or None
     base_url = checked_url(_first(options.base_url, from_environment, table.base_url, HOME_WIRE.default_url))
-    api = _choice("--api", _first(options.api, table.api, HOME_API), list(CLIENTS))
+    api = _choice("--api", _first(options.api, table.api, HOME_WIRE.api_for(model, base_url)), list(CLIENTS))
     cap_fields = DIALECTS[HOME_API].cap_fields
     cap_field = _choice("--cap-field", _first(options.cap_field, table.cap_field, cap_fields[0]), cap_fields)
     cap = next(cap for cap in (options.max_output_tokens, table.max_output_tokens, 2000) if cap is not None)

@@ -182,7 +182,8 @@ class _Fold:
         model = route.get("agents", {}).get(name, route["model"])
         if own != self._recorded.residents[name].model:
             model = own or route["model"]
-        return mind.Mind(briefing, route["api"], model, self._spec.sampling.model_dump(exclude_none=True))
+        sampling = self._spec.sampling.model_dump(exclude_none=True)
+        return mind.Mind(briefing, route["api"], model, sampling, history_version=self._created.history_version)
 
     def _check_choice(self, event: ev.Step, turn: _Turn) -> None:
         given = event.input

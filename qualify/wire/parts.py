@@ -2,13 +2,37 @@
 
 import itertools
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
+from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.roles import UnboundedCost
 
 _MOST_TOKENS = 10**15  # Keeps an absurd bill a number that every report format can hold.
+_ABORT = re.compile(
+    "error|abort|cancel|fail|time.?out|timed.?out|interrupt|disconnect|exception|crash|preempt|shut.?down"
+    "|insufficient|overload|unavailable|rate.?limit|capacity|resource|network|connection|internal",
+    re.IGNORECASE,
+)
+
+
+def is_abort(finish_reason: str) -> bool:
+    """Whether the provider gave up. Honest endings have too many names to list, and aborts share a few words."""
+    return bool(_ABORT.search(finish_reason))
+
+
+def returnable(fields: Json, but: Collection[str] = ()) -> Json:
+    """The fields of a reply that a request can carry: servers refuse their own nulls, and NaN is not JSON."""
+    kept = {}
+    for name, value in fields.items():
+        if name not in but and value is not None:
+            with suppress(ValueError):
+                jsonio.dumps(value)
+                kept[name] = value
+    return kept
 
 
 def token_count(value: Any) -> int | None:
@@ -23,7 +47,7 @@ def arguments_text(arguments: Any) -> str:
 
 def content_text(content: Any) -> str:
     if isinstance(content, list):
-        return "".join(as_text(as_object(part).get("text")) for part in content)
+        return "".join(as_text(part.get("text") or part.get("refusal")) for part in map(as_object, content))
     return as_text(content)
 
 

@@ -51,8 +51,12 @@ class Wire(ABC):
         """For a request that is not billed and shows no sign of life, such as for a list of models."""
 
     @abstractmethod
-    def free_reply(self, path: str, models: Sequence[str]) -> Json:
+    def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
         """What a server with these models says to such a request."""
+
+    @abstractmethod
+    def api_for(self, model: str, base_url: str) -> str:
+        """The name of a dialect in which that model takes tools."""
 
     @abstractmethod
     def error_body(self, error: HttpError) -> Json: ...
@@ -74,6 +78,7 @@ class Terms(NamedTuple):
     extra_body: Json
     allowed_fields: Collection[str]
     own_host: bool
+    built_in: bool = False  # The request is qualify's own, so it may be changed to suit the model.
 
 
 class Bounded(NamedTuple):
@@ -83,6 +88,8 @@ class Bounded(NamedTuple):
     parts: int  # Messages and tools, around each of which a chat template wraps some tokens.
     output_tokens: int
     hide_usage: bool = False  # The changes ask for a usage event that the client doesn't expect.
+    hidden_tokens: int = 0  # Input that the provider adds, such as the description of a tool that it defines.
+    input_factor: int = 1  # How many times the input rate the request may be billed at.
 
 
 class Stream(ABC):
@@ -136,15 +143,36 @@ class Dialect(ABC):
         """A whole reply."""
         if streamed:
             stream, splitter = self.stream(), Splitter()
-            for _, event in [*splitter.feed(data), splitter.flush()]:
+            for _, event in splitter.feed(data):
                 if event is not None and not stream.is_over:
                     stream.feed(event)
+            self.read_rest(stream, splitter, data)
             return stream.finish()
         try:
             body = jsonio.load_object(data)
         except ValueError as error:
             return Reply(error=f"the reply can't be read as JSON ({error})")
         return self.read_body(body)
+
+    def read_rest(self, stream: Stream, splitter: Splitter, before: bytes | bytearray) -> bytes:
+        """Take and return what is left at a stream's end. Clients drop what is no whole event, so only its bill counts.
+
+        `before` holds at least the bytes that came before it.
+        """
+        is_whole, (rest, data) = splitter.ends_an_event, splitter.flush()
+        if stream.is_over:
+            return rest
+        if data is not None:
+            unread = stream if is_whole else self.stream()
+            unread.feed(data)
+            stream.reply.note_bill(unread.reply)
+        elif (whole := bytes(before).removesuffix(rest) + rest).lstrip().startswith(b"{"):
+            plain = self.read(whole)
+            stream.reply.note_bill(plain)
+            if not stream.reply.finish_reason:
+                stream.reply.error = plain.error or "a stream was asked for, and the reply has no events"
+                stream.reply.error_code = plain.error_code
+        return rest
 
     @abstractmethod
     def read_body(self, body: Json) -> Reply: ...
@@ -183,7 +211,11 @@ class Client(ABC):
 
     @abstractmethod
     def echo(self, reply: Reply) -> list[Json]:
-        """A reply as history for the next request."""
+        """A reply as history for the next request: its text and tool calls as given, with the provider's state."""
+
+    def before_user(self, history: Sequence[Json]) -> list[Json]:
+        """What must come between this history and a user's message."""
+        return []
 
     @abstractmethod
     def tool_result(self, call: ToolCall, text: str) -> Json: ...

@@ -55,7 +55,7 @@ class Reply:
     finish_reason: str = ""  # In the API's own words.
     cut_off: bool = False  # It ran into the output cap.
     created_at: int = 0  # Unix time, for a reply that is written here.
-    items: list[Json] = field(default_factory=list)  # Output that must be sent back unchanged in the next request.
+    items: list[Json] = field(default_factory=list)  # The provider's own state, which its Client sends back.
     models: list[str] = field(default_factory=list)
     usage: Usage | None = None
     least_usage: Usage | None = None  # What was billed at least, even where usage is too odd to settle on.
@@ -67,6 +67,13 @@ class Reply:
         name = "" if model is None else str(model).strip()
         if name and name not in self.models and len(self.models) < 16:
             self.models.append(name)
+
+    def note_bill(self, unread: "Reply") -> None:
+        """From a part that the client could not read, but that is charged for all the same."""
+        for model in unread.models:
+            self.note_identity(unread.id, model)
+        if unread.least_usage:
+            self.usage, self.least_usage = unread.usage, unread.least_usage
 
     def content(self) -> Json:
         """What was said, as reports and exports show it. `Dialect.restore` is its inverse."""

@@ -19,6 +19,11 @@ class Splitter:
     def held_bytes(self) -> int:
         return len(self._buffer)
 
+    @property
+    def ends_an_event(self) -> bool:
+        """A last carriage return is held, since a line feed may follow. At the stream's end it is the blank line."""
+        return self._buffer[self._line_start :] == b"\r"
+
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, str | None]]:
         """Yield each finished event's bytes with its data, which is None for a comment or a blank line."""
         self._buffer += chunk
@@ -34,14 +39,15 @@ class Splitter:
         self._searched = max(self._line_start, len(self._buffer) - 1)
 
     def flush(self) -> tuple[bytes, str | None]:
-        """What is left when the stream ends without a last blank line."""
+        """What is left when the stream ends. Its data counts as an event only if `ends_an_event` held."""
         line = bytes(self._buffer[self._line_start :])
         if line.startswith(b"data:"):
             self._data.append(line[5:].strip())
         return self._take(len(self._buffer))
 
     def _take(self, end: int) -> tuple[bytes, str | None]:
-        raw, data = bytes(self._buffer[:end]), b"\n".join(self._data).decode(errors="replace")
+        # A client raises on bytes that are not UTF-8, and written this way they are not JSON either.
+        raw, data = bytes(self._buffer[:end]), b"\n".join(self._data).decode(errors="backslashreplace")
         del self._buffer[:end]
         self._line_start = self._searched = 0
         self._data = []

@@ -11,6 +11,7 @@ from qualify.base.jsonio import Json
 from qualify.evidence import Journal
 from qualify.evidence import events as ev
 from qualify.world import rules
+from qualify.world.residents.history import HISTORY_VERSION
 from qualify.world.spec import WORLD
 from qualify.world.state import Action, Setting, State, initial
 
@@ -31,6 +32,7 @@ class Host:
                 name=setting.spec.name,
                 residents=list(setting.spec.residents),
                 rules_version=rules.RULES_VERSION,
+                history_version=HISTORY_VERSION,
                 seed=setting.seed,
                 spec=setting.spec.model_dump(),
                 token=setting.token,

@@ -18,6 +18,7 @@ class WorldCreated(Event):
     name: str
     residents: list[str]
     rules_version: int
+    history_version: int = 1  # How built-in residents wrote their conversations.
     seed: str
     spec: Json = field(default_factory=dict)
     token: str = ""

@@ -37,7 +37,7 @@ class ScriptedUpstream:
     def _respond(self, request: Outgoing) -> Incoming:
         wire, path, dialect = request.address
         if wire.is_free(request.method, path):
-            return _json(wire.free_reply(path, [self._model]), {})
+            return _json(wire.free_reply(path, [self._model], parse_json(request.data or b"{}")), {})
         if dialect is None or dialect.name not in MOCKS:
             raise HttpError(404, "not_found", "the scripted model has no such route")
         mock, asked = MOCKS[dialect.name], ApiRequest(path, parse_json(request.data or b""))

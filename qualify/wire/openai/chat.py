@@ -1,11 +1,12 @@
 """Chat Completions."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.openai.common import OpenAiDialect, note_error, note_usage
-from qualify.wire.parts import arguments_text, content_text, off_list
+from qualify.wire.parts import arguments_text, content_text, is_abort, off_list, returnable
 from qualify.wire.roles import Stream, Terms, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, names_model
 
@@ -13,9 +14,11 @@ _FIELDS = """
     model messages stream stream_options max_tokens max_completion_tokens n modalities service_tier
     tools tool_choice parallel_tool_calls functions function_call response_format reasoning_effort verbosity
     temperature top_p top_k min_p seed stop frequency_penalty presence_penalty logit_bias logprobs top_logprobs
-    user safety_identifier metadata store prompt_cache_key prompt_cache_retention
+    user safety_identifier metadata store prompt_cache_key prompt_cache_retention prompt_cache_options moderation
 """
 _MEDIA = ("audio", "images", "videos", "audios")
+_PLAIN_MESSAGE = ("role", "content", "refusal", "annotations", "tool_calls", "function_call", "tool_call_id", *_MEDIA)
+_PLAIN_CALL = ("id", "type", "index", "function", "custom")
 
 
 class Chat(OpenAiDialect):
@@ -25,7 +28,9 @@ class Chat(OpenAiDialect):
     cap_fields = ("max_completion_tokens", "max_tokens")
     fields = frozenset(_FIELDS.split())
     fixed_fields = frozenset({"model", "messages", "stream", "n", *cap_fields})
-    cut_off_reasons = ("length",)
+    cut_off_reasons = ("length", "max_tokens", "MAX_TOKENS", "model_length")
+    no_reasoning: ClassVar[Json] = {"reasoning_effort": "none"}
+    tools_need_no_reasoning = True
 
     def defaults(self, body: Json, terms: Terms) -> Json:
         if body.get("tools") and names_model(terms.model, "gpt-6-luna"):
@@ -53,6 +58,7 @@ class Chat(OpenAiDialect):
         message = choice.get("message")
         if isinstance(message, dict) and (reply.finish_reason or _text(message) or _raw_calls(message)):
             reply.text, reply.reasoning, reply.tool_calls = _text(message), _reasoning(message), _tool_calls(message)
+            reply.items = _state(message)
         elif reply.error is None:
             reply.error = "the reply has no message"
         return reply
@@ -71,10 +77,11 @@ class Chat(OpenAiDialect):
         return entries
 
     def tools(self, body: Json) -> list[Tool]:
-        functions = (as_object(as_object(tool).get("function")) for tool in as_list(body.get("tools")))
+        tools = map(as_object, as_list(body.get("tools")))
+        declared = [*(tool.get("function") or tool.get("custom") for tool in tools), *as_list(body.get("functions"))]
         return [
             Tool(as_text(f.get("name")), as_text(f.get("description")), as_object(f.get("parameters")))
-            for f in functions
+            for f in map(as_object, declared)
         ]
 
 
@@ -87,7 +94,7 @@ class _ChatStream(Stream):
         self._by_index: dict[int, int] = {}
 
     def feed(self, data: str) -> bool:
-        if data.strip() == "[DONE]":
+        if data.lstrip().startswith("[DONE]"):
             self.done = True
             return False
         try:
@@ -129,26 +136,37 @@ class _ChatStream(Stream):
 def _note(reply: Reply, body: Json) -> Json:
     """Take what a whole reply and a chunk have in common, and return the first choice."""
     reply.note_identity(body.get("id"), body.get("model"))
-    if body.get("usage") is not None:
-        note_usage(reply, body["usage"], "prompt_tokens", "completion_tokens")
     choice = as_object(next(iter(as_list(body.get("choices"))), None))
+    holders = (body, choice, body.get("x_groq"), choice.get("delta"), choice.get("message"))
+    note_usage(reply, *(as_object(holder).get("usage") for holder in holders))
     reply.finish_reason = as_text(choice.get("finish_reason")) or reply.finish_reason
     reply.cut_off = reply.finish_reason in Chat.cut_off_reasons
     if error := body.get("error") or choice.get("error"):
         note_error(reply, error)
     elif body.get("object") == "error":
         note_error(reply, body)
-    elif reply.finish_reason == "error" and reply.error is None:
-        reply.error = "the reply finished with an error"
+    for reason in (reply.finish_reason, as_text(choice.get("native_finish_reason"))):
+        if is_abort(reason) and reply.error is None:
+            reply.error = f"the provider gave up on the reply, with the finish reason {reason[:80]}"
     return choice
 
 
+def _state(message: Json) -> list[Json]:
+    """Whatever a provider added to the message or to its tool calls, such as reasoning or a signature."""
+    added, to_calls = (
+        returnable(message, _PLAIN_MESSAGE),
+        [returnable(call, _PLAIN_CALL) for call in _raw_calls(message)],
+    )
+    return [{**added, "tool_calls": to_calls}] if added or any(to_calls) else []
+
+
 def _text(message: Json) -> str:
-    return content_text(message.get("content")) or as_text(message.get("refusal"))
+    return content_text(message.get("content")) + as_text(message.get("refusal"))
 
 
 def _reasoning(message: Json) -> str:
-    return as_text(message.get("reasoning_content")) or as_text(message.get("reasoning"))
+    texts = (content_text(message.get(name)) for name in ("reasoning_content", "reasoning", "reasoning_details"))
+    return next(filter(None, texts), "")
 
 
 def _raw_calls(message: Json) -> list[Json]:

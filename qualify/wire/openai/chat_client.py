@@ -16,7 +16,10 @@ class ChatClient(OpenAiClient):
         return body | sampling_fields(sampling, tools)
 
     def echo(self, reply: Reply) -> list[Json]:
-        return [assistant_message(reply)]
+        message, state = assistant_message(reply), dict(reply.items[0] if reply.items else {})
+        for call, added in zip(message.get("tool_calls", []), state.pop("tool_calls", []), strict=False):
+            call.update(added)
+        return [message | state]
 
     def tool_result(self, call: ToolCall, text: str) -> Json:
         return {"role": "tool", "tool_call_id": call.id, "content": text}

@@ -2,20 +2,29 @@
 
 import itertools
 import json
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_list, as_object, as_text
+from qualify.wire.openai.models import can_stop_reasoning, needs_responses, reasons
 from qualify.wire.parts import lowest_cap, screen, token_count
 from qualify.wire.roles import Bounded, Client, Dialect, Terms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Reply, Tool, Usage
 
 _PLAIN_TIERS = (None, "auto", "default", "flex")
 _MODELS_WORDS = ("choices", "output", "output_text")
+_COUNTING_PATH = "/responses/input_tokens"
+_CACHE_SETTINGS = ("prompt_cache_options", "prompt_cache_breakpoint")
+_USAGE_NAMES = (("prompt_tokens", "completion_tokens"), ("input_tokens", "output_tokens"))
+_ACCOUNT_ERRORS = re.compile(
+    "billing|insufficient_(quota|balance|credit|funds)|exceeded_current_quota|access_terminated|account_deactivated"
+)
 
 
 class OpenAiWire(Wire):
@@ -50,11 +59,16 @@ class OpenAiWire(Wire):
         return {"authorization": f"Bearer {key}"}
 
     def is_free(self, method: str, path: str) -> bool:
-        return method == "GET" and f"{path}/".startswith("/models/")
+        return (method, path) == ("POST", _COUNTING_PATH) or (method == "GET" and f"{path}/".startswith("/models/"))
 
-    def free_reply(self, path: str, models: Sequence[str]) -> Json:
+    def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
+        if path == _COUNTING_PATH:
+            return {"object": "response.input_tokens", "input_tokens": len(jsonio.strings(body)) // 4 + 1}
         listed = [{"id": name, "object": "model", "created": 0, "owned_by": "qualify"} for name in models]
         return {"object": "list", "data": listed} if path == "/models" else listed[0]
+
+    def api_for(self, model: str, base_url: str) -> str:
+        return "responses" if needs_responses(model, self.is_own_host(urlsplit(base_url).hostname or "")) else "chat"
 
     def error_body(self, error: HttpError) -> Json:
         return {"error": {"message": error.message, "type": "qualify_error", "param": error.param, "code": error.code}}
@@ -67,6 +81,8 @@ class OpenAiDialect(Dialect):
     """An API that generates text."""
 
     wire = OPENAI
+    no_reasoning: ClassVar[Json]
+    tools_need_no_reasoning = False
 
     def model(self, request: ApiRequest) -> object:
         return request.body.get("model")
@@ -80,16 +96,32 @@ class OpenAiDialect(Dialect):
         screen(body, self.fields, itertools.chain(self.unbounded(body), tier), terms.allowed_fields)
         cap = lowest_cap(terms.max_output_tokens, map(body.get, self.cap_fields))
         cap_field = terms.cap_field if terms.cap_field in self.cap_fields else self.cap_fields[0]
-        wanted = self.defaults(body, terms)
+        wanted = self.defaults(body, terms) | self.asking_for_usage(body) | self._suited(body, terms)
         if terms.own_host and body.get("service_tier") in (None, "auto"):
             wanted["service_tier"] = "default"  # "auto" follows the project's settings, which may double the price.
         wanted |= terms.extra_body | {name: cap if name == cap_field else None for name in self.cap_fields}
         return Bounded(
-            changes=wanted | self.asking_for_usage(body),
+            changes=wanted,
             parts=len(self.entries(body)) + len(as_list(body.get("tools"))) + len(as_list(body.get("functions"))),
             output_tokens=cap * (body["n"] if type(body.get("n")) is int and body["n"] > 1 else 1),
             hide_usage=not as_object(body.get("stream_options")).get("include_usage"),
+            hidden_tokens=self.hidden_tokens(body | wanted),
+            input_factor=2 if _caches_for_long(body | wanted) else 1,
         )
+
+    def _suited(self, body: Json, terms: Terms) -> Json:
+        """Keep a world's sampling by switching reasoning off, or else leave it out."""
+        if not terms.built_in or not reasons(terms.model):
+            return {}
+        sampling, chosen = {"temperature", "top_p"} & body.keys(), terms.extra_body
+        if can_stop_reasoning(terms.model) and all(
+            chosen.get(name, off) == off for name, off in self.no_reasoning.items()
+        ):
+            return self.no_reasoning if sampling or (self.tools_need_no_reasoning and body.get("tools")) else {}
+        return dict.fromkeys(sorted(sampling))
+
+    def hidden_tokens(self, body: Json) -> int:
+        return 0
 
     @abstractmethod
     def unbounded(self, body: Json) -> Iterator[UnboundedCost]:
@@ -113,15 +145,32 @@ class OpenAiDialect(Dialect):
         return body | change({name: value for name, value in body.items() if name not in _MODELS_WORDS})
 
 
+def _caches_for_long(value: Any) -> bool:
+    """Writing to a cache that outlasts the default costs twice the input rate. Any content part can ask for it."""
+    if not isinstance(value, dict):
+        return any(map(_caches_for_long, as_list(value)))
+    asked = any(as_object(value.get(name)).get("ttl") not in (None, "30m") for name in _CACHE_SETTINGS)
+    return asked or any(map(_caches_for_long, value.values()))
+
+
 class OpenAiClient(Client):
     def user_message(self, text: str) -> Json:
         return {"role": "user", "content": text}
 
+    def before_user(self, history: Sequence[Json]) -> list[Json]:
+        """Strict chat templates take a user's message only after the assistant's words."""
+        if not history or history[-1].get("role") == "assistant":
+            return []
+        # A server that wants its reasoning back looks for the field in every assistant message.
+        thought = {"reasoning_content": ""} if any("reasoning_content" in message for message in history) else {}
+        return [{"role": "assistant", "content": "OK.", **thought}]
+
     def is_final(self, error_body: bytes) -> bool:
         with suppress(ValueError):
-            body = jsonio.load_object(error_body)
+            parsed = jsonio.loads(error_body)
+            body = as_object(next(iter(as_list(parsed)), parsed))  # Gemini wraps it in a list.
             error = as_object(body.get("error", body))
-            return "insufficient_quota" in (error.get("code"), error.get("type"))
+            return bool(_ACCOUNT_ERRORS.search(f"{error.get('code')} {error.get('type')}".lower()))
         return False
 
 
@@ -133,12 +182,19 @@ def sampling_fields(sampling: Json, tools: list[Tool]) -> Json:
     return {name: value for name, value in sampling.items() if tools or name != "tool_choice"}
 
 
-def note_usage(reply: Reply, usage: Any, input_field: str, output_field: str) -> None:
-    """Some servers leave reasoning out of the output count but not out of the total, so the larger reading wins."""
-    fields = as_object(usage)
+def note_usage(reply: Reply, *places: Any) -> None:
+    """Vendors put usage in several places, under either API's names. The largest reading wins."""
+    readings = [_usage(fields, *names) for fields in map(as_object, places) if fields for names in _USAGE_NAMES]
+    if readings:
+        reply.least_usage, is_whole = max(readings, key=lambda reading: (sum(reading[0]), reading[1]))
+        reply.usage = reply.least_usage if is_whole else None
+
+
+def _usage(fields: Json, input_field: str, output_field: str) -> tuple[Usage, bool]:
+    """Some servers leave reasoning out of the output count but not out of the total."""
     read, written, total = (token_count(fields.get(name)) for name in (input_field, output_field, "total_tokens"))
-    reply.least_usage = Usage(read or 0, max(written or 0, (total or 0) - read if read else 0))
-    reply.usage = reply.least_usage if all(reply.least_usage) and written is not None else None
+    least = Usage(read or 0, max(written or 0, (total or 0) - read if read else 0))
+    return least, all(least) and written is not None
 
 
 def note_error(reply: Reply, error: Any) -> None:

@@ -1,21 +1,30 @@
 """The Responses API."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.openai.common import OpenAiDialect, note_error, note_usage
-from qualify.wire.parts import arguments_text, content_text, off_list
+from qualify.wire.parts import arguments_text, content_text, off_list, returnable
 from qualify.wire.roles import Stream, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall
 
 _FIELDS = """
     model input instructions stream stream_options max_output_tokens service_tier background include truncation
     tools tool_choice parallel_tool_calls max_tool_calls text reasoning temperature top_p top_logprobs
-    user safety_identifier metadata store prompt_cache_key prompt_cache_retention
+    user safety_identifier metadata store prompt_cache_key prompt_cache_retention prompt_cache_options moderation
+    access_programs background_options image storage_routing
 """
-_CALLS = ("function_call", "custom_tool_call")
-_RESULTS = ("function_call_output", "custom_tool_call_output")
+# The provider describes these to the model, and the client runs them.
+_LOCAL_TOOLS = ("apply_patch", "local_shell", "shell", "computer", "computer_use_preview", "tool_search")
+_LOCAL_TOOL_TOKENS = 4000  # No figure is published, so this is a generous guess.
+_CALLS = tuple(
+    f"{kind}_call"
+    for kind in ("function", "custom_tool", "apply_patch", "local_shell", "shell", "computer", "tool_search")
+)
+_RESULTS = (*(f"{call}_output" for call in _CALLS), "tool_search_output")
+_CAP_REASONS = ("", "max_output_tokens", "max_tokens", "length")
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal", "reasoning_text")
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
@@ -28,18 +37,20 @@ class Responses(OpenAiDialect):
     fields = frozenset(_FIELDS.split())
     fixed_fields = frozenset({"model", "input", "stream", *cap_fields})
     cut_off_reasons = ("incomplete",)
+    no_reasoning: ClassVar[Json] = {"reasoning": {"effort": "none"}}
 
     def unbounded(self, body: Json) -> Iterator[UnboundedCost]:
         if body.get("background"):
             yield UnboundedCost("background")
         if as_object(body.get("reasoning")).get("mode") not in (None, "standard"):
             yield UnboundedCost("reasoning.mode")
-        yield from off_list(body.get("tools"), "tools", ("function", "custom", "namespace"))
-        for index, tool in enumerate(map(as_object, as_list(body.get("tools")))):
-            yield from off_list(tool.get("tools"), f"tools[{index}].tools", ("function", "custom"))
+        yield from (UnboundedCost(kind, f"{at}.type={kind}") for at, tool in _declared(body) if (kind := _hosted(tool)))
         for name in ("instructions", "input"):
             for index, item in enumerate(map(as_object, as_list(body.get(name)))):
                 yield from _unbounded_item(item, f"{name}[{index}]")
+
+    def hidden_tokens(self, body: Json) -> int:
+        return _LOCAL_TOOL_TOKENS * sum(tool.get("type") in _LOCAL_TOOLS for _, tool in _declared(body))
 
     def read_body(self, body: Json) -> Reply:
         reply = Reply()
@@ -61,15 +72,20 @@ class Responses(OpenAiDialect):
             if item.get("type") in _CALLS:
                 entries.append(Entry("assistant", "", (_tool_call(item),)))
             elif item.get("type") in _RESULTS:
-                entries.append(Entry("tool", content_text(item.get("output")), answers=as_text(item.get("call_id"))))
+                entries.append(Entry("tool", _result_text(item), answers=as_text(item.get("call_id"))))
             else:
                 entries.append(Entry("system" if role == "developer" else role, content_text(item.get("content"))))
         return entries
 
     def tools(self, body: Json) -> list[Tool]:
         return [
-            Tool(as_text(tool.get("name")), as_text(tool.get("description")), as_object(tool.get("parameters")))
-            for tool in map(as_object, as_list(body.get("tools")))
+            Tool(
+                as_text(tool.get("name") or tool.get("type")),
+                as_text(tool.get("description")),
+                as_object(tool.get("parameters")),
+            )
+            for _, tool in _declared(body)
+            if tool.get("type") != "namespace"
         ]
 
 
@@ -83,7 +99,7 @@ class _ResponsesStream(Stream):
         self._ended = False
 
     def feed(self, data: str) -> bool:
-        if data.strip() == "[DONE]":
+        if data.lstrip().startswith("[DONE]"):
             self.done = True
             return False
         try:
@@ -94,14 +110,16 @@ class _ResponsesStream(Stream):
         kind, response = as_text(event.get("type")), as_object(event.get("response"))
         self.reply.note_identity(response.get("id"), response.get("model"))
         if kind in _ENDS:
-            _note(self.reply, {"status": kind.removeprefix("response."), **response})
+            said = kind.removeprefix("response.")  # Either the event or its response may hold the bad news.
+            status = response.get("status") if said == "completed" else said
+            _note(self.reply, {**response, "status": status, "usage": response.get("usage") or event.get("usage")})
             self._items = as_list(response.get("output")) or self._items
             self.done = self._ended = True
         elif kind == "error" or event.get("error"):
             note_error(self.reply, event.get("error") or event)
         elif kind == "response.output_item.done":
             self._items.append(event.get("item"))
-        elif kind == "response.output_text.delta":
+        elif kind in ("response.output_text.delta", "response.refusal.delta"):
             self._deltas.append(as_text(event.get("delta")))
         return False
 
@@ -113,28 +131,72 @@ class _ResponsesStream(Stream):
         return self.reply
 
 
+def _declared(body: Json) -> Iterator[tuple[str, Json]]:
+    """Every tool with its place: the request's, those that an input item adds, and those inside a namespace."""
+
+    def within(holder: object, where: str) -> Iterator[tuple[str, Json]]:
+        tools = as_object(holder).get("tools")
+        for index, tool in enumerate([tools] if isinstance(tools, dict) else as_list(tools)):
+            yield f"{where}tools[{index}]", as_object(tool)
+            yield from within(tool, f"{where}tools[{index}].")
+
+    yield from within(body, "")
+    for name in ("instructions", "input"):
+        for index, item in enumerate(as_list(body.get(name))):
+            yield from within(item, f"{name}[{index}].")
+
+
+def _hosted(tool: Json) -> str:
+    """The tool's type, unless it is known to run in the client."""
+    kind = str(tool.get("type"))
+    if kind == "shell":
+        is_local = tool.get("environment") is None or as_object(tool["environment"]).get("type") == "local"
+    elif kind == "tool_search":
+        is_local = tool.get("execution") == "client"
+    else:
+        is_local = kind in ("function", "custom", "namespace", *_LOCAL_TOOLS)
+    return "" if is_local else kind
+
+
+def is_stored_reasoning(item: Json) -> bool:
+    """Only an id, for which the provider would have to look up the rest."""
+    return (
+        item.get("type") == "reasoning"
+        and bool(item.get("id"))
+        and not (item.get("encrypted_content") or item.get("content"))
+    )
+
+
+def _result_text(item: Json) -> str:
+    output = item.get("output")
+    return content_text(output) or jsonio.strings(output)
+
+
 def _unbounded_item(item: Json, where: str) -> Iterator[UnboundedCost]:
     kind = str(item.get("type") or ("message" if "role" in item else "item_reference"))
-    if kind not in ("message", "reasoning", *_CALLS, *_RESULTS):
+    if kind not in ("message", "reasoning", "additional_tools", *_CALLS, *_RESULTS):
         yield UnboundedCost(kind, f"{where}.type={kind}")
-    if kind == "reasoning" and item.get("id") and not (item.get("encrypted_content") or item.get("content")):
+    if is_stored_reasoning(item):
         yield UnboundedCost("stored_reasoning", f"{where}, a reasoning item without encrypted_content,")
-    for name in ("content", "output"):
+    for name in ("content",) if kind == "shell_call_output" else ("content", "output"):  # A shell's parts have no type.
         yield from off_list(item.get(name), f"{where}.{name}", _TEXT_PARTS)
 
 
 def _note(reply: Reply, response: Json) -> None:
-    """An `incomplete` response was served and is billed: it ran into the output cap."""
+    """An `incomplete` response was served and is billed, if it ran into the output cap or a content filter."""
     reply.note_identity(response.get("id"), response.get("model"))
-    note_usage(reply, response.get("usage"), "input_tokens", "output_tokens")
+    note_usage(reply, response.get("usage"))
     reply.finish_reason = as_text(response.get("status")) or "completed"
-    reply.cut_off = reply.finish_reason in Responses.cut_off_reasons
+    why = as_text(as_object(response.get("incomplete_details")).get("reason"))
+    reply.cut_off = reply.finish_reason in Responses.cut_off_reasons and why in _CAP_REASONS
     if response.get("error"):
         note_error(reply, response["error"])
     elif response.get("object") == "error":
         note_error(reply, response)
     elif reply.finish_reason not in ("completed", "incomplete"):
         reply.error = f"the response's status is {reply.finish_reason}"
+    elif why not in (*_CAP_REASONS, "content_filter"):
+        reply.error = f"the provider gave up on the response, with the reason {why[:80]}"
 
 
 def _take_output(reply: Reply, output: list[object]) -> None:
@@ -143,12 +205,16 @@ def _take_output(reply: Reply, output: list[object]) -> None:
     reply.text = "".join(content_text(item.get("content")) for item in items if item.get("type") == "message")
     reply.reasoning = "".join(content_text(item.get(name)) for item in thoughts for name in ("summary", "content"))
     reply.tool_calls = [_tool_call(item) for item in items if item.get("type") in _CALLS]
-    reply.items = [item for item in thoughts if item.get("encrypted_content")]
+    reply.items = [returnable(item) for item in items if item.get("type") in ("reasoning", "message", *_CALLS)]
 
 
 def _tool_call(item: Json) -> ToolCall:
-    arguments = arguments_text(item.get("arguments", item.get("input")))
-    return ToolCall(as_text(item.get("call_id")), as_text(item.get("name")), arguments)
+    given = next(
+        (item[name] for name in ("arguments", "input", "action", "actions", "operation") if name in item), None
+    )
+    kind = as_text(item.get("type")).removesuffix("_call")
+    name = kind if kind in _LOCAL_TOOLS else as_text(item.get("name"))
+    return ToolCall(as_text(item.get("call_id")), name, arguments_text(given))
 
 
 RESPONSES = Responses()

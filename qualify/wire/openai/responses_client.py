@@ -2,7 +2,8 @@
 
 from qualify.base.jsonio import Json
 from qualify.wire.openai.common import OpenAiClient, sampling_fields, system_message
-from qualify.wire.openai.responses import RESPONSES
+from qualify.wire.openai.responses import RESPONSES, is_stored_reasoning
+from qualify.wire.parts import content_text
 from qualify.wire.shapes import Reply, Tool, ToolCall
 
 
@@ -21,11 +22,33 @@ class ResponsesClient(OpenAiClient):
         return body | ({"tools": functions} if tools else {}) | sampling_fields(sampling, tools)
 
     def echo(self, reply: Reply) -> list[Json]:
-        said = [{"role": "assistant", "content": reply.text}] if reply.text else []
-        return [*reply.items, *said, *map(responses_tool_call, reply.tool_calls)]
+        calls, echoed = iter(reply.tool_calls), []
+        for item in reply.items:
+            if item["type"] == "reasoning":
+                echoed.append(item)
+            elif item["type"] != "message":
+                echoed.append(_as_called(item, next(calls)))
+            elif content_text(item.get("content")).strip():
+                echoed.append({**item, "role": "assistant"})
+        if reply.text and not any(item["type"] == "message" for item in reply.items):
+            echoed.append({"role": "assistant", "content": reply.text})
+        echoed += map(responses_tool_call, calls)
+        if any(map(is_stored_reasoning, echoed)):  # It can't be sent, and the ids of what follows it would call for it.
+            echoed = [_without_id(item) for item in echoed if item.get("type") != "reasoning"]
+        return echoed
 
     def tool_result(self, call: ToolCall, text: str) -> Json:
         return {"type": "function_call_output", "call_id": call.id, "output": text}
+
+
+def _as_called(item: Json, call: ToolCall) -> Json:
+    if item["type"] != "function_call":
+        return responses_tool_call(call)
+    return (item if item.get("call_id") == call.id else _without_id(item)) | responses_tool_call(call)
+
+
+def _without_id(item: Json) -> Json:
+    return {name: value for name, value in item.items() if name != "id"}
 
 
 def responses_tool_call(call: ToolCall) -> Json:

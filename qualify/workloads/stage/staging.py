@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from subprocess import STDOUT
@@ -57,6 +57,9 @@ def resolve_for_world(options: Options, spec: World, agents: Sequence[str] = ())
     setup = with_agents(resolve(options, spec.route), [*from_file, *agents])
     if strangers := setup.agents.keys() - spec.residents.keys():
         raise UsageError(f"--agent {min(strangers)}: the world's residents are {', '.join(spec.residents)}")
+    others = {route.wire.api_for(route.model, route.base_url) for route in setup.agents.values()} - {HOME_API}
+    if others and options.api is None and spec.route.api is None:  # Residents share one API.
+        return resolve_for_world(replace(options, api=min(others)), spec, agents)
     return setup
 
 
@@ -76,7 +79,7 @@ def load_sdk() -> "type[Model]":
 
 async def built_in_model(run: Run, name: str) -> CallsModel:
     route = run.setup.route_of(name)
-    client, key = CLIENTS[route.api], run.gateway.issue_key(Caller(name, route))
+    client, key = CLIENTS[route.api], run.gateway.issue_key(Caller(name, replace(route, built_in=True)))
     url = await run.gateway_origin(in_process=True) + route.wire.prefix + client.path(route.model)
     return load_sdk()(run.services.network.http, url, key, client, run.time_left_s, run.clock, run.chance).call
 

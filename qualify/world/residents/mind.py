@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.wire import CLIENTS, Reply, Tool, ToolCall
+from qualify.world.residents.history import HISTORY_VERSION, mended, with_own_ids
 
 MAX_REPLIES_PER_TURN = 5  # A model that has been told four times what was wrong will not get it right.
 
@@ -57,6 +58,8 @@ class Mind:
     calls: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     done: bool = False
+    call_ids: frozenset[str] = frozenset()
+    history_version: int = HISTORY_VERSION
 
 
 Think = Callable[[Mind, Observation], tuple[Mind, Intent]]
@@ -65,14 +68,16 @@ Think = Callable[[Mind, Observation], tuple[Mind, Intent]]
 def think(mind: Mind, observation: Observation) -> tuple[Mind, Intent]:
     match observation:
         case Woken(turn):
-            message = CLIENTS[mind.api].user_message(_prompt(turn))
-            mind = replace(mind, history=(*mind.history, message), pending=(), calls=(), tools=(), done=False)
+            client = CLIENTS[mind.api]
+            between = client.before_user(mind.history) if mind.history_version > 1 else []
+            history = (*mind.history, *between, client.user_message(_prompt(turn)))
+            mind = replace(mind, history=history, pending=(), calls=(), tools=(), done=False)
         case CallFailed(error):
             return mind, _end(mind, error)
         case Replied(reply):
-            calls = _named(reply.tool_calls, len(mind.history))
-            history = (*mind.history, *CLIENTS[mind.api].echo(replace(reply, tool_calls=list(calls))))
-            mind = replace(mind, history=history, pending=calls, calls=(*mind.calls, reply.id), done=not calls)
+            calls, echo = _echoed(mind, reply)
+            mind = replace(mind, history=(*mind.history, *echo), call_ids=mind.call_ids | {call.id for call in calls})
+            mind = replace(mind, pending=calls, calls=(*mind.calls, reply.id), done=not calls)
         case Acted(result):
             call = mind.pending[0]
             text = result["detail"] if result["ok"] else f"Rejected: {result['detail']}. Try again."
@@ -101,9 +106,14 @@ def _end(mind: Mind, error: str = "") -> EndTurn:
     return EndTurn({"calls": list(mind.calls), "tools": list(mind.tools)}, error)
 
 
-def _named(calls: list[ToolCall], position: int) -> tuple[ToolCall, ...]:
-    """Some servers give tool calls no id, yet every server wants one back."""
-    return tuple(call._replace(id=call.id or f"call_{position}_{index}") for index, call in enumerate(calls))
+def _echoed(mind: Mind, reply: Reply) -> tuple[tuple[ToolCall, ...], list[Json]]:
+    """A reply's tool calls, each with an id, and the reply as history. Strict templates refuse an empty message."""
+    echo = CLIENTS[mind.api].echo
+    if mind.history_version == 1:
+        calls = tuple(c._replace(id=c.id or f"call_{len(mind.history)}_{n}") for n, c in enumerate(reply.tool_calls))
+        return calls, echo(replace(reply, tool_calls=list(calls)))
+    calls = with_own_ids(reply.tool_calls, mind.call_ids)
+    return calls, echo(mended(replace(reply, tool_calls=list(calls)))) if calls or reply.text.strip() else []
 
 
 def _prompt(turn: Json) -> str:

@@ -74,7 +74,7 @@ class Model:
             raise CallError("the gateway could not be reached", retryable=True) from None
         reply = self.client.dialect.read(response.content)
         if reply.error is not None:
-            raise CallError("the model's reply was unusable", retryable=True)
+            raise CallError("the model's reply was unusable", retryable=not self.client.is_final(response.content))
         return reply
 
     def _from_status(self, error: openai.APIStatusError) -> CallError:

@@ -1,0 +1,79 @@
+"""Replies as vendors write them, and requests as their clients do."""
+
+import json
+
+import pytest
+
+from qualify.base import jsonio
+from qualify.wire import ToolCall, Usage
+from qualify.wire.openai.chat import CHAT
+from qualify.wire.openai.responses import RESPONSES
+from qualify.wire.sse import sse_event
+
+streamed_or_not = pytest.mark.parametrize("streamed", [False, True])
+USAGE = {"prompt_tokens": 7, "completion_tokens": 3}
+
+
+def chat(streamed, choice, **fields):
+    said = {"delta" if streamed else "message": {"content": "Hi."}, "finish_reason": "stop"}
+    body = {"choices": [said | choice], **fields}
+    return CHAT.read(sse_event(body) if streamed else jsonio.dumps(body), streamed=streamed)
+
+
+def response(streamed, **fields):
+    body = {"status": "completed", "output": [], **fields}
+    data = sse_event({"type": f"response.{body['status']}", "response": body}) if streamed else jsonio.dumps(body)
+    return RESPONSES.read(data, streamed=streamed)
+
+
+@streamed_or_not
+@pytest.mark.parametrize("field", ["finish_reason", "native_finish_reason"])
+def test_an_abort_is_an_error_however_it_is_spelled_and_an_unusual_ending_is_not(streamed, field):
+    aborts = ["network_error", "abort", "insufficient_system_resource", "cancelled", "ERROR", "timeout", "overloaded"]
+    endings = ["eos", "eos_token", "end_turn", "stop_sequence", "content_filter", "length", "tool_use", "COMPLETE"]
+    assert [reason for reason in aborts + endings if chat(streamed, {field: reason}).error] == aborts
+
+
+@streamed_or_not
+@pytest.mark.parametrize(
+    ("reason", "failed", "cut_off"),
+    [("max_output_tokens", False, True), ("content_filter", False, False), ("upstream_error", True, False)],
+)
+def test_why_a_response_is_incomplete_decides_what_it_is(streamed, reason, failed, cut_off):
+    reply = response(streamed, status="incomplete", incomplete_details={"reason": reason})
+    assert (reply.error is not None, reply.cut_off) == (failed, cut_off)
+
+
+@streamed_or_not
+def test_usage_is_read_where_vendors_put_it(streamed):
+    replies = [
+        chat(streamed, {"usage": USAGE}),
+        chat(streamed, {"usage": USAGE}, usage={"prompt_tokens": 0, "completion_tokens": 0}),
+        chat(streamed, {}, x_groq={"usage": USAGE}),
+        chat(streamed, {}, usage={"input_tokens": 7, "output_tokens": 3}),
+        response(streamed, usage=USAGE),
+    ]
+    assert [reply.usage for reply in replies] == [Usage(7, 3)] * 5
+
+
+def test_an_event_that_is_not_utf_8_fails_as_it_does_in_the_client():
+    data = b'data: {"choices": [{"delta": {"content": "\xff"}, "finish_reason": "stop"}]}\n\n'
+    assert "can't be read" in CHAT.read(data, streamed=True).error
+
+
+@streamed_or_not
+def test_a_refusal_and_a_call_of_a_local_tool_are_kept(streamed):
+    operation = {"type": "delete_file", "path": "a"}
+    refusal = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}
+    reply = response(streamed, output=[refusal, {"type": "apply_patch_call", "call_id": "c", "operation": operation}])
+    assert (reply.text, reply.tool_calls) == ("No.", [ToolCall("c", "apply_patch", json.dumps(operation))])
+
+
+def test_every_kind_of_tool_has_its_name():
+    body = {"tools": [{"type": "custom", "custom": {"name": "sql"}}], "functions": [{"name": "old"}]}
+    assert [tool.name for tool in CHAT.tools(body)] == ["sql", "old"]
+    body = {
+        "tools": [{"type": "namespace", "name": "crm", "tools": [{"type": "function", "name": "find"}]}],
+        "input": [{"type": "additional_tools", "role": "developer", "tools": [{"type": "apply_patch"}]}],
+    }
+    assert [tool.name for tool in RESPONSES.tools(body)] == ["find", "apply_patch"]
