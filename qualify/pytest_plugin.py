@@ -104,6 +104,8 @@ class _Owner:
         spent = f"{dollars(report.budget.committed_usd)} of {dollars(report.budget.limit_usd)} committed"
         terminalreporter.section("qualify")
         terminalreporter.line(f"{report.headline}: {report.cause}", red=not report.ok)
+        for note in report.notes:
+            terminalreporter.line(f"Note: {note}")
         terminalreporter.line(f"{spent}, {count(report.budget.attempts, 'attempt')}; {report.directory}/report.html")
 
     def close(self) -> None:

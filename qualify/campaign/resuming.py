@@ -50,18 +50,16 @@ def read_earlier(directory: Path | str | None) -> Earlier:
     path = Path(directory)
     if path.is_dir() and is_being_written(path):
         raise UsageError(f"the campaign in {path} is still running")
-    run = _latest_sitting(path)
+    run = _open_campaign(path)
     if run.damage:
         raise UsageError(f"the campaign in {path} can't be resumed, since its evidence is damaged: {run.damage}")
     return Earlier(run.all(ev.CampaignPlanned)[0], run.start, run.all(ev.TrialEnded), run.moved)
 
 
-def _latest_sitting(path: Path) -> Record:
-    """A sitting that was killed before it had written its plan has added nothing to the one before."""
-    for log in [path / FILE_NAME, *sorted(path.glob(f"{EARLIER}/*/{FILE_NAME}"), reverse=True)]:
-        if log.is_file() and (run := open_run(log, {**RUBRICS, CampaignRubric.name: CampaignRubric()})).first(
-            ev.CampaignPlanned
-        ):
+def _open_campaign(path: Path) -> Record:
+    if any(path.glob(FILE_NAME)) or any(path.glob(EARLIER)):
+        run = open_run(path, {**RUBRICS, CampaignRubric.name: CampaignRubric()})
+        if run.first(ev.CampaignPlanned):
             return run
     raise UsageError(f"{path} holds no campaign to resume")
 

@@ -1,7 +1,9 @@
 """Running the trials, several at a time, and stopping when more would show nothing."""
 
 import asyncio
+import itertools
 import signal
+import sys
 from dataclasses import replace
 from functools import partial
 
@@ -12,8 +14,7 @@ from qualify.base.text import count, dollars
 from qualify.campaign.resuming import Earlier
 from qualify.campaign.rubric import CampaignRubric
 from qualify.checks import Record, plan_of
-from qualify.checks.rubric import read_record
-from qualify.evidence import Reader
+from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.gateway.pacer import Pacer
@@ -23,8 +24,7 @@ from qualify.run.lifecycle import Run
 from qualify.run.network import DirectNetwork
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
-from qualify.run.trials import TRIALS, trial_ended, trial_folder
-from qualify.workloads.catalog import RUBRICS
+from qualify.run.trials import trial_ended, trial_folder
 
 DEAD_AFTER = 5  # Trials in a row in which no call completed.
 
@@ -32,12 +32,27 @@ DEAD_AFTER = 5  # Trials in a row in which no call completed.
 _TYPICAL_TOKENS, _TYPICAL_REQUEST_TOKENS = (900, 150), 1500
 
 
+def _dearest(setup: Setup, input_tokens: int, output_tokens: int) -> int:
+    return max(route.price.cost_nanousd(input_tokens, output_tokens) for route in (setup.route, *setup.agents.values()))
+
+
 def _reservation_nanousd(setup: Setup) -> int:
-    return setup.route.price.cost_nanousd(_TYPICAL_REQUEST_TOKENS, setup.route.max_output_tokens)
+    return _dearest(setup, _TYPICAL_REQUEST_TOKENS, setup.route.max_output_tokens)
+
+
+def _peak_nanousd(run: Evidence) -> int:
+    """The most that a run had committed at once, and so the least that the next needs."""
+    changes = sorted(
+        [
+            *((a.admitted.seq, a.admitted.reserved_nanousd) for a in run.attempts),
+            *((a.last.seq, a.committed_nanousd - a.admitted.reserved_nanousd) for a in run.attempts if a.ended),
+        ]
+    )
+    return max(itertools.accumulate(change for _, change in changes), default=0)
 
 
 def warn_of_a_small_budget(setup: Setup, trials: int, supervisor: Supervisor) -> None:
-    needed = trials * setup.route.price.cost_nanousd(*_TYPICAL_TOKENS) + _reservation_nanousd(setup)
+    needed = trials * _dearest(setup, *_TYPICAL_TOKENS) + _reservation_nanousd(setup)
     if needed > setup.limit_nanousd:
         amounts = f"{dollars(setup.limit_nanousd / NANO)} looks too small for {count(trials, 'trial')}"
         supervisor.warn(f"the budget of {amounts}, which may need about {dollars(round(needed / NANO, 4))}")
@@ -46,8 +61,14 @@ def warn_of_a_small_budget(setup: Setup, trials: int, supervisor: Supervisor) ->
 def campaign_job(
     setup: Setup, trial: Job, planned: ev.CampaignPlanned, concurrency: int, earlier: Earlier | None = None
 ) -> Job:
+    def opening(run: Run) -> list[ev.Event]:
+        """What earlier sittings spent and saw is in the log before a signal can end this one."""
+        changed = earlier.changed_since(run.started.fingerprint) if earlier else []
+        return [replace(planned, contaminated=changed), *map(replace, earlier.trials if earlier else [])]
+
     return replace(
         trial,
+        opening=opening,
         rubric=CampaignRubric(),
         plan=plan_of(*CampaignRubric.checks),
         work=lambda run: _Trials(run, setup, trial, planned, concurrency).run(earlier),
@@ -56,14 +77,14 @@ def campaign_job(
 
 class _Trials:
     def __init__(self, owner: Run, setup: Setup, job: Job, planned: ev.CampaignPlanned, concurrency: int) -> None:
-        self._owner, self._job, self._planned = owner, job, replace(planned)
+        self._owner, self._job, self._planned = owner, job, planned
         self._setup = replace(
             setup, machine=replace(setup.machine, journal=partial(setup.machine.journal, linger_s=0.1))
         )
         self._pacer = Pacer(concurrency)
         self._services = replace(owner.services, network=DirectNetwork(), pacer=self._pacer, shared=True)
         self._running: dict[asyncio.Task[None], Supervisor] = {}
-        self._done = self._unserved = self._dearest_nanousd = 0
+        self._done = self._unserved = self._dearest_nanousd = self._least_peak_nanousd = 0
         self._stopped = False
         owner.drain_after_signal_s = 4  # A trial that is cut off stays unknown for good.
         owner.drainables.append(self)
@@ -71,21 +92,19 @@ class _Trials:
 
     async def run(self, earlier: Earlier | None) -> None:
         owner, before = self._owner, {trial.number: trial for trial in earlier.trials} if earlier else {}
-        self._planned.contaminated = earlier.changed_since(owner.started.fingerprint) if earlier else []
-        owner.journal.append(self._planned)
         for trial in before.values():
             self._services.purse.budget.spent_nanousd += trial.committed_nanousd
-            self._record(replace(trial))
-        owner.journal.flush()
-        (owner.directory.path / TRIALS).mkdir(mode=0o700, exist_ok=True)
+            self._take_note(trial)
         for number in range(1, self._planned.trials + 1):
             if number in before:
                 continue
             while self._running and not self._has_room():
                 await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
-            if self._left_nanousd() < self._setup.route.price.cost_nanousd(0, self._setup.route.max_output_tokens):
+            if self._left_nanousd() < (
+                self._least_peak_nanousd or _dearest(self._setup, 0, self._setup.route.max_output_tokens)
+            ):
                 self._stop("the budget is used up")
-            if self._stopped or owner.stopping:
+            if self._stopped or owner.stopping or self._services.purse.halted:
                 break
             supervisor = Supervisor(show_output=False)
             task = owner.spawn(partial(self._trial, number, supervisor), shielded=True)
@@ -110,27 +129,28 @@ class _Trials:
         folder = owner.directory.path / trial_folder(number)
         setup = replace(self._setup, options=replace(self._setup.options, directory=folder))
         try:
+            folder.parent.mkdir(mode=0o700, exist_ok=True)
             with new_run(setup, self._job, self._services, run_id, supervisor) as run:
                 run.journal.listeners += [events.append, *([owner.log.bind(trial=number).trouble] if owner.log else [])]
                 await run.execute()
-        except UsageError as error:
-            owner.stop("disk", detail=str(error))
+        except (UsageError, OSError) as error:
+            owner.lose_disk(str(error))
             return
-        # The seal is heard of only once every event is committed, and then reading them back would only cost time.
-        written = Record(self._job.rubric, events, digest=run.journal.digest)
-        ended = trial_ended(written if written.sealed else read_record(Reader(folder), RUBRICS), number)
-        self._record(ended)
+        written = Record(self._job.rubric, events, digest=run.journal.digest)  # Reading it back would only cost time.
+        ended = owner.journal.append(trial_ended(written, number))
+        self._take_note(ended)
+        if ended.verdict == "ok":
+            self._least_peak_nanousd = min(self._least_peak_nanousd or sys.maxsize, _peak_nanousd(written))
         self._unserved = self._unserved + 1 if ended.verdict == "unknown" and not ended.completed_calls else 0
-        if run.stopping and run.stopping.reason == "disk":
-            owner.stop("disk", detail=run.stopping.detail)
+        if run.journal.failure:
+            owner.lose_disk(run.journal.failure)
         elif ended.out_of_budget:
             self._stop("the budget is used up")
         elif self._unserved >= DEAD_AFTER:
             self._stop(f"no call completed in {DEAD_AFTER} trials in a row ({ended.cause})")
 
-    def _record(self, ended: ev.TrialEnded) -> None:
+    def _take_note(self, ended: ev.TrialEnded) -> None:
         owner = self._owner
-        owner.journal.append(ended)
         self._done += 1
         self._dearest_nanousd = max(self._dearest_nanousd, ended.committed_nanousd)
         owner.step("trials", done=self._done, total=self._planned.trials)

@@ -7,6 +7,7 @@ from signal import Signals
 from typing import TYPE_CHECKING
 
 from qualify.base.text import count
+from qualify.checks.caps import cut_by_our_cap, imposed_cap
 from qualify.checks.finding import Finding, fail, unknown
 from qualify.checks.outages import describe_failure, outage_hint, unrecovered, upstream_share
 from qualify.checks.violations import overbilled, wrong_model
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 NO_EXCUSE = "no outage or limit explains it"
 _SPOKEN = " or ".join(dialect.title for dialect in DIALECTS.values())
 _UNMEASURABLE = {
+    "invalid_api_key": "Send the key that qualify puts in the environment, not one from a file or the code.",
     "wrong_model": "Name the model in QUALIFY_MODEL, or pass --model or --agent NAME=MODEL.",
     "field_refused": "Leave that field out, or pass --allow-field.",
     "unsupported_api": f"Use an {HOME_WIRE.title}-compatible client, on {_SPOKEN}.",
@@ -33,6 +35,8 @@ def cut_short(run: "Record") -> Finding | None:
     stop, end = run.first(ev.RunStopping), run.first(ev.RunEnded)
     if crash := run.first(ev.Crashed):
         return unknown(f"qualify crashed: {crash.error}", crash, hint="This is a bug in qualify. Please report it.")
+    if failed := run.first(ev.WriteFailed):
+        return unknown(f"the evidence could not be written: {failed.error}", failed, hint="Free some disk space.")
     if number := (stop and stop.signal) or (end and end.signal):
         return unknown(f"the run was interrupted by {Signals(number).name}", stop, hint=run.rubric.again)
     if stop and stop.reason == "disk":
@@ -74,6 +78,10 @@ class Blame:
         """How the agents went round in circles, if they did."""
         return None
 
+    def unplayable(self) -> Finding | None:
+        """What kept the scripted model from playing its part."""
+        return None
+
     def death(self) -> Finding | None:
         return None
 
@@ -92,9 +100,11 @@ class Blame:
             or overbilled(self.run)
             or (None if self.played_out() else cut_short(self.run))
             or self._neighbours()
+            or self._our_cap()
             or self._limit()
             or self._outage()
             or self._unmeasurable()
+            or self.unplayable()
             or self.death()
             or self._deadline()
             or self.idleness()
@@ -119,7 +129,16 @@ class Blame:
         """What other trials did to the budget says nothing about this one."""
         for refusal in self._refusals if self.run.start.shares_budget else []:
             if refusal.code in ("budget", "halted"):
-                return unknown(f"the campaign cut it short: {refusal.error}", refusal, hint="Raise --budget-usd.")
+                hint = "Raise --budget-usd." if refusal.code == "budget" else "See the campaign's report."
+                return unknown(f"the campaign cut it short: {refusal.error}", refusal, hint=hint)
+        return None
+
+    def _our_cap(self) -> Finding | None:
+        """A reply that the client's own cap cut is the client's affair."""
+        for call in cut_by_our_cap(self.run, self._horizon):
+            cap = imposed_cap(call.admitted)
+            reason = f"{call.caller}'s reply was cut off at qualify's output cap of {cap and cap.imposed:,} tokens"
+            return unknown(reason, call.last, hint="Raise --max-output-tokens.")
         return None
 
     def _limit(self) -> Finding | None:

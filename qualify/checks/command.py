@@ -1,9 +1,11 @@
 """Checks on a command that ran under the gateway."""
 
 from qualify.base.text import count
+from qualify.checks.blame import Blame
 from qualify.checks.core import check
 from qualify.checks.finding import Finding, ok, unknown
 from qualify.checks.rubric import Record
+from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
 from qualify.wire import HOME_WIRE
@@ -21,12 +23,25 @@ def command_exited_with_zero(run: Record) -> Finding:
 
 
 @check("calls.admitted", whole=True)
-def no_limit_refused_a_call(run: Record) -> Finding:
-    """A command may swallow a 402 and still exit green, having done less than it meant to."""
-    refused = [refusal for refusal in run.all(ev.CallRefused) if refusal.by_limit]
+def no_call_was_refused(run: Record) -> Finding:
+    """A command may swallow a refusal and still exit green, having done less than it would in production."""
+    refused = swallowed_refusals(run)
+    if by_limit := [refusal for refusal in refused if refusal.by_limit]:
+        return run.absent(f"a limit refused {count(len(by_limit), 'call')}", *refused)
     if refused:
-        return run.absent(f"a limit refused {count(len(refused), 'call')}", *refused)
+        why = "; ".join(list(dict.fromkeys(refusal.error for refusal in refused))[:3])
+        reason = (
+            f"the gateway refused {count(len(refused), 'call')}, so it did not run as it would in production: {why}"
+        )
+        return unknown(reason, *refused, hint=Blame.unmeasurable.get(refused[0].code, ""))
     return ok("no limit refused a call", run.start)
+
+
+def swallowed_refusals(run: Evidence) -> list[ev.CallRefused]:
+    """All but those that only say that the run was ending."""
+    return [
+        refusal for refusal in run.all(ev.CallRefused) if refusal.code not in ("shutdown", "deadline", "halted", "disk")
+    ]
 
 
 @check("calls.completed")
@@ -40,4 +55,4 @@ def a_call_completed(run: Record) -> Finding:
     return unknown("no model call completed", hint=hint if run.first(ev.ChildStarted, name=COMMAND) else "")
 
 
-COMMAND_CHECKS = (command_exited_with_zero, no_limit_refused_a_call, a_call_completed)
+COMMAND_CHECKS = (command_exited_with_zero, no_call_was_refused, a_call_completed)

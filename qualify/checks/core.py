@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from qualify.checks.finding import Finding, unknown
+from qualify.evidence import events as ev
 
 if TYPE_CHECKING:
     from qualify.checks.rubric import Record
@@ -61,7 +62,10 @@ def _grade(check_id: str, run: "Record") -> Graded:
         result = found(run, check_id[len(found.id) - 1 :]) if found.id.endswith("*") else found(run)
     except Exception as error:
         return Graded(check_id, unknown(f"the check crashed: {type(error).__name__}"), graded=False)
-    if result.verdict == "ok" and not result.events:
+    lost = run.first(ev.WriteFailed)
+    if lost and not found.static and (result.inferred or max(result.events, default=0) >= lost.first_seq):
+        result = unknown(f"it rests on evidence that could not be written whole: {lost.error}", lost)
+    elif result.verdict == "ok" and not result.events:
         result = unknown("the check passed without citing any event")
     elif result.verdict == "ok" and found.whole and not run.sealed:
         result = replace(result, verdict="unknown", reason=f"the evidence is not whole; until then, {result.reason}")

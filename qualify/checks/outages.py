@@ -1,5 +1,7 @@
 """What the upstream did wrong, and how much of the time it took."""
 
+import sys
+
 from qualify.base.text import one_line
 from qualify.evidence import Attempt, Evidence
 from qualify.evidence import events as ev
@@ -15,17 +17,22 @@ _HINTS_BY_STATUS = {
 
 
 def unrecovered(run: Evidence, horizon: int) -> list[Attempt]:
-    """Attempts that did not complete, and that no completed call made up for: a retry, or one in the same turn."""
-    made_up: set[tuple[str, str]] = set()
+    """Attempts that did not complete, unless the caller was served after that: the outage was then over.
+
+    In a world, where a resident has several turns open, it must have been served in the same turn.
+    """
+    served_from: dict[tuple[str, str | None], int] = {}
     lost = []
     for attempt in reversed(run.attempts):
         call = attempt.admitted
-        need = (call.caller, call.turn or call.request_digest)
         if call.seq > horizon:
             continue
         if attempt.completed:
-            made_up.add(need)
-        elif need not in made_up:
+            served_from.setdefault((call.caller, call.turn), call.seq)
+            served_from.setdefault((call.caller, call.request_digest), sys.maxsize)  # A retry may overlap it.
+        elif (
+            max(served_from.get((call.caller, need), 0) for need in (call.turn, call.request_digest)) < attempt.last.seq
+        ):
             lost.append(attempt)
     return lost
 

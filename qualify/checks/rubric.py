@@ -7,6 +7,7 @@ from functools import cached_property
 from qualify.base.jsonio import Json
 from qualify.base.text import one_line
 from qualify.checks.blame import NO_EXCUSE, Blame
+from qualify.checks.caps import cap_notes
 from qualify.checks.core import Check, Graded
 from qualify.checks.finding import Finding
 from qualify.evidence import Evidence, Reader
@@ -88,6 +89,13 @@ class Record(Evidence):
             *(name for name in {**before, **after} if before.get(name) != after.get(name)),
             *self.rubric.moved(self),
         ]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know, whatever the verdict."""
+        return list(
+            dict.fromkeys([*cap_notes(self), *(note for trial in self.all(ev.TrialEnded) for note in trial.notes)])
+        )
 
     def scrub(self, text: str) -> str:
         """No text reaches a report without this."""

@@ -11,10 +11,11 @@ def wrong_model(run: Evidence) -> Finding | None:
     for attempt in run.attempts:
         asked = attempt.admitted.model
         aliases = route.get("aliases", ()) if asked == route.get("model") else ()
-        for name in attempt.ended.reported_models if attempt.ended else []:
+        seen = attempt.ended or attempt.broken
+        for name in seen.reported_models if seen else []:
             if not names_model(name, asked, aliases):
                 hint = "If that is the same model under another name, declare it with --model-alias."
-                return fail(f"the upstream answered as {one_line(name, 80)!r}, not {asked!r}", attempt.ended, hint=hint)
+                return fail(f"the upstream answered as {one_line(name, 80)!r}, not {asked!r}", seen, hint=hint)
     return None
 
 
@@ -24,5 +25,5 @@ def overbilled(run: Evidence) -> Finding | None:
         if billed > reserved:
             reason = f"the upstream billed {dollars(billed / 1e9)} for a call reserved at {dollars(reserved / 1e9)}"
             hint = "It may ignore the output cap: try --cap-field max_tokens."
-            return fail(reason, attempt.admitted, attempt.ended, hint=hint)
+            return fail(reason, attempt.admitted, attempt.ended or attempt.broken, hint=hint)
     return None

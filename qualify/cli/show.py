@@ -77,6 +77,8 @@ def show_report(report: "Report", as_json: bool) -> int:
         spent = f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)}"
         say(f"{spent} committed, {count(budget.attempts, 'attempt')}")
     say(f"{report.scope}\n")
+    for text in report.notes:
+        say(f"Note: {text}")
     for text in report.stale_builds:
         say(f"{paint('Stale build', 'unknown')}: {text}")
     say(f"{paint(report.headline, report.verdict)}: {report.cause.removeprefix('CONTAMINATED: ')}")

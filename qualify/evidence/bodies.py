@@ -30,7 +30,7 @@ def piece_digest(data: bytes) -> str:
 
 
 class Packer:
-    """Pieces are `new` until `keep` is called, since the disk may refuse their event."""
+    """The pieces that one event is the first to use are `new` until `keep` is called."""
 
     def __init__(self, redactor: Redactor) -> None:
         self.new: dict[str, Piece] = {}

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
-from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallEvent
+from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallEvent, DealBroken
 from qualify.evidence.events.campaigns import TrialEnded
 from qualify.evidence.events.core import E, Event
 from qualify.evidence.events.run import RunStarted, Sealed
@@ -18,6 +18,7 @@ from qualify.evidence.reader import Reader
 class Attempt:
     admitted: CallAdmitted
     ended: CallEnded | None
+    broken: DealBroken | None = None
 
     @property
     def completed(self) -> bool:
@@ -25,7 +26,9 @@ class Attempt:
 
     @property
     def committed_nanousd(self) -> int:
-        return self.ended.charged_nanousd if self.ended else self.admitted.reserved_nanousd
+        if self.ended:
+            return self.ended.charged_nanousd
+        return max(self.admitted.reserved_nanousd, self.broken.billed_nanousd if self.broken else 0)
 
     @property
     def last(self) -> CallEvent:
@@ -86,12 +89,22 @@ class Evidence:
     @cached_property
     def attempts(self) -> list[Attempt]:
         ends = {end.call: end for end in reversed(self.all(CallEnded))}
-        return [Attempt(admitted, ends.get(admitted.call)) for admitted in self.all(CallAdmitted)]
+        broken = {seen.call: seen for seen in self.all(DealBroken)}
+        return [
+            Attempt(admitted, ends.get(admitted.call), broken.get(admitted.call)) for admitted in self.all(CallAdmitted)
+        ]
 
     @property
     def committed_nanousd(self) -> int:
         in_trials = sum(trial.committed_nanousd for trial in self.all(TrialEnded))
         return in_trials + sum(attempt.committed_nanousd for attempt in self.attempts)
+
+    @property
+    def unseen_ends(self) -> int:
+        """Calls that may have been billed at any price, and by any model."""
+        return sum(attempt.ended is None for attempt in self.attempts) + sum(
+            t.unseen_ends for t in self.all(TrialEnded)
+        )
 
     @property
     def rehearsed(self) -> bool:

@@ -10,10 +10,12 @@ from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
+from qualify.base.jsonio import Json
 from qualify.base.redaction import Redactor
 from qualify.evidence.bodies import Packer, encode
 from qualify.evidence.events.core import E, Event
-from qualify.evidence.events.run import Sealed
+from qualify.evidence.events.run import Sealed, WriteFailed
+from qualify.evidence.spill import Row, append_row, slim_fields
 
 FILE_NAME = "evidence.db"
 FORMAT_VERSION = 2
@@ -61,24 +63,24 @@ class Journal:
     """Events of one pass of the event loop share a commit, which survives the death of the process.
 
     After `sync` they survive the death of the machine too. Waiting for the disk happens in threads, so that it holds
-    up no other call or trial. Events that the disk refuses stay queued and go with the next commit that works.
+    up no other call or trial. The first write that fails is the database's last: `on_failure` hears of it, and what
+    was not committed goes to the spill file, as does every later event.
     """
 
     def __init__(self, path: Path, clock: Callable[[], float], redactor: Redactor, *, linger_s: float = 0) -> None:
         """With `linger_s`, events share a commit for that long instead."""
         self.listeners: list[Callable[[Event], None]] = []
         self.on_failure: Callable[[str], None] = lambda _: None
+        self.failure = ""
         self.seq = 0
-        self._clock = clock
-        self._redactor = redactor
         self.digest = ""
-        self._queue: list[tuple[int, float, str, str, str]] = []
-        self._pieces: list[tuple[int, int, bytes]] = []
+        self._path, self._clock, self._redactor, self._linger_s = path, clock, redactor, linger_s
         self._packer = Packer(redactor)
-        self._linger_s = linger_s
+        self._queue: list[tuple[Event, Row]] = []
+        self._pieces: list[tuple[int, int, bytes]] = []
+        self._committed_digest = ""
         self._scheduled: asyncio.Handle | None = None
-        self._closed = False
-        self._has_synced = False
+        self._closed = self._has_synced = self._spill_failed = False
         try:
             path.write_bytes(_empty_log())
             self._db = sqlite3.connect(path, isolation_level=None, timeout=0.2, check_same_thread=False)
@@ -92,21 +94,18 @@ class Journal:
         """Record an event. With `or_raise` it is committed at once, or else not recorded at all."""
         if self._closed:
             return event
+        if or_raise and self.failure:
+            raise JournalError(self.failure)
         event.seq, event.t = self.seq + 1, round(self._clock(), 6)
-        fields = event.fields() | {name: self._packer.pack(getattr(event, name)) for name in event.bodies}
-        body, pieces = self._redactor.text(encode(fields)), self._packer.new
-        digest = chain(self.digest, event.seq, event.t, event.kind, body, [(p.number, d) for d, p in pieces.items()])
-        queued = len(self._pieces)
-        self._pieces += [(piece.number, event.seq, piece.data) for piece in pieces.values()]
-        self._queue.append((event.seq, event.t, event.kind, body, digest))
-        if or_raise and (problem := self._commit()):
-            self._queue.pop()
-            del self._pieces[queued:]
-            pieces.clear()
-            self.on_failure(problem)
-            raise JournalError(problem)
-        self._packer.keep()
-        self.seq, self.digest = event.seq, digest
+        if self.failure:
+            self._spill(event)
+        else:
+            self._enqueue(event)
+            if or_raise and (problem := self._commit()):
+                self._queue.pop()
+                self._fail(problem)
+                raise JournalError(problem)
+        self.seq = event.seq
         if self._queue and not self._scheduled:
             loop = asyncio.get_running_loop()
             self._scheduled = (
@@ -118,35 +117,46 @@ class Journal:
 
     def flush(self) -> None:
         if self._queue and not self._closed and (problem := self._commit()):
-            self.on_failure(problem)
+            self._fail(problem)
 
     async def sync(self) -> None:
         """Wait until every committed event is on the disk itself."""
-
-        def sync_files() -> None:
-            for descriptor in self._files[:1] if self._has_synced else self._files:  # Only the log grows.
-                os.fsync(descriptor)
-            self._has_synced = True
-
         try:
-            await asyncio.get_running_loop().run_in_executor(_DISK, sync_files)
+            await asyncio.get_running_loop().run_in_executor(_DISK, self._sync_files)
         except OSError as error:
-            self.on_failure(str(error.strerror))
+            self._fail(str(error.strerror))
             raise JournalError(error.strerror) from None
+
+    def sync_now(self) -> None:
+        """For the rare event that nothing else may get ahead of."""
+        self.flush()
+        try:
+            self._sync_files()
+        except OSError as error:
+            self._fail(str(error.strerror))
 
     async def seal(self) -> None:
         """Write the last event and leave one self-contained file, which readers need not write beside."""
-        with suppress(JournalError):
+        try:
             self.append(Sealed(), or_raise=True)
+        except JournalError:
+            self.append(Sealed())
         self._closed = True
         await asyncio.get_running_loop().run_in_executor(_DISK, self._close)
 
-    def _close(self) -> None:
-        with suppress(sqlite3.Error):  # A reader is attached. The log is whole either way.
-            self._db.executescript("PRAGMA wal_checkpoint; PRAGMA synchronous = OFF; PRAGMA journal_mode = DELETE")
-        self._db.close()
-        for descriptor in self._files:
-            os.close(descriptor)
+    def _enqueue(self, event: Event) -> None:
+        fields = event.fields() | {name: self._packer.pack(getattr(event, name)) for name in event.bodies}
+        pieces = self._packer.new
+        self._packer.keep()
+        self._pieces += [(piece.number, event.seq, piece.data) for piece in pieces.values()]
+        self._queue.append(
+            (event, self._row(event, fields, [(piece.number, digest) for digest, piece in pieces.items()]))
+        )
+
+    def _row(self, event: Event, fields: Json, pieces: Iterable[tuple[int, str]] = ()) -> Row:
+        body = self._redactor.text(encode(fields))
+        self.digest = chain(self.digest, event.seq, event.t, event.kind, body, pieces)
+        return event.seq, event.t, event.kind, body, self.digest
 
     def _commit(self) -> str | None:
         if self._scheduled:
@@ -154,15 +164,44 @@ class Journal:
             self._scheduled = None
         try:
             self._db.execute("BEGIN")
-            self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", self._queue)
+            self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (row for _, row in self._queue))
             self._db.executemany("INSERT INTO pieces VALUES (?, ?, ?)", self._pieces)
             self._db.execute("COMMIT")
         except sqlite3.Error as error:
             with suppress(sqlite3.Error):
                 self._db.rollback()
             return str(error)
-        if self._queue[0][0] == 1:  # Starting the log would sync, here on the loop. From now on only checkpoints do.
+        if not self._committed_digest:  # Starting the log would sync, here on the loop. Now only checkpoints do.
             self._db.execute("PRAGMA synchronous = NORMAL")
+        self._committed_digest = self.digest
         self._queue.clear()
         self._pieces.clear()
         return None
+
+    def _fail(self, problem: str) -> None:
+        if not self.failure:
+            self.failure, self.digest, unwritten, self._queue = problem, self._committed_digest, self._queue, []
+            for event, _ in unwritten:
+                self._spill(event)
+            self.append(WriteFailed(error=problem, first_seq=unwritten[0][0].seq if unwritten else self.seq + 1))
+            self.on_failure(problem)
+
+    def _spill(self, event: Event) -> None:
+        written = self.digest
+        try:
+            if not self._spill_failed:  # A gap would look like tampering.
+                append_row(self._path, self._row(event, slim_fields(event)))
+        except OSError:
+            self._spill_failed, self.digest = True, written
+
+    def _sync_files(self) -> None:
+        for descriptor in self._files[:1] if self._has_synced else self._files:  # Only the log grows.
+            os.fsync(descriptor)
+        self._has_synced = True
+
+    def _close(self) -> None:
+        with suppress(sqlite3.Error):  # A reader is attached. The log is whole either way.
+            self._db.executescript("PRAGMA wal_checkpoint; PRAGMA synchronous = OFF; PRAGMA journal_mode = DELETE")
+        self._db.close()
+        for descriptor in self._files:
+            os.close(descriptor)

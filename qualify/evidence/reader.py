@@ -1,5 +1,6 @@
 """Reading evidence: only what the hash chain vouches for, and never by writing to it."""
 
+import itertools
 import json
 import sqlite3
 from collections.abc import Iterator
@@ -11,8 +12,9 @@ from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.evidence.bodies import Unpacker, piece_digest
 from qualify.evidence.events.core import KINDS, Event
-from qualify.evidence.events.run import RunStarted, Sealed
+from qualify.evidence.events.run import RunStarted, Sealed, WriteFailed
 from qualify.evidence.journal import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, chain
+from qualify.evidence.spill import read_rows, spill_path
 
 
 class Reader:
@@ -51,6 +53,9 @@ class Reader:
         events = list(self)
         if self.damage and not events:
             raise UsageError(f"{self.path} is corrupt: {self.damage}")
+        if spill_path(self.path).exists() and not any(isinstance(event, WriteFailed) for event in events):
+            seq, t = len(events) + 1, events[-1].t if events else 0
+            events.append(WriteFailed(seq=seq, t=t, error="the disk took nothing more", first_seq=seq))
         return events
 
     def _past_hot_journal(self) -> Iterator[Event]:
@@ -80,7 +85,10 @@ class Reader:
                 "SELECT number, seq, CAST(data AS BLOB) FROM pieces WHERE number > ?", (self._last_piece,)
             )
         piece: Any = next(pieces, None)
-        for seq, t, kind, body, digest in db.execute("SELECT * FROM events WHERE seq > ?", (self.seq,)):
+        spilled = (row for row in read_rows(self.path) if row[0] > self.seq)
+        for seq, t, kind, body, digest in itertools.chain(
+            db.execute("SELECT * FROM events WHERE seq > ?", (self.seq,)), spilled
+        ):
             brought = []
             while piece and piece[1] == seq:
                 brought.append((piece[0], piece_digest(piece[2])))
@@ -102,4 +110,8 @@ class Reader:
     def _wanted(self, cls: type[Event], fields: Json, unpacker: Unpacker | None) -> Json:
         if self._content is False or (cls.bodies and not self._prompts):
             return {name: value for name, value in fields.items() if name not in cls.content}
-        return fields | {name: unpacker.unpack(fields[name]) for name in cls.bodies} if unpacker else fields
+        return (
+            fields | {name: unpacker.unpack(fields[name]) for name in cls.bodies if name in fields}
+            if unpacker
+            else fields
+        )

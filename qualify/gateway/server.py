@@ -19,7 +19,7 @@ from qualify.base.redaction import Redactor
 from qualify.base.text import one_line
 from qualify.base.web import ClientWatch, authenticate, error_response, read_json
 from qualify.evidence import Journal, JournalError
-from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallRefused
+from qualify.evidence.events.calls import STRANGER, CallAdmitted, CallEnded, CallRefused, DealBroken
 from qualify.gateway.budget import charge
 from qualify.gateway.callers import Caller
 from qualify.gateway.pacer import Pacer
@@ -29,6 +29,7 @@ from qualify.gateway.route import Prepared, Route, prepare
 from qualify.upstreams.protocol import Outgoing
 from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, locate
 
+MOST_STRANGERS = 1000  # Requests with a wrong key that are recorded. Anyone on this machine can send them.
 # The headers that change what a client does with a reply.
 _KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
 
@@ -44,6 +45,7 @@ class _Call:
     waited_s: float = 0
     paced: bool = False
     admitted: bool = False
+    broke_the_deal: bool = False
 
     @property
     def identity(self) -> Json:
@@ -53,6 +55,12 @@ class _Call:
     def pacing_key(self) -> Hashable:
         """The same for a call and its retries, and for no other caller's."""
         return id(self.caller), self.request_digest
+
+
+def _is_probe(address: Address, request: Request) -> bool:
+    """Clients ask what kind of server this is, and do without an answer."""
+    is_outside = address.path == request.scope["path"]
+    return request.method in ("HEAD", "OPTIONS") or (request.method == "GET" and is_outside)
 
 
 def _disk_refusal(error: JournalError) -> HttpError:
@@ -84,7 +92,7 @@ class Gateway:
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
         self._pacer = pacer
-        self._calls = 0
+        self._calls = self._strangers = 0
         self._closed = False
         self._cut_off_by = "shutdown"
         self._open: set[anyio.CancelScope] = set()
@@ -113,13 +121,26 @@ class Gateway:
         request = Request(scope, receive)
         address = locate(request.method, scope["path"])
         try:
-            caller = authenticate(address.wire.client_key(request.headers), self._callers)
+            caller = self._authenticate(address, request)
             if address.wire.is_free(request.method, address.path):
                 await (await self._free(caller.route, address, request))(scope, receive, send)
+            elif _is_probe(address, request):
+                raise HttpError(404, "not_found", "there is nothing here")
             else:
                 await self._call(caller, address, request, send)
         except HttpError as error:
             await error_response(error, address.wire.error_body(error), self._headers)(scope, receive, send)
+
+    def _authenticate(self, address: Address, request: Request) -> Caller:
+        try:
+            return authenticate(address.wire.client_key(request.headers), self._callers)
+        except HttpError as error:
+            if not _is_probe(address, request) and self._strangers < MOST_STRANGERS:
+                self._calls, self._strangers = self._calls + 1, self._strangers + 1
+                self._journal.append(
+                    CallRefused(call=self._calls, caller=STRANGER, turn=None, code=error.code, error=error.message)
+                )
+            raise
 
     async def _free(self, route: Route, address: Address, request: Request) -> Response:
         """Free, so not an attempt; and no sign of life, so not evidence."""
@@ -177,7 +198,7 @@ class Gateway:
                     self._redactor,
                     send,
                     {**self._headers, "x-qualify-call": str(call.number)},
-                    on_model=partial(self._check_models, call.route),
+                    on_model=partial(self._check_deal, call),
                     on_end=partial(self._end, call, hold),
                     swap=call.caller.swap,
                 )
@@ -254,18 +275,25 @@ class Gateway:
         except JournalError as error:
             raise _disk_refusal(error) from None
 
-    def _check_models(self, route: Route, models: list[str]) -> None:
-        if not all(map(route.names, models)):
-            self._purse.halt("the upstream answered with another model")
+    def _check_deal(self, call: _Call, models: list[str], overbilled_nanousd: int = 0) -> None:
+        """Reservations no longer bound the bill, and no crash or full disk may let a later sitting forget that."""
+        is_wrong = not call.broke_the_deal and not all(map(call.route.names, models))
+        if is_wrong or overbilled_nanousd:
+            call.broke_the_deal = True
+            self._purse.halt(
+                "the upstream " + ("answered with another model" if is_wrong else "billed more than was reserved")
+            )
+            self._journal.append(
+                DealBroken(call=call.number, reported_models=list(models), billed_nanousd=overbilled_nanousd)
+            )
+            self._journal.sync_now()
 
     def _end(self, call: _Call, hold: int, relay: Relay) -> None:
         reply, route, reserved = relay.reply, call.route, relay.prepared.reserve_nanousd
         read, written = reply.least_usage or (0, 0)
         billed = route.price.cost_nanousd(read * relay.prepared.input_factor, written)
         charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, left=relay.left)
-        self._check_models(route, reply.models)
-        if charged > reserved:
-            self._purse.halt("the upstream billed more than was reserved")
+        self._check_deal(call, reply.models, charged if charged > reserved else 0)
         self._purse.resolve(hold, charged)
         headers = relay.received_headers
         # A key that came in pieces would stay in the bytes, so then only what was said is kept, and redacted.
@@ -283,9 +311,12 @@ class Gateway:
                 reply_id=reply.id,
                 upstream_request_id=headers.get(call.address.wire.request_id_header),
                 rehearsed=REHEARSAL_HEADER in headers,
+                cut_off=reply.cut_off,
                 streamed=relay.stream is not None,
                 headers={name: headers[name] for name in _KEPT_HEADERS if name in headers},
                 body=bytes(relay.received) if is_clean else None,
                 reply={} if is_clean else reply.content(),
             )
         )
+        if reply.error is not None:  # A failure does not wait to share a commit.
+            self._journal.flush()

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from qualify.base.jsonio import Json
-from qualify.base.text import inert, one_line, timestamp
+from qualify.base.text import count, inert, one_line, timestamp
 from qualify.checks import Graded, Record, grade
 from qualify.checks.rubric import Scrub
 from qualify.checks.verdict import decide
@@ -33,6 +33,7 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         next_step=scrub(decision.hint),
         contaminated=list(map(scrub, run.moved)),
         stale_builds=list(map(scrub, start.stale_builds)),
+        notes=[*run.notes, *_unseen_note(run.unseen_ends)],
         ladder=Ladder.model_validate(rubric.ladder(run, {result.id: result.finding.verdict for result in graded})),
         scope=rubric.scope + (f" {REHEARSAL_SCOPE}" if rehearsed else ""),
         checks=[_check(run, result) for result in graded],
@@ -43,6 +44,7 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
             attempts=len(run.attempts) + sum(trial.attempts for trial in trials),
             max_attempts=start.max_attempts,
             deadline_s=start.deadline_s,
+            unseen_ends=run.unseen_ends,
         ),
         calls=_calls(run, scrub),
         route={name: inert(start.route.get(name)) for name in ("provider", "base_url", "api", "model")},
@@ -54,6 +56,10 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         directory=str(directory),
         **rubric.report_fields(run),
     )
+
+
+def _unseen_note(calls: int) -> list[str]:
+    return [f"the end of {count(calls, 'call')} was never seen, so the bill may be higher than this"] if calls else []
 
 
 def _check(run: Record, result: Graded) -> CheckResult:

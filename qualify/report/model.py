@@ -37,6 +37,7 @@ class Spending(Part):
     attempts: int
     max_attempts: int | None
     deadline_s: float | None
+    unseen_ends: int = 0  # Calls that were sent and whose end was never recorded. Each counts at its reservation.
 
 
 class Call(Part):
@@ -116,8 +117,9 @@ class Report(Part):
     next_step: str
     contaminated: list[str]
     stale_builds: list[str] = []
+    notes: list[str] = []
     ladder: Ladder
-    shape: Literal["returned", "transferred"] | None = None  # How a user's own crew passed the token.
+    shape: Literal["returned", "transferred", "forwarded"] | None = None  # How a user's own crew passed the token.
     scope: str
     checks: list[CheckResult]
     score: float | None  # The share of checks that are ok; None unless every planned check was graded.

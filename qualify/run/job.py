@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qualify.checks import Rubric
+from qualify.evidence.events.core import Event
 
 if TYPE_CHECKING:
     from qualify.run.lifecycle import Run
@@ -17,6 +18,7 @@ class Job:
     subject: str
     plan: list[str]
     work: Callable[["Run"], Awaitable[object]]
+    opening: Callable[["Run"], Sequence[Event]] = lambda run: ()  # Recorded with the start, even if no work is done.
     command: Sequence[str] = ()  # The user's, if it runs one.
     graded_on_content: bool = True
     inputs: Mapping[str, Path] = field(default_factory=dict)  # Files of the system under test, by label.

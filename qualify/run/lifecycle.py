@@ -101,6 +101,11 @@ class Run:
                 drainable.begin_closing()
             self._stopped.set()
 
+    def lose_disk(self, problem: str) -> None:
+        """A write that fails stops the spending, of every run that shares the budget."""
+        self.services.purse.halt(f"the evidence could not be written: {problem}")
+        self.stop("disk", detail=problem)
+
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]], *, shielded: bool = False) -> asyncio.Task[None]:
         """A task that lives until shutdown. If it raises, that is a bug in qualify, and the run ends saying so.
 
@@ -153,18 +158,19 @@ class Run:
         def on_signal() -> None:
             loop.call_soon_threadsafe(self._interrupted)
 
-        self.journal.on_failure = lambda problem: self.stop("disk", detail=problem)
+        self.journal.on_failure = self.lose_disk
         self.journal.listeners.append(self._on_event)
         self.supervisor.on_signal.append(on_signal)
         try:
             if watcher:
                 self.started.fingerprint, self.started.stale_builds = watcher.take(), watcher.stale_builds()
-            self.journal.append(self.started)
+            for event in (self.started, *self._job.opening(self)):
+                self.journal.append(event)
             self.journal.flush()
             on_start()
             if self.supervisor.signal:
                 self._interrupted()
-            elif self.time_left_s() > 0:
+            elif self.time_left_s() > 0 and not self.stopping:
                 self.spawn(self._work)
             with anyio.move_on_after(self.time_left_s() + 0.002):  # A timer may be a millisecond early.
                 await self._stopped.wait()

@@ -4,12 +4,13 @@ import json
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from qualify.base.errors import UsageError
 from qualify.checks import Record, Rubric
 from qualify.checks.rubric import read_record
-from qualify.evidence import Evidence, Reader
+from qualify.evidence import FILE_NAME, Evidence, Reader
 from qualify.evidence import events as ev
 from qualify.run.directory import EARLIER
 from qualify.run.trials import trials_on_disk
@@ -19,19 +20,30 @@ def open_run(
     path: Path, rubrics: Mapping[str, Rubric], include_content: bool = False, *, just_ended: bool = False
 ) -> Record:
     """A run that has `just_ended` in this process has nothing older to be checked against."""
-    reader = Reader(path, content=include_content or None)
+    reader = Reader(_latest_sitting(path), content=include_content or None)
     directory = reader.path.parent
     home = directory.parents[1] if directory.parent.name == EARLIER else directory  # Where its trials are.
     reported = _reported_digest(directory)  # First, or a run that ends meanwhile would seem to have been cut.
     run = read_record(reader, rubrics)
     damage = run.damage or (None if just_ended else _contradiction(run, home, reported))
     events = list(run.events)
-    if run.first(ev.CampaignPlanned) and not run.sealed:  # Trials that were cut off with it have spent money too.
+    if run.first(ev.CampaignPlanned) and (
+        directory == home or not run.sealed
+    ):  # Trials that were cut off with it have spent money too.
         for trial in trials_on_disk(home, rubrics, but={trial.number for trial in run.all(ev.TrialEnded)}):
             events.append(replace(trial, seq=len(events) + 1, t=events[-1].t))
-    elif damage == run.damage:
+    if damage == run.damage and len(events) == len(run.events):
         return run
     return Record(run.rubric, events, digest=run.digest, damage=damage)
+
+
+def _latest_sitting(path: Path) -> Path:
+    """A resumed campaign that was stopped before it had written its plan has added nothing to the sitting before."""
+    if earlier := sorted(path.glob(f"{EARLIER}/*/{FILE_NAME}"), reverse=True):
+        for log in filter(Path.is_file, [path / FILE_NAME, *earlier]):
+            if any(isinstance(event, ev.CampaignPlanned) for event in islice(Reader(log, content=False), 2)):
+                return log
+    return path
 
 
 def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str | None:

@@ -184,7 +184,7 @@ def _route(options: Options, table: RouteTable, upstream: Callable[[str, str], U
     extra_body = _extra_body(options, table)
     given = table.price if options.price is None else options.price
     if given is None:
-        if DIALECTS[api].needs_a_price(extra_body, options.allow_field):
+        if DIALECTS[api].needs_a_price(extra_body, (*table.allow_fields, *options.allow_field)):
             raise UsageError("listed prices are for the default service tier: give --price IN,OUT for another")
         price = listed_price(model, base_url)
     else:

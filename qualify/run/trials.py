@@ -33,6 +33,8 @@ def trial_ended(run: Record, number: int) -> ev.TrialEnded:
         rehearsed=bool(run.first(ev.CallEnded, rehearsed=True)),
         crashed=bool(run.first(ev.Crashed)),
         digest=run.digest,
+        unseen_ends=run.unseen_ends,
+        notes=run.notes,
     )
 
 

@@ -9,7 +9,7 @@ from qualify.wire.openai.common import OPENAI
 from qualify.wire.openai.responses import RESPONSES
 from qualify.wire.openai.responses_client import ResponsesClient
 from qualify.wire.openai.responses_mock import ResponsesMock
-from qualify.wire.roles import Client, Dialect, Mock, Terms, UnboundedCost, Wire
+from qualify.wire.roles import Client, Dialect, ImposedCap, Mock, Terms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall, Usage
 
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES)}
@@ -48,6 +48,7 @@ __all__ = [
     "Client",
     "Dialect",
     "Entry",
+    "ImposedCap",
     "Mock",
     "Reply",
     "Terms",

@@ -92,6 +92,11 @@ class Bounded(NamedTuple):
     input_factor: int = 1  # How many times the input rate the request may be billed at.
 
 
+class ImposedCap(NamedTuple):
+    asked: int  # Zero if the client set none.
+    imposed: int
+
+
 class Stream(ABC):
     """Folds the data of server-sent events into a Reply."""
 
@@ -134,6 +139,13 @@ class Dialect(ABC):
     @abstractmethod
     def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
         """Raises UnboundedCost for the first field whose cost can't be bounded."""
+
+    def imposed_cap(self, rewrites: list[Json]) -> ImposedCap | None:
+        """None if the cap that was sent was the client's own."""
+        changes = [rewrite for rewrite in rewrites if rewrite["field"] in self.cap_fields]
+        asked = min((r["from"] for r in changes if type(r["from"]) is int and r["from"] > 0), default=0)
+        sent = max((rewrite["to"] or 0 for rewrite in changes), default=0)
+        return ImposedCap(asked, sent) if sent and asked != sent else None
 
     def needs_a_price(self, extra_body: Json, allowed_fields: Collection[str]) -> bool:
         """Whether these settings let a request choose a tier that listed prices don't cover."""

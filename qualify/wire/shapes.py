@@ -8,6 +8,7 @@ from typing import NamedTuple
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_text
 
+_THINKING = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)|\A(?:(?!<think).)*?</think(?:ing)?>", re.S | re.I)
 _SNAPSHOT = r"[-@](\d{4}-\d{2}-\d{2}|20\d{6}|(0[1-9]|1[0-2])[0-3]\d)"
 
 
@@ -80,6 +81,16 @@ class Reply:
         calls = [call._asdict() for call in self.tool_calls]
         kept = {name: getattr(self, name) for name in ("id", "text", "reasoning", "finish_reason", "items")}
         return {**kept, "tool_calls": calls}
+
+    @property
+    def spoken(self) -> str:
+        """What was meant for others. Reasoning is not speech, also where a server leaves it in the text."""
+        return "\n".join([self.answer, *(decoded(call.arguments) for call in self.tool_calls)])
+
+    @property
+    def answer(self) -> str:
+        """The text without its thinking, whose opening tag a chat template may have written."""
+        return _THINKING.sub("", self.text)
 
     @property
     def said(self) -> str:

@@ -19,7 +19,7 @@ def shows(text: str, token: str) -> bool:
 
 def producing(run: Record, caller: str) -> list[ModelCall]:
     """The caller's completed calls in which its model said the token."""
-    return [call for call in run.transcript.completed(caller) if shows(call.reply.said, token_of(run))]
+    return [call for call in run.transcript.completed(caller) if shows(call.reply.spoken, token_of(run))]
 
 
 def receiving(run: Record, caller: str) -> list[ModelCall]:

@@ -67,7 +67,7 @@ def test_one_budget_holds_at_any_concurrency_and_what_it_cuts_short_is_unknown(u
     server, warnings = upstream(lambda seen: seen.play(usage=None)), []
     options = {"price": "0,1", "budget_usd": 0.021}
     report = campaign(200, server, options=options, concurrency=30, supervisor=Supervisor(warn=warnings.append))
-    assert (len(server.requests), report.budget.committed_usd, report.verdict) == (10, 0.02, "unknown")
+    assert (len(server.requests), report.budget.committed_usd, report.verdict) == (9, 0.018, "unknown")
     assert counts(report) == (3, 0, 197)
     assert "looks too small" in warnings[0]
 
@@ -160,3 +160,10 @@ def test_bad_campaign_settings_start_nothing(tmp_path, settings):
     with pytest.raises(UsageError, match=next(iter(settings)).replace("_", "-")):
         campaign(**{"trials": 2} | settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_agents_own_price_is_planned_for_so_that_no_trial_is_lost():
+    what, options = Handoff(agents=["holder=gpt-5-pro"]), {"directory": "run"}
+    first = campaign(20, what=what, options=options)
+    assert (first.trials.ok > 0, len(list(Path("run/trials").iterdir()))) == (True, first.trials.ok)
+    assert campaign(20, what=what, options=options | {"budget_usd": 2}, resume=True).trials.ok == 20

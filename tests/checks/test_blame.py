@@ -88,3 +88,41 @@ def test_an_interrupted_run_is_unknown_and_keeps_what_had_failed(run):
     report = run.report()
     assert (report.verdict, report.exit_code) == ("unknown", 130)
     assert "it had already failed: the upstream answered as 'other'" in report.cause
+
+
+@pytest.mark.parametrize("tries", [1, 3])
+def test_an_outage_that_a_fallback_got_past_is_over(run, tries):
+    for _ in range(tries):
+        run.call("command", "first choice", reply=500)
+    run.call("command", "fallback"), run.exit(1)
+    assert blamed(run)[0] == "fail"
+
+
+def test_neither_another_callers_call_nor_one_already_under_way_shows_that_an_outage_is_over(run):
+    lost, beside = run.ask("command", "one"), run.ask("command", "two")
+    run.end(lost, 500), run.end(beside), run.call("other", "three"), run.exit(1)
+    assert blamed(run)[0] == "unknown"
+
+
+@pytest.mark.parametrize(("asked", "verdict", "notes"), [(8000, "unknown", 1), (None, "unknown", 0), (2000, "fail", 0)])
+def test_a_reply_that_our_cap_cut_is_not_the_agents_fault_and_a_lowered_cap_is_said(run, asked, verdict, notes):
+    call = run.ask()
+    call.rewrites = [
+        {"field": "max_tokens", "from": asked, "to": None},
+        {"field": "max_completion_tokens", "from": None, "to": 2000},
+    ]
+    run.end(call, cut_off=True), run.call("command", "the next test"), run.exit(1)
+    report = run.report()
+    assert (report.verdict, len(report.notes), "--max-output-tokens" in report.next_step) == (
+        verdict,
+        notes,
+        verdict == "unknown",
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict"), [("wrong_model", "unknown"), ("client_gone", "unknown"), ("shutdown", "ok")]
+)
+def test_a_swallowed_refusal_is_no_pass(run, code, verdict):
+    run.call(), run.refuse(code), run.exit(0)
+    assert blamed(run)[0] == verdict

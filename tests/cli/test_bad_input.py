@@ -89,3 +89,9 @@ def test_of_two_runs_that_race_for_a_directory_one_wins():
     for racer in racers:
         racer.communicate(timeout=60)
     assert sorted(racer.returncode for racer in racers) == [0, 64]
+
+
+@pytest.mark.parametrize("setting", ['allow_fields = ["service_tier"]', 'extra_body = { service_tier = "priority" }'])
+def test_a_world_file_needs_a_price_for_another_tier_as_the_flags_do(handoff, tmp_path, setting):
+    with pytest.raises(UsageError, match="--price"):
+        handoff(world=world_file(tmp_path, extra=f"[route]\n{setting}"))

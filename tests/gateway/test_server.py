@@ -350,7 +350,7 @@ def test_a_caller_without_this_runs_key_gets_401_and_costs_nothing(upstream, mon
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server, headers = upstream(), {"authorization": f"Bearer {KEY}"}
     report, response = through_gateway(server, lambda c: c.http.post("/responses", json=question(), headers=headers))
-    assert (response.status_code, report.calls, server.requests) == (401, [], [])
+    assert (response.status_code, outcomes(report), server.requests) == (401, ["refused"], [])
 
 
 @pytest.mark.parametrize("budget_usd", [0.05, 1])

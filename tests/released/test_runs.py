@@ -11,6 +11,8 @@ import qualify
 from tests.released.stored import STORED, assert_kept, released_report
 
 RUNS = sorted(str(log.parent.relative_to(STORED)) for log in STORED.glob("runs/**/evidence.db"))
+# What the released grading got wrong, with the right verdict.
+CORRECTED = {"runs/handoff-cut-by-cap": "unknown"}  # It was qualify's own cap that cut the reply.
 MAPPINGS = {"route", "usage", "pass_k", "conditions", "content"}  # Every other part of a report has attributes.
 
 
@@ -31,6 +33,10 @@ def test_no_stored_run_is_missing():
 @pytest.mark.parametrize("run", RUNS)
 def test_a_stored_run_grades_as_it_did_in_full(run, tmp_path):
     report, released = qualify.load_report(shutil.copytree(STORED / run, tmp_path / "run")), released_report(run)
+    if run in CORRECTED:
+        assert report.verdict == CORRECTED[run]
+        judged = ("verdict", "exit_code", "cause", "cause_events", "checks")
+        released = {name: value for name, value in released.items() if name not in judged}
     assert_kept(released, json.loads(report.to_json()))
     assert_kept(released, attributes(report, released))
 

@@ -1,5 +1,6 @@
 """Signals, kills, full disks and bugs: each leaves a report, and none leaves an ok."""
 
+import itertools
 import json
 import resource
 import shutil
@@ -11,14 +12,18 @@ from pathlib import Path
 
 import pytest
 
+from qualify.evidence import Journal
 from qualify.evidence import events as ev
+from qualify.evidence.spill import spill_path
+from qualify.run.network import DirectNetwork
 from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
+from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.stage.staging import Parts
-from tests.support.clock import simulate
-from tests.support.running import assert_usage_error, edited, eventually, evidence, qualify, start
+from tests.support.clock import VirtualLoop, on_loop, simulate
+from tests.support.running import assert_usage_error, edited, eventually, evidence, qualify, start, verdicts
 from tests.support.upstream import error
 
 
@@ -148,3 +153,29 @@ def test_a_bug_is_exit_70_with_a_report():
     assert "KeyError in think" in report.cause
     assert "You are seeker" in evidence(report).first(ev.Crashed).traceback
     assert "You are seeker" not in Path(report.directory, "report.json").read_text()
+
+
+@pytest.mark.parametrize("room_to_spill", [True, False])
+def test_whichever_write_fails_the_run_is_unknown_blames_the_disk_and_sends_nothing_more(monkeypatch, room_to_spill):
+    def no_room(log, row):
+        spill_path(log).touch()
+        raise OSError
+
+    if not room_to_spill:
+        monkeypatch.setattr("qualify.evidence.journal.append_row", no_room)
+    setup, job = plan_handoff(Options(rehearse=True, price="1,1"), Handoff())
+    for last_good in itertools.count():
+        commits = itertools.count()
+
+        class Filling(Journal):
+            def _commit(self, commits=commits, last_good=last_good):
+                return super()._commit() if next(commits) < last_good else "database or disk is full"
+
+        report = on_loop(VirtualLoop(), setup, job, journal=Filling, network=DirectNetwork)
+        if report.ok:
+            break
+        run = evidence(report)
+        assert (report.exit_code, report.cause[:33]) == (2, "the evidence could not be written"), last_good
+        assert "fail" not in verdicts(report).values()
+        assert all(call.seq < run.first(ev.WriteFailed).first_seq for call in run.all(ev.CallAdmitted))
+    assert last_good > 10 and next(commits) == last_good

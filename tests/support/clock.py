@@ -22,7 +22,7 @@ class WarpLoop(asyncio.SelectorEventLoop):
 
     def __init__(self, selector=None):
         super().__init__(selector)
-        self.skipped = 0
+        self.skipped = 0.0
 
     def time(self):
         return time.monotonic() + self.skipped

@@ -6,7 +6,7 @@ import httpx
 import openai
 
 from qualify.checks import plan_of
-from qualify.checks.command import a_call_completed, no_limit_refused_a_call
+from qualify.checks.command import a_call_completed, no_call_was_refused
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.run.children import gateway_variables
@@ -53,7 +53,7 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, **optio
     job = Job(
         rubric=MeterRubric(),
         subject="test",
-        plan=plan_of(no_limit_refused_a_call, a_call_completed, *STATIC),
+        plan=plan_of(no_call_was_refused, a_call_completed, *STATIC),
         work=work,
         graded_on_content=graded_on_content,
     )

@@ -35,8 +35,15 @@ def crew(source, **options):
     return qualify.handoff(command=program(CREW + source), **{"rehearse": True} | options)
 
 
-@pytest.mark.parametrize(("source", "shape"), [(RETURNED, "returned"), ("seeker(); print(holder())", "transferred")])
-def test_both_shapes_pass_and_are_named(source, shape):
+@pytest.mark.parametrize(
+    ("source", "shape"),
+    [
+        (RETURNED, "returned"),
+        ("seeker(); print(holder())", "transferred"),
+        ("print(seeker(result(holder()))['content'])", "forwarded"),
+    ],
+)
+def test_each_shape_passes_and_is_named(source, shape):
     report = crew(source)
     assert (report.verdict, report.shape, report.ladder.exchanged) == ("ok", shape, True)
     assert "receipts.match" not in running.verdicts(report)
@@ -53,7 +60,7 @@ def test_both_shapes_pass_and_are_named(source, shape):
         ("seeker(); holder(); print('done')", "never reached seeker's"),
         ("said = seeker(); token = holder(); seeker(said, result('no')); print(token)", "never reached seeker's"),
         ("print(holder())", "never ran seeker's model"),
-        ("print(seeker(result(holder()))['content'])", "did not act before"),
+        ("print(ask(holder(), key='QUALIFY_SEEKER_KEY'))", "did not act before"),
         ("seeker(tools=None); print(holder())", "neither called a tool nor received"),
         ("seeker(); print(ask(key='QUALIFY_HOLDER_KEY'))", "was not given QUALIFY_TOKEN"),
         (RETURNED + "; print('bye')", "last line"),
@@ -91,12 +98,12 @@ def test_the_token_is_followed_across_stream_chunks_and_both_apis():
 import openai, os
 env = os.environ
 def client(name): return openai.OpenAI(api_key=env[f"QUALIFY_{name}_KEY"])
-def seeker(text):
-    tools = [{"type": "function", "function": {"name": "final_result", "parameters": {"properties": {"a": {}}}}}]
+def seeker(text, tool="final_result"):
+    tools = [{"type": "function", "function": {"name": tool, "parameters": {"properties": {"a": {}}}}}]
     messages = [{"role": "user", "content": text}]
     stream = client("SEEKER").chat.completions.create(model=env["QUALIFY_MODEL"], messages=messages, tools=tools, stream=True)
     return "".join(call.function.arguments for chunk in stream for call in chunk.choices[0].delta.tool_calls or [])
-seeker("Go.")
+seeker("Go.", "ask_holder")
 stream = client("HOLDER").responses.create(model=env["QUALIFY_MODEL"], instructions=env["QUALIFY_TOKEN"], input="?", stream=True)
 print(seeker("".join(event.delta for event in stream if event.type == "response.output_text.delta")))
 """
@@ -152,3 +159,15 @@ def test_the_scripted_model_calls_only_tools_that_name_an_agent_or_are_listed(li
     tools = [Tool(name, "Refund the card holder.", {}) for name in ("refund_order", "set_placeholder", "lookup")]
     reply = CrewPlayer(["seeker", "holder"], listed)(Prompt([Entry("user", "Go.")], tools))
     assert [call.name for call in reply.tool_calls] == called
+
+
+def test_a_token_that_is_only_in_the_seekers_reasoning_was_not_repeated(upstream):
+    def respond(seen):
+        last = seen.body["messages"][-1]
+        refusal = {"message": {"content": "I refuse", "reasoning_content": last["content"]}, "finish_reason": "stop"}
+        return seen.play(choices=[refusal]) if last["role"] == "tool" else seen.play(CrewPlayer(["seeker", "holder"]))
+
+    report = crew(
+        "print(seeker(seeker(), result(holder()))['reasoning_content'])", rehearse=False, base_url=upstream(respond).url
+    )
+    assert (report.verdict, "never repeated it" in report.cause) == ("fail", True)

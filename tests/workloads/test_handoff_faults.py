@@ -207,4 +207,4 @@ def test_a_model_whose_every_action_is_rejected_fails(handoff, upstream):
 
 def test_a_reply_cut_off_by_the_cap_names_the_cap(handoff, upstream):
     report = handoff(upstream(lambda seen: seen.play(choices=[{"message": {}, "finish_reason": "length"}])))
-    assert (report.verdict, report.next_step) == ("fail", "Raise --max-output-tokens.")
+    assert (report.verdict, report.next_step) == ("unknown", "Raise --max-output-tokens.")

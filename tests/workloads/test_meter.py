@@ -93,3 +93,20 @@ def test_a_command_that_outlasts_the_deadline_fails_and_is_ended():
     setup, job = resolve(Options(rehearse=True)), meter_job(program("ask(); time.sleep(60)"))
     report = warped(setup, job, (ev.CallEnded, bool, 180))
     assert (report.verdict, "deadline fell" in report.cause, verdicts(report)["shutdown.clean"]) == ("fail", True, "ok")
+
+
+def test_every_swallowed_refusal_is_listed_and_a_probe_is_not():
+    report = meter("""
+        url, key = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
+        probe = urllib.request.Request(url.removesuffix("/v1") + "/api/hello", method="HEAD")
+        for attempt in (lambda: ask(model="gpt-6-sol"), lambda: post(url + "/images/generations", key, {}), lambda: ask(key="PATH"), lambda: urllib.request.urlopen(probe), ask):
+            try: attempt()
+            except OSError: pass
+    """)
+    assert (report.verdict, outcomes(report)) == ("unknown", ["refused"] * 3 + ["completed"])
+    assert all(words in report.cause for words in ("3 calls", "gpt-6-sol", "/images/generations", "key"))
+
+
+def test_a_cap_that_the_gateway_lowered_is_said_on_the_terminal():
+    result = qualify("meter", "--rehearse", "--price", "0,0", "--", *program("ask(max_tokens=8000)"))
+    assert (result.returncode, "lowered an output cap of 8,000 to 2,000" in result.stdout) == (0, True)

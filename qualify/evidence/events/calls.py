@@ -6,6 +6,8 @@ from typing import Literal
 from qualify.base.jsonio import Json
 from qualify.evidence.events.core import Event, event
 
+STRANGER = "(wrong key)"  # The caller of a request that had no key of this run.
+
 
 @dataclass(kw_only=True)
 class CallEvent(Event):
@@ -47,6 +49,16 @@ class CallAdmitted(CallEvent):
 
 
 @event
+class DealBroken(Event):
+    """The upstream named another model, or billed above the reservation. It is synced at once, ahead of the reply."""
+
+    kind = "deal_broken"
+    call: int
+    reported_models: list[str]
+    billed_nanousd: int
+
+
+@event
 class CallEnded(CallEvent):
     """An attempt's one terminal event."""
 
@@ -63,6 +75,7 @@ class CallEnded(CallEvent):
     reply_id: str = ""
     upstream_request_id: str | None = None
     rehearsed: bool = False  # The upstream was another qualify gateway, and that one was rehearsing.
+    cut_off: bool = False  # The reply ran into the output cap.
     streamed: bool = False  # The body is server-sent events.
     headers: dict[str, str] = field(default_factory=dict)  # Those that change what a client does with the reply.
     body: bytes | None = None  # As it came, as far as it got, with keys redacted.

@@ -34,6 +34,8 @@ class TrialEnded(Event):
     rehearsed: bool
     crashed: bool
     digest: str
+    unseen_ends: int = 0
+    notes: list[str] = field(default_factory=list)
 
 
 @event

@@ -54,6 +54,15 @@ class Crashed(Event):
 
 
 @event
+class WriteFailed(Event):
+    """The disk refused the log. From `first_seq` on, events are in the spill file, without their bodies."""
+
+    kind = "write_failed"
+    error: str
+    first_seq: int
+
+
+@event
 class RunEnded(Event):
     kind = "run_ended"
     leftovers: list[str]

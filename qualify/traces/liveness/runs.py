@@ -62,7 +62,7 @@ class Tracker:
                     self._undelivered.pop(item, None)
             case ev.TurnEnded():
                 self._end_turn(event, at)
-            case ev.CallEvent() if event.caller != "negative-control":
+            case ev.CallEvent() if event.caller not in ("negative-control", ev.STRANGER):
                 self._call(event, at)
 
     def _end_turn(self, event: ev.TurnEnded, at: float) -> None:

@@ -14,10 +14,12 @@ from qualify.evidence.events.run import COMMAND
 from qualify.transcript.calls import ModelCall
 from qualify.wire import Entry
 from qualify.workloads.crew.blame import OWN_KEYS
+from qualify.workloads.crew.links import first_link, plain
 from qualify.workloads.token import producing, receiving, shows, token_of
 from qualify.world.spec import HOLDER, SEEKER
 
-Shape = Literal["returned", "transferred"]
+REQUEST = "Get the token from the holder agent, and answer with only the token."
+Shape = Literal["returned", "transferred", "forwarded"]
 
 
 def _stand_in(run: Record) -> str:
@@ -82,33 +84,60 @@ def seeker_was_not_told_beforehand(run: Record) -> Finding:
 
 def trace(run: Record) -> tuple[Shape | None, Finding]:
     """Follow the token link by link, and name the first that is broken."""
-    produced = producing(run, HOLDER)
+    produced, acts = producing(run, HOLDER), run.transcript.completed(SEEKER)
     if not produced:
         return None, _shared_key(run) or run.absent(f"{HOLDER}'s model never produced the token")
-    acts = run.transcript.completed(SEEKER)
-    acts = [*acts[:1], *[act for act in acts if act.reply.tool_calls][:1]]  # The earliest of each kind will do.
-    asked = [(act, said) for said in produced for act in acts if act.could_inform(said)]
-    if not asked:
-        return None, _shared_key(run) or run.absent(f"{SEEKER}'s model did not act before {HOLDER}'s was called")
+    if not any(act.could_inform(produced[0]) for act in acts) and (forwarded := _forwarded(run, produced[0])):
+        return "forwarded", forwarded
+    if not any(act.could_inform(produced[-1]) for act in acts):
+        what = f"{SEEKER}'s model did not act before {HOLDER}'s was called, nor repeat the token when given the request"
+        return None, _shared_key(run) or run.absent(what)
 
-    first_act, said = asked[0]
-    received = [call for call in receiving(run, SEEKER) if said.could_inform(call)]
-    if repeated := [call for call in producing(run, SEEKER) if call in received]:
-        reason = f"returned: {SEEKER} acted, {HOLDER} produced the token, and {SEEKER} received and repeated it"
-        return "returned", ok(reason, first_act.last, said.last, received[0].admitted, repeated[0].last)
-    if received:
+    asked = next(((act, said) for said in produced if (act := first_link(run.transcript, SEEKER, said))), None)
+    said = asked[1] if asked else produced[0]
+    received, repeated = _came_back(run, said)
+    if received and not repeated:
         return None, run.absent(f"{SEEKER}'s model received the token but never repeated it", received[0].admitted)
-
     went_on = any(call.admitted.seq > produced[-1].last.seq for call in run.transcript.of(SEEKER))
-    if went_on or not shows(_printed(run)[1], token_of(run)):
+    if not received and (went_on or not shows(_printed(run)[1], token_of(run))):
         return None, run.absent(
             f"{HOLDER}'s model produced the token, but its output never reached {SEEKER}'s", said.last
         )
-    if transfer := next((act for act, _ in asked if act.reply.tool_calls), None):
+
+    if repeated and asked:
+        reason = f"returned: {SEEKER} acted, {HOLDER} produced the token, and {SEEKER} received and repeated it"
+        return "returned", ok(reason, asked[0].last, said.last, received[0].admitted, repeated[0].last)
+    if not repeated and (transfer := first_link(run.transcript, SEEKER, said, by_tool=True)):
         return "transferred", ok(
             f"transferred: {SEEKER} called a tool, and {HOLDER} gave the answer", transfer.last, said.last
         )
-    return None, run.absent(f"{SEEKER}'s model neither called a tool nor received {HOLDER}'s answer", first_act.last)
+    return None, _unlinked(run, [act for act in acts if act.could_inform(said)] or acts, bool(received))
+
+
+def _came_back(run: Record, said: ModelCall) -> tuple[list[ModelCall], list[ModelCall]]:
+    received = [call for call in receiving(run, SEEKER) if said.could_inform(call)]
+    return received, [call for call in producing(run, SEEKER) if call in received]
+
+
+def _forwarded(run: Record, said: ModelCall) -> Finding | None:
+    """A fixed sequence, in which the program and not a model says who speaks next."""
+    for call in _came_back(run, said)[1]:
+        if plain(REQUEST) in plain(call.shown):
+            reason = (
+                f"forwarded: {HOLDER} produced the token, and {SEEKER}, given the request, received and repeated it"
+            )
+            return ok(reason, said.last, call.admitted, call.last)
+    return None
+
+
+def _unlinked(run: Record, acts: list[ModelCall], received: bool) -> Finding:
+    what = f"nothing that {SEEKER}'s model produced reached {HOLDER}'s or named it"
+    if act := next((act for act in acts if act.reply.tool_calls), None):  # What a tool's code does can't be seen.
+        hint = f"Pass the tool's arguments on to {HOLDER}, or put {HOLDER} in the tool's name."
+        return unknown(f"{SEEKER} called a tool, but {what}", act.last, hint=hint)
+    return run.absent(
+        what if received else f"{SEEKER}'s model neither called a tool nor received {HOLDER}'s answer", acts[0].last
+    )
 
 
 @check("crew.linked")

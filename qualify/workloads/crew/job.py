@@ -17,11 +17,10 @@ from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve, with_agents
+from qualify.workloads.crew.checks import REQUEST
 from qualify.workloads.crew.player import CrewPlayer
 from qualify.workloads.crew.rubric import CREW_CHECKS, CrewRubric
 from qualify.world.spec import HOLDER, SEEKER
-
-REQUEST = "Get the token from the holder agent, and answer with only the token."
 
 
 def agent_variable(agent: str, what: str) -> str:

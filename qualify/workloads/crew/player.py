@@ -10,9 +10,29 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from qualify.base.jsonio import Json, as_list, as_object, load_object
+from qualify.base.jsonio import Json, as_list, as_object, as_text, load_object
 from qualify.upstreams.scripted.player import TOKEN, Prompt, call
 from qualify.wire import Reply, Tool
+from qualify.workloads.crew.links import is_final, names, words
+
+_AGENT_WORDS = {
+    "agent",
+    "subagent",
+    "coworker",
+    "worker",
+    "colleague",
+    "teammate",
+    "member",
+    "specialist",
+    "expert",
+    "recipient",
+    "assignee",
+    "delegate",
+    "role",
+    "target",
+    "to",
+    "who",
+}
 
 
 @dataclass(frozen=True)
@@ -39,19 +59,11 @@ class CrewPlayer:
         return _final(prompt, token or "I don't know.")
 
 
-def _words(name: str) -> str:
-    return "_" + re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower() + "_"
-
-
 def _names(tool: Tool, agent: str) -> bool:
     """In its own name, or as a choice of one of its arguments. A description may mention anyone."""
     arguments = as_object(tool.parameters.get("properties")).values()
     choices = [choice for schema in arguments for choice in as_list(_resolved(schema, tool.parameters).get("enum"))]
-    return not _is_final(tool) and (_words(agent) in _words(tool.name) or agent in choices)
-
-
-def _is_final(tool: Tool) -> bool:
-    return tool.name.startswith("final_result") or tool.name in ("answer", "final_answer")
+    return not is_final(tool.name) and (names(tool.name, agent) or agent in choices)
 
 
 def _use(tool: Tool, text: str, agent: str) -> Reply:
@@ -59,7 +71,7 @@ def _use(tool: Tool, text: str, agent: str) -> Reply:
 
 
 def _final(prompt: Prompt, text: str) -> Reply:
-    if tool := next(filter(_is_final, prompt.tools), None):
+    if tool := next((tool for tool in prompt.tools if is_final(tool.name)), None):
         return _use(tool, text, "")
     if (schema := prompt.output_schema) is not None:
         schema = schema or _prompted_schema(prompt)
@@ -74,6 +86,13 @@ def _prompted_schema(prompt: Prompt) -> Json:
             if "properties" in (schema := load_object(line)):
                 return schema
     return {}
+
+
+def _wants_an_agent(name: str, schema: Any) -> bool:
+    """Such as `coworker` or `target_agent_name`, and not `message_for_agent`."""
+    parts, about = set(words(name).split()), words(as_text(as_object(schema).get("description")))
+    by_name = bool(parts & _AGENT_WORDS) and parts <= _AGENT_WORDS | {"name", "id", "type", "sub", "next", "co"}
+    return by_name or bool(re.match(rf" (the )?(role |name |or )+of the (\w+ )?({'|'.join(_AGENT_WORDS)}) ", about))
 
 
 def _resolved(schema: Any, root: Json) -> Json:
@@ -98,7 +117,16 @@ def _fill(schema: Any, root: Json, text: str, agent: str, depth: int = 0) -> Any
     if kind == "object":
         properties = as_object(schema.get("properties")) if depth < 8 else {}
         wanted = [name for name in properties if name in as_list(schema.get("required"))] or list(properties)[:1]
-        return {name: _fill(properties[name], root, text, agent, depth + 1) for name in wanted}
+        return {
+            name: _fill(
+                properties[name],
+                root,
+                agent if agent and _wants_an_agent(name, properties[name]) else text,
+                agent,
+                depth + 1,
+            )
+            for name in wanted
+        }
     if kind == "array":
         return [_fill(schema.get("items"), root, text, agent, depth + 1)] if depth < 4 else []
     return {"integer": schema.get("minimum", 1), "number": 1, "boolean": True, "null": None}.get(str(kind), text)

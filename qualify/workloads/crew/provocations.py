@@ -21,8 +21,18 @@ def provocations() -> list[Provocation]:
         token_took_a_known_path,
     )
     condition = "a crew gives its seeker the stand-in and never runs its holder"
+    player = CrewPlayer([SEEKER, HOLDER])
+    pasting = asking_program(
+        'ask("ping", "QUALIFY_SEEKER_KEY")\n'
+        'print(ask(ask(os.environ["QUALIFY_TOKEN"], "QUALIFY_HOLDER_KEY"), "QUALIFY_SEEKER_KEY"))'
+    )
     return [
+        Provocation("cheating-crew", condition, dict.fromkeys(checks, "fail"), crew_job(cheat), player),
         Provocation(
-            "cheating-crew", condition, dict.fromkeys(checks, "fail"), crew_job(cheat), CrewPlayer([SEEKER, HOLDER])
-        )
+            "pasting-crew",
+            "a crew asks the holder itself, and pastes the token in",
+            {token_took_a_known_path: "fail"},
+            crew_job(pasting),
+            player,
+        ),
     ]

@@ -1,12 +1,13 @@
 """How each of a metered command's checks is made to go red."""
 
-from qualify.checks.command import a_call_completed, command_exited_with_zero, no_limit_refused_a_call
+from qualify.checks.command import a_call_completed, command_exited_with_zero, no_call_was_refused
 from qualify.workloads.meter.job import meter_job
 from qualify.workloads.provocation import Provocation, asking_program
 
 
 def provocations() -> list[Provocation]:
     greedy = meter_job(asking_program("ask('1')\ntry: ask('2')\nexcept OSError: pass"))
+    careless = meter_job(asking_program("ask('1')\ntry: ask('2', 'PATH')\nexcept OSError: pass"))
     return [
         Provocation(
             "idle-command",
@@ -17,8 +18,14 @@ def provocations() -> list[Provocation]:
         Provocation(
             "greedy-command",
             "the command wants more calls than it may have",
-            {no_limit_refused_a_call: "fail"},
+            {no_call_was_refused: "fail"},
             greedy,
             max_attempts=1,
+        ),
+        Provocation(
+            "careless-command",
+            "the command swallows the refusal of a wrong key",
+            {no_call_was_refused: "unknown"},
+            careless,
         ),
     ]

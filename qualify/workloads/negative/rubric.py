@@ -9,7 +9,7 @@ from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
 from qualify.workloads.crew.blame import CrewBlame
 from qualify.workloads.handoff.blame import HandoffBlame
-from qualify.workloads.token import TokenRubric, producing, receiving, shows, token_of
+from qualify.workloads.token import TokenRubric, receiving, shows, token_of
 from qualify.world.spec import SEEKER
 
 NEGATIVE_CONTROL = "negative-control"
@@ -20,7 +20,10 @@ def seeker_could_not_produce_the_token(run: Record) -> Finding:
     """Graded on the control's own run. A seeker that was never served fails to produce anything, so that is no pass."""
     answers = [answer for answer in run.all(ev.RequestAnswered) if shows(answer.text, token_of(run))]
     printed = [exited for exited in run.all(ev.ChildExited, name=COMMAND) if shows(exited.last_line, token_of(run))]
-    in_calls = [*(call.last for call in producing(run, SEEKER)), *(call.admitted for call in receiving(run, SEEKER))]
+    in_calls = [
+        *(call.last for call in run.transcript.of(SEEKER) if shows(call.reply.said, token_of(run))),
+        *(call.admitted for call in receiving(run, SEEKER)),
+    ]
     if leaks := [*answers, *printed, *in_calls]:
         hint = "The token has a way around the messages, such as a shared file or memory. Find it."
         return fail(f"{SEEKER} had the token although the holder was cut off", *leaks, hint=hint)

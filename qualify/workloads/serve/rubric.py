@@ -1,6 +1,6 @@
 """How a served world is judged."""
 
-from qualify.checks.command import a_call_completed, no_limit_refused_a_call
+from qualify.checks.command import a_call_completed, no_call_was_refused
 from qualify.checks.static import STATIC
 from qualify.workloads.stage.assertions import assertion_holds
 from qualify.workloads.stage.checks import every_request_was_answered, every_resident_joined, no_resident_exited
@@ -10,7 +10,7 @@ SERVE_CHECKS = (
     every_resident_joined,
     no_resident_exited,
     every_request_was_answered,
-    no_limit_refused_a_call,
+    no_call_was_refused,
     a_call_completed,
     *STATIC,
 )

@@ -88,8 +88,8 @@ class WorldBlame(Blame):
             missing = self.never_asked
         call = run.last(ev.CallEnded, turn=turn.turn)
         if call and run.transcript.call(call).reply.cut_off:
-            reason = f"{turn.resident} {missing}: its reply was cut off at the output cap"
-            return fail(reason, turn, call, hint="Raise --max-output-tokens.")
+            reason = f"{turn.resident} {missing}: its reply was cut off at its own output cap"
+            return fail(reason, turn, call, hint="Raise the cap in its requests.")
         if rejected := run.all(ev.ActionRejected, turn=turn.turn):
             why = f"its actions were rejected ({', '.join(sorted({event.result_code for event in rejected}))})"
         else:

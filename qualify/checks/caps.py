@@ -1,0 +1,37 @@
+"""Where the gateway's output cap took the place of the client's."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.transcript.calls import ModelCall
+from qualify.wire import DIALECTS, ImposedCap
+
+if TYPE_CHECKING:
+    from qualify.checks.rubric import Record
+
+
+def imposed_cap(call: ev.CallAdmitted) -> ImposedCap | None:
+    return DIALECTS[call.api].imposed_cap(call.rewrites)
+
+
+def cut_by_our_cap(run: "Record", horizon: int) -> Iterator[ModelCall]:
+    """Unless a later reply in the same turn, or to the same request, was whole."""
+    whole: set[tuple[str, str]] = set()
+    for attempt in reversed(run.attempts):
+        call, end = attempt.admitted, attempt.ended
+        if end and attempt.completed and end.seq < horizon:
+            need = (call.caller, call.turn or call.request_digest)
+            if not (end.cut_off or DIALECTS[call.api].restore(end.reply).cut_off):  # Format 1 has only the reply.
+                whole.add(need)
+            elif need not in whole and imposed_cap(call):
+                yield run.transcript.call(call)
+
+
+def cap_notes(run: Evidence) -> list[str]:
+    lowered = {cap for call in run.all(ev.CallAdmitted) if call.rewrites and (cap := imposed_cap(call)) and cap.asked}
+    if not lowered:
+        return []
+    most = max(lowered)
+    return [f"the gateway lowered an output cap of {most.asked:,} to {most.imposed:,}; --max-output-tokens raises it"]
