@@ -4,15 +4,17 @@ pytest loads this at every start-up, so it imports the rest of qualify only when
 """
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 import qualify
-from qualify.run.options import DEFAULTS, FLAGS, Options
+from qualify.run.options import DEFAULTS, FLAGS, Options, repeated
 
 _OWNED = "QUALIFY_PYTEST_SESSION"
 
@@ -24,7 +26,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         how: dict[str, Any] = {"action": "store_true"}
         if flag.metavar:
             how = {"action": "append" if DEFAULTS[name] == () else "store", "type": flag.parse, "metavar": flag.metavar}
-        group.addoption(f"--qualify-{name.replace('_', '-')}", help=f"{flag.help} For the whole session.", **how)
+        group.addoption(_spelt(name), help=f"{flag.help} For the whole session.", **how)
+
+
+def _spelt(name: str) -> str:
+    return f"--qualify-{name.replace('_', '-')}"
+
+
+def _warn_of_repeats(arguments: list[str]) -> None:
+    one_value = {_spelt(name) for name, flag in FLAGS.items() if flag.metavar and DEFAULTS[name] != ()}
+    used = (word.partition("=")[0] for word in takewhile(lambda word: word != "--", arguments))
+    for warning in repeated(flag for flag in used if flag in one_value):
+        print(f"qualify: {warning}", file=sys.stderr)
 
 
 def _is_live(config: pytest.Config) -> bool:
@@ -36,14 +49,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     """Before any conftest.py, in which a client could be built with the real key.
 
     Workers of pytest-xdist inherit the environment, so they chain through the same gateway.
     """
     given = early_config.known_args_namespace
     if (given.qualify_live or given.qualify_rehearse) and _OWNED not in os.environ and not given.help:
-        owner = _Owner(vars(given))
+        owner = _Owner(vars(given), list(args))
         early_config.add_cleanup(owner.close)
         early_config.pluginmanager.register(owner)
 
@@ -74,7 +87,7 @@ def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[
 class _Owner:
     """The process that holds the session's gateway, and with it the real key."""
 
-    def __init__(self, flags: dict[str, Any]) -> None:
+    def __init__(self, flags: dict[str, Any], arguments: list[str]) -> None:
         from qualify.workloads.meter.session import Session
 
         given = {name: flags[f"qualify_{name}"] for name in FLAGS}
@@ -86,8 +99,11 @@ class _Owner:
             chained = self._session.start()
         except qualify.UsageError as error:
             raise pytest.UsageError(f"qualify: {error}") from None
-        self._original = dict(os.environ)
+        self._arguments, self._original = arguments, dict(os.environ)
         _set_environment({**chained, _OWNED: "1"})
+
+    def pytest_configure(self) -> None:
+        _warn_of_repeats(self._arguments)  # Any earlier, pytest would capture it.
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """A live session that reached no model, or that a limit cut short, is not green."""

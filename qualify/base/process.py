@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import signal
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
@@ -12,13 +11,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import anyio
-import psutil
 
 from qualify.base.errors import UsageError
+from qualify.base.family import MARK_PREFIX, POLL_S, Family
 from qualify.base.output import Output
 from qualify.base.redaction import is_distinctive
-
-TERM_GRACE_S = 0.5
+from qualify.base.watchdog import WATCHDOG
 
 
 def environment(secrets: Sequence[str], left_out: Sequence[str], added: Mapping[str, str]) -> dict[str, str]:
@@ -62,17 +60,23 @@ class Child:
         keep_stdin: bool = False,
         cwd: Path | None = None,
     ) -> None:
-        self._mark = f"QUALIFY_CHILD_{os.urandom(4).hex().upper()}"
-        self._process = subprocess.Popen(
-            argv,
-            env={**env, self._mark: "1"},
-            cwd=cwd,
-            stdin=None if keep_stdin else subprocess.DEVNULL,
-            stdout=subprocess.PIPE if isinstance(stdout, Output) else stdout,
-            stderr=subprocess.PIPE if isinstance(stderr, Output) else stderr,
-            start_new_session=True,
-        )
+        self._mark = f"{MARK_PREFIX}{os.urandom(4).hex().upper()}"
+        WATCHDOG.expect(self._mark, env)
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                env={**env, self._mark: "1"},
+                cwd=cwd,
+                stdin=None if keep_stdin else subprocess.DEVNULL,
+                stdout=subprocess.PIPE if isinstance(stdout, Output) else stdout,
+                stderr=subprocess.PIPE if isinstance(stderr, Output) else stderr,
+                start_new_session=True,
+            )
+        except BaseException:
+            WATCHDOG.forget(self._mark)
+            raise
         self.pid = self._process.pid
+        WATCHDOG.watch(self._mark, self.pid)
         self._outputs = []
         for output, pipe in ((stdout, self._process.stdout), (stderr, self._process.stderr)):
             if isinstance(output, Output) and pipe:
@@ -93,27 +97,12 @@ class Child:
 
     async def end(self) -> list[int]:
         """TERM, half a second, KILL. Returns the pids that are still there."""
-        family = self._family()
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            give_up, told = anyio.current_time() + TERM_GRACE_S, set[int]()
-            while family and anyio.current_time() < give_up:
-                for pid in set(family) - told:
-                    with suppress(OSError):
-                        os.kill(pid, number)
-                told |= set(family)
-                await anyio.sleep(0.01)  # There is no event for the death of a process that is not our child.
-                family = self._family()
+        family = Family([self.pid], [self._mark])
+        for _ in family.ending():
+            await anyio.sleep(POLL_S)
+        WATCHDOG.forget(self._mark)
         with anyio.move_on_after(0.1):
             await self.exited.wait()
         for output in self._outputs:
             await output.finished()
-        return family
-
-    def _family(self) -> list[int]:
-        found = []
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                session = os.getsid(pid)
-                if session and (session == self.pid or self._mark in psutil.Process(pid).environ()):
-                    found += [pid] if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE else []
-        return found
+        return sorted(process.pid for process in family.living)

@@ -90,7 +90,9 @@ class Blame:
         return None
 
     def idleness(self) -> Finding:
-        hint = "No outage or limit explains it. Read what was said with: qualify report DIR --include-content"
+        hint = (
+            "No outage or limit explains it. Read what was said with: qualify report DIR --timeline --include-content"
+        )
         return replace(fail(NO_EXCUSE, self.run.first(ev.RunStopping), hint=hint), standalone=False)
 
     def explain(self) -> Finding:
@@ -158,7 +160,9 @@ class Blame:
             used_up = f"{count(len(failed), 'failed attempt')} used up a limit ({refusal.error})"
             return unknown(f"{used_up}; {describe_failure(failed[-1])}", refusal, *failed, hint=outage_hint(failed[-1]))
         if loop:
-            hint = "Read their messages (qualify report DIR --include-content) and tighten their instructions."
+            hint = (
+                "Read their messages (qualify report DIR --timeline --include-content) and tighten their instructions."
+            )
             return fail(f"{loop}, until {refusal.error}", refusal, hint=hint)
         hint = f"{raise_it}, if the work needs it."
         return fail(f"{refusal.caller} was refused a call: {refusal.error}", refusal, hint=hint)

@@ -1,68 +1,11 @@
 """Arguments and signals in, exit code out. A job is imported only when it is called."""
 
-import gc
-import json
-import os
 import signal
-import sys
-import time
-import traceback
-from contextlib import suppress
-from typing import NoReturn
-
-from qualify.base import echo
-from qualify.base.errors import EXIT_BUG, EXIT_USAGE, UsageError
-from qualify.base.redaction import Redactor
-from qualify.base.text import one_line
-from qualify.run.supervisor import RECEIPT_VARIABLE, Supervisor
 
 
-def main() -> NoReturn:
-    for name, descriptor in (("stdin", 0), ("stdout", 1), ("stderr", 2)):
-        if getattr(sys, name) is None:  # Closed by the shell. The next file opened would take its place.
-            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-            setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
-    gc.set_threshold(20_000, 5, 5)  # By default, a sixth of start-up goes on scanning the libraries' objects.
-    supervisor = Supervisor(started=time.monotonic(), warn=_complain)
-    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []  # Not under nohup.
-    for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
-        signal.signal(number, lambda received, _: supervisor.interrupt(received))
-    receipt = os.environ.pop(RECEIPT_VARIABLE, None)  # Not for this run's own children.
-    code = _run(supervisor)
-    if receipt:
-        with suppress(OSError), open(receipt, "a") as file:
-            print(json.dumps({"cause": "see its output", **supervisor.outcome, "exit_code": code}), file=file)
-    echo.flush(1)
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
-            stream.flush()
-    os._exit(code)  # All is written. A normal exit would wait for stray threads, which no deadline bounds.
+def main() -> None:
+    """Signals are held back until there are handlers, so that one in the first imports is no traceback."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    from qualify.cli.entry import run_and_exit
 
-
-def _run(supervisor: Supervisor) -> int:
-    from qualify.cli.app import invoke
-
-    try:
-        return invoke(sys.argv[1:], supervisor)
-    except UsageError as error:
-        _complain(str(error))
-        supervisor.outcome = {"cause": _redacted(str(error))}
-        return EXIT_USAGE
-    except KeyboardInterrupt:
-        return 128 + (supervisor.signal or signal.SIGINT)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except Exception:
-        print(_redacted(traceback.format_exc()), file=sys.stderr)
-        _complain("this is a bug in qualify; please report it")
-        return EXIT_BUG
-
-
-def _redacted(text: str) -> str:
-    return Redactor(value.strip() for name, value in os.environ.items() if "KEY" in name.upper()).text(text)
-
-
-def _complain(message: str) -> None:
-    with suppress(OSError):
-        print(f"qualify: {one_line(_redacted(message), 1000)}", file=sys.stderr)
+    run_and_exit(mask)

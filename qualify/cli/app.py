@@ -1,14 +1,16 @@
 """The command tree."""
 
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperGroup, TyperOption
 from typer.exceptions import TyperException
 
 from qualify.base.errors import UsageError
 from qualify.base.version import __version__
+from qualify.run.options import repeated
 from qualify.run.supervisor import Supervisor
 
 # By what a user wants to do. Each is the function or the group of its name, in the module of its name.
@@ -61,13 +63,23 @@ def qualify(
     """
 
 
+def _one_value_flags(command: Any, arguments: list[str]) -> Iterator[str]:
+    """Each use of one, as the command's own parser sees it."""
+    context = command.context_class(command, resilient_parsing=True, **command.context_settings)
+    _, rest, used = command.make_parser(context).parse_args(list(arguments))
+    yield from (each.opts[0] for each in used if isinstance(each, TyperOption) and not (each.is_flag or each.multiple))
+    if isinstance(command, TyperGroup) and rest and rest[0] in command.commands:
+        yield from _one_value_flags(command.commands[rest[0]], rest[1:])
+
+
 def invoke(arguments: list[str], supervisor: Supervisor) -> int:
+    command = typer.main.get_command(_build(arguments))
+    for warning in repeated(_one_value_flags(command, arguments)):
+        supervisor.warn(warning)
     try:
-        with (command := typer.main.get_command(_build(arguments))).make_context(
-            "qualify", arguments, obj=supervisor
-        ) as context:
+        with command.make_context("qualify", arguments, obj=supervisor) as context:
             return int(command.invoke(context))
     except typer.Exit as done:
-        return done.exit_code
+        return 128 + supervisor.signal if supervisor.signal else done.exit_code
     except TyperException as error:  # The library would exit with 2, which here means "unknown".
         raise UsageError(f"{error.format_message().rstrip('.')} (see --help)") from None

@@ -71,6 +71,15 @@ def interruptible(context: typer.Context) -> Supervisor:
         raise KeyboardInterrupt
 
     supervisor: Supervisor = context.obj
+
+    def stop_again(dropped: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that is raised in a finaliser, and imports run many."""
+        if dropped.exc_type is KeyboardInterrupt:
+            sys.setprofile(lambda frame, *_: None if frame.f_code is stop_again.__code__ else stop())
+        else:
+            sys.__unraisablehook__(dropped)
+
+    sys.unraisablehook = stop_again
     supervisor.on_signal.append(stop)
     if supervisor.signal:
         stop()

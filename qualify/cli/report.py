@@ -11,7 +11,7 @@ from qualify.cli.show import show_report, show_timeline
 def report(
     context: typer.Context,
     directory: RunArgument,
-    timeline: Annotated[bool, typer.Option("--timeline", help="Also tell the run step by step.")] = False,
+    timeline: Annotated[bool, typer.Option("--timeline", help="Tell the run step by step, and write nothing.")] = False,
     include_content: ContentFlag = False,
     ledger: LedgerFlag = None,
     as_json: JsonFlag = False,
@@ -21,7 +21,14 @@ def report(
     from qualify.run.reports import reopen
     from qualify.tools.stored import ALL_RUBRICS
 
-    graded, run = reopen(directory, ALL_RUBRICS, interruptible(context), include_content=include_content, ledger=ledger)
+    graded, run = reopen(
+        directory,
+        ALL_RUBRICS,
+        interruptible(context),
+        include_content=include_content,
+        ledger=ledger,
+        write=not timeline,
+    )
     if (timeline or include_content) and not as_json:
         show_timeline(build_timeline(run, graded.cause_events, include_content=include_content))
     return show_report(graded, as_json)

@@ -85,6 +85,11 @@ def record(path: Path, rows: Iterable[Row], *, timeout_s: float = 30, only_if_be
         return db.executemany(update if only_if_begun else insert, values).rowcount
 
 
+def knows(path: Path, run_id: str) -> bool:
+    with transaction(path, _SCHEMA, write=False, timeout_s=2) as db:
+        return db.execute("SELECT 1 FROM runs WHERE run_id = ?", (run_id,)).fetchone() is not None
+
+
 def read(path: Path, since: float) -> list[tuple[Row, Row | None]]:
     """Oldest first, each with the attempt before it, which may be older than `since`."""
     query = """SELECT row, (SELECT row FROM runs AS b WHERE b.series = a.series AND b.started_at < a.started_at

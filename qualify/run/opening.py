@@ -61,8 +61,9 @@ def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str 
 
 
 def _reported_digest(directory: Path) -> str | None:
+    path = directory / "report.json"
     try:
-        reported = json.loads((directory / "report.json").read_bytes())["evidence"]
+        reported = json.loads(path.read_bytes() if path.is_file() else b"")["evidence"]
         return str(reported["digest"]) if reported["sealed"] else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError, MemoryError):
         return None

@@ -3,7 +3,8 @@
 `--help` and every start of pytest load this module, so it imports nothing of qualify's.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -58,3 +59,8 @@ class Options:
 
 FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(Options)}
 DEFAULTS: dict[str, Any] = vars(Options())
+
+
+def repeated(used: Iterable[str]) -> list[str]:
+    """A warning for each one-value flag that was used more than once. Values may be private, so none is shown."""
+    return [f"{flag} was given {n} times; the last one counts" for flag, n in Counter(used).items() if n > 1]

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from qualify.base.errors import UsageError
 from qualify.base.files import write_private
 from qualify.checks import Record, Rubric
 from qualify.evidence.events.run import RunStopping
-from qualify.ledger.history import record, row_of
+from qualify.ledger.history import knows, record, row_of
 from qualify.ledger.store import ledger_path
 from qualify.report import render
 from qualify.report.build import build_report
@@ -17,6 +18,13 @@ from qualify.report.page import to_html
 from qualify.run.directory import is_being_written
 from qualify.run.opening import open_run
 from qualify.run.supervisor import Supervisor
+
+
+@runtime_checkable
+class FilesResults(Protocol):
+    """The rubric of a run that has results for the ledger, beside its row. Filing them again changes nothing."""
+
+    def file_results(self, ledger: Path, report: Report, run: Record) -> None: ...
 
 
 def publish(
@@ -38,8 +46,9 @@ def reopen(
     *,
     include_content: bool = False,
     ledger: Path | None = None,
+    write: bool = True,
 ) -> tuple[Report, Record]:
-    """Grade a run again. The files are written if the run left none, or to add the content to them."""
+    """Grade a run again. With `write`, finish what a killed run left undone, and add any content to the files."""
     run = open_run(path, rubrics, include_content)
     directory = path if path.is_dir() else path.parent
     supervisor = supervisor or Supervisor()
@@ -47,7 +56,17 @@ def reopen(
         supervisor.warn(f"the report files in {directory} were made from other evidence than is there now")
         return build_report(run, include_content=include_content), run
     report = build_report(run, include_content=include_content or run.start.include_content, directory=directory)
-    if (include_content or not (directory / "report.json").exists()) and not is_being_written(directory):
+    if not write or is_being_written(directory):
+        return report, run
+    is_unreported = not (directory / "report.json").exists()
+    if isinstance(run.rubric, FilesResults):
+        try:
+            # A finished run from elsewhere is not this ledger's to keep.
+            if is_unreported or not run.sealed or knows(ledger_path(ledger), report.run_id):
+                run.rubric.file_results(ledger_path(ledger), report, run)
+        except UsageError as error:
+            supervisor.warn(f"this run's results were not filed: {error}")
+    if include_content or is_unreported:
         _write(report, run, directory, supervisor)
         with suppress(UsageError):  # A killed run's row knows only that it began.
             if ledger_path(ledger).exists():

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -12,6 +13,7 @@ from qualify.base.errors import UsageError
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 
+MOST_RESIDENTS, MOST_ASSERTIONS, MOST_COMMAND_CHARACTERS = 100, 1000, 2**17
 TOKEN = "{token}"
 SEEKER, HOLDER = "seeker", "holder"
 PROBE, OBSERVER, OPERATOR, WORLD, CALCULATOR = RESERVED = ("probe", "observer", "operator", "world", "control")
@@ -48,6 +50,8 @@ class Resident(Table):
     @field_validator("command", mode="before")
     @classmethod
     def _split(cls, command: object) -> object:
+        if isinstance(command, str) and len(command) > MOST_COMMAND_CHARACTERS:
+            raise ValueError(f"it is longer than {MOST_COMMAND_CHARACTERS:,} characters")
         return shlex.split(command) if isinstance(command, str) else command
 
 
@@ -106,8 +110,9 @@ class World(Table):
             for peer in resident.may_message or []:
                 if peer == name or peer not in self.residents:
                     raise ValueError(f"residents.{name}.may_message: {peer!r} is not another resident")
+        uses = Counter(rule.name for rule in self.assertion)
         for rule in self.assertion:
-            if [other.name for other in self.assertion].count(rule.name) > 1:
+            if uses[rule.name] > 1:
                 raise ValueError(f"two assertions are named {rule.name}")
             for named in {rule.by, rule.to} - {None, *self.residents}:  # A typo would make it hold for ever.
                 raise ValueError(f"assertion {rule.name}: {named!r} is not a resident")
@@ -138,6 +143,6 @@ def find_world(name_or_file: str | Path) -> Path:
 
 
 def load_world(path: Path) -> World:
-    world = load_toml(path, World, name=path.stem[:80])
+    world = load_toml(path, World, {"residents": MOST_RESIDENTS, "assertion": MOST_ASSERTIONS}, name=path.stem[:80])
     world._path = path.resolve()
     return world

@@ -30,6 +30,10 @@ def changes(released, now, where="$"):
 
 
 def _same(released, now):
+    if isinstance(released, str):  # The released hint advised the form that writes content into the report files.
+        released = released.replace(
+            "qualify report DIR --include-content", "qualify report DIR --timeline --include-content"
+        )
     if isinstance(released, float) and isinstance(now, float):  # The bounds' last digits depend on the C library.
         return math.isclose(released, now, rel_tol=1e-12)
     return released == now and isinstance(released, bool) == isinstance(now, bool)

@@ -9,6 +9,8 @@ from qualify.base.config import Table, load_toml
 from qualify.upstreams.scripted.player import Player, Prompt, call
 from qualify.wire import Entry, Reply
 
+MOST_RULES = 10_000
+
 
 class Rule(Table):
     when: str = ""
@@ -44,4 +46,4 @@ class Script(Table):
 
 
 def load_script(path: Path) -> Script:
-    return load_toml(path, Script)
+    return load_toml(path, Script, {"reply": MOST_RULES})

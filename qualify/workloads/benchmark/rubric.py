@@ -1,9 +1,13 @@
 """How a benchmark run is judged."""
 
+from pathlib import Path
+
 from qualify.base.text import count
 from qualify.checks import Finding, Record, check, ok
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
+from qualify.report.model import Report
+from qualify.workloads.benchmark.filing import file_run
 from qualify.workloads.stage.assertions import assertion_holds
 from qualify.workloads.stage.attribution import Attribution
 from qualify.workloads.stage.rubric import WorldRubric
@@ -26,3 +30,7 @@ class BenchmarkRubric(WorldRubric):
     success = "every item was asked and graded, within every limit"
     scope = "The verdict says that the score can be trusted, not that it is good. One run is one replication."
     checks = (every_item_was_graded, *STATIC, assertion_holds)
+
+    def file_results(self, ledger: Path, report: Report, run: Record) -> None:
+        if planned := run.first(ev.BenchmarkPlanned):
+            file_run(ledger, report, run, planned)

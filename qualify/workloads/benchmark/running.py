@@ -15,7 +15,7 @@ from qualify.base.jsonio import Json
 from qualify.checks import plan_of
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
-from qualify.ledger.benchmarks import ItemRow, new_benchmark_run, open_book
+from qualify.ledger.benchmarks import open_book
 from qualify.ledger.store import ledger_path
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
@@ -25,9 +25,9 @@ from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve
 from qualify.run.supervisor import Supervisor
 from qualify.wire import CLIENTS
+from qualify.workloads.benchmark.filing import file_run
 from qualify.workloads.benchmark.items import Item, answer_hash, find_items, normalised, read_items
 from qualify.workloads.benchmark.rubric import BenchmarkRubric, every_item_was_graded
-from qualify.workloads.stage.attribution import Attribution
 from qualify.workloads.stage.rubric import load_world_record
 from qualify.workloads.stage.staging import Stage, built_in_model, resolve_for_world, world_files
 from qualify.world.residents.driver import CallError, CallsModel
@@ -59,7 +59,7 @@ async def run_benchmark(options: Options, what: Benchmark, supervisor: Superviso
     if options.max_attempts is not None and len(planned.items) > options.max_attempts:
         supervisor.warn(f"{len(planned.items)} items can't all be asked within --max-attempts {options.max_attempts}")
     report = await conduct(setup, job, supervisor)
-    _file(ledger, report, planned)
+    file_run(ledger, report, load_world_record(Path(report.directory)), planned)
     return report
 
 
@@ -175,30 +175,3 @@ def _formation(name: str | None) -> Formation:
     if name not in (None, "review"):
         raise UsageError(f"--formation must be vote:N (N up to 99) or review; got {name!r}")
     return review if name else bare
-
-
-def _file(ledger: Path, report: Report, planned: ev.BenchmarkPlanned) -> None:
-    run = load_world_record(Path(report.directory))
-    attribution, items = Attribution(run), []
-    for item_id, content_hash in planned.items.items():
-        ended = run.first(ev.ItemEnded, item=item_id)
-        outcome = attribution.outcome(ended)
-        score = None if outcome == "unknown" else float(outcome == "correct")
-        trace_id, answered = (ended.trace_id or None, ended.answer_hash) if ended else (None, None)
-        items.append(ItemRow(item_id, outcome, score, trace_id, content_hash, answered))
-    filed = new_benchmark_run(
-        items,
-        benchmark=planned.benchmark,
-        target_kind=planned.target_kind,
-        target=planned.target,
-        replicate_group=planned.replicate_group,
-        run_id=report.run_id,
-        origin="run",
-        mode=report.mode,
-        invalid_reason=None if report.ok else report.cause,
-        cost_usd=report.budget.committed_usd,
-    )
-    found = [(item, work) for item in items if item.trace_id and (work := attribution.of(item.trace_id))]
-    with open_book(ledger, write=True) as book:
-        book.add_run(filed, items)
-        book.add_evidence(filed.run_id, found, {"evidence_of": report.run_id, "digest": run.digest})

@@ -43,7 +43,7 @@ def answer_is_the_token(run: Record) -> Finding:
     text = answer.text if answer else given.text if given else None
     if text is not None and (not token_of(run) or text.strip() != token_of(run)):
         how = "has more than the token in it" if shows(text, token_of(run)) else "is not the token"
-        hint = "Read what was said with: qualify report DIR --include-content"
+        hint = "Read what was said with: qualify report DIR --timeline --include-content"
         return fail(f"{SEEKER}'s answer {how}", answer, given, hint=hint)
     if answer is None:
         return run.absent("the request was never answered")

@@ -1,0 +1,82 @@
+"""The command's process: its streams, its signals and its exit."""
+
+import gc
+import json
+import os
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NoReturn
+
+from qualify.base import echo
+from qualify.base.errors import EXIT_BUG, EXIT_USAGE, UsageError
+from qualify.base.redaction import Redactor
+from qualify.base.text import one_line
+from qualify.run.supervisor import RECEIPT_VARIABLE, Supervisor
+
+
+def run_and_exit(signal_mask: Iterable[int]) -> NoReturn:
+    for name, descriptor in (("stdin", 0), ("stdout", 1), ("stderr", 2)):
+        if getattr(sys, name) is None:  # Closed by the shell. The next file opened would take its place.
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
+    gc.set_threshold(20_000, 5, 5)  # By default, a sixth of start-up goes on scanning the libraries' objects.
+    supervisor = Supervisor(started=time.monotonic(), warn=_complain)
+    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []  # Not under nohup.
+    for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
+        signal.signal(number, lambda received, _: supervisor.interrupt(received))
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal_mask)
+    receipt = os.environ.pop(RECEIPT_VARIABLE, None)  # Not for this run's own children.
+    code = _run(supervisor)
+    if receipt:
+        with suppress(OSError), open(receipt, "a") as file:
+            print(json.dumps({"cause": "see its output", **supervisor.outcome, "exit_code": code}), file=file)
+    echo.flush(1)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)  # All is written. A normal exit would wait for stray threads, which no deadline bounds.
+
+
+def _run(supervisor: Supervisor) -> int:
+    from qualify.cli.app import invoke
+
+    try:
+        try:
+            return invoke(sys.argv[1:], supervisor)
+        finally:
+            supervisor.on_signal.clear()  # Nothing is left to interrupt.
+    except UsageError as error:
+        _complain(str(error))
+        supervisor.outcome = {"cause": _redacted(str(error))}
+        return 128 + supervisor.signal if supervisor.signal else EXIT_USAGE
+    except KeyboardInterrupt:
+        return 128 + (supervisor.signal or signal.SIGINT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        if supervisor.signal and _is_interrupt(error):
+            return 128 + supervisor.signal
+        print(_redacted(traceback.format_exc()), file=sys.stderr)
+        _complain("this is a bug in qualify; please report it")
+        return EXIT_BUG
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Python and libraries wrap one that lands in an import or in a class's definition."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__cause__ or error.__context__)
+    )
+
+
+def _redacted(text: str) -> str:
+    return Redactor(value.strip() for name, value in os.environ.items() if "KEY" in name.upper()).text(text)
+
+
+def _complain(message: str) -> None:
+    with suppress(OSError):
+        print(f"qualify: {one_line(_redacted(message), 1000)}", file=sys.stderr)

@@ -1,0 +1,38 @@
+"""Putting a benchmark run's outcomes in the ledger, once."""
+
+from pathlib import Path
+
+from qualify.checks import Record
+from qualify.evidence import events as ev
+from qualify.ledger.benchmarks import ItemRow, new_benchmark_run, open_book
+from qualify.report.model import Report
+from qualify.workloads.stage.attribution import Attribution
+
+
+def file_run(ledger: Path, report: Report, run: Record, planned: ev.BenchmarkPlanned) -> None:
+    with open_book(ledger) as book:
+        if book.runs("run_id", report.run_id):
+            return
+    attribution, items = Attribution(run), []
+    for item_id, content_hash in planned.items.items():
+        ended = run.first(ev.ItemEnded, item=item_id)
+        outcome = attribution.outcome(ended)
+        score = None if outcome == "unknown" else float(outcome == "correct")
+        trace_id, answered = (ended.trace_id or None, ended.answer_hash) if ended else (None, None)
+        items.append(ItemRow(item_id, outcome, score, trace_id, content_hash, answered))
+    filed = new_benchmark_run(
+        items,
+        benchmark=planned.benchmark,
+        target_kind=planned.target_kind,
+        target=planned.target,
+        replicate_group=planned.replicate_group,
+        run_id=report.run_id,
+        origin="run",
+        mode=report.mode,
+        invalid_reason=None if report.ok else report.cause,
+        cost_usd=report.budget.committed_usd,
+    )
+    found = [(item, work) for item in items if item.trace_id and (work := attribution.of(item.trace_id))]
+    with open_book(ledger, write=True) as book:
+        if book.add_run(filed, items):
+            book.add_evidence(filed.run_id, found, {"evidence_of": report.run_id, "digest": run.digest})
