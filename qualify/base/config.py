@@ -18,7 +18,7 @@ MOST_LEVELS = 100
 
 # tomllib's time and memory grow with the square of a dotted key's parts, so a long one is refused unread.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
-_DEEP_KEY = rf"(?m)(?:^[ \t]*+\[{{0,2}}|[{{,])(?:{_KEY_PART}\.){{{MOST_LEVELS},}}+{_KEY_PART}[=\]]"
+_DEEP_KEY = rf"(?m)(?:^[ \t]*+\[{{0,2}}|[{{,])(?:{_KEY_PART}\.){{{MOST_LEVELS}}}"
 
 
 class Table(BaseModel):

@@ -1,6 +1,6 @@
 """Arguments and signals in, exit code out. A job is imported only when it is called."""
 
-import signal
+import _signal as signal  # type: ignore[import-not-found]  # The signal module takes milliseconds to import.
 
 
 def main() -> None:

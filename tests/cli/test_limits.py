@@ -30,6 +30,7 @@ TOO_MUCH = {
     "arrays": (load_script, "[[reply]]\ntool = 't'\narguments.a = " + "[" * 150 + "]" * 150, "100 levels"),
     "endless arrays": (load_gate, "a = " + "[" * 5000, "100 levels"),
     "dotted key": (load_world, "route.extra_body" + ".a" * 3000 + " = 1", "100 levels"),
+    "unfinished key": (load_world, "a." * 3000, "100 levels"),
     "digits": (load_world, "max_hops = " + "9" * 5000, "not valid TOML"),
     "hex digits": (load_world, f"max_hops = 0x{'f' * 5000}\n{residents(1)}", "64 bits"),
     "command": (load_world, f"{residents(1)}command = '{'x' * 140_000}'", "command.*131,072"),
