@@ -63,13 +63,13 @@ def qualify(
     """
 
 
-def _one_value_flags(command: Any, arguments: list[str]) -> Iterator[str]:
+def _one_value_flags(command: Any, arguments: list[str], parent: Any = None) -> Iterator[str]:
     """Each use of one, as the command's own parser sees it."""
-    context = command.context_class(command, resilient_parsing=True, **command.context_settings)
+    context = command.context_class(command, parent, resilient_parsing=True, **command.context_settings)
     _, rest, used = command.make_parser(context).parse_args(list(arguments))
     yield from (each.opts[0] for each in used if isinstance(each, TyperOption) and not (each.is_flag or each.multiple))
     if isinstance(command, TyperGroup) and rest and rest[0] in command.commands:
-        yield from _one_value_flags(command.commands[rest[0]], rest[1:])
+        yield from _one_value_flags(command.commands[rest[0]], rest[1:], context)
 
 
 def invoke(arguments: list[str], supervisor: Supervisor) -> int:
