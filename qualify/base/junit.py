@@ -1,5 +1,7 @@
 """Reading JUnit XML, as any tool writes it."""
 
+import codecs
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +12,9 @@ from qualify.base.errors import UsageError
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
 _OUTCOMES: dict[str, Outcome] = {"failure": "failed", "error": "error", "skipped": "skipped"}
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_REFERENCE = re.compile(r"&#(?:x0*([0-9a-fA-F]{1,8})|0*([0-9]{1,10}));")
+_DECLARED = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
 
 
 class TestCase(NamedTuple):
@@ -27,7 +32,7 @@ class Results(NamedTuple):
 
 def read_junit(path: Path) -> Results:
     try:
-        root = xml.parse(path).getroot()
+        root = _parse(path.read_bytes())
     except OSError as error:
         raise UsageError(f"can't read {path}: {error.strerror}") from None
     except (xml.ParseError, ValueError, LookupError) as error:
@@ -48,6 +53,28 @@ def read_junit(path: Path) -> Results:
         next((stamp for suite in suites if (stamp := suite.get("timestamp"))), None),
         {each.get("name", ""): each.get("value", "") for each in root.iter() if _tag(each) == "property"},
     )
+
+
+def _parse(data: bytes) -> xml.Element:
+    """Tools copy in whatever a test printed. What XML forbids is spelled out; a file that was cut is still refused."""
+    try:
+        return xml.fromstring(data)
+    except xml.ParseError:
+        text = _REFERENCE.sub(_allowed_reference, data.decode(_encoding(data), "backslashreplace"))
+        return xml.fromstring(_FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], text))
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return declared[1].decode() if (declared := _DECLARED.match(data)) else "utf-8-sig"
+
+
+def _allowed_reference(found: re.Match[str]) -> str:
+    code = int(found[1], 16) if found[1] else int(found[2])
+    if code > 0x10FFFF:
+        return f"\\U{code:08x}"
+    return chr(code) if _FORBIDDEN.match(chr(code)) else found[0]
 
 
 def _tag(element: xml.Element) -> str:

@@ -27,6 +27,8 @@ class Output:
         self.problem = ""  # Why some of it could not be read or kept.
         self.dropped_bytes = 0  # Left out of the file's middle, for the cap.
         self._redactor, self._echo_fd, self._room, self._tail_cap = redactor, echo_fd, cap // 2, cap // 2
+        self.ended = False  # The readers have had all of it.
+        self._size: int | None = None
         self._tail = bytearray()
         self._end = b""
         self._thread: threading.Thread | None = None
@@ -50,7 +52,16 @@ class Output:
             echo.flush(0.05)
 
     def text(self) -> str:
-        return self.path.read_text(errors="replace") if self.path.exists() else ""
+        """The copy that was kept. It is all of the output only if there is no `loss`."""
+        try:
+            return self.path.read_text(errors="replace")
+        except OSError as error:
+            self.problem = self.problem or f"it could not be read back ({error.strerror})"
+            return ""
+
+    @property
+    def loss(self) -> str:
+        return self.problem or ("it is longer than can be kept" if self.dropped_bytes else "")
 
     def _pump(self, pipe: IO[bytes]) -> None:
         redact = self._redactor.stream()
@@ -59,6 +70,7 @@ class Output:
             while chunk := os.read(pipe.fileno(), _LONGEST_LINE):
                 self._take(redact(chunk))
             self._take(redact(b""))
+        self.ended = True
         self._write(b"\n[%d bytes left out]\n" % self.dropped_bytes * bool(self.dropped_bytes) + self._tail)
 
     def _take(self, data: bytes) -> None:
@@ -79,6 +91,9 @@ class Output:
     def _write(self, data: bytes) -> None:
         try:
             with open(self.path, "ab", opener=open_private) as file:
+                if self._size not in (None, file.tell()):
+                    self.problem = self.problem or "its file was removed or changed"
                 file.write(data)
+                self._size = file.tell()
         except OSError as error:  # A full disk must not block the child.
             self.problem = self.problem or f"it could not be written ({error.strerror})"

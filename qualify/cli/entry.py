@@ -32,13 +32,21 @@ def run_and_exit(signal_mask: Iterable[int]) -> NoReturn:
     receipt = os.environ.pop(RECEIPT_VARIABLE, None)  # Not for this run's own children.
     code = _run(supervisor)
     if receipt:
-        with suppress(OSError), open(receipt, "a") as file:
-            print(json.dumps({"cause": "see its output", **supervisor.outcome, "exit_code": code}), file=file)
+        _leave_receipt(receipt, {"cause": "see its output", **supervisor.outcome, "exit_code": code})
     echo.flush(1)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
     os._exit(code)  # All is written. A normal exit would wait for stray threads, which no deadline bounds.
+
+
+def _leave_receipt(path: str, receipt: dict[str, object]) -> None:
+    try:
+        with open(path, "a") as file:
+            print(json.dumps(receipt), file=file)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(path)  # This needs no space, and tells the gate that a receipt was lost.
 
 
 def _run(supervisor: Supervisor) -> int:

@@ -53,7 +53,8 @@ class RunDirectory:
             fcntl.flock(self._lock, fcntl.LOCK_EX)
 
     def private(self, name: str) -> Path:
-        (self.path / "private").mkdir(mode=0o700, exist_ok=True)
+        with suppress(OSError):  # Whoever writes there finds out, and knows whether it matters.
+            (self.path / "private").mkdir(mode=0o700, exist_ok=True)
         return self.path / "private" / name
 
     def release(self) -> None:

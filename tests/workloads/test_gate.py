@@ -3,6 +3,7 @@ import json
 import shlex
 from pathlib import Path
 
+import psutil
 import pytest
 
 from qualify import UsageError
@@ -165,3 +166,110 @@ def test_a_step_that_stays_green_when_provoked_fails(provoke, verdict):
 
 def test_this_projects_own_gate_can_provoke_every_step():
     assert all(step.provoke for step in load_gate(ROOT / "gate.toml").step)
+
+
+SCORED = {"pattern": r"(\d+)/10 passed", "floor": 9}
+NOISE = "printf '%900000s\\n' ''"
+ENDLESS = {"run": "printf '%300000s' ''", "pattern": r".*score: (\d+)", "floor": 1}
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict", "reason"),
+    [
+        ({"run": f"echo 10/10 passed; {NOISE}; echo 3/10 passed; {NOISE}", **SCORED}, "fail", "printed 3"),
+        (
+            {
+                "run": f"{NOISE}; printf 'score\\r\\n\\033[32m9\\033[0m\\r\\n'; printf '%20000000s' ''",
+                "pattern": r"^score\n(\d+)$",
+                "floor": 9,
+            },
+            "ok",
+            "printed 9",
+        ),
+        (
+            {"run": "echo 10/10 passed; rm -r run/private; touch run/private; echo 3/10 passed", **SCORED},
+            "fail",
+            "printed 3",
+        ),
+        ({"run": "rm -r run/private; echo 10/10 passed", **SCORED}, "ok", "printed 10"),
+        ({"run": "ulimit -f 0; qualify --version"}, "unknown", "nested qualify"),
+        ({"run": "ulimit -f 0; qualify handoff --budget-usd -1"}, "unknown", "nested qualify"),
+        ({"run": "printf '{\"cause' > $QUALIFY_STEP_RECEIPT"}, "unknown", "nested qualify"),
+        ({"run": "chmod 600 old.xml", "junit": "old.xml"}, "unknown", "wrote no JUnit"),
+        ({"run": "echo '<testsuite>' > out.xml", "junit": "out.xml"}, "unknown", "is not XML"),
+        ({"run": TESTS.format("<system-out>&#27;</system-out>"), "junit": "out.xml"}, "ok", "code 0"),
+        ({"run": TESTS.format("<error/>") + "; exit 2", "junit": "out.xml"}, "fail", "failing: t"),
+    ],
+)
+def test_a_step_is_judged_on_all_that_it_showed(tmp_path, step, verdict, reason):
+    (tmp_path / "old.xml").write_text('<testsuite><testcase name="t"/></testsuite>')
+    report = gate(step, {"run": "true"}, directory="run")
+    assert (report.verdict, reason in report.steps[0].reason) == (verdict, True), report.steps[0].reason
+    assert report.steps[1].verdict == "ok"
+
+
+@pytest.mark.parametrize(
+    ("step", "options", "verdict"),
+    [
+        ({"timeout": 1}, {}, "unknown"),
+        ({}, {"deadline": 1}, "unknown"),
+        ({"run": "printf '%40000000s' ''", "timeout": 1}, {}, "unknown"),
+        ({"run": ENDLESS["run"] + "; false"}, {}, "fail"),
+    ],
+    ids=["timeout", "deadline", "output held up", "already failed"],
+)
+def test_an_endless_match_holds_nothing_up(step, options, verdict):
+    report = gate(ENDLESS | step, **options)
+    assert (report.verdict, "still being matched" in report.cause) == (verdict, verdict == "unknown"), report.cause
+    assert not [child for child in psutil.Process().children() if "scanner.py" in " ".join(child.cmdline())]
+
+
+def test_an_endless_match_does_not_hold_up_a_signal():
+    step = ENDLESS | {"name": "a", "run": ENDLESS["run"] + "; trap '' TERM; (sleep 0.1; kill $PPID) &"}
+    assert qualify("gate", gate_file(step), "--directory", "run").returncode == 143
+    assert Path("run/report.json").exists()
+
+
+def test_every_scorecard_names_a_red_steps_tests_as_text(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    names = ["&lt;b>|bold&#27;", "x" * 5000 + "tail", *(f"case{number}" for number in range(500))]
+    cases = "".join(f'<testcase name="{name}"><failure>PRIVATE</failure></testcase>' for name in names)
+    (tmp_path / "made.xml").write_text(f'<testsuite><testcase name="fine"/>{cases}</testsuite>')
+    step = {"name": "a", "run": "cp made.xml out.xml; false", "junit": "out.xml"}
+    shown = qualify("gate", gate_file(step), "--directory", "run").stdout
+    pages = [Path(name).read_text() for name in ("summary.md", "run/report.md")]
+    for text in (shown, *pages):
+        assert all(part in text for part in ("bold", "xtail", "case17 and 482 more"))
+        assert not any(part in text for part in ("\x1b", "PRIVATE", "fine", "x" * 200))
+    assert all(r"&lt;b&gt;\|bold" in text for text in pages)
+
+
+def chain(length):
+    return [{"name": f"s{n}", "run": "false", "needs": [f"s{n - 1}"] * bool(n)} for n in reversed(range(length))]
+
+
+def test_a_long_chain_points_at_its_first_step_and_is_cut_to_fit_the_summary(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    (tmp_path / "summary.md").write_text(earlier := "é" * (2**19 - 2000))
+    report = asyncio.run(run_gate(Options(), gate_file(*chain(1500), {"name": "last", "run": "exit 7"})))
+    assert all("waits on s0," in step.reason for step in report.steps[1:-1])
+    summary = (tmp_path / "summary.md").read_text()
+    assert len(summary.encode()) <= 2**20 and summary.startswith(earlier + "\n# qualify gate: FAIL")
+    assert "| step.last | fail |" in summary and "Cut to fit" in summary
+
+
+def test_a_full_summary_is_left_as_it_is(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    (tmp_path / "summary.md").write_text("x" * 2**20)
+    result = qualify("gate", gate_file({"name": "a", "run": "true"}))
+    assert (result.returncode, "1 MiB" in result.stderr, Path("summary.md").stat().st_size) == (0, True, 2**20)
+
+
+def test_steps_keep_the_files_order_where_their_needs_allow():
+    steps = [{"name": "a", "run": "true", "needs": ["b", "b"]}, *({"name": name, "run": "true"} for name in "bc")]
+    assert [step.name for step in load_gate(gate_file(*steps)).in_order()] == ["b", "a", "c"]
+
+
+def test_too_many_steps_are_refused():
+    with pytest.raises(UsageError, match="the limit is 10,000"):
+        load_gate(gate_file(*chain(10_001)))

@@ -143,3 +143,34 @@ def test_a_strict_threshold_is_seen_even_though_eves_junit_calls_it_a_failure(pa
     """
     _, witness = parity(source)
     assert (witness["gate_failure_preserved"], witness["strict_threshold_preserved"]) == (None, True)
+
+
+EVE = """
+def summary(verdict):
+    print(json.dumps({"target": {}, "results": [{"id": "a", "verdict": verdict, "assertions": []}]}), flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("extra", "verdict", "cause"),
+    [
+        ("summary('passed'); print('x' * 9000); summary(os.urandom(4).hex()); print('x' * 9000)", "unknown", "longer"),
+        ("print('x' * 9000); summary(os.urandom(4).hex()); print('x' * 9000)", "unknown", "longer"),
+        ("out = sys.argv[1][:-3] + 'out'; os.remove(out); os.mkdir(out); summary('passed')", "unknown", "written"),
+        ("""print('{"target": {}, "results": [')""", "unknown", "can't be read"),
+        ("print('x' * 90000)", "ok", "the same results"),
+    ],
+)
+def test_results_that_were_lost_from_stdout_are_not_agreement(parity, monkeypatch, extra, verdict, cause):
+    monkeypatch.setattr("qualify.workloads.parity.arms.RESULT_CAP_BYTES", 4000)
+    report, _ = parity(EVE + SUITE % extra)
+    assert (report.verdict, cause in report.cause) == (verdict, True), report.cause
+
+
+@pytest.mark.parametrize("arm", ["raw", "gateway"])
+def test_a_run_that_cannot_write_its_witness_is_not_ok(parity, tmp_path, arm):
+    block = f"if sys.argv[1].endswith('{arm}.xml'): os.remove('run/witness.json'); os.mkdir('run/witness.json')"
+    report, witness = parity(SUITE % block, directory="run")
+    stored = json.loads((tmp_path / "run/report.json").read_text())
+    assert (report.exit_code, witness["verdict"], stored["verdict"]) == (2, "unknown", "unknown")
+    assert "witness.json" in report.cause

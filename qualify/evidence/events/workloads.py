@@ -66,6 +66,9 @@ class StepEnded(Event):
     nested: Json | None  # The exit code, cause and contamination of the last qualify that ran inside it.
     number: float | None
     tests: dict[str, int] | None
+    failed_tests: list[str] = field(default_factory=list)  # The first few.
+    lost: dict[str, str] = field(default_factory=dict)  # Why its number, tests, receipt or log is not to be had.
+    held_up: bool = False  # When it timed out, its output was waiting for the pattern to be matched.
 
 
 @event

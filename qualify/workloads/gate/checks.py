@@ -1,18 +1,28 @@
 """Grading a gate's steps."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from qualify.base.jsonio import Json
+from qualify.base.text import one_line
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.blame import cut_short
 from qualify.checks.core import check
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
 
+_REASON_ROOM = 400  # What every scorecard shows in full.
+_graded: WeakKeyDictionary[Record, dict[str, Finding]] = WeakKeyDictionary()
+
 
 def planned_steps(run: Record) -> dict[str, Json]:
     planned = run.first(ev.GatePlanned)
     return {step["name"]: step for step in planned.steps} if planned else {}
+
+
+def left_out_steps(run: Record) -> list[str]:
+    plan = set(run.start.plan)
+    return [name for name in planned_steps(run) if f"step.{name}" not in plan]
 
 
 def nested_result(run: Record, ended: ev.StepEnded) -> Json | None:
@@ -23,30 +33,64 @@ def nested_result(run: Record, ended: ev.StepEnded) -> Json | None:
 
 @check("step.*")
 def grade_step(run: Record, name: str) -> Finding:
-    step, ended = planned_steps(run).get(name, {}), run.first(ev.StepEnded, name=name)
-    found = _ran(run, step, ended) if ended else _not_run(run, name)
-    if ended and found.verdict != "ok":
-        found = replace(found, hint=found.hint or f"Read its output in {ended.output}.")
-    return replace(found, static=bool(step.get("static")))
+    if run not in _graded:
+        _graded[run] = _grade_steps(run)
+    return _graded[run].get(name) or _unfinished(run, name)
 
 
-def _not_run(run: Record, name: str) -> Finding:
-    if f"step.{name}" not in run.start.plan:
-        return unknown(f"{name} did not run: it is live, and --live was not given")
-    if owner := _blocker(run, name):
-        return unknown(f"{name} did not run: it waits on {owner}, which did not pass", hint=f"See step {owner}.")
+def step_passed(run: Record, step: Json) -> bool:
+    """It needs only the events of that step."""
+    ended = run.first(ev.StepEnded, name=step["name"])
+    return ended is not None and _ran(run, step, ended).verdict == "ok"
+
+
+def _grade_steps(run: Record) -> dict[str, Finding]:
+    """In one pass, as a step is recorded after those that it needs."""
+    findings, left_out = {}, set(left_out_steps(run))
+    owners: dict[str, str] = {}  # For each step that did not pass, the one to see, so that one outage is one finding.
+    for name, step in planned_steps(run).items():
+        ended = run.first(ev.StepEnded, name=name)
+        owner = None if ended else next((owners[need] for need in step["needs"] if need in owners), None)
+        if ended:
+            found = _explained(_ran(run, step, ended), ended)
+        elif name in left_out:
+            found = unknown(f"{name} did not run: it is live, and --live was not given")
+        elif owner:
+            found = unknown(f"{name} did not run: it waits on {owner}, which did not pass", hint=f"See step {owner}.")
+        else:
+            found = _unfinished(run, name)
+        if found.verdict != "ok":
+            owners[name] = owner or name
+        findings[name] = replace(found, static=bool(step.get("static")))
+    return findings
+
+
+def _unfinished(run: Record, name: str) -> Finding:
     cause = cut_short(run) if not run.first(ev.RunStopping, reason="deadline") else None
     return unknown(f"{name} did not finish: {cause.reason if cause else 'the deadline of the gate fell'}")
 
 
-def _blocker(run: Record, name: str) -> str | None:
-    """The step that owns the answer, so that one outage is one finding."""
-    for need in planned_steps(run).get(name, {}).get("needs", []):
-        if not run.first(ev.StepEnded, name=need):
-            return _blocker(run, need) or str(need)
-        if grade_step(run, need).verdict != "ok":
-            return str(need)
-    return None
+def _explained(found: Finding, ended: ev.StepEnded) -> Finding:
+    if found.verdict == "ok":
+        return found
+    lost = ended.lost.get("log")
+    hint = f"Its output is not all in {ended.output}: {lost}." if lost else f"Read its output in {ended.output}."
+    return replace(found, reason=_naming_tests(found.reason, ended), hint=found.hint or hint)
+
+
+def _naming_tests(reason: str, ended: ev.StepEnded) -> str:
+    if not ended.failed_tests:
+        return reason
+    text, more = f"{one_line(reason, 250)}; failing: {ended.failed_tests[0]}", _failed(ended) - 1
+    for name in ended.failed_tests[1:]:
+        if len(f"{text}, {name} and {more:,} more") > _REASON_ROOM:
+            break
+        text, more = f"{text}, {name}", more - 1
+    return text + f" and {more:,} more" * bool(more)
+
+
+def _failed(ended: ev.StepEnded) -> int:
+    return sum((ended.tests or {}).get(outcome, 0) for outcome in ("failed", "error"))
 
 
 def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
@@ -58,7 +102,11 @@ def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
     if nested and exited.code:  # From any other program, 3, 64 and 70 are ordinary failures.
         how += f": {nested['cause']}"
         return (fail if exited.code == 1 else unknown)(f"{name} {how}", exited, ended)
-    seen_wrong = _shortfall(step, ended, ("failed",) if exited.code == 2 else ("failed", "error"))
+    seen_wrong = _shortfall(step, ended)
+    if "receipt" in ended.lost and exited.code in (3, 64, 70) and not seen_wrong:
+        return unknown(f"{name} {how}, but {ended.lost['receipt']}", exited, ended)
+    if ended.held_up and not seen_wrong:
+        return unknown(f"{name} {how}, but {ended.lost['number']}", exited, ended, hint="Simplify the pattern.")
     mistyped = run.start.provoked and (timed_out or exited.code in (126, 127))  # Not the red that was meant.
     if mistyped or (exited.code == 2 and not timed_out and not seen_wrong):
         return unknown(f"{name} {how}", exited, ended)
@@ -76,14 +124,16 @@ def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
     )
 
 
-def _shortfall(step: Json, ended: ev.StepEnded, bad: tuple[str, ...]) -> str:
+def _shortfall(step: Json, ended: ev.StepEnded) -> str:
     if ended.number is not None and ended.number < step["floor"]:
         return f"printed {ended.number:g}, below its floor of {step['floor']:g}"
-    failed = sum((ended.tests or {}).get(outcome, 0) for outcome in bad)
+    failed = _failed(ended)
     return f"has {failed} failed in its JUnit file" if failed else ""
 
 
 def _missing(run: Record, own: Record, step: Json, ended: ev.StepEnded) -> str:
+    if lost := next((why for what, why in ended.lost.items() if what != "log"), ""):
+        return lost
     if step["pattern"] is not None and ended.number is None:
         return "its output has no number that fits the pattern"
     if step["junit"] and not (ended.tests or {}).get("passed"):

@@ -5,7 +5,7 @@ from qualify.checks import Graded, Record, Rubric
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.report.model import GateStep
-from qualify.workloads.gate.checks import grade_step, nested_result, planned_steps
+from qualify.workloads.gate.checks import grade_step, left_out_steps, nested_result, planned_steps
 
 
 class GateRubric(Rubric):
@@ -15,7 +15,7 @@ class GateRubric(Rubric):
     checks = (grade_step, *STATIC)
 
     def passed(self, run: Record, graded: list[Graded]) -> str:
-        left_out = [name for name in planned_steps(run) if f"step.{name}" not in run.start.plan]
+        left_out = left_out_steps(run)
         return self.success + (f"; not run, for want of --live: {', '.join(left_out)}" if left_out else "")
 
     def moved(self, run: Record) -> list[str]:

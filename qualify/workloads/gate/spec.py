@@ -1,6 +1,8 @@
 """Gate files."""
 
+import heapq
 import re
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,6 +11,8 @@ from pydantic import Field, model_validator
 
 from qualify.base.config import Table, load_toml
 from qualify.base.text import printable
+
+MOST_STEPS = 10_000
 
 
 class StepSpec(Table):
@@ -33,7 +37,7 @@ class StepSpec(Table):
             raise ValueError("pattern and floor go together")
         try:
             groups = re.compile(self.pattern or "").groups
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"pattern is not a regular expression: {error}") from None
         if groups > 1:
             raise ValueError("pattern may have one group at most, around the number")
@@ -46,11 +50,13 @@ class Gate(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        names = [step.name for step in self.step]
+        names = Counter(step.name for step in self.step)
         if not names:
             raise ValueError("there are no steps: add a [[step]] table")
+        if len(self.step) > MOST_STEPS:
+            raise ValueError(f"there are {len(self.step):,} steps, and the limit is {MOST_STEPS:,}")
         for step in self.step:
-            if names.count(step.name) > 1:
+            if names[step.name] > 1:
                 raise ValueError(f"the name {step.name!r} is a duplicate")
             for need in step.needs:
                 if need not in names:
@@ -63,11 +69,17 @@ class Gate(Table):
 
     def in_order(self) -> list[StepSpec]:
         """The file's order, except that a step waits for what it needs."""
-        done: dict[str, StepSpec] = {}
-        while len(done) < len(self.step):
-            step = next(step for step in self.step if step.name not in done and done.keys() >= set(step.needs))
-            done[step.name] = step
-        return list(done.values())
+        places = {step.name: place for place, step in enumerate(self.step)}
+        sorter = TopologicalSorter({places[step.name]: [places[need] for need in step.needs] for step in self.step})
+        sorter.prepare()
+        ready: list[int] = []
+        ordered = []
+        while sorter.is_active():
+            for place in sorter.get_ready():
+                heapq.heappush(ready, place)
+            ordered.append(self.step[ready[0]])
+            sorter.done(heapq.heappop(ready))
+        return ordered
 
 
 def load_gate(path: Path) -> Gate:

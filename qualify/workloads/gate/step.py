@@ -1,38 +1,73 @@
 """Running one step, and recording what it showed."""
 
 import json
-import math
 import os
 import re
 import shutil
 import sysconfig
+import tempfile
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from subprocess import STDOUT
 
 import anyio
 
 from qualify.base.errors import UsageError
-from qualify.base.files import write_private
-from qualify.base.jsonio import Json
 from qualify.base.junit import read_junit
+from qualify.base.output import Output
+from qualify.base.redaction import Redactor
+from qualify.base.text import printable
 from qualify.evidence import events as ev
 from qualify.ledger.store import ledger_path
 from qualify.run.children import RunChild, gateway_variables, kept_output
 from qualify.run.lifecycle import Run
 from qualify.run.supervisor import PROVOKED_VARIABLE, RECEIPT_VARIABLE
+from qualify.workloads.gate.pattern import NumberSearch
 from qualify.workloads.gate.spec import StepSpec
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+MOST_NAMED_TESTS = 20
+_LONGEST_TEST_NAME = 120
+_LEAST_MATCH_S = 1  # A step that ends just in time still gets its pattern matched.
 
 
 async def run_step(run: Run, step: StepSpec, number: int) -> None:
-    name, stem = f"step.{step.name}", f"{number:02}-{re.sub(r'[^A-Za-z0-9_-]+', '-', step.name)}"
-    output, receipt = kept_output(run, f"{stem}.log"), run.directory.private(f"{stem}.receipt").absolute()
-    write_private(receipt, "")
+    output = kept_output(run, f"{number:02}-{re.sub(r'[^A-Za-z0-9_-]+', '-', step.name)}.log")
+    ended = ev.StepEnded(name=step.name, output=f"private/{output.path.name}", nested=None, number=None, tests=None)
+    junit_before = _version(step.junit)
+    with ExitStack() as stack:
+        receipt = stack.enter_context(_receipt_file())
+        search = None if step.pattern is None else stack.enter_context(closing(NumberSearch(step.pattern, output)))
+        child = await _start(run, step, output, receipt)
+        with anyio.move_on_after(step.timeout) as timer:
+            await child.wait()
+        if timer.cancelled_caught:
+            run.journal.append(ev.StepTimedOut(name=step.name))
+            ended.held_up = bool(search and search.holds_up_output)
+        exited = await child.end()
+        if run.stopping and exited.ended_by_run:
+            return
+        _note_receipt(ended, receipt)
+        if step.junit and _version(step.junit) not in (None, junit_before):
+            _note_tests(ended, Path(step.junit), run.setup.redactor)
+        try:
+            if search and exited.code in (0, 2) and not timer.cancelled_caught:
+                with anyio.CancelScope(deadline=max(timer.deadline, anyio.current_time() + _LEAST_MATCH_S)):
+                    await search.finish()
+                ended.number = search.number
+        finally:  # What the step showed is kept even if the run ends during the match.
+            problems = {"number": search.problem if search else "", "log": output.problem}
+            ended.lost |= {what: why for what, why in problems.items() if why}
+            run.journal.append(ended)
+    if output.problem:
+        run.supervisor.warn(f"the output of step {step.name} is not all in {ended.output}: {output.problem}")
+
+
+async def _start(run: Run, step: StepSpec, output: Output, receipt: str) -> RunChild:
+    name = f"step.{step.name}"
     variables = {
-        RECEIPT_VARIABLE: str(receipt),
+        RECEIPT_VARIABLE: receipt,
         PROVOKED_VARIABLE: "1" if run.started.provoked else "",
         "QUALIFY_LEDGER": str(ledger_path(run.setup.options.ledger)),
         "PATH": os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")]),  # So that `qualify` is found.
@@ -40,46 +75,49 @@ async def run_step(run: Run, step: StepSpec, number: int) -> None:
     }
     # A failure early in a script or a pipe must not be hidden by a later success.
     shell = [bash, "-eo", "pipefail"] if (bash := shutil.which("bash")) else ["sh", "-e"]
-    junit_before = _written_at(step.junit)
-    child = RunChild(run, name, [*shell, "-c", step.run], variables, stdout=output, stderr=STDOUT)
-    with anyio.move_on_after(step.timeout) as timer:
-        await child.wait()
-    if timer.cancelled_caught:
-        run.journal.append(ev.StepTimedOut(name=step.name))
-    exited = await child.end()
-    if run.stopping and exited.ended_by_run:
-        return
-    ended = ev.StepEnded(
-        name=step.name,
-        output=f"private/{output.path.name}",
-        nested=_last_receipt(receipt),
-        number=_number(step.pattern, output.text()) if step.pattern is not None else None,
-        tests=_tests(Path(step.junit)) if step.junit and _written_at(step.junit) != junit_before else None,
-    )
-    receipt.unlink(missing_ok=True)
-    run.journal.append(ended)
+    return RunChild(run, name, [*shell, "-c", step.run], variables, stdout=output, stderr=STDOUT)
 
 
-def _written_at(path: str | None) -> int | None:
-    """A result file that is left over from an earlier run shows nothing about this one."""
-    return os.stat(path).st_ctime_ns if path and os.path.exists(path) else None
-
-
-def _last_receipt(path: Path) -> Json | None:
-    with suppress(OSError, ValueError, IndexError):
-        return dict(json.loads(path.read_text().splitlines()[-1]))
-    return None
-
-
-def _number(pattern: str, text: str) -> float | None:
-    with suppress(ValueError, IndexError):
-        number = float(re.findall(pattern, _COLOUR.sub("", text), re.MULTILINE)[-1])
-        return number if math.isfinite(number) else None
-    return None
-
-
-def _tests(path: Path) -> dict[str, int] | None:
+@contextmanager
+def _receipt_file() -> Iterator[str]:
+    """Apart from the logs, so that it does not share their fate. One that can't be made reads as lost."""
+    path = ""
+    with suppress(OSError):
+        descriptor, path = tempfile.mkstemp(prefix="qualify-receipt-")
+        os.close(descriptor)
     try:
-        return dict(Counter(str(case.outcome) for case in read_junit(path).cases))
-    except UsageError:
-        return None
+        yield path
+    finally:
+        with suppress(OSError):
+            os.unlink(path)
+
+
+def _note_receipt(ended: ev.StepEnded, path: str) -> None:
+    try:
+        lines = Path(path).read_bytes().splitlines()
+        ended.nested = dict(json.loads(lines[-1])) if lines else None
+    except (OSError, ValueError, TypeError):
+        ended.lost["receipt"] = "the file in which a nested qualify gives its result could not be written or read"
+
+
+def _version(path: str | None) -> tuple[int, ...] | None:
+    """A result file left over from an earlier run shows nothing about this one, even with a new mode or owner."""
+    found = os.stat(path) if path and os.path.isfile(path) else None
+    return (found.st_ino, found.st_mtime_ns, found.st_size) if found else None
+
+
+def _note_tests(ended: ev.StepEnded, path: Path, redactor: Redactor) -> None:
+    try:
+        cases = read_junit(path).cases
+    except UsageError as error:
+        ended.lost["tests"] = f"its JUnit could not be read: {error}"
+        return
+    ended.tests = dict(Counter(str(case.outcome) for case in cases))
+    failed = [case.id for case in cases if case.outcome in ("failed", "error")]
+    ended.failed_tests = [_short_name(redactor.text(name)) for name in failed[:MOST_NAMED_TESTS]]
+
+
+def _short_name(name: str) -> str:
+    """Both ends stay: tests of one module differ only at the end."""
+    name, half = printable(" ".join(name.split())) or "(unnamed)", _LONGEST_TEST_NAME // 2
+    return name if len(name) <= _LONGEST_TEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

@@ -1,5 +1,6 @@
 """Running the arms. Every arm gets the same address and key, so that neither can differ in a result."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -8,9 +9,10 @@ from pathlib import Path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from qualify.base import jsonio
-from qualify.base.errors import UsageError
+from qualify.base.errors import EXIT_CODES, UsageError
 from qualify.base.http import is_loopback
 from qualify.base.jsonio import Json
+from qualify.base.output import Output
 from qualify.base.process import require_program
 from qualify.checks import plan_of
 from qualify.evidence import Evidence
@@ -29,10 +31,10 @@ from qualify.run.supervisor import Supervisor
 from qualify.upstreams.protocol import Outgoing, Wrapper
 from qualify.workloads.parity.cases import TWIN, Case, read_junit_cases
 from qualify.workloads.parity.checks import GATEWAY, RAW, REPEAT, differences, request_shape
-from qualify.workloads.parity.eve import read_eve
+from qualify.workloads.parity.eve import SummaryWatch, read_eve
 from qualify.workloads.parity.relay import ByteRelay
 from qualify.workloads.parity.rubric import ParityRubric
-from qualify.workloads.parity.witness import write_witness
+from qualify.workloads.parity.witness import build_witness, write_witness
 
 RESULT_CAP_BYTES = 2**26
 
@@ -55,7 +57,15 @@ async def run_parity(
         raise UsageError("the raw arm has no budget: an upstream that is not on loopback needs --allow-unmetered")
 
     report = await conduct(setup, parity_job(command, tamper), supervisor)
-    return report, write_witness(Path(report.directory), report, supervisor)
+    directory = Path(report.directory)
+    if problem := write_witness(directory, report):
+        supervisor.warn(problem)
+        if report.ok:
+            report = report.model_copy(
+                update={"verdict": "unknown", "exit_code": EXIT_CODES["unknown"], "cause": problem}
+            )
+            supervisor.outcome["cause"] = problem
+    return report, build_witness(Evidence.load(directory), report)
 
 
 def parity_job(command: Sequence[str], tamper: Tamper = lambda request: request) -> Job:
@@ -94,6 +104,14 @@ class _Arms:
         self._run.journal.flush()
         if differences(Evidence.load(self._run.directory.path)):
             await self._arm(REPEAT)
+        else:
+            self._witness()
+
+    def _witness(self) -> None:
+        """It is what parity is run for, so a run that can't write it stops, while the evidence can still say so."""
+        self._run.journal.flush()
+        if problem := write_witness(self._run.directory.path, None):
+            self._run.stop("disk", detail=problem)
 
     async def _arm(self, arm: str) -> None:
         run, relay = self._run, ByteRelay(self._upstream, self._key, self._run.clock)
@@ -105,10 +123,14 @@ class _Arms:
         stdout, stderr = kept_output(run, f"{arm}.out", cap=RESULT_CAP_BYTES), kept_output(run, f"{arm}.err")
         result_path = junit if argv != list(self._command) else stdout.path.resolve()
         run.journal.append(ev.ArmStarted(arm=arm, command=argv, result_path=str(result_path)))
-        run.journal.flush()
-        write_witness(run.directory.path, None, run.supervisor)
+        self._witness()
+        if run.stopping:
+            return
 
-        self._sent = []
+        self._sent, eve = [], SummaryWatch()
+        stdout.readers.append(eve)
+        with suppress(OSError):
+            junit.unlink()  # Whatever is there is not this arm's.
         self._app = run.gateway if arm == GATEWAY else relay
         variables = client_variables(run.setup, self._url, self._key)
         started = run.elapsed_s()
@@ -119,7 +141,7 @@ class _Arms:
                 junit.chmod(0o600)
                 junit.write_bytes(run.setup.redactor.data(junit.read_bytes()))
         await run.gateway.drained()
-        cases, problem = _results(junit if result_path == junit else None, stdout.text())
+        cases, problem = _results(junit if result_path == junit else None, stdout, eve)
         bodies = list(map(_parsed, self._sent))
         ended = ev.ArmEnded(
             arm=arm,
@@ -134,12 +156,16 @@ class _Arms:
         run.journal.append(ended)
 
 
-def _results(junit: Path | None, stdout: str) -> tuple[list[Case], str]:
+def _results(junit: Path | None, stdout: Output, eve: SummaryWatch) -> tuple[list[Case], str]:
     """eve's JSON has the severities that its JUnit lacks, so where both are given, both are compared."""
-    from_eve = read_eve(stdout)
+    from_eve = read_eve(stdout.text())
+    if (junit is None or eve.has_results) and stdout.loss:
+        return [], f"gave its results on stdout, but {stdout.loss}"
+    if junit and eve.has_results and from_eve is None:
+        return [], "printed eve JSON that can't be read"
     if junit is None:
         return from_eve or [], "" if from_eve is not None else "printed no eve JSON, and the command has no {junit}"
-    if not junit.exists():
+    if not os.path.isfile(junit):
         return [], "wrote no result file"
     try:
         cases = read_junit_cases(junit)

@@ -11,7 +11,22 @@ from qualify.workloads.parity.cases import Case, CaseAssertion
 
 # eve shares stdout with whatever the agent, the evals and a wrapper such as `npm run` print.
 _SUMMARY_START = re.compile(r'\{\s*"target"\s*:\s*\{')
+_RESULTS = re.compile(r'"results"\s*:\s*\[')
 _decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+
+
+class SummaryWatch:
+    """Given all of a stdout, it says whether eve's JSON began in it, even where the kept copy does not show that."""
+
+    def __init__(self) -> None:
+        self.began = self.has_results = False
+        self._end = ""
+
+    def __call__(self, data: bytes) -> None:
+        text = self._end + data.decode("latin-1")
+        self.began = self.began or bool(_SUMMARY_START.search(text))
+        self.has_results = self.has_results or (self.began and bool(_RESULTS.search(text)))
+        self._end = text[-1000:]
 
 
 def read_eve(stdout: str) -> list[Case] | None:

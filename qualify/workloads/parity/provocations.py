@@ -17,6 +17,7 @@ wrong = ask("Say " + "a" * 24) != "a" * 24 or ask("Say " + "b" * 24) != "c" * 24
 open(sys.argv[1], "w").write('<testsuite><testcase name="t">' + "<failure/>" * wrong + "</testcase></testsuite>")
 sys.exit(wrong)
 """
+_CUT_SHORT = """print('{"target": {}, "results": [')"""
 
 
 def _tamper(request: Outgoing) -> Outgoing:
@@ -28,6 +29,12 @@ def provocations() -> list[Provocation]:
     tampering = parity_job([*asking_program(_SUITE), "{junit}"], _tamper)
     return [
         Provocation("tampering", "the gateway changes a prompt", dict.fromkeys(agreement, "fail"), tampering),
+        Provocation(
+            "cut-results",
+            "the suite's JSON is cut short, beside a whole JUnit file",
+            {both_arms_gave_results: "unknown"},
+            parity_job([*asking_program(_CUT_SHORT + _SUITE), "{junit}"]),
+        ),
         Provocation(
             "no-suite", "the suite writes no results", {both_arms_gave_results: "unknown"}, parity_job(["true"])
         ),

@@ -9,19 +9,18 @@ from qualify.base.text import inert
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.report.model import Report
-from qualify.run.supervisor import Supervisor
 from qualify.transcript import Transcript
 from qualify.workloads.parity.cases import TWIN
 from qualify.workloads.parity.checks import GATEWAY, RAW, differences
 
 
-def write_witness(directory: Path, report: Report | None, supervisor: Supervisor) -> Json:
-    witness = build_witness(Evidence.load(directory), report)
+def write_witness(directory: Path, report: Report | None) -> str:
+    """Returns why it could not, if so."""
     try:
-        write_json(directory / "witness.json", witness)
+        write_json(directory / "witness.json", build_witness(Evidence.load(directory), report))
     except OSError as error:
-        supervisor.warn(f"can't write the witness in {directory}: {error.strerror}")
-    return witness
+        return f"can't write witness.json ({error.strerror})"
+    return ""
 
 
 def build_witness(run: Evidence, report: Report | None) -> Json:
