@@ -179,7 +179,7 @@ ENDLESS = {"run": "printf '%300000s' ''", "pattern": r".*score: (\d+)", "floor":
         ({"run": f"echo 10/10 passed; {NOISE}; echo 3/10 passed; {NOISE}", **SCORED}, "fail", "printed 3"),
         (
             {
-                "run": f"{NOISE}; printf 'score\\r\\n\\033[32m9\\033[0m\\r\\n'; printf '%20000000s' ''",
+                "run": f"{NOISE}; printf 'score\\r\\n\\033[32m9\\033[0m\\r\\n'; printf '%1000s\\n' $(seq 1000)",
                 "pattern": r"^score\n(\d+)$",
                 "floor": 9,
             },

@@ -17,6 +17,7 @@ LONGEST_MATCH = 2**23
 _MARGIN = 2**12  # What `^`, `$` and a lookbehind may see on either side of a cut.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _UNFINISHED_COLOUR = re.compile(r"\x1b(\[[0-9;]{0,200})?\Z")
+_MAY_CROSS_LINES = re.compile(r"[\x00-\x1f]|\[\^|\(\?[a-zA-Z]*s|\\(?![dwS])[a-zA-Z0-9]")
 
 
 def last_match(pattern: str, pieces: Iterable[str], longest: int = LONGEST_MATCH, margin: int = _MARGIN) -> str:
@@ -40,11 +41,14 @@ def last_match(pattern: str, pieces: Iterable[str], longest: int = LONGEST_MATCH
 
 def _first_open(pattern: re.Pattern[str], text: str, start: int) -> int:
     """Where the first attempt begins that runs into the end of the text, so that more text could change it."""
+    if not _MAY_CROSS_LINES.search(pattern.pattern):  # The usual case, and many times faster.
+        return max(start, text.rfind("\n", 0, -1) + 1)
     import regex  # `re` has no partial matches, but it still decides what a pattern means.
 
     source = pattern.pattern + "\n" * bool(pattern.flags & re.VERBOSE)
     flags = sum(getattr(regex, name) for name in "AIMSX" if pattern.flags & getattr(re, name))
-    found = regex.compile(f"(?>{source})(?!)", flags).search(text, start, partial=True)
+    # Optional, or `regex` looks ahead for the pattern's literal text from every position, in quadratic time.
+    found = regex.compile(f"(?>{source})?(?!)", flags).search(text, start, partial=True)
     return found.start() if found else len(text)
 
 
