@@ -25,9 +25,9 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         Path(unfinished).unlink(missing_ok=True)
 
 
-def write_private(path: Path, text: str) -> None:
+def write_private(path: Path, text: str | Iterator[str]) -> None:
     with whole_file(path) as file:
-        file.write(text.encode())
+        file.writelines(map(str.encode, [text] if isinstance(text, str) else text))
 
 
 def write_json(path: Path, value: object) -> None:

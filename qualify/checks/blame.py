@@ -171,9 +171,8 @@ class Blame:
         for attempt in unrecovered(self.run, self._horizon):
             end = attempt.ended
             if end and end.outcome == "failed" and end.seq < self._horizon:
-                tries = count(
-                    len(self.run.all(ev.CallAdmitted, request_digest=attempt.admitted.request_digest)), "attempt"
-                )
+                digest = attempt.admitted.request_digest
+                tries = count(sum(each.admitted.request_digest == digest for each in self.run.attempts), "attempt")
                 reason = f"{end.caller}'s call never completed in {tries}: {describe_failure(end)}"
                 return unknown(reason, end, hint=outage_hint(end))
             if end and end.code == "client_gone" and self._upstream_took_the_time(end.t):

@@ -17,7 +17,7 @@ def report(
     as_json: JsonFlag = False,
 ) -> int:
     """Grade a run's evidence again, and exit as the run would."""
-    from qualify.report.timeline import build_timeline
+    from qualify.report.timeline import Story
     from qualify.run.reports import reopen
     from qualify.tools.stored import ALL_RUBRICS
 
@@ -30,5 +30,5 @@ def report(
         write=not timeline,
     )
     if (timeline or include_content) and not as_json:
-        show_timeline(build_timeline(run, graded.cause_events, include_content=include_content))
+        show_timeline(Story(run, graded.cause_events, include_content=include_content))
     return show_report(graded, as_json)

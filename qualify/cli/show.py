@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +16,7 @@ from qualify.base.text import count, dollars, one_line
 
 if TYPE_CHECKING:
     from qualify.report.model import Report
-    from qualify.report.timeline import Timeline
+    from qualify.report.timeline import Story
 
 _COLOURS = {"ok": "32", "fail": "31", "unknown": "33"}
 MOST_LISTED = 10
@@ -25,14 +27,19 @@ def paint(text: str, verdict: str) -> str:
     return f"\x1b[1;{_COLOURS[verdict]}m{text}\x1b[0m" if coloured else text
 
 
-def say(line: str = "") -> None:
+def say(line: str = "", end: str = "\n") -> None:
     """A reader that has gone, or a terminal that can't show a character, never changes the exit code."""
     encoding = sys.stdout.encoding
     try:
-        print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(line.encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)
     except OSError:
         with suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _say_all(parts: Iterator[str]) -> None:
+    while some := list(islice(parts, 1000)):
+        say("".join(some), end="")
 
 
 def say_json(value: Any) -> None:
@@ -53,8 +60,8 @@ def show_report(report: "Report", as_json: bool) -> int:
     if not as_json:
         echo.flush(5)  # What a command printed comes first.
     else:
-        text = report.to_json().rstrip()
-        say(text if sys.stdout.encoding.lower() == "utf-8" else json.dumps(json.loads(text), indent=2))
+        parts = report.json_parts()
+        _say_all(parts if sys.stdout.encoding.lower() == "utf-8" else map(_escaped, parts))
         return report.exit_code
     rows: list[tuple[str, ...]] = [(c.verdict, c.id, _short(c.reason, report.cause)) for c in report.checks]
     if provoked := any(check.seen is not None for check in report.checks):
@@ -89,6 +96,10 @@ def show_report(report: "Report", as_json: bool) -> int:
     return report.exit_code
 
 
+def _escaped(json_text: str) -> str:
+    return re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], json_text)
+
+
 def _short(reason: str, cause: str) -> str:
     """The cause is printed once, below."""
     return reason.removesuffix(f": {cause}")
@@ -103,13 +114,18 @@ def show_verdict(result: dict[str, Any], as_json: bool) -> int:
     return EXIT_CODES[result["verdict"]]
 
 
-def show_timeline(timeline: "Timeline") -> None:
-    lines = []
-    parties = [m.source if m.source == m.target else f"{m.source} -> {m.target}" for m in timeline.moments]
-    width = max(map(len, parties), default=0)
-    for moment, who in zip(timeline.moments, parties, strict=True):
-        label = paint(moment.label, "fail") if moment.tone == "bad" else moment.label
-        flag = paint("  <== first step that went wrong", "fail") if moment.seq == timeline.first_wrong else ""
-        lines.append(f"{moment.t:9.3f} s  {f'#{moment.seq}':>5}  {one_line(who):{width}}  {label}{flag}")
-        lines += (f"{'':20}| {line}" for line in moment.content.splitlines())
-    say("\n".join([*lines, ""]))
+def show_timeline(story: "Story") -> None:
+    def who(source: str, target: str) -> str:
+        return source if source == target else f"{source} -> {target}"
+
+    def lines() -> Iterator[str]:
+        width = max((len(who(*pair)) for pair in story.parties()), default=0)
+        for moment in story:
+            label = paint(moment.label, "fail") if moment.tone == "bad" else moment.label
+            flag = paint("  <== first step that went wrong", "fail") if moment.seq == story.first_wrong else ""
+            parties = one_line(who(moment.source, moment.target))
+            yield f"{moment.t:9.3f} s  {f'#{moment.seq}':>5}  {parties:{width}}  {label}{flag}\n"
+            yield from (f"{'':20}| {line}\n" for line in moment.content.splitlines())
+
+    _say_all(lines())
+    say()

@@ -14,7 +14,7 @@ from qualify.evidence.events.run import RunStarted, Sealed
 from qualify.evidence.reader import Reader
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Attempt:
     admitted: CallAdmitted
     ended: CallEnded | None
@@ -46,7 +46,7 @@ class Evidence:
         self._indexes: dict[tuple[object, ...], dict[tuple[object, ...], list[Event]]] = {}
         self._by_class: dict[type, list[Event]] = defaultdict(list)
         for event in self.events:
-            for cls in type(event).__mro__[:-2]:
+            for cls in type(event).__mro__[:-3]:
                 self._by_class[cls].append(event)
 
     @staticmethod

@@ -14,6 +14,7 @@ from qualify.evidence.bodies import Unpacker, piece_digest
 from qualify.evidence.events.core import KINDS, Event
 from qualify.evidence.events.run import RunStarted, Sealed, WriteFailed
 from qualify.evidence.journal import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, chain
+from qualify.evidence.shelf import Shelf
 from qualify.evidence.spill import read_rows, spill_path
 
 
@@ -37,20 +38,24 @@ class Reader:
         self._content, self._prompts, self._last_piece = content, content is not False, 0
 
     def __iter__(self) -> Iterator[Event]:
+        return self._events(None)
+
+    def _events(self, shelf: Shelf | None) -> Iterator[Event]:
         try:
             with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True)) as db:
                 db.execute("BEGIN")
-                yield from self._verified(db)
+                yield from self._verified(db, shelf)
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_ROLLBACK":
-                yield from self._past_hot_journal()
+                yield from self._past_hot_journal(shelf)
             elif self.seq == 0:
                 raise UsageError(f"{self.path} is corrupt or unreadable: {error}") from None
             else:
                 self.damage = f"the file is corrupt after event {self.seq}"
 
     def whole(self) -> list[Event]:
-        events = list(self)
+        """Every event, in little memory. Not for a reader that has begun to stream."""
+        events = list(self._events(Shelf()))
         if self.damage and not events:
             raise UsageError(f"{self.path} is corrupt: {self.damage}")
         if spill_path(self.path).exists() and not any(isinstance(event, WriteFailed) for event in events):
@@ -58,10 +63,10 @@ class Reader:
             events.append(WriteFailed(seq=seq, t=t, error="the disk took nothing more", first_seq=seq))
         return events
 
-    def _past_hot_journal(self) -> Iterator[Event]:
+    def _past_hot_journal(self, shelf: Shelf | None) -> Iterator[Event]:
         """The writer died while switching journal modes, which it does only with every event in the main file."""
         with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?immutable=1", uri=True)) as db:
-            yield from self._verified(db)
+            yield from self._verified(db, shelf)
 
     def _format(self, db: sqlite3.Connection) -> int | None:
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -73,7 +78,7 @@ class Reader:
             raise UsageError(f"{self.path} has format {version}, newer than {FORMAT_VERSION}: upgrade qualify")
         return int(version)
 
-    def _verified(self, db: sqlite3.Connection) -> Iterator[Event]:
+    def _verified(self, db: sqlite3.Connection, shelf: Shelf | None) -> Iterator[Event]:
         if (version := self._format(db)) is None:
             return
         unpacker = None
@@ -92,13 +97,21 @@ class Reader:
             brought = []
             while piece and piece[1] == seq:
                 brought.append((piece[0], piece_digest(piece[2])))
+                if shelf and self._prompts:  # Only an event that passes the test below can refer to it.
+                    shelf.pieces.put(piece[0], piece[2], len(piece[2]))
                 piece = next(pieces, None)
             if self.sealed or not isinstance(t, float) or chain(self.digest, seq, t, kind, body, brought) != digest:
                 self.damage = f"event {self.seq + 1} was altered, added or removed"
                 self.sealed = False
                 return
             try:
-                event = KINDS[kind](seq=seq, t=t, **self._wanted(KINDS[kind], json.loads(body), unpacker))
+                cls = KINDS[kind]
+                fields = self._wanted(cls, json.loads(body))
+                if shelf:
+                    event = shelf.event(cls, seq, t, fields, len(body), packed=unpacker is not None)
+                else:
+                    bodies = {name: unpacker.unpack(fields[name]) for name in cls.bodies if unpacker and name in fields}
+                    event = cls(seq=seq, t=t, **fields | bodies)
             except (KeyError, TypeError, ValueError, AttributeError):
                 raise UsageError(f"{self.path}: event {seq} is from a newer format: upgrade qualify") from None
             if isinstance(event, RunStarted) and self._content is None:
@@ -107,11 +120,7 @@ class Reader:
             self._last_piece = brought[-1][0] if brought else self._last_piece
             yield event
 
-    def _wanted(self, cls: type[Event], fields: Json, unpacker: Unpacker | None) -> Json:
+    def _wanted(self, cls: type[Event], fields: Json) -> Json:
         if self._content is False or (cls.bodies and not self._prompts):
             return {name: value for name, value in fields.items() if name not in cls.content}
-        return (
-            fields | {name: unpacker.unpack(fields[name]) for name in cls.bodies if name in fields}
-            if unpacker
-            else fields
-        )
+        return fields

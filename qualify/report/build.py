@@ -1,5 +1,7 @@
 """Evidence in, report out. A pure function, so grading a run again gives the same report."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from qualify.report.model import Call, CheckResult, EvidenceSummary, Ladder, Rep
 from qualify.report.wording import REHEARSAL_SCOPE
 
 MOST_CITED = 50
+_CALL_FIELDS = set(Call.model_fields)
 
 
 def build_report(run: Record, *, include_content: bool = False, directory: Path | str = "") -> Report:
@@ -74,19 +77,28 @@ def _check(run: Record, result: Graded) -> CheckResult:
 
 
 def _calls(run: Record, scrub: Scrub) -> list[Call]:
+    scrub = lru_cache(256)(scrub)  # So that calls share what they repeat.
+    listed = lru_cache(256)(lambda *texts: list(map(scrub, texts)))
     refused = [
-        Call(resident=e.caller, outcome="refused", error=scrub(e.error), call=e.call, turn=e.turn, events=[e.seq])
+        _call(resident=e.caller, outcome="refused", error=scrub(e.error), call=e.call, turn=e.turn, events=[e.seq])
         for e in run.all(ev.CallRefused)
     ]
-    return sorted([*(_attempt(attempt, scrub) for attempt in run.attempts), *refused], key=lambda call: call.events)
+    return sorted(
+        [*(_attempt(attempt, scrub, listed) for attempt in run.attempts), *refused], key=lambda call: call.events
+    )
 
 
-def _attempt(attempt: Attempt, scrub: Scrub) -> Call:
+def _call(**fields: Any) -> Call:
+    """A long run has tens of thousands. Validation would copy what they share, and give each a set of its own."""
+    return Call.model_construct(_CALL_FIELDS, **fields)
+
+
+def _attempt(attempt: Attempt, scrub: Scrub, listed: Callable[..., list[str]]) -> Call:
     admitted, end = attempt.admitted, attempt.ended
     error = end.error if end else "the run ended with no terminal event for this call"
     if end and end.outcome == "failed" and end.code and error and end.code not in error:
         error = f"{one_line(error, 250)} [{one_line(end.code, 40)}]"
-    return Call(
+    return _call(
         resident=admitted.caller,
         outcome=end.outcome if end else "cancelled",
         error=None if error is None else scrub(one_line(error)),
@@ -99,7 +111,7 @@ def _attempt(attempt: Attempt, scrub: Scrub) -> Call:
         reserved_usd=admitted.reserved_nanousd / 1e9,
         committed_usd=attempt.committed_nanousd / 1e9,
         duration_s=round(end.t - admitted.t, 6) if end else None,
-        rewrites=[scrub(rewrite["field"]) for rewrite in admitted.rewrites],
+        rewrites=listed(*(rewrite["field"] for rewrite in admitted.rewrites)),
         events=[admitted.seq, end.seq] if end else [admitted.seq],
     )
 

@@ -1,5 +1,6 @@
 """The report. `report.json` is this model, field for field; fields may be added, never renamed or removed."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -156,4 +157,13 @@ class Report(Part):
         return {result.id: result for result in self.checks}[check_id]
 
     def to_json(self) -> str:
-        return self.model_dump_json(indent=2) + "\n"
+        return "".join(self.json_parts())
+
+    def json_parts(self) -> Iterator[str]:
+        """A call at a time, since a long run's calls are tens of megabytes of text."""
+        opening = '\n  "calls": ['  # No string can hold this: its line break would be escaped.
+        before, after = self.model_copy(update={"calls": []}).model_dump_json(indent=2).split(opening)
+        yield before + opening
+        for number, call in enumerate(self.calls):
+            yield ("," if number else "") + f"\n{call.model_dump_json(indent=2)}".replace("\n", "\n    ")
+        yield ("\n  " if self.calls else "") + after + "\n"

@@ -3,7 +3,7 @@
 from qualify.checks import Record
 from qualify.report.model import Report
 from qualify.report.render import template
-from qualify.report.timeline import OTHERS, Moment, build_timeline
+from qualify.report.timeline import OTHERS, Moment, Story
 
 MOST_MOMENTS = 400
 MOST_CALLS = 200
@@ -13,7 +13,7 @@ _UNINFORMATIVE = ("episode_id", "input_digest", "fingerprint", "plan", "route", 
 
 
 def to_html(report: Report, run: Record) -> str:
-    timeline = build_timeline(run, report.cause_events, include_content=report.content is not None, most=MOST_MOMENTS)
+    timeline = Story(run, report.cause_events, include_content=report.content is not None).timeline(MOST_MOMENTS)
     centres = {name: (index + 0.5) * 100 / len(timeline.lanes) for index, name in enumerate(timeline.lanes)}
 
     def span(moment: Moment) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """The report as files. Text from models stays text in each of them."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -50,7 +51,11 @@ def template(name: str) -> jinja2.Template:
 
 
 def to_markdown(report: Report) -> str:
-    return template("report.md").render(report=report)
+    return "".join(markdown_parts(report))
+
+
+def markdown_parts(report: Report) -> Iterator[str]:
+    return template("report.md").generate(report=report)
 
 
 def to_junit(report: Report) -> str:

@@ -2,22 +2,23 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal, NamedTuple
 
 from qualify.base.text import count, dollars, one_line, printable
 from qualify.checks import Record
 from qualify.evidence import events as ev
 
 UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
+_LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, WORLD: 3, UPSTREAM: 5}
 MOST_LANES = 8
 MOST_CONTENT_CHARS = 4000
 
 Tone = Literal["plain", "quiet", "bad"]
 
 
-@dataclass(frozen=True)
-class Moment:
+class Moment(NamedTuple):
     """An arrow from one lane to another, or a note on one lane if they are the same."""
 
     seq: int
@@ -37,42 +38,47 @@ class Timeline:
     first_wrong: int | None
 
 
-def build_timeline(
-    run: Record,
-    cause_events: list[int],
-    *,
-    include_content: bool = False,
-    most: int | None = None,
-) -> Timeline:
-    """With `most`, a long run keeps its start, its end, and what is around the first step that went wrong."""
-    teller = _Teller(run)
-    moments = [moment for event in run.events if (moment := teller.tell(event))]
-    first_wrong = _first_wrong(run, moments, cause_events)
-    shown = [
-        replace(
-            moment,
-            label=run.scrub(moment.label),
-            content=_content(run, run.events[moment.seq - 1]) if include_content else "",
-        )
-        for moment in (_window(moments, first_wrong, most) if most else moments)
-    ]
-    names = dict.fromkeys(name for moment in shown for name in (moment.source, moment.target))
-    lanes = sorted(names, key=lambda name: {QUALIFY: 0, "probe": 1, "observer": 2, WORLD: 3, UPSTREAM: 5}.get(name, 4))
-    if len(lanes) > MOST_LANES:
-        lanes = [*lanes[: MOST_LANES - 2], OTHERS, lanes[-1]]
-    return Timeline(lanes, shown, first_wrong)
+class Story:
+    """Every moment of a run. It is told anew each time it is gone through, so that a long one is never held."""
+
+    def __init__(self, run: Record, cause_events: list[int], *, include_content: bool = False) -> None:
+        self._run, self._include_content = run, include_content
+        self.first_wrong = _first_wrong(run, cause_events)
+
+    def __iter__(self) -> Iterator[Moment]:
+        return map(self._shown, _moments(self._run))
+
+    def parties(self) -> set[tuple[str, str]]:
+        return {(moment.source, moment.target) for moment in _moments(self._run)}
+
+    def timeline(self, most: int) -> Timeline:
+        """A long run keeps its start, its end, and what is around the first step that went wrong."""
+        shown = list(map(self._shown, _window(self._run, self.first_wrong, most)))
+        names = dict.fromkeys(name for moment in shown for name in (moment.source, moment.target))
+        lanes = sorted(names, key=lambda name: _LANE_ORDER.get(name, 4))
+        if len(lanes) > MOST_LANES:
+            lanes = [*lanes[: MOST_LANES - 2], OTHERS, lanes[-1]]
+        return Timeline(lanes, shown, self.first_wrong)
+
+    def _shown(self, moment: Moment) -> Moment:
+        content = _content(self._run, self._run.events[moment.seq - 1]) if self._include_content else ""
+        return moment._replace(label=self._run.scrub(moment.label), content=content)
 
 
-def _first_wrong(run: Record, moments: list[Moment], cause_events: list[int]) -> int | None:
+def _moments(run: Record) -> Iterator[Moment]:
+    return filter(None, map(_Teller(run).tell, run.events))
+
+
+def _first_wrong(run: Record, cause_events: list[int]) -> int | None:
     """Where the cause began. A failure that a retry made up for is shown, but is not it."""
     cited = set(cause_events)
-    candidates = [moment for moment in moments if moment.seq in cited]
+    candidates = [moment for moment in _moments(run) if moment.seq in cited] if cited else []
     chosen = next((moment for moment in candidates if moment.tone == "bad"), candidates[-1] if candidates else None)
     if chosen is None:
         return None
     event = run.events[chosen.seq - 1]
     if isinstance(event, ev.CallEnded) and event.outcome == "failed":
-        digest = run.all(ev.CallAdmitted, call=event.call)[0].request_digest
+        digest = next(a.admitted.request_digest for a in run.attempts if a.admitted.call == event.call)
         for attempt in reversed([a for a in run.attempts if a.admitted.request_digest == digest]):
             if attempt.admitted.seq < event.seq and attempt.ended:
                 if attempt.completed:
@@ -81,12 +87,16 @@ def _first_wrong(run: Record, moments: list[Moment], cause_events: list[int]) ->
     return event.seq
 
 
-def _window(moments: list[Moment], first_wrong: int | None, most: int) -> Iterator[Moment]:
-    centre = next((index for index, moment in enumerate(moments) if moment.seq == first_wrong), 0)
+def _window(run: Record, first_wrong: int | None, most: int) -> Iterator[Moment]:
+    if len(few := list(islice(_moments(run), most + 1))) <= most:
+        yield from few
+        return
+    seqs = [moment.seq for moment in _moments(run)]
+    centre = seqs.index(first_wrong) if first_wrong in seqs else 0
     quarter, previous = most // 4, -1
-    for index, moment in enumerate(moments):
-        if len(moments) <= most or min(index, abs(index - centre), len(moments) - 1 - index) < quarter:
-            yield replace(moment, left_out_before=index - previous - 1)
+    for index, moment in enumerate(_moments(run)):
+        if min(index, abs(index - centre), len(seqs) - 1 - index) < quarter:
+            yield moment._replace(left_out_before=index - previous - 1)
             previous = index
 
 
@@ -94,7 +104,7 @@ class _Teller:
     def __init__(self, run: Record) -> None:
         self._run = run
         self._failed: set[tuple[str, str]] = set()
-        self._digests: dict[int, str] = {}
+        self._open: dict[int, ev.CallAdmitted] = {}
         self._acted: set[str | None] = set()
         self._askers: dict[str, str] = {}
 
@@ -126,13 +136,14 @@ class _Teller:
     def _call(self, event: ev.CallEvent) -> tuple[str, str, str, Tone]:
         caller, call = event.caller, f"call {event.call}"
         if isinstance(event, ev.CallAdmitted):
-            self._digests[event.call] = event.request_digest
-            retry = ", a retry" if (caller, event.request_digest) in self._failed else ""
+            self._open[event.call] = event
+            retry = ", a retry" if self._failed and (caller, event.request_digest) in self._failed else ""
             return caller, UPSTREAM, f"{call}{retry}: reserves {dollars(event.reserved_nanousd / 1e9)}", "plain"
         if isinstance(event, ev.CallRefused):
             return caller, caller, f"{call} is refused: {event.error}", "bad"
         assert isinstance(event, ev.CallEnded)
-        need = (caller, self._digests.pop(event.call, ""))
+        asked = self._open.pop(event.call, None)  # Its digest is on the shelf, and matters only around a failure.
+        need = (caller, asked.request_digest if asked and (self._failed or event.outcome != "completed") else "")
         if event.outcome != "completed":
             self._failed.add(need)
             return UPSTREAM, caller, f"{call} {event.outcome}: {one_line(event.error or '', 140)}", "bad"

@@ -63,7 +63,8 @@ def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str 
 def _reported_digest(directory: Path) -> str | None:
     path = directory / "report.json"
     try:
-        reported = json.loads(path.read_bytes() if path.is_file() else b"")["evidence"]
+        text = path.read_text("utf-8") if path.is_file() else ""
+        reported = json.loads(text, object_hook=lambda part: None if "call" in part else part)["evidence"]  # Not calls.
         return str(reported["digest"]) if reported["sealed"] else None
     except (OSError, ValueError, KeyError, TypeError, RecursionError, MemoryError):
         return None

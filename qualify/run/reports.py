@@ -76,9 +76,9 @@ def reopen(
 
 def _write(report: Report, run: Record, directory: Path, supervisor: Supervisor) -> None:
     try:
-        write_private(directory / "report.md", render.to_markdown(report))
+        write_private(directory / "report.md", render.markdown_parts(report))
         write_private(directory / "report.html", to_html(report, run))
         write_private(directory / "junit.xml", render.to_junit(report))
-        write_private(directory / "report.json", report.to_json())  # Last: where it is, the others are too.
+        write_private(directory / "report.json", report.json_parts())  # Last: where it is, the others are too.
     except OSError as error:
         supervisor.warn(f"can't write the report files in {directory}: {error.strerror}")

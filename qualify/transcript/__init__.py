@@ -4,13 +4,14 @@ from functools import cached_property
 
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.transcript.calls import ModelCall, reply_of
+from qualify.transcript.calls import ModelCall, Parts, reply_of
 from qualify.transcript.tools import ToolUse, tool_uses
 
 
 class Transcript:
     def __init__(self, run: Evidence) -> None:
-        self.calls = [ModelCall(attempt.admitted, attempt.ended) for attempt in run.attempts]
+        parts = Parts()
+        self.calls = [ModelCall(attempt.admitted, attempt.ended, _parts=parts) for attempt in run.attempts]
         self._by_number = {call.admitted.call: call for call in self.calls}
 
     def of(self, *callers: str) -> list[ModelCall]:

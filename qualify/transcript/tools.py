@@ -24,7 +24,9 @@ def tool_uses(calls: Sequence[ModelCall]) -> list[ToolUse]:
     uses: list[ToolUse] = []
     waiting: dict[str, list[ToolUse]] = defaultdict(list)  # By the tool's name.
     joined: Counter[ToolCall] = Counter()
+    lengths: dict[int, int] = {}  # Of each call's conversation.
     for call in calls:
+        lengths[call.admitted.call] = len(call.messages)
         seen: Counter[ToolCall] = Counter()
         for made, result, spoken_at in _results(call.messages):
             seen[made] += 1
@@ -32,7 +34,7 @@ def tool_uses(calls: Sequence[ModelCall]) -> list[ToolUse]:
             known = [
                 use
                 for use in waiting[made.name]
-                if seen[made] > joined[made] or len(use.asked_in.messages) <= spoken_at
+                if seen[made] > joined[made] or lengths[use.asked_in.admitted.call] <= spoken_at
             ]
             if use := _match(known, made, call):
                 waiting[made.name].remove(use)

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -92,3 +93,30 @@ def test_an_altered_body_is_never_ok_even_where_no_check_reads_it(tmp_path, grad
     report, _ = through_gateway(None, lambda client: client.post(), graded_on_content=graded_on_content)
     copy = edited(report, tmp_path / "copy", f"DROP TRIGGER no_piece_update; DROP TRIGGER no_piece_delete; {statement}")
     assert (report.verdict, regrade(copy).verdict, "altered" in regrade(copy).cause) == ("ok", "unknown", True)
+
+
+def prose(seed, words):
+    chance = Random(seed)
+    return " ".join("".join(chance.choices("etaoinshrdlué\n", k=5)) for _ in range(words))
+
+
+NOTES = [prose(turn, 300) for turn in range(60)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda n: {"messages": [{"role": "user", "content": f"Step {n**3}.{''.join(NOTES[: n + 1])} Go on."}]},
+        lambda n: {"input": "".join(NOTES[max(0, n - 30) : n + 1])},
+        lambda n: json.dumps({"id": n**3, "instructions": "".join(NOTES), "output": n}, ensure_ascii=False).encode(),
+    ],
+    ids=["a scratchpad", "a sliding window", "a reply that echoes its instructions"],
+)
+def test_text_that_is_repeated_inside_one_value_is_stored_once(body):
+    packer, pieces = Packer(Redactor()), {}
+    for turn in range(60):
+        packed = packer.pack(body(turn))
+        pieces |= dict(packer.new.values())
+        packer.keep()
+        assert Unpacker(pieces.get).unpack(packed) == body(turn)
+    assert sum(map(len, pieces.values())) < 3 * len(json.dumps(NOTES))

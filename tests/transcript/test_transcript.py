@@ -60,7 +60,9 @@ def test_every_api_and_every_format_gives_the_same_view(api, stored_as):
     for _ in range(2):
         asked = run.ask()
         asked.api, asked.request = api, client.request("m", "Be brief.", history, [Tool("look", "", {})], {})
-        vars(run.end(asked)).update(stored)
+        ended = run.end(asked)
+        for name, value in stored.items():
+            setattr(ended, name, value)
         history = [*history, *client.echo(reply), client.tool_result(reply.tool_calls[0], "found")]
     first = run.record().transcript.calls[0]
     assert (first.messages, first.tools) == (

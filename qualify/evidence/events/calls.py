@@ -9,7 +9,7 @@ from qualify.evidence.events.core import Event, event
 STRANGER = "(wrong key)"  # The caller of a request that had no key of this run.
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class CallEvent(Event):
     call: int
     caller: str

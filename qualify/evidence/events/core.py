@@ -1,7 +1,8 @@
 """What every event has."""
 
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal, TypeVar, dataclass_transform
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 from qualify.base.jsonio import Json
 
@@ -10,8 +11,29 @@ Mode = Literal["live", "rehearsal"]
 StopReason = Literal["finished", "deadline", "signal", "bug", "disk"]
 
 
-@dataclass(kw_only=True)
-class Event:
+class _Shelved:
+    """An event that was read from a log has left its bulky fields on a `Shelf`."""
+
+    __slots__ = ("_place", "_shelf")
+
+    def leave(self, names: Iterable[str], shelf: Any, place: int) -> Json:
+        """Give up these fields, for the shelf to keep."""
+        self._shelf, self._place = shelf, place
+        left = {name: getattr(self, name) for name in names}
+        for name in left:
+            delattr(self, name)
+        return left
+
+    if not TYPE_CHECKING:  # Or any misspelt field would pass.
+
+        def __getattr__(self, name):
+            if name not in self.__dataclass_fields__:
+                raise AttributeError(f"{type(self).__name__} has no {name}")
+            return self._shelf.field(self._place, name)
+
+
+@dataclass(kw_only=True, slots=True)
+class Event(_Shelved):
     """The journal stamps `seq` (from 1) and `t` (seconds since the run's clock started)."""
 
     kind: ClassVar[str]
@@ -21,10 +43,8 @@ class Event:
     t: float = 0.0
 
     def fields(self, *, content: bool = True) -> Json:
-        fields = dict(vars(self))
-        for name in ("seq", "t") if content else ("seq", "t", *self.content):
-            del fields[name]
-        return fields
+        left_out = ("seq", "t") if content else ("seq", "t", *self.content)
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in left_out}
 
 
 E = TypeVar("E", bound=Event)
@@ -33,5 +53,5 @@ KINDS: dict[str, type[Event]] = {}
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
 def event(cls: type[E]) -> type[E]:
-    KINDS[cls.kind] = cls
-    return dataclass(kw_only=True)(cls)
+    KINDS[cls.kind] = slotted = dataclass(kw_only=True, slots=True)(cls)
+    return slotted

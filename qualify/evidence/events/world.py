@@ -24,7 +24,7 @@ class WorldCreated(Event):
     token: str = ""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Step(Event):
     """One attempted action and what the world made of it. The server stamps `actor` from the caller's key."""
 
@@ -116,7 +116,7 @@ class TurnEnded(Step):
     error: str = ""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class ToolUsed(Step):
     turn: str | None
 

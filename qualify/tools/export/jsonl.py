@@ -15,32 +15,28 @@ SCHEMA = "qualify.step.v1"
 def write(runs: Iterable[StoredRun], file: BinaryIO, include_content: bool) -> int:
     written = 0
     for run in runs:
-        for record, content in _records(run.evidence):
-            file.write(strict_json(record | content if include_content else record) + b"\n")
+        for record, event in _records(run.evidence):
+            file.write(strict_json(record | _content(run.evidence, event) if include_content else record) + b"\n")
             written += 1
     return written
 
 
-def _records(run: Record) -> Iterator[tuple[Json, Json]]:
+def _records(run: Record) -> Iterator[tuple[Json, ev.Event]]:
     """A model call leaves the world as it found it, so each record starts from the state that the last one left."""
     first, ends = run.first(ev.Step), {attempt.admitted.call: attempt.ended for attempt in run.attempts}
     episode, time, state = first.episode_id if first else run.start.run_id, 0, first.state_before if first else None
     mode = "rehearsal" if run.first(ev.CallEnded, rehearsed=True) else run.start.mode
-    content: Json
     for event in run.events:
         before = state
         if isinstance(event, ev.Step):
             time, before, state = event.simulation_time, event.state_before, event.state_after
             actor, action, digest, result = event.actor, event.action_name, event.input_digest, event.result_code
-            content = {"input": event.input, "output": event.output}
         elif isinstance(event, ev.CallAdmitted):
             end = ends[event.call]
             actor, action, digest = event.caller, "model_call", event.request_digest
             result = end.outcome if end else "unfinished"
-            content = {"input": event.request, "output": run.transcript.call(end).reply.content() if end else None}
         elif isinstance(event, ev.CallRefused):
             actor, action, digest, result = event.caller, "model_call", event.request_digest, "refused"
-            content = {"input": None, "output": None}
         else:
             continue
         record = {
@@ -57,4 +53,13 @@ def _records(run: Record) -> Iterator[tuple[Json, Json]]:
             "state_before": before,
             "state_after": state,
         }
-        yield record, content
+        yield record, event
+
+
+def _content(run: Record, event: ev.Event) -> Json:
+    if isinstance(event, ev.Step):
+        return {"input": event.input, "output": event.output}
+    if isinstance(event, ev.CallAdmitted):
+        call = run.transcript.call(event)
+        return {"input": event.request, "output": call.reply.content() if call.ended else None}
+    return {"input": None, "output": None}

@@ -1,8 +1,10 @@
 """Traces as OTLP/JSON, with the names of OpenTelemetry's GenAI conventions."""
 
 import hashlib
+import sys
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import BinaryIO
 
 from qualify.base.jsonio import Json
@@ -41,15 +43,16 @@ class _Span:
     name: str
     kind: int
     trace_id: str
-    span_id: str
-    parent_id: str
-    start: float
-    attributes: Json
+    parent: "_Span | None"
+    told_by: tuple[ev.Event, ...]  # Its attributes are read from these as it is written, and never held.
     end: float | None = None  # None if the evidence stops first.
     error: str = ""
     message: str = ""
-    links: list[tuple["_Span", str]] = field(default_factory=list)
-    events: list[tuple[ev.Event, Json]] = field(default_factory=list)
+    links: tuple[tuple["_Span", str], ...] = ()
+
+    @property
+    def seq(self) -> int:
+        return self.told_by[0].seq
 
 
 class _Traces:
@@ -57,7 +60,7 @@ class _Traces:
 
     def __init__(self, run: Record, include_content: bool) -> None:
         self._start, self._include_content, self._scrub = run.start, include_content, run.scrub
-        self._transcript = run.transcript
+        self._record = run
         report = build_report(run)
         self._duration_s = report.duration_s
         self._outcome = {"qualify.mode": report.mode, "qualify.verdict": report.verdict}
@@ -78,6 +81,8 @@ class _Traces:
         self._turns: dict[str | None, _Span] = {}
         self._messages: dict[str, _Span] = {}
         self._calls: dict[int, _Span] = {}
+        self._failures: dict[int, list[ev.CallRefused | ev.ActionRejected]] = defaultdict(list)  # By a span's `seq`.
+        del report  # Its calls would outweigh the spans.
         for event in run.events:
             self._add(event)
         if not self.spans:
@@ -98,18 +103,16 @@ class _Traces:
             case ev.CallEnded():
                 self._end_call(event)
             case ev.CallRefused():
-                self._parent(event.turn).events.append((event, _failure(event.caller, event.code)))
+                self._failures[self._parent(event.turn).seq].append(event)
             case ev.ActionRejected() if "tool" not in event.input:
-                details = _failure(event.actor, event.result_code) | {"qualify.action": event.action_name}
-                self._parent(event.turn).events.append((event, details))
+                self._failures[self._parent(event.turn).seq].append(event)
             case ev.ToolUsed():
                 self._use_tool(event)
 
-    def _open(self, event: ev.Event, name: str, kind: int, parent: _Span | str, attributes: Json) -> _Span:
+    def _open(self, event: ev.Event, name: str, kind: int, parent: _Span | str) -> _Span:
         """Begin a span below another, or at the root of the trace with the given id."""
-        trace_id, parent_id = (parent, "") if isinstance(parent, str) else (parent.trace_id, parent.span_id)
-        attributes |= {"qualify.event": event.seq or None} | ({} if parent_id else self._outcome)
-        self.spans.append(_Span(name, kind, trace_id, self._id(event.seq)[:16], parent_id, event.t, attributes))
+        trace_id, above = (parent, None) if isinstance(parent, str) else (parent.trace_id, parent)
+        self.spans.append(_Span(sys.intern(name), kind, trace_id, above, (event,)))
         return self.spans[-1]
 
     def _id(self, name: int | str) -> str:
@@ -118,7 +121,7 @@ class _Traces:
     def _run_span(self) -> _Span:
         """The root of whatever serves no request."""
         if self._run is None:
-            self._run = self._open(ev.Event(), f"qualify {self._start.job}", INTERNAL, self._id("trace")[:32], {})
+            self._run = self._open(ev.Event(), f"qualify {self._start.job}", INTERNAL, self._id("trace")[:32])
             self._run.end = self._duration_s
         return self._run
 
@@ -131,97 +134,123 @@ class _Traces:
         return {name: value if isinstance(value, str) else strict_json(value).decode()}
 
     def _open_request(self, event: ev.RequestOpened | ev.CalculatorAnswered) -> None:
-        attributes = {"qualify.request.id": event.request} | self._content("qualify.input", event.input.get("text"))
-        span = self._requests[event.request] = self._open(event, "request", SERVER, event.trace_id, attributes)
+        span = self._requests[event.request] = self._open(event, "request", SERVER, event.trace_id)
         if isinstance(event, ev.CalculatorAnswered):
             span.name, span.end = "control request", event.t
-            span.attributes |= self._content("qualify.output", event.output.get("text"))
 
     def _open_turn(self, event: ev.TurnStarted) -> None:
         parent, *others = [self._requests[request] for request in event.requests] or [self._run_span()]
-        attributes = {
-            "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.provider.name": self._start.route.get("provider"),
-            "gen_ai.agent.name": event.actor,
-            "qualify.turn.id": event.turn,
-            "qualify.turn.trigger": event.trigger,
-        }
-        span = self._turns[event.turn] = self._open(event, f"invoke_agent {event.actor}", INTERNAL, parent, attributes)
-        span.links += [(request, "request") for request in others]
-        span.links += [(self._messages[item], "message") for item in event.delivered if item in self._messages]
+        span = self._turns[event.turn] = self._open(event, f"invoke_agent {event.actor}", INTERNAL, parent)
+        span.links += tuple((request, "request") for request in others)
+        span.links += tuple((self._messages[item], "message") for item in event.delivered if item in self._messages)
 
     def _end_turn(self, event: ev.TurnEnded) -> None:
         span = self._turns[event.turn]
-        span.end, span.message = event.t, event.error
-        span.attributes["qualify.turn.cut_off"] = event.cut_off
+        span.end, span.message, span.told_by = event.t, event.error, (*span.told_by, event)
         # A turn that is cut off after the answer owes nothing, and has done nothing wrong.
         span.error = "turn_failed" if event.failed else "cut_off" if event.cut_off and event.owes_receipt else ""
 
     def _open_call(self, event: ev.CallAdmitted) -> None:
-        attributes = {
-            "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": event.provider,
-            "gen_ai.agent.name": event.caller,
-            "gen_ai.request.model": event.model,
-            "qualify.call.committed_usd": event.reserved_nanousd / 1e9,
-            **self._content("qualify.input", event.request),
-        }
-        self._calls[event.call] = self._open(event, f"chat {event.model}", CLIENT, self._parent(event.turn), attributes)
+        self._calls[event.call] = self._open(event, f"chat {event.model}", CLIENT, self._parent(event.turn))
 
     def _end_call(self, event: ev.CallEnded) -> None:
-        span, usage = self._calls[event.call], event.usage or {}
-        span.end, span.message = event.t, event.error or ""
-        span.attributes |= {
-            "gen_ai.response.model": self._scrub(event.reported_models[-1]) if event.reported_models else None,
-            "gen_ai.response.id": self._scrub(event.reply_id) or None,
-            "gen_ai.usage.input_tokens": usage.get("input_tokens"),
-            "gen_ai.usage.output_tokens": usage.get("output_tokens"),
-            "qualify.call.outcome": event.outcome,
-            "qualify.call.committed_usd": event.charged_nanousd / 1e9,
-            **self._content("qualify.output", self._include_content and self._transcript.call(event).reply.content()),
-        }
+        span = self._calls[event.call]
+        span.end, span.message, span.told_by = event.t, event.error or "", (*span.told_by, event)
         if event.outcome != "completed":  # Not the upstream's own code: that is free text, and may echo a prompt.
             by_status = event.outcome == "failed" and (event.status or 0) >= 300
             span.error = str(event.status) if by_status else event.outcome
 
     def _use_tool(self, event: ev.ToolUsed) -> None:
-        attributes = {
-            "gen_ai.operation.name": "execute_tool",
-            "gen_ai.agent.name": event.actor,
-            "gen_ai.tool.name": event.action_name,
-            "gen_ai.tool.type": "function",
-            **self._content("gen_ai.tool.call.arguments", event.input.get("arguments")),
-            **self._content("gen_ai.tool.call.result", event.output),
-        }
-        span = self._open(event, f"execute_tool {event.action_name}", INTERNAL, self._parent(event.turn), attributes)
+        span = self._open(event, f"execute_tool {event.action_name}", INTERNAL, self._parent(event.turn))
         span.end = event.t
         if isinstance(event, ev.MessageStored):
             self._messages[event.message] = span
-            span.attributes |= {"qualify.message.id": event.message, "qualify.message.to": event.to}
         elif isinstance(event, ev.RequestAnswered):
-            self._requests[event.request].end = event.t
-            self._requests[event.request].attributes |= self._content("qualify.output", event.text)
+            request = self._requests[event.request]
+            request.end, request.told_by = event.t, (*request.told_by, event)
         elif isinstance(event, ev.ActionRejected):
             span.error = event.result_code
+
+    def _opening(self, event: ev.Event) -> Json:
+        """The attributes that the event which begins a span gives it."""
+        match event:
+            case ev.RequestOpened() | ev.CalculatorAnswered():
+                return {"qualify.request.id": event.request} | self._content("qualify.input", event.input.get("text"))
+            case ev.TurnStarted():
+                return {
+                    "gen_ai.operation.name": "invoke_agent",
+                    "gen_ai.provider.name": self._start.route.get("provider"),
+                    "gen_ai.agent.name": event.actor,
+                    "qualify.turn.id": event.turn,
+                    "qualify.turn.trigger": event.trigger,
+                }
+            case ev.CallAdmitted():
+                return {
+                    "gen_ai.operation.name": "chat",
+                    "gen_ai.provider.name": event.provider,
+                    "gen_ai.agent.name": event.caller,
+                    "gen_ai.request.model": event.model,
+                    "qualify.call.committed_usd": event.reserved_nanousd / 1e9,
+                    **self._content("qualify.input", self._include_content and event.request),
+                }
+            case ev.ToolUsed():
+                return {
+                    "gen_ai.operation.name": "execute_tool",
+                    "gen_ai.agent.name": event.actor,
+                    "gen_ai.tool.name": event.action_name,
+                    "gen_ai.tool.type": "function",
+                    **self._content("gen_ai.tool.call.arguments", event.input.get("arguments")),
+                    **self._content("gen_ai.tool.call.result", event.output),
+                }
+        return {}
+
+    def _closing(self, span: _Span) -> Json:
+        """The attributes that its last event gives a span."""
+        match event := span.told_by[-1]:
+            case ev.CalculatorAnswered():
+                return self._content("qualify.output", event.output.get("text"))
+            case ev.RequestAnswered() if span.kind == SERVER:
+                return self._content("qualify.output", event.text)
+            case ev.MessageStored():
+                return {"qualify.message.id": event.message, "qualify.message.to": event.to}
+            case ev.TurnEnded():
+                return {"qualify.turn.cut_off": event.cut_off}
+            case ev.CallEnded():
+                usage, said = event.usage or {}, self._include_content and self._record.transcript.call(event).reply
+                return {
+                    "gen_ai.response.model": self._scrub(event.reported_models[-1]) if event.reported_models else None,
+                    "gen_ai.response.id": self._scrub(event.reply_id) or None,
+                    "gen_ai.usage.input_tokens": usage.get("input_tokens"),
+                    "gen_ai.usage.output_tokens": usage.get("output_tokens"),
+                    "qualify.call.outcome": event.outcome,
+                    "qualify.call.committed_usd": event.charged_nanousd / 1e9,
+                    **self._content("qualify.output", said and said.content()),
+                }
+        return {}
+
+    def _span_id(self, span: _Span) -> str:
+        return self._id(span.seq)[:16]
 
     def encode(self, span: _Span) -> Json:
         error = "unfinished" if span.end is None else span.error
         message = printable(span.message) if self._include_content and span.message else error
+        attributes = self._opening(span.told_by[0]) | {"qualify.event": span.seq or None}
+        attributes |= ({} if span.parent else self._outcome) | self._closing(span)
         encoded = {
             "traceId": span.trace_id,
-            "spanId": span.span_id,
-            "parentSpanId": span.parent_id,
+            "spanId": self._span_id(span),
+            "parentSpanId": span.parent and self._span_id(span.parent),
             "name": printable(span.name),
             "kind": span.kind,
-            "startTimeUnixNano": self._nanoseconds(span.start),
+            "startTimeUnixNano": self._nanoseconds(span.told_by[0].t),
             "endTimeUnixNano": self._nanoseconds(self._duration_s if span.end is None else span.end),
-            "attributes": _attributes(span.attributes | {"error.type": error or None}),
+            "attributes": _attributes(attributes | {"error.type": error or None}),
             "events": [
-                {"timeUnixNano": self._nanoseconds(event.t), "name": event.kind, "attributes": _attributes(details)}
-                for event, details in span.events
+                {"timeUnixNano": self._nanoseconds(event.t), "name": event.kind, "attributes": _failure(event)}
+                for event in self._failures.get(span.seq, [])
             ],
             "links": [
-                {"traceId": to.trace_id, "spanId": to.span_id, "attributes": _attributes({"qualify.link": why})}
+                {"traceId": to.trace_id, "spanId": self._span_id(to), "attributes": _attributes({"qualify.link": why})}
                 for to, why in span.links
             ],
             "status": {"code": STATUS_ERROR, "message": message} if error else None,
@@ -232,8 +261,12 @@ class _Traces:
         return str((round(self._start.started_at * 1e6) + round(t * 1e6)) * 1000)
 
 
-def _failure(agent: str, code: str) -> Json:
-    return {"gen_ai.agent.name": agent, "error.type": code}
+def _failure(event: ev.CallRefused | ev.ActionRejected) -> list[Json]:
+    if isinstance(event, ev.CallRefused):
+        return _attributes({"gen_ai.agent.name": event.caller, "error.type": event.code})
+    return _attributes(
+        {"gen_ai.agent.name": event.actor, "error.type": event.result_code, "qualify.action": event.action_name}
+    )
 
 
 def _attributes(values: Json) -> list[Json]:

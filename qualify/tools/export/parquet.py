@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,15 +20,17 @@ ROWS_PER_GROUP = 1000
 
 
 def write(runs: Iterable[StoredRun], file: BinaryIO, include_content: bool) -> int:
-    try:
-        arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
-    except ImportError:
-        raise UsageError("--format parquet needs pyarrow: install it, or this project's `parquet` extra") from None
-    schema, rows, written = _schema(arrow), _rows(runs, include_content), 0
+    if not find_spec("pyarrow"):
+        raise UsageError("--format parquet needs pyarrow: install it, or this project's `parquet` extra")
+    rows, written = _rows(runs, include_content), 0
+    group = list(islice(rows, ROWS_PER_GROUP))  # First, so that pyarrow's 40 MiB do not come on top of a long run's.
+    arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
+    schema = _schema(arrow)
     with parquet.ParquetWriter(file, schema) as writer:
-        while group := list(islice(rows, ROWS_PER_GROUP)):
+        while group:
             writer.write_table(arrow.Table.from_pylist(group, schema))
             written += len(group)
+            group = list(islice(rows, ROWS_PER_GROUP))
     return written
 
 
