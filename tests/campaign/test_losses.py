@@ -6,6 +6,7 @@ import signal
 import sys
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -45,7 +46,8 @@ def flags(server, trials):
     ],
 )
 def test_a_violation_outlasts_a_reply_too_large_for_the_disk_and_a_resume(upstream, changes, check, least_usd):
-    server = upstream(lambda seen: seen.play(padding="x" * 400_000, **changes) if seen.number == 4 else seen.play())
+    padding = Random(0).randbytes(200_000).hex()  # No part repeats.
+    server = upstream(lambda seen: seen.play(padding=padding, **changes) if seen.number == 4 else seen.play())
     arguments = [*flags(server, 10), "--concurrency", 1, "--min-pass-rate", 0.1]
     first = json.loads(qualify(*arguments, preexec_fn=limited_to(300)).stdout)
     assert (first["verdict"], "could not be written" in first["cause"]) == ("unknown", True)

@@ -9,6 +9,7 @@ import sqlite3
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -120,7 +121,7 @@ def test_a_full_disk_stops_further_calls(upstream, tmp_path):
 
     def chatty(seen):  # Its reply does not fit, so neither does the next reservation.
         raw = seen.play()
-        raw.body["choices"][0]["message"]["content"] = "x" * 400_000
+        raw.body["choices"][0]["message"]["content"] = Random(0).randbytes(200_000).hex()  # No part repeats.
         return raw
 
     server = upstream(chatty)
