@@ -14,7 +14,9 @@ settings.load_profile("seeded")
 def isolated(tmp_path, tmp_path_factory, monkeypatch):
     """No test sees the developer's key, upstream or state, or writes into the checkout."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "GITHUB_", "QUALIFY_")) and not name.startswith("QUALIFY_TEST_"):
+        if name.startswith(
+            ("OPENAI_", "ANTHROPIC_", "CLAUDE_", "GEMINI_", "GOOGLE_", "AZURE_", "GITHUB_", "QUALIFY_")
+        ) and not name.startswith("QUALIFY_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("QUALIFY_LEDGER", str(tmp_path_factory.mktemp("state") / "ledger.db"))
     monkeypatch.chdir(tmp_path)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from qualify.base import jsonio
 from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
 from qualify.base.text import dollars
 from qualify.campaign.resuming import Earlier, put_last_sitting_away, read_earlier
 from qualify.campaign.trials import campaign_job, warn_of_a_small_budget
 from qualify.evidence import events as ev
-from qualify.gateway.budget import NANO
+from qualify.gateway.budget import NANO, Price
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
 from qualify.run.job import Job
@@ -76,12 +77,15 @@ def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None)
     if rate is not None and not 0 < rate < 1:
         raise UsageError(f"--min-pass-rate must be between 0 and 1 (without it, every trial must pass); got {rate}")
     route, options = setup.route, setup.options
-    named = ("base_url", "api", "model", "price", "max_output_tokens", "cap_field", "extra_body")
+    named = ("base_url", "api", "model", "max_output_tokens", "cap_field", "extra_body")
     values = {f"--{name.replace('_', '-')}": route.record()[name] for name in named} | {
         "--rehearse": setup.rehearsal,
         "--script": setup.script and setup.script.model_dump(),
         "--world or the command": [trial.rubric.name, trial.subject, trial.plan, list(trial.command)],
-        "--agent": {name: own.record() for name, own in setup.agents.items()},
+        "--agent": {name: own.model for name, own in setup.agents.items()},
+        "--price": None if route.listing else _rates(route.price),  # A newer price list must not cost a campaign.
+        "--model-price": sorted(options.model_price),
+        "--allow-model": sorted(options.allow_model),
         "--model-alias": route.aliases,
         "--allow-field": route.allowed_fields,
         "--max-attempts": options.max_attempts,
@@ -93,6 +97,23 @@ def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None)
         then, now = (
             {**p.settings, "--trials": p.trials, "--min-pass-rate": p.min_pass_rate} for p in (earlier.planned, planned)
         )
+        if "--allow-model" not in then:
+            then |= _format_1_settings(earlier.start.route, is_listed=route.listing is not None)
         if changed := [name for name in now if now[name] != then.get(name)]:
             raise UsageError(f"--resume needs the campaign's own flags, and this differs in: {', '.join(changed)}")
     return planned
+
+
+def _rates(price: Price) -> Json:
+    return {name: rate for name, rate in vars(price).items() if name.endswith("_per_mtok")}
+
+
+def _format_1_settings(route: Json, *, is_listed: bool) -> dict[str, str]:
+    """Format 1 held a campaign to the listed prices of its day."""
+    values = {
+        "--agent": route["agents"],
+        "--price": None if is_listed else route["price"],
+        "--model-price": [],
+        "--allow-model": [],
+    }
+    return {flag: jsonio.digest(value)[:12] for flag, value in values.items()}

@@ -13,18 +13,20 @@ from qualify.checks.outages import describe_failure, outage_hint, unrecovered, u
 from qualify.checks.violations import overbilled, wrong_model
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
-from qualify.wire import DIALECTS, HOME_WIRE
+from qualify.wire import DIALECTS
 
 if TYPE_CHECKING:
     from qualify.checks.rubric import Record
 
 NO_EXCUSE = "no outage or limit explains it"
-_SPOKEN = " or ".join(dialect.title for dialect in DIALECTS.values())
+_SPOKEN = ", ".join(dict.fromkeys(dialect.title for dialect in DIALECTS.values()))
 _UNMEASURABLE = {
     "invalid_api_key": "Send the key that qualify puts in the environment, not one from a file or the code.",
-    "wrong_model": "Name the model in QUALIFY_MODEL, or pass --model or --agent NAME=MODEL.",
+    "wrong_model": "Name the model in QUALIFY_MODEL, or pass --model, --allow-model or --agent NAME=MODEL.",
+    "no_key": "Set that variable for qualify. The command gets a key of the run's own.",
+    "no_price": "Give that model a price with --model-price, or --price for any with none.",
     "field_refused": "Leave that field out, or pass --allow-field.",
-    "unsupported_api": f"Use an {HOME_WIRE.title}-compatible client, on {_SPOKEN}.",
+    "unsupported_api": f"Use an API that the gateway speaks: {_SPOKEN}.",
     "too_large": "Send a smaller request.",
     "invalid_json": "Send the request as one JSON object.",
 }

@@ -10,7 +10,7 @@ def wrong_model(run: Evidence) -> Finding | None:
     route = run.start.route
     for attempt in run.attempts:
         asked = attempt.admitted.model
-        aliases = route.get("aliases", ()) if asked == route.get("model") else ()
+        aliases = attempt.admitted.aliases or (route.get("aliases", ()) if asked == route.get("model") else ())
         seen = attempt.ended or attempt.broken
         for name in seen.reported_models if seen else []:
             if not names_model(name, asked, aliases):

@@ -10,11 +10,12 @@ NANO = 10**9
 class Price:
     input_nanousd_per_mtok: int
     output_nanousd_per_mtok: int
+    fee_nanousd: int = 0  # For each request.
 
     def cost_nanousd(self, input_tokens: int, output_tokens: int) -> int:
         """Rounded up, so rounding never hides spend."""
         total = input_tokens * self.input_nanousd_per_mtok + output_tokens * self.output_nanousd_per_mtok
-        return -(-total // 10**6)
+        return -(-total // 10**6) + self.fee_nanousd
 
 
 @dataclass
@@ -49,8 +50,8 @@ class Budget:
         self.spent_nanousd += charged_nanousd
 
 
-def charge(reserved_nanousd: int, billed_nanousd: int, *, settled: bool, left: bool) -> int:
+def charge(reserved_nanousd: int, billed_nanousd: int, *, settled: bool, billable: bool) -> int:
     """What an ended attempt costs. A call that timed out may still be billed, so doubt keeps the reservation."""
-    if not left:
+    if not billable:
         return 0
     return billed_nanousd if settled else max(reserved_nanousd, billed_nanousd)

@@ -1,16 +1,20 @@
-"""What a model may cost at worst."""
+"""What a model may cost at worst, and what a call did cost."""
 
 import difflib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
 from qualify.gateway.budget import NANO, Price
+from qualify.wire import Dialect, Reply, Usage
 
-_INPUT_RATES = ("input_mtok", "cache_read_mtok")
+_INPUT_RATES = ("input_mtok", "cache_read_mtok", "input_image_mtok")
 _NOT_TEXT = ("audio", "image", "video")
 
 
@@ -25,28 +29,100 @@ def parse_price(text: str) -> Price:
     return Price(*(math.ceil(rate * NANO) for rate in rates))
 
 
-def listed_price(model: str, base_url: str) -> Price:
-    """The highest text rates that genai-prices lists: cache writes, long context and dated changes included."""
+@dataclass(frozen=True)
+class Listing:
+    """A model in genai-prices. On a host that the list does not know, it is every provider's offer of it."""
+
+    offers: tuple[tuple[Any, Any], ...]  # Each a provider and its model.
+    surcharge: Decimal
+    assumed: bool
+
+    @property
+    def worst(self) -> Price:
+        """The highest rates: cache writes, long context and dated changes included."""
+        rates = [rate for _, model in self.offers for rate in _rates(model.prices)]
+
+        def highest(is_wanted: Callable[[str], bool], per: int = 1) -> int:
+            return math.ceil(
+                max((rate for name, rate in rates if is_wanted(name)), default=0) * self.surcharge * NANO / per
+            )
+
+        return Price(
+            highest(lambda name: name in _INPUT_RATES or name.startswith("cache_write")),
+            highest(lambda name: name.startswith("output") and not any(kind in name for kind in _NOT_TEXT)),
+            highest(lambda name: name == "requests_kcount", per=1000),
+        )
+
+    def bill_nanousd(self, dialect: Dialect, reply: Reply, usage: Usage, at_unix: float, *, long_cache: bool) -> int:
+        from genai_prices import Usage as Units
+
+        def usd(units: Json) -> Decimal:
+            terms = {
+                "genai_request_timestamp": datetime.fromtimestamp(at_unix, UTC),
+                "price_context": reply.price_context,
+            }
+            return max(
+                Decimal(model.calc_price(Units(**units), provider, **terms).total_price)
+                for provider, model in self.offers
+            )
+
+        try:
+            units = _units(dialect, reply) | usage._asdict()
+            total = usd(units)
+            if long_cache and units.pop("cache_write_tokens", 0):  # Not listed: four times a usual write's premium.
+                total += 3 * (total - usd(units))
+        except (ValueError, TypeError):  # The details are missing, or contradict the totals.
+            total = usd(usage._asdict())
+        return math.ceil(total * self.surcharge * reply.surcharge * NANO)
+
+
+def _units(dialect: Dialect, reply: Reply) -> Json:
+    from genai_prices import extract_usage
+
+    found = extract_usage(
+        {"model": None, **reply.billing}, provider_id=dialect.wire.listed_as, api_flavor=dialect.usage_flavor
+    )
+    return dict(vars(found.usage))
+
+
+def find_listing(model: str, dialect: Dialect, base_url: str) -> Listing | None:
+    """Without a base URL, it is the vendor's own."""
     from genai_prices.data_snapshot import get_snapshot  # A third of a second that a run with --price is spared.
 
-    snapshot = get_snapshot()
-    for url in (base_url, None):  # By the provider's address first; a proxy's address tells nothing.
-        with suppress(LookupError):
-            _, info = snapshot.find_provider_model(model, None, None, url)
-            rates = list(_rates(info.prices))
-            read = [rate for name, rate in rates if name in _INPUT_RATES or name.startswith("cache_write")]
-            written = [rate for name, rate in rates if "output" in name]
-            if read and written:
-                return Price(math.ceil(max(read) * NANO), math.ceil(max(written) * NANO))
-    known = {info.id for provider in snapshot.providers for info in provider.models} - {model}
+    def is_priced(found: Any) -> bool:
+        names = {name for name, _ in _rates(found.prices)} if found else set()
+        return "input_mtok" in names and ("output_mtok" in names or not dialect.generates)
+
+    snapshot, (url, surcharge) = get_snapshot(), dialect.wire.listed_url(base_url)
+    with suppress(LookupError):
+        offer = snapshot.find_provider_model(model, None, None if url else dialect.wire.listed_as, url or None)
+        if is_priced(offer[1]):
+            return Listing((offer,), surcharge, assumed=False)
+    offers = tuple(
+        (provider, found) for provider in snapshot.providers if is_priced(found := provider.find_model(model))
+    )
+    return Listing(offers, surcharge, assumed=True) if any(_knows(*offer, model) for offer in offers) else None
+
+
+def _knows(provider: Any, found: Any, model: str) -> bool:
+    """A reseller may list every name that begins like a model's, which would give a mistyped name a price."""
+    is_its_maker = provider.model_match and provider.model_match.is_match(model.lower())
+    return bool(is_its_maker or not found.is_match(f"{model}?") or found.id.lower().endswith(model.lower()))
+
+
+def no_price(model: str) -> str:
+    from genai_prices.data_snapshot import get_snapshot
+
+    known = {info.id for provider in get_snapshot().providers for info in provider.models} - {model}
     near = difflib.get_close_matches(model, known, n=3)
-    hint = f" (did you mean {', '.join(near)}?)" if near else ""
-    raise UsageError(f"no price is known for model {model!r}{hint}; give --price IN,OUT, or 0,0 for a local model")
+    return f"no price is known for model {model!r}" + (f" (did you mean {', '.join(near)}?)" if near else "")
 
 
 def _rates(prices: Any) -> Iterator[tuple[str, Decimal]]:
     for table in [entry.prices for entry in prices] if isinstance(prices, list) else [prices]:
         for name, rate in vars(table).items():
-            if rate is not None and name.endswith("_mtok") and not any(kind in name for kind in _NOT_TEXT):
-                tiers = [rate] if isinstance(rate, Decimal) else [rate.base, *(tier.price for tier in rate.tiers)]
-                yield name, max(tiers)
+            if rate is not None:
+                yield (
+                    name,
+                    rate if isinstance(rate, Decimal) else max([rate.base, *(tier.price for tier in rate.tiers)]),
+                )

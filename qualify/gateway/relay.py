@@ -15,17 +15,16 @@ from qualify.wire import Dialect, Reply
 from qualify.wire.roles import Stream
 from qualify.wire.sse import Splitter
 
-MAX_REPLY_BYTES = 16 * 2**20  # A plain reply, or one event of a stream.
 MAX_STREAM_BYTES = 64 * 2**20
 REHEARSAL_HEADER = "x-qualify-rehearsal"
 
 
-async def read_reply(incoming: Incoming, into: bytearray) -> bytes:
+async def read_reply(incoming: Incoming, into: bytearray, most_bytes: int = Dialect.most_reply_bytes) -> bytes:
     async for chunk in incoming.chunks:
         into += chunk
-        if len(into) > MAX_REPLY_BYTES:
+        if len(into) > most_bytes:
             into.clear()
-            raise _too_large(MAX_REPLY_BYTES)
+            raise _too_large(most_bytes)
     return bytes(into)
 
 
@@ -86,7 +85,7 @@ class Relay:
             return
         self.ended, self.cancelled = True, cancelled
         if self.stream:
-            if not self.stream.is_over and self._splitter.held_bytes <= MAX_REPLY_BYTES:
+            if not self.stream.is_over and self._splitter.held_bytes <= self.dialect.most_reply_bytes:
                 self._rest = self.dialect.read_rest(self.stream, self._splitter, self.received)
                 self.received += self._rest
             self.reply = self.stream.finish()
@@ -105,7 +104,7 @@ class Relay:
         await self._finish(b"" if was_whole and self.stream and not self.cancelled else body)
 
     async def _plain(self, incoming: Incoming) -> None:
-        data = await read_reply(incoming, self.received)
+        data = await read_reply(incoming, self.received, self.dialect.most_reply_bytes)
         self.reply = self.dialect.read(data)
         if incoming.status >= 300:
             data = self.redactor.error_body(data)
@@ -122,8 +121,8 @@ class Relay:
         async for chunk in incoming.chunks:
             passed = b"".join(self._read(self.stream, *event) for event in splitter.feed(chunk))
             total += len(chunk)
-            if total > MAX_STREAM_BYTES or splitter.held_bytes > MAX_REPLY_BYTES:
-                raise _too_large(MAX_STREAM_BYTES if total > MAX_STREAM_BYTES else MAX_REPLY_BYTES)
+            if total > MAX_STREAM_BYTES or splitter.held_bytes > self.dialect.most_reply_bytes:
+                raise _too_large(MAX_STREAM_BYTES if total > MAX_STREAM_BYTES else self.dialect.most_reply_bytes)
             if passed:
                 await self.send({"type": "http.response.body", "body": passed, "more_body": True})
         self.end()

@@ -1,5 +1,7 @@
 """A place that a run may send calls to, and what a request must look like to go there."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from urllib.parse import urlsplit
@@ -8,8 +10,10 @@ from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
 from qualify.gateway.budget import Price
+from qualify.gateway.prices import Listing
 from qualify.upstreams.protocol import Upstream
-from qualify.wire import DIALECTS, ApiRequest, Dialect, Terms, UnboundedCost, Wire
+from qualify.wire import DIALECTS, ApiRequest, Dialect, Reply, Terms, UnboundedCost, Usage, Wire
+from qualify.wire.roles import Reference
 from qualify.wire.shapes import names_model, rewritten
 
 # A token is at least a byte, so bytes bound the text. This covers what a chat template wraps around each part.
@@ -28,6 +32,7 @@ class Route:
     extra_body: Json = field(default_factory=dict)
     aliases: tuple[str, ...] = ()
     allowed_fields: tuple[str, ...] = ()
+    listing: Listing | None = field(default=None, compare=False)  # None if the user gave the price.
     built_in: bool = field(default=False, compare=False)  # Its caller is qualify's own.
 
     @property
@@ -49,6 +54,14 @@ class Route:
     def names(self, reported: str) -> bool:
         return names_model(reported, self.model, self.aliases)
 
+    def bill_nanousd(self, dialect: Dialect, reply: Reply, at_unix: float, input_factor: int) -> int:
+        """What the reply says that it cost at least."""
+        if not (usage := reply.least_usage) or not any(usage):
+            return 0
+        if self.listing:
+            return self.listing.bill_nanousd(dialect, reply, usage, at_unix, long_cache=input_factor > 1)
+        return self.price.cost_nanousd(usage.input_tokens * input_factor, usage.output_tokens)
+
     def record(self) -> Json:
         settings = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
         return {**settings, "price": vars(self.price), "provider": self.provider}
@@ -59,17 +72,18 @@ class Prepared:
     data: bytes
     rewrites: list[Json]
     reserve_nanousd: int
+    most_tokens: Usage
     streamed: bool
     hide_usage: bool  # The gateway asked for a usage chunk that the client doesn't expect.
     input_factor: int = 1  # How many times the input rate it may be billed at.
 
 
-def prepare(route: Route, dialect: Dialect, request: ApiRequest) -> Prepared:
-    """The request as it will be sent, with its worst-case cost. Raises HttpError if that can't be bounded."""
-    model, body = dialect.model(request), request.body
-    if model != route.model:
-        message = f"this run is locked to model {route.model!r}, and the request names {str(model)[:80]!r}"
-        raise HttpError(400, "wrong_model", message, "model")
+def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, int]) -> Prepared:
+    """The request as it will be sent, with its worst-case cost. Raises HttpError if that can't be bounded.
+
+    `stored` has the most tokens that each id can stand for, of the replies that this gateway saw.
+    """
+    body = request.body
     try:
         bounded = dialect.bound(request, route.terms)
     except UnboundedCost as problem:
@@ -83,12 +97,25 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest) -> Prepared:
         if body.get(name) != value or (value is None and name in body)
     ]
     data = jsonio.dumps(rewritten(body, rewrites))
-    input_tokens = len(data) + OVERHEAD_TOKENS * bounded.parts + bounded.hidden_tokens
+    from_history = sum(_stored_tokens(reference, stored, route) for reference in dialect.references(body))
+    input_tokens = len(data) + OVERHEAD_TOKENS * bounded.parts + bounded.hidden_tokens + from_history
+    cost = route.price.cost_nanousd(input_tokens * bounded.input_factor, bounded.output_tokens)
     return Prepared(
         data=data,
         rewrites=rewrites,
-        reserve_nanousd=route.price.cost_nanousd(input_tokens * bounded.input_factor, bounded.output_tokens),
+        reserve_nanousd=math.ceil(cost * bounded.surcharge) if route.listing else cost,
+        most_tokens=Usage(input_tokens, bounded.output_tokens),
         streamed=dialect.is_streamed(request),
         hide_usage=bounded.hide_usage,
         input_factor=bounded.input_factor,
     )
+
+
+def _stored_tokens(reference: Reference, stored: Mapping[str, int], route: Route) -> int:
+    if reference.id not in stored and reference.field not in route.allowed_fields:
+        message = (
+            f"{reference.where} is refused: it stands for history that this run never saw, so its cost has no bound"
+        )
+        way_out = f"send the history itself, or pass --allow-field {reference.field}"
+        raise HttpError(400, "field_refused", f"{message} ({way_out})", reference.field)
+    return stored.get(reference.id, 0) + OVERHEAD_TOKENS

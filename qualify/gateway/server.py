@@ -27,9 +27,11 @@ from qualify.gateway.purse import Purse
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay, check_status, read_reply
 from qualify.gateway.route import Prepared, Route, prepare
 from qualify.upstreams.protocol import Outgoing
-from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, locate
+from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, Reply, Usage, locate
 
 MOST_STRANGERS = 1000  # Requests with a wrong key that are recorded. Anyone on this machine can send them.
+MOST_STORED_IDS = 100_000
+_NOT_BILLED = (401, 403, 404, 429)  # If they come with no output.
 # The headers that change what a client does with a reply.
 _KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
 
@@ -41,6 +43,7 @@ class _Call:
     route: Route
     turn: str | None
     address: Address
+    model: str | None = None  # As requested.
     request_digest: str = ""
     waited_s: float = 0
     paced: bool = False
@@ -59,7 +62,7 @@ class _Call:
 
 def _is_probe(address: Address, request: Request) -> bool:
     """Clients ask what kind of server this is, and do without an answer."""
-    is_outside = address.path == request.scope["path"]
+    is_outside = address.path == request.scope["path"] or address.path in ("", "/")
     return request.method in ("HEAD", "OPTIONS") or (request.method == "GET" and is_outside)
 
 
@@ -91,6 +94,7 @@ class Gateway:
         self._max_attempts, self._is_overdue = max_attempts, is_overdue
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
+        self._stored: dict[str, int] = {}
         self._pacer = pacer
         self._calls = self._strangers = 0
         self._closed = False
@@ -119,21 +123,23 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        address = locate(request.method, scope["path"])
+        address = locate(request.method, scope["path"], request.headers, request.query_params)
         try:
-            caller = self._authenticate(address, request)
+            caller, label = self._authenticate(address, request)
             if address.wire.is_free(request.method, address.path):
-                await (await self._free(caller.route, address, request))(scope, receive, send)
+                await (await self._free(caller, address, request))(scope, receive, send)
             elif _is_probe(address, request):
                 raise HttpError(404, "not_found", "there is nothing here")
             else:
-                await self._call(caller, address, request, send)
+                await self._call(caller, request.headers.get("x-qualify-turn") or label or None, address, request, send)
         except HttpError as error:
             await error_response(error, address.wire.error_body(error), self._headers)(scope, receive, send)
 
-    def _authenticate(self, address: Address, request: Request) -> Caller:
+    def _authenticate(self, address: Address, request: Request) -> tuple[Caller, str]:
+        """A client that can set no header may claim a turn as KEY.TURN."""
         try:
-            return authenticate(address.wire.client_key(request.headers), self._callers)
+            key, _, label = address.wire.client_key(request.headers, request.query_params).partition(".")
+            return authenticate(key, self._callers), label
         except HttpError as error:
             if not _is_probe(address, request) and self._strangers < MOST_STRANGERS:
                 self._calls, self._strangers = self._calls + 1, self._strangers + 1
@@ -142,33 +148,35 @@ class Gateway:
                 )
             raise
 
-    async def _free(self, route: Route, address: Address, request: Request) -> Response:
+    async def _free(self, caller: Caller, address: Address, request: Request) -> Response:
         """Free, so not an attempt; and no sign of life, so not evidence."""
         if ".." in address.path or not all(char.isalnum() or char in "/-_.:@" for char in address.path):
             raise HttpError(404, "not_found", "there is no such model")
         body = jsonio.dumps(await read_json(request)) if request.method == "POST" else None
         outgoing = Outgoing(request.method, address, body, request.headers, self._clock.unix())
         with ClientWatch(request), anyio.move_on_after(30):
-            async with route.upstream.open(outgoing) as incoming:
+            async with caller.routes.source(address.wire).upstream.open(outgoing) as incoming:
                 check_status(incoming.status)
                 data = await read_reply(incoming, bytearray())
                 return Response(data, incoming.status, incoming.headers)
         raise HttpError(504, "timeout", "the upstream did not answer in time")
 
-    async def _call(self, caller: Caller, address: Address, request: Request, send: Send) -> None:
+    async def _call(self, caller: Caller, claimed: str | None, address: Address, request: Request, send: Send) -> None:
         self._calls += 1
-        turn = self.turn_of(caller.name, request.headers.get("x-qualify-turn"))
+        turn = self.turn_of(caller.name, claimed)
         call, dialect = _Call(self._calls, caller, caller.route, turn, address), address.dialect
         try:
             if dialect is None:
                 what = one_line(f"{request.method} {request.scope['path']}", 80)
-                spoken = " and ".join(each.wire.prefix + each.path for each in DIALECTS.values())
+                spoken = ", ".join(each.path for each in DIALECTS.values() if each.wire is address.wire)
                 raise HttpError(400, "unsupported_api", f"the gateway does not speak {what}; it takes POST {spoken}")
-            asked = ApiRequest(address.path, await read_json(request))
+            asked = ApiRequest(address.path, await read_json(request), address.query)
+            call.model = one_line(str(dialect.model(asked)), 256)
+            call.request_digest = jsonio.digest(asked.body if asked.path == dialect.path else asked[:2])
             if caller.refusal:
                 raise caller.refusal
-            call.route, call.request_digest = caller.route_for(dialect.model(asked)), jsonio.digest(asked.body)
-            prepared = prepare(call.route, dialect, asked)
+            call.route = caller.route_for(dialect, dialect.model(asked))
+            prepared = prepare(call.route, dialect, asked, self._stored)
             prepared = caller.swap.reveal(prepared) if caller.swap else prepared
             await self._attempt(call, dialect, asked.body, prepared, request, send)
         except HttpError as error:
@@ -181,7 +189,7 @@ class Gateway:
 
     def _refuse(self, call: _Call, error: HttpError) -> None:
         known: Json = {"request_digest": call.request_digest, "waited_s": call.waited_s, **call.identity}
-        self._journal.append(CallRefused(code=error.code, error=error.message, **known))
+        self._journal.append(CallRefused(code=error.code, error=error.message, model=call.model, **known))
 
     async def _attempt(
         self, call: _Call, dialect: Dialect, body: Json, prepared: Prepared, request: Request, send: Send
@@ -254,6 +262,8 @@ class Gateway:
             path=call.address.path,
             provider=call.route.provider,
             model=call.route.model,
+            aliases=list(call.route.aliases),
+            price_assumed=bool(call.route.listing and call.route.listing.assumed),
             reserved_nanousd=prepared.reserve_nanousd,
             request_digest=call.request_digest,
             rewrites=prepared.rewrites,
@@ -288,11 +298,20 @@ class Gateway:
             )
             self._journal.sync_now()
 
+    def _remember(self, reply: Reply, tokens: Usage) -> None:
+        """A later request may refer to this reply, with all that led to it, or to one of its items."""
+        self._stored |= dict.fromkeys(reply.stored, tokens.output_tokens) | (
+            {reply.id: sum(tokens)} if reply.id else {}
+        )
+        while len(self._stored) > MOST_STORED_IDS:
+            del self._stored[next(iter(self._stored))]
+
     def _end(self, call: _Call, hold: int, relay: Relay) -> None:
         reply, route, reserved = relay.reply, call.route, relay.prepared.reserve_nanousd
-        read, written = reply.least_usage or (0, 0)
-        billed = route.price.cost_nanousd(read * relay.prepared.input_factor, written)
-        charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, left=relay.left)
+        billed = route.bill_nanousd(relay.dialect, reply, self._clock.unix(), relay.prepared.input_factor)
+        billable = relay.left and (relay.status not in _NOT_BILLED or bool(billed or reply.said.strip()))
+        charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, billable=billable)
+        self._remember(reply, reply.usage or relay.prepared.most_tokens)
         self._check_deal(call, reply.models, charged if charged > reserved else 0)
         self._purse.resolve(hold, charged)
         headers = relay.received_headers
@@ -312,6 +331,7 @@ class Gateway:
                 upstream_request_id=headers.get(call.address.wire.request_id_header),
                 rehearsed=REHEARSAL_HEADER in headers,
                 cut_off=reply.cut_off,
+                tier=one_line(" ".join(reply.price_context.values()), 40) or None,
                 streamed=relay.stream is not None,
                 headers={name: headers[name] for name in _KEPT_HEADERS if name in headers},
                 body=bytes(relay.received) if is_clean else None,

@@ -22,7 +22,7 @@ from qualify.run.lifecycle import Run
 from qualify.run.nested import run_inside, run_nested
 from qualify.run.options import Options
 from qualify.run.reports import reopen
-from qualify.run.setup import resolve
+from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.catalog import RUBRICS
 from qualify.workloads.gate.job import gate_job
@@ -108,7 +108,7 @@ async def provoke_gate(
     """Each step's `provoke` command runs in place of its `run`, and is graded by the step's own rules."""
     steps = load_gate(path).step
     broken = [s.model_copy(update={"run": s.provoke, "needs": []}) for s in steps if s.provoke and (live or not s.live)]
-    setup = resolve(options, calls_a_model=any(step.live for step in broken))
+    setup = resolve_for_command(options, calls_a_model=any(step.live for step in broken))
     if left_out := [step.name for step in steps if step.name not in {each.name for each in broken}]:
         (supervisor or Supervisor()).warn(
             f"not provoked, for want of a provoke command or of --live: {', '.join(left_out)}"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -12,9 +11,11 @@ from qualify.base.output import OUTPUT_CAP_BYTES, Output
 from qualify.base.process import Child
 from qualify.base.redaction import REDACTED
 from qualify.evidence import events as ev
-from qualify.gateway.callers import Caller
+from qualify.gateway.route import Route
+from qualify.run.chaining import chain_variables
 from qualify.run.lifecycle import Run
-from qualify.run.setup import Setup, chain_variables
+from qualify.run.setup import Setup
+from qualify.wire import HOME_WIRE, WIRES
 
 
 def command_subject(command: Sequence[str]) -> str:
@@ -23,16 +24,14 @@ def command_subject(command: Sequence[str]) -> str:
 
 
 async def gateway_variables(run: Run, name: str) -> dict[str, str]:
-    """What points a client at this run's gateway, with a key of its own."""
-    route = run.setup.route_of(name)
-    return client_variables(
-        replace(run.setup, route=route), await run.gateway_origin(), run.gateway.issue_key(Caller(name, route))
-    )
+    """What points every vendor's clients at this run's gateway, with a key of their own."""
+    caller = run.setup.caller(name)
+    return client_variables(run.setup, caller.route, await run.gateway_origin(), run.gateway.issue_key(caller))
 
 
-def client_variables(setup: Setup, origin: str, key: str) -> dict[str, str]:
-    wire = setup.route.wire
-    return wire.client_variables(origin, key) | chain_variables(setup, origin + wire.prefix)
+def client_variables(setup: Setup, route: Route, origin: str, key: str) -> dict[str, str]:
+    variables = chain_variables(setup.options, route, setup.routes, origin, rehearsal=setup.rehearsal)
+    return variables | {name: value for wire in WIRES for name, value in wire.client_variables(origin, key).items()}
 
 
 def kept_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = OUTPUT_CAP_BYTES) -> Output:
@@ -61,9 +60,7 @@ class RunChild:
         run.closers.append(self._close)
         env = process.environment(run.setup.secrets, run.setup.hidden_variables, variables)
         # A real key among the arguments would lead around the gateway, so the run's own takes its place.
-        argv = [
-            run.setup.redactor.text(word, variables.get(run.setup.route.wire.key_variable, REDACTED)) for word in argv
-        ]
+        argv = [run.setup.redactor.text(word, variables.get(HOME_WIRE.key_variables[0], REDACTED)) for word in argv]
         try:
             self._child = Child(argv, env, stdout=stdout, stderr=stderr, keep_stdin=keep_stdin, cwd=cwd)
         except (OSError, ValueError) as error:

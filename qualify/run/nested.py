@@ -5,7 +5,7 @@ import signal
 from dataclasses import replace
 
 from qualify.evidence import events as ev
-from qualify.gateway.callers import Caller
+from qualify.gateway.routes import Source
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
 from qualify.run.job import Job
@@ -13,13 +13,20 @@ from qualify.run.lifecycle import Run
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.upstreams.http import HttpUpstream
+from qualify.wire import Wire
 
 
 async def run_nested(owner: Run, name: str, job: Job) -> Report:
     """Its calls chain through its owner's gateway, so it shares the budget, the attempt cap and the deadline."""
-    outer, url = owner.setup, await owner.gateway_origin() + owner.setup.route.wire.prefix
-    key = owner.gateway.issue_key(Caller(name, outer.route, others=tuple(outer.agents.values())))
-    setup = replace(outer, route=replace(outer.route, base_url=url)).answered_by(HttpUpstream(url, key, outer.redactor))
+    outer, origin = owner.setup, await owner.gateway_origin()
+    key = owner.gateway.issue_key(outer.caller(name, others=tuple(outer.agents.values())))
+
+    def through_owner(wire: Wire, source: Source) -> Source:
+        return source._replace(
+            base_url=origin + wire.prefix, upstream=HttpUpstream(origin + wire.prefix, key, outer.redactor)
+        )
+
+    setup = outer.with_sources(through_owner)
     supervisor = Supervisor(started=owner.began, stdout_fd=owner.supervisor.stdout_fd)
     return await run_inside(owner, name, setup, job, supervisor)
 

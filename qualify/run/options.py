@@ -32,12 +32,12 @@ class Options:
     )
     rehearse: bool = _flag(False, "Use the scripted model: no key, no network, no cost.")
     script: Path | str | None = _flag(None, "Replies for the scripted model, under --rehearse.", "FILE", Path)
-    model: str | None = _flag(
-        None, "The one model that may be called. Default: QUALIFY_MODEL, else gpt-6-luna.", "NAME"
+    model: str | None = _flag(None, "The route's model. Default: QUALIFY_MODEL, else gpt-6-luna.", "NAME")
+    base_url: str | None = _flag(None, "The upstream. Default: OPENAI_BASE_URL or the like, else the vendor.", "URL")
+    api: str | None = _flag(None, "The route's API: chat (default), responses, anthropic or gemini.", "NAME")
+    api_key_env: str | None = _flag(
+        None, "The variable that holds the key. Default: OPENAI_API_KEY or the like.", "NAME"
     )
-    base_url: str | None = _flag(None, "The upstream. Default: OPENAI_BASE_URL, else OpenAI.", "URL")
-    api: str | None = _flag(None, "The API that built-in residents use. Default: chat.", "chat|responses")
-    api_key_env: str | None = _flag(None, "The variable that holds the key. Default: OPENAI_API_KEY.", "NAME")
     budget_usd: float = _flag(0.30, "The most that may be committed.", "USD", float)
     max_attempts: int | None = _flag(24, "The most requests that may be sent, retries included.", "N", int)
     deadline: float | None = _flag(180, "Seconds until the run is ended.", "SECONDS", float)
@@ -45,9 +45,11 @@ class Options:
     price: str | tuple[float, float] | None = _flag(
         None, "Dollars per million tokens. Default: the highest listed rates.", "IN,OUT"
     )
+    model_price: Sequence[str] = _flag((), "The price of one model, in dollars per million tokens.", "NAME=IN,OUT")
+    allow_model: Sequence[str] = _flag((), "Other models that may be called, as a glob.", "PATTERN")
     cap_field: str | None = _flag(None, "The cap's field: max_completion_tokens (default) or max_tokens.", "FIELD")
     extra_body: str | dict[str, Any] | None = _flag(None, "Fields to set in every request; null removes one.", "JSON")
-    model_alias: Sequence[str] = _flag((), "Another name that the upstream may give the model.", "NAME")
+    model_alias: Sequence[str] = _flag((), "Another name that the upstream may give a model.", "[MODEL=]NAME")
     allow_field: Sequence[str] = _flag((), "A request field to let through, at your own risk.", "FIELD")
     watch: Sequence[Path | str] = _flag((), "A file or folder that must not change during the run.", "PATH")
     watch_pid: Sequence[int | str] = _flag((), "A pid or pid file whose process must not restart.", "PID")

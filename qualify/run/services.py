@@ -22,7 +22,9 @@ class Services:
 @asynccontextmanager
 async def open_services(setup: Setup) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
-        for upstream in {route.upstream for route in (setup.route, *setup.agents.values())}:
+        for upstream in {each.upstream for each in (*setup.agents.values(), setup.route)} | {
+            source.upstream for source in setup.routes.sources.values()
+        }:
             stack.push_async_callback(upstream.close)
         network = setup.machine.network()
         stack.push_async_callback(network.http.aclose)

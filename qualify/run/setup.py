@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 from qualify.base import jsonio
 from qualify.base.config import NAME_PATTERN
@@ -15,8 +16,12 @@ from qualify.base.http import checked_url, is_loopback
 from qualify.base.jsonio import Json
 from qualify.base.redaction import Redactor
 from qualify.gateway.budget import NANO, Price
-from qualify.gateway.prices import listed_price, parse_price
+from qualify.gateway.callers import Caller
+from qualify.gateway.prices import no_price, parse_price
 from qualify.gateway.route import Route
+from qualify.gateway.routes import Routes, Source
+from qualify.run.chaining import Outer, chained, outer_run
+from qualify.run.keys import SECRET_VARIABLES, find_key, from_environment, other_ways
 from qualify.run.machine import Machine
 from qualify.run.options import Options
 from qualify.upstreams.http import HttpUpstream
@@ -24,11 +29,8 @@ from qualify.upstreams.protocol import Upstream
 from qualify.upstreams.scripted.player import Player, play
 from qualify.upstreams.scripted.script import Script, load_script
 from qualify.upstreams.scripted.upstream import ScriptedUpstream
-from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES
+from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES, Dialect, Wire
 from qualify.world.spec import RouteTable
-
-DEFAULT_MODEL = "gpt-6-luna"
-GATEWAY_VARIABLE = "QUALIFY_GATEWAY_URL"
 
 # The gateway sets these itself, and what it enforces rests on them.
 _NOT_EXTRA = {name for dialect in DIALECTS.values() for name in dialect.fixed_fields}
@@ -38,17 +40,20 @@ _NOT_EXTRA = {name for dialect in DIALECTS.values() for name in dialect.fixed_fi
 class Setup:
     options: Options
     route: Route
+    routes: Routes
     limit_nanousd: int
     key_env: str
     secrets: tuple[str, ...] = field(repr=False)
     script: Script | None = None
     agents: dict[str, Route] = field(default_factory=dict)
-    priced_by_user: bool = False
     rehearsal: bool = False  # Also when it chains through a run that is rehearsing.
     machine: Machine = field(default_factory=Machine)
 
     def route_of(self, agent: str) -> Route:
         return self.agents.get(agent, self.route)
+
+    def caller(self, name: str, **more: Any) -> Caller:
+        return Caller(name, self.route_of(name), self.routes, **more)
 
     @property
     def redactor(self) -> Redactor:
@@ -57,82 +62,166 @@ class Setup:
     @property
     def hidden_variables(self) -> list[str]:
         """Patterns for what no child is given: keys, and whatever would lead a client around the gateway."""
-        return [self.key_env, *(name for wire in WIRES for name in (wire.key_variable, *wire.diverting_variables))]
+        return [self.key_env, *SECRET_VARIABLES, *(name for wire in WIRES for name in wire.diverting_variables)]
+
+    def with_sources(self, change: Callable[[Wire, Source], Source]) -> "Setup":
+        sources = {wire.name: change(wire, self.routes.sources[wire.name]) for wire in WIRES}
+
+        def moved(route: Route) -> Route:
+            return replace(
+                route, upstream=sources[route.wire.name].upstream, base_url=sources[route.wire.name].base_url
+            )
+
+        agents = {name: moved(route) for name, route in self.agents.items()}
+        return replace(self, route=moved(self.route), routes=replace(self.routes, sources=sources), agents=agents)
+
+    def wrapped(self, wrap: Callable[[Upstream], Upstream]) -> "Setup":
+        return self.with_sources(lambda _, source: source._replace(upstream=wrap(source.upstream)))
 
     def answered_by(self, upstream: Upstream) -> "Setup":
-        agents = {name: replace(route, upstream=upstream) for name, route in self.agents.items()}
-        return replace(self, route=replace(self.route, upstream=upstream), agents=agents)
+        return self.wrapped(lambda _: upstream)
+
+    def unlocked(self, *, but: Wire | None = None) -> "Setup":
+        """Any model that has a price may be named."""
+        locked = but.name if but and but.name == self.routes.locked_wire else None
+        return replace(self, routes=replace(self.routes, locked_wire=locked))
 
 
 def resolve(
-    options: Options, table: RouteTable | None = None, *, calls_a_model: bool = True, player: Player = play
+    options: Options,
+    table: RouteTable | None = None,
+    *,
+    calls_a_model: bool = True,
+    needs_home: bool = False,
+    player: Player = play,
 ) -> Setup:
-    """`player` is the scripted model under --rehearse."""
+    """`player` is the scripted model. Unless the route's own wire is needed, a key for any wire will do."""
     options = options if calls_a_model else replace(options, price="0,0")
     table = table or RouteTable()
     _check_limits(options)
-    options, named = _chained(options), options.api_key_env or table.api_key_env
-    if GATEWAY_VARIABLE in os.environ:
-        named = None
     if options.script and not options.rehearse:
         raise UsageError("--script gives the scripted model its replies, so it needs --rehearse")
     script = load_script(Path(options.script)) if options.script else None
-    key_env = named or HOME_WIRE.key_variable
-    key = os.environ.get(key_env, "").strip()
-    secrets = tuple(filter(None, {key, os.environ.get(HOME_WIRE.key_variable, "").strip()}))
 
-    def upstream(model: str, base_url: str) -> Upstream:
-        if options.rehearse:
-            return ScriptedUpstream(model, script.before(player) if script else player)
-        return HttpUpstream(base_url, key, Redactor(secrets))
+    outer = outer_run()
+    api = options.api or table.api
+    if outer and not api and DIALECTS[outer.api].wire is not HOME_WIRE:
+        api = outer.api
+    home = DIALECTS[_choice("--api", api or HOME_API, list(CLIENTS))].wire
+    suggested = os.environ.get("QUALIFY_MODEL") if not outer or DIALECTS[outer.api].wire is home else None
+    model = _first(options.model, suggested or None, table.model, home.default_model)
+    if not model.strip() or not model.isprintable():
+        raise UsageError(f"--model must be a model's name; got {model!r}")
+    named = None if outer else options.api_key_env or table.api_key_env
+    secrets = tuple(dict.fromkeys(from_environment(*SECRET_VARIABLES, *filter(None, [named]))))
 
-    route = _route(options, table, upstream)
-    if calls_a_model and not options.rehearse:
-        if not key and not re.fullmatch("[A-Z_][A-Z0-9_]*|[a-z_]+", key_env):
-            raise UsageError("--api-key-env must name an environment variable that is set, and not be the key itself")
-        if not key and (named or not is_loopback(route.base_url)):
-            raise UsageError(f"no key in {key_env}: set it, or try --rehearse, which needs no key and no network")
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"the key in {key_env} has a line break or a character that is not ASCII")
+    outer = None if options.rehearse else outer
+    options = chained(options, outer, home) if outer else options
+    scripted = ScriptedUpstream(model, script.before(player) if script else player) if options.rehearse else None
+    sources = {
+        wire.name: _source(wire, None, None, None, Redactor(secrets), scripted, outer)
+        for wire in WIRES
+        if wire is not home
+    }
+    sources[home.name] = _source(
+        home, options.base_url, table.base_url or home.default_url, named, Redactor(secrets), scripted, outer
+    )
+    if calls_a_model and (lack := sources[home.name].lack):
+        is_missing = lack.startswith("no key")
+        if needs_home or named or not is_missing or all(source.lack for source in sources.values()):
+            raise UsageError(f"{lack}: {other_ways(home)}" if is_missing else lack)
+
+    given = table.price if options.price is None else options.price
+    routes = Routes(
+        sources,
+        locked_wire=home.name,
+        allowed=options.allow_model,
+        prices=dict(map(_model_price, options.model_price)),
+        fallback_price=None
+        if given is None
+        else parse_price(given if isinstance(given, str) else ",".join(map(str, given))),
+        aliases=(*table.model_aliases, *options.model_alias),
+    )
     return Setup(
         options=options,
-        route=route,
+        route=_route(options, table, routes, DIALECTS[api or home.api_for(model, sources[home.name].priced_at)], model),
+        routes=routes,
         limit_nanousd=int(Decimal(str(options.budget_usd)) * NANO),
-        key_env=key_env,
+        key_env=named or home.key_variables[0],
         secrets=secrets,
         script=script,
-        priced_by_user=(options.price or table.price) is not None,
         rehearsal=options.rehearse or bool(os.environ.get("QUALIFY_REHEARSAL")),
     )
 
 
-def _chained(options: Options) -> Options:
-    """Inside another run, every live call goes through that run's gateway, which holds the key and the budget."""
-    gateway = os.environ.get(GATEWAY_VARIABLE)
-    if not gateway or options.rehearse:
-        return options
-    if options.base_url and options.base_url.rstrip("/") not in (gateway, os.environ.get("QUALIFY_UPSTREAM_URL")):
-        raise UsageError("--base-url would go around the budget that this run shares: give it to the outer run")
-    same_model = options.model in (None, os.environ.get("QUALIFY_MODEL"))
-    return replace(
-        options,
-        base_url=gateway,
-        price=options.price or (os.environ.get("QUALIFY_PRICE") if same_model else None),
-        model_alias=[*options.model_alias, *os.environ.get("QUALIFY_MODEL_ALIASES", "").split()],
+def _source(
+    wire: Wire,
+    given_url: str | None,
+    home_url: str | None,
+    named: str | None,
+    redactor: Redactor,
+    scripted: Upstream | None,
+    outer: Outer | None,
+) -> Source:
+    """Only the route's own wire has a `home_url`, and only there does a loopback server need no key."""
+    if scripted:
+        url = given_url or home_url or wire.default_url
+        url = url and checked_url(url)
+        return Source(url, scripted, priced_at=url)
+    key, lack = find_key(wire, named)
+    url = (
+        outer.origin + wire.prefix
+        if outer
+        else _first(given_url, *from_environment(wire.url_variable), home_url, wire.default_url)
     )
+    try:
+        url = checked_url(url, "the base URL" if home_url else wire.url_variable)
+    except UsageError as error:
+        if home_url:
+            raise
+        return Source("", HttpUpstream("", "", redactor), str(error) if url else f"no address in {wire.url_variable}")
+    if outer:
+        return Source(url, HttpUpstream(url, key, redactor), outer.lacks[wire.name], outer.priced_at[wire.name])
+    is_keyless = home_url and not named and lack.startswith("no key") and is_loopback(url)
+    return Source(url, HttpUpstream(url, key, redactor), "" if is_keyless else lack, url)
 
 
-def chain_variables(setup: Setup, gateway_url: str) -> dict[str, str]:
-    """What a qualify inside this run needs in order to chain through it."""
-    price = setup.route.price
-    return {
-        GATEWAY_VARIABLE: gateway_url,
-        "QUALIFY_REHEARSAL": "1" if setup.rehearsal else "",
-        "QUALIFY_UPSTREAM_URL": setup.route.base_url,
-        "QUALIFY_MODEL": setup.route.model,
-        "QUALIFY_MODEL_ALIASES": " ".join(setup.route.aliases),
-        "QUALIFY_PRICE": ",".join(f"{Decimal(rate) / NANO:f}" for rate in astuple(price)),
-    }
+def _model_price(text: str) -> tuple[str, Price]:
+    model, _, price = text.rpartition("=")
+    if not model.strip():
+        raise UsageError(f"--model-price takes NAME=IN,OUT; got {text!r}")
+    return model.strip(), parse_price(price)
+
+
+def _route(options: Options, table: RouteTable, routes: Routes, dialect: Dialect, model: str) -> Route:
+    cap_fields = DIALECTS[HOME_API].cap_fields
+    cap_field = _choice("--cap-field", _first(options.cap_field, table.cap_field, cap_fields[0]), cap_fields)
+    cap = next(cap for cap in (options.max_output_tokens, table.max_output_tokens, 2000) if cap is not None)
+    if not 0 < cap < NANO:
+        raise UsageError(f"--max-output-tokens must be from 1 to {NANO - 1}; got {cap}")
+    extra_body, allowed_fields = _extra_body(options, table), (*table.allow_fields, *options.allow_field)
+
+    price, listing = routes.prices.get(model, routes.fallback_price), None
+    if price is None:
+        if any(each.needs_a_price(extra_body, allowed_fields) for each in DIALECTS.values()):
+            raise UsageError("listed prices are for the default service tier: give --price IN,OUT for another")
+        if (listing := routes.listing(model, dialect)) is None:
+            raise UsageError(f"{no_price(model)}; give --price IN,OUT, or 0,0 for a local model")
+        price = listing.worst
+    source = routes.sources[dialect.wire.name]
+    return Route(
+        upstream=source.upstream,
+        base_url=source.base_url,
+        api=dialect.name,
+        model=model,
+        price=price,
+        listing=listing,
+        max_output_tokens=cap,
+        cap_field=cap_field,
+        extra_body=extra_body,
+        aliases=routes.aliases_of(model, or_any=True),
+        allowed_fields=allowed_fields,
+    )
 
 
 def with_agents(setup: Setup, agents: Sequence[str]) -> Setup:
@@ -142,22 +231,18 @@ def with_agents(setup: Setup, agents: Sequence[str]) -> Setup:
         name, equals, model = agent.partition("=")
         if not re.fullmatch(NAME_PATTERN, name) or (equals and not model.strip()):
             raise UsageError(f"--agent takes NAME or NAME=MODEL; got {agent!r}")
-        routes[name] = setup.route
-        if model and model != setup.route.model:
-            routes[name] = replace(setup.route, model=model, aliases=(), price=_agent_price(setup, model))
+        routes[name] = _agent_route(setup, model) if model and model != setup.route.model else setup.route
     return replace(setup, agents=routes)
 
 
-def _agent_price(setup: Setup, model: str) -> Price:
-    """A price that the user gave was meant for the route's model, so it may raise another's but never lower it."""
-    given = setup.route.price
-    try:
-        listed = listed_price(model, setup.route.base_url)
-    except UsageError:
-        if setup.priced_by_user:
-            return given
-        raise
-    return Price(*map(max, astuple(listed), astuple(given))) if setup.priced_by_user else listed
+def _agent_route(setup: Setup, model: str) -> Route:
+    """--price was meant for the route's model, so it may raise an agent's listed price but never lower it."""
+    route, given = setup.routes.to(setup.route, DIALECTS[setup.route.api], model), setup.routes.fallback_price
+    if route is None:
+        raise UsageError(f"{no_price(model)}; give --model-price {model}=IN,OUT")
+    if route.listing and given and (raised := Price(*map(max, astuple(route.price), astuple(given)))) != route.price:
+        return replace(route, price=raised, listing=None)
+    return route
 
 
 def _check_limits(options: Options) -> None:
@@ -167,40 +252,6 @@ def _check_limits(options: Options) -> None:
         raise UsageError(f"--max-attempts must be zero or more; got {options.max_attempts}")
     if options.deadline is not None and not 0 < options.deadline < math.inf:
         raise UsageError(f"--deadline must be a finite number of seconds above zero; got {options.deadline}")
-
-
-def _route(options: Options, table: RouteTable, upstream: Callable[[str, str], Upstream]) -> Route:
-    model = _first(options.model, os.environ.get("QUALIFY_MODEL") or None, table.model, DEFAULT_MODEL)
-    if not model.strip() or not model.isprintable():
-        raise UsageError(f"--model must be a model's name; got {model!r}")
-    from_environment = None if options.rehearse else os.environ.get(HOME_WIRE.url_variable, "").strip() or None
-    base_url = checked_url(_first(options.base_url, from_environment, table.base_url, HOME_WIRE.default_url))
-    api = _choice("--api", _first(options.api, table.api, HOME_WIRE.api_for(model, base_url)), list(CLIENTS))
-    cap_fields = DIALECTS[HOME_API].cap_fields
-    cap_field = _choice("--cap-field", _first(options.cap_field, table.cap_field, cap_fields[0]), cap_fields)
-    cap = next(cap for cap in (options.max_output_tokens, table.max_output_tokens, 2000) if cap is not None)
-    if not 0 < cap < NANO:
-        raise UsageError(f"--max-output-tokens must be from 1 to {NANO - 1}; got {cap}")
-    extra_body = _extra_body(options, table)
-    given = table.price if options.price is None else options.price
-    if given is None:
-        if DIALECTS[api].needs_a_price(extra_body, (*table.allow_fields, *options.allow_field)):
-            raise UsageError("listed prices are for the default service tier: give --price IN,OUT for another")
-        price = listed_price(model, base_url)
-    else:
-        price = parse_price(given if isinstance(given, str) else ",".join(map(str, given)))
-    return Route(
-        upstream=upstream(model, base_url),
-        base_url=base_url,
-        api=api,
-        model=model,
-        price=price,
-        max_output_tokens=cap,
-        cap_field=cap_field,
-        extra_body=extra_body,
-        aliases=(*table.model_aliases, *options.model_alias),
-        allowed_fields=(*table.allow_fields, *options.allow_field),
-    )
 
 
 def _first(*choices: str | None) -> str:
@@ -223,3 +274,8 @@ def _extra_body(options: Options, table: RouteTable) -> Json:
     if taken := sorted(_NOT_EXTRA & extra.keys()):
         raise UsageError(f"--extra-body may not set {taken[0]}: the limits rest on it")
     return extra
+
+
+def resolve_for_command(options: Options, *, calls_a_model: bool = True) -> Setup:
+    """A user's program is held to one model on the home wire only."""
+    return resolve(options, calls_a_model=calls_a_model).unlocked(but=HOME_WIRE)

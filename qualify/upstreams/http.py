@@ -44,7 +44,7 @@ class HttpUpstream:
         client = self._client = self._client or http_client(self._base_url)
         sent = httpx.Request(
             request.method,
-            _url(self._base_url + request.address.path),
+            _url(self._base_url + request.address.path + "?" * bool(request.address.query) + request.address.query),
             content=request.data,
             headers=self._headers(request),
             extensions={"timeout": client.timeout.as_dict()},
@@ -67,7 +67,7 @@ class HttpUpstream:
         allowed = _FORWARDED | wire.forwarded_headers
         passed = {name: value for name, value in request.client_headers.items() if name in allowed and value.isascii()}
         ours = {"content-type": "application/json", "accept-encoding": "identity"}
-        return passed | ours | (wire.authorization(self._key) if self._key else {})
+        return passed | ours | (wire.authorization(self._key, request.client_headers) if self._key else {})
 
     def _relayed(self, response: httpx.Response) -> dict[str, str]:
         headers: dict[str, str] = {}

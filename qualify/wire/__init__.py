@@ -1,6 +1,8 @@
 """Every API that the gateway speaks. No provider's shape is known outside this package."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from qualify.wire.openai.chat import CHAT
 from qualify.wire.openai.chat_client import ChatClient
@@ -25,15 +27,19 @@ class Address(NamedTuple):
     wire: Wire
     path: str  # Below the wire's base URL.
     dialect: Dialect | None  # None if no API that the gateway speaks is there.
+    query: str = ""  # The part that is forwarded.
 
 
-def locate(method: str, full_path: str) -> Address:
-    """What a request to the gateway is for."""
-    for dialect in DIALECTS.values() if method == "POST" else ():
-        prefix = dialect.wire.prefix
-        if full_path.startswith(prefix) and dialect.serves(full_path[len(prefix) :]):
-            return Address(dialect.wire, full_path[len(prefix) :], dialect)
-    return Address(HOME_WIRE, full_path.removeprefix(HOME_WIRE.prefix), None)
+def locate(method: str, full_path: str, headers: Mapping[str, str], query: Mapping[str, str]) -> Address:
+    """What a request to the gateway is for. The home wire comes last, since another's client may share its address."""
+    for wire in sorted(WIRES, key=lambda wire: wire is HOME_WIRE):
+        if (path := wire.below(full_path, headers)) is not None:
+            served = (
+                each for each in DIALECTS.values() if method == "POST" and each.wire is wire and each.serves(path)
+            )
+            kept = urlencode({name: value for name, value in query.items() if name in wire.forwarded_query})
+            return Address(wire, path, next(served, None), kept)
+    return Address(HOME_WIRE, full_path, None)
 
 
 __all__ = [

@@ -6,6 +6,7 @@ lets the scripted model answer in it. Dialects that share an address, a key and 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 from qualify.base import jsonio
@@ -27,24 +28,37 @@ class UnboundedCost(Exception):
 class Wire(ABC):
     name: str
     title: str  # How users know it.
-    prefix: str  # The path that clients expect at the end of a base URL.
-    default_url: str
+    prefix: str  # Where it is at the gateway: the path of the base URL that clients are given.
+    default_url: str  # Empty if the vendor has no one address.
+    default_model: str
+    listed_as: str  # The vendor's id in genai-prices.
     url_variable: str
-    key_variable: str
+    key_variables: tuple[str, ...]  # The first that is set holds the key.
+    secret_variables: tuple[str, ...] = ()  # Other credentials of this vendor's, which the gateway does not use.
+    names_are_arbitrary = False  # Users choose what requests call a model, so replies name it otherwise.
+    forwarded_query: frozenset[str] = frozenset()
     diverting_variables: tuple[str, ...]  # Patterns. Each would point a client elsewhere, or outrank its key.
     forwarded_headers: frozenset[str]  # Any other could choose another route or price at a proxy.
     request_id_header: str
     minted_fields: tuple[str, ...]  # What a server makes up anew each time, and a client sends back.
+
+    def below(self, full_path: str, headers: Mapping[str, str]) -> str | None:
+        """A path at the gateway as one below this wire's base URL, or None if the request is not for this wire."""
+        return full_path[len(self.prefix) :] if f"{full_path}/".startswith(f"{self.prefix}/") else None
+
+    def listed_url(self, base_url: str) -> tuple[str, Decimal]:
+        """The address under which the price list knows that host, and how many times its prices the host charges."""
+        return base_url, Decimal(1)
 
     @abstractmethod
     def is_own_host(self, host: str) -> bool:
         """Whether that is the vendor itself, and not a server that speaks its API."""
 
     @abstractmethod
-    def client_key(self, headers: Mapping[str, str]) -> str: ...
+    def client_key(self, headers: Mapping[str, str], query: Mapping[str, str]) -> str: ...
 
     @abstractmethod
-    def authorization(self, key: str) -> dict[str, str]: ...
+    def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]: ...
 
     @abstractmethod
     def is_free(self, method: str, path: str) -> bool:
@@ -66,7 +80,7 @@ class Wire(ABC):
 
     def client_variables(self, origin: str, key: str) -> dict[str, str]:
         """What points the vendor's own clients at a gateway."""
-        return {self.url_variable: origin + self.prefix, self.key_variable: key}
+        return {self.url_variable: origin + self.prefix, **dict.fromkeys(self.key_variables, key)}
 
 
 class Terms(NamedTuple):
@@ -88,8 +102,17 @@ class Bounded(NamedTuple):
     parts: int  # Messages and tools, around each of which a chat template wraps some tokens.
     output_tokens: int
     hide_usage: bool = False  # The changes ask for a usage event that the client doesn't expect.
-    hidden_tokens: int = 0  # Input that the provider adds, such as the description of a tool that it defines.
+    hidden_tokens: int = 0  # Input beyond the bytes, such as a tool that the provider defines. An inline image is less.
     input_factor: int = 1  # How many times the input rate the request may be billed at.
+    surcharge: Decimal = Decimal(1)  # And how many times the whole price.
+
+
+class Reference(NamedTuple):
+    """To what the provider has stored: a reply with all that led to it, or one item of a reply."""
+
+    id: str
+    field: str  # For --allow-field.
+    where: str
 
 
 class ImposedCap(NamedTuple):
@@ -125,6 +148,9 @@ class Dialect(ABC):
     fields: frozenset[str]  # The allowlist: each leaves the cost bounded by the request's bytes and the cap.
     fixed_fields: frozenset[str]  # What the limits rest on, so that no setting may replace it.
     cut_off_reasons: tuple[str, ...] = ()
+    generates = True  # If not, it has no output to cap or to price.
+    usage_flavor = "default"  # genai-prices' name for this API, among the vendor's.
+    most_reply_bytes = 16 * 2**20  # A plain reply, or one event of a stream.
 
     def serves(self, path: str) -> bool:
         return path == self.path
@@ -139,6 +165,10 @@ class Dialect(ABC):
     @abstractmethod
     def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
         """Raises UnboundedCost for the first field whose cost can't be bounded."""
+
+    def references(self, body: Json) -> list[Reference]:
+        """The gateway admits those to what it saw itself, and reserves for them as it was billed."""
+        return []
 
     def imposed_cap(self, rewrites: list[Json]) -> ImposedCap | None:
         """None if the cap that was sent was the client's own."""
@@ -246,6 +276,10 @@ class Mock(ABC):
 
     @abstractmethod
     def prompt_text(self, body: Json) -> str: ...
+
+    def stored(self, reply: Reply) -> dict[str, Entry]:
+        """The items that `write` gives ids to."""
+        return {}
 
     def cap(self, body: Json) -> int | None:
         return min((body[name] for name in self.dialect.cap_fields if type(body.get(name)) is int), default=None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import NamedTuple
 
 from qualify.base import jsonio
@@ -17,6 +18,7 @@ class ApiRequest(NamedTuple):
 
     path: str  # Below the wire's base URL.
     body: Json
+    query: str = ""  # The part that is forwarded.
 
 
 class Usage(NamedTuple):
@@ -37,7 +39,10 @@ class Tool(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One item of a conversation. The role is system, user, assistant or tool."""
+    """One item of a conversation. The role is system, user, assistant or tool.
+
+    Where an item is only referred to, the role is stored, and `answers` is its id.
+    """
 
     role: str
     text: str
@@ -60,6 +65,10 @@ class Reply:
     models: list[str] = field(default_factory=list)
     usage: Usage | None = None
     least_usage: Usage | None = None  # What was billed at least, even where usage is too odd to settle on.
+    billing: Json = field(default_factory=dict)  # The usage as the API writes it, under its key, for genai-prices.
+    price_context: dict[str, str] = field(default_factory=dict)  # Such as the service tier that was billed.
+    surcharge: Decimal = Decimal(1)  # How many times the listed price the reply says that it cost.
+    stored: dict[str, Entry] = field(default_factory=dict)  # Its items, by the ids that a later request may refer to.
     error: str | None = None
     error_code: str | None = None
 

@@ -44,7 +44,7 @@ class WorldServer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            actor = authenticate(HOME_WIRE.client_key(request.headers), self._host.names_by_key)
+            actor = authenticate(HOME_WIRE.client_key(request.headers, {}), self._host.names_by_key)
             route = self.routes.get(f"{scope['method']} {scope['path']}")
             if route is None:
                 raise HttpError(404, "not_found", f"the routes are: {', '.join(self.routes)}")

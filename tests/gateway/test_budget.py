@@ -41,7 +41,7 @@ def test_committed_never_passes_the_limit_in_any_interleaving(limit, steps):
             elif held:
                 hold, reserved = held.pop(pick % len(held))
                 billed = min(amount, reserved)
-                purse.resolve(hold, charge(reserved, billed, settled=action == "settle", left=action != "unsent"))
+                purse.resolve(hold, charge(reserved, billed, settled=action == "settle", billable=action != "unsent"))
                 spent += {"settle": billed, "unsent": 0}.get(action, reserved)
             await settle_down()
             assert purse.budget.committed_nanousd == spent + sum(amount for _, amount in held) <= limit

@@ -13,8 +13,7 @@ import pytest
 
 from qualify.base.web import MAX_REQUEST_BYTES
 from qualify.evidence import events as ev
-from qualify.gateway.relay import MAX_REPLY_BYTES
-from qualify.wire import DIALECTS, Reply, Usage
+from qualify.wire import DIALECTS, Dialect, Reply, Usage
 from qualify.wire.sse import sse_event
 from tests.support.clock import WarpLoop
 from tests.support.gateway import MODEL, question, through_gateway
@@ -241,7 +240,7 @@ def test_the_key_is_redacted_from_what_is_relayed(upstream, monkeypatch, api, st
         lambda seen: Raw(b""),
         lambda seen: Raw(iter([b'{"id": ', None])),
         lambda seen: Raw(b"not gzip", headers={"content-encoding": "gzip"}),
-        lambda seen: Raw(iter([b"x" * (MAX_REPLY_BYTES + 1)]), headers=SSE),
+        lambda seen: Raw(iter([b"x" * (Dialect.most_reply_bytes + 1)]), headers=SSE),
     ],
 )
 def test_garbage_with_status_200_is_a_failed_attempt(upstream, api, stream, fault):

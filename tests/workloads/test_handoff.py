@@ -100,7 +100,7 @@ def test_the_default_route_sends_what_openai_needs_for_gpt_6_luna():
     route = resolve(Options(rehearse=True)).route
     tools = [{"type": "function", "function": {"name": "tell"}}]
     request = {"model": "gpt-6-luna", "messages": [{"role": "user", "content": "hi"}], "tools": tools}
-    prepared = prepare(route, DIALECTS["chat"], ApiRequest("/chat/completions", request))
+    prepared = prepare(route, DIALECTS["chat"], ApiRequest("/chat/completions", request), {})
     assert route.base_url == "https://api.openai.com/v1"
     assert json.loads(prepared.data) == request | {
         "reasoning_effort": "none",

@@ -106,7 +106,8 @@ def test_an_upstream_that_never_serves_a_call_is_unknown(handoff, upstream, repl
     assert outcomes(report) == ["failed"] * tries
     assert named in report.cause
     assert "fail" not in verdicts(report).values()
-    assert report.budget.committed_usd == pytest.approx(sum(call.reserved_usd for call in report.calls))
+    kept = [call.reserved_usd for call in report.calls if call.status not in (401, 403, 404, 429)]
+    assert report.budget.committed_usd == pytest.approx(sum(kept))
 
 
 def test_an_outage_leaves_the_checks_that_did_not_need_the_call_alone(handoff, upstream):

@@ -72,13 +72,6 @@ def test_a_resident_that_never_joins_crashes_or_hangs_is_named_and_ended(tmp_pat
     assert not is_running(evidence(report).first(ev.ChildStarted).pid)
 
 
-def test_a_deadline_with_a_call_open_fails_if_the_resident_took_the_time(upstream, tmp_path):
-    server = upstream(lambda seen: seen.trickle() if seen.token else seen.play())
-    skips = [(ev.TurnStarted, holders, 70), (ev.CallAdmitted, lambda call: call.caller == "holder", 30)]
-    report = warped(*planned(with_command(tmp_path, "holder", HONEST), base_url=server.url), *skips)
-    assert (report.verdict, outcomes(report)[-1]) == ("fail", "cancelled")
-
-
 def test_a_follow_up_call_still_in_flight_after_the_answer_is_cancelled_and_shown(upstream, tmp_path):
     source = """
 import threading

@@ -23,6 +23,7 @@ class CallRefused(CallEvent):
     kind = "call_refused"
     code: str
     error: str
+    model: str | None = None  # As requested.
     request_digest: str = ""
     waited_s: float = 0  # For room in the budget, or out of a rate limit.
 
@@ -44,6 +45,8 @@ class CallAdmitted(CallEvent):
     request_digest: str
     rewrites: list[Json]
     waited_s: float = 0
+    aliases: list[str] | None = None  # Format 1 has only those of the run's route, in its first event.
+    price_assumed: bool = False
     path: str = ""  # Below the base URL. Format 1 has none: there it is the API's only one.
     request: Json = field(default_factory=dict)  # As the client sent it, before the rewrites.
 
@@ -75,6 +78,7 @@ class CallEnded(CallEvent):
     reply_id: str = ""
     upstream_request_id: str | None = None
     rehearsed: bool = False  # The upstream was another qualify gateway, and that one was rehearsing.
+    tier: str | None = None  # As the reply names it.
     cut_off: bool = False  # The reply ran into the output cap.
     streamed: bool = False  # The body is server-sent events.
     headers: dict[str, str] = field(default_factory=dict)  # Those that change what a client does with the reply.

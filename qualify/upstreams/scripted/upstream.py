@@ -14,6 +14,7 @@ from qualify.base.web import parse_json
 from qualify.upstreams.protocol import Incoming, Outgoing
 from qualify.upstreams.scripted.player import Player, Prompt, play
 from qualify.wire import MOCKS, ApiRequest, Mock, Reply, Usage
+from qualify.wire.threads import Threads
 
 
 class ScriptedUpstream:
@@ -21,6 +22,7 @@ class ScriptedUpstream:
 
     def __init__(self, model: str, player: Player = play) -> None:
         self._model, self._player = model, player
+        self._threads = Threads(most=1000)
         self._numbers = itertools.count(1)
 
     @asynccontextmanager
@@ -35,12 +37,12 @@ class ScriptedUpstream:
         pass
 
     def _respond(self, request: Outgoing) -> Incoming:
-        wire, path, dialect = request.address
+        wire, path, dialect, query = request.address
         if wire.is_free(request.method, path):
             return _json(wire.free_reply(path, [self._model], parse_json(request.data or b"{}")), {})
         if dialect is None or dialect.name not in MOCKS:
             raise HttpError(404, "not_found", "the scripted model has no such route")
-        mock, asked = MOCKS[dialect.name], ApiRequest(path, parse_json(request.data or b""))
+        mock, asked = MOCKS[dialect.name], ApiRequest(path, parse_json(request.data or b""), query)
         reply = replace(self.reply(mock, asked), created_at=int(request.sent_at))
         headers = {wire.request_id_header: f"req-{reply.id}"}
         if not dialect.is_streamed(asked):
@@ -51,16 +53,19 @@ class ScriptedUpstream:
     def reply(self, mock: Mock, request: ApiRequest) -> Reply:
         """Every reply and tool call gets a new id: some frameworks merge messages that share one."""
         dialect, body = mock.dialect, request.body
-        reply = self._player(Prompt(dialect.entries(body), dialect.tools(body), mock.output_schema(body)))
+        asked = self._threads.expand(dialect, body)
+        reply = self._player(Prompt(*asked, mock.output_schema(body)))
         number = next(self._numbers)
         read, written = len(mock.prompt_text(body)) // 4 + 1, len(reply.said) // 4 + 1
-        return replace(
+        reply = replace(
             reply,
             id=f"rehearsal-{number}",
             tool_calls=[call._replace(id=f"call_{number}_{n}") for n, call in enumerate(reply.tool_calls)],
             models=reply.models or [str(dialect.model(request))],
             usage=reply.usage or Usage(read, min(mock.cap(body) or written, written)),
         )
+        self._threads.remember(asked, replace(reply, stored=mock.stored(reply)))
+        return reply
 
 
 def _json(body: Json, headers: dict[str, str], status: int = 200) -> Incoming:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.wire.openai.common import OpenAiDialect, note_error, note_usage
+from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
 from qualify.wire.parts import arguments_text, content_text, is_abort, off_list, returnable
 from qualify.wire.roles import Stream, Terms, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, names_model
@@ -22,7 +22,7 @@ _PLAIN_CALL = ("id", "type", "index", "function", "custom")
 
 
 class Chat(OpenAiDialect):
-    name = "chat"
+    name = usage_flavor = "chat"
     title = "Chat Completions"
     path = "/chat/completions"
     cap_fields = ("max_completion_tokens", "max_tokens")
@@ -136,6 +136,7 @@ class _ChatStream(Stream):
 def _note(reply: Reply, body: Json) -> Json:
     """Take what a whole reply and a chunk have in common, and return the first choice."""
     reply.note_identity(body.get("id"), body.get("model"))
+    note_tier(reply, body)
     choice = as_object(next(iter(as_list(body.get("choices"))), None))
     holders = (body, choice, body.get("x_groq"), choice.get("delta"), choice.get("message"))
     note_usage(reply, *(as_object(holder).get("usage") for holder in holders))

@@ -6,6 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -33,7 +34,10 @@ class OpenAiWire(Wire):
     prefix = "/v1"
     default_url = "https://api.openai.com/v1"
     url_variable = "OPENAI_BASE_URL"
-    key_variable = "OPENAI_API_KEY"
+    default_model = "gpt-6-luna"
+    listed_as = "openai"
+    key_variables = ("OPENAI_API_KEY",)
+    secret_variables = ("OPENAI_ADMIN_KEY",)
     diverting_variables = (
         "OPENAI_API_BASE",
         "OPENAI_API_TYPE",
@@ -48,14 +52,18 @@ class OpenAiWire(Wire):
     request_id_header = "x-request-id"
     minted_fields = ("id", "call_id", "tool_call_id", "encrypted_content")
 
+    def listed_url(self, base_url: str) -> tuple[str, Decimal]:
+        is_regional = (urlsplit(base_url).hostname or "").endswith(".api.openai.com")
+        return (self.default_url, Decimal("1.1")) if is_regional else (base_url, Decimal(1))
+
     def is_own_host(self, host: str) -> bool:
         return f".{host}".endswith(".api.openai.com")
 
-    def client_key(self, headers: Mapping[str, str]) -> str:
+    def client_key(self, headers: Mapping[str, str], query: Mapping[str, str]) -> str:
         scheme, _, key = headers.get("authorization", "").partition(" ")
         return key.strip() if scheme.lower() == "bearer" else ""
 
-    def authorization(self, key: str) -> dict[str, str]:
+    def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
     def is_free(self, method: str, path: str) -> bool:
@@ -188,6 +196,7 @@ def note_usage(reply: Reply, *places: Any) -> None:
     if readings:
         reply.least_usage, is_whole = max(readings, key=lambda reading: (sum(reading[0]), reading[1]))
         reply.usage = reply.least_usage if is_whole else None
+        reply.billing = {"usage": next(fields for fields in map(as_object, places) if fields)}
 
 
 def _usage(fields: Json, input_field: str, output_field: str) -> tuple[Usage, bool]:
@@ -202,3 +211,8 @@ def note_error(reply: Reply, error: Any) -> None:
     code = details.get("code") or details.get("type")
     reply.error = as_text(details.get("message")) or as_text(error) or json.dumps(error)
     reply.error_code = None if code is None else str(code)
+
+
+def note_tier(reply: Reply, body: Json) -> None:
+    if tier := as_text(body.get("service_tier")):
+        reply.price_context = {"service_tier": tier}

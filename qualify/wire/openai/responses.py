@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.wire.openai.common import OpenAiDialect, note_error, note_usage
+from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
 from qualify.wire.parts import arguments_text, content_text, off_list, returnable
 from qualify.wire.roles import Stream, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall
@@ -30,7 +30,7 @@ _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class Responses(OpenAiDialect):
-    name = "responses"
+    name = usage_flavor = "responses"
     title = "the Responses API"
     path = "/responses"
     cap_fields = ("max_output_tokens",)
@@ -185,6 +185,7 @@ def _unbounded_item(item: Json, where: str) -> Iterator[UnboundedCost]:
 def _note(reply: Reply, response: Json) -> None:
     """An `incomplete` response was served and is billed, if it ran into the output cap or a content filter."""
     reply.note_identity(response.get("id"), response.get("model"))
+    note_tier(reply, response)
     note_usage(reply, response.get("usage"))
     reply.finish_reason = as_text(response.get("status")) or "completed"
     why = as_text(as_object(response.get("incomplete_details")).get("reason"))

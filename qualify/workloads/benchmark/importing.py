@@ -17,14 +17,14 @@ from qualify.workloads.stage.attribution import Attribution
 from qualify.workloads.stage.rubric import load_world_record
 
 
-class Source(NamedTuple):
+class SourceRun(NamedTuple):
     path: Path
     run: BenchmarkRun
     items: dict[str, tuple[ItemRow, Work | None]]
 
 
-def open_source(path: Path, run_id: str) -> Source:
-    return Source(path, *read_source(path, run_id))
+def open_source(path: Path, run_id: str) -> SourceRun:
+    return SourceRun(path, *read_source(path, run_id))
 
 
 def import_results(
@@ -35,7 +35,7 @@ def import_results(
     target: str,
     name: str | None = None,
     replicate_group: str | None = None,
-    source: Source | None = None,
+    source: SourceRun | None = None,
     dry_run: bool = False,
 ) -> Json:
     """In one transaction: a conflict or a kill leaves the ledger as it was."""
@@ -60,7 +60,7 @@ def import_results(
         return {**_attach(book, run, have, found, source, dry_run), "new": is_new}
 
 
-def attach(ledger: Path, run_id: str, source: Source, *, dry_run: bool = False) -> Json:
+def attach(ledger: Path, run_id: str, source: SourceRun, *, dry_run: bool = False) -> Json:
     with open_book(ledger, write=not dry_run) as book:
         run, have = book.run(run_id), list(book.items(run_id))
         return {**_attach(book, run, have, _recoverable(run, have, source), source, dry_run), "new": False}
@@ -74,7 +74,7 @@ def _parse(text: str, what: str) -> Any:
 
 
 def _recoverable(
-    run: BenchmarkRun, have: Sequence[tuple[ItemRow, Work | None]], source: Source
+    run: BenchmarkRun, have: Sequence[tuple[ItemRow, Work | None]], source: SourceRun
 ) -> list[tuple[ItemRow, Work]]:
     """Evidence belongs to one exact run. A near match is another run, so any difference aborts everything."""
 
@@ -105,7 +105,7 @@ def _attach(
     run: BenchmarkRun,
     have: Sequence[tuple[ItemRow, Work | None]],
     found: list[tuple[ItemRow, Work]],
-    source: Source | None,
+    source: SourceRun | None,
     dry_run: bool,
 ) -> Json:
     if source and not dry_run:

@@ -71,7 +71,7 @@ def plan_benchmark(options: Options, what: Benchmark) -> tuple[Setup, Job, ev.Be
     if what.concurrency < 1:
         raise UsageError(f"--concurrency must be 1 or more; got {what.concurrency}")
     spec, formation = load_world(find_world(what.world)) if what.world else None, _formation(what.formation)
-    setup = resolve_for_world(options, spec, what.agents) if spec else resolve(options)
+    setup = resolve_for_world(options, spec, what.agents) if spec else resolve(options, needs_home=True)
     target: Json = {"model": setup.route.model, **({"formation": what.formation} if what.formation else {})}
     if spec:
         models = {name: setup.route_of(name).model for name in spec.residents}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from qualify.base.clock import random_hex
@@ -9,9 +10,8 @@ from qualify.base.errors import HttpError, UsageError
 from qualify.checks import plan_of
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
-from qualify.gateway.callers import Caller
 from qualify.gateway.standin import Swap
-from qualify.run.children import RunChild, command_subject, gateway_variables, kept_output
+from qualify.run.children import RunChild, client_variables, command_subject, kept_output
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -55,23 +55,18 @@ async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False)
     token, stand_in, agents = random_hex(run.chance, 12), random_hex(run.chance, 12), crew_names(list(run.setup.agents))
     token = stand_in if cut_off else token
     run.journal.append(ev.CrewPlanned(agents=agents, token=token, stand_in=stand_in))
-    variables = await gateway_variables(run, "crew")
-    key_variable = run.setup.route.wire.key_variable
-    message = f"{key_variable} belongs to no agent: give each its own key, such as {agent_variable(SEEKER, 'KEY')}"
-    shared = Caller("crew", run.setup.route, refusal=HttpError(400, "shared_key", message))
-    variables |= {
-        key_variable: run.gateway.issue_key(shared),
-        "QUALIFY_REQUEST": REQUEST,
-        "QUALIFY_TOKEN": stand_in,
-    }
+    variable = run.setup.route.wire.key_variables[0]
+    message = f"{variable} belongs to no agent: give each its own key, such as {agent_variable(SEEKER, 'KEY')}"
+    shared = run.gateway.issue_key(run.setup.caller("crew", refusal=HttpError(400, "shared_key", message)))
+    variables = client_variables(run.setup, run.setup.route, await run.gateway_origin(), shared)
+    variables |= {"QUALIFY_REQUEST": REQUEST, "QUALIFY_TOKEN": stand_in}
     for name in agents:
-        route = run.setup.route_of(name)
-        caller = Caller(name, route)
+        caller = run.setup.caller(name)
         if name == HOLDER:
             refusal = HttpError(400, "cut_off", "the holder is cut off for the negative control") if cut_off else None
-            caller = Caller(name, route, swap=Swap(stand_in.encode(), token.encode()), refusal=refusal)
+            caller = replace(caller, swap=Swap(stand_in.encode(), token.encode()), refusal=refusal)
         variables[agent_variable(name, "KEY")] = run.gateway.issue_key(caller)
-        variables[agent_variable(name, "MODEL")] = route.model
+        variables[agent_variable(name, "MODEL")] = caller.route.model
 
     run.step("running the crew")
     shown = run.supervisor.show_output

@@ -11,7 +11,7 @@ from qualify.run.conduct import conduct
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
-from qualify.run.setup import resolve
+from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.gate.checks import step_passed
 from qualify.workloads.gate.rubric import GateRubric
@@ -22,7 +22,7 @@ from qualify.workloads.gate.summary import append_summary
 
 async def run_gate(options: Options, path: Path, supervisor: Supervisor | None = None, *, live: bool = False) -> Report:
     gate, supervisor = load_gate(path), supervisor or Supervisor()
-    setup = resolve(options, calls_a_model=live and any(step.live for step in gate.step))
+    setup = resolve_for_command(options, calls_a_model=live and any(step.live for step in gate.step))
     report = await conduct(setup, gate_job(gate, path, live=live), supervisor)
     if (summary := os.environ.get("GITHUB_STEP_SUMMARY")) and (problem := append_summary(summary, report)):
         supervisor.warn(f"can't write to GITHUB_STEP_SUMMARY: {problem}")

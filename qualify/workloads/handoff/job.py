@@ -13,7 +13,7 @@ from qualify.evidence import events as ev
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.workloads.handoff.rubric import HANDOFF_CHECKS, HandoffRubric
-from qualify.workloads.stage.staging import Parts, Stage, load_sdk, world_files
+from qualify.workloads.stage.staging import Stage, StageParts, load_sdk, world_files
 from qualify.world.commands import COMMANDS
 from qualify.world.spec import CALCULATOR, HOLDER, OBSERVER, SEEKER, TOKEN, World, find_world, load_world
 
@@ -36,7 +36,7 @@ def without_holder(spec: World) -> World:
     return spec.model_copy(update={"residents": residents})
 
 
-def handoff_job(spec: World, parts: Parts | None = None) -> Job:
+def handoff_job(spec: World, parts: StageParts | None = None) -> Job:
     if not all(resident.command for resident in spec.residents.values()):
         load_sdk()
     return Job(
@@ -48,7 +48,7 @@ def handoff_job(spec: World, parts: Parts | None = None) -> Job:
     )
 
 
-async def probe_world(run: Run, spec: World, parts: Parts | None = None) -> bool:
+async def probe_world(run: Run, spec: World, parts: StageParts | None = None) -> bool:
     """Returns whether the token came back."""
     stage = Stage(run, spec, parts)
     await stage.open()

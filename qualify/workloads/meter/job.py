@@ -12,14 +12,14 @@ from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
-from qualify.run.setup import resolve
+from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.meter.rubric import MeterRubric
 
 
 async def run_meter(options: Options, command: Sequence[str], supervisor: Supervisor | None = None) -> Report:
     require_program(command)
-    return await conduct(resolve(options), meter_job(command), supervisor)
+    return await conduct(resolve_for_command(options), meter_job(command), supervisor)
 
 
 def meter_job(command: Sequence[str]) -> Job:

@@ -16,14 +16,14 @@ from qualify.run.conduct import conduct
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
-from qualify.run.setup import resolve
+from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.meter.rubric import SessionRubric
 
 
 class Session:
     def __init__(self, options: Options) -> None:
-        self._setup = resolve(options)
+        self._setup = resolve_for_command(options)
         self._started: Future[dict[str, str]] = Future()
         self._finished: Future[int] = Future()
         self._control = Supervisor()

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from qualify.base import jsonio
 from qualify.base.errors import EXIT_CODES, UsageError
@@ -18,7 +18,7 @@ from qualify.checks import plan_of
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
-from qualify.gateway.callers import Caller
+from qualify.gateway.routes import Source
 from qualify.report.model import Report
 from qualify.run.children import RunChild, client_variables, command_subject, kept_output
 from qualify.run.conduct import conduct
@@ -26,9 +26,10 @@ from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
-from qualify.run.setup import resolve
+from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
 from qualify.upstreams.protocol import Outgoing, Wrapper
+from qualify.wire import Wire
 from qualify.workloads.parity.cases import TWIN, Case, read_junit_cases
 from qualify.workloads.parity.checks import GATEWAY, RAW, REPEAT, differences, request_shape
 from qualify.workloads.parity.eve import SummaryWatch, read_eve
@@ -36,6 +37,7 @@ from qualify.workloads.parity.relay import ByteRelay
 from qualify.workloads.parity.rubric import ParityRubric
 from qualify.workloads.parity.witness import build_witness, write_witness
 
+_UNMETERED = "the raw arm has no budget: an upstream that is not on loopback needs --allow-unmetered"
 RESULT_CAP_BYTES = 2**26
 
 # Stands for a gateway that changes requests without owning up, to show that parity would catch one.
@@ -52,9 +54,11 @@ async def run_parity(
 ) -> tuple[Report, Json]:
     """Returns the report and the witness."""
     require_program(command)
-    setup, supervisor = resolve(options), supervisor or Supervisor()
-    if not (options.rehearse or allow_unmetered or is_loopback(setup.route.base_url)):
-        raise UsageError("the raw arm has no budget: an upstream that is not on loopback needs --allow-unmetered")
+    setup, supervisor = resolve_for_command(options), supervisor or Supervisor()
+    if not (options.rehearse or allow_unmetered):
+        setup = setup.with_sources(_only_on_loopback)
+        if all(source.lack for source in setup.routes.sources.values()):
+            raise UsageError(_UNMETERED)
 
     report = await conduct(setup, parity_job(command, tamper), supervisor)
     directory = Path(report.directory)
@@ -66,6 +70,10 @@ async def run_parity(
             )
             supervisor.outcome["cause"] = problem
     return report, build_witness(Evidence.load(directory), report)
+
+
+def _only_on_loopback(wire: Wire, source: Source) -> Source:
+    return source if source.lack or is_loopback(source.base_url) else source._replace(lack=_UNMETERED)
 
 
 def parity_job(command: Sequence[str], tamper: Tamper = lambda request: request) -> Job:
@@ -82,19 +90,17 @@ class _Arms:
     def __init__(self, run: Run, command: Sequence[str], tamper: Tamper) -> None:
         self._run, self._command = run, command
         self._sent: list[bytes] = []
-        self._upstream = Wrapper(run.setup.route.upstream, self._note)
+        self._noting = run.setup.wrapped(lambda upstream: Wrapper(upstream, self._note))
         self._key = run.gateway.issue_key(
-            Caller(COMMAND, replace(run.setup.route, upstream=Wrapper(self._upstream, tamper)))
+            self._noting.wrapped(lambda upstream: Wrapper(upstream, tamper)).caller(COMMAND)
         )
-        self._app: ASGIApp = run.gateway
-        self._url = ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, receive, send)
 
     def _note(self, request: Outgoing) -> Outgoing:
         """Below the gateway, so that it sees what really left."""
-        self._sent += [request.data] if request.data else []
+        self._sent += [request.data] if request.data and request.address.dialect else []
         return request
 
     async def compare(self) -> None:
@@ -114,7 +120,7 @@ class _Arms:
             self._run.stop("disk", detail=problem)
 
     async def _arm(self, arm: str) -> None:
-        run, relay = self._run, ByteRelay(self._upstream, self._key, self._run.clock)
+        run, relay = self._run, ByteRelay(self._noting.routes, self._key, self._run.clock)
         if run.stopping:
             return
         run.step(f"{arm} arm")
@@ -132,7 +138,7 @@ class _Arms:
         with suppress(OSError):
             junit.unlink()  # Whatever is there is not this arm's.
         self._app = run.gateway if arm == GATEWAY else relay
-        variables = client_variables(run.setup, self._url, self._key)
+        variables = client_variables(run.setup, run.setup.route, self._url, self._key)
         started = run.elapsed_s()
         try:
             exited = await RunChild(run, arm, argv, variables, stdout=stdout, stderr=stderr).wait()

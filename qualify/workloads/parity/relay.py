@@ -12,20 +12,21 @@ from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
 from qualify.base.web import authenticate, error_response, read_body
 from qualify.gateway.relay import MAX_STREAM_BYTES
-from qualify.upstreams.protocol import Incoming, Outgoing, Upstream
+from qualify.gateway.routes import Routes
+from qualify.upstreams.protocol import Incoming, Outgoing
 from qualify.wire import locate
 
 
 class ByteRelay:
-    def __init__(self, upstream: Upstream, key: str, clock: Clock) -> None:
+    def __init__(self, routes: Routes, key: str, clock: Clock) -> None:
         self.calls: list[Json] = []
-        self._upstream, self._names, self._clock = upstream, {key: "raw"}, clock
+        self._routes, self._names, self._clock = routes, {key: "raw"}, clock
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        address = locate(request.method, scope["path"])
+        address = locate(request.method, scope["path"], request.headers, request.query_params)
         try:
-            authenticate(address.wire.client_key(request.headers), self._names)
+            authenticate(address.wire.client_key(request.headers, request.query_params), self._names)
             outgoing = Outgoing(request.method, address, await read_body(request), request.headers, self._clock.unix())
             await self._relay(outgoing, request, send)
         except HttpError as error:
@@ -41,7 +42,7 @@ class ByteRelay:
                     yield chunk
 
         try:
-            async with self._upstream.open(outgoing) as incoming:
+            async with self._routes.source(outgoing.address.wire).upstream.open(outgoing) as incoming:
                 await StreamingResponse(body(incoming), incoming.status, incoming.headers)(
                     request.scope, request.receive, send
                 )

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Parts:
+class StageParts:
     """The pieces that a stage is put together from."""
 
     step: rules.Rules = field(default=rules.step)
@@ -54,10 +54,16 @@ def resolve_for_world(options: Options, spec: World, agents: Sequence[str] = ())
         if resident.command:
             require_program(resident.command, spec.path.parent)
     from_file = [f"{name}={resident.model}" for name, resident in spec.residents.items() if resident.model]
-    setup = with_agents(resolve(options, spec.route), [*from_file, *agents])
+    setup = with_agents(
+        resolve(options, spec.route, needs_home=not all(resident.command for resident in spec.residents.values())),
+        [*from_file, *agents],
+    )
     if strangers := setup.agents.keys() - spec.residents.keys():
         raise UsageError(f"--agent {min(strangers)}: the world's residents are {', '.join(spec.residents)}")
-    others = {route.wire.api_for(route.model, route.base_url) for route in setup.agents.values()} - {HOME_API}
+    others = {route.wire.api_for(route.model, route.base_url) for route in setup.agents.values()} - {
+        setup.route.api,
+        HOME_API,
+    }
     if others and options.api is None and spec.route.api is None:  # Residents share one API.
         return resolve_for_world(replace(options, api=min(others)), spec, agents)
     return setup
@@ -79,14 +85,17 @@ def load_sdk() -> "type[Model]":
 
 async def built_in_model(run: Run, name: str) -> CallsModel:
     route = run.setup.route_of(name)
-    client, key = CLIENTS[route.api], run.gateway.issue_key(Caller(name, replace(route, built_in=True)))
+    client, key = (
+        CLIENTS[route.api],
+        run.gateway.issue_key(Caller(name, replace(route, built_in=True), run.setup.routes)),
+    )
     url = await run.gateway_origin(in_process=True) + route.wire.prefix + client.path(route.model)
     return load_sdk()(run.services.network.http, url, key, client, run.time_left_s, run.clock, run.chance).call
 
 
 class Stage:
-    def __init__(self, run: Run, spec: World, parts: Parts | None = None) -> None:
-        self.run, self.spec, self._parts = run, spec, parts or Parts()
+    def __init__(self, run: Run, spec: World, parts: StageParts | None = None) -> None:
+        self.run, self.spec, self._parts = run, spec, parts or StageParts()
         setting = Setting(spec, run.run_id, seed=random_hex(run.chance, 16), token=random_hex(run.chance, 12))
         self.host = Host(setting, run.journal, self._parts.step)
         self.keys = {name: self.host.issue_key(name, run.chance) for name in (PROBE, OBSERVER, *spec.residents)}
@@ -140,7 +149,7 @@ class Stage:
         self.run.spawn(partial(live, partial(self.post, name), model, born, self._parts.think))
 
     async def _send(self, actor: str, path: str, body: Json) -> Received:
-        headers = HOME_WIRE.authorization(self.keys[actor]) | {"content-type": "application/json"}
+        headers = HOME_WIRE.authorization(self.keys[actor], {}) | {"content-type": "application/json"}
         return await self.run.services.network.post(self.url + path, headers, jsonio.dumps(body))
 
     async def post(self, actor: str, path: str, body: Json) -> tuple[int, Json]:

@@ -1,0 +1,94 @@
+"""The table of routes: which wires a run can reach, which models it admits on them, and at what price."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from qualify.base.errors import HttpError
+from qualify.gateway.budget import Price
+from qualify.gateway.prices import Listing, find_listing, no_price
+from qualify.gateway.route import Route
+from qualify.upstreams.protocol import Upstream
+from qualify.wire import Dialect, Wire
+
+
+class Source(NamedTuple):
+    """Where one wire's calls go."""
+
+    base_url: str
+    upstream: Upstream
+    lack: str = ""  # Why no call can be sent there.
+    priced_at: str = ""  # The provider's address, which is not `base_url` if calls chain through another run.
+
+
+@dataclass(frozen=True)
+class Routes:
+    sources: Mapping[str, Source]  # By the wire's name.
+    locked_wire: str | None = None  # On it, a caller may name only its own model.
+    allowed: Sequence[str] = ()  # Patterns. If there are any, they say which other models may be named, on every wire.
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    fallback_price: Price | None = None
+    aliases: Sequence[str] = ()  # Each NAME or MODEL=NAME.
+    _listings: dict[tuple[str, str], Listing] = field(default_factory=dict, repr=False, compare=False)
+
+    def source(self, wire: Wire) -> Source:
+        source = self.sources[wire.name]
+        if source.lack:
+            raise HttpError(400, "no_key", source.lack)
+        return source
+
+    def choose(self, own: Route, dialect: Dialect, model: object) -> Route:
+        """The route of a caller's request."""
+        self.source(dialect.wire)
+        if model == own.model and dialect.wire is own.wire:
+            return own
+        name = str(model)[:80]
+        if not isinstance(model, str) or not 0 < len(model) <= 256 or not model.isprintable():
+            raise HttpError(400, "wrong_model", f"{name!r} is not a model's name", "model")
+        is_open = (
+            any(fnmatchcase(model, each) for each in self.allowed)
+            if self.allowed
+            else dialect.wire.name != self.locked_wire
+        )
+        if not is_open:
+            admitted = ", ".join(map(repr, [own.model, *self.allowed]))
+            message = (
+                f"this run is locked to model {admitted}, and the request names {name!r} (--allow-model admits it)"
+            )
+            raise HttpError(400, "wrong_model", message, "model")
+        if route := self.to(own, dialect, model):
+            return route
+        raise HttpError(400, "no_price", f"{no_price(model)}; give --model-price {name}=IN,OUT", "model")
+
+    def to(self, like: Route, dialect: Dialect, model: str) -> Route | None:
+        """A route to another model, on the terms of one that there is. None if it has no price."""
+        source, is_home = self.sources[dialect.wire.name], dialect.wire is like.wire
+        listing = None if model in self.prices else self.listing(model, dialect)
+        price = listing.worst if listing else self.prices.get(model, self.fallback_price)
+        if price is None:
+            return None
+        return replace(
+            like,
+            upstream=source.upstream,
+            base_url=source.base_url,
+            api=like.api if is_home else dialect.name,
+            model=model,
+            price=price,
+            listing=listing,
+            aliases=self.aliases_of(model, or_any=listing is None or dialect.wire.names_are_arbitrary),
+            extra_body=like.extra_body if is_home else {},
+        )
+
+    def listing(self, model: str, dialect: Dialect) -> Listing | None:
+        key = (model, dialect.name)
+        if key not in self._listings and (
+            found := find_listing(model, dialect, self.sources[dialect.wire.name].priced_at)
+        ):
+            self._listings[key] = found
+        return self._listings.get(key)
+
+    def aliases_of(self, model: str, *, or_any: bool) -> tuple[str, ...]:
+        """An alias that names no model is for the route's, and for those whose names only the user knows."""
+        pairs = (alias.rpartition("=") for alias in self.aliases)
+        return tuple(name for owner, _, name in pairs if owner == model or (or_any and not owner))

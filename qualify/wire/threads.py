@@ -1,0 +1,39 @@
+"""Conversations that the provider stores, put together again from the calls that were seen."""
+
+import math
+from typing import NamedTuple
+
+from qualify.base.jsonio import Json
+from qualify.wire.roles import Dialect
+from qualify.wire.shapes import Entry, Reply, Tool
+
+
+class Conversation(NamedTuple):
+    entries: list[Entry]
+    tools: list[Tool]
+
+
+class Threads:
+    def __init__(self, most: float = math.inf) -> None:
+        self._most = most
+        self._replies: dict[str, tuple[Conversation, Entry]] = {}
+        self._items: dict[str, Entry] = {}
+
+    def expand(self, dialect: Dialect, body: Json) -> Conversation:
+        """A request that continues another keeps its instructions and tools, unless it brings its own."""
+        entries, tools = dialect.entries(body), dialect.tools(body)
+        entries = [self._items.get(entry.answers, entry) if entry.role == "stored" else entry for entry in entries]
+        for reference in dialect.references(body):
+            if reference.id in self._replies:
+                before, said = self._replies[reference.id]
+                system = [e for e in entries if e.role == "system"] or [e for e in before.entries if e.role == "system"]
+                entries = [*system, *(e for e in (*before.entries, said, *entries) if e.role != "system")]
+                tools = tools or before.tools
+        return Conversation(entries, tools)
+
+    def remember(self, asked: Conversation, reply: Reply) -> None:
+        self._replies[reply.id] = asked, Entry("assistant", reply.text, tuple(reply.tool_calls))
+        self._items |= reply.stored
+        for known in (self._replies, self._items):
+            while len(known) > self._most:
+                del known[next(iter(known))]
