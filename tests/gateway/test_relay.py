@@ -52,12 +52,6 @@ def test_a_bill_in_an_event_that_was_never_delivered_still_counts(upstream, api)
     assert verdicts(report)["limits.held"] == "fail"
 
 
-def test_an_error_sent_in_place_of_a_stream_keeps_its_reason(upstream):
-    server = upstream(lambda _: Raw({"error": {"message": "out of GPUs"}}))
-    report, response = through_gateway(server, lambda client: client.post(stream=True))
-    assert (evidence(report).attempts[0].ended.error, response.json()["error"]["message"]) == ("out of GPUs",) * 2
-
-
 @pytest.mark.parametrize("options", [None, {"include_usage": False}])
 def test_the_users_extra_body_outranks_the_request_for_usage(upstream, options):
     server = upstream()

@@ -32,6 +32,7 @@ class Client:
     run: Run
     http: httpx.AsyncClient
     sdk: openai.AsyncOpenAI
+    variables: dict
 
     async def post(self, api="chat", stream=False, **fields):
         return await self.http.post(DIALECTS[api].path, json=question(api, stream, **fields))
@@ -47,7 +48,7 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, **optio
         http = httpx.AsyncClient(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=600, verify=False)
         async with http:
             sdk = openai.AsyncOpenAI(base_url=url, api_key=key, max_retries=0, http_client=http)
-            results.append(await scene(Client(run, http, sdk)))
+            results.append(await scene(Client(run, http, sdk, variables)))
 
     route = {"rehearse": True} if server is None else {"base_url": server.url}
     job = Job(

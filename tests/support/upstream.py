@@ -42,8 +42,19 @@ class Seen:
     body: dict
 
     @property
+    def _found(self):
+        """Any base URL will do, so the longest end of the path that a dialect serves says which it is."""
+        path, _, query = self.path.partition("?")
+        ends = (path[n:] for n, char in enumerate(path) if char == "/")
+        return next((a, ApiRequest(end, self.body, query)) for end in ends for a in DIALECTS.values() if a.serves(end))
+
+    @property
     def api(self):
-        return next(api for api in DIALECTS.values() if self.path.endswith(api.path))
+        return self._found[0]
+
+    @property
+    def streamed(self):
+        return self.api.is_streamed(self._found[1])
 
     @property
     def mock(self):
@@ -57,10 +68,10 @@ class Seen:
 
     def play(self, player=play, **changes):
         """What the scripted model would send, with top-level fields replaced."""
-        reply = ScriptedUpstream("", player).reply(self.mock, ApiRequest(self.api.path, self.body))
+        reply = ScriptedUpstream("", player).reply(self.mock, self._found[1])
         reply.id = f"reply-{self.number}"
         reply.tool_calls = [c._replace(id=f"call_{self.number}_{n}") for n, c in enumerate(reply.tool_calls)]
-        if self.body.get("stream"):
+        if self.streamed:
             return events(*self.mock.write_stream(reply, self.body))
         return Raw(self.mock.write(reply) | changes)
 
@@ -72,7 +83,7 @@ class Seen:
             while not self.upstream.closing.wait(0.02):
                 yield filler
 
-        return Raw(chunks(), headers=SSE if self.body.get("stream") else {})
+        return Raw(chunks(), headers=SSE if self.streamed else {})
 
 
 class Upstream:
