@@ -112,7 +112,7 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping
 
 
 def _stored_tokens(reference: Reference, stored: Mapping[str, int], route: Route) -> int:
-    if reference.id not in stored and reference.field not in route.allowed_fields:
+    if reference.id not in stored and reference.field not in ("", *route.allowed_fields):
         message = (
             f"{reference.where} is refused: it stands for history that this run never saw, so its cost has no bound"
         )

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from qualify.wire.anthropic.client import MessagesClient
+from qualify.wire.anthropic.messages import MESSAGES
+from qualify.wire.anthropic.mock import MessagesMock
 from qualify.wire.openai.chat import CHAT
 from qualify.wire.openai.chat_client import ChatClient
 from qualify.wire.openai.chat_mock import ChatMock
@@ -14,9 +17,11 @@ from qualify.wire.openai.responses_mock import ResponsesMock
 from qualify.wire.roles import Client, Dialect, ImposedCap, Mock, Terms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall, Usage
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES)}
-CLIENTS: dict[str, Client] = {client.dialect.name: client for client in (ChatClient(), ResponsesClient())}
-MOCKS: dict[str, Mock] = {mock.dialect.name: mock for mock in (ChatMock(), ResponsesMock())}
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES)}
+CLIENTS: dict[str, Client] = {
+    client.dialect.name: client for client in (ChatClient(), ResponsesClient(), MessagesClient())
+}
+MOCKS: dict[str, Mock] = {mock.dialect.name: mock for mock in (ChatMock(), ResponsesMock(), MessagesMock())}
 WIRES: list[Wire] = list(dict.fromkeys(dialect.wire for dialect in DIALECTS.values()))
 
 HOME_API = CHAT.name  # What a world's Model API speaks, and a route unless it says otherwise.

@@ -111,7 +111,7 @@ class Reference(NamedTuple):
     """To what the provider has stored: a reply with all that led to it, or one item of a reply."""
 
     id: str
-    field: str  # For --allow-field.
+    field: str  # For --allow-field. Empty if the request carries it sealed, so that it may be one that was never seen.
     where: str
 
 
@@ -243,6 +243,10 @@ class Client(ABC):
 
     def path(self, model: str) -> str:
         return self.dialect.path
+
+    def headers(self, key: str) -> dict[str, str]:
+        """Those that it needs beside the key as a bearer token."""
+        return {}
 
     @abstractmethod
     def request(self, model: str, instructions: str, history: list[Json], tools: list[Tool], sampling: Json) -> Json:

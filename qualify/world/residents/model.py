@@ -62,7 +62,7 @@ class Model:
 
     async def _try(self, body: Json, turn: str) -> Reply:
         # An Authorization line in OPENAI_CUSTOM_HEADERS would outrank api_key, but not this.
-        headers = {"Authorization": f"Bearer {self.key}", "x-qualify-turn": turn}
+        headers = {"Authorization": f"Bearer {self.key}", **self.client.headers(self.key), "x-qualify-turn": turn}
         try:
             # Raw both ways: the SDK lets garbage replies through unvalidated, so the dialect reads them.
             response = await _sdk_client(self.http).post(
