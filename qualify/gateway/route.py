@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
-from qualify.base.jsonio import Json
+from qualify.base.jsonio import Json, as_object
 from qualify.gateway.budget import Price
 from qualify.gateway.prices import Listing
 from qualify.upstreams.protocol import Upstream
@@ -95,6 +95,11 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping
         {"field": name, "from": body.get(name), "to": value}
         for name, value in bounded.changes.items()
         if body.get(name) != value or (value is None and name in body)
+    ]
+    rewrites += [
+        {"field": f"{outer}.{name}", "within": outer, "from": before, "to": value}
+        for (outer, name), value in bounded.inner_changes.items()
+        if (before := as_object(body.get(outer)).get(name)) != value
     ]
     data = jsonio.dumps(rewritten(body, rewrites))
     from_history = sum(_stored_tokens(reference, stored, route) for reference in dialect.references(body))

@@ -7,6 +7,9 @@ from urllib.parse import urlencode
 from qualify.wire.anthropic.client import MessagesClient
 from qualify.wire.anthropic.messages import MESSAGES
 from qualify.wire.anthropic.mock import MessagesMock
+from qualify.wire.gemini.client import GeminiClient
+from qualify.wire.gemini.generate import GEMINI
+from qualify.wire.gemini.mock import GeminiMock
 from qualify.wire.openai.chat import CHAT
 from qualify.wire.openai.chat_client import ChatClient
 from qualify.wire.openai.chat_mock import ChatMock
@@ -17,11 +20,13 @@ from qualify.wire.openai.responses_mock import ResponsesMock
 from qualify.wire.roles import Client, Dialect, ImposedCap, Mock, Terms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall, Usage
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES)}
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES, GEMINI)}
 CLIENTS: dict[str, Client] = {
-    client.dialect.name: client for client in (ChatClient(), ResponsesClient(), MessagesClient())
+    client.dialect.name: client for client in (ChatClient(), ResponsesClient(), MessagesClient(), GeminiClient())
 }
-MOCKS: dict[str, Mock] = {mock.dialect.name: mock for mock in (ChatMock(), ResponsesMock(), MessagesMock())}
+MOCKS: dict[str, Mock] = {
+    mock.dialect.name: mock for mock in (ChatMock(), ResponsesMock(), MessagesMock(), GeminiMock())
+}
 WIRES: list[Wire] = list(dict.fromkeys(dialect.wire for dialect in DIALECTS.values()))
 
 HOME_API = CHAT.name  # What a world's Model API speaks, and a route unless it says otherwise.

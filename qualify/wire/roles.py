@@ -105,6 +105,8 @@ class Bounded(NamedTuple):
     hidden_tokens: int = 0  # Input beyond the bytes, such as a tool that the provider defines. An inline image is less.
     input_factor: int = 1  # How many times the input rate the request may be billed at.
     surcharge: Decimal = Decimal(1)  # And how many times the whole price.
+    # Changes to (field, key), for an object that also holds content: rewrites are kept where content is not.
+    inner_changes: Mapping[tuple[str, str], object] = {}
 
 
 class Reference(NamedTuple):

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from qualify.base import jsonio
-from qualify.base.jsonio import Json, as_text
+from qualify.base.jsonio import Json, as_object, as_text
 
 _THINKING = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)|\A(?:(?!<think).)*?</think(?:ing)?>", re.S | re.I)
 _SNAPSHOT = r"[-@](\d{4}-\d{2}-\d{2}|20\d{6}|(0[1-9]|1[0-2])[0-3]\d)"
@@ -121,5 +121,11 @@ def names_model(reported: str, model: str, aliases: Collection[str] = ()) -> boo
 
 def rewritten(request: Json, rewrites: list[Json]) -> Json:
     """A request with the gateway's rewrites applied. One whose new value is None removes its field."""
-    changes = {rewrite["field"]: rewrite["to"] for rewrite in rewrites}
+    changes: Json = {}
+    for rewrite in rewrites:
+        if outer := rewrite.get("within"):
+            inner = {"field": rewrite["field"].removeprefix(f"{outer}."), "to": rewrite["to"]}
+            changes[outer] = rewritten(as_object(changes.get(outer, request.get(outer))), [inner])
+        else:
+            changes[rewrite["field"]] = rewrite["to"]
     return {name: value for name, value in {**request, **changes}.items() if value is not None or name not in changes}

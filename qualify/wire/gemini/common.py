@@ -1,0 +1,97 @@
+"""The wire: its addresses, its key and its errors."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from qualify.base import jsonio
+from qualify.base.errors import HttpError
+from qualify.base.jsonio import Json, as_list, as_object, as_text
+from qualify.wire.roles import Wire
+
+# A name goes into the upstream's URL, so it holds nothing that could lead elsewhere.
+_PATH = re.compile(
+    r"/v\d\w*/models(?:/(?P<model>\w[\w.@:-]*?(?:/\w[\w.@:-]*?)*)(?::(?P<action>[a-zA-Z]+))?)?", re.ASCII
+)
+_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    499: "CANCELLED",
+    500: "INTERNAL",
+    504: "DEADLINE_EXCEEDED",
+}
+
+
+def target(path: str) -> tuple[str, str] | None:
+    """The model and the action that a path names. Either may be empty."""
+    found = _PATH.fullmatch(path) if len(path) < 512 else None
+    return (found["model"] or "", found["action"] or "") if found else None
+
+
+class GeminiWire(Wire):
+    name = "gemini"
+    title = "Gemini"
+    prefix = "/gemini"
+    default_url = "https://generativelanguage.googleapis.com"
+    url_variable = "GOOGLE_GEMINI_BASE_URL"
+    default_model = "gemini-3.5-flash-lite"
+    listed_as = "google"
+    key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")  # In the order of Google's own clients.
+    secret_variables = ("GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_GENAI_API_KEY")
+    diverting_variables = (
+        "GOOGLE_GENAI_USE_VERTEXAI",
+        "GOOGLE_GENAI_USE_ENTERPRISE",
+        "GOOGLE_VERTEX_BASE_URL",
+        "GEMINI_API_BASE",
+    )
+    forwarded_headers = frozenset({"x-goog-api-client"})
+    forwarded_query = frozenset({"alt", "pageSize", "pageToken", "page_size", "page_token"})
+    request_id_header = "x-request-id"
+    minted_fields = ("id", "thoughtSignature", "thought_signature")
+
+    def is_own_host(self, host: str) -> bool:
+        return host == "generativelanguage.googleapis.com"
+
+    def client_key(self, headers: Mapping[str, str], query: Mapping[str, str]) -> str:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        return (headers.get("x-goog-api-key") or query.get("key") or token * (scheme.lower() == "bearer")).strip()
+
+    def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    def is_free(self, method: str, path: str) -> bool:
+        found = target(path)
+        return found is not None and (method, found[1]) in (("GET", ""), ("POST", "countTokens"))
+
+    def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
+        model, action = target(path) or ("", "")
+        if action:
+            return {"totalTokens": len(jsonio.strings(body)) // 4 + 1}
+        listed = [
+            {"name": f"models/{name}", "supportedGenerationMethods": ["generateContent", "countTokens"]}
+            for name in ([model] if model else dict.fromkeys([self.default_model, *models]))
+        ]
+        return listed[0] if model else {"models": listed}
+
+    def api_for(self, model: str, base_url: str) -> str:
+        return "gemini"
+
+    def error_body(self, error: HttpError) -> Json:
+        status = _STATUSES.get(error.status, "UNAVAILABLE" if error.status > 500 else "FAILED_PRECONDITION")
+        info: Json = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": error.code, "domain": "qualify"}
+        info |= {"metadata": {"param": error.param}} if error.param else {}
+        return {"error": {"code": error.status, "message": error.message, "status": status, "details": [info]}}
+
+
+GEMINI_WIRE = GeminiWire()
+
+
+def error_code(error: Any) -> str | None:
+    """The most exact name that an error has: a bad key's status is only INVALID_ARGUMENT."""
+    fields = as_object(error)
+    reasons = (as_text(as_object(detail).get("reason")) for detail in as_list(fields.get("details")))
+    code = next(filter(None, reasons), None) or fields.get("status") or fields.get("code")
+    return None if code is None else str(code)

@@ -1,0 +1,66 @@
+"""generateContent, plain and streamed."""
+
+from collections.abc import Callable, Collection
+
+from qualify.base.errors import HttpError
+from qualify.base.jsonio import Json
+from qualify.wire.gemini import bounds, contents
+from qualify.wire.gemini.common import GEMINI_WIRE, target
+from qualify.wire.gemini.fields import spellings
+from qualify.wire.gemini.replies import CUT_OFF, Chunks
+from qualify.wire.roles import Bounded, Dialect, Stream, Terms
+from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool
+
+_PLAIN, _STREAMED = "generateContent", "streamGenerateContent"
+
+
+class Gemini(Dialect):
+    name = "gemini"
+    title = "Gemini"
+    wire = GEMINI_WIRE
+    path = "/v1beta/models/{model}:generateContent"
+    cap_fields = tuple(f"{outer}.{name}" for outer in spellings(bounds.CONFIG) for name in spellings(bounds.CAP))
+    fields = frozenset(spellings(bounds.FIELDS))
+    fixed_fields = frozenset({"contents"})
+    cut_off_reasons = CUT_OFF
+
+    def serves(self, path: str) -> bool:
+        found = target(path)
+        return found is not None and found[1] in (_PLAIN, _STREAMED)
+
+    def model(self, request: ApiRequest) -> str:
+        found = target(request.path)
+        return found[0] if found else ""
+
+    def is_streamed(self, request: ApiRequest) -> bool:
+        return request.path.endswith(f":{_STREAMED}")
+
+    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+        if request.query not in (("alt=sse",) if self.is_streamed(request) else ("", "alt=json")):
+            message = f"the gateway takes :{_STREAMED} only with ?alt=sse, and :{_PLAIN} only without"
+            raise HttpError(400, "unsupported_api", message, "alt")
+        return bounds.bound(request.body, self.model(request), terms)
+
+    def needs_a_price(self, extra_body: Json, allowed_fields: Collection[str]) -> bool:
+        tier = str(extra_body.get("serviceTier", "standard")).lower()
+        return tier not in bounds.PLAIN_TIERS or "serviceTier" in allowed_fields
+
+    def read_body(self, body: Json) -> Reply:
+        chunks = Chunks(unfinished="the reply has no finished message")
+        chunks.take(body)
+        return chunks.finish()
+
+    def stream(self) -> Stream:
+        return Chunks()
+
+    def outside_the_models_words(self, body: Json, change: Callable[[Json], Json]) -> Json:
+        return body | change({name: value for name, value in body.items() if name != "candidates"})
+
+    def entries(self, body: Json) -> list[Entry]:
+        return contents.entries(body)
+
+    def tools(self, body: Json) -> list[Tool]:
+        return contents.tools(body)
+
+
+GEMINI = Gemini()

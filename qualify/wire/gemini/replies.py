@@ -1,0 +1,83 @@
+"""Reading replies. A whole one has the shape of one chunk of a stream."""
+
+import json
+
+from qualify.base import jsonio
+from qualify.base.jsonio import Json, as_object, as_text
+from qualify.wire.gemini.common import error_code
+from qualify.wire.gemini.contents import tool_calls
+from qualify.wire.gemini.fields import merged, number, objects, text
+from qualify.wire.parts import token_count
+from qualify.wire.roles import Stream
+from qualify.wire.shapes import Reply, Usage
+
+CUT_OFF = ("MAX_TOKENS", "CONTINUATION")
+_COUNTS = ("prompt", "toolUsePrompt", "candidates", "thoughts", "total")
+
+
+class Chunks(Stream):
+    """There is no end marker, and usage may follow the finish reason, so only the connection's end ends a stream."""
+
+    def __init__(self, unfinished: str = "the stream ended with no finish reason") -> None:
+        super().__init__()
+        self._unfinished = unfinished
+        self._reasons: dict[int, str] = {}  # By the candidate's index. The first is the reply.
+
+    def feed(self, data: str) -> bool:
+        try:
+            self.take(jsonio.load_object(data))
+        except ValueError as error:
+            self.reply.error = f"a chunk of the stream can't be read as JSON ({error})"
+        return False
+
+    def take(self, chunk: Json) -> None:
+        reply, candidates = self.reply, objects(chunk, "candidates")
+        reply.note_identity(chunk.get("responseId"), str(chunk.get("modelVersion") or "").removeprefix("models/"))
+        for place, candidate in enumerate(candidates):
+            self._take_candidate(number(candidate.get("index", place)) or 0, candidate)
+        if usage := as_object(chunk.get("usageMetadata")):
+            self._take_usage(usage)
+        if error := chunk.get("error"):
+            reply.error = as_text(as_object(error).get("message")) or as_text(error) or json.dumps(error)
+            reply.error_code = error_code(error)
+        elif blocked := text(merged(chunk, "promptFeedback"), "blockReason")[:80]:
+            reply.error, reply.error_code = f"the provider blocked the prompt, for the reason {blocked}", blocked
+
+    def _take_candidate(self, index: int, candidate: Json) -> None:
+        reply, parts = self.reply, objects(merged(candidate, "content"), "parts")
+        reason = str(candidate.get("finishReason") or "").upper().replace("FINISH_REASON_UNSPECIFIED", "")[:80]
+        self._reasons[index] = reason or self._reasons.get(index, "")
+        if any(part.get("text") for part in parts) or tool_calls(parts):
+            reply.usage = None  # Counts are running totals, so those that came before this are too low.
+        if index == 0:
+            reply.items += parts
+            reply.finish_reason = self._reasons[0]
+            if reason not in ("", "STOP", *CUT_OFF):  # Of some twenty reasons, every other is a filter or a failure.
+                detail = text(candidate, "finishMessage") and f": {text(candidate, 'finishMessage')}"
+                reply.error = f"the provider gave up on the reply, with the finish reason {reason}{detail}"
+                reply.error_code = reason
+
+    def _take_usage(self, usage: Json) -> None:
+        """Any count may be absent, and one that is zero usually is."""
+        counts = [token_count(usage.get(f"{name}TokenCount", 0)) for name in _COUNTS]
+        prompt, tool_use, said, thought, total = (count or 0 for count in counts)
+        read, reply = prompt + tool_use, self.reply
+        least = Usage(read, max(said + thought, total - read if read else 0))
+        if reply.least_usage is None or sum(least) >= sum(reply.least_usage):
+            reply.least_usage, reply.billing = least, {"usageMetadata": usage, "modelVersion": None}
+            reply.usage = least if all(least) and None not in counts and self._is_finished else None
+        if tier := text(usage, "serviceTier").lower():
+            reply.price_context = {"service_tier": tier}
+
+    @property
+    def _is_finished(self) -> bool:
+        return 0 in self._reasons and all(self._reasons.values())
+
+    def finish(self) -> Reply:
+        reply = self.reply
+        reply.text = "".join(text(part, "text") for part in reply.items if not part.get("thought"))
+        reply.reasoning = "".join(text(part, "text") for part in reply.items if part.get("thought"))
+        reply.tool_calls, reply.cut_off = tool_calls(reply.items), reply.finish_reason in CUT_OFF
+        if reply.error is None and not self._is_finished:
+            reply.error = self._unfinished
+        return reply
