@@ -26,8 +26,8 @@ class Threads:
         for reference in dialect.references(body):
             if reference.id in self._replies:
                 before, said = self._replies[reference.id]
-                system = [e for e in entries if e.role == "system"] or [e for e in before.entries if e.role == "system"]
-                entries = [*system, *(e for e in (*before.entries, said, *entries) if e.role != "system")]
+                (own, rest), (kept, earlier) = _split(entries), _split(before.entries)
+                entries = [*(own or kept), *earlier, said, *rest]
                 tools = tools or before.tools
         return Conversation(entries, tools)
 
@@ -37,3 +37,9 @@ class Threads:
         for known in (self._replies, self._items):
             while len(known) > self._most:
                 del known[next(iter(known))]
+
+
+def _split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The instructions, and the rest. A system message that comes later adds to them."""
+    count = next((index for index, entry in enumerate(entries) if entry.role != "system"), len(entries))
+    return entries[:count], entries[count:]

@@ -34,7 +34,8 @@ class Script(Table):
         """A player that gives the first reply that fits the request's last message."""
 
         def play(prompt: Prompt) -> Reply:
-            last = prompt.entries[-1] if prompt.entries else Entry("", "")
+            # Claude Code puts a system message after the user's.
+            last = next((entry for entry in reversed(prompt.entries) if entry.role != "system"), Entry("", ""))
             for rule in self.reply:
                 if rule.when in last.text and rule.role in (None, last.role):
                     return Reply(
