@@ -42,7 +42,9 @@ def token_count(value: Any) -> int | None:
 
 
 def arguments_text(arguments: Any) -> str:
-    return "" if arguments is None else arguments if isinstance(arguments, str) else json.dumps(arguments)
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    return json.dumps(arguments, ensure_ascii=False)
 
 
 def content_text(content: Any) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -21,7 +22,6 @@ from qualify.wire.anthropic.messages import MESSAGES
 from qualify.wire.shapes import rewritten
 from qualify.wire.threads import Threads
 from tests.support.gateway import through_gateway
-from tests.support.programs import program
 from tests.support.running import KEY, evidence, outcomes
 from tests.support.upstream import Raw, events
 from tests.wire.samples.anthropic import SAMPLES, asking, named
@@ -309,7 +309,7 @@ def test_entries_lose_nothing_that_the_model_is_shown():
     assert MESSAGES.entries({"system": [text("one"), text("two")], "messages": said}) == [
         Entry("system", "one\ntwo"),
         Entry("assistant", "Look it up."),
-        Entry("assistant", "Wait.", (ToolCall("toolu_1", "weather", json.dumps(USE["input"])),)),
+        Entry("assistant", "Wait.", (ToolCall("toolu_1", "weather", '{"city": "Tromsø"}'),)),
         Entry("tool", "link\nhit\ntitle\npage", answers="toolu_1"),
         Entry("tool", "4242", answers="toolu_2"),
         Entry("user", "title\npage"),
@@ -380,7 +380,7 @@ def test_built_in_residents_send_thinking_back_unchanged_with_one_message_of_res
 
 
 CREW = """
-import anthropic
+import anthropic, os
 
 def say(agent, system, *messages, **fields):
     client = anthropic.Anthropic(api_key=os.environ[f"QUALIFY_{agent}_KEY"])
@@ -398,7 +398,7 @@ print(say("SEEKER", "You seek.", request, {"role": "assistant", "content": asked
 
 
 def test_a_crew_on_the_sdk_hands_off():
-    report = qualify.handoff(command=program(CREW), api="anthropic", rehearse=True)
+    report = qualify.handoff(command=[sys.executable, "-c", CREW], api="anthropic", rehearse=True)
     assert (report.verdict, report.shape) == ("ok", "returned")
 
 
