@@ -59,6 +59,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         owner = _Owner(vars(given), list(args))
         early_config.add_cleanup(owner.close)
         early_config.pluginmanager.register(owner)
+    elif _OWNED in os.environ and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
+        from qualify.workloads.meter.session import label_keys
+
+        label_keys(worker)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -105,6 +109,9 @@ class _Owner:
     def pytest_configure(self) -> None:
         _warn_of_repeats(self._arguments)  # Any earlier, pytest would capture it.
 
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._session.note_test(getattr(report, "worker_id", ""), report.nodeid, report.start, report.stop)
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """A live session that reached no model, or that a limit cut short, is not green."""
         report = self._session.finish(
@@ -115,10 +122,13 @@ class _Owner:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         from qualify.base.text import count, dollars
+        from qualify.report.wording import aligned, spending_tables
 
         report = self._session.finish()
         spent = f"{dollars(report.budget.committed_usd)} of {dollars(report.budget.limit_usd)} committed"
         terminalreporter.section("qualify")
+        for listed in spending_tables(report, 20 if terminalreporter.verbosity < 1 else sys.maxsize):
+            terminalreporter.line("\n".join([*aligned(listed), ""]))
         terminalreporter.line(f"{report.headline}: {report.cause}", red=not report.ok)
         for note in report.notes:
             terminalreporter.line(f"Note: {note}")

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -58,3 +59,26 @@ def test_a_rehearsed_session_passes_and_one_that_reaches_no_model_does_not(sessi
     assert (result.returncode, "4 passed" in result.stdout, "OK (rehearsal)" in result.stdout) == (0, True, True)
     result = session("--qualify-rehearse", "-k", "marked")
     assert (result.returncode, "no model call completed" in result.stdout) == (1, True)
+
+
+SPENDERS = """
+import os, time, pytest, httpx
+CLIENT = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers={"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]})
+
+@pytest.mark.parametrize("n", range(5))
+def test_asks(n):
+    for _ in range(n):
+        CLIENT.post("/chat/completions", json={"model": f"m{n % 2}", "messages": []}).raise_for_status()
+"""
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_each_test_is_shown_with_its_own_calls_although_the_client_was_made_at_import(session, tmp_path, workers):
+    (tmp_path / "test_it.py").write_text(SPENDERS)
+    flags = ["--qualify-rehearse", "--qualify-price=1,1", "--qualify-allow-model=m?", "--qualify-directory=run"]
+    result = session(*flags, f"-n{workers}")
+    report = json.loads((tmp_path / "run/report.json").read_text())
+    found = {test["name"]: (test["calls"], test["models"][0]["model"]) for test in report["tests"]}
+    assert found == {f"test_it.py::test_asks[{n}]": (n, f"m{n % 2}") for n in range(1, 5)}
+    assert sum(test["committed_usd"] for test in report["tests"]) == pytest.approx(report["budget"]["committed_usd"])
+    assert re.search(r"test_asks\[4\] +4 .*m0", result.stdout) and re.search(r"\nm0 +openai +6 ", result.stdout)

@@ -14,8 +14,13 @@ from qualify.evidence import Evidence, Reader
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.transcript import Transcript
+from qualify.transcript.agents import Cast
 
 Scrub = Callable[[str], str]
+_ASSUMED = (
+    "the price of {} is assumed: its host is not listed, so it is the most that any provider charges "
+    "(--model-price sets it)"
+)
 
 
 class Rubric:
@@ -30,6 +35,10 @@ class Rubric:
 
     def blame(self, run: "Record") -> Blame:
         return Blame(run)
+
+    def cast(self, run: "Record") -> Cast | None:
+        """None where each agent has a key of its own, so that the gateway knows who called."""
+        return None
 
     def passed(self, run: "Record", graded: list[Graded]) -> str:
         return self.success
@@ -77,6 +86,14 @@ class Record(Evidence):
         return Transcript(self)
 
     @cached_property
+    def cast(self) -> Cast | None:
+        return self.rubric.cast(self)
+
+    def agent_of(self, event: ev.CallEvent) -> str:
+        agent = self.cast and self.cast.of(event.call)
+        return agent.name if agent else event.caller
+
+    @cached_property
     def blame(self) -> Finding:
         return self.rubric.blame(self).explain()
 
@@ -93,9 +110,9 @@ class Record(Evidence):
     @property
     def notes(self) -> list[str]:
         """What a reader should know, whatever the verdict."""
-        return list(
-            dict.fromkeys([*cap_notes(self), *(note for trial in self.all(ev.TrialEnded) for note in trial.notes)])
-        )
+        assumed = dict.fromkeys(self.scrub(call.model) for call in self.all(ev.CallAdmitted) if call.price_assumed)
+        notes = [*cap_notes(self), *(_ASSUMED.format(model) for model in assumed if not self.rehearsed)]
+        return list(dict.fromkeys([*notes, *(note for trial in self.all(ev.TrialEnded) for note in trial.notes)]))
 
     def scrub(self, text: str) -> str:
         """No text reaches a report without this."""

@@ -64,7 +64,10 @@ class Routes:
     def to(self, like: Route, dialect: Dialect, model: str) -> Route | None:
         """A route to another model, on the terms of one that there is. None if it has no price."""
         source, is_home = self.sources[dialect.wire.name], dialect.wire is like.wire
-        listing = None if model in self.prices else self.listing(model, dialect)
+        is_dearer = dialect.needs_a_price(like.extra_body if is_home else {}, like.allowed_fields)
+        listing = None if model in self.prices or is_dearer else self.listing(model, dialect)
+        if is_dearer and model not in self.prices and self.listing(model, dialect):
+            return None  # Neither its listed price nor the route's bounds what it costs on that tier.
         price = listing.worst if listing else self.prices.get(model, self.fallback_price)
         if price is None:
             return None

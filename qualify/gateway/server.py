@@ -43,6 +43,7 @@ class _Call:
     route: Route
     turn: str | None
     address: Address
+    label: str | None = None
     model: str | None = None  # As requested.
     request_digest: str = ""
     waited_s: float = 0
@@ -131,7 +132,7 @@ class Gateway:
             elif _is_probe(address, request):
                 raise HttpError(404, "not_found", "there is nothing here")
             else:
-                await self._call(caller, request.headers.get("x-qualify-turn") or label or None, address, request, send)
+                await self._call(caller, label[:64] or None, address, request, send)
         except HttpError as error:
             await error_response(error, address.wire.error_body(error), self._headers)(scope, receive, send)
 
@@ -161,10 +162,10 @@ class Gateway:
                 return Response(data, incoming.status, incoming.headers)
         raise HttpError(504, "timeout", "the upstream did not answer in time")
 
-    async def _call(self, caller: Caller, claimed: str | None, address: Address, request: Request, send: Send) -> None:
+    async def _call(self, caller: Caller, label: str | None, address: Address, request: Request, send: Send) -> None:
         self._calls += 1
-        turn = self.turn_of(caller.name, claimed)
-        call, dialect = _Call(self._calls, caller, caller.route, turn, address), address.dialect
+        turn = self.turn_of(caller.name, request.headers.get("x-qualify-turn") or label)
+        call, dialect = _Call(self._calls, caller, caller.route, turn, address, label), address.dialect
         try:
             if dialect is None:
                 what = one_line(f"{request.method} {request.scope['path']}", 80)
@@ -260,6 +261,7 @@ class Gateway:
             **call.identity,
             api=dialect.name,
             path=call.address.path,
+            label=call.label,
             provider=call.route.provider,
             model=call.route.model,
             aliases=list(call.route.aliases),

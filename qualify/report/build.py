@@ -13,6 +13,7 @@ from qualify.checks.verdict import decide
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
 from qualify.report.model import Call, CheckResult, EvidenceSummary, Ladder, Report, Spending
+from qualify.report.spending import by_agent, by_model
 from qualify.report.wording import REHEARSAL_SCOPE
 
 MOST_CITED = 50
@@ -49,6 +50,8 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
             deadline_s=start.deadline_s,
             unseen_ends=run.unseen_ends,
         ),
+        models=by_model(run),
+        agents=by_agent(run),
         calls=_calls(run, scrub),
         route={name: inert(start.route.get(name)) for name in ("provider", "base_url", "api", "model")},
         evidence=EvidenceSummary(events=len(run.events), digest=run.digest, sealed=run.sealed),
@@ -80,11 +83,20 @@ def _calls(run: Record, scrub: Scrub) -> list[Call]:
     scrub = lru_cache(256)(scrub)  # So that calls share what they repeat.
     listed = lru_cache(256)(lambda *texts: list(map(scrub, texts)))
     refused = [
-        _call(resident=e.caller, outcome="refused", error=scrub(e.error), call=e.call, turn=e.turn, events=[e.seq])
+        _call(
+            resident=e.caller,
+            agent=None if run.cast else e.caller,
+            model=e.model and scrub(e.model),
+            outcome="refused",
+            error=scrub(e.error),
+            call=e.call,
+            turn=e.turn,
+            events=[e.seq],
+        )
         for e in run.all(ev.CallRefused)
     ]
     return sorted(
-        [*(_attempt(attempt, scrub, listed) for attempt in run.attempts), *refused], key=lambda call: call.events
+        [*(_attempt(run, attempt, scrub, listed) for attempt in run.attempts), *refused], key=lambda call: call.events
     )
 
 
@@ -93,17 +105,20 @@ def _call(**fields: Any) -> Call:
     return Call.model_construct(_CALL_FIELDS, **fields)
 
 
-def _attempt(attempt: Attempt, scrub: Scrub, listed: Callable[..., list[str]]) -> Call:
+def _attempt(run: Record, attempt: Attempt, scrub: Scrub, listed: Callable[..., list[str]]) -> Call:
     admitted, end = attempt.admitted, attempt.ended
     error = end.error if end else "the run ended with no terminal event for this call"
     if end and end.outcome == "failed" and end.code and error and end.code not in error:
         error = f"{one_line(error, 250)} [{one_line(end.code, 40)}]"
     return _call(
         resident=admitted.caller,
+        agent=scrub(run.agent_of(admitted)),
+        model=scrub(admitted.model),
         outcome=end.outcome if end else "cancelled",
         error=None if error is None else scrub(one_line(error)),
         reported_model=scrub(end.reported_models[-1]) if end and end.reported_models else None,
         usage=end.usage if end else None,
+        tier=scrub(end.tier) if end and end.tier else None,
         call=admitted.call,
         turn=admitted.turn,
         provider=admitted.provider,

@@ -1,6 +1,7 @@
 """The report. `report.json` is this model, field for field; fields may be added, never renamed or removed."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -41,12 +42,43 @@ class Spending(Part):
     unseen_ends: int = 0  # Calls that were sent and whose end was never recorded. Each counts at its reservation.
 
 
+class ModelSpending(Part):
+    model: str
+    provider: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    committed_usd: float
+    price_assumed: bool
+
+
+class AgentSpending(Part):
+    name: str
+    inferred: bool  # No one declared it.
+    calls: int
+    committed_usd: float
+    models: list[str]
+    tools: list[str]  # Those that its model asked for.
+
+
+class TestSpending(Part):
+    name: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    committed_usd: float
+    models: list[ModelSpending]
+
+
 class Call(Part):
     resident: str
+    agent: str | None = None
+    model: str | None = None  # As requested.
     outcome: Literal["completed", "failed", "cancelled", "refused"]
     error: str | None
     reported_model: str | None = None
     usage: dict[str, int] | None = None
+    tier: str | None = None
     call: int
     turn: str | None
     provider: str | None = None
@@ -127,6 +159,9 @@ class Report(Part):
     steps: list[GateStep] | None = None
     trials: Trials | None = None
     budget: Spending
+    models: list[ModelSpending] = []
+    agents: list[AgentSpending] | None = None  # Where they share one key.
+    tests: list[TestSpending] | None = None
     calls: list[Call]
     route: dict[str, Any]
     evidence: EvidenceSummary
@@ -154,7 +189,11 @@ class Report(Part):
         return [step for step in self.steps or [] if f"step.{step.name}" not in planned]
 
     def check(self, check_id: str) -> CheckResult:
-        return {result.id: result for result in self.checks}[check_id]
+        return self._checks_by_id[check_id]
+
+    @cached_property
+    def _checks_by_id(self) -> dict[str, CheckResult]:
+        return {result.id: result for result in self.checks}
 
     def to_json(self) -> str:
         return "".join(self.json_parts())

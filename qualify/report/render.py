@@ -12,7 +12,7 @@ import jinja2
 from qualify.base.text import dollars, printable
 from qualify.base.version import __version__
 from qualify.report.model import Report
-from qualify.report.wording import LADDER, trial_lines, yes_no
+from qualify.report.wording import LADDER, spending_tables, trial_lines, yes_no
 
 
 def markdown_text(value: object) -> str:
@@ -45,7 +45,12 @@ def template(name: str) -> jinja2.Template:
     )
     with suppress(OSError, RuntimeError):
         environment.bytecode_cache = _CompiledTemplates(pattern=f"qualify-{__version__}-%s.cache")
-    environment.filters |= {"dollars": dollars, "yes_no": yes_no, "trial_lines": trial_lines}
+    environment.filters |= {
+        "dollars": dollars,
+        "yes_no": yes_no,
+        "trial_lines": trial_lines,
+        "spending_tables": spending_tables,
+    }
     environment.globals["LADDER"] = LADDER
     return environment.get_template(name)
 

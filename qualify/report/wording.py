@@ -1,9 +1,10 @@
 """Words that the formats of a report share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from qualify.base.text import count, dollars
-from qualify.report.model import Trials
+from qualify.report.model import ModelSpending, Report, TestSpending, Trials
 
 REHEARSAL_SCOPE = "This was a rehearsal with a scripted model: it says nothing about any real one."
 
@@ -29,3 +30,51 @@ def trial_lines(trials: Trials) -> Iterator[str]:
         yield f"cost: median {dollars(cost.p50)}, p90 {dollars(cost.p90)}, p99 {dollars(cost.p99)}"
     if trials.failed_calls:
         yield f"{count(trials.failed_calls, 'attempt')} did not complete"
+
+
+class Listed(NamedTuple):
+    """A small table, which each format draws in its own way."""
+
+    head: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left_out: int = 0
+
+
+def spending_tables(report: Report, most: int) -> Iterator[Listed]:
+    """Where the money went, by each thing that there is more than one of."""
+    tokens = ("calls", "tokens in", "tokens out", "committed")
+
+    def amounts(row: ModelSpending | TestSpending) -> list[str]:
+        return [*(f"{n:,}" for n in (row.calls, row.input_tokens, row.output_tokens)), dollars(row.committed_usd)]
+
+    def listed(head: Sequence[str], rows: list[list[str]]) -> Listed:
+        return Listed(head, rows[:most], max(0, len(rows) - most))
+
+    if len(report.models) > 1:
+        rows = [[row.model, row.provider, *amounts(row)] for row in report.models]
+        yield listed(("model", "provider", *tokens), rows)
+    if report.agents and (len(report.agents) > 1 or report.agents[0].tools or not report.agents[0].inferred):
+        agents = report.agents if len(report.agents) <= most else sorted(report.agents, key=lambda a: -a.committed_usd)
+        rows = [
+            [
+                agent.name + " (inferred)" * agent.inferred,
+                f"{agent.calls:,}",
+                dollars(agent.committed_usd),
+                ", ".join(agent.models),
+                ", ".join(agent.tools),
+            ]
+            for agent in agents
+        ]
+        yield listed(("agent", "calls", "committed", "models", "tools asked for"), rows)
+    if tests := sorted(report.tests or [], key=lambda test: -test.committed_usd):
+        rows = [[test.name, *amounts(test), ", ".join(row.model for row in test.models)] for test in tests]
+        yield listed(("test", *tokens, "models"), rows)
+
+
+def aligned(listed: Listed) -> Iterator[str]:
+    """For a terminal."""
+    rows = [listed.head, *listed.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    if listed.left_out:
+        yield f"and {listed.left_out:,} more, in report.json"

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from qualify.base.errors import UsageError
+from qualify.base.errors import EXIT_CODES, UsageError
 from qualify.base.files import write_private
 from qualify.checks import Record, Rubric
 from qualify.evidence.events.run import RunStopping
@@ -35,7 +35,10 @@ def publish(
     report = build_report(run, include_content=run.start.include_content, directory=directory)
     if stopping and stopping.reason == "disk":
         supervisor.warn(f"the evidence could not be written ({stopping.detail}), so no further call was sent")
-    _write(report, run, directory, supervisor)
+    if (problem := _write(report, run, directory, supervisor)) and report.ok:
+        # Whatever reads those files, such as a CI job, would otherwise find a green run with nothing to show.
+        lost = {"cause": f"it passed, but {problem}", "next_step": "Make room, then run: qualify report DIR"}
+        report = report.model_copy(update={"verdict": "unknown", "exit_code": EXIT_CODES["unknown"], **lost})
     return report, run
 
 
@@ -74,7 +77,8 @@ def reopen(
     return report, run
 
 
-def _write(report: Report, run: Record, directory: Path, supervisor: Supervisor) -> None:
+def _write(report: Report, run: Record, directory: Path, supervisor: Supervisor) -> str:
+    """Returns what went wrong."""
     try:
         write_private(directory / "report.md", render.markdown_parts(report))
         write_private(directory / "report.html", to_html(report, run))
@@ -82,3 +86,5 @@ def _write(report: Report, run: Record, directory: Path, supervisor: Supervisor)
         write_private(directory / "report.json", report.json_parts())  # Last: where it is, the others are too.
     except OSError as error:
         supervisor.warn(f"can't write the report files in {directory}: {error.strerror}")
+        return f"its report files could not be written ({error.strerror})"
+    return ""

@@ -8,6 +8,7 @@ from qualify.checks.rubric import read_record
 from qualify.checks.verdict import decide
 from qualify.evidence import FILE_NAME, Reader
 from qualify.evidence import events as ev
+from qualify.report.spending import model_totals
 
 TRIALS = "trials"
 
@@ -35,6 +36,7 @@ def trial_ended(run: Record, number: int) -> ev.TrialEnded:
         digest=run.digest,
         unseen_ends=run.unseen_ends,
         notes=run.notes,
+        models=model_totals(run.attempts),
     )
 
 

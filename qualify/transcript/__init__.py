@@ -11,7 +11,9 @@ from qualify.transcript.tools import ToolUse, tool_uses
 class Transcript:
     def __init__(self, run: Evidence) -> None:
         parts = Parts()
-        self.calls = [ModelCall(attempt.admitted, attempt.ended, _parts=parts) for attempt in run.attempts]
+        self.calls = parts.calls = [
+            ModelCall(attempt.admitted, attempt.ended, _parts=parts) for attempt in run.attempts
+        ]
         self._by_number = {call.admitted.call: call for call in self.calls}
 
     def of(self, *callers: str) -> list[ModelCall]:

@@ -1,13 +1,16 @@
 """One call: what a model was shown, and what it said."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from qualify.base import jsonio
+from qualify.base.jsonio import Json
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
-from qualify.wire import DIALECTS, ApiRequest, Entry, Reply, Tool
+from qualify.wire import DIALECTS, ApiRequest, Dialect, Entry, Reply, Tool
+from qualify.wire.threads import Conversation, Threads
 
 T = TypeVar("T")
 
@@ -23,6 +26,9 @@ class _Recent(Generic[T]):
     def __init__(self, most: int) -> None:
         self._most, self._parts = most, dict[int, T]()
 
+    def __contains__(self, call: int) -> bool:
+        return call in self._parts
+
     def get(self, call: int, read: Callable[[], T]) -> T:
         if call not in self._parts:
             if len(self._parts) >= self._most:
@@ -35,9 +41,27 @@ class Parts:
     """What the calls of one transcript remember."""
 
     def __init__(self) -> None:
-        self.messages = _Recent[list[Entry]](16)
+        self.calls: list[ModelCall] = []
+        self.requests = _Recent[Json](4)
+        self.sent = _Recent[Conversation](16)
+        self.continued = _Recent[Conversation](256)  # These share their entries.
         self.replies = _Recent[Reply](1024)
         self.streamed: dict[int, bool] = {}
+
+    @cached_property
+    def by_reply(self) -> dict[str, list["ModelCall"]]:
+        return self._index(lambda call: [call.ended.reply_id] if call.ended else [])
+
+    @cached_property
+    def by_item(self) -> dict[str, list["ModelCall"]]:
+        return self._index(lambda call: call.reply.stored)
+
+    def _index(self, ids: Callable[["ModelCall"], Iterable[str]]) -> dict[str, list["ModelCall"]]:
+        index: dict[str, list[ModelCall]] = {}
+        for call in self.calls:
+            for each in filter(None, ids(call)):
+                index.setdefault(each, []).append(call)
+        return index
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -51,18 +75,77 @@ class ModelCall(Attempt):
         return self.admitted.caller
 
     @property
+    def number(self) -> int:
+        return self.admitted.call
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.admitted.api]
+
+    @property
+    def request(self) -> Json:
+        return self._parts.requests.get(self.number, lambda: self.admitted.request)
+
+    @property
+    def sent(self) -> Conversation:
+        """What the request itself holds, without the stored history that it refers to."""
+        dialect = self.dialect
+        return self._parts.sent.get(
+            self.number, lambda: Conversation(dialect.entries(self.request), dialect.tools(self.request))
+        )
+
+    @property
     def messages(self) -> list[Entry]:
-        sent = self.admitted
-        return self._parts.messages.get(sent.call, lambda: DIALECTS[sent.api].entries(sent.request))
+        return self._conversation().entries
 
     @property
     def tools(self) -> list[Tool]:
-        return DIALECTS[self.admitted.api].tools(self.admitted.request)
+        return self._conversation().tools
 
     @property
     def shown(self) -> str:
-        """All the text in the request, wherever it stands."""
-        return jsonio.strings(self.admitted.request)
+        """All the text in the request, wherever it stands, and in the history that it continues."""
+        stored = self.messages if self.references else []
+        said = (text for entry in stored for text in (entry.text, *(made.arguments for made in entry.tool_calls)))
+        return "\n".join([jsonio.strings(self.request), *said])
+
+    @property
+    def references(self) -> list[str]:
+        return [reference.id for reference in self.dialect.references(self.request)]
+
+    @property
+    def continues(self) -> "ModelCall | None":
+        """The call whose stored reply this one goes on from."""
+        return next(filter(None, (self._latest(self._parts.by_reply, each) for each in self.references)), None)
+
+    def quoted(self, item: str) -> "ModelCall | None":
+        """The call whose reply had the stored item with that id."""
+        return self._latest(self._parts.by_item, item)
+
+    def _latest(self, index: dict[str, list["ModelCall"]], stored_id: str) -> "ModelCall | None":
+        return next(
+            (call for call in reversed(index.get(stored_id, [])) if call.admitted.seq < self.admitted.seq), None
+        )
+
+    def _conversation(self) -> Conversation:
+        known = self._parts.continued
+        if self.number not in known and not self.references:
+            return self.sent
+        chain = [self]  # A loop, since a chain may be thousands long.
+        while chain[-1].number not in known and (earlier := chain[-1].continues):
+            chain.append(earlier)
+        whole = Conversation([], [])
+        for call in reversed(chain):
+            whole = known.get(call.number, partial(call._after, whole))
+        return whole
+
+    def _after(self, before: Conversation) -> Conversation:
+        threads, earlier = Threads(), self.continues
+        for call in filter(None, map(self.quoted, self.references)):
+            threads.remember(Conversation([], []), call.reply)
+        if earlier:
+            threads.remember(before, earlier.reply)
+        return threads.expand(self.dialect, self.request)
 
     @property
     def reply(self) -> Reply:
@@ -72,9 +155,9 @@ class ModelCall(Attempt):
 
     @property
     def streamed(self) -> bool:
-        sent, known, dialect = self.admitted, self._parts.streamed, DIALECTS[self.admitted.api]
+        sent, known, dialect = self.admitted, self._parts.streamed, self.dialect
         if sent.call not in known:
-            known[sent.call] = dialect.is_streamed(ApiRequest(sent.path or dialect.path, sent.request))
+            known[sent.call] = dialect.is_streamed(ApiRequest(sent.path or dialect.path, self.request))
         return known[sent.call]
 
     def could_inform(self, later: "ModelCall") -> bool:

@@ -58,7 +58,7 @@ def test_a_violation_outlasts_a_reply_too_large_for_the_disk_and_a_resume(upstre
 
 def test_another_model_is_on_disk_before_its_stream_ends_and_the_unseen_end_is_counted(upstream):
     server = upstream(lambda seen: seen.trickle(b": wait\n\n", b'data: {"model": "other", "choices": []}\n\n'))
-    source = "import os, urllib.request as u; u.urlopen(u.Request(os.environ['OPENAI_BASE_URL'] + '/chat/completions', b'{\"model\": \"m\", \"stream\": true}', {'authorization': 'Bearer ' + os.environ['QUALIFY_SEEKER_KEY']})).read(9); os.kill(os.getppid(), 9)"
+    source = "import os, urllib.request as u; r = u.urlopen(u.Request(os.environ['OPENAI_BASE_URL'] + '/chat/completions', b'{\"model\": \"m\", \"stream\": true}', {'authorization': 'Bearer ' + os.environ['QUALIFY_SEEKER_KEY']})); r.read(9); os.kill(os.getppid(), 9)"
     arguments = [*flags(server, 3), "--concurrency", 1, "--model", "m"]
     assert qualify(*arguments, "--", sys.executable, "-c", source).returncode == -9
     report = json.loads(qualify(*arguments, "--resume", "--", sys.executable, "-c", source).stdout)

@@ -3,12 +3,14 @@
 import asyncio
 import tracemalloc
 from dataclasses import replace
+from random import Random
 
 import pytest
 
 from qualify.base.redaction import Redactor
 from qualify.evidence import FILE_NAME, Evidence, Journal, Reader
 from qualify.evidence import events as ev
+from qualify.evidence.shelf import Boxes
 from qualify.tools.export import export_runs
 from qualify.tools.stored import open_stored, regrade
 from qualify.wire import Reply, ToolCall
@@ -83,3 +85,17 @@ def test_reading_a_whole_conversation_does_not_hold_it_once_for_each_turn(tmp_pa
         scratchpad += f"Thought {turn}. " * 100
         history.call("command", scratchpad, reply=Reply(tool_calls=[ToolCall(f"c{turn}", "look", "{}")]))
     assert peak(read, stored(history, tmp_path / "run")) < 30 * len(scratchpad)
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_boxes_past_the_limit_go_to_a_file_unless_the_disk_is_full(monkeypatch, has_room):
+    monkeypatch.setattr("qualify.evidence.shelf.MOST_HELD_BYTES", 1000)
+    if not has_room:
+        monkeypatch.setattr("tempfile.tempdir", "/nowhere")
+    values, boxes = [Random(n).randbytes(40_000) for n in range(100)], Boxes()
+    tracemalloc.start()
+    for number, value in enumerate(values):
+        boxes.put(number, value, len(value))
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert (list(map(boxes.get, range(100))) == values, held < 10**6) == (True, has_room)

@@ -6,6 +6,8 @@ import math
 from pathlib import Path
 
 STORED = Path(__file__).parents[1] / "fixtures/format-1"
+# What the released grading got wrong, with the right verdict.
+CORRECTED = {"runs/handoff-cut-by-cap": "unknown"}  # It was qualify's own cap that cut the reply.
 
 
 def output(name):

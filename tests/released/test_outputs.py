@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.released.stored import assert_kept, output
+from tests.released.stored import CORRECTED, assert_kept, output, released_report
 from tests.support.running import qualify
 
 COMMANDS = json.loads(output("commands.json"))
@@ -34,4 +34,9 @@ def test_a_command_says_what_it_said(name, stored, monkeypatch):
     result = qualify(*arguments)
     assert result.returncode == COMMANDS[name]["exit_code"], result.stderr
     said = (stored / "exported").read_text() if "--out" in arguments else result.stdout
-    assert_kept(parsed(name, output(name)), parsed(name, said))
+    released, now = parsed(name, output(name)), parsed(name, said)
+    if name == "traces.json.gz":  # A corrected verdict is in its run's trace too.
+        ids = [released_report(run)["run_id"] for run in CORRECTED]
+        for [traces] in (released, now):
+            traces["resourceSpans"] = [t for t in traces["resourceSpans"] if not any(i in json.dumps(t) for i in ids)]
+    assert_kept(released, now)

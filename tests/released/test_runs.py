@@ -8,11 +8,9 @@ from contextlib import closing
 import pytest
 
 import qualify
-from tests.released.stored import STORED, assert_kept, released_report
+from tests.released.stored import CORRECTED, STORED, assert_kept, released_report
 
 RUNS = sorted(str(log.parent.relative_to(STORED)) for log in STORED.glob("runs/**/evidence.db"))
-# What the released grading got wrong, with the right verdict.
-CORRECTED = {"runs/handoff-cut-by-cap": "unknown"}  # It was qualify's own cap that cut the reply.
 MAPPINGS = {"route", "usage", "pass_k", "conditions", "content"}  # Every other part of a report has attributes.
 
 

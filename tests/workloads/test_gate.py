@@ -273,3 +273,10 @@ def test_steps_keep_the_files_order_where_their_needs_allow():
 def test_too_many_steps_are_refused():
     with pytest.raises(UsageError, match="the limit is 10,000"):
         load_gate(gate_file(*chain(10_001)))
+
+
+@pytest.mark.parametrize("mistake", ["model='other'", "key='PATH'"])
+def test_a_live_step_that_swallows_a_refusal_has_not_passed(upstream, mistake):
+    careless = shlex.join(program(f"ask()\ntry: ask({mistake})\nexcept OSError: pass"))
+    report = gate({"run": careless, "live": True}, {"run": ASK, "live": True}, live=True, base_url=upstream().url)
+    assert [(step.verdict, "refused" in step.reason) for step in report.steps] == [("unknown", True), ("ok", False)]

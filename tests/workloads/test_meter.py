@@ -110,3 +110,26 @@ def test_every_swallowed_refusal_is_listed_and_a_probe_is_not():
 def test_a_cap_that_the_gateway_lowered_is_said_on_the_terminal():
     result = qualify("meter", "--rehearse", "--price", "0,0", "--", *program("ask(max_tokens=8000)"))
     assert (result.returncode, "lowered an output cap of 8,000 to 2,000" in result.stdout) == (0, True)
+
+
+def test_a_pass_whose_report_files_cannot_be_written_is_not_ok():
+    report = meter("ask(); os.makedirs('run/junit.xml/in-the-way')", directory="run")
+    assert (report.verdict, report.exit_code, "report files could not" in report.cause) == ("unknown", 2, True)
+
+
+def test_agents_and_models_are_each_shown_with_what_they_spent():
+    source = """
+        for day in (1, 2):
+            ask(system=f"Today is 2026-01-0{day}. You are the triage agent.")
+        ask(system="You are the billing agent.", model="dear")
+    """
+    report = meter(source, allow_model=["de*"], model_price=["dear=100,100"])
+    assert [(a.name, a.inferred, a.calls, a.models) for a in report.agents] == [
+        ("triage", True, 2, ["gpt-6-luna"]),
+        ("billing", True, 1, ["dear"]),
+    ]
+    assert [(m.model, m.calls) for m in report.models] == [("dear", 1), ("gpt-6-luna", 2)]
+    assert [(c.agent, c.model) for c in report.calls][1:] == [("triage", "gpt-6-luna"), ("billing", "dear")]
+    dear, usage = report.models[0], report.calls[2].usage
+    assert (dear.input_tokens, dear.output_tokens) == (usage["input_tokens"], usage["output_tokens"])
+    assert dear.committed_usd == report.agents[1].committed_usd == pytest.approx(sum(usage.values()) / 1e4)

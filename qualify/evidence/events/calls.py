@@ -47,6 +47,7 @@ class CallAdmitted(CallEvent):
     waited_s: float = 0
     aliases: list[str] | None = None  # Format 1 has only those of the run's route, in its first event.
     price_assumed: bool = False
+    label: str | None = None  # What the client added to its key, such as a test worker's name. It is only a claim.
     path: str = ""  # Below the base URL. Format 1 has none: there it is the API's only one.
     request: Json = field(default_factory=dict)  # As the client sent it, before the rewrites.
 

@@ -36,6 +36,7 @@ class TrialEnded(Event):
     digest: str
     unseen_ends: int = 0
     notes: list[str] = field(default_factory=list)
+    models: list[Json] = field(default_factory=list)  # What each cost.
 
 
 @event

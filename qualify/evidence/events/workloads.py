@@ -17,6 +17,16 @@ class CrewPlanned(Event):
     stand_in: str = ""
 
 
+# A test session
+
+
+@event
+class TestsRan(Event):
+    kind = "tests_ran"
+    worker: str
+    spans: list[tuple[float, float, str]]  # Each test's start and end on the run's clock, and its id.
+
+
 # Benchmarks
 
 

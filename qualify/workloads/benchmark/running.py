@@ -146,7 +146,10 @@ async def _completions(run: Run, formation: Formation) -> Ask:
             if step not in models:
                 models[step] = await built_in_model(run, step)
             body = client.request(route.model, INSTRUCTIONS, [client.user_message(prompt)], [], {})
-            return (await models[step](body, trace_id)).text
+            reply = await models[step](body, trace_id)
+            if reply.cut_off:  # The cap is qualify's, so half an answer says nothing about the model.
+                raise CallError("the reply was cut off at the output cap", retryable=False)
+            return reply.text
 
         try:
             return trace_id, await formation(complete, question)

@@ -7,6 +7,7 @@ from qualify.base.jsonio import Json
 from qualify.base.text import one_line
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.blame import cut_short
+from qualify.checks.command import swallowed_refusals
 from qualify.checks.core import check
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
@@ -138,6 +139,8 @@ def _missing(run: Record, own: Record, step: Json, ended: ev.StepEnded) -> str:
         return "its output has no number that fits the pattern"
     if step["junit"] and not (ended.tests or {}).get("passed"):
         return f"it wrote no JUnit to {step['junit']}" if ended.tests is None else "every test in it was skipped"
+    if refused := swallowed_refusals(own):
+        return f"the gateway refused a call, so it did not run as it would in production: {refused[0].error}"
     live = run.start.mode == "live" and own.first(ev.CallEnded, outcome="completed", rehearsed=False)
     if step["live"] and not live:
         return "no live model call completed through the gate's gateway (a rehearsal does not count)"
@@ -151,6 +154,7 @@ def _own_calls(run: Record, exited: ev.ChildExited, timed_out: ev.StepTimedOut |
         replace(run.start, t=started.t, deadline_s=timeout_s),
         started,
         *run.all(ev.CallEvent, caller=exited.name),
+        *(each for each in run.all(ev.CallRefused, caller=ev.STRANGER) if started.seq < each.seq < exited.seq),
         replace(exited, name=COMMAND),
         *([ev.RunStopping(reason="deadline", seq=timed_out.seq, t=timed_out.t)] if timed_out else []),
     ]

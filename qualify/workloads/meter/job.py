@@ -36,6 +36,5 @@ def meter_job(command: Sequence[str]) -> Job:
         subject=command_subject(command),
         plan=plan_of(*MeterRubric.checks),
         work=work,
-        graded_on_content=False,
         inputs=inputs,
     )

@@ -1,0 +1,58 @@
+"""Calls, tokens and cost, for each model and for each agent."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from qualify.base.jsonio import Json
+from qualify.checks import Record
+from qualify.evidence import Attempt
+from qualify.evidence import events as ev
+from qualify.report.model import AgentSpending, ModelSpending
+from qualify.transcript.agents import Agent
+
+MOST_NAMED = 20
+_NAMED = ("model", "provider", "price_assumed")
+_SUMMED = ("calls", "input_tokens", "output_tokens", "committed_nanousd")
+
+
+def model_totals(attempts: Iterable[Attempt], *more: Json) -> list[Json]:
+    """In a form that can be stored, and added to."""
+    totals: dict[tuple[object, ...], Counter[str]] = {}
+    for attempt in attempts:
+        call, usage = attempt.admitted, (attempt.ended and attempt.ended.usage) or {}
+        sums = totals.setdefault((call.model, call.provider, call.price_assumed), Counter())
+        sums.update(usage, calls=1, committed_nanousd=attempt.committed_nanousd)
+    for row in more:
+        totals.setdefault(tuple(row[name] for name in _NAMED), Counter()).update({name: row[name] for name in _SUMMED})
+    return [
+        dict(zip(_NAMED, key, strict=True)) | {name: sums[name] for name in _SUMMED} for key, sums in totals.items()
+    ]
+
+
+def by_model(run: Record, totals: list[Json] | None = None) -> list[ModelSpending]:
+    """The dearest first."""
+    if totals is None:
+        totals = model_totals(run.attempts, *(row for trial in run.all(ev.TrialEnded) for row in trial.models))
+    return [
+        ModelSpending.model_validate(
+            row | {"model": run.scrub(row["model"]), "committed_usd": row["committed_nanousd"] / 1e9}
+        )
+        for row in sorted(totals, key=lambda row: -row["committed_nanousd"])
+    ]
+
+
+def by_agent(run: Record) -> list[AgentSpending] | None:
+    return [_of_agent(run, agent) for agent in run.cast.agents.values()] if run.cast else None
+
+
+def _of_agent(run: Record, agent: Agent) -> AgentSpending:
+    asked = (made.name for call in agent.calls if agent.tools for made in call.reply.tool_calls)
+    used = dict.fromkeys(name for name in asked if name in agent.tools)  # Any other name is the model's own words.
+    return AgentSpending(
+        name=run.scrub(agent.name),
+        inferred=agent.inferred,
+        calls=len(agent.calls),
+        committed_usd=sum(call.committed_nanousd for call in agent.calls) / 1e9,
+        models=list(map(run.scrub, dict.fromkeys(call.admitted.model for call in agent.calls)))[:MOST_NAMED],
+        tools=list(map(run.scrub, used))[:MOST_NAMED],
+    )

@@ -1,0 +1,89 @@
+"""Who made each call, where many agents share one key. It is read from requests, so it is evidence about prompts."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from qualify.transcript.calls import ModelCall
+from qualify.transcript.roles import role_of
+from qualify.wire import Entry
+
+_role_of = lru_cache(64)(role_of)
+
+
+@dataclass(eq=False)
+class Agent:
+    name: str
+    inferred: bool
+    might_be: tuple[str, ...] = ()  # Declared agents whose texts are all in its prompt.
+    calls: list[ModelCall] = field(default_factory=list)
+    tools: dict[str, None] = field(default_factory=dict)  # Those that it was offered, in order.
+
+
+def system_prompt(entries: Iterable[Entry]) -> str:
+    return "\n".join(entry.text for entry in entries if entry.role == "system")
+
+
+def plainly(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+class Declared:
+    """Agents that a user has named, each by a text in its system prompt. Letter case and spacing don't count."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = {name: plainly(text) for name, text in texts.items()}
+        self._longest_words = {name: max(text.split(), key=len) for name, text in self._texts.items()}
+        self.fitting = lru_cache(64)(self._fitting)
+
+    def _fitting(self, prompt: str) -> tuple[str, ...]:
+        """A text that is there only as part of another agent's does not count."""
+        folded = prompt.casefold() if self._texts else ""
+        likely = [name for name, word in self._longest_words.items() if word in folded]
+        plain = folded if all(self._texts[name] in folded for name in likely) else plainly(prompt)
+        found = {name: self._texts[name] for name in likely if self._texts[name] in plain}
+        return tuple(name for name, text in found.items() if not any(text in other != text for other in found.values()))
+
+
+class Cast:
+    """Declared agents first, then the others in the order of their first calls."""
+
+    def __init__(self, calls: Iterable[ModelCall], declared: Mapping[str, str] | None = None) -> None:
+        self.agents = {name: Agent(name, inferred=False) for name in declared or {}}
+        self._declared = Declared(declared or {})
+        self._by_call: dict[int, Agent] = {}
+        self._by_likeness: dict[object, Agent] = {}
+        self._last_numbers: dict[str, int] = {}
+        for call in calls:
+            agent = self._by_call[call.number] = self._identify(call)
+            agent.calls.append(call)
+            agent.tools |= dict.fromkeys(tool.name for tool in call.sent.tools)
+
+    def of(self, call_number: int) -> Agent | None:
+        return self._by_call.get(call_number)
+
+    def _identify(self, call: ModelCall) -> Agent:
+        entries, tools = call.sent
+        prompt, earlier = system_prompt(entries), call.continues
+        before = self.of(earlier.number) if earlier else None
+        if before and not prompt.strip():
+            return before
+        fitting = self._declared.fitting(prompt)
+        if len(fitting) == 1:
+            return self.agents[fitting[0]]
+        role = _role_of(prompt, next((entry.text for entry in entries if entry.role == "user"), "").strip())
+        offered = frozenset(tool.name for tool in tools)
+        if before and not tools and self._by_likeness.get((role.key, frozenset(before.tools), fitting, True)) is before:
+            return before
+        likeness = (role.key, offered, fitting, call.dialect.generates)
+        if likeness not in self._by_likeness:
+            name = self._unused(role.name or ("" if call.dialect.generates else "embeddings"))
+            self._by_likeness[likeness] = self.agents[name] = Agent(name, inferred=True, might_be=fitting)
+        return self._by_likeness[likeness]
+
+    def _unused(self, wanted: str) -> str:
+        name, stem = wanted, wanted or "agent"
+        while not name or name in self.agents or name in ("input", "output", "program", "plant"):
+            self._last_numbers[stem] = self._last_numbers.get(stem, int(bool(wanted))) + 1
+            name = f"{stem}-{self._last_numbers[stem]}"
+        return name

@@ -1,0 +1,69 @@
+"""What stays the same in an agent's system prompt when the date or the task in it changes."""
+
+import re
+from typing import NamedTuple
+
+_END_CHARS = 4000  # Of a longer prompt, only both ends are compared. Its middle is mostly documents.
+_WORDS = r"[A-Za-z][A-Za-z_-]{0,23}(?: [A-Za-z][A-Za-z_-]{0,23}){0,3}?"
+_KINDS = (
+    "agent|assistant|specialist|expert|bot|manager|supervisor|analyst|writer|researcher|reviewer|planner|critic|editor"
+    "|engineer|representative|worker|coordinator|orchestrator|router|translator|checker|desk|team|officer|clerk"
+)
+_GENERIC = (
+    r"an?|the|our|ai|helpful|friendly|useful|smart|polite|concise|virtual|intelligent|very|and|assistant|agent|bot"
+)
+# In the order of how surely each names the agent.
+_INTRODUCTIONS = [
+    re.compile(r"our (?:internal )?name is [\"'`]?(?P<name>[A-Za-z][\w-]{0,31})"),
+    re.compile(
+        rf"ou(?: are|'re) (?P<name>(?:{_WORDS} )??(?i:{_KINDS})\b|{_WORDS}(?=[.,:;!\n]|$))(?P<rest>[^.,:;!\n]{{0,80}})"
+    ),
+]
+_NOT_A_ROLE = re.compile(
+    rf"^(?!.*(?:{_KINDS})$)(?:\w+ing \w|\w+(?:ed|able)\b)"  # As in "helping Jane" and "required".
+    r"|\b(?:not|now|given|sure|done|to|with|for|of|in|on|at|by|from)\b"
+)
+_CALENDAR = (
+    "(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?"
+    "|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?|[ap]m"
+)
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_CHANGING = re.compile(rf"\b(?:{_UUID}|[^\W\d]*+\d\w*+|(?:{_CALENDAR})\b)")
+_TASK = re.compile(
+    r"(?<!your )\b(?:task|question|request|query|goal|topic|context|ticket|input|message|issue|problem|customer|user"
+    r"|asked|says?|said|wrote|history|memory|notes?)\b[\w' ]{0,20}:"
+)
+
+
+class Role(NamedTuple):
+    name: str  # A word or a few, or none if the prompt gives its agent no name.
+    key: str
+
+
+def role_of(prompt: str, task: str = "") -> Role:
+    """The prompt's introduction of its agent, if it has one. Otherwise its words, less those that tend to change."""
+    prompt = prompt.replace(task, " ") if len(task) > 8 and task != prompt else prompt
+    if len(prompt) > 2 * _END_CHARS:
+        prompt = f"{prompt[:_END_CHARS]}\n{prompt[-_END_CHARS:]}"
+    lowered = prompt.lower()
+    fixed = min((found.start() for found in _TASK.finditer(lowered) if found.start() > 15), default=len(prompt))
+    for text in (prompt[:fixed], prompt):
+        if role := _introduction(text):
+            return role
+    return Role("", _steady(lowered[:fixed]))
+
+
+def _introduction(prompt: str) -> Role | None:
+    for pattern in _INTRODUCTIONS:
+        for found in pattern.finditer(prompt):
+            words = [word for word in found["name"].lower().split() if not re.fullmatch(_GENERIC, word)]
+            rest = found.groupdict().get("rest", "").strip().lower()
+            if re.fullmatch(r"#?\d{1,2}", rest):  # As in "worker 2".
+                words, rest = [*(words or ["agent"]), rest.lstrip("#")], ""
+            if words and not _NOT_A_ROLE.search(" ".join(words)):
+                return Role("-".join(words)[:32], f"{' '.join(words)}|{_steady(rest)}")
+    return None
+
+
+def _steady(text: str) -> str:
+    return " ".join(re.findall(r"\w+", _CHANGING.sub("", text)))

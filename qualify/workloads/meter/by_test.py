@@ -1,0 +1,37 @@
+"""What each test of a session spent."""
+
+from bisect import bisect_right
+from collections import defaultdict
+
+from qualify.checks import Record
+from qualify.evidence import Attempt
+from qualify.evidence import events as ev
+from qualify.report.model import TestSpending
+from qualify.report.spending import by_model, model_totals
+
+OUTSIDE = "(outside any test)"
+_ROUNDING_S = 0.0005  # Of a call's wait.
+
+
+def spending_by_test(run: Record) -> list[TestSpending]:
+    """A call belongs to the test that its worker was running when it came, fixtures included."""
+    spans = {tests.worker: sorted(tests.spans) for tests in run.all(ev.TestsRan)}
+    attempts: dict[str, list[Attempt]] = defaultdict(list)
+    for attempt in run.attempts:
+        call = attempt.admitted
+        own, came_t = spans.get(call.label or "", []), call.t - call.waited_s
+        index = bisect_right(own, came_t + _ROUNDING_S, key=lambda span: span[0]) - 1
+        attempts[own[index][2] if index >= 0 and came_t <= own[index][1] + _ROUNDING_S else OUTSIDE].append(attempt)
+    return [_spending(run, test, made) for test, made in attempts.items()]
+
+
+def _spending(run: Record, test: str, attempts: list[Attempt]) -> TestSpending:
+    models = by_model(run, model_totals(attempts))
+    return TestSpending(
+        name=run.scrub(test),
+        calls=len(attempts),
+        input_tokens=sum(model.input_tokens for model in models),
+        output_tokens=sum(model.output_tokens for model in models),
+        committed_usd=sum(attempt.committed_nanousd for attempt in attempts) / 1e9,
+        models=models,
+    )
