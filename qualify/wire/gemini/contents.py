@@ -38,6 +38,12 @@ def tool_calls(parts: list[Json]) -> list[ToolCall]:
     ]
 
 
+def signatures(parts: list[Json]) -> list[str]:
+    """An id for each signature. A client may write the same bytes in either base64 alphabet."""
+    written = filter(None, (text(part, "thoughtSignature") for part in parts))
+    return [jsonio.digest(each.rstrip("=").replace("-", "+").replace("_", "/")) for each in written]
+
+
 def tools(body: Json) -> list[Tool]:
     return [
         Tool(text(f, "name"), text(f, "description"), schema(f, "parameters", "parametersJsonSchema"))

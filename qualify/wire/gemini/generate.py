@@ -6,9 +6,9 @@ from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
 from qualify.wire.gemini import bounds, contents
 from qualify.wire.gemini.common import GEMINI_WIRE, target
-from qualify.wire.gemini.fields import spellings
+from qualify.wire.gemini.fields import objects, spellings
 from qualify.wire.gemini.replies import CUT_OFF, Chunks
-from qualify.wire.roles import Bounded, Dialect, Stream, Terms
+from qualify.wire.roles import Bounded, Dialect, Reference, Stream, Terms
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool
 
 _PLAIN, _STREAMED = "generateContent", "streamGenerateContent"
@@ -40,6 +40,11 @@ class Gemini(Dialect):
             message = f"the gateway takes :{_STREAMED} only with ?alt=sse, and :{_PLAIN} only without"
             raise HttpError(400, "unsupported_api", message, "alt")
         return bounds.bound(request.body, self.model(request), terms)
+
+    def references(self, body: Json) -> list[Reference]:
+        """A signature brings its thoughts back as input, and need not be as long as they were."""
+        parts = [part for content in objects(body, "contents") for part in objects(content, "parts")]
+        return [Reference(name, "", "thoughtSignature") for name in contents.signatures(parts)]
 
     def needs_a_price(self, extra_body: Json, allowed_fields: Collection[str]) -> bool:
         tier = str(extra_body.get("serviceTier", "standard")).lower()

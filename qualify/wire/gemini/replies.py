@@ -5,11 +5,11 @@ import json
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_object, as_text
 from qualify.wire.gemini.common import error_code
-from qualify.wire.gemini.contents import tool_calls
+from qualify.wire.gemini.contents import signatures, tool_calls
 from qualify.wire.gemini.fields import merged, number, objects, text
 from qualify.wire.parts import token_count
 from qualify.wire.roles import Stream
-from qualify.wire.shapes import Reply, Usage
+from qualify.wire.shapes import Entry, Reply, Usage
 
 CUT_OFF = ("MAX_TOKENS", "CONTINUATION")
 _COUNTS = ("prompt", "toolUsePrompt", "candidates", "thoughts", "total")
@@ -64,7 +64,7 @@ class Chunks(Stream):
         read, reply = prompt + tool_use, self.reply
         least = Usage(read, max(said + thought, total - read if read else 0))
         if reply.least_usage is None or sum(least) >= sum(reply.least_usage):
-            reply.least_usage, reply.billing = least, {"usageMetadata": usage, "modelVersion": None}
+            reply.least_usage, reply.billing = least, {"usageMetadata": usage}
             reply.usage = least if all(least) and None not in counts and self._is_finished else None
         if tier := text(usage, "serviceTier").lower():
             reply.price_context = {"service_tier": tier}
@@ -78,6 +78,7 @@ class Chunks(Stream):
         reply.text = "".join(text(part, "text") for part in reply.items if not part.get("thought"))
         reply.reasoning = "".join(text(part, "text") for part in reply.items if part.get("thought"))
         reply.tool_calls, reply.cut_off = tool_calls(reply.items), reply.finish_reason in CUT_OFF
+        reply.stored = dict.fromkeys(signatures(reply.items), Entry("assistant", reply.reasoning))
         if reply.error is None and not self._is_finished:
             reply.error = self._unfinished
         return reply
