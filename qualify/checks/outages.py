@@ -11,7 +11,7 @@ _HINTS_BY_STATUS = {
     401: "Check the key, and that --api-key-env names the right variable.",
     402: "Check the account's credit, or the budget that this run shares.",
     403: "Check that the key may use this model.",
-    404: "Check --base-url (it usually ends in /v1), --api and --model.",
+    404: "Check --base-url (on OpenAI's wire it usually ends in /v1), --api and --model.",
     429: "Check the account's quota and rate limits, then run again.",
 }
 
