@@ -8,6 +8,7 @@ from qualify.checks.finding import Finding, fail, ok, unknown
 from qualify.checks.violations import overbilled, wrong_model
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
+from qualify.wire.shapes import ANY_MODEL
 
 DEADLINE_GRACE_S = 2
 
@@ -20,6 +21,8 @@ def upstream_named_only_the_routes_model(run: Evidence) -> Finding:
     replies = [end for end in run.all(ev.CallEnded) if end.reported_models or end.outcome == "completed"]
     if not replies:
         return unknown("no reply came, so no model was named")
+    if any(ANY_MODEL in (attempt.admitted.aliases or ()) for attempt in run.attempts):
+        return ok("no reply named another model, though a deployment without --model-alias may be any", *replies)
     named = any(end.reported_models for end in replies)
     return ok("every reply named the route's model" if named else "no reply named another model, or any", *replies)
 

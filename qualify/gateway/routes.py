@@ -11,6 +11,7 @@ from qualify.gateway.prices import Listing, find_listing, no_price
 from qualify.gateway.route import Route
 from qualify.upstreams.protocol import Upstream
 from qualify.wire import Dialect, Wire
+from qualify.wire.shapes import ANY_MODEL
 
 
 class Source(NamedTuple):
@@ -59,18 +60,23 @@ class Routes:
             raise HttpError(400, "wrong_model", message, "model")
         if route := self.to(own, dialect, model):
             return route
-        raise HttpError(400, "no_price", f"{no_price(model)}; give --model-price {name}=IN,OUT", "model")
+        way_out = f"give --model-price {name}=IN,OUT"
+        if dialect.wire.names_are_arbitrary:
+            way_out = f"it names a deployment, so say which model that is with --model-alias {name}=MODEL, or {way_out}"
+        raise HttpError(400, "no_price", f"{no_price(model)}; {way_out}", "model")
 
     def to(self, like: Route, dialect: Dialect, model: str) -> Route | None:
         """A route to another model, on the terms of one that there is. None if it has no price."""
         source, is_home = self.sources[dialect.wire.name], dialect.wire is like.wire
-        is_dearer = dialect.needs_a_price(like.extra_body if is_home else {}, like.allowed_fields)
-        listing = None if model in self.prices or is_dearer else self.listing(model, dialect)
-        if is_dearer and model not in self.prices and self.listing(model, dialect):
+        is_deployment = dialect.wire.names_are_arbitrary
+        names = (model, *(self.aliases_of(model, or_any=True) if is_deployment else ()))
+        listing = None if model in self.prices else self._dearest(names, dialect)
+        if listing and dialect.needs_a_price(like.extra_body if is_home else {}, like.allowed_fields):
             return None  # Neither its listed price nor the route's bounds what it costs on that tier.
         price = listing.worst if listing else self.prices.get(model, self.fallback_price)
         if price is None:
             return None
+        aliases = self.aliases_of(model, or_any=listing is None or is_deployment)
         return replace(
             like,
             upstream=source.upstream,
@@ -79,9 +85,14 @@ class Routes:
             model=model,
             price=price,
             listing=listing,
-            aliases=self.aliases_of(model, or_any=listing is None or dialect.wire.names_are_arbitrary),
+            aliases=aliases or ((ANY_MODEL,) if is_deployment and not listing else ()),
             extra_body=like.extra_body if is_home else {},
         )
+
+    def _dearest(self, names: Sequence[str], dialect: Dialect) -> Listing | None:
+        """Any of these models may answer."""
+        found = [listing for name in names if (listing := self.listing(name, dialect))]
+        return replace(found[0], offers=tuple(offer for each in found for offer in each.offers)) if found else None
 
     def listing(self, model: str, dialect: Dialect) -> Listing | None:
         key = (model, dialect.name)

@@ -318,7 +318,7 @@ class Gateway:
         self._purse.resolve(hold, charged)
         headers = relay.received_headers
         # A key that came in pieces would stay in the bytes, so then only what was said is kept, and redacted.
-        is_clean = self._redactor.text(reply.said) == reply.said
+        is_kept = self._redactor.text(reply.said) == reply.said and len(relay.received) <= relay.dialect.most_kept_bytes
         self._journal.append(
             CallEnded(
                 **call.identity,
@@ -336,8 +336,8 @@ class Gateway:
                 tier=one_line(" ".join(reply.price_context.values()), 40) or None,
                 streamed=relay.stream is not None,
                 headers={name: headers[name] for name in _KEPT_HEADERS if name in headers},
-                body=bytes(relay.received) if is_clean else None,
-                reply={} if is_clean else reply.content(),
+                body=bytes(relay.received) if is_kept else None,
+                reply={} if is_kept else reply.content(),
             )
         )
         if reply.error is not None:  # A failure does not wait to share a commit.

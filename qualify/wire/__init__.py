@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from qualify.wire.anthropic.client import MessagesClient
 from qualify.wire.anthropic.messages import MESSAGES
 from qualify.wire.anthropic.mock import MessagesMock
+from qualify.wire.azure import AZURE_DIALECTS, AZURE_MOCKS
 from qualify.wire.gemini.client import GeminiClient
 from qualify.wire.gemini.generate import GEMINI
 from qualify.wire.gemini.mock import GeminiMock
@@ -14,18 +15,21 @@ from qualify.wire.openai.chat import CHAT
 from qualify.wire.openai.chat_client import ChatClient
 from qualify.wire.openai.chat_mock import ChatMock
 from qualify.wire.openai.common import OPENAI
+from qualify.wire.openai.embeddings import EMBEDDINGS
+from qualify.wire.openai.embeddings_mock import EmbeddingsMock
 from qualify.wire.openai.responses import RESPONSES
 from qualify.wire.openai.responses_client import ResponsesClient
 from qualify.wire.openai.responses_mock import ResponsesMock
 from qualify.wire.roles import Client, Dialect, ImposedCap, Mock, Terms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall, Usage
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES, GEMINI)}
+_MOCKS = (ChatMock(), ResponsesMock(), EmbeddingsMock(), MessagesMock(), GeminiMock(), *AZURE_MOCKS)
+MOCKS: dict[str, Mock] = {mock.dialect.name: mock for mock in _MOCKS}
+DIALECTS: dict[str, Dialect] = {
+    dialect.name: dialect for dialect in (CHAT, RESPONSES, EMBEDDINGS, MESSAGES, GEMINI, *AZURE_DIALECTS)
+}
 CLIENTS: dict[str, Client] = {
     client.dialect.name: client for client in (ChatClient(), ResponsesClient(), MessagesClient(), GeminiClient())
-}
-MOCKS: dict[str, Mock] = {
-    mock.dialect.name: mock for mock in (ChatMock(), ResponsesMock(), MessagesMock(), GeminiMock())
 }
 WIRES: list[Wire] = list(dict.fromkeys(dialect.wire for dialect in DIALECTS.values()))
 

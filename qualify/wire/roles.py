@@ -4,6 +4,7 @@ A `Dialect` is all that the gateway and the transcript need. A `Client` lets bui
 lets the scripted model answer in it. Dialects that share an address, a key and an error shape make up a `Wire`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -153,6 +154,8 @@ class Dialect(ABC):
     generates = True  # If not, it has no output to cap or to price.
     usage_flavor = "default"  # genai-prices' name for this API, among the vendor's.
     most_reply_bytes = 16 * 2**20  # A plain reply, or one event of a stream.
+    most_kept_bytes = math.inf  # Of a longer reply, the evidence has only what was said.
+    stores_setup = True  # A request that continues a stored reply takes over its instructions and tools.
 
     def serves(self, path: str) -> bool:
         return path == self.path
@@ -292,6 +295,10 @@ class Mock(ABC):
 
     @abstractmethod
     def write(self, reply: Reply) -> Json: ...
+
+    def write_for(self, reply: Reply, request: Json) -> Json:
+        """Where the request decides the reply's shape."""
+        return self.write(reply)
 
     @abstractmethod
     def write_stream(self, reply: Reply, request: Json) -> Iterator[bytes]:

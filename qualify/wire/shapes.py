@@ -9,6 +9,7 @@ from typing import NamedTuple
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_object, as_text
 
+ANY_MODEL = "(any)"  # The alias of a deployment that has a price, and of which no model is claimed.
 _THINKING = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)|\A(?:(?!<think).)*?</think(?:ing)?>", re.S | re.I)
 _SNAPSHOT = r"[-@](\d{4}-\d{2}-\d{2}|20\d{6}|(0[1-9]|1[0-2])[0-3]\d)"
 
@@ -48,6 +49,12 @@ class Entry(NamedTuple):
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
     answers: str = ""  # The id of the tool call that this is the result of.
+
+
+class Fleeting(Entry):
+    """Instructions for one request, which the provider does not store with its reply. They come first."""
+
+    __slots__ = ()
 
 
 @dataclass
@@ -115,8 +122,10 @@ def decoded(arguments: str) -> str:
 
 
 def names_model(reported: str, model: str, aliases: Collection[str] = ()) -> bool:
-    """Whether a name is the model's own, a dated snapshot of it, or a declared alias."""
-    return reported == model or reported in aliases or bool(re.fullmatch(re.escape(model) + _SNAPSHOT, reported))
+    """Whether a name is the model's own, a declared alias, or a dated snapshot of either."""
+    if reported == model or ANY_MODEL in aliases:
+        return True
+    return any(re.fullmatch(f"{re.escape(name)}({_SNAPSHOT})?", reported) for name in (model, *aliases))
 
 
 def rewritten(request: Json, rewrites: list[Json]) -> Json:

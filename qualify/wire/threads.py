@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.wire.roles import Dialect
-from qualify.wire.shapes import Entry, Reply, Tool
+from qualify.wire.shapes import Entry, Fleeting, Reply, Tool
 
 
 class Conversation(NamedTuple):
@@ -20,12 +20,17 @@ class Threads:
         self._items: dict[str, Entry] = {}
 
     def expand(self, dialect: Dialect, body: Json) -> Conversation:
-        """A request that continues another keeps its instructions and tools, unless it brings its own."""
+        """A request that continues another keeps its instructions and tools, if its API does and it brings none."""
         entries, tools = dialect.entries(body), dialect.tools(body)
         entries = [self._items.get(entry.answers, entry) if entry.role == "stored" else entry for entry in entries]
         for reference in dialect.references(body):
-            if reference.id in self._replies:
-                before, said = self._replies[reference.id]
+            if reference.id not in self._replies:
+                continue
+            before, said = self._replies[reference.id]
+            if not dialect.stores_setup:
+                (own, rest), (_, earlier) = _split_fleeting(entries), _split_fleeting(before.entries)
+                entries = [*own, *earlier, said, *rest]
+            else:
                 (own, rest), (kept, earlier) = _split(entries), _split(before.entries)
                 entries = [*(own or kept), *earlier, said, *rest]
                 tools = tools or before.tools
@@ -42,4 +47,9 @@ class Threads:
 def _split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """The instructions, and the rest. A system message that comes later adds to them."""
     count = next((index for index, entry in enumerate(entries) if entry.role != "system"), len(entries))
+    return entries[:count], entries[count:]
+
+
+def _split_fleeting(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    count = int(bool(entries) and isinstance(entries[0], Fleeting))
     return entries[:count], entries[count:]

@@ -73,7 +73,7 @@ class Seen:
         reply.tool_calls = [c._replace(id=f"call_{self.number}_{n}") for n, c in enumerate(reply.tool_calls)]
         if self.streamed:
             return events(*self.mock.write_stream(reply, self.body))
-        return Raw(self.mock.write(reply) | changes)
+        return Raw(self.mock.write_for(reply, self.body) | changes)
 
     def trickle(self, filler=b" ", first=b""):
         """Sends something for ever, so that no read timeout fires."""

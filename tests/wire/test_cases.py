@@ -170,7 +170,8 @@ def test_a_bill_above_the_reservation_is_recorded_in_full_and_stops_further_call
 
 @every_form
 def test_another_model_stops_further_calls_and_an_empty_name_does_not(form):
-    report, responses = form.run([form.good(model=""), form.good(model="other"), None])
+    replies = [form.good(model=""), form.good(model="other"), None]
+    report, responses = form.run(replies, model_alias=[f"{form.sample.model}=mine"])
     assert ([each.status_code for each in responses], verdicts(report)["upstream.route"]) == ([200, 200, 402], "fail")
 
 

@@ -46,7 +46,7 @@ class ScriptedUpstream:
         reply = replace(self.reply(mock, asked), created_at=int(request.sent_at))
         headers = {wire.request_id_header: f"req-{reply.id}"}
         if not dialect.is_streamed(asked):
-            return _json(mock.write(reply), headers)
+            return _json(mock.write_for(reply, asked.body), headers)
         headers["content-type"] = "text/event-stream; charset=utf-8"
         return Incoming(200, headers, _in_turn(mock.write_stream(reply, asked.body)))
 
@@ -54,7 +54,7 @@ class ScriptedUpstream:
         """Every reply and tool call gets a new id: some frameworks merge messages that share one."""
         dialect, body = mock.dialect, request.body
         asked = self._threads.expand(dialect, body)
-        reply = self._player(Prompt(*asked, mock.output_schema(body)))
+        reply = self._player(Prompt(*asked, mock.output_schema(body))) if dialect.generates else Reply()
         number = next(self._numbers)
         read, written = len(mock.prompt_text(body)) // 4 + 1, len(reply.said) // 4 + 1
         reply = replace(

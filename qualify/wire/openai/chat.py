@@ -1,11 +1,13 @@
 """Chat Completions."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import ClassVar
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
+from qualify.wire.openai.common import OpenAiDialect, note_error, note_filtered, note_tier, note_usage
+from qualify.wire.openai.images import unbounded_parts
 from qualify.wire.parts import arguments_text, content_text, is_abort, off_list, returnable
 from qualify.wire.roles import Stream, Terms, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, names_model
@@ -16,6 +18,7 @@ _FIELDS = """
     temperature top_p top_k min_p seed stop frequency_penalty presence_penalty logit_bias logprobs top_logprobs
     user safety_identifier metadata store prompt_cache_key prompt_cache_retention prompt_cache_options moderation
 """
+MOST_CHOICES = 128
 _MEDIA = ("audio", "images", "videos", "audios")
 _PLAIN_MESSAGE = ("role", "content", "refusal", "annotations", "tool_calls", "function_call", "tool_call_id", *_MEDIA)
 _PLAIN_CALL = ("id", "type", "index", "function", "custom")
@@ -42,29 +45,34 @@ class Chat(OpenAiDialect):
         options = {**as_object(body.get("stream_options")), "include_usage": True}
         return {"stream_options": options} if body.get("stream") else {}
 
+    def contents(self, body: Json) -> Iterator[object]:
+        return (as_object(message).get("content") for message in as_list(body.get("messages")))
+
     def unbounded(self, body: Json) -> Iterator[UnboundedCost]:
-        if body.get("n") not in (None, 1):
+        if (n := body.get("n")) not in (None, 1) and not (type(n) is int and 1 < n <= MOST_CHOICES):
             yield UnboundedCost("n")
         if body.get("modalities") not in (None, ["text"]):
             yield UnboundedCost("modalities")
         yield from off_list(body.get("tools"), "tools", ("function", "custom"))
         for index, message in enumerate(map(as_object, as_list(body.get("messages")))):
-            yield from off_list(message.get("content"), f"messages[{index}].content", ("text", "refusal"))
+            yield from unbounded_parts(message.get("content"), f"messages[{index}].content", ("text", "refusal"))
             yield from (UnboundedCost(name, f"messages[{index}].{name}") for name in _MEDIA if message.get(name))
 
     def read_body(self, body: Json) -> Reply:
         reply = Reply()
-        choice = _note(reply, body)
-        message = choice.get("message")
-        if isinstance(message, dict) and (reply.finish_reason or _text(message) or _raw_calls(message)):
-            reply.text, reply.reasoning, reply.tool_calls = _text(message), _reasoning(message), _tool_calls(message)
-            reply.items = _state(message)
+        given = _note(reply, body)
+        messages, choices = [choice.get("message") for choice in given], [_Choice() for _ in given]
+        for choice, raw, message in zip(choices, given, messages, strict=True):
+            choice.take(raw, as_object(message), is_whole=True)
+        _gather(reply, choices, self)
+        if given and isinstance(messages[0], dict) and all(c.finish_reason or not c.is_empty for c in choices):
+            reply.items = _state(messages[0])
         elif reply.error is None:
             reply.error = "the reply has no message"
         return reply
 
     def stream(self) -> Stream:
-        return _ChatStream()
+        return _ChatStream(self)
 
     def entries(self, body: Json) -> list[Entry]:
         entries = []
@@ -85,13 +93,51 @@ class Chat(OpenAiDialect):
         ]
 
 
-class _ChatStream(Stream):
+class _Choice:
+    """One of a reply's choices, from a whole message or from its deltas."""
+
     def __init__(self) -> None:
-        super().__init__()
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
-        self._calls: list[tuple[str, str, list[str]]] = []
+        self.text: list[str] = []
+        self.reasoning: list[str] = []
+        self.calls: list[tuple[str, str, list[str]]] = []
+        self.finish_reason = ""
         self._by_index: dict[int, int] = {}
+
+    def take(self, choice: Json, message: Json, *, is_whole: bool) -> None:
+        self.finish_reason = as_text(choice.get("finish_reason")) or self.finish_reason
+        self.text.append(_text(message))
+        self.reasoning.append(_reasoning(message))
+        if is_whole:
+            self.calls += [(call.id, call.name, [call.arguments]) for call in _tool_calls(message)]
+        else:
+            for part in _raw_calls(message):
+                self._add(part)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (any(self.text) or self.calls)
+
+    def _add(self, part: Json) -> None:
+        """Without an index, or with one index for all, only a new id or a name marks a new call."""
+        call, index = _tool_call(part), part.get("index")
+        indexed = type(index) is int
+        position = self._by_index.get(part["index"], -1) if indexed else len(self.calls) - 1
+        known = self.calls[position][0] if position >= 0 else ""
+        if position < 0 or (call.name and ((call.id and call.id != known) or not (call.id or indexed))):
+            position = len(self.calls)
+            self.calls.append((call.id, call.name, []))
+            if indexed:
+                self._by_index[part["index"]] = position
+        call_id, name, arguments = self.calls[position]
+        arguments.append(call.arguments)
+        self.calls[position] = (call_id or call.id, name or call.name, arguments)
+
+
+class _ChatStream(Stream):
+    def __init__(self, dialect: Chat) -> None:
+        super().__init__()
+        self._dialect = dialect
+        self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
 
     def feed(self, data: str) -> bool:
         if data.lstrip().startswith("[DONE]"):
@@ -102,54 +148,49 @@ class _ChatStream(Stream):
         except ValueError as error:
             self.reply.error = f"a chunk of the stream can't be read as JSON ({error})"
             return False
-        delta = as_object(_note(self.reply, chunk).get("delta"))
-        self._text.append(_text(delta))
-        self._reasoning.append(_reasoning(delta))
-        for part in _raw_calls(delta):
-            self._add(part)
+        for place, choice in enumerate(_note(self.reply, chunk)):
+            index = choice["index"] if type(choice.get("index")) is int else place
+            self._choices[index].take(choice, as_object(choice.get("delta")), is_whole=False)
         return bool(chunk.get("usage")) and not chunk.get("choices") and not chunk.get("error")
 
-    def _add(self, part: Json) -> None:
-        """Without an index, or with one index for all, only a new id or a name marks a new call."""
-        call, index = _tool_call(part), part.get("index")
-        indexed = type(index) is int
-        position = self._by_index.get(part["index"], -1) if indexed else len(self._calls) - 1
-        known = self._calls[position][0] if position >= 0 else ""
-        if position < 0 or (call.name and ((call.id and call.id != known) or not (call.id or indexed))):
-            position = len(self._calls)
-            self._calls.append((call.id, call.name, []))
-            if indexed:
-                self._by_index[part["index"]] = position
-        call_id, name, arguments = self._calls[position]
-        arguments.append(call.arguments)
-        self._calls[position] = (call_id or call.id, name or call.name, arguments)
-
     def finish(self) -> Reply:
-        reply = self.reply
-        reply.text, reply.reasoning = "".join(self._text), "".join(self._reasoning)
-        reply.tool_calls = [ToolCall(call_id, name, "".join(parts)) for call_id, name, parts in self._calls]
-        if not reply.finish_reason and reply.error is None:
+        reply, choices = self.reply, [choice for _, choice in sorted(self._choices.items())]
+        _gather(reply, choices, self._dialect)
+        if reply.error is None and not (reply.finish_reason and all(c.finish_reason or c.is_empty for c in choices)):
             reply.error = "the stream ended with no finish reason"
         return reply
 
 
-def _note(reply: Reply, body: Json) -> Json:
-    """Take what a whole reply and a chunk have in common, and return the first choice."""
+def _note(reply: Reply, body: Json) -> list[Json]:
+    """Take what a whole reply and a chunk have in common, and return the choices."""
     reply.note_identity(body.get("id"), body.get("model"))
     note_tier(reply, body)
-    choice = as_object(next(iter(as_list(body.get("choices"))), None))
-    holders = (body, choice, body.get("x_groq"), choice.get("delta"), choice.get("message"))
+    choices = list(map(as_object, as_list(body.get("choices"))))
+    first = choices[0] if choices else {}
+    holders = (body, first, body.get("x_groq"), first.get("delta"), first.get("message"))
     note_usage(reply, *(as_object(holder).get("usage") for holder in holders))
-    reply.finish_reason = as_text(choice.get("finish_reason")) or reply.finish_reason
-    reply.cut_off = reply.finish_reason in Chat.cut_off_reasons
-    if error := body.get("error") or choice.get("error"):
+    if error := next(filter(None, (each.get("error") for each in (body, *choices))), None):
         note_error(reply, error)
     elif body.get("object") == "error":
         note_error(reply, body)
-    for reason in (reply.finish_reason, as_text(choice.get("native_finish_reason"))):
-        if is_abort(reason) and reply.error is None:
-            reply.error = f"the provider gave up on the reply, with the finish reason {reason[:80]}"
-    return choice
+    for choice in choices:
+        reply.finish_reason = as_text(choice.get("finish_reason")) or reply.finish_reason
+        for reason in (reply.finish_reason, as_text(choice.get("native_finish_reason"))):
+            if is_abort(reason) and reply.error is None:
+                reply.error = f"the provider gave up on the reply, with the finish reason {reason[:80]}"
+    return choices
+
+
+def _gather(reply: Reply, choices: list[_Choice], dialect: Chat) -> None:
+    """The client may use any choice, so the reply holds what all of them said."""
+    reply.text = "\n".join(filter(None, ("".join(choice.text) for choice in choices)))
+    reply.reasoning = "\n".join(filter(None, ("".join(choice.reasoning) for choice in choices)))
+    reply.tool_calls = [ToolCall(id_, name, "".join(parts)) for choice in choices for id_, name, parts in choice.calls]
+    reasons = [choice.finish_reason for choice in choices]
+    reply.finish_reason = next((why for why in reasons if why in dialect.cut_off_reasons), reply.finish_reason)
+    reply.cut_off = reply.finish_reason in dialect.cut_off_reasons
+    if dialect.filtering_fails and "content_filter" in reasons:
+        note_filtered(reply)
 
 
 def _state(message: Json) -> list[Json]:

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_list, as_object, as_text
+from qualify.wire.openai.images import image_tokens
 from qualify.wire.openai.models import can_stop_reasoning, needs_responses, reasons
 from qualify.wire.parts import lowest_cap, screen, token_count
 from qualify.wire.roles import Bounded, Client, Dialect, Terms, UnboundedCost, Wire
@@ -36,15 +37,14 @@ class OpenAiWire(Wire):
     url_variable = "OPENAI_BASE_URL"
     default_model = "gpt-6-luna"
     listed_as = "openai"
-    key_variables = ("OPENAI_API_KEY",)
-    secret_variables = ("OPENAI_ADMIN_KEY",)
-    diverting_variables = (
+    key_variables: tuple[str, ...] = ("OPENAI_API_KEY",)
+    secret_variables: tuple[str, ...] = ("OPENAI_ADMIN_KEY",)
+    diverting_variables: tuple[str, ...] = (
         "OPENAI_API_BASE",
         "OPENAI_API_TYPE",
         "OPENAI_PROXY",
         "OPENAI_CUSTOM_HEADERS",
         "OPENAI_WEBSOCKET_BASE_URL",
-        "AZURE_OPENAI_*",
     )
     forwarded_headers = frozenset(
         {"openai-organization", "openai-project", "x-client-request-id", "http-referer", "x-title"}
@@ -88,9 +88,11 @@ OPENAI = OpenAiWire()
 class OpenAiDialect(Dialect):
     """An API that generates text."""
 
-    wire = OPENAI
+    wire: Wire = OPENAI
     no_reasoning: ClassVar[Json]
     tools_need_no_reasoning = False
+    sets_tier = True
+    filtering_fails = False  # Whether a reply that a content filter stopped is a failed call.
 
     def model(self, request: ApiRequest) -> object:
         return request.body.get("model")
@@ -105,16 +107,17 @@ class OpenAiDialect(Dialect):
         cap = lowest_cap(terms.max_output_tokens, map(body.get, self.cap_fields))
         cap_field = terms.cap_field if terms.cap_field in self.cap_fields else self.cap_fields[0]
         wanted = self.defaults(body, terms) | self.asking_for_usage(body) | self._suited(body, terms)
-        if terms.own_host and body.get("service_tier") in (None, "auto"):
+        if self.sets_tier and terms.own_host and body.get("service_tier") in (None, "auto"):
             wanted["service_tier"] = "default"  # "auto" follows the project's settings, which may double the price.
         wanted |= terms.extra_body | {name: cap if name == cap_field else None for name in self.cap_fields}
+        sent, model = body | wanted, "" if self.wire.names_are_arbitrary else terms.model
         return Bounded(
             changes=wanted,
             parts=len(self.entries(body)) + len(as_list(body.get("tools"))) + len(as_list(body.get("functions"))),
             output_tokens=cap * (body["n"] if type(body.get("n")) is int and body["n"] > 1 else 1),
             hide_usage=not as_object(body.get("stream_options")).get("include_usage"),
-            hidden_tokens=self.hidden_tokens(body | wanted),
-            input_factor=2 if _caches_for_long(body | wanted) else 1,
+            hidden_tokens=self.hidden_tokens(sent) + sum(image_tokens(parts, model) for parts in self.contents(sent)),
+            input_factor=2 if _caches_for_long(sent) else 1,
         )
 
     def _suited(self, body: Json, terms: Terms) -> Json:
@@ -130,6 +133,10 @@ class OpenAiDialect(Dialect):
 
     def hidden_tokens(self, body: Json) -> int:
         return 0
+
+    @abstractmethod
+    def contents(self, body: Json) -> Iterator[object]:
+        """Every list of parts that may hold an image."""
 
     @abstractmethod
     def unbounded(self, body: Json) -> Iterator[UnboundedCost]:
@@ -211,6 +218,11 @@ def note_error(reply: Reply, error: Any) -> None:
     code = details.get("code") or details.get("type")
     reply.error = as_text(details.get("message")) or as_text(error) or json.dumps(error)
     reply.error_code = None if code is None else str(code)
+
+
+def note_filtered(reply: Reply) -> None:
+    if reply.error is None:
+        reply.error, reply.error_code = "a content filter stopped the reply", "content_filter"
 
 
 def note_tier(reply: Reply, body: Json) -> None:

@@ -5,16 +5,17 @@ from typing import ClassVar
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
-from qualify.wire.parts import arguments_text, content_text, off_list, returnable
-from qualify.wire.roles import Stream, UnboundedCost
-from qualify.wire.shapes import Entry, Reply, Tool, ToolCall
+from qualify.wire.openai.common import OpenAiDialect, note_error, note_filtered, note_tier, note_usage
+from qualify.wire.openai.images import unbounded_parts, without_images
+from qualify.wire.parts import arguments_text, content_text, returnable
+from qualify.wire.roles import Reference, Stream, UnboundedCost
+from qualify.wire.shapes import Entry, Fleeting, Reply, Tool, ToolCall
 
 _FIELDS = """
     model input instructions stream stream_options max_output_tokens service_tier background include truncation
     tools tool_choice parallel_tool_calls max_tool_calls text reasoning temperature top_p top_logprobs
     user safety_identifier metadata store prompt_cache_key prompt_cache_retention prompt_cache_options moderation
-    access_programs background_options image storage_routing
+    access_programs background_options image storage_routing previous_response_id
 """
 # The provider describes these to the model, and the client runs them.
 _LOCAL_TOOLS = ("apply_patch", "local_shell", "shell", "computer", "computer_use_preview", "tool_search")
@@ -37,6 +38,7 @@ class Responses(OpenAiDialect):
     fields = frozenset(_FIELDS.split())
     fixed_fields = frozenset({"model", "input", "stream", *cap_fields})
     cut_off_reasons = ("incomplete",)
+    stores_setup = False
     no_reasoning: ClassVar[Json] = {"reasoning": {"effort": "none"}}
 
     def unbounded(self, body: Json) -> Iterator[UnboundedCost]:
@@ -45,16 +47,29 @@ class Responses(OpenAiDialect):
         if as_object(body.get("reasoning")).get("mode") not in (None, "standard"):
             yield UnboundedCost("reasoning.mode")
         yield from (UnboundedCost(kind, f"{at}.type={kind}") for at, tool in _declared(body) if (kind := _hosted(tool)))
-        for name in ("instructions", "input"):
-            for index, item in enumerate(map(as_object, as_list(body.get(name)))):
-                yield from _unbounded_item(item, f"{name}[{index}]")
+        for where, item in _items(body):
+            yield from _unbounded_item(item, where)
+
+    def references(self, body: Json) -> list[Reference]:
+        previous = body.get(field := "previous_response_id")
+        found = [Reference(as_text(previous), field, field)] if previous else []
+        for where, item in _items(body):
+            if _kind(item) == "item_reference":
+                found.append(Reference(as_text(item.get("id")), "item_reference", f"{where}, an item_reference,"))
+            elif is_stored_reasoning(item):
+                what = f"{where}, a reasoning item without encrypted_content,"
+                found.append(Reference(as_text(item["id"]), "stored_reasoning", what))
+        return found
+
+    def contents(self, body: Json) -> Iterator[object]:
+        return (item.get(name) for _, item in _items(body) for name in ("content", "output"))
 
     def hidden_tokens(self, body: Json) -> int:
         return _LOCAL_TOOL_TOKENS * sum(tool.get("type") in _LOCAL_TOOLS for _, tool in _declared(body))
 
     def read_body(self, body: Json) -> Reply:
         reply = Reply()
-        _note(reply, body)
+        _note(reply, body, self)
         if isinstance(body.get("output"), list):
             _take_output(reply, body["output"])
         elif reply.error is None:
@@ -62,20 +77,13 @@ class Responses(OpenAiDialect):
         return reply
 
     def stream(self) -> Stream:
-        return _ResponsesStream()
+        return _ResponsesStream(self)
 
     def entries(self, body: Json) -> list[Entry]:
         instructions, given = as_text(body.get("instructions")), body.get("input")
-        entries = [Entry("system", instructions)] if instructions else []
-        for item in map(as_object, [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)):
-            role = as_text(item.get("role")) or "assistant"
-            if item.get("type") in _CALLS:
-                entries.append(Entry("assistant", "", (_tool_call(item),)))
-            elif item.get("type") in _RESULTS:
-                entries.append(Entry("tool", _result_text(item), answers=as_text(item.get("call_id"))))
-            else:
-                entries.append(Entry("system" if role == "developer" else role, content_text(item.get("content"))))
-        return entries
+        entries: list[Entry] = [Fleeting("system", instructions)] if instructions else []
+        items = [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
+        return entries + [_entry(as_object(item)) for item in items]
 
     def tools(self, body: Json) -> list[Tool]:
         return [
@@ -92,8 +100,9 @@ class Responses(OpenAiDialect):
 class _ResponsesStream(Stream):
     """The last event should repeat the whole output. Where it doesn't, finished items or else deltas stand in."""
 
-    def __init__(self) -> None:
+    def __init__(self, dialect: Responses) -> None:
         super().__init__()
+        self._dialect = dialect
         self._items: list[object] = []
         self._deltas: list[str] = []
         self._ended = False
@@ -112,7 +121,8 @@ class _ResponsesStream(Stream):
         if kind in _ENDS:
             said = kind.removeprefix("response.")  # Either the event or its response may hold the bad news.
             status = response.get("status") if said == "completed" else said
-            _note(self.reply, {**response, "status": status, "usage": response.get("usage") or event.get("usage")})
+            usage = response.get("usage") or event.get("usage")
+            _note(self.reply, {**response, "status": status, "usage": usage}, self._dialect)
             self._items = as_list(response.get("output")) or self._items
             self.done = self._ended = True
         elif kind == "error" or event.get("error"):
@@ -131,6 +141,30 @@ class _ResponsesStream(Stream):
         return self.reply
 
 
+def _items(body: Json) -> Iterator[tuple[str, Json]]:
+    for name in ("instructions", "input"):
+        for index, item in enumerate(as_list(body.get(name))):
+            yield f"{name}[{index}]", as_object(item)
+
+
+def _kind(item: Json) -> str:
+    return str(item.get("type") or ("message" if "role" in item else "item_reference"))
+
+
+def _entry(item: Json) -> Entry:
+    """Of an item of the input or of the output."""
+    kind, role = _kind(item), as_text(item.get("role")) or "assistant"
+    if kind in _CALLS:
+        return Entry("assistant", "", (_tool_call(item),))
+    if kind in _RESULTS:
+        output = item.get("output")
+        return Entry("tool", content_text(output) or without_images(output), answers=as_text(item.get("call_id")))
+    text = content_text(item.get("summary")) + content_text(item.get("content"))
+    if kind == "item_reference" or is_stored_reasoning(item):
+        return Entry("stored", text, answers=as_text(item.get("id")))
+    return Entry("system" if role == "developer" else role, text)
+
+
 def _declared(body: Json) -> Iterator[tuple[str, Json]]:
     """Every tool with its place: the request's, those that an input item adds, and those inside a namespace."""
 
@@ -141,9 +175,8 @@ def _declared(body: Json) -> Iterator[tuple[str, Json]]:
             yield from within(tool, f"{where}tools[{index}].")
 
     yield from within(body, "")
-    for name in ("instructions", "input"):
-        for index, item in enumerate(as_list(body.get(name))):
-            yield from within(item, f"{name}[{index}].")
+    for where, item in _items(body):
+        yield from within(item, f"{where}.")
 
 
 def _hosted(tool: Json) -> str:
@@ -167,22 +200,15 @@ def is_stored_reasoning(item: Json) -> bool:
     )
 
 
-def _result_text(item: Json) -> str:
-    output = item.get("output")
-    return content_text(output) or jsonio.strings(output)
-
-
 def _unbounded_item(item: Json, where: str) -> Iterator[UnboundedCost]:
-    kind = str(item.get("type") or ("message" if "role" in item else "item_reference"))
-    if kind not in ("message", "reasoning", "additional_tools", *_CALLS, *_RESULTS):
+    kind = _kind(item)
+    if kind not in ("message", "item_reference", "reasoning", "additional_tools", *_CALLS, *_RESULTS):
         yield UnboundedCost(kind, f"{where}.type={kind}")
-    if is_stored_reasoning(item):
-        yield UnboundedCost("stored_reasoning", f"{where}, a reasoning item without encrypted_content,")
     for name in ("content",) if kind == "shell_call_output" else ("content", "output"):  # A shell's parts have no type.
-        yield from off_list(item.get(name), f"{where}.{name}", _TEXT_PARTS)
+        yield from unbounded_parts(item.get(name), f"{where}.{name}", _TEXT_PARTS)
 
 
-def _note(reply: Reply, response: Json) -> None:
+def _note(reply: Reply, response: Json, dialect: Responses) -> None:
     """An `incomplete` response was served and is billed, if it ran into the output cap or a content filter."""
     reply.note_identity(response.get("id"), response.get("model"))
     note_tier(reply, response)
@@ -198,6 +224,8 @@ def _note(reply: Reply, response: Json) -> None:
         reply.error = f"the response's status is {reply.finish_reason}"
     elif why not in (*_CAP_REASONS, "content_filter"):
         reply.error = f"the provider gave up on the response, with the reason {why[:80]}"
+    elif why == "content_filter" and dialect.filtering_fails:
+        note_filtered(reply)
 
 
 def _take_output(reply: Reply, output: list[object]) -> None:
@@ -207,6 +235,8 @@ def _take_output(reply: Reply, output: list[object]) -> None:
     reply.reasoning = "".join(content_text(item.get(name)) for item in thoughts for name in ("summary", "content"))
     reply.tool_calls = [_tool_call(item) for item in items if item.get("type") in _CALLS]
     reply.items = [returnable(item) for item in items if item.get("type") in ("reasoning", "message", *_CALLS)]
+    said = ((as_text(item.get("id")), _entry({**item, "id": None})) for item in reply.items)
+    reply.stored = {item_id: entry for item_id, entry in said if item_id}
 
 
 def _tool_call(item: Json) -> ToolCall:

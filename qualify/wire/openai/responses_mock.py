@@ -3,25 +3,28 @@
 import itertools
 from collections.abc import Iterator
 
-from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_object
+from qualify.wire.openai.images import without_images
 from qualify.wire.openai.responses import RESPONSES
 from qualify.wire.openai.responses_client import responses_tool_call
 from qualify.wire.parts import pieces
-from qualify.wire.roles import Mock
-from qualify.wire.shapes import Reply
+from qualify.wire.roles import Dialect, Mock
+from qualify.wire.shapes import Entry, Reply
 from qualify.wire.sse import sse_event
 
 
 class ResponsesMock(Mock):
-    dialect = RESPONSES
+    dialect: Dialect = RESPONSES
 
     def prompt_text(self, body: Json) -> str:
-        return jsonio.strings(body.get("input"))
+        return without_images(body.get("input"))
 
     def output_schema(self, body: Json) -> Json | None:
         wanted = as_object(as_object(body.get("text")).get("format"))
         return as_object(wanted.get("schema")) if wanted.get("type") in ("json_schema", "json_object") else None
+
+    def stored(self, reply: Reply) -> dict[str, Entry]:
+        return self.dialect.read_body(self.write(reply)).stored
 
     def write(self, reply: Reply) -> Json:
         output = [

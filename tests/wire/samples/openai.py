@@ -28,6 +28,8 @@ class ChatSample(OpenAiSample):
     api = "chat"
     unbounded = (
         *((asking("messages", {"type": kind}), kind) for kind in ("input_audio", "file")),
+        (asking("messages", {"type": "image_url", "image_url": {"url": "data:application/pdf;base64,"}}), "image_url"),
+        ({"n": "2"}, "n"),
         *(({name: "x"}, name) for name in ("fallbacks", "models", "prediction", "web_search_options")),
         ({"service_tier": "priority"}, "service_tier"),
         ({"tools": [{"type": "web_search"}]}, "web_search"),
@@ -111,4 +113,21 @@ class ResponsesSample(OpenAiSample):
         self._loosen(body["output"][0], "call_id")
 
 
-SAMPLES = [ChatSample(), ResponsesSample()]
+class EmbeddingsSample(OpenAiSample):
+    api = "embeddings"
+    model = "text-embedding-3-small"
+    streams = False
+    unbounded = (({"input": ["Hello?", {"image": "https://example.com/a.png"}]}, "media_input"),)
+
+    def request(self, model, stream, cap):
+        return {"model": model, "input": "Hello?", "encoding_format": "float"}
+
+    def usage(self, read, written, total):
+        return {"prompt_tokens": read, "total_tokens": read}
+
+    def reply(self, model, usage):
+        data = [{"object": "embedding", "index": 0, "embedding": [0.0023064255, -0.009327292]}]
+        return {"object": "list", "data": data, "model": model, "usage": usage}
+
+
+SAMPLES = [ChatSample(), ResponsesSample(), EmbeddingsSample()]

@@ -1,0 +1,140 @@
+"""Azure OpenAI: OpenAI's bodies under other paths, with a deployment's name in place of the model's."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from urllib.parse import parse_qs
+
+from qualify.base.jsonio import Json
+from qualify.wire.openai.chat import Chat
+from qualify.wire.openai.chat_mock import ChatMock
+from qualify.wire.openai.common import OPENAI, OpenAiDialect, OpenAiWire
+from qualify.wire.openai.embeddings import Embeddings
+from qualify.wire.openai.embeddings_mock import EmbeddingsMock
+from qualify.wire.openai.responses import Responses
+from qualify.wire.openai.responses_mock import ResponsesMock
+from qualify.wire.roles import Bounded, Dialect, Terms, Wire
+from qualify.wire.shapes import ApiRequest
+
+_PATH = re.compile(r"/openai(?:/v1|/deployments/(?P<deployment>\w[\w.-]*))?(?P<rest>/.*)", re.ASCII)
+_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+_NEWER_FIELDS_SINCE = "2024-09"  # The api-version that brought max_completion_tokens and stream_options.
+
+
+def _split(path: str) -> tuple[str | None, str]:
+    """The deployment that a path names, and the path as OpenAI has it."""
+    found = _PATH.fullmatch(path)
+    return (found["deployment"], found["rest"]) if found else (None, "")
+
+
+class AzureWire(OpenAiWire):
+    name = listed_as = "azure"
+    title = "Azure OpenAI"
+    prefix = "/azure"
+    default_url = ""
+    url_variable = "AZURE_OPENAI_ENDPOINT"
+    key_variables = ("AZURE_OPENAI_API_KEY",)
+    secret_variables = ("AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_KEY")
+    names_are_arbitrary = True
+    forwarded_query = frozenset({"api-version"})
+    # Not all of AZURE_OPENAI_*: programs keep their deployment's name and their api-version there.
+    diverting_variables = (
+        *(f"AZURE_OPENAI_*{word}*" for word in ("KEY", "TOKEN", "SECRET", "ENDPOINT", "BASE", "UR[LI]", "INSTANCE")),
+        "AZURE_API_BASE",
+    )
+    forwarded_headers = frozenset({"x-ms-client-request-id"})
+
+    def below(self, full_path: str, headers: Mapping[str, str]) -> str | None:
+        """Azure's JavaScript client takes OPENAI_BASE_URL over its own variable, and is known by its key's header."""
+        if "api-key" in headers and "authorization" not in headers and (path := OPENAI.below(full_path, headers)):
+            return f"/openai{path}"
+        return super().below(full_path, headers)
+
+    def listed_url(self, base_url: str) -> tuple[str, Decimal]:
+        return base_url, Decimal(1)
+
+    def is_own_host(self, host: str) -> bool:
+        return not host or host.endswith(_HOSTS)  # A rehearsal has no host.
+
+    def client_key(self, headers: Mapping[str, str], query: Mapping[str, str]) -> str:
+        return headers.get("api-key", "").strip() or super().client_key(headers, query)
+
+    def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
+        return {"api-key": key}
+
+    def is_free(self, method: str, path: str) -> bool:
+        return super().is_free(method, _split(path)[1])
+
+    def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
+        return super().free_reply(_split(path)[1], models, body)
+
+    def api_for(self, model: str, base_url: str) -> str:
+        return f"azure-{super().api_for(model, base_url)}"
+
+    def client_variables(self, origin: str, key: str) -> dict[str, str]:
+        """Given both vendors' keys, the `openai` module's own client refuses to choose. So choose as it would have."""
+        is_only = os.environ.get(self.url_variable) and not os.environ.get(OPENAI.key_variables[0])
+        kind = os.environ.get("OPENAI_API_TYPE") or ("azure" if is_only else "openai")
+        return super().client_variables(origin, key) | {"OPENAI_API_TYPE": kind}
+
+
+AZURE = AzureWire()
+
+
+class _Deployed(Dialect):
+    wire: Wire = AZURE
+    has_dated_path = True
+
+    def serves(self, path: str) -> bool:
+        deployment, rest = _split(path)
+        return rest == _split(self.path)[1] and (self.has_dated_path or not deployment)
+
+    def model(self, request: ApiRequest) -> object:
+        """Where the path names a deployment, that one answers, whatever the body says."""
+        return _split(request.path)[0] or request.body.get("model")
+
+
+class _Generating(_Deployed, OpenAiDialect):
+    sets_tier = False  # A deployment has its own, and dated versions refuse a field that they don't know.
+    filtering_fails = True
+
+
+class AzureChat(_Generating, Chat):
+    name = "azure-chat"
+    path = "/openai/v1/chat/completions"
+    fields = Chat.fields | {"user_security_context"}
+
+    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+        version = parse_qs(request.query).get("api-version", [""])[0]
+        if not "2" < version < _NEWER_FIELDS_SINCE:
+            return super().bound(request, terms)
+        bounded = super().bound(request, terms._replace(cap_field="max_tokens"))
+        return bounded._replace(changes={name: to for name, to in bounded.changes.items() if name != "stream_options"})
+
+
+class AzureResponses(_Generating, Responses):
+    name = "azure-responses"
+    path = "/openai/v1/responses"
+    has_dated_path = False
+
+
+class AzureEmbeddings(_Deployed, Embeddings):
+    name = "azure-embeddings"
+    path = "/openai/v1/embeddings"
+
+
+class AzureChatMock(ChatMock):
+    dialect = AzureChat()
+
+
+class AzureResponsesMock(ResponsesMock):
+    dialect = AzureResponses()
+
+
+class AzureEmbeddingsMock(EmbeddingsMock):
+    dialect = AzureEmbeddings()
+
+
+AZURE_MOCKS = (AzureChatMock(), AzureResponsesMock(), AzureEmbeddingsMock())
+AZURE_DIALECTS = tuple(mock.dialect for mock in AZURE_MOCKS)
