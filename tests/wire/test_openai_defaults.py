@@ -1,7 +1,6 @@
 """What frameworks send by default on OpenAI's wire: stored history, images, several choices and long-lived caches."""
 
 import json
-from decimal import Decimal
 
 import pytest
 
@@ -166,13 +165,14 @@ def test_reasoning_that_is_sent_back_is_among_the_entries():
 
 
 def test_a_twelve_hour_cache_write_in_a_tools_result_settles_at_twice_the_listed_input_rate(upstream):
-    from genai_prices import Usage, calc_price
+    usages = [{"input_tokens": 1000, "input_tokens_details": {"cache_write_tokens": 1000}}, {"input_tokens": 2000}]
+    part = {"type": "input_text", "text": "x" * 2000, "prompt_cache_breakpoint": {"mode": "explicit", "ttl": "12h"}}
 
-    usage = {"input_tokens": 1000, "output_tokens": 10, "input_tokens_details": {"cache_write_tokens": 1000}}
-    part = {"type": "input_text", "text": "x" * 1000, "prompt_cache_breakpoint": {"mode": "explicit", "ttl": "12h"}}
-    result = {"type": "function_call_output", "call_id": "a", "output": [part]}
-    server = upstream(lambda seen: seen.play(usage=usage))
-    report, _ = through_gateway(server, lambda client: client.post("responses", input=[result]), price=None)
-    doubled = calc_price(Usage(input_tokens=2000, output_tokens=10), MODEL, provider_id="openai").total_price
-    assert report.verdict == "ok"
-    assert Decimal(str(report.budget.committed_usd)) >= doubled
+    async def scene(client):
+        await client.post("responses", input=[{"type": "function_call_output", "call_id": "a", "output": [part]}])
+        await client.post("responses", input=part["text"])
+
+    server = upstream(lambda seen: seen.play(usage=usages[seen.number - 1] | {"output_tokens": 10}))
+    report, _ = through_gateway(server, scene, price=None)
+    cached, twice_as_long = report.calls
+    assert (report.verdict, cached.committed_usd) == ("ok", twice_as_long.committed_usd)

@@ -31,7 +31,7 @@ SWALLOW = "\ntry: ask()\nexcept OSError: pass"
         ("ask(); sys.exit(2)", {}, "fail", "exited with code 2"),
         ("ask()" + SWALLOW, {"max_attempts": 1}, "fail", "cap of 1"),
         ("ask()", {"budget_usd": 0}, "unknown", "admitted no call"),
-        ("ask(n=2)", {}, "unknown", "n is refused"),
+        ("ask(prediction={})", {}, "unknown", "prediction is refused"),
     ],
 )
 def test_the_verdict_follows_the_command_and_its_calls(source, options, verdict, cause):
