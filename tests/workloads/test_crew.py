@@ -79,7 +79,7 @@ def test_a_cheating_program_fails_naming_the_broken_link(source, cause):
         ("seeker(key='QUALIFY_HOLDER_KEY'); print(holder())", "QUALIFY_SEEKER_KEY"),
         ("ask()", "QUALIFY_SEEKER_KEY"),
         ("post(os.environ['OPENAI_BASE_URL'] + '/messages', os.environ['QUALIFY_SEEKER_KEY'], {})", "Chat Completions"),
-        ("seeker(); holder(n=3)", "--allow-field"),
+        ("seeker(); holder(prediction={})", "--allow-field"),
     ],
 )
 def test_a_crew_that_cannot_be_measured_is_unknown_with_a_hint(source, hint):
