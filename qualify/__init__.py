@@ -5,10 +5,19 @@ from qualify.base.version import __version__
 
 TYPE_CHECKING = False  # Importing typing would delay the moment from which the command handles signals.
 if TYPE_CHECKING:
-    from qualify.api import handoff, handoff_async, load_report
+    from qualify.api import handoff, handoff_async, load_report, scenario, scenario_async
     from qualify.report.model import Report
 
-__all__ = ["Report", "UsageError", "__version__", "handoff", "handoff_async", "load_report"]
+__all__ = [
+    "Report",
+    "UsageError",
+    "__version__",
+    "handoff",
+    "handoff_async",
+    "load_report",
+    "scenario",
+    "scenario_async",
+]
 
 if not TYPE_CHECKING:
 

@@ -11,27 +11,37 @@ from typing import Any, ParamSpec, TypeVar, cast
 from pydantic import TypeAdapter, ValidationError
 
 from qualify.base.errors import UsageError
-from qualify.campaign.planning import Campaign, run_trials
+from qualify.campaign.planning import Campaign, run_planned, run_trials
 from qualify.report.model import Report
 from qualify.run.options import Options
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff, plan_handoff, run_handoff
+from qualify.workloads.scenario.job import plan_scenario
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
-class HandoffArguments(Options):
+class TrialArguments(Options):
+    trials: int | None = None
+    concurrency: int | None = None
+    min_pass_rate: float | None = None
+    resume: bool = False
+
+
+@dataclass(frozen=True)
+class ScenarioArguments(TrialArguments):
+    file: str | Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class HandoffArguments(TrialArguments):
     world: str | Path | None = None
     command: Sequence[str | Path] = ()
     agents: Mapping[str, str | None] | None = None  # Each name's own model, or None for the route's.
     negative_control: bool = False
     rehearse_tools: Sequence[str] = ()
-    trials: int | None = None
-    concurrency: int = Campaign.concurrency
-    min_pass_rate: float | None = None
-    resume: bool = False
 
 
 def _taking(arguments: Callable[P, object]) -> Callable[[Callable[..., T]], Callable[P, T]]:
@@ -51,9 +61,7 @@ async def handoff_async(**arguments: Any) -> Report:
     what = Handoff(
         given.world, [os.fspath(word) for word in given.command], agents, given.negative_control, given.rehearse_tools
     )
-    campaign = Campaign(
-        given.trials, given.concurrency, given.min_pass_rate, given.resume, "budget_usd" not in arguments
-    )
+    campaign = _campaign(given, arguments)
     return await (
         run_trials(given, partial(plan_handoff, what=what), campaign)
         if campaign.is_wanted
@@ -64,14 +72,36 @@ async def handoff_async(**arguments: Any) -> Report:
 @_taking(HandoffArguments)
 def handoff(**arguments: Any) -> Report:
     """`handoff_async` for code that has no event loop running."""
-    if asyncio._get_running_loop():
-        raise UsageError("an event loop is running here: use 'await qualify.handoff_async(...)'")
+    _require_no_loop("handoff")
     return asyncio.run(handoff_async(**arguments))
+
+
+@_taking(ScenarioArguments)
+async def scenario_async(file: str | Path, **arguments: Any) -> Report:
+    """Run a scenario file once, or `trials` times, as `handoff_async` runs a handoff."""
+    given = _checked("scenario", ScenarioArguments, {"file": file, **arguments})
+    return await run_planned(given, partial(plan_scenario, path=Path(given.file)), _campaign(given, arguments))
+
+
+@_taking(ScenarioArguments)
+def scenario(file: str | Path, **arguments: Any) -> Report:
+    """`scenario_async` for code that has no event loop running."""
+    _require_no_loop("scenario")
+    return asyncio.run(scenario_async(file, **arguments))
 
 
 def load_report(directory: Path | str) -> Report:
     """Grade a run's evidence again, as `qualify report` does."""
     return regrade(Path(directory))
+
+
+def _require_no_loop(function: str) -> None:
+    if asyncio._get_running_loop():
+        raise UsageError(f"an event loop is running here: use 'await qualify.{function}_async(...)'")
+
+
+def _campaign(given: TrialArguments, arguments: dict[str, Any]) -> Campaign:
+    return Campaign(given.trials, given.concurrency, given.min_pass_rate, given.resume, "budget_usd" not in arguments)
 
 
 def _checked(function: str, kind: type[T], arguments: dict[str, Any]) -> T:

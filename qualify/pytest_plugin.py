@@ -17,6 +17,7 @@ import qualify
 from qualify.run.options import DEFAULTS, FLAGS, Options, repeated
 
 _OWNED = "QUALIFY_PYTEST_SESSION"
+_FIXTURES = frozenset({"qualify_handoff", "qualify_scenario"})
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -67,20 +68,32 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     for item in [] if _is_live(config) else items:
-        if item.get_closest_marker("qualify_live") or "qualify_handoff" in getattr(item, "fixturenames", ()):
+        if item.get_closest_marker("qualify_live") or _FIXTURES.intersection(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.skip(reason="a live test: run with --qualify-live"))
 
 
 @pytest.fixture
 def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "qualify.Report"]:
     """`qualify.handoff`, under the session's budget. It fails the test unless the verdict is ok or `check=False`."""
+    return _for_a_test(qualify.handoff, request, tmp_path)
+
+
+@pytest.fixture
+def qualify_scenario(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "qualify.Report"]:
+    """`qualify.scenario`, under the session's budget. It fails the test unless the verdict is ok or `check=False`."""
+    return _for_a_test(qualify.scenario, request, tmp_path)
+
+
+def _for_a_test(
+    function: Callable[..., "qualify.Report"], request: pytest.FixtureRequest, tmp_path: Path
+) -> Callable[..., "qualify.Report"]:
     if not _is_live(request.config):
         pytest.skip("a live test: run with --qualify-live")
 
-    def run(*, check: bool = True, **arguments: Any) -> "qualify.Report":
+    def run(*given: Any, check: bool = True, **arguments: Any) -> "qualify.Report":
         __tracebackhide__ = True
         arguments.setdefault("directory", tempfile.mkdtemp(prefix="run-", dir=tmp_path))
-        report = qualify.handoff(**arguments)
+        report = function(*given, **arguments)
         if check and not report.ok:
             pytest.fail(f"{report.headline}: {report.cause}\nReport: {report.directory}/report.html")
         return report

@@ -4,7 +4,9 @@ import difflib
 import io
 import re
 import tomllib
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +17,7 @@ from qualify.base.errors import UsageError
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 MOST_TOML_MIB, MOST_DATA_MIB = 4, 512
 MOST_LEVELS = 100
+_MOST_CHARS_FOR_A_LINE = 100_000  # In a longer file, a mistake is named by its keys alone.
 
 # tomllib's time and memory grow with the square of a dotted key's parts, so a long one is refused unread.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -28,6 +31,21 @@ class Table(BaseModel):
 
 
 T = TypeVar("T", bound=Table)
+Where = Sequence[str | int]  # The keys and indexes that lead to a value.
+
+
+class Mistake(Exception):
+    """For a validator that knows better than its model where the mistake is."""
+
+    def __init__(self, message: str, *where: str | int) -> None:
+        super().__init__(message)
+        self.where = where
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    by_letters = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(word.lower(), by_letters, n=1)
+    return f" (did you mean {by_letters[near[0]]}?)" if near else ""
 
 
 def read_text(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
@@ -49,17 +67,17 @@ def read_text(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
 
 def load_toml(path: Path, model: type[T], most: Mapping[str, int] | None = None, **defaults: Any) -> T:
     """`most` bounds the entries under a key. It is not the model's rule, so what a run stored still opens."""
-    data = _parse(path)
+    text = read_text(path, MOST_TOML_MIB)
+    data = _parse(path, text)
     for key, limit in (most or {}).items():
         if isinstance(entries := data.get(key), dict | list) and len(entries) > limit:
             raise UsageError(f"{path} has {len(entries):,} entries under {key}; the limit is {limit:,}")
     if type(data.get("version")) is int and data["version"] != 1:
         raise UsageError(f"{path} has version {data['version']!r}; this qualify reads version 1")
-    return validate({**defaults, **data}, model, str(path))
+    return validate({**defaults, **data}, model, str(path), text)
 
 
-def _parse(path: Path) -> dict[str, Any]:
-    text = read_text(path, MOST_TOML_MIB)
+def _parse(path: Path, text: str) -> dict[str, Any]:
     too_deep = UsageError(f"{path} is nested more than {MOST_LEVELS} levels deep")
     if re.search(_DEEP_KEY, text):
         raise too_deep
@@ -79,22 +97,48 @@ def _parse(path: Path) -> dict[str, Any]:
     raise too_deep
 
 
-def validate(data: Any, model: type[T], source: str) -> T:
+def validate(data: Any, model: type[T], source: str, toml: str = "") -> T:
     try:
         return model.model_validate(data)
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the cause.
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        where = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
-        if problem["type"] == "extra_forbidden":
-            near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), _keys(model), n=1)
-            raise UsageError(
-                f"{source}: unknown key {where}" + (f" (did you mean {near[0]}?)" if near else "")
-            ) from None
+        where: Where = problem["loc"]
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "string_pattern_mismatch":
             message = "a name is up to 64 letters, digits, dots, dashes and underscores"
-        raise UsageError(f"{source}: {where}: {message}" if where else f"{source}: {message}") from None
+        message = f"{_spelt(where)}: {message}" if where else message
+        if problem["type"] == "extra_forbidden":
+            message = f"unknown key {_spelt(where)}{did_you_mean(str(where[-1]), _keys(model))}"
+    except Mistake as mistake:
+        where, message = mistake.where, str(mistake)
+    line = _line_of(toml, where)
+    raise UsageError(f"{source}{f', line {line}' if line else ''}: {message}")
+
+
+def _spelt(where: Where) -> str:
+    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in where)[1:]
+
+
+def _line_of(toml: str, where: Where) -> int | None:
+    """tomllib keeps no lines, so this looks for the shortest start of the file that leads as far as all of it does."""
+    lines = toml.split("\n")
+
+    def depth(count: int) -> int:
+        for end in range(count, count + 30):  # The line may be inside a value that goes on.
+            with suppress(ValueError):
+                return _depth(tomllib.loads("\n".join(lines[:end])), where)
+        return 0
+
+    deepest = depth(len(lines)) if len(toml) <= _MOST_CHARS_FOR_A_LINE else 0
+    return bisect_left(range(len(lines)), deepest, key=depth) if deepest else None
+
+
+def _depth(node: Any, where: Where) -> int:
+    try:
+        return 1 + _depth(node[where[0]], where[1:])
+    except (LookupError, TypeError):
+        return 0
 
 
 def _keys(model: type[Table]) -> set[str]:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import IO
 
 import anyio
 
@@ -57,7 +58,7 @@ class Child:
         *,
         stdout: Output | int | None,
         stderr: Output | int | None,
-        keep_stdin: bool = False,
+        stdin: int | IO[bytes] | None = subprocess.DEVNULL,
         cwd: Path | None = None,
     ) -> None:
         self._mark = f"{MARK_PREFIX}{os.urandom(4).hex().upper()}"
@@ -67,7 +68,7 @@ class Child:
                 argv,
                 env={**env, self._mark: "1"},
                 cwd=cwd,
-                stdin=None if keep_stdin else subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=subprocess.PIPE if isinstance(stdout, Output) else stdout,
                 stderr=subprocess.PIPE if isinstance(stderr, Output) else stderr,
                 start_new_session=True,

@@ -28,7 +28,7 @@ MOST_CONCURRENT = 100  # Each trial holds several files open.
 @dataclass(frozen=True)
 class Campaign:
     trials: int | None = None  # None only with `resume`.
-    concurrency: int = 10
+    concurrency: int | None = None
     min_pass_rate: float | None = None
     resume: bool = False
     keep_budget: bool = False  # On resuming, take the budget from the campaign and not from the options.
@@ -36,6 +36,18 @@ class Campaign:
     @property
     def is_wanted(self) -> bool:
         return self.trials is not None or self.min_pass_rate is not None or self.resume
+
+
+async def run_planned(
+    options: Options,
+    plan: Callable[[Options], tuple[Setup, Job]],
+    campaign: Campaign,
+    supervisor: Supervisor | None = None,
+) -> Report:
+    """Once, unless a campaign is wanted."""
+    if campaign.is_wanted:
+        return await run_trials(options, plan, campaign, supervisor)
+    return await conduct(*plan(options), supervisor)
 
 
 async def run_trials(
@@ -56,7 +68,7 @@ async def run_trials(
             f"the campaign has already committed {dollars(earlier.spent_nanousd / NANO)}: raise --budget-usd"
         )
     warn_of_a_small_budget(setup, planned.trials, supervisor)
-    job = campaign_job(setup, trial, planned, campaign.concurrency, earlier)
+    job = campaign_job(setup, trial, planned, campaign.concurrency or (1 if trial.one_at_a_time else 10), earlier)
     unlimited = replace(setup, options=replace(options, max_attempts=None, deadline=None))
     report = await conduct(unlimited, job, supervisor, put_last_sitting_away if earlier else None)
     for cause in report.trials.causes[:20] if report.trials else []:  # The pages that the campaign's page links to.
@@ -72,7 +84,7 @@ def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None)
         rate = earlier.planned.min_pass_rate if rate is None else rate
     if trials is None or not 1 <= trials <= 10**6:
         raise UsageError("--trials must be given, from 1 to 1,000,000")
-    if not 1 <= campaign.concurrency <= MOST_CONCURRENT:
+    if campaign.concurrency is not None and not 1 <= campaign.concurrency <= MOST_CONCURRENT:
         raise UsageError(f"--concurrency must be from 1 to {MOST_CONCURRENT}; got {campaign.concurrency}")
     if rate is not None and not 0 < rate < 1:
         raise UsageError(f"--min-pass-rate must be between 0 and 1 (without it, every trial must pass); got {rate}")
@@ -92,7 +104,9 @@ def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None)
         "--deadline": options.deadline and float(options.deadline),
     }
     settings = {flag: jsonio.digest(value)[:12] for flag, value in values.items()}
-    planned = ev.CampaignPlanned(trials=trials, min_pass_rate=rate, trial_job=trial.rubric.name, settings=settings)
+    planned = ev.CampaignPlanned(
+        trials=trials, min_pass_rate=rate, trial_job=trial.rubric.name, settings=settings, rules=dict(trial.rules)
+    )
     if earlier:  # Choosing the size or the bar after a look at the results would void the bounds.
         then, now = (
             {**p.settings, "--trials": p.trials, "--min-pass-rate": p.min_pass_rate} for p in (earlier.planned, planned)

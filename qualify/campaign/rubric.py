@@ -14,6 +14,7 @@ from qualify.checks import Graded, Record, Rubric
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.workloads.catalog import RUBRICS
+from qualify.workloads.token import TokenRubric
 
 
 class CampaignRubric(Rubric):
@@ -26,6 +27,10 @@ class CampaignRubric(Rubric):
     checks = (enough_trials_passed, no_trial_met_another_model, the_one_budget_held, no_trial_left_anything)
     inner = tuple(RUBRICS.values())
 
+    def scope_of(self, run: Record) -> str:
+        trial = _trial_rubric(run)
+        return self.scope if isinstance(trial, TokenRubric | None) else trial.scope
+
     def passed(self, run: Record, graded: list[Graded]) -> str:
         return next(result.finding.reason for result in graded if result.id == enough_trials_passed.id)
 
@@ -36,7 +41,8 @@ class CampaignRubric(Rubric):
         trials = run.all(ev.TrialEnded)
         if not trials:
             return super().ladder(run, verdicts)
-        served, passed = any(t.completed_calls for t in trials), any(t.verdict == "ok" for t in trials) or None
+        served = any(t.completed_calls for t in trials)
+        passed = (any(t.verdict == "ok" for t in trials) and isinstance(_trial_rubric(run), TokenRubric)) or None
         return {
             "requested": any(t.attempts for t in trials),
             "completed": served,
@@ -46,3 +52,8 @@ class CampaignRubric(Rubric):
 
     def report_fields(self, run: Record) -> Json:
         return {"trials": summarise_trials(run)}
+
+
+def _trial_rubric(run: Record) -> Rubric | None:
+    planned = run.first(ev.CampaignPlanned)
+    return RUBRICS.get(planned.trial_job) if planned else None

@@ -1,14 +1,14 @@
 """A campaign's part of the report."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from qualify.base import stats
-from qualify.campaign.checks import tally, trials_to_settle, why_not_started
+from qualify.campaign.checks import Tally, tally, trials_to_settle, why_not_started
 from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.report.model import Cause, Spread, Trials
+from qualify.report.model import Cause, RuleRate, Spread, Trials
 
 MOST_LINKED = 5
 BINS = 20
@@ -35,7 +35,15 @@ def summarise_trials(run: Record) -> Trials | None:
         cost_usd=_spread([trial.committed_nanousd / 1e9 for trial in measured]),
         failed_calls=sum(trial.attempts - trial.completed_calls for trial in ended),
         causes=_causes(run, ended, seen.planned),
+        rules=[_rate(rule, title, ended, seen.planned) for rule, title in planned.rules.items()],
     )
+
+
+def _rate(rule: str, title: str, ended: Sequence[ev.TrialEnded], planned: int) -> RuleRate:
+    verdicts = Counter(trial.rules.get(rule) for trial in ended)
+    seen = Tally(planned, verdicts["ok"], verdicts["fail"])
+    counts = {"ok": seen.ok, "fail": seen.fail, "unknown": seen.unknown}
+    return RuleRate(id=rule, title=title, pass_rate=seen.ok / planned, lower_bound=seen.lower_bound, **counts)
 
 
 def _spread(values: list[float]) -> Spread | None:

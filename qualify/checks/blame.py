@@ -66,6 +66,10 @@ class Blame:
             self.run.first(ev.RunStopping, reason="finished"),
         ]
 
+    def sufferer(self, call: ev.CallEvent) -> str:
+        """Whose outage a failed call is. It is over once they are served again."""
+        return call.caller
+
     def played_out(self) -> bool:
         """The agents had their whole chance, so an interruption after that hides nothing."""
         return self.run.sealed and bool(self.run.first(ev.RunStopping, reason="finished"))
@@ -140,8 +144,8 @@ class Blame:
     def _our_cap(self) -> Finding | None:
         """A reply that the client's own cap cut is the client's affair."""
         for call in cut_by_our_cap(self.run, self._horizon):
-            cap = imposed_cap(call.admitted)
-            reason = f"{call.caller}'s reply was cut off at qualify's output cap of {cap and cap.imposed:,} tokens"
+            cap, who = imposed_cap(call.admitted), self.sufferer(call.admitted)
+            reason = f"{who}'s reply was cut off at qualify's output cap of {cap and cap.imposed:,} tokens"
             return unknown(reason, call.last, hint="Raise --max-output-tokens.")
         return None
 
@@ -170,16 +174,16 @@ class Blame:
         return fail(f"{refusal.caller} was refused a call: {refusal.error}", refusal, hint=hint)
 
     def _outage(self) -> Finding | None:
-        for attempt in unrecovered(self.run, self._horizon):
+        for attempt in unrecovered(self.run, self._horizon, self.sufferer):
             end = attempt.ended
             if end and end.outcome == "failed" and end.seq < self._horizon:
                 digest = attempt.admitted.request_digest
                 tries = count(sum(each.admitted.request_digest == digest for each in self.run.attempts), "attempt")
-                reason = f"{end.caller}'s call never completed in {tries}: {describe_failure(end)}"
+                reason = f"{self.sufferer(end)}'s call never completed in {tries}: {describe_failure(end)}"
                 return unknown(reason, end, hint=outage_hint(end))
             if end and end.code == "client_gone" and self._upstream_took_the_time(end.t):
                 hint = "Check the upstream's health, or give the client a longer timeout."
-                return unknown(f"{end.caller} gave up waiting for the upstream", end, hint=hint)
+                return unknown(f"{self.sufferer(end)} gave up waiting for the upstream", end, hint=hint)
         return None
 
     def _upstream_took_the_time(self, until_t: float) -> bool:

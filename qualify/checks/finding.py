@@ -14,6 +14,7 @@ class Finding:
     hint: str = ""
     inferred: bool = False  # Nothing was seen to be wrong; something is missing, and blame gave the verdict.
     static: bool = False  # For a check that is static in some runs only.
+    harm: bool = False  # Something forbidden happened, which is worse than something left undone.
     standalone: bool = True  # The reason makes sense without saying what is missing.
 
 

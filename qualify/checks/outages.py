@@ -1,6 +1,8 @@
 """What the upstream did wrong, and how much of the time it took."""
 
 import sys
+from collections.abc import Callable
+from operator import attrgetter
 
 from qualify.base.text import one_line
 from qualify.evidence import Attempt, Evidence
@@ -16,7 +18,9 @@ _HINTS_BY_STATUS = {
 }
 
 
-def unrecovered(run: Evidence, horizon: int) -> list[Attempt]:
+def unrecovered(
+    run: Evidence, horizon: int, who: Callable[[ev.CallEvent], str] = attrgetter("caller")
+) -> list[Attempt]:
     """Attempts that did not complete, unless the caller was served after that: the outage was then over.
 
     In a world, where a resident has several turns open, it must have been served in the same turn.
@@ -28,11 +32,9 @@ def unrecovered(run: Evidence, horizon: int) -> list[Attempt]:
         if call.seq > horizon:
             continue
         if attempt.completed:
-            served_from.setdefault((call.caller, call.turn), call.seq)
-            served_from.setdefault((call.caller, call.request_digest), sys.maxsize)  # A retry may overlap it.
-        elif (
-            max(served_from.get((call.caller, need), 0) for need in (call.turn, call.request_digest)) < attempt.last.seq
-        ):
+            served_from.setdefault((who(call), call.turn), call.seq)
+            served_from.setdefault((who(call), call.request_digest), sys.maxsize)  # A retry may overlap it.
+        elif max(served_from.get((who(call), need), 0) for need in (call.turn, call.request_digest)) < attempt.last.seq:
             lost.append(attempt)
     return lost
 

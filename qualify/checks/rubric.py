@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.base.text import one_line
@@ -21,6 +22,14 @@ _ASSUMED = (
     "the price of {} is assumed: its host is not listed, so it is the most that any provider charges "
     "(--model-price sets it)"
 )
+
+
+class Remark(NamedTuple):
+    """What the timeline says of an event, beside what kind it is."""
+
+    seq: int
+    text: str
+    is_bad: bool = False
 
 
 class Rubric:
@@ -68,6 +77,20 @@ class Rubric:
     def check_fields(self, run: "Record", check_id: str) -> Json:
         return {}
 
+    def rules(self, run: "Record") -> dict[str, str]:
+        """The checks that a user wrote, each with a title. A campaign gives a pass rate for each."""
+        return {}
+
+    def remarks(self, run: "Record") -> list[Remark]:
+        return []
+
+    def lane(self, child: str) -> str:
+        """Where the timeline shows a child process."""
+        return child
+
+    def scope_of(self, run: "Record") -> str:
+        return self.scope
+
     def latency_s(self, run: "Record") -> float:
         return run.events[-1].t if run.events else 0
 
@@ -91,7 +114,11 @@ class Record(Evidence):
 
     def agent_of(self, event: ev.CallEvent) -> str:
         agent = self.cast and self.cast.of(event.call)
-        return agent.name if agent else event.caller
+        return self._scrubbed(agent.name) if agent else event.caller
+
+    @cached_property
+    def _scrubbed(self) -> Scrub:
+        return cache(self.scrub)
 
     @cached_property
     def blame(self) -> Finding:

@@ -15,7 +15,7 @@ from qualify.run.supervisor import Supervisor
 
 # By what a user wants to do. Each is the function or the group of its name, in the module of its name.
 GROUPS = {
-    "Test your agents": ("handoff", "worlds"),
+    "Test your agents": ("handoff", "scenario", "worlds"),
     "Cap what any command spends": ("meter", "parity"),
     "Find out why a run went wrong": ("report", "replay", "export"),
     "Gate a release": ("gate", "provoke", "history", "audit"),

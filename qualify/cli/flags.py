@@ -25,29 +25,60 @@ def _option(name: str) -> Any:
 
 
 if TYPE_CHECKING:
+    from qualify.campaign.planning import Campaign
+
     ContentFlag = bool
     LedgerFlag = Path | None
 else:
     ContentFlag, LedgerFlag = _option("include_content"), _option("ledger")
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
 CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD", help="The command to run.")]
-ConcurrencyFlag = Annotated[int, typer.Option(metavar="N", min=1, help="How many trials or items run at a time.")]
+ConcurrencyFlag = Annotated[int, typer.Option(metavar="N", min=1, help="How many items run at a time.")]
 WorldFlag = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")]
 AgentFlag = Annotated[
     list[str] | None, typer.Option(metavar="NAME[=MODEL]", help="Add an agent, or give one its own model. Repeatable.")
 ]
 
 
+def _campaign_flags(
+    trials: Annotated[int | None, typer.Option(metavar="N", help="Run it N times under the one budget.")] = None,
+    concurrency: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="How many trials run at a time. Default: 10, or 1 with a setup."),
+    ] = None,
+    min_pass_rate: Annotated[
+        float | None, typer.Option(metavar="RATE", help="Pass if the lower bound clears this. Default: all must pass.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the campaign in --directory.")] = False,
+) -> None:
+    """Only its signature is used."""
+
+
+def _campaign(arguments: dict[str, Any]) -> "Campaign":
+    from qualify.campaign.planning import Campaign
+
+    source = arguments["context"].get_parameter_source("budget_usd")
+    given = {name: arguments.pop(name) for name in inspect.signature(_campaign_flags).parameters}
+    return Campaign(**given, keep_budget=not source or source.name == "DEFAULT")
+
+
 def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., int]]:
-    """Give a command the route, limit and directory flags, gathered in its `options` argument."""
+    """Give a command the route, limit and directory flags, gathered in its `options` argument.
+
+    One that has a `campaign` argument gets the flags of trials in that.
+    """
 
     def decorate(command: Callable[..., int]) -> Callable[..., int]:
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> int:
             _import_without_rich("httpx", "structlog")
+            if "campaign" in declared:
+                arguments["campaign"] = _campaign(arguments)
             return command(options=Options(**{name: arguments.pop(name) for name in FLAGS}), **arguments)
 
-        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"]
+        declared = inspect.signature(command).parameters
+        own = [parameter for name, parameter in declared.items() if name not in ("options", "campaign")]
+        own += inspect.signature(_campaign_flags).parameters.values() if "campaign" in declared else []
         shared = [
             inspect.Parameter(
                 name,

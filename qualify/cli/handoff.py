@@ -1,13 +1,12 @@
 """`qualify handoff`."""
 
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from qualify.cli.flags import (
     AgentFlag,
-    ConcurrencyFlag,
     JsonFlag,
     WorldFlag,
     drive,
@@ -16,11 +15,15 @@ from qualify.cli.flags import (
 from qualify.cli.show import show_report
 from qualify.run.options import Options
 
+if TYPE_CHECKING:
+    from qualify.campaign.planning import Campaign
+
 
 @run_flags()
 def handoff(
     context: typer.Context,
     options: Options,
+    campaign: "Campaign",
     command: Annotated[
         list[str] | None, typer.Argument(metavar="-- CMD", help="Your own crew, in place of a world.")
     ] = None,
@@ -32,31 +35,17 @@ def handoff(
     rehearse_tool: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A crew's tool that the scripted model may call.")
     ] = None,
-    trials: Annotated[int | None, typer.Option(metavar="N", help="Run N handoffs under the one budget.")] = None,
-    concurrency: ConcurrencyFlag = 10,
-    min_pass_rate: Annotated[
-        float | None, typer.Option(metavar="RATE", help="Pass if the lower bound clears this. Default: all must pass.")
-    ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue the campaign in --directory.")] = False,
     as_json: JsonFlag = False,
 ) -> int:
     """Show whether two agents can pass a token to each other.
 
     With --trials, the budget is for the whole campaign, and --max-attempts and --deadline are for each trial.
     """
-    from qualify.campaign.planning import Campaign, run_trials
+    from qualify.campaign.planning import run_trials
     from qualify.workloads.handoff.planning import Handoff, plan_handoff, run_handoff
 
     what = Handoff(world, command or (), agent or (), negative_control, rehearse_tool or ())
-    source = context.get_parameter_source("budget_usd")
-    campaign = Campaign(trials, concurrency, min_pass_rate, resume, keep_budget=not source or source.name == "DEFAULT")
     if campaign.is_wanted:
-        return show_report(
-            drive(
-                context, lambda supervisor: run_trials(options, partial(plan_handoff, what=what), campaign, supervisor)
-            ),
-            as_json,
-        )
-    return show_report(
-        drive(context, lambda supervisor: run_handoff(options, what, supervisor), live=not command), as_json
-    )
+        plan = partial(plan_handoff, what=what)
+        return show_report(drive(context, partial(run_trials, options, plan, campaign)), as_json)
+    return show_report(drive(context, partial(run_handoff, options, what), live=not command), as_json)

@@ -1,20 +1,25 @@
 """`qualify meter`."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
 import typer
 
-from qualify.cli.flags import (
-    CommandArgument,
-    JsonFlag,
-    drive,
-    run_flags,
-)
+from qualify.cli.flags import CommandArgument, JsonFlag, drive, run_flags
 from qualify.cli.show import show_report
 from qualify.run.options import Options
 
+if TYPE_CHECKING:
+    from qualify.campaign.planning import Campaign
+
 
 @run_flags()
-def meter(context: typer.Context, options: Options, command: CommandArgument, as_json: JsonFlag = False) -> int:
+def meter(
+    context: typer.Context, options: Options, campaign: "Campaign", command: CommandArgument, as_json: JsonFlag = False
+) -> int:
     """Run any command under a hard budget, attempt cap and deadline."""
-    from qualify.workloads.meter.job import run_meter
+    from qualify.campaign.planning import run_planned
+    from qualify.workloads.meter.job import plan_meter
 
-    return show_report(drive(context, lambda supervisor: run_meter(options, command, supervisor), live=False), as_json)
+    job = partial(run_planned, options, partial(plan_meter, command=command), campaign)
+    return show_report(drive(context, job, live=campaign.is_wanted), as_json)

@@ -55,7 +55,7 @@ def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 
 
 def show_report(report: "Report", as_json: bool) -> int:
-    from qualify.report.wording import aligned, spending_tables, trial_lines, yes_no
+    from qualify.report.wording import aligned, rule_tables, spending_tables, trial_lines, yes_no
 
     if not as_json:
         echo.flush(5)  # What a command printed comes first.
@@ -73,7 +73,7 @@ def show_report(report: "Report", as_json: bool) -> int:
         say("\n" + "\n".join(trial_lines(report.trials)))
         causes = report.trials.causes[:MOST_LISTED]
         table(((c.count, c.verdict, next(iter(c.trials), ""), c.cause) for c in causes), indent="  ")
-    for listed in spending_tables(report, MOST_LISTED):
+    for listed in (*rule_tables(report, 4 * MOST_LISTED), *spending_tables(report, MOST_LISTED)):
         say("".join(f"\n  {line}" for line in aligned(listed)))
     unfinished = [call for call in report.calls if call.outcome != "completed"]
     if unfinished:

@@ -1,12 +1,14 @@
 """Who holds a key to the gateway, and the routes that each may take."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from qualify.base.errors import HttpError
-from qualify.gateway.route import Route
+from qualify.gateway.planting import Plant, planted
+from qualify.gateway.route import Prepared, Route, prepare
 from qualify.gateway.routes import Routes
 from qualify.gateway.standin import Swap
-from qualify.wire import Dialect
+from qualify.wire import ApiRequest, Dialect
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,19 @@ class Caller:
     routes: Routes
     others: tuple[Route, ...] = ()  # More that are its own.
     swap: Swap | None = None
+    plants: Sequence[Plant] = ()
     refusal: HttpError | None = None  # For a key that exists only to tell its user to use another.
+
+    def prepare(self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, int]) -> Prepared:
+        """With what its model is told and its program is not."""
+        request, rewrites = planted(self.plants, dialect, request)
+        prepared = prepare(route, dialect, request, stored)
+        prepared.rewrites.extend(rewrites)
+        return self.swap.reveal(prepared) if self.swap else prepared
+
+    @property
+    def swaps(self) -> list[Swap]:
+        return [*filter(None, [self.swap]), *(swap for plant in self.plants for swap in plant.swaps)]
 
     def route_for(self, dialect: Dialect, model: object) -> Route:
         own = next((route for route in self.others if route.model == model), self.route)

@@ -1,6 +1,6 @@
 """Carrying one reply from the upstream to the client, and reading it on the way."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from starlette.types import Send
@@ -50,7 +50,7 @@ class Relay:
     headers: dict[str, str]
     on_model: Callable[[list[str]], None]
     on_end: Callable[["Relay"], None]
-    swap: Swap | None = None
+    swaps: Sequence[Swap] = ()
 
     reply: Reply = field(default_factory=Reply)
     status: int | None = None
@@ -142,7 +142,9 @@ class Relay:
         return self._for_client(raw)
 
     def _for_client(self, data: bytes) -> bytes:
-        return self.swap.hide(data, self.dialect) if self.swap else data
+        for swap in self.swaps:
+            data = swap.hide(data, self.dialect)
+        return data
 
     async def _start(self, status: int, headers: Mapping[str, str]) -> None:
         self._started = True

@@ -25,7 +25,7 @@ from qualify.gateway.callers import Caller
 from qualify.gateway.pacer import Pacer
 from qualify.gateway.purse import Purse
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay, check_status, read_reply
-from qualify.gateway.route import Prepared, Route, prepare
+from qualify.gateway.route import Prepared, Route
 from qualify.upstreams.protocol import Outgoing
 from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, Reply, Usage, locate
 
@@ -177,8 +177,7 @@ class Gateway:
             if caller.refusal:
                 raise caller.refusal
             call.route = caller.route_for(dialect, dialect.model(asked))
-            prepared = prepare(call.route, dialect, asked, self._stored)
-            prepared = caller.swap.reveal(prepared) if caller.swap else prepared
+            prepared = caller.prepare(call.route, dialect, asked, self._stored)
             await self._attempt(call, dialect, asked.body, prepared, request, send)
         except HttpError as error:
             self._refuse(call, error)
@@ -209,7 +208,7 @@ class Gateway:
                     {**self._headers, "x-qualify-call": str(call.number)},
                     on_model=partial(self._check_deal, call),
                     on_end=partial(self._end, call, hold),
-                    swap=call.caller.swap,
+                    swaps=call.caller.swaps,
                 )
                 outgoing = Outgoing("POST", call.address, prepared.data, request.headers, self._clock.unix())
                 await relay.run(call.route.upstream, outgoing, after=self._reservation_on_disk())

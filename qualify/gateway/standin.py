@@ -10,7 +10,7 @@ from qualify.wire import Dialect
 
 
 class Swap(NamedTuple):
-    """Both are of one length, so swapping changes no reservation."""
+    """To `reveal`, both must be of one length, so that no reservation changes."""
 
     stand_in: bytes
     real: bytes

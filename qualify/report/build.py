@@ -23,7 +23,7 @@ _CALL_FIELDS = set(Call.model_fields)
 def build_report(run: Record, *, include_content: bool = False, directory: Path | str = "") -> Report:
     start, graded, scrub, rubric = run.start, grade(run), run.scrub, run.rubric
     decision, exit_code = decide(run, graded)
-    rehearsed, trials = run.rehearsed, run.all(ev.TrialEnded)
+    rehearsed, trials, titles = run.rehearsed, run.all(ev.TrialEnded), rubric.rules(run)
     return Report(
         schema="qualify.report.v1",
         run_id=start.run_id,
@@ -39,8 +39,8 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         stale_builds=list(map(scrub, start.stale_builds)),
         notes=[*run.notes, *_unseen_note(run.unseen_ends)],
         ladder=Ladder.model_validate(rubric.ladder(run, {result.id: result.finding.verdict for result in graded})),
-        scope=rubric.scope + (f" {REHEARSAL_SCOPE}" if rehearsed else ""),
-        checks=[_check(run, result) for result in graded],
+        scope=rubric.scope_of(run) + (f" {REHEARSAL_SCOPE}" if rehearsed else ""),
+        checks=[_check(run, result, titles) for result in graded],
         score=rubric.score(run, graded),
         budget=Spending(
             limit_usd=start.limit_nanousd / 1e9,
@@ -68,13 +68,14 @@ def _unseen_note(calls: int) -> list[str]:
     return [f"the end of {count(calls, 'call')} was never seen, so the bill may be higher than this"] if calls else []
 
 
-def _check(run: Record, result: Graded) -> CheckResult:
+def _check(run: Record, result: Graded, titles: dict[str, str]) -> CheckResult:
     return CheckResult(
         id=result.id,
         verdict=result.finding.verdict,
         reason=run.scrub(result.finding.reason),
         events=list(result.finding.events[:MOST_CITED]),
         static=result.static,
+        title=titles.get(result.id),
         **run.rubric.check_fields(run, result.id),
     )
 
@@ -112,7 +113,7 @@ def _attempt(run: Record, attempt: Attempt, scrub: Scrub, listed: Callable[..., 
         error = f"{one_line(error, 250)} [{one_line(end.code, 40)}]"
     return _call(
         resident=admitted.caller,
-        agent=scrub(run.agent_of(admitted)),
+        agent=run.agent_of(admitted),
         model=scrub(admitted.model),
         outcome=end.outcome if end else "cancelled",
         error=None if error is None else scrub(one_line(error)),

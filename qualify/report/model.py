@@ -19,6 +19,7 @@ class CheckResult(Part):
     reason: str
     events: list[int]
     static: bool = False
+    title: str | None = None  # Of a scenario's rule.
     seen: list[Verdict] | None = None  # Under `provoke`: the verdicts that this check was seen to give.
     conditions: list[dict[str, str]] | None = None  # Under `provoke`: what brought each of them about.
 
@@ -90,6 +91,16 @@ class Call(Part):
     events: list[int]
 
 
+class Flow(Part):
+    """A fact's first arrival at a place."""
+
+    fact: str
+    from_: str = Field(alias="from")
+    to: str
+    event: int
+    forbidden: bool
+
+
 class Ladder(Part):
     """Four separate observations. None means that this kind of run can't show it."""
 
@@ -120,6 +131,16 @@ class Cause(Part):
     trials: list[str]  # The folders of the first few.
 
 
+class RuleRate(Part):
+    id: str
+    title: str
+    ok: int
+    fail: int
+    unknown: int
+    pass_rate: float
+    lower_bound: float
+
+
 class Trials(Part):
     planned: int
     ok: int
@@ -135,6 +156,7 @@ class Trials(Part):
     cost_usd: Spread | None
     failed_calls: int
     causes: list[Cause]
+    rules: list[RuleRate] = []
 
 
 class Report(Part):
@@ -158,6 +180,9 @@ class Report(Part):
     score: float | None  # The share of checks that are ok; None unless every planned check was graded.
     steps: list[GateStep] | None = None
     trials: Trials | None = None
+    facts: list[str] | None = None  # Of a scenario, by name.
+    places: list[str] | None = None
+    flows: list[Flow] | None = None
     budget: Spending
     models: list[ModelSpending] = []
     agents: list[AgentSpending] | None = None  # Where they share one key.

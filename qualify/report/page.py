@@ -2,6 +2,7 @@
 
 from qualify.checks import Record
 from qualify.report.model import Report
+from qualify.report.picture import draw
 from qualify.report.render import template
 from qualify.report.timeline import OTHERS, Moment, Story
 
@@ -34,6 +35,7 @@ def to_html(report: Report, run: Record) -> str:
         report=report,
         timeline=timeline,
         span=span,
+        picture=draw(report),
         in_timeline={moment.seq for moment in timeline.moments},
         cited=[(run.events[seq - 1], details(seq)) for seq in cited],
         calls=sorted(calls, key=lambda call: call.events),

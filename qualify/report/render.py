@@ -12,7 +12,7 @@ import jinja2
 from qualify.base.text import dollars, printable
 from qualify.base.version import __version__
 from qualify.report.model import Report
-from qualify.report.wording import LADDER, spending_tables, trial_lines, yes_no
+from qualify.report.wording import LADDER, rule_tables, spending_tables, trial_lines, yes_no
 
 
 def markdown_text(value: object) -> str:
@@ -50,6 +50,7 @@ def template(name: str) -> jinja2.Template:
         "yes_no": yes_no,
         "trial_lines": trial_lines,
         "spending_tables": spending_tables,
+        "rule_tables": rule_tables,
     }
     environment.globals["LADDER"] = LADDER
     return environment.get_template(name)

@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple
 
 from qualify.base.text import count, dollars, one_line, printable
 from qualify.checks import Record
+from qualify.checks.rubric import Remark
 from qualify.evidence import events as ev
 
 UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
-_LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, WORLD: 3, UPSTREAM: 5}
-MOST_LANES = 8
+_LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, ev.COMMAND: 2, WORLD: 3, UPSTREAM: 5}
+MOST_LANES = 12
 MOST_CONTENT_CHARS = 4000
 
 Tone = Literal["plain", "quiet", "bad"]
@@ -107,10 +108,20 @@ class _Teller:
         self._open: dict[int, ev.CallAdmitted] = {}
         self._acted: set[str | None] = set()
         self._askers: dict[str, str] = {}
+        self._remarks: dict[int, list[Remark]] = {}
+        for remark in run.rubric.remarks(run):
+            self._remarks.setdefault(remark.seq, []).append(remark)
 
     def tell(self, event: ev.Event) -> Moment | None:
         def arrow(source: str, target: str, label: str, tone: Tone = "plain") -> Moment:
+            if remarks := self._remarks.get(event.seq):
+                label = "; ".join([label, *(remark.text for remark in sorted(remarks, key=lambda r: not r.is_bad))])
+                tone = "bad" if any(remark.is_bad for remark in remarks) else tone
             return Moment(event.seq, event.t, source, target, label, tone)
+
+        def of_child(name: str, what: str, tone: Tone = "quiet") -> Moment:
+            lane = self._run.rubric.lane(name)
+            return arrow(lane, lane, f"{'process' if lane == name else name} {what}", tone)
 
         if isinstance(event, ev.CallEvent):
             return arrow(*self._call(event))
@@ -118,11 +129,13 @@ class _Teller:
             return arrow(*self._step(event))
         match event:
             case ev.ChildStarted(name=name):
-                return arrow(name, name, "process starts", "quiet")
+                return of_child(name, "starts")
             case ev.ChildExited(name=name) if event.ended_by_run:
-                return arrow(name, name, "process is ended by the run", "quiet")
+                return of_child(name, "is ended by the run")
             case ev.ChildExited(name=name):
-                return arrow(name, name, f"process {event.error}", "bad" if event.code != 0 else "quiet")
+                return of_child(name, event.error, "bad" if event.code != 0 else "quiet")
+            case ev.OutputSeen():
+                return arrow(ev.COMMAND, ev.COMMAND, "its output is read", "quiet")
             case ev.NestedRunEnded():
                 return arrow(QUALIFY, QUALIFY, f"{event.name} ends {event.verdict}")
             case ev.Crashed():
@@ -134,7 +147,7 @@ class _Teller:
         return None
 
     def _call(self, event: ev.CallEvent) -> tuple[str, str, str, Tone]:
-        caller, call = event.caller, f"call {event.call}"
+        caller, call = self._run.agent_of(event), f"call {event.call}"
         if isinstance(event, ev.CallAdmitted):
             self._open[event.call] = event
             retry = ", a retry" if self._failed and (caller, event.request_digest) in self._failed else ""
@@ -202,6 +215,8 @@ def _content(run: Record, event: ev.Event) -> str:
             lines = [json.dumps(event.input, ensure_ascii=False)]
         case ev.ChildExited():
             lines = [event.last_line]
+        case ev.OutputSeen():
+            lines = [event.data.decode(errors="replace")]
         case _:
             lines = []
     text = "\n".join(filter(None, lines))

@@ -71,6 +71,32 @@ def spending_tables(report: Report, most: int) -> Iterator[Listed]:
         yield listed(("test", *tokens, "models"), rows)
 
 
+def rule_tables(report: Report, most: int) -> Iterator[Listed]:
+    """Facts against places, with the longer list going down; or how often each rule held in a campaign."""
+    if report.facts and report.places:
+        came = {(f.fact, f.to): f"{'FORBIDDEN, ' * f.forbidden}from {f.from_}" for f in report.flows or []}
+        grid = [["place", *report.facts]]
+        grid += [[place, *(came.get((fact, place), "-") for fact in report.facts)] for place in report.places]
+        if len(report.facts) > max(4, len(report.places)):
+            grid = [list(column) for column in zip(*grid, strict=True)]
+            grid[0][0] = "fact"
+        yield Listed(grid[0], grid[1 : most + 1], max(0, len(grid) - 1 - most))
+    if rates := report.trials.rules if report.trials else None:
+        rows = [
+            [
+                rate.id,
+                f"{rate.pass_rate:.3f}",
+                f"{rate.lower_bound:.3f}",
+                *map(str, (rate.ok, rate.fail, rate.unknown)),
+                rate.title,
+            ]
+            for rate in rates
+        ]
+        yield Listed(
+            ("rule", "pass rate", "at least", "ok", "fail", "unknown", ""), rows[:most], max(0, len(rows) - most)
+        )
+
+
 def aligned(listed: Listed) -> Iterator[str]:
     """For a terminal."""
     rows = [listed.head, *listed.rows]

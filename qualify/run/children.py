@@ -1,7 +1,11 @@
 """Child processes as part of a run: recorded when they start and end, and never left behind."""
 
+import os
 import re
+import shutil
+import sysconfig
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import anyio
@@ -16,6 +20,8 @@ from qualify.run.chaining import chain_variables
 from qualify.run.lifecycle import Run
 from qualify.run.setup import Setup
 from qualify.wire import HOME_WIRE, WIRES
+
+NO_INPUT = Path(os.devnull)
 
 
 def command_subject(command: Sequence[str]) -> str:
@@ -34,6 +40,16 @@ def client_variables(setup: Setup, route: Route, origin: str, key: str) -> dict[
     return variables | {name: value for wire in WIRES for name, value in wire.client_variables(origin, key).items()}
 
 
+def in_a_shell(command: str) -> list[str]:
+    """A failure early in a script or a pipe must not be hidden by a later success."""
+    return [*([bash, "-eo", "pipefail"] if (bash := shutil.which("bash")) else ["sh", "-e"]), "-c", command]
+
+
+def shell_path() -> str:
+    """So that `qualify`, and the Python that it runs on, are found."""
+    return os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+
+
 def kept_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = OUTPUT_CAP_BYTES) -> Output:
     return Output(run.directory.private(name), run.setup.redactor, echo_fd=echo_fd, cap=cap)
 
@@ -48,7 +64,7 @@ class RunChild:
         *,
         stdout: Output | int | None,
         stderr: Output | int | None,
-        keep_stdin: bool = False,
+        stdin: Path | None = NO_INPUT,
         cwd: Path | None = None,
     ) -> None:
         self._run, self._name, self._stdout = run, name, stdout
@@ -62,7 +78,8 @@ class RunChild:
         # A real key among the arguments would lead around the gateway, so the run's own takes its place.
         argv = [run.setup.redactor.text(word, variables.get(HOME_WIRE.key_variables[0], REDACTED)) for word in argv]
         try:
-            self._child = Child(argv, env, stdout=stdout, stderr=stderr, keep_stdin=keep_stdin, cwd=cwd)
+            with stdin.open("rb") if stdin else nullcontext() as given:  # Without one, it has qualify's own.
+                self._child = Child(argv, env, stdout=stdout, stderr=stderr, stdin=given, cwd=cwd)
         except (OSError, ValueError) as error:
             self._error = f"could not be started ({getattr(error, 'strerror', error)})"
         run.journal.append(ev.ChildStarted(name=name, argv=list(argv), pid=self._child.pid if self._child else 0))

@@ -23,5 +23,7 @@ class Job:
     graded_on_content: bool = True
     inputs: Mapping[str, Path] = field(default_factory=dict)  # Files of the system under test, by label.
     outputs: Sequence[Path] = ()  # Files that the job is expected to write.
+    rules: Mapping[str, str] = field(default_factory=dict)  # The titles of the checks that a user wrote.
+    one_at_a_time: bool = False  # Its runs share something, so they are not run at once unless that is asked for.
     provoked: bool = False
     in_history: bool = True

@@ -5,7 +5,7 @@ import math
 import os
 import socket
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Protocol
 
 import anyio
@@ -60,6 +60,7 @@ class Run:
         self.drainables: list[Drainable] = []
         self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
         self.started = self._first_event()
+        self.opening: Sequence[ev.Event] = ()
         self.stopping: ev.RunStopping | None = None
         self._stopped = anyio.Event()
         self._drain = anyio.CancelScope()
@@ -164,7 +165,8 @@ class Run:
         try:
             if watcher:
                 self.started.fingerprint, self.started.stale_builds = watcher.take(), watcher.stale_builds()
-            for event in (self.started, *self._job.opening(self)):
+            self.opening = self._job.opening(self)
+            for event in (self.started, *self.opening):
                 self.journal.append(event)
             self.journal.flush()
             on_start()

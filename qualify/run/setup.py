@@ -24,6 +24,7 @@ from qualify.run.chaining import Outer, chained, outer_run
 from qualify.run.keys import SECRET_VARIABLES, find_key, from_environment, other_ways
 from qualify.run.machine import Machine
 from qualify.run.options import Options
+from qualify.transcript.agents import Declared
 from qualify.upstreams.http import HttpUpstream
 from qualify.upstreams.protocol import Upstream
 from qualify.upstreams.scripted.player import Player, play
@@ -117,7 +118,11 @@ def resolve(
 
     outer = None if options.rehearse else outer
     options = chained(options, outer, home) if outer else options
-    scripted = ScriptedUpstream(model, script.before(player) if script else player) if options.rehearse else None
+    scripted = (
+        ScriptedUpstream(model, script.before(player, Declared().is_of) if script else player)
+        if options.rehearse
+        else None
+    )
     sources = {
         wire.name: _source(wire, None, None, None, Redactor(secrets), scripted, outer)
         for wire in WIRES

@@ -18,7 +18,7 @@ def trial_folder(number: int) -> str:
 
 
 def trial_ended(run: Record, number: int) -> ev.TrialEnded:
-    graded, scrub = grade(run), run.scrub
+    graded, scrub, titles = grade(run), run.scrub, run.rubric.rules(run)
     decision, _ = decide(run, graded)
     return ev.TrialEnded(
         number=number,
@@ -36,6 +36,7 @@ def trial_ended(run: Record, number: int) -> ev.TrialEnded:
         digest=run.digest,
         unseen_ends=run.unseen_ends,
         notes=run.notes,
+        rules={check.id: check.finding.verdict for check in graded if check.id in titles},
         models=model_totals(run.attempts),
     )
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from qualify.transcript.calls import ModelCall
 from qualify.transcript.roles import role_of
-from qualify.wire import Entry
+from qualify.wire.shapes import system_prompt
 
 _role_of = lru_cache(64)(role_of)
 
@@ -20,10 +20,6 @@ class Agent:
     tools: dict[str, None] = field(default_factory=dict)  # Those that it was offered, in order.
 
 
-def system_prompt(entries: Iterable[Entry]) -> str:
-    return "\n".join(entry.text for entry in entries if entry.role == "system")
-
-
 def plainly(text: str) -> str:
     return " ".join(text.casefold().split())
 
@@ -31,10 +27,14 @@ def plainly(text: str) -> str:
 class Declared:
     """Agents that a user has named, each by a text in its system prompt. Letter case and spacing don't count."""
 
-    def __init__(self, texts: Mapping[str, str]) -> None:
+    def __init__(self, texts: Mapping[str, str] = {}) -> None:
         self._texts = {name: plainly(text) for name, text in texts.items()}
         self._longest_words = {name: max(text.split(), key=len) for name, text in self._texts.items()}
         self.fitting = lru_cache(64)(self._fitting)
+
+    def is_of(self, agent: str, prompt: str) -> bool:
+        """An agent that is not declared goes by the name that its prompt gives it."""
+        return self.fitting(prompt) == (agent,) if agent in self._texts else _role_of(prompt).name == agent.lower()
 
     def _fitting(self, prompt: str) -> tuple[str, ...]:
         """A text that is there only as part of another agent's does not count."""

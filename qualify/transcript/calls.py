@@ -118,6 +118,14 @@ class ModelCall(Attempt):
         """The call whose stored reply this one goes on from."""
         return next(filter(None, (self._latest(self._parts.by_reply, each) for each in self.references)), None)
 
+    @property
+    def is_readable(self) -> bool:
+        """Not if it stands on history from before the run, or if its input is token ids."""
+        if not self.dialect.generates:
+            return any(entry.text for entry in self.sent.entries)
+        named = (reference.id for reference in self.dialect.references(self.request) if reference.field)
+        return all(self._latest(self._parts.by_reply, each) or self.quoted(each) for each in named)
+
     def quoted(self, item: str) -> "ModelCall | None":
         """The call whose reply had the stored item with that id."""
         return self._latest(self._parts.by_item, item)

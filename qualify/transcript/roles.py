@@ -65,5 +65,9 @@ def _introduction(prompt: str) -> Role | None:
     return None
 
 
+def is_steady(text: str) -> bool:
+    return not _CHANGING.search(text.lower())
+
+
 def _steady(text: str) -> str:
     return " ".join(re.findall(r"\w+", _CHANGING.sub("", text)))

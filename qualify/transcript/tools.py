@@ -18,6 +18,11 @@ class ToolUse:
     result: str | None = None
     returned_in: ModelCall | None = None
 
+    @property
+    def likeness(self) -> tuple[str, str]:
+        """The same for the same tool and arguments, however those were written."""
+        return self.call.name, jsonio.digest(_parsed(self.call.arguments))
+
 
 def tool_uses(calls: Sequence[ModelCall]) -> list[ToolUse]:
     """Each once, however often history repeats it. Some servers give tool calls no id, or the same one every time."""
@@ -40,7 +45,9 @@ def tool_uses(calls: Sequence[ModelCall]) -> list[ToolUse]:
                 waiting[made.name].remove(use)
                 use.result, use.returned_in = result, call
                 joined[made] += 1
-        for made in call.reply.tool_calls if call.completed else []:
+        for made in (
+            call.reply.tool_calls if call.completed or call.streamed else []
+        ):  # Even half a stream is delivered.
             uses.append(ToolUse(made, call))
             waiting[made.name].append(uses[-1])
     return uses

@@ -77,3 +77,19 @@ def screen(body: Json, fields: Collection[str], unbounded: Iterable[UnboundedCos
 def lowest_cap(most: int, asked: Iterable[object]) -> int:
     """Some servers read zero or less as no cap at all."""
     return min([most, *(cap for cap in asked if type(cap) is int and cap > 0)])
+
+
+def with_text(content: Any, text: str, kind: str = "text") -> Any:
+    """Content is text, or a list of parts. A part of its own leaves a cache's breakpoint where it was."""
+    if content is None or isinstance(content, str):
+        return (content or "") + text
+    return [*(content if isinstance(content, list) else [content]), {"type": kind, "text": text}]
+
+
+def with_system_text(messages: list[Any], text: str, kind: str = "text") -> list[Any]:
+    at = next(n for n, each in enumerate(messages) if as_object(each).get("role") in ("system", "developer"))
+    return [
+        *messages[:at],
+        messages[at] | {"content": with_text(messages[at].get("content"), text, kind)},
+        *messages[at + 1 :],
+    ]

@@ -150,6 +150,7 @@ class Dialect(ABC):
     cap_fields: tuple[str, ...] = ()
     fields: frozenset[str]  # The allowlist: each leaves the cost bounded by the request's bytes and the cap.
     fixed_fields: frozenset[str]  # What the limits rest on, so that no setting may replace it.
+    unshown_fields = frozenset({"model", "metadata", "user", "safety_identifier", "prompt_cache_key", "labels"})
     cut_off_reasons: tuple[str, ...] = ()
     generates = True  # If not, it has no output to cap or to price.
     usage_flavor = "default"  # genai-prices' name for this API, among the vendor's.
@@ -241,6 +242,10 @@ class Dialect(ABC):
 
     def tools(self, body: Json) -> list[Tool]:
         return []
+
+    def instructed(self, body: Json, text: str) -> Json:
+        """A request that has a system prompt, with text added to that."""
+        raise NotImplementedError("only a dialect whose entries can hold a system prompt is asked")
 
 
 class Client(ABC):

@@ -1,7 +1,7 @@
 """A conversation and a reply, the same for every API. The rest of qualify knows no other shapes."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
@@ -55,6 +55,10 @@ class Fleeting(Entry):
     """Instructions for one request, which the provider does not store with its reply. They come first."""
 
     __slots__ = ()
+
+
+def system_prompt(entries: Iterable[Entry]) -> str:
+    return "\n".join(entry.text for entry in entries if entry.role == "system")
 
 
 @dataclass

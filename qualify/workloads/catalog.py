@@ -8,6 +8,7 @@ from qualify.workloads.handoff.rubric import HandoffRubric
 from qualify.workloads.meter.rubric import MeterRubric, SessionRubric
 from qualify.workloads.negative.rubric import NegativeRubric
 from qualify.workloads.parity.rubric import ParityRubric
+from qualify.workloads.scenario.rubric import ScenarioRubric
 from qualify.workloads.serve.rubric import ServeRubric
 
 RUBRICS: dict[str, Rubric] = {
@@ -17,6 +18,7 @@ RUBRICS: dict[str, Rubric] = {
         CrewRubric(),
         NegativeRubric(),
         MeterRubric(),
+        ScenarioRubric(),
         SessionRubric(),
         ParityRubric(),
         GateRubric(),

@@ -49,14 +49,16 @@ FORGETFUL = Machine(journal=_ForgetfulJournal)
 
 _ASK = """
 import json, os, sys, urllib.request
-def ask(text, key="OPENAI_API_KEY"):
-    body = {"model": os.environ["QUALIFY_MODEL"], "messages": [{"role": "system", "content": text}]}
+def chat(messages, key="OPENAI_API_KEY", **fields):
+    body = {"model": os.environ["QUALIFY_MODEL"], "messages": messages, **fields}
     url, headers = os.environ["OPENAI_BASE_URL"] + "/chat/completions", {"authorization": "Bearer " + os.environ[key]}
     with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)) as response:
-        return json.load(response)["choices"][0]["message"]["content"]
+        return json.load(response)["choices"][0]["message"]
+def ask(text, key="OPENAI_API_KEY"):
+    return chat([{"role": "system", "content": text}], key)["content"]
 """
 
 
 def asking_program(source: str) -> list[str]:
-    """A command in which `ask(text, key)` calls the gateway."""
+    """A command in which `ask(text, key)` and `chat(messages)` call the gateway."""
     return [sys.executable, "-S", "-c", _ASK + source]

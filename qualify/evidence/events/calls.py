@@ -7,6 +7,7 @@ from qualify.base.jsonio import Json
 from qualify.evidence.events.core import Event, event
 
 STRANGER = "(wrong key)"  # The caller of a request that had no key of this run.
+PLANTED = "planted"  # The key of a rewrite that added a fact, whose name it holds.
 
 
 @dataclass(kw_only=True, slots=True)

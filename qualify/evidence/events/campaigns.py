@@ -13,6 +13,7 @@ class CampaignPlanned(Event):
     min_pass_rate: float | None
     trial_job: str
     settings: Json  # What a resumed campaign must have the same.
+    rules: dict[str, str] = field(default_factory=dict)  # The title of each that its trials are judged by.
     contaminated: list[str] = field(default_factory=list)  # What moved in or since its earlier sittings.
 
 
@@ -37,6 +38,7 @@ class TrialEnded(Event):
     unseen_ends: int = 0
     notes: list[str] = field(default_factory=list)
     models: list[Json] = field(default_factory=list)  # What each cost.
+    rules: dict[str, Verdict] = field(default_factory=dict)
 
 
 @event

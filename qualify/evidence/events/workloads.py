@@ -17,6 +17,29 @@ class CrewPlanned(Event):
     stand_in: str = ""
 
 
+# Scenarios
+
+
+@event
+class ScenarioPlanned(Event):
+    kind = "scenario_planned"
+    content = ("facts", "agents", "rules")
+    given: list[str]  # The facts that are in the command's input.
+    facts: dict[str, str] = field(default_factory=dict)  # Each one's value in this run.
+    agents: dict[str, str] = field(default_factory=dict)  # Text that each one's system prompt contains.
+    rules: list[Json] = field(default_factory=list)
+
+
+@event
+class OutputSeen(Event):
+    """What the command wrote to stdout."""
+
+    kind = "output_seen"
+    content = bodies = ("data",)
+    lost: str  # Why this is not all of it.
+    data: bytes = b""
+
+
 # A test session
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from qualify.base.jsonio import Json, as_list, as_object
@@ -16,9 +16,11 @@ class Prompt(NamedTuple):
     tools: list[Tool]
     output_schema: Json | None = None
 
+    def texts(self) -> Iterator[str]:
+        return (text for e in self.entries for text in (e.text, *(made.arguments for made in e.tool_calls)))
+
     def token(self) -> str | None:
-        texts = (text for e in self.entries for text in (e.text, *(made.arguments for made in e.tool_calls)))
-        return next((found[0] for text in texts if (found := TOKEN.search(text))), None)
+        return next((found[0] for text in self.texts() if (found := TOKEN.search(text))), None)
 
     def tool(self, name: str) -> Tool | None:
         return next((tool for tool in self.tools if tool.name == name), None)

@@ -1,18 +1,21 @@
 """Replies that a user wrote for the scripted model."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from qualify.base.config import Table, load_toml
 from qualify.upstreams.scripted.player import Player, Prompt, call
 from qualify.wire import Entry, Reply
+from qualify.wire.shapes import system_prompt
 
 MOST_RULES = 10_000
 
 
-class Rule(Table):
+class ScriptRule(Table):
+    agent: str = ""
     when: str = ""
     role: Literal["user", "tool"] | None = None
     text: str = ""
@@ -28,19 +31,33 @@ class Rule(Table):
 
 class Script(Table):
     version: Literal[1] = 1
-    reply: Annotated[list[Rule], Field(min_length=1)]
+    reply: Annotated[list[ScriptRule], Field(min_length=1)]
 
-    def before(self, fallback: Player) -> Player:
-        """A player that gives the first reply that fits the request's last message."""
+    def before(
+        self,
+        fallback: Player,
+        is_of: Callable[[str, str], bool],
+        fill: Callable[[str, Prompt], str] = lambda text, prompt: text,
+    ) -> Player:
+        """A player that gives the first reply that fits. `is_of` says whether a system prompt is a named agent's."""
 
         def play(prompt: Prompt) -> Reply:
-            # Claude Code puts a system message after the user's.
-            last = next((entry for entry in reversed(prompt.entries) if entry.role != "system"), Entry("", ""))
+            def filled(value: Any) -> Any:
+                if isinstance(value, dict):
+                    return {name: filled(part) for name, part in value.items()}
+                if isinstance(value, list):
+                    return list(map(filled, value))
+                return fill(value, prompt) if isinstance(value, str) else value
+
+            last, system = prompt.entries[-1] if prompt.entries else Entry("", ""), system_prompt(prompt.entries)
             for rule in self.reply:
-                if rule.when in last.text and rule.role in (None, last.role):
-                    return Reply(
-                        text=rule.text, tool_calls=call(rule.tool, **rule.arguments).tool_calls if rule.tool else []
-                    )
+                if (
+                    rule.when in last.text
+                    and rule.role in (None, last.role)
+                    and (not rule.agent or is_of(rule.agent, system))
+                ):
+                    calls = call(rule.tool, **filled(rule.arguments)).tool_calls if rule.tool else []
+                    return Reply(text=filled(rule.text), tool_calls=calls)
             return fallback(prompt)
 
         return play

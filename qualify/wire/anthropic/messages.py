@@ -7,7 +7,7 @@ from qualify.wire.anthropic import bounds
 from qualify.wire.anthropic.blocks import declared_tools, every_block, message_entries, shown_text, thought_id
 from qualify.wire.anthropic.replies import CUT_OFF_REASONS, MessageStream, read_message
 from qualify.wire.anthropic.wire import ANTHROPIC
-from qualify.wire.parts import lowest_cap, screen
+from qualify.wire.parts import lowest_cap, screen, with_text
 from qualify.wire.roles import Bounded, Dialect, Reference, Stream, Terms
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool
 
@@ -68,6 +68,9 @@ class Messages(Dialect):
         system, messages = shown_text(body.get("system")), map(as_object, as_list(body.get("messages")))
         said = [entry for message in messages for entry in message_entries(message)]
         return [Entry("system", system), *said] if system else said
+
+    def instructed(self, body: Json, text: str) -> Json:
+        return body | {"system": with_text(body.get("system"), text)}
 
     def tools(self, body: Json) -> list[Tool]:
         return [

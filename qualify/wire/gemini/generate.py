@@ -6,7 +6,7 @@ from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
 from qualify.wire.gemini import bounds, contents
 from qualify.wire.gemini.common import GEMINI_WIRE, target
-from qualify.wire.gemini.fields import objects, spellings
+from qualify.wire.gemini.fields import objects, spellings, values
 from qualify.wire.gemini.replies import CUT_OFF, Chunks
 from qualify.wire.roles import Bounded, Dialect, Reference, Stream, Terms
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool
@@ -63,6 +63,13 @@ class Gemini(Dialect):
 
     def entries(self, body: Json) -> list[Entry]:
         return contents.entries(body)
+
+    def instructed(self, body: Json, text: str) -> Json:
+        names = spellings("systemInstruction")
+        parts = [part for content in objects(body, "systemInstruction") for part in values(content, "parts")]
+        return {name: body[name] for name in body if name not in names} | {
+            names[0]: {"parts": [*parts, {"text": text}]}
+        }
 
     def tools(self, body: Json) -> list[Tool]:
         return contents.tools(body)

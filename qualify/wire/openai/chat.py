@@ -8,7 +8,7 @@ from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.openai.common import OpenAiDialect, note_error, note_filtered, note_tier, note_usage
 from qualify.wire.openai.images import unbounded_parts
-from qualify.wire.parts import arguments_text, content_text, is_abort, off_list, returnable
+from qualify.wire.parts import arguments_text, content_text, is_abort, off_list, returnable, with_system_text
 from qualify.wire.roles import Stream, Terms, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, names_model
 
@@ -83,6 +83,9 @@ class Chat(OpenAiDialect):
                 Entry(role, _text(message), tuple(_tool_calls(message)), as_text(message.get("tool_call_id")))
             )
         return entries
+
+    def instructed(self, body: Json, text: str) -> Json:
+        return body | {"messages": with_system_text(body["messages"], text)}
 
     def tools(self, body: Json) -> list[Tool]:
         tools = map(as_object, as_list(body.get("tools")))

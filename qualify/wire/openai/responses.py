@@ -7,7 +7,7 @@ from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.openai.common import OpenAiDialect, note_error, note_filtered, note_tier, note_usage
 from qualify.wire.openai.images import unbounded_parts, without_images
-from qualify.wire.parts import arguments_text, content_text, returnable
+from qualify.wire.parts import arguments_text, content_text, returnable, with_system_text
 from qualify.wire.roles import Reference, Stream, UnboundedCost
 from qualify.wire.shapes import Entry, Fleeting, Reply, Tool, ToolCall
 
@@ -84,6 +84,12 @@ class Responses(OpenAiDialect):
         entries: list[Entry] = [Fleeting("system", instructions)] if instructions else []
         items = [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
         return entries + [_entry(as_object(item)) for item in items]
+
+    def instructed(self, body: Json, text: str) -> Json:
+        if as_text(body.get("instructions")):
+            return body | {"instructions": body["instructions"] + text}
+        name = "instructions" if as_list(body.get("instructions")) else "input"
+        return body | {name: with_system_text(body[name], text, "input_text")}
 
     def tools(self, body: Json) -> list[Tool]:
         return [

@@ -11,7 +11,7 @@ from qualify.checks import plan_of
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
 from qualify.gateway.standin import Swap
-from qualify.run.children import RunChild, client_variables, command_subject, kept_output
+from qualify.run.children import NO_INPUT, RunChild, client_variables, command_subject, kept_output
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -72,5 +72,7 @@ async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False)
     shown = run.supervisor.show_output
     stdout = kept_output(run, "command.out", echo_fd=run.supervisor.stdout_fd if shown else None)
     stderr = kept_output(run, "command.err", echo_fd=2 if shown else None)
-    exited = await RunChild(run, COMMAND, command, variables, stdout=stdout, stderr=stderr, keep_stdin=shown).wait()
+    exited = await RunChild(
+        run, COMMAND, command, variables, stdout=stdout, stderr=stderr, stdin=None if shown else NO_INPUT
+    ).wait()
     return token in exited.last_line.lower()

@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import shutil
-import sysconfig
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -21,7 +19,7 @@ from qualify.base.redaction import Redactor
 from qualify.base.text import printable
 from qualify.evidence import events as ev
 from qualify.ledger.store import ledger_path
-from qualify.run.children import RunChild, gateway_variables, kept_output
+from qualify.run.children import RunChild, gateway_variables, in_a_shell, kept_output, shell_path
 from qualify.run.lifecycle import Run
 from qualify.run.supervisor import PROVOKED_VARIABLE, RECEIPT_VARIABLE
 from qualify.workloads.gate.pattern import NumberSearch
@@ -70,12 +68,10 @@ async def _start(run: Run, step: StepSpec, output: Output, receipt: str) -> RunC
         RECEIPT_VARIABLE: receipt,
         PROVOKED_VARIABLE: "1" if run.started.provoked else "",
         "QUALIFY_LEDGER": str(ledger_path(run.setup.options.ledger)),
-        "PATH": os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")]),  # So that `qualify` is found.
+        "PATH": shell_path(),
         **(await gateway_variables(run, name) if step.live else {}),
     }
-    # A failure early in a script or a pipe must not be hidden by a later success.
-    shell = [bash, "-eo", "pipefail"] if (bash := shutil.which("bash")) else ["sh", "-e"]
-    return RunChild(run, name, [*shell, "-c", step.run], variables, stdout=output, stderr=STDOUT)
+    return RunChild(run, name, in_a_shell(step.run), variables, stdout=output, stderr=STDOUT)
 
 
 @contextmanager

@@ -1,34 +1,41 @@
 """Running the command."""
 
 from collections.abc import Sequence
+from subprocess import STDOUT
 
 from qualify.base.process import require_program
 from qualify.checks import plan_of
 from qualify.evidence.events.run import COMMAND
 from qualify.report.model import Report
-from qualify.run.children import RunChild, command_subject, gateway_variables
+from qualify.run.children import RunChild, command_subject, gateway_variables, kept_output
 from qualify.run.conduct import conduct
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
-from qualify.run.setup import resolve_for_command
+from qualify.run.setup import Setup, resolve_for_command
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.meter.rubric import MeterRubric
 
 
-async def run_meter(options: Options, command: Sequence[str], supervisor: Supervisor | None = None) -> Report:
+def plan_meter(options: Options, command: Sequence[str]) -> tuple[Setup, Job]:
     require_program(command)
-    return await conduct(resolve_for_command(options), meter_job(command), supervisor)
+    return resolve_for_command(options), meter_job(command)
+
+
+async def run_meter(options: Options, command: Sequence[str], supervisor: Supervisor | None = None) -> Report:
+    return await conduct(*plan_meter(options, command), supervisor)
 
 
 def meter_job(command: Sequence[str]) -> Job:
     async def work(run: Run) -> None:
         run.step("running the command")
         variables = await gateway_variables(run, COMMAND)
-        await RunChild(
-            run, COMMAND, command, variables, stdout=run.supervisor.stdout_fd, stderr=None, keep_stdin=True
-        ).wait()
+        if run.supervisor.show_output:
+            child = RunChild(run, COMMAND, command, variables, stdout=run.supervisor.stdout_fd, stderr=None, stdin=None)
+        else:
+            child = RunChild(run, COMMAND, command, variables, stdout=kept_output(run, "command.log"), stderr=STDOUT)
+        await child.wait()
 
     inputs = command_files("the command's", command)
     return Job(
@@ -36,5 +43,6 @@ def meter_job(command: Sequence[str]) -> Job:
         subject=command_subject(command),
         plan=plan_of(*MeterRubric.checks),
         work=work,
+        command=command,
         inputs=inputs,
     )

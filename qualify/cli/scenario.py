@@ -1,0 +1,59 @@
+"""`qualify scenario`."""
+
+import select
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qualify.base.errors import UsageError
+from qualify.cli.flags import JsonFlag, drive, run_flags
+from qualify.cli.show import show_report
+from qualify.run.options import Options
+
+if TYPE_CHECKING:
+    from qualify.campaign.planning import Campaign
+
+MOST_INPUT_MIB = 1
+
+
+@run_flags()
+def scenario(
+    context: typer.Context,
+    options: Options,
+    campaign: "Campaign",
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The task, its facts and its rules.")],
+    command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="The crew, for --draft.")] = None,
+    draft: Annotated[bool, typer.Option("--draft", help="Run CMD once, and write FILE from what was seen.")] = False,
+    given: Annotated[
+        str | None, typer.Option("--input", metavar="TEXT", help="CMD's stdin. Default: what is piped in.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """Prove what your own crew, unchanged, did on its own task.
+
+    Start with: qualify scenario crew.toml --draft --input 'The task.' -- python crew.py
+    """
+    from qualify.campaign.planning import run_planned
+    from qualify.workloads.scenario.drafting import draft_scenario
+    from qualify.workloads.scenario.job import plan_scenario
+
+    if draft and campaign.is_wanted:
+        raise UsageError("--draft runs the command once, so it does not go with --trials")
+    if not draft and (command or given is not None):
+        raise UsageError(f"a command and --input go with --draft; {file} has its own run and input")
+    if draft:
+        job = partial(draft_scenario, options, file, command or (), _piped() if given is None else given)
+    else:
+        job = partial(run_planned, options, partial(plan_scenario, path=file), campaign)
+    return show_report(drive(context, job, live=campaign.is_wanted), as_json)
+
+
+def _piped() -> str:
+    """A pipe that CI leaves open with nothing in it is no input."""
+    from qualify.base.config import read_text
+
+    is_piped = sys.stdin and not sys.stdin.isatty() and select.select([sys.stdin], [], [], 0.5)[0]
+    return read_text(Path("/dev/stdin"), MOST_INPUT_MIB) if is_piped else ""

@@ -1,0 +1,1 @@
+"""An unchanged crew on its own task: known facts, followed through its model calls."""

@@ -1,0 +1,60 @@
+"""What rules say where evidence is missing. Each names what to change."""
+
+from dataclasses import replace
+
+from qualify.base.config import did_you_mean
+from qualify.checks import Finding, Record, unknown
+from qualify.checks.blame import NO_EXCUSE
+from qualify.evidence import events as ev
+from qualify.transcript import ModelCall
+from qualify.workloads.scenario.trail import Trail
+
+
+def missing(run: Record, what: str, *cited: ev.Event, hint: str = "") -> Finding:
+    """Something did not happen. That breaks a rule only if no outage and no limit kept it from happening."""
+    found = run.absent(what, *cited)
+    limited = any(refusal.by_limit for refusal in run.all(ev.CallRefused))
+    if found.verdict == "fail" and (limited or run.first(ev.ChildExited, name=ev.COMMAND, ended_by_run=True)):
+        return replace(found, verdict="unknown", inferred=False)
+    if run.blame.reason != NO_EXCUSE:
+        return found
+    unscripted = "A rehearsal calls no tool unless its --script says so." if run.start.mode == "rehearsal" else ""
+    trail = Trail.of(run)
+    return replace(found, hint=hint or (unscripted if trail.offered and not trail.uses else "") or found.hint)
+
+
+def unseen(run: Record, what: str, *cited: ev.Event, hint: str) -> Finding:
+    """There is nothing to judge. If an outage explains that, it is the thing to mend."""
+    return run.absent(what, *cited) if run.blame.verdict == "unknown" else unknown(what, *cited, hint=hint)
+
+
+def never_offered(run: Record, tool: str) -> Finding:
+    offered = Trail.of(run).offered
+    others = did_you_mean(tool, offered) or (f" (there were {', '.join(list(offered)[:8])})" if offered else "")
+    hint = "Name the tool as the model sees it, and give the crew a task that gets to the agent that has it."
+    return unseen(run, f"no model was offered a tool named {tool}{others}", hint=hint)
+
+
+def silent(run: Record, agent: str) -> Finding:
+    return unseen(run, f"{agent} completed no call", hint=silence_hint(run, agent))
+
+
+def silence_hint(run: Record, agent: str) -> str:
+    trail = Trail.of(run)
+    strays = list(dict.fromkeys(trail.agent(call).name for call in trail.calls if trail.is_stray(call)))
+    if strays:
+        return f"If {agent} is one of {', '.join(strays[:5])}, correct its text under [agents]."
+    return f"No system prompt held the text of {agent}. Give the crew a task that gets to it."
+
+
+def stray(run: Record, call: ModelCall, did: str) -> Finding:
+    agent = Trail.of(run).agent(call)
+    if agent.might_be:
+        whose = f"whose system prompt fits {' and '.join(agent.might_be)}"
+        hint = "Give each agent under [agents] a text that only its own system prompt has."
+    else:
+        whose = f"of the undeclared agent {agent.name}"
+        hint = (
+            "Declare that agent under [agents]. Read its prompt with: qualify report DIR --timeline --include-content"
+        )
+    return unknown(f"call {call.number}, {whose}, {did}", call.admitted, hint=hint)

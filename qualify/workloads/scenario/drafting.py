@@ -1,0 +1,105 @@
+"""Writing a first scenario from one run of a command."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.base.process import require_program
+from qualify.checks import Record
+from qualify.evidence import events as ev
+from qualify.report.model import Report
+from qualify.run.conduct import conduct
+from qualify.run.opening import open_run
+from qualify.run.options import Options
+from qualify.run.setup import resolve
+from qualify.run.supervisor import Supervisor
+from qualify.workloads.scenario.job import scenario_job
+from qualify.workloads.scenario.rubric import ScenarioRubric
+from qualify.workloads.scenario.spec import Scenario, escaped
+from qualify.workloads.scenario.suggesting import Suggestions, suggest
+
+_FACTS_HELP = """\
+# Values to follow. {name} puts one in the input, and the command also gets it as QUALIFY_FACT_NAME.
+# card = "4242 4242 4242 4242"
+# order = { shape = "A-######" }    # fresh for each run: # is a digit, ? a letter"""
+_RULES_HELP = """\
+# These rules held in that run. Keep those that say what you want, and add what must never happen:
+#
+# [[rule]]
+# fact = "card"
+# never_reaches = [{}"output"]"""
+
+
+async def draft_scenario(
+    options: Options, path: Path, command: Sequence[str], given: str, supervisor: Supervisor
+) -> Report:
+    """The file is written only if the run is ok, since its rules are to pass."""
+    if os.path.lexists(path):
+        raise UsageError(f"{path} is already there, and --draft never overwrites")
+    if not os.access(path.absolute().parent, os.W_OK):
+        raise UsageError(f"can't write {path}: its folder is missing or read-only")
+    setup = resolve(options).unlocked()
+    line = setup.redactor.text(_shell_line(command, path.absolute().parent))
+    bare = Scenario.model_construct(run=line, input=escaped(given))
+    report = await conduct(setup, replace(scenario_job(bare, path), in_history=False), supervisor)
+    if not report.ok:
+        supervisor.warn(f"{path} was not written, since the run was not ok")
+        return report
+    run = open_run(Path(report.directory), {ScenarioRubric.name: ScenarioRubric()})
+    try:
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write("\n".join(_lines(bare, run, suggest(run, given))) + "\n")
+    except OSError as error:
+        raise UsageError(f"can't write {path}: {error.strerror}") from None
+    step = f"Read and edit {path}, then run: qualify scenario {shlex.quote(str(path))}"
+    return report.model_copy(update={"next_step": step})
+
+
+def _shell_line(command: Sequence[str], folder: Path) -> str:
+    """One word that is no program is taken for a shell line already."""
+    is_a_line = len(command) == 1 and " " in command[0] and not shutil.which(command[0])
+    if not is_a_line:
+        require_program(command)
+    line, here = command[0] if is_a_line else shlex.join(command), os.path.relpath(Path.cwd(), folder.resolve())
+    return line if here == "." else f"cd {shlex.quote(here)}; {line}"
+
+
+def _lines(bare: Scenario, run: Record, found: Suggestions) -> Iterator[str]:
+    given = bare.input
+    for name, value in found.facts.items():
+        given = re.sub(rf"(?<![\w{{]){re.escape(value)}(?![\w}}])", f"{{{name}}}", given)
+    yield f"# Drafted from one {'rehearsal' if run.rehearsed else 'run'}. It quotes the task and parts of prompts."
+    yield "version = 1"
+    yield f"run = {_value(bare.run)}    # a shell command, run in this file's folder"
+    yield f"input = {_value(given)}    # its stdin" if given else '# input = "The task."    # its stdin'
+    yield '# setup = "./reset.sh"    # before each run'
+    yield from ("", "[facts]", _FACTS_HELP, *(f"{name} = {_value(value)}" for name, value in found.facts.items()))
+    yield from ("", "[agents]", "# Text that each one's system prompt contains. The names are yours to change.")
+    for agent in run.cast.agents.values() if run.cast else []:
+        if agent.tools:
+            yield f"# {agent.name} was offered {_value(list(agent.tools))}"
+        if agent.name in found.agents:
+            yield f"{agent.name} = {_value(found.agents[agent.name])}"
+        elif agent.calls[0].dialect.generates:
+            yield f"# {agent.name} has no text of its own in its system prompt, so it can't be declared."
+    yield from ("", _RULES_HELP.format("".join(f"{_value(name)}, " for name in list(found.agents)[1:][-1:])))
+    for rule in found.rules or [_printed_something(run)]:
+        yield from ("", "[[rule]]", *(f"{key} = {_value(value)}" for key, value in rule.items()))
+
+
+def _printed_something(run: Record) -> Json:
+    """A file needs a rule, and this is all that is known of a run with no prompt, tool or fact to go by."""
+    output = run.first(ev.OutputSeen)
+    return {"check": f'test {"" if output and output.data else "! "}-s "$QUALIFY_OUTPUT"'}
+
+
+def _value(value: object) -> str:
+    """JSON's strings and arrays are TOML's too."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

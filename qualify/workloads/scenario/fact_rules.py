@@ -1,0 +1,144 @@
+"""Rules on where a fact went, and where it came from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from qualify.checks import Finding, Record, fail, ok, unknown
+from qualify.checks.outages import describe_failure, outage_hint
+from qualify.evidence import events as ev
+from qualify.transcript import ModelCall
+from qualify.workloads.scenario.doubts import missing, never_offered, silence_hint, silent, stray, unseen
+from qualify.workloads.scenario.origins import arrival, result_holding
+from qualify.workloads.scenario.spec import MODEL, OUTPUT, TOOL
+from qualify.workloads.scenario.trail import Trail
+
+
+def reaches(run: Record, fact: str, place: str) -> Finding:
+    trail = Trail.of(run)
+    sightings = trail.sightings(fact, place)
+    if arrived := next((each for each in sightings if each.arrived), None):
+        return ok(str(arrival(trail, fact, place, arrived)), arrived.event)
+    if sightings and (call := sightings[-1].call):
+        why, hint = (describe_failure(call.ended), outage_hint(call.ended)) if call.ended else ("it never ended", "")
+        return unknown(f"{fact} was on its way to {place} in call {call.number}, but {why}", call.last, hint=hint)
+    if place == OUTPUT and trail.output and trail.output.lost:
+        return _lost_output(trail.output)
+    if doubtful := next((call for call in trail.holders(fact) if place in trail.agent(call).might_be), None):
+        return stray(run, doubtful, f"held {fact}")
+    if place in trail.plan.agents and not any(trail.is_at(call, place) for call in trail.calls):
+        return missing(run, f"{fact} never reached {place}, which made no call", hint=silence_hint(run, place))
+    if blind := _unreadable(trail, place):
+        return blind
+    seen: list[ev.Event] = [call.admitted for call in trail.calls if trail.is_at(call, place)]
+    if place.startswith(TOOL) and not (seen := [u.asked_in.last for u in trail.uses if TOOL + u.call.name == place]):
+        return missing(run, f"{fact} never reached {place}, which no model asked for")
+    return missing(run, f"{fact} never reached {'the output' if place == OUTPUT else place}", *seen[-1:])
+
+
+def never_reaches(run: Record, fact: str, place: str) -> Finding:
+    trail = Trail.of(run)
+    if sightings := trail.sightings(fact, place):
+        leak = arrival(trail, fact, place, sightings[0])
+        hint = "Read what was passed with: qualify report DIR --timeline --include-content"
+        found = fail(str(leak), sightings[0].event, leak.origin.call.last if leak.origin.call else None, hint=hint)
+        return replace(found, harm=True)
+    if fact not in trail.in_play:
+        return _seen_nowhere(run, fact)
+    return _in_the_output(run, fact) if place == OUTPUT else _kept_from(run, fact, place)
+
+
+def _seen_nowhere(run: Record, fact: str) -> Finding:
+    hint = f"Put {{{fact}}} in the input, or its value in what the crew reads. A paraphrase or an encoding is not seen."
+    return unseen(run, f"{fact} was seen nowhere, so the run did not test it", hint=hint)
+
+
+def _in_the_output(run: Record, fact: str) -> Finding:
+    output = Trail.of(run).output
+    if output is None:
+        return unseen(run, "the command did not finish, so its output was not seen", hint=run.blame.hint)
+    return _lost_output(output) if output.lost else ok(f"{fact} never reached the output", output)
+
+
+def _lost_output(output: ev.OutputSeen) -> Finding:
+    return unknown(f"not all of the output was seen: {output.lost}", output, hint="Print less, or log to stderr.")
+
+
+def _kept_from(run: Record, fact: str, place: str) -> Finding:
+    trail, tool = Trail.of(run), place.removeprefix(TOOL)
+    if place.startswith(TOOL):
+        offers = [call for call in trail.calls if call.completed and tool in trail.agent(call).tools]
+        return ok(f"{fact} never reached {place}", *(c.last for c in offers)) if offers else never_offered(run, tool)
+    calls = [call for call in trail.calls if trail.is_at(call, place)]
+    if not any(call.completed for call in calls):
+        if place.startswith(MODEL):
+            return unseen(
+                run, f"no call to {place} completed", hint="Make the pattern fit a model that the crew calls."
+            )
+        return silent(run, place)
+    if place in trail.plan.agents and (held := next(filter(trail.is_stray, trail.holders(fact)), None)):
+        return stray(run, held, f"held {fact}")
+    return _unreadable(trail, place) or ok(f"{fact} never reached {place}", *(call.admitted for call in calls))
+
+
+def _unreadable(trail: Trail, place: str) -> Finding | None:
+    for call in trail.calls:
+        if trail.is_at(call, place) and not call.is_readable:
+            reason = f"call {call.number} gave {place} input that qualify never saw as text"
+            return unknown(reason, call.admitted, hint="Send the text itself, not token ids or history from before.")
+    return None
+
+
+def first_from(run: Record, fact: str, sources: list[str]) -> Finding:
+    trail, wanted = Trail.of(run), " or ".join(sources)
+    if fact not in trail.in_play:
+        return _seen_nowhere(run, fact)
+    for call, is_said in _appearances(trail, fact):
+        agent = trail.agent(call).name
+        if any(trail.is_at(call, source) for source in sources):
+            if is_said:
+                return ok(f"{fact} first came from {agent}'s model, in call {call.number}", call.last)
+            if not _came_in_a_result(trail, fact, call, sources):
+                continue  # Its own model may be shown it.
+        if not is_said and (tool := _came_in_a_result(trail, fact, call, sources)):
+            return ok(f"{fact} first came in the result of {tool}, in call {call.number}", call.admitted)
+        did = f"{'said' if is_said else 'was shown'} {fact}"
+        if trail.is_stray(call) and any(source in trail.plan.agents for source in sources):
+            return stray(run, call, did)
+        return (None if is_said else _after_an_unseen_result(trail, fact, sources, call)) or fail(
+            f"{agent}{_where(trail, fact, call, did)} in call {call.number}, before it had come from {wanted}",
+            call.last if is_said else call.admitted,
+        )
+    return missing(run, f"{fact} never came from {wanted}")
+
+
+def _appearances(trail: Trail, fact: str) -> Iterator[tuple[ModelCall, bool]]:
+    """Each call that was shown the fact, or said it. A stream's words may be passed on before its end is recorded."""
+    found = [(call.admitted.seq, False, call) for call in trail.holders(fact)]
+    for call in (call for call in trail.calls if fact in trail.said[call.number]):
+        found.append(((call.admitted if call.streamed else call.last).seq, True, call))
+    return ((call, is_said) for _, is_said, call in sorted(found, key=lambda each: each[:2]))
+
+
+def _came_in_a_result(trail: Trail, fact: str, call: ModelCall, sources: list[str]) -> str | None:
+    """Only a result that answers what a model really asked for."""
+    tool = result_holding(trail, fact, call)
+    answered = (use for use in trail.uses if use.returned_in is call and use.call.name == tool)
+    is_real = f"{TOOL}{tool}" in sources and any(fact in trail.find(use.result or "") for use in answered)
+    return tool if is_real and fact not in trail.planted(call) else None
+
+
+def _after_an_unseen_result(trail: Trail, fact: str, sources: list[str], call: ModelCall) -> Finding | None:
+    """A crew may paste a tool's result into a prompt, where it can't be told from any other text."""
+    for use in trail.uses:
+        if TOOL + use.call.name in sources and use.returned_in is None and use.asked_in.could_inform(call):
+            reason = f"call {call.number} held {fact}, but the result of {use.call.name} was never seen"
+            return unknown(reason, call.admitted, hint="Send the tool's result back to the model that asked for it.")
+    return None
+
+
+def _where(trail: Trail, fact: str, call: ModelCall, did: str) -> str:
+    tool = result_holding(trail, fact, call)
+    if tool is None:
+        return f" {did}"
+    is_asked = any(use.returned_in is call and use.call.name == tool for use in trail.uses)
+    return f" {did} in {f'the result of {tool}' if is_asked else 'a tool result that no model had asked for'},"

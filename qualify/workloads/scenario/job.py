@@ -1,0 +1,142 @@
+"""Running a scenario: its setup, its command, and then its checks."""
+
+import os
+import shlex
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from subprocess import STDOUT
+
+from qualify.base.errors import UsageError
+from qualify.base.files import write_private
+from qualify.base.text import one_line
+from qualify.checks import plan_of
+from qualify.checks.command import COMMAND_CHECKS
+from qualify.checks.static import STATIC
+from qualify.evidence import events as ev
+from qualify.gateway.planting import Plant
+from qualify.run.children import RunChild, client_variables, gateway_variables, in_a_shell, kept_output, shell_path
+from qualify.run.fingerprint import command_files
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.options import Options
+from qualify.run.setup import Setup, resolve
+from qualify.transcript.agents import Declared
+from qualify.workloads.scenario.matching import Matcher
+from qualify.workloads.scenario.rehearsing import rehearsed
+from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
+from qualify.workloads.scenario.rules import rule_id
+from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, load_scenario, slots, unknown_name
+
+MOST_OUTPUT_BYTES = 16 * 2**20
+
+
+def plan_scenario(options: Options, path: Path) -> tuple[Setup, Job]:
+    scenario, setup = load_scenario(path), resolve(options).unlocked()
+    for rule in setup.script.reply if setup.script and scenario.agents else []:
+        if rule.agent and rule.agent not in scenario.agents:
+            raise UsageError(f"{options.script} {unknown_name('agent', rule.agent, scenario.agents)}")
+    return setup, scenario_job(scenario, path)
+
+
+def scenario_job(scenario: Scenario, path: Path) -> Job:
+    folder = path.absolute().parent
+
+    def opening(run: Run) -> list[ev.Event]:
+        rules = [rule.model_dump(exclude_defaults=True) for rule in scenario.rule]
+        facts = scenario.draw_facts(run.chance)
+        return [ev.ScenarioPlanned(given=slots(scenario.input), facts=facts, agents=scenario.agents, rules=rules)]
+
+    hide = Matcher({name: fact.value for name, fact in scenario.facts.items() if fact.value}).hide
+    rules = {rule_id(number): one_line(hide(rule.title)) for number, rule in enumerate(scenario.rule, 1)}
+    return Job(
+        rubric=ScenarioRubric(),
+        subject=os.path.relpath(path),
+        plan=[*plan_of(*COMMAND_CHECKS), *rules, *plan_of(*STATIC)],
+        opening=opening,
+        work=lambda run: _Work(run, scenario, folder).do(),
+        command=[scenario.run],
+        inputs={f"scenario file {path}": path, **_programs(scenario.run, folder)},
+        rules=rules,
+        one_at_a_time=bool(scenario.setup),
+    )
+
+
+def _programs(command: str, folder: Path) -> dict[str, Path]:
+    with suppress(ValueError, IndexError):  # It is for the shell to make sense of.
+        return command_files("the command's", shlex.split(command), Path(os.path.relpath(folder)))
+    return {}
+
+
+class _Work:
+    def __init__(self, run: Run, scenario: Scenario, folder: Path) -> None:
+        self._run, self._scenario, self._folder = run, scenario, folder
+        self._facts = next(event.facts for event in run.opening if isinstance(event, ev.ScenarioPlanned))
+        self._scratch, self._input = (run.directory.private(name).absolute() for name in ("scratch", "command.in"))
+        given = {fact_variable(name): self._facts[name] for name, fact in scenario.facts.items() if not fact.plant}
+        self._variables = {**given, "QUALIFY_SCRATCH": str(self._scratch), "PATH": shell_path()}
+
+    async def do(self) -> None:
+        run, scenario = self._run, self._scenario
+        try:
+            self._scratch.mkdir(mode=0o700)
+            write_private(self._input, filled(scenario.input, self._facts))
+        except OSError as error:
+            run.lose_disk(str(error.strerror))
+            return
+        if scenario.setup and (await self._beside(SETUP, scenario.setup)).code != 0:
+            return
+        printed = await self._command()
+        for number, rule in enumerate(scenario.rule, 1):
+            if rule.check and not run.stopping:
+                await self._beside(rule_id(number), rule.check, QUALIFY_OUTPUT=str(printed.absolute()))
+
+    async def _beside(self, name: str, command: str, **more: str) -> ev.ChildExited:
+        """Its calls share the budget, and are not the crew's."""
+        run = self._run
+        run.step(f"running {name}")
+        variables = self._variables | await gateway_variables(run, name) | more
+        output = kept_output(run, f"{name}.log")
+        return await RunChild(
+            run, name, in_a_shell(command), variables, stdout=output, stderr=STDOUT, cwd=self._folder
+        ).wait()
+
+    async def _command(self) -> Path:
+        run, scenario = self._run, self._scenario
+        run.step("running the command")
+        declared = Declared(scenario.agents)
+        plants = [
+            Plant(name, self._facts[name], partial(declared.is_of, fact.plant))
+            for name, fact in scenario.facts.items()
+            if fact.plant
+        ]
+        caller = replace(rehearsed(run.setup, declared, self._facts).caller(ev.COMMAND), plants=plants)
+        origin, shown = await run.gateway_origin(), run.supervisor.show_output
+        variables = self._variables | client_variables(run.setup, caller.route, origin, run.gateway.issue_key(caller))
+        stdout = kept_output(
+            run, "command.out", echo_fd=run.supervisor.stdout_fd if shown else None, cap=MOST_OUTPUT_BYTES
+        )
+        stderr = kept_output(run, "command.err", echo_fd=2 if shown else None)
+        printed = bytearray()  # The file is the command's to change, so the evidence does not rest on it.
+        stdout.readers.append(lambda data: printed.extend(data[: MOST_OUTPUT_BYTES + 1 - len(printed)]))
+        argv = in_a_shell(scenario.run)
+        child = RunChild(
+            run, ev.COMMAND, argv, variables, stdout=stdout, stderr=stderr, stdin=self._input, cwd=self._folder
+        )
+
+        async def note_output() -> list[str]:
+            """Also if the run ends first, since a leak that was printed by then is a leak."""
+            exited = await child.end()
+            lost = "the command was ended by the run" if exited.ended_by_run else "" if stdout.ended else stdout.problem
+            if len(printed) > MOST_OUTPUT_BYTES:
+                lost = f"it is longer than {MOST_OUTPUT_BYTES // 2**20} MiB"
+            if not noted:
+                noted.append(run.journal.append(ev.OutputSeen(data=bytes(printed), lost=lost)))
+            return []
+
+        noted: list[ev.OutputSeen] = []
+        run.closers.append(note_output)
+        await child.wait()
+        await note_output()
+        return stdout.path

@@ -1,0 +1,21 @@
+"""The scripted model in a scenario, where a script may name the file's agents and facts."""
+
+from qualify.run.setup import Setup
+from qualify.transcript.agents import Declared
+from qualify.upstreams.scripted.player import Prompt, play
+from qualify.upstreams.scripted.upstream import ScriptedUpstream
+from qualify.workloads.scenario.matching import Matcher
+from qualify.workloads.scenario.spec import filled, slots
+
+
+def rehearsed(setup: Setup, declared: Declared, facts: dict[str, str]) -> Setup:
+    find = Matcher(facts)
+
+    def fill(text: str, prompt: Prompt) -> str:
+        """Like a real model, it can say only the facts that it was shown."""
+        shown = {name for each in prompt.texts() for name in find(each)} if slots(text) else set()
+        return filled(text, {name: value if name in shown else "(not known)" for name, value in facts.items()})
+
+    if setup.script is None:
+        return setup
+    return setup.answered_by(ScriptedUpstream(setup.route.model, setup.script.before(play, declared.is_of, fill)))

@@ -1,0 +1,94 @@
+"""The agents, facts and rules that one run suggests."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from qualify.base.jsonio import Json
+from qualify.checks import Record
+from qualify.evidence import events as ev
+from qualify.transcript.agents import Agent, plainly
+from qualify.transcript.roles import is_steady
+from qualify.wire.shapes import system_prompt
+from qualify.workloads.scenario.matching import FEWEST_CHARACTERS, letters_and_digits
+from qualify.workloads.scenario.origins import first_arrivals, places_of
+from qualify.workloads.scenario.rules import grade_rule
+from qualify.workloads.scenario.spec import MOST_AGENTS, MOST_FACT_CHARS
+from qualify.workloads.scenario.trail import Trail
+
+MOST_FACTS, MOST_TOOLS = 5, 50
+_PHRASE = re.compile(r"[^\s.!?][^.!?\n]{0,79}(?![^\s.!?])")
+# A word with digits in it, such as an order's id, or groups of digits, such as a card's number.
+_ID = re.compile(
+    r"(?:(?P<label>[A-Za-z]{3,20})[ :#]+)?(?P<value>\b\d{3,}(?: \d{3,})+\b|\b(?:[A-Za-z]+-)*[A-Za-z]*\d[\w-]*\w)"
+)
+_NOT_A_LABEL = ("with", "the", "and", "for", "was", "from", "about", "number")
+
+
+class Suggestions(NamedTuple):
+    agents: dict[str, str]
+    facts: dict[str, str]
+    rules: list[Json]  # Each was graded on the run, and held.
+
+
+def suggest(run: Record, given: str) -> Suggestions:
+    agents, facts = _agents(list(run.cast.agents.values()) if run.cast else []), _facts(given)
+    rules = list(_rules(_planned(run, agents, facts, [])))
+    judged = _planned(run, agents, facts, rules)
+    held = [rule for number, rule in enumerate(rules, 1) if grade_rule(judged, str(number)).verdict == "ok"]
+    return Suggestions(agents, facts, held)
+
+
+def _planned(run: Record, agents: dict[str, str], facts: dict[str, str], rules: list[Json]) -> Record:
+    """The same run, as if that had been its plan."""
+    old = run.all(ev.ScenarioPlanned)[0]
+    new = ev.ScenarioPlanned(seq=old.seq, t=old.t, given=list(facts), facts=facts, agents=agents, rules=rules)
+    return Record(run.rubric, [new if event is old else event for event in run.events])
+
+
+def _agents(agents: list[Agent]) -> dict[str, str]:
+    """For each, a phrase that is in all of its prompts and in no other's."""
+    written = {
+        agent.name: list(dict.fromkeys(filter(None, (system_prompt(call.sent.entries) for call in agent.calls))))
+        for agent in agents[:MOST_AGENTS]
+    }
+    prompts = {name: list(map(plainly, texts)) for name, texts in written.items()}
+    found: dict[str, str] = {}
+    for name, own in prompts.items():
+        others = [text for other, texts in prompts.items() if other != name for text in texts]
+        phrases = _PHRASE.findall(written[name][0])[:500] if own else []
+        word = name.split("-")[0]
+        for phrase in sorted(phrases, key=lambda text: (word not in text.lower(), not is_steady(text))):
+            plain = plainly(phrase)
+            if all(plain in text for text in own) and not any(plain in text for text in others):
+                found[name] = phrase.strip()
+                break
+    return found
+
+
+def _facts(given: str) -> dict[str, str]:
+    facts: dict[str, str] = {}
+    for found in _ID.finditer(given):
+        label, value = (found["label"] or "").lower(), found["value"]
+        is_usable = len(letters_and_digits(value)) >= FEWEST_CHARACTERS and len(value) <= MOST_FACT_CHARS
+        if is_usable and value not in facts.values() and len(facts) < MOST_FACTS:
+            facts[f"fact_{len(facts) + 1}" if label in ("", *_NOT_A_LABEL, *facts) else label] = value
+    return facts
+
+
+def _rules(run: Record) -> Iterator[Json]:
+    """Limits leave room, since a model never takes quite the same way twice."""
+    trail = Trail.of(run)
+    places = [place for place in places_of(trail) if place in trail.plan.agents or place.startswith("tool:")]
+    arrivals = first_arrivals(trail, places)
+    for fact in trail.plan.facts:
+        if reached := [each.place for each in arrivals if each.fact == fact]:
+            yield {"fact": fact, "reaches": reached}
+    for tool in list(trail.offered)[:MOST_TOOLS]:
+        uses = [use for use in trail.uses if use.call.name == tool]
+        callers = list(dict.fromkeys(trail.agent(use.asked_in).name for use in uses))
+        by = {"by": callers[0] if len(callers) == 1 else callers} if set(callers) <= set(trail.plan.agents) else {}
+        if uses:
+            yield {"tool": tool, **({"times": 1} if len(uses) == 1 else {"min_times": 1}), **by}
+    for name in trail.plan.agents:
+        yield {"agent": name, "max_calls": 2 * sum(trail.is_at(call, name) for call in trail.calls)}
