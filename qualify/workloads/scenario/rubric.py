@@ -76,7 +76,13 @@ class ScenarioRubric(Rubric):
             for use in trail.uses
             if use.call.name in trail.offered
         ]
-        moved = (Remark(flow.event, f"{flow.fact} reaches {flow.to}", flow.forbidden) for flow in flows(run))
+        together: dict[tuple[int, str, bool], list[str]] = {}
+        for flow in flows(run):
+            together.setdefault((flow.event, flow.to, flow.forbidden), []).append(flow.fact)
+        moved = (
+            Remark(seq, f"{', '.join(facts)} {'reach' if facts[1:] else 'reaches'} {place}", forbidden)
+            for (seq, place, forbidden), facts in together.items()
+        )
         return [*asked, *moved]
 
     def lane(self, child: str) -> str:

@@ -5,6 +5,7 @@ import json
 import shlex
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from junitparser import JUnitXml
 
 import qualify as api
 from qualify.evidence import events as ev
+from tests.support.browser import in_a_browser, look
 from tests.support.running import QUALIFY, assert_usage_error, evidence, qualify, verdicts
 from tests.support.upstream import error
 from tests.workloads.scenario.crews import PYTHON, flags, write
@@ -168,3 +170,19 @@ def test_it_is_a_gates_step_and_a_pytest_fixture():
     command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "qualify", "--qualify-rehearse"]
     said = subprocess.run(command, capture_output=True, text=True).stdout
     assert "1 failed, 1 passed" in said and "card reached billing" in said
+
+
+@in_a_browser
+def test_the_page_draws_the_forbidden_arrow_in_red_above_a_lane_for_each_agent():
+    def inspect(page):
+        assert (
+            page.locator(".flow.forbidden title").text_content() == "card: from triage to billing, which is forbidden"
+        )
+        colours = page.locator(".flow .shaft").evaluate_all("all => all.map(each => getComputedStyle(each).stroke)")
+        assert sorted(Counter(colours).values()) == [1, 11]
+        assert page.locator(".lanes b").all_inner_texts() == ["command", "triage", "billing", "upstream"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        page.locator(".flow.forbidden circle").first.click()
+        assert "card reaches billing" in page.locator(":target").inner_text()
+
+    look(api.scenario(**write(passed=LEAK)), inspect, viewport={"width": 400, "height": 800})
