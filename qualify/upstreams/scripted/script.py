@@ -1,14 +1,17 @@
 """Replies that a user wrote for the scripted model."""
 
 from collections.abc import Callable
+from fnmatch import fnmatchcase
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from qualify.base.config import Table, load_toml
+from qualify.base.jsonio import as_list
 from qualify.upstreams.scripted.player import Player, Prompt, call
-from qualify.wire import Entry, Reply
+from qualify.wire import Entry, Reply, Tool
 from qualify.wire.shapes import system_prompt
 
 MOST_RULES = 10_000
@@ -18,15 +21,28 @@ class ScriptRule(Table):
     agent: str = ""
     when: str = ""
     role: Literal["user", "tool"] | None = None
+    turn: Annotated[int, Field(ge=1)] | None = None
     text: str = ""
     tool: str = ""
-    arguments: dict[str, JsonValue] = {}
+    arguments: dict[str, JsonValue] | str = {}
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if not self.tool and ("text" not in self.model_fields_set or self.arguments):
             raise ValueError("a reply needs text, or a tool for its arguments")
         return self
+
+    def tool_in(self, prompt: Prompt) -> str | None:
+        """A pattern stands for the first tool on offer that fits it. A plain name need not be on offer."""
+        if "*" not in self.tool:
+            return self.tool
+        return next((tool.name for tool in prompt.tools if fnmatchcase(tool.name, self.tool)), None)
+
+    def arguments_for(self, tool: Tool | None) -> dict[str, JsonValue]:
+        """A text goes to each parameter that the tool requires, whatever its framework calls that."""
+        if isinstance(self.arguments, dict):
+            return self.arguments
+        return {str(name): self.arguments for name in as_list(tool.parameters.get("required"))} if tool else {}
 
 
 class Script(Table):
@@ -50,13 +66,16 @@ class Script(Table):
                 return fill(value, prompt) if isinstance(value, str) else value
 
             last, system = prompt.entries[-1] if prompt.entries else Entry("", ""), system_prompt(prompt.entries)
+            turn = 1 + sum(role == "assistant" for role, _ in groupby(entry.role for entry in prompt.entries))
             for rule in self.reply:
                 if (
                     rule.when in last.text
                     and rule.role in (None, last.role)
+                    and rule.turn in (None, turn)
                     and (not rule.agent or is_of(rule.agent, system))
+                    and (tool := rule.tool_in(prompt)) is not None
                 ):
-                    calls = call(rule.tool, **filled(rule.arguments)).tool_calls if rule.tool else []
+                    calls = call(tool, **filled(rule.arguments_for(prompt.tool(tool)))).tool_calls if tool else []
                     return Reply(text=filled(rule.text), tool_calls=calls)
             return fallback(prompt)
 
