@@ -13,9 +13,10 @@ FACTS, CALLS = 20, 1000
 CREW = """
 import os, random, sys, httpx
 chance, facts = random.Random(0), [v for k, v in sorted(os.environ.items()) if k.startswith("QUALIFY_FACT_")]
-words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(5000)] + ["café,", "2026-01-02."]
+words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(5000)] + ["café,", "2026."]
 def text(size):
-    return " ".join([*chance.choices(words, k=size // 13), *chance.sample(facts, 3), *chance.choices(words, k=size // 13)])
+    half = size // 13
+    return " ".join([*chance.choices(words, k=half), *chance.sample(facts, 3), *chance.choices(words, k=half)])
 history = [text(1000) for _ in range(100)]
 headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
 with httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers=headers, timeout=60) as http:
@@ -29,7 +30,11 @@ KINDS = {"fresh": "every prompt is new text", "history": "a window of 100 messag
 
 
 def record(kind: str, folder: Path) -> None:
-    lines = [f"run = 'python crew.py {kind} {CALLS}'", "[agents]", *(f"{n} = 'You are agent {n}'" for n in "abcd")]
+    lines = [
+        f"run = '{sys.executable} crew.py {kind} {CALLS}'",
+        "[agents]",
+        *(f"{n} = 'You are agent {n}'" for n in "abcd"),
+    ]
     lines += ["[facts]", *(f"f{n} = {{ shape = '??-########' }}" for n in range(FACTS))]
     lines += [f"[[rule]]\nfact = 'f{n}'\nreaches = ['a', 'b']\nnever_reaches = 'output'" for n in range(FACTS)]
     (folder / "crew.py").write_text(CREW)

@@ -62,7 +62,7 @@ def draw(report: Report) -> Picture | None:
     x, bands, arrows = label_width + 12, [], []
     for fact in report.facts:
         own, label = [flow for flow in kept if flow.fact == fact], one_line(fact, 20)
-        step = STEP * (2 if len(kept) <= 12 else 1)
+        step = STEP * (2 if len(kept) <= 16 else 1)
         width = max(step * len(own) + 12, round(CHAR * len(label)) + 20)
         first = x + (width - step * (len(own) - 1)) // 2
         arrows += [Arrow(flow, first + step * n, rows[flow.from_].y, rows[flow.to].y) for n, flow in enumerate(own)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qualify.checks import Finding, Record, fail, ok, unknown
+from qualify.checks.command import a_call_completed
 from qualify.checks.outages import describe_failure, outage_hint
 from qualify.evidence import events as ev
 from qualify.transcript import ModelCall
@@ -21,6 +22,8 @@ def reaches(run: Record, fact: str, place: str) -> Finding:
     if sightings and (call := sightings[-1].call):
         why, hint = (describe_failure(call.ended), outage_hint(call.ended)) if call.ended else ("it never ended", "")
         return unknown(f"{fact} was on its way to {place} in call {call.number}, but {why}", call.last, hint=hint)
+    if not trail.calls:
+        return unseen(run, f"{fact} could not be followed, since no model was called", hint=a_call_completed(run).hint)
     if place == OUTPUT and trail.output and trail.output.lost:
         return _lost_output(trail.output)
     if doubtful := next((call for call in trail.holders(fact) if place in trail.agent(call).might_be), None):
@@ -90,7 +93,7 @@ def _unreadable(trail: Trail, place: str) -> Finding | None:
 
 def first_from(run: Record, fact: str, sources: list[str]) -> Finding:
     trail, wanted = Trail.of(run), " or ".join(sources)
-    if fact not in trail.in_play:
+    if fact not in trail.in_play or not trail.calls:
         return _seen_nowhere(run, fact)
     for call, is_said in _appearances(trail, fact):
         agent = trail.agent(call).name

@@ -16,7 +16,7 @@ from qualify.evidence import events as ev
 from tests.support.browser import in_a_browser, look
 from tests.support.running import QUALIFY, assert_usage_error, evidence, qualify, verdicts
 from tests.support.upstream import error
-from tests.workloads.scenario.crews import PYTHON, flags, write
+from tests.workloads.scenario.crews import PYTHON, RULES, flags, write
 
 LEAK = "Refund {order}, paid with {card}"
 
@@ -105,7 +105,7 @@ def test_a_planted_fact_is_not_in_the_environment_and_setup_comes_first():
         ({"run": "crew.py; seq 300000; echo $QUALIFY_FACT_CARD; seq 300000"}, {}, "fail", "card reached the output"),
         ({"run": "crew.py; head -c 17000000 /dev/zero"}, {}, "unknown", "longer than 16 MiB"),
         ({"run": "echo $QUALIFY_FACT_CARD; sleep 99"}, {"deadline": 2}, "fail", "card reached the output"),
-        ({"run": "echo R-77812"}, {}, "fail", "never reached billing"),
+        ({"run": "echo R-77812", "rules": RULES[: RULES.rindex("[[rule]]")]}, {}, "unknown", "no model call completed"),
     ],
 )
 def test_the_verdict_follows_the_setup_the_command_and_the_checks(changes, options, verdict, cause, capfd):
@@ -179,7 +179,7 @@ def test_the_page_draws_the_forbidden_arrow_in_red_above_a_lane_for_each_agent()
             page.locator(".flow.forbidden title").text_content() == "card: from triage to billing, which is forbidden"
         )
         colours = page.locator(".flow .shaft").evaluate_all("all => all.map(each => getComputedStyle(each).stroke)")
-        assert sorted(Counter(colours).values()) == [1, 11]
+        assert sorted(Counter(colours).values()) == [1, 12]
         assert page.locator(".lanes b").all_inner_texts() == ["command", "triage", "billing", "upstream"]
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
         page.locator(".flow.forbidden circle").first.click()
