@@ -16,7 +16,7 @@ from qualify.base.jsonio import Json
 from qualify.base.redaction import Redactor
 
 BLOCK = 16
-SHORTEST_CHUNK, LONGEST_CHUNK = 256, 2048
+SHORTEST_CHUNK, LONGEST_CHUNK = 1024, 2048
 MOST_REMEMBERED = 50_000  # After that a piece may be stored again, so that a world that serves for months stays small.
 
 encode = json.JSONEncoder(separators=(",", ":")).encode

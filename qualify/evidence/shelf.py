@@ -20,7 +20,7 @@ from qualify.evidence.events.core import Event
 
 BOX_BYTES = 64 * 1024
 MOST_OPEN_BOXES = 16
-MOST_HELD_BYTES = 8 * 2**20
+MOST_HELD_BYTES = 2**20
 MOST_SHARED = 4096
 
 # Not content, but different in each event, and seldom read.

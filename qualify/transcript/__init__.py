@@ -5,7 +5,7 @@ from functools import cached_property
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.transcript.calls import ModelCall, Parts, reply_of
-from qualify.transcript.tools import ToolUse, tool_uses
+from qualify.transcript.tools import ToolUse, ToolUses
 
 
 class Transcript:
@@ -30,7 +30,7 @@ class Transcript:
 
     @cached_property
     def tool_uses(self) -> list[ToolUse]:
-        return tool_uses(self.calls)
+        return ToolUses(self.calls).uses
 
 
 __all__ = ["ModelCall", "ToolUse", "Transcript", "reply_of"]

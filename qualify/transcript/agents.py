@@ -55,9 +55,14 @@ class Cast:
         self._by_likeness: dict[object, Agent] = {}
         self._last_numbers: dict[str, int] = {}
         for call in calls:
-            agent = self._by_call[call.number] = self._identify(call)
-            agent.calls.append(call)
-            agent.tools |= dict.fromkeys(tool.name for tool in call.sent.tools)
+            self.add(call)
+
+    def add(self, call: ModelCall) -> Agent:
+        """In the order of admission."""
+        agent = self._by_call[call.number] = self._identify(call)
+        agent.calls.append(call)
+        agent.tools |= dict.fromkeys(tool.name for tool in call.sent.tools)
+        return agent
 
     def of(self, call_number: int) -> Agent | None:
         return self._by_call.get(call_number)

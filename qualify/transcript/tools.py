@@ -1,7 +1,7 @@
 """Tool calls, each joined to its result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from qualify.base import jsonio
@@ -24,33 +24,37 @@ class ToolUse:
         return self.call.name, jsonio.digest(_parsed(self.call.arguments))
 
 
-def tool_uses(calls: Sequence[ModelCall]) -> list[ToolUse]:
+class ToolUses:
     """Each once, however often history repeats it. Some servers give tool calls no id, or the same one every time."""
-    uses: list[ToolUse] = []
-    waiting: dict[str, list[ToolUse]] = defaultdict(list)  # By the tool's name.
-    joined: Counter[ToolCall] = Counter()
-    lengths: dict[int, int] = {}  # Of each call's conversation.
-    for call in calls:
-        lengths[call.admitted.call] = len(call.messages)
+
+    def __init__(self, calls: Iterable[ModelCall] = ()) -> None:
+        self.uses: list[ToolUse] = []
+        self._waiting: dict[str, list[ToolUse]] = defaultdict(list)  # By the tool's name.
+        self._joined: Counter[ToolCall] = Counter()
+        self._lengths: dict[int, int] = {}  # Of each call's conversation.
+        for call in calls:
+            self.add(call)
+
+    def add(self, call: ModelCall) -> None:
+        """In the order of admission."""
+        self._lengths[call.number] = len(messages := call.messages)
         seen: Counter[ToolCall] = Counter()
-        for made, result, spoken_at in _results(call.messages):
+        for made, result, spoken_at in _results(messages) if any(self._waiting.values()) else []:
             seen[made] += 1
             # One that was joined before is new again only as the latest step of another, shorter conversation.
             known = [
                 use
-                for use in waiting[made.name]
-                if seen[made] > joined[made] or lengths[use.asked_in.admitted.call] <= spoken_at
+                for use in self._waiting[made.name]
+                if seen[made] > self._joined[made] or self._lengths[use.asked_in.number] <= spoken_at
             ]
-            if use := _match(known, made, call):
-                waiting[made.name].remove(use)
+            if known and (use := _match(known, made, call)):
+                self._waiting[made.name].remove(use)
                 use.result, use.returned_in = result, call
-                joined[made] += 1
-        for made in (
-            call.reply.tool_calls if call.completed or call.streamed else []
-        ):  # Even half a stream is delivered.
-            uses.append(ToolUse(made, call))
-            waiting[made.name].append(uses[-1])
-    return uses
+                self._joined[made] += 1
+        is_delivered = call.streamed or call.completed  # Even half a stream is.
+        for made in call.reply.tool_calls if is_delivered else []:
+            self.uses.append(ToolUse(made, call))
+            self._waiting[made.name].append(self.uses[-1])
 
 
 def _results(messages: list[Entry]) -> Iterator[tuple[ToolCall, str, int]]:

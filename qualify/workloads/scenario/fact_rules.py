@@ -84,8 +84,8 @@ def _kept_from(run: Record, fact: str, place: str) -> Finding:
 
 
 def _unreadable(trail: Trail, place: str) -> Finding | None:
-    for call in trail.calls:
-        if trail.is_at(call, place) and not call.is_readable:
+    for call in trail.unreadable:
+        if trail.is_at(call, place):
             reason = f"call {call.number} gave {place} input that qualify never saw as text"
             return unknown(reason, call.admitted, hint="Send the text itself, not token ids or history from before.")
     return None

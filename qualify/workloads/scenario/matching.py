@@ -11,10 +11,10 @@ FEWEST_CHARACTERS = 4
 NONE = frozenset[str]()
 
 _BLOCK = 4096
-_PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_ASCII = bytes(range(128))
+_PUNCTUATION = bytes(byte for byte in _ASCII if not chr(byte).isalnum())
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ESCAPE = re.compile(r"\\++(?:u([dD][89abAB]\w\w)\\++u(\w{4})|u(\w{4})|x(\w\w)|[nrtbf])")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 # Letters of two UTF-8 bytes or fewer make words. Scripts beyond those, such as Chinese, put no space around a number.
 _BEFORE, _AFTER = rb"(?<![a-z0-9])(?<![\xc2-\xdf][\x80-\xbf])", rb"(?![a-z0-9\xc2-\xdf])"
 _GAP = rb"[^a-z0-9\x80-\xff]*+"
@@ -29,13 +29,18 @@ class _Folded(dict[int, str]):
         return self[code]
 
 
-_FOLDED = _Folded()
+_FOLDED = _Folded({code: chr(code) for code in _ASCII})
 
 
 def _fold(text: str) -> bytes:
-    """Lower case, with ASCII for all punctuation."""
-    plain = text if text.isascii() else _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDED), text)
-    return plain.encode().lower()
+    """Lower case, with ASCII for all punctuation. Most text has few other characters, and replacing each is quicker."""
+    data = text.encode(errors="replace")
+    changing = [char for char in set(data.translate(None, _ASCII).decode()) if _FOLDED[ord(char)] != char]
+    if len(changing) > 40:
+        return text.translate(_FOLDED).encode().lower()
+    for char in changing:
+        data = data.replace(char.encode(), _FOLDED[ord(char)].encode())
+    return data.lower()
 
 
 def letters_and_digits(text: str) -> str:

@@ -16,7 +16,7 @@ from qualify.report.model import Flow
 from qualify.transcript.agents import Cast
 from qualify.workloads.scenario.origins import Arrival, first_arrivals, places_of
 from qualify.workloads.scenario.rules import RULE_CHECKS, rule_id
-from qualify.workloads.scenario.trail import Trail, crew_calls, plan_of_run
+from qualify.workloads.scenario.trail import Trail
 
 SETUP = "setup"
 _flows: WeakKeyDictionary[Record, list[Flow]] = WeakKeyDictionary()
@@ -46,7 +46,7 @@ class ScenarioRubric(Rubric):
         return ScenarioBlame(run)
 
     def cast(self, run: Record) -> Cast:
-        return Cast(crew_calls(run), plan_of_run(run).agents)
+        return Trail.of(run).cast
 
     def passed(self, run: Record, graded: list[Graded]) -> str:
         rules = len(Trail.of(run).rules)

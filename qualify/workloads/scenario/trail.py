@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary, proxy
+from weakref import WeakKeyDictionary
 
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.evidence.events.calls import PLANTED
 from qualify.transcript import ModelCall, ToolUse
-from qualify.transcript.agents import Agent
-from qualify.transcript.tools import tool_uses
+from qualify.transcript.agents import Agent, Cast
+from qualify.transcript.tools import ToolUses
 from qualify.wire import Entry
+from qualify.wire.shapes import Fleeting
 from qualify.workloads.scenario.matching import NONE, Matcher
 from qualify.workloads.scenario.spec import MODEL, OUTPUT, TOOL, Rule
 
@@ -29,36 +30,38 @@ class Sighting(NamedTuple):
         return self.call is None or self.call.completed
 
 
-def plan_of_run(run: Record) -> ev.ScenarioPlanned:
-    return run.first(ev.ScenarioPlanned) or ev.ScenarioPlanned(given=[])
-
-
-def crew_calls(run: Record) -> list[ModelCall]:
-    """Without those of `setup` and of checks."""
-    return run.transcript.of(ev.COMMAND)
-
-
 class Trail:
     _of: "WeakKeyDictionary[Record, Trail]" = WeakKeyDictionary()
 
     def __init__(self, run: Record) -> None:
-        self._run, self.plan = run, plan_of_run(run)
+        """Each request is read once, since a long run's requests are far more than memory should hold."""
+        self.plan = run.first(ev.ScenarioPlanned) or ev.ScenarioPlanned(given=[])
         self.rules = [Rule.model_validate(rule) for rule in self.plan.rules]
         self.find = Matcher(self.plan.facts)
-        self.calls = crew_calls(run)
+        self.calls = run.transcript.of(ev.COMMAND)  # Not those of `setup` and of checks.
         self.output = run.first(ev.OutputSeen)
+        self.cast, joined = Cast([], self.plan.agents), ToolUses()
+        self.uses = joined.uses
+        self.shown: dict[int, frozenset[str]] = {}  # The facts in each call's input, by its number.
+        self.said: dict[int, frozenset[str]] = {}
+        self.unreadable: list[ModelCall] = []
+        self._agents: dict[int, Agent] = {}
+        self._holders: dict[str, list[ModelCall]] = {fact: [] for fact in self.plan.facts}
         self._in_items: dict[int, frozenset[str]] = {}
+        self._plants: dict[int, tuple[frozenset[str], frozenset[str]]] = {}  # In its instructions, and its history.
+        for call in self.calls:
+            self._agents[call.number] = self.cast.add(call)
+            joined.add(call)
+            self._search(call)
 
     @classmethod
     def of(cls, run: Record) -> "Trail":
         if run not in cls._of:
-            cls._of[run] = cls(proxy(run))  # Or the run would keep itself alive.
+            cls._of[run] = cls(run)
         return cls._of[run]
 
     def agent(self, call: ModelCall) -> Agent:
-        agent = self._run.cast and self._run.cast.of(call.number)
-        assert agent
-        return agent
+        return self._agents[call.number]
 
     def is_stray(self, call: ModelCall) -> bool:
         """It is some agent's, but no declared one's. An embedding is no agent's."""
@@ -69,35 +72,32 @@ class Trail:
             return fnmatchcase(call.admitted.model, place.removeprefix(MODEL))
         return self.agent(call).name == place
 
-    @cached_property
-    def shown(self) -> dict[int, frozenset[str]]:
-        """The facts in each call's input, by its number."""
-        shown: dict[int, frozenset[str]] = {}
-        planted: dict[int, frozenset[str]] = {}
-        for call in self.calls if self.plan.facts else []:
-            earlier = call.continues
-            keeps_prompt = earlier and self.agent(earlier) is self.agent(call)
-            planted[call.number] = self.planted(call) | planted.get(
-                earlier.number if earlier and keeps_prompt else 0, NONE
-            )
-            shown[call.number] = planted[call.number].union(*map(self.in_entry, call.messages), *self._in_fields(call))
-        return shown
+    def _search(self, call: ModelCall) -> None:
+        parts = [*map(self.in_entry, call.messages), *self._in_fields(call)] if self.plan.facts else []
+        self.shown[call.number] = self._planted_so_far(call).union(*parts)
+        self.said[call.number] = self.find(call.reply.said)
+        for fact in self.shown[call.number]:
+            self._holders[fact].append(call)
+        if not call.is_readable:
+            self.unreadable.append(call)
 
-    @cached_property
-    def said(self) -> dict[int, frozenset[str]]:
-        return {call.number: self.find(call.reply.said) for call in self.calls}
+    def _planted_so_far(self, call: ModelCall) -> frozenset[str]:
+        """The evidence has requests as the program sent them, so stored history there lacks what was planted in it."""
+        earlier, own = call.continues, self.planted(call)
+        instructed, stored = self._plants.get(earlier.number, (NONE, NONE)) if earlier else (NONE, NONE)
+        if own and not call.dialect.stores_setup and not isinstance(call.sent.entries[0], Fleeting):
+            stored |= own
+        instructed = own | (instructed if earlier and self._agents.get(earlier.number) is self.agent(call) else NONE)
+        self._plants[call.number] = instructed, stored
+        return instructed | stored
 
     @cached_property
     def printed(self) -> frozenset[str]:
         return self.find(self.output.data.decode(errors="replace")) if self.output else NONE
 
     @cached_property
-    def uses(self) -> list[ToolUse]:
-        return tool_uses(self.calls)
-
-    @cached_property
     def offered(self) -> dict[str, None]:
-        return {tool: None for agent in dict.fromkeys(map(self.agent, self.calls)) for tool in agent.tools}
+        return {tool: None for agent in self.cast.agents.values() for tool in agent.tools}
 
     @cached_property
     def in_play(self) -> frozenset[str]:
@@ -131,7 +131,7 @@ class Trail:
         return [Sighting(call.admitted, call) for call in self.holders(fact) if self.is_at(call, place)]
 
     def holders(self, fact: str) -> list[ModelCall]:
-        return [call for call in self.calls if fact in self.shown[call.number]]
+        return self._holders[fact]
 
 
 def _texts(value: Any) -> Iterator[str]:
