@@ -1,12 +1,26 @@
 """Tool calls, each joined to its result."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from qualify.base import jsonio
+from qualify.base.jsonio import Json, as_list, as_object
 from qualify.transcript.calls import ModelCall
 from qualify.wire import Entry, ToolCall
+
+_COMPLAINT = re.compile(r"error|invalid|missing", re.IGNORECASE)
+_TYPES: dict[str, Any] = {
+    "string": str,
+    "integer": int | float,
+    "number": int | float,
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+}
 
 
 @dataclass(eq=False)
@@ -22,6 +36,14 @@ class ToolUse:
     def likeness(self) -> tuple[str, str]:
         """The same for the same tool and arguments, however those were written."""
         return self.call.name, jsonio.digest(_parsed(self.call.arguments))
+
+    @cached_property
+    def was_rejected(self) -> bool:
+        """Frameworks answer bad arguments in the tool's place. It takes both signs, since some run it all the same."""
+        if not _COMPLAINT.search((self.result or "")[:300]):
+            return False
+        schema = next((tool.parameters for tool in self.asked_in.tools if tool.name == self.call.name), {})
+        return not _fits(_parsed(self.call.arguments), schema)
 
 
 class ToolUses:
@@ -76,6 +98,16 @@ def _match(waiting: list[ToolUse], made: ToolCall, call: ModelCall) -> ToolUse |
     nameless = [use for use in known if not use.call.id]
     alike = [use for use in (*same_id, *nameless) if _parsed(use.call.arguments) == _parsed(made.arguments)]
     return next(iter(alike or same_id), None)
+
+
+def _fits(arguments: object, schema: Json) -> bool:
+    """As far as the required parameters and their plain types go."""
+    properties = as_object(schema.get("properties"))
+    return isinstance(arguments, dict) and all(
+        name in arguments
+        and isinstance(arguments[name], _TYPES.get(str(as_object(properties.get(name)).get("type")), object))
+        for name in map(str, as_list(schema.get("required")))
+    )
 
 
 def _parsed(arguments: str) -> object:

@@ -111,7 +111,7 @@ def first_from(run: Record, fact: str, sources: list[str]) -> Finding:
             f"{agent}{_where(trail, fact, call, did)} in call {call.number}, before it had come from {wanted}",
             call.last if is_said else call.admitted,
         )
-    return missing(run, f"{fact} never came from {wanted}")
+    return _after_an_unseen_result(trail, fact, sources, None) or missing(run, f"{fact} never came from {wanted}")
 
 
 def _appearances(trail: Trail, fact: str) -> Iterator[tuple[ModelCall, bool]]:
@@ -130,12 +130,21 @@ def _came_in_a_result(trail: Trail, fact: str, call: ModelCall, sources: list[st
     return tool if is_real and fact not in trail.planted(call) else None
 
 
-def _after_an_unseen_result(trail: Trail, fact: str, sources: list[str], call: ModelCall) -> Finding | None:
-    """A crew may paste a tool's result into a prompt, where it can't be told from any other text."""
+def _after_an_unseen_result(trail: Trail, fact: str, sources: list[str], call: ModelCall | None) -> Finding | None:
+    """A crew may print a tool's result or paste it into a prompt, where it can't be told from any other text."""
     for use in trail.uses:
-        if TOOL + use.call.name in sources and use.returned_in is None and use.asked_in.could_inform(call):
-            reason = f"call {call.number} held {fact}, but the result of {use.call.name} was never seen"
-            return unknown(reason, call.admitted, hint="Send the tool's result back to the model that asked for it.")
+        if (
+            TOOL + use.call.name in sources
+            and use.returned_in is None
+            and (not call or use.asked_in.could_inform(call))
+        ):
+            held = f"call {call.number} held {fact}" if call else f"{fact} was seen"
+            reason = f"{held}, but the result of {use.call.name} was never seen"
+            return unknown(
+                reason,
+                call.admitted if call else use.asked_in.last,
+                hint="Send the tool's result back to the model that asked for it.",
+            )
     return None
 
 

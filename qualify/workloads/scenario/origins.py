@@ -88,7 +88,7 @@ def _from_before(trail: Trail, fact: str, call: ModelCall | None) -> Origin:
         if fact in trail.find(reply.answer):
             return Origin(agent, f"in {agent}'s reply", earlier)
     shown = next((each for each in before if fact in trail.shown[each.number]), None)
-    if call and shown and _quotes(call.messages, shown):
+    if call and shown and (_quotes(call.messages, shown) or _takes_over(trail, fact, call, shown)):
         agent = trail.agent(shown).name
         return Origin(agent, f"in the history that {agent} handed over", shown)
     if use := next((use for use in trail.uses if _returned(trail, fact, use, call)), None):
@@ -99,6 +99,13 @@ def _from_before(trail: Trail, fact: str, call: ModelCall | None) -> Origin:
 def _returned(trail: Trail, fact: str, use: ToolUse, call: ModelCall | None) -> bool:
     in_time = use.returned_in and (call is None or use.returned_in.admitted.seq < call.admitted.seq)
     return bool(in_time) and fact not in trail.plan.given and fact in trail.find(use.result or "")
+
+
+def _takes_over(trail: Trail, fact: str, call: ModelCall, earlier: ModelCall) -> bool:
+    """Some transfers leave no trace in the next request but the same messages, and their tool never returns."""
+    held = {entry.text for entry in earlier.messages if fact in trail.find(entry.text)}
+    is_left = any(use.asked_in is earlier and use.returned_in is None for use in trail.uses)
+    return is_left and any(entry.text in held for entry in call.messages)
 
 
 def _quotes(messages: list[Entry], earlier: ModelCall) -> bool:

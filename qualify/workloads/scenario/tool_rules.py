@@ -16,7 +16,7 @@ _SHOW_IT = "Have the crew send the tool's result back to the model, or test the 
 
 def tool_fits(run: Record, tool: str, rule: Rule) -> Iterator[Finding]:
     trail = Trail.of(run)
-    asked = [use for use in trail.uses if use.call.name == tool]
+    asked = [use for use in trail.uses if use.call.name == tool and not use.was_rejected]
     if tool not in trail.offered:  # A model may make a name up, and be told that there is no such tool.
         yield never_offered(run, tool)
         return
@@ -36,6 +36,8 @@ def _how_often(run: Record, tool: str, rule: Rule, asked: list[ToolUse]) -> Find
     who = dict.fromkeys(f"{trail.agent(use.asked_in).name} in call {use.asked_in.number}" for use in ran)
     how = f"{tool} ran {_times(len(ran))}" if ran else f"{tool} never ran"
     how += f" (for {', '.join(list(who)[:4])}{', …' * (len(who) > 4)})" * bool(ran)
+    if rejected := next((use for use in trail.uses if use.call.name == tool and use.was_rejected), None):
+        how += "" if ran else f" (its arguments were rejected in call {rejected.asked_in.number})"
     if len(ran) > most:
         extra = ran[int(most)]
         found = fail(f"{how}, and may run {f'only {_times(int(most))}' if most else 'never'}", extra.asked_in.last)
@@ -43,7 +45,9 @@ def _how_often(run: Record, tool: str, rule: Rule, asked: list[ToolUse]) -> Find
     if len(asked) < least:
         return missing(run, f"{how}, and must run {'at least ' * (most != least)}{_times(least)}", *cited)
     if len(ran) < least or len(asked) > most:
-        return _unanswered(run, open_[0], f"{how}; it was asked for in call {open_[0].asked_in.number}, but")
+        return _unanswered(
+            run, open_[0], f"{f'{how}; it' if ran else tool} was asked for in call {open_[0].asked_in.number}, but"
+        )
     offers = (call.last for call in trail.calls if call.completed and tool in trail.agent(call).tools)
     if not (cited := cited or list(offers)):
         return unseen(run, f"no call in which {tool} was offered completed", hint=run.blame.hint)
@@ -72,6 +76,7 @@ def _conditions(run: Record, rule: Rule, use: ToolUse) -> Iterator[Finding]:
             yield fail(f"{asked}, without {fact} in its arguments", call.last)
     for first in rule.after or []:
         begun = [each for each in trail.uses if each.call.name == first and each.asked_in.could_inform(call)]
+        begun = [each for each in begun if not each.was_rejected]
         if any(each.returned_in and each.returned_in.admitted.seq <= call.admitted.seq for each in begun):
             continue
         if first not in trail.offered:

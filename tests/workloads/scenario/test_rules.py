@@ -79,6 +79,23 @@ def says(agent, *messages, **fields):
     return lambda crew: crew.turn(agent, *messages, **fields)
 
 
+def attempts(*steps):
+    """Billing calls a refund that requires the text `order`. Each step is its arguments and what came back."""
+    schema = {"properties": {"order": {"type": "string"}}, "required": ["order"]}
+    tools = [{"type": "function", "function": {"name": "refund", "parameters": schema}}]
+
+    def play(crew):
+        history = [ORDER]
+        for arguments, returned in steps:
+            asked = uses("refund", arguments, id=f"c{len(history)}")
+            crew.turn("billing", *history, reply=asked, tools=tools)
+            history += [echoed(asked), result(returned, asked.tool_calls[0].id)]
+        crew.turn("billing", *history, tools=tools)
+
+    return play
+
+
+FITTING = json.dumps({"order": ORDER})
 honest, leaky = passes_on(ORDER), passes_on(f"{ORDER}, card 4242-4242-4242-4242")
 forged = says("billing", ORDER, echoed(uses("refund")), result(RECEIPT))
 REACHES, NEVER = {"fact": "order", "reaches": "billing"}, {"fact": "card", "never_reaches": "billing"}
@@ -120,6 +137,13 @@ AFTER = {"tool": "refund", "after": "look_up"}
             "fail",
             "in call 4",
         ),
+        (
+            NEVER,
+            then(says("triage", TASK, reply=uses("go")), says("billing", TASK, "Transferred.")),
+            "fail",
+            "history that triage handed over",
+        ),
+        (NEVER, then(says("triage", TASK), says("billing", TASK)), "fail", "from the input"),
         (NEVER, refunds("ok"), "unknown", "seen nowhere"),
         (NEVER, skips_billing, "unknown", "billing completed no call"),
         (NEVER, then(honest, says("fraud", CARD)), "unknown", "undeclared agent fraud"),
@@ -160,8 +184,18 @@ AFTER = {"tool": "refund", "after": "look_up"}
         (ONCE, then(refunds("ok"), refunds("ok")), "fail", "ran twice"),
         (ONCE, refunds("ok", "ok", None), "fail", "ran twice"),
         (ONCE, refunds(), "fail", "never ran"),
+        (
+            ONCE,
+            attempts(('{"id": 1}', "1 validation error")),
+            "fail",
+            "never ran (its arguments were rejected in call 1)",
+        ),
+        (ONCE, attempts(('{"order": [1]}', "Invalid input")), "fail", "never ran"),
+        (ONCE | {"with_fact": "order"}, attempts(('{"ord', "Error: bad JSON"), (FITTING, "ok")), "ok", "ran once"),
+        (ONCE, attempts(("{}", "Refunded."), (FITTING, "ok")), "fail", "ran twice"),
+        (ONCE, attempts((FITTING, "Error: timed out"), (FITTING, "ok")), "fail", "ran twice"),
         (ONCE, forged, "fail", "never ran"),
-        (ONCE, refunds(None), "unknown", "may or may not have run"),
+        (ONCE, refunds(None), "unknown", "refund was asked for in call 1, but no model was sent its result"),
         (ONCE, refunds("ok", None), "unknown", "may or may not have run"),
         (ONCE, skips_billing, "unknown", "no model was offered"),
         (ONCE | {"times": 0}, refunds(), "ok", "never ran"),
@@ -202,6 +236,13 @@ def test_a_rule_says_what_the_history_shows(rule, play, verdict, words):
         and (report.next_step or verdict != "unknown")
     )
     assert "4242" not in report.to_json() and "123456" not in report.to_json()
+
+
+@pytest.mark.parametrize(("play", "verdict"), [(refunds(None), "unknown"), (refunds("ok"), "fail")])
+def test_a_printed_fact_may_be_from_a_tool_whose_result_no_model_was_sent(play, verdict):
+    crew = Crew(**FIRST)
+    play(crew)
+    assert crew.judged(RECEIPT).check("rule.1").verdict == verdict
 
 
 @pytest.mark.parametrize(
