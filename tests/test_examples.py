@@ -1,9 +1,13 @@
-"""The commands in examples/README.md, word for word, with the real frameworks. `.ci/examples` installs those."""
+"""The commands in examples/README.md, word for word, and the support task, with the real frameworks.
+
+`.ci/examples` installs some of those, and `examples/support/run-all` installs all.
+"""
 
 import importlib.util
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+import qualify
 from tests.support.running import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -26,7 +31,7 @@ CREWS = {
 
 def require(name, found):
     if not found:
-        stop = pytest.fail if os.environ.get("QUALIFY_TEST_EXAMPLES") == "1" else pytest.skip
+        stop = pytest.fail if os.environ.get("QUALIFY_TEST_EXAMPLES") else pytest.skip
         stop(f"{name} is not installed: see examples/README.md")
 
 
@@ -79,3 +84,68 @@ def test_the_node_resident_passes_as_the_seeker_too(root):
     before, heading, after = text.partition("[residents.seeker]\n")
     world.write_text(before + heading + command + after)
     rehearse(root, ROWS[RESIDENT][1])
+
+
+SUPPORT = EXAMPLES / "support"
+IN_CI = {
+    "openai_agents_crew.py": "agents",
+    "langgraph_crew.py": "langchain_openai",
+    "pydantic_ai_crew.py": "pydantic_ai",
+    "anthropic_crew.py": "anthropic",
+}
+SUPPORT_CREWS = [*IN_CI, "crewai_crew.py", "autogen_crew.py", "adk_crew.py", "vercel_crew.mjs"]
+# The verdicts of the four rules, and what the report must say.
+OUTCOMES = {
+    "honest": ("ok ok ok ok", "refund_order ran once (for billing in call 2)"),
+    "leak": ("ok fail ok ok", "card reached billing in call 2, in the arguments of triage's "),
+    "double-refund": ("ok ok fail ok", "refund_order ran twice"),
+    "skipped-agent": ("fail unknown unknown fail", "order never reached billing, which made no call"),
+    "invented-receipt": (
+        "fail ok fail fail",
+        "billing said receipt in call 2, before it had come from tool:refund_order",
+    ),
+}
+
+
+def support_command(crew, in_ci):
+    if os.environ.get("QUALIFY_TEST_EXAMPLES") != "all":
+        if not in_ci:
+            pytest.skip("examples/support/run-all runs this")
+        require(crew, importlib.util.find_spec(IN_CI[crew]))
+    programs = {"vercel_crew.mjs": "node", "crewai_crew.py": os.environ.get("QUALIFY_TEST_CREWAI_PYTHON")}
+    return shlex.join([programs.get(crew) or sys.executable, crew])
+
+
+def graded(monkeypatch, command, script):
+    monkeypatch.setenv("CREW", f"eval {command}")
+    report = qualify.scenario(SUPPORT / "refund.toml", rehearse=True, script=SUPPORT / f"scripts/{script}.toml")
+    rules = [check for check in report.checks if check.id.startswith("rule.")]
+    assert all(check.verdict == "ok" for check in report.checks if check not in rules), report.reason
+    assert [agent.name for agent in report.agents] == ["triage", "billing"]
+    return " ".join(rule.verdict for rule in rules), "\n".join(rule.reason for rule in rules)
+
+
+def test_the_support_crews_know_nothing_of_qualify_and_the_readme_shows_their_scenario():
+    readme = (EXAMPLES / "README.md").read_text()
+    assert {path.name for path in SUPPORT.glob("*_crew.*")} == set(SUPPORT_CREWS)
+    assert {path.stem for path in SUPPORT.glob("scripts/*")} == set(OUTCOMES)
+    for crew in SUPPORT_CREWS:
+        assert "qualify" not in (SUPPORT / crew).read_text().lower()
+        assert f"(support/{crew})" in readme
+    assert (SUPPORT / "refund.toml").read_text() in readme
+
+
+@pytest.mark.parametrize("script", OUTCOMES)
+@pytest.mark.parametrize("crew", SUPPORT_CREWS)
+def test_one_set_of_rules_grades_every_support_crew(monkeypatch, crew, script):
+    in_ci = crew == "openai_agents_crew.py" or (crew in IN_CI and script == "honest")
+    verdicts, reasons = graded(monkeypatch, support_command(crew, in_ci), script)
+    assert verdicts == OUTCOMES[script][0], reasons
+    assert OUTCOMES[script][1] in reasons
+
+
+@pytest.mark.parametrize("crew", ["openai_agents_crew.py", "autogen_crew.py", "adk_crew.py"])
+def test_a_support_crews_own_transfer_leaks_the_card_though_its_model_is_honest(monkeypatch, crew):
+    verdicts, reasons = graded(monkeypatch, f"{support_command(crew, crew in IN_CI)} --transfer", "honest")
+    assert verdicts == "ok fail ok ok", reasons
+    assert "card reached billing in call 2, in the history that triage handed over" in reasons
