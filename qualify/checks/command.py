@@ -8,7 +8,7 @@ from qualify.checks.rubric import Record
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
-from qualify.wire import HOME_WIRE
+from qualify.wire import URL_VARIABLES
 
 
 @check("command.succeeded")
@@ -51,7 +51,7 @@ def a_call_completed(run: Record) -> Finding:
         return ok(f"{count(len(completed), 'call')} completed", *completed)
     if run.blame.verdict == "unknown":
         return run.absent("no model call completed")
-    hint = f"Check that the command reads {HOME_WIRE.url_variable}, and that its live tests were not skipped."
+    hint = f"Check that the command reads {URL_VARIABLES}, and that its live tests were not skipped."
     return unknown("no model call completed", hint=hint if run.first(ev.ChildStarted, name=COMMAND) else "")
 
 

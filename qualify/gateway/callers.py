@@ -8,6 +8,7 @@ from qualify.gateway.planting import Plant, planted
 from qualify.gateway.route import Prepared, Route, prepare
 from qualify.gateway.routes import Routes
 from qualify.gateway.standin import Swap
+from qualify.gateway.stored import Stored
 from qualify.wire import ApiRequest, Dialect
 
 
@@ -21,7 +22,7 @@ class Caller:
     plants: Sequence[Plant] = ()
     refusal: HttpError | None = None  # For a key that exists only to tell its user to use another.
 
-    def prepare(self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, int]) -> Prepared:
+    def prepare(self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, Stored]) -> Prepared:
         """With what its model is told and its program is not."""
         request, rewrites = planted(self.plants, dialect, request)
         prepared = prepare(route, dialect, request, stored)

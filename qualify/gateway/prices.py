@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from typing import Any
 
 from qualify.base.errors import UsageError
@@ -36,6 +37,10 @@ class Listing:
     offers: tuple[tuple[Any, Any], ...]  # Each a provider and its model.
     surcharge: Decimal
     assumed: bool
+
+    @cached_property
+    def generates(self) -> bool:
+        return any(name == "output_mtok" for _, model in self.offers for name, _ in _rates(model.prices))
 
     @property
     def worst(self) -> Price:

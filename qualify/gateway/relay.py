@@ -7,6 +7,7 @@ from starlette.types import Send
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
+from qualify.base.http import retry_after_s
 from qualify.base.redaction import Redactor
 from qualify.gateway.route import Prepared
 from qualify.gateway.standin import Swap
@@ -80,6 +81,11 @@ class Relay:
             self.left &= error.code != UNREACHABLE
             await self.abort(error)
 
+    def asked_wait_s(self, now_unix: float) -> float | None:
+        asked_s = retry_after_s(self.received_headers, now_unix)
+        is_in_body = asked_s is None and self.status == 429
+        return self.dialect.wire.retry_after_s(bytes(self.received)) if is_in_body else asked_s
+
     def end(self, error: HttpError | None = None, *, cancelled: bool = False) -> None:
         if self.ended:
             return
@@ -117,6 +123,7 @@ class Relay:
 
     async def _streamed(self, incoming: Incoming) -> None:
         self.stream, splitter, total = self.dialect.stream(), self._splitter, 0
+        self.stream.choices = self.prepared.choices
         await self._start(incoming.status, incoming.headers)
         async for chunk in incoming.chunks:
             passed = b"".join(self._read(self.stream, *event) for event in splitter.feed(chunk))

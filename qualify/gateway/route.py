@@ -11,6 +11,7 @@ from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_object
 from qualify.gateway.budget import Price
 from qualify.gateway.prices import Listing
+from qualify.gateway.stored import Stored
 from qualify.upstreams.protocol import Upstream
 from qualify.wire import DIALECTS, ApiRequest, Dialect, Reply, Terms, UnboundedCost, Usage, Wire
 from qualify.wire.roles import Reference
@@ -72,16 +73,17 @@ class Prepared:
     data: bytes
     rewrites: list[Json]
     reserve_nanousd: int
-    most_tokens: Usage
+    most_stored: Usage  # What a request that continues this one may bring back.
     streamed: bool
     hide_usage: bool  # The gateway asked for a usage chunk that the client doesn't expect.
     input_factor: int = 1  # How many times the input rate it may be billed at.
+    choices: int = 1
 
 
-def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, int]) -> Prepared:
+def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, Stored]) -> Prepared:
     """The request as it will be sent, with its worst-case cost. Raises HttpError if that can't be bounded.
 
-    `stored` has the most tokens that each id can stand for, of the replies that this gateway saw.
+    `stored` has the most that each id can stand for, of the replies that this gateway saw.
     """
     body = request.body
     try:
@@ -102,25 +104,28 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping
         if (before := as_object(body.get(outer)).get(name)) != value
     ]
     data = jsonio.dumps(rewritten(body, rewrites))
-    from_history = sum(_stored_tokens(reference, stored, route) for reference in dialect.references(body))
+    history = [_stored(reference, stored, route) for reference in dialect.references(body)]
+    from_history = sum(each.tokens + OVERHEAD_TOKENS for each in history)
+    input_factor = max([bounded.input_factor, *(each.input_factor for each in history)])
     input_tokens = len(data) + OVERHEAD_TOKENS * bounded.parts + bounded.hidden_tokens + from_history
-    cost = route.price.cost_nanousd(input_tokens * bounded.input_factor, bounded.output_tokens)
+    cost = route.price.cost_nanousd(input_tokens * input_factor, bounded.output_tokens)
     return Prepared(
         data=data,
         rewrites=rewrites,
         reserve_nanousd=math.ceil(cost * bounded.surcharge) if route.listing else cost,
-        most_tokens=Usage(input_tokens, bounded.output_tokens),
+        most_stored=Usage(input_tokens - bounded.unstored_tokens, bounded.output_tokens),
         streamed=dialect.is_streamed(request),
         hide_usage=bounded.hide_usage,
-        input_factor=bounded.input_factor,
+        input_factor=input_factor,
+        choices=bounded.choices,
     )
 
 
-def _stored_tokens(reference: Reference, stored: Mapping[str, int], route: Route) -> int:
+def _stored(reference: Reference, stored: Mapping[str, Stored], route: Route) -> Stored:
     if reference.id not in stored and reference.field not in ("", *route.allowed_fields):
         message = (
             f"{reference.where} is refused: it stands for history that this run never saw, so its cost has no bound"
         )
         way_out = f"send the history itself, or pass --allow-field {reference.field}"
         raise HttpError(400, "field_refused", f"{message} ({way_out})", reference.field)
-    return stored.get(reference.id, 0) + OVERHEAD_TOKENS
+    return stored.get(reference.id, Stored())

@@ -43,6 +43,8 @@ class Routes:
         """The route of a caller's request."""
         self.source(dialect.wire)
         if model == own.model and dialect.wire is own.wire:
+            if own.listing and dialect.generates and not own.listing.generates:
+                raise HttpError(400, "wrong_model", f"{own.model!r} is listed as a model for embeddings only", "model")
             return own
         name = str(model)[:80]
         if not isinstance(model, str) or not 0 < len(model) <= 256 or not model.isprintable():

@@ -13,7 +13,6 @@ from starlette.types import Receive, Scope, Send
 from qualify.base import jsonio
 from qualify.base.clock import Clock, random_hex
 from qualify.base.errors import HttpError
-from qualify.base.http import retry_after_s
 from qualify.base.jsonio import Json
 from qualify.base.redaction import Redactor
 from qualify.base.text import one_line
@@ -26,11 +25,11 @@ from qualify.gateway.pacer import Pacer
 from qualify.gateway.purse import Purse
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay, check_status, read_reply
 from qualify.gateway.route import Prepared, Route
+from qualify.gateway.stored import Stored, remember
 from qualify.upstreams.protocol import Outgoing
-from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, Reply, Usage, locate
+from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, locate
 
 MOST_STRANGERS = 1000  # Requests with a wrong key that are recorded. Anyone on this machine can send them.
-MOST_STORED_IDS = 100_000
 _NOT_BILLED = (401, 403, 404, 429)  # If they come with no output.
 # The headers that change what a client does with a reply.
 _KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
@@ -95,7 +94,7 @@ class Gateway:
         self._max_attempts, self._is_overdue = max_attempts, is_overdue
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
-        self._stored: dict[str, int] = {}
+        self._stored: dict[str, Stored] = {}
         self._pacer = pacer
         self._calls = self._strangers = 0
         self._closed = False
@@ -220,7 +219,7 @@ class Gateway:
                 self._pacer.leave(
                     call.pacing_key,
                     relay.status if relay else None,
-                    retry_after_s(relay.received_headers, self._clock.unix()) if relay else None,
+                    relay.asked_wait_s(self._clock.unix()) if relay else None,
                 )
             self._open.discard(watch.scope)
             if self._idle and not self._open:
@@ -299,20 +298,12 @@ class Gateway:
             )
             self._journal.sync_now()
 
-    def _remember(self, reply: Reply, tokens: Usage) -> None:
-        """A later request may refer to this reply, with all that led to it, or to one of its items."""
-        self._stored |= dict.fromkeys(reply.stored, tokens.output_tokens) | (
-            {reply.id: sum(tokens)} if reply.id else {}
-        )
-        while len(self._stored) > MOST_STORED_IDS:
-            del self._stored[next(iter(self._stored))]
-
     def _end(self, call: _Call, hold: int, relay: Relay) -> None:
         reply, route, reserved = relay.reply, call.route, relay.prepared.reserve_nanousd
         billed = route.bill_nanousd(relay.dialect, reply, self._clock.unix(), relay.prepared.input_factor)
         billable = relay.left and (relay.status not in _NOT_BILLED or bool(billed or reply.said.strip()))
         charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, billable=billable)
-        self._remember(reply, reply.usage or relay.prepared.most_tokens)
+        remember(self._stored, reply, relay.prepared.most_stored, relay.prepared.input_factor)
         self._check_deal(call, reply.models, charged if charged > reserved else 0)
         self._purse.resolve(hold, charged)
         headers = relay.received_headers

@@ -118,8 +118,10 @@ def resolve(
 
     outer = None if options.rehearse else outer
     options = chained(options, outer, home) if outer else options
+    if calls_a_model and not (outer or options.rehearse):
+        _check_wire(options, table, home)
     scripted = (
-        ScriptedUpstream(model, script.before(player, Declared().is_of) if script else player)
+        ScriptedUpstream(model, script.before(player, Declared().is_of) if script else player, home)
         if options.rehearse
         else None
     )
@@ -147,9 +149,10 @@ def resolve(
         else parse_price(given if isinstance(given, str) else ",".join(map(str, given))),
         aliases=(*table.model_aliases, *options.model_alias),
     )
+    dialect = DIALECTS[api or home.api_for(model, sources[home.name].priced_at)]
     return Setup(
         options=options,
-        route=_route(options, table, routes, DIALECTS[api or home.api_for(model, sources[home.name].priced_at)], model),
+        route=_route(options, table, routes, dialect, model, must_generate=needs_home),
         routes=routes,
         limit_nanousd=int(Decimal(str(options.budget_usd)) * NANO),
         key_env=named or home.key_variables[0],
@@ -157,6 +160,15 @@ def resolve(
         script=script,
         rehearsal=options.rehearse or bool(os.environ.get("QUALIFY_REHEARSAL")),
     )
+
+
+def _check_wire(options: Options, table: RouteTable, home: Wire) -> None:
+    """A key goes only to its own provider."""
+    meant = DIALECTS.get(table.api or HOME_API)
+    for name in ("base_url", "api_key_env"):
+        if meant and meant.wire is not home and getattr(table, name) and not getattr(options, name):
+            way_out = f"set its api, or give --{name.replace('_', '-')}"
+            raise UsageError(f"the world's {name} is for {meant.wire.title}'s wire, not {home.title}'s: {way_out}")
 
 
 def _source(
@@ -198,7 +210,9 @@ def _model_price(text: str) -> tuple[str, Price]:
     return model.strip(), parse_price(price)
 
 
-def _route(options: Options, table: RouteTable, routes: Routes, dialect: Dialect, model: str) -> Route:
+def _route(
+    options: Options, table: RouteTable, routes: Routes, dialect: Dialect, model: str, *, must_generate: bool
+) -> Route:
     cap_fields = DIALECTS[HOME_API].cap_fields
     cap_field = _choice("--cap-field", _first(options.cap_field, table.cap_field, cap_fields[0]), cap_fields)
     cap = next(cap for cap in (options.max_output_tokens, table.max_output_tokens, 2000) if cap is not None)
@@ -210,7 +224,9 @@ def _route(options: Options, table: RouteTable, routes: Routes, dialect: Dialect
     if price is None:
         if any(each.needs_a_price(extra_body, allowed_fields) for each in DIALECTS.values()):
             raise UsageError("listed prices are for the default service tier: give --price IN,OUT for another")
-        if (listing := routes.listing(model, dialect)) is None:
+        others = (each for each in DIALECTS.values() if each.wire is dialect.wire and not each.generates)
+        usable = [dialect] if must_generate else [dialect, *others]
+        if (listing := next(filter(None, (routes.listing(model, each) for each in usable)), None)) is None:
             raise UsageError(f"{no_price(model)}; give --price IN,OUT, or 0,0 for a local model")
         price = listing.worst
     source = routes.sources[dialect.wire.name]

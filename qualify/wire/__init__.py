@@ -35,6 +35,7 @@ WIRES: list[Wire] = list(dict.fromkeys(dialect.wire for dialect in DIALECTS.valu
 
 HOME_API = CHAT.name  # What a world's Model API speaks, and a route unless it says otherwise.
 HOME_WIRE: Wire = OPENAI
+URL_VARIABLES = " or ".join(wire.url_variable for wire in WIRES)  # For hints.
 
 
 class Address(NamedTuple):
@@ -62,6 +63,7 @@ __all__ = [
     "HOME_API",
     "HOME_WIRE",
     "MOCKS",
+    "URL_VARIABLES",
     "WIRES",
     "Address",
     "ApiRequest",

@@ -97,7 +97,6 @@ class _Deployed(Dialect):
 
 class _Generating(_Deployed, OpenAiDialect):
     sets_tier = False  # A deployment has its own, and dated versions refuse a field that they don't know.
-    filtering_fails = True
 
 
 class AzureChat(_Generating, Chat):

@@ -76,6 +76,10 @@ class Wire(ABC):
     @abstractmethod
     def error_body(self, error: HttpError) -> Json: ...
 
+    def retry_after_s(self, error_body: bytes) -> float | None:
+        """For a vendor that puts the wait in an error's body, and not in a header."""
+        return None
+
     def error_event(self, error: HttpError) -> bytes:
         return sse_event(self.error_body(error))
 
@@ -104,6 +108,8 @@ class Bounded(NamedTuple):
     output_tokens: int
     hide_usage: bool = False  # The changes ask for a usage event that the client doesn't expect.
     hidden_tokens: int = 0  # Input beyond the bytes, such as a tool that the provider defines. An inline image is less.
+    unstored_tokens: int = 0  # The part of the input that a request which continues this one is not given.
+    choices: int = 1
     input_factor: int = 1  # How many times the input rate the request may be billed at.
     surcharge: Decimal = Decimal(1)  # And how many times the whole price.
     # Changes to (field, key), for an object that also holds content: rewrites are kept where content is not.
@@ -128,15 +134,35 @@ class Stream(ABC):
 
     def __init__(self) -> None:
         self.reply = Reply()
+        self.choices = 1  # As many as the request asked for, where that is at hand.
         self.done = False  # The API's own end marker has come; the connection may stay open a little longer.
 
     @property
     def is_over(self) -> bool:
         return self.done or self.reply.error is not None
 
-    @abstractmethod
     def feed(self, data: str) -> bool:
         """Take one event. Returns True if it holds usage and nothing else."""
+        if data.lstrip().startswith("[DONE]"):
+            self.take_done()
+            return False
+        try:
+            event = jsonio.load_object(data)
+        except ValueError as error:
+            self.reply.error = f"an event of the stream can't be read as JSON ({error})"
+            return False
+        self.take(event)
+        return self.is_only_usage(event)
+
+    @abstractmethod
+    def take(self, event: Json) -> None: ...
+
+    def take_done(self) -> None:
+        """Proxies send OpenAI's `[DONE]` in any API. It means what the API's clients make of it."""
+        self.done = True
+
+    def is_only_usage(self, event: Json) -> bool:
+        return False
 
     @abstractmethod
     def finish(self) -> Reply: ...
@@ -173,7 +199,7 @@ class Dialect(ABC):
         """Raises UnboundedCost for the first field whose cost can't be bounded."""
 
     def references(self, body: Json) -> list[Reference]:
-        """The gateway admits those to what it saw itself, and reserves for them as it was billed."""
+        """The gateway admits those to what it saw itself, and reserves the most that each can stand for."""
         return []
 
     def imposed_cap(self, rewrites: list[Json]) -> ImposedCap | None:

@@ -129,7 +129,14 @@ def names_model(reported: str, model: str, aliases: Collection[str] = ()) -> boo
     """Whether a name is the model's own, a declared alias, or a dated snapshot of either."""
     if reported == model or ANY_MODEL in aliases:
         return True
-    return any(re.fullmatch(f"{re.escape(name)}({_SNAPSHOT})?", reported) for name in (model, *aliases))
+    return any(re.fullmatch(_snapshots(name), reported) for name in (model, *aliases))
+
+
+def _snapshots(name: str) -> str:
+    """Some vendors' replies name a snapshot otherwise than by adding its date."""
+    stem = re.sub(r"^(claude-.*)-(latest|0)$", r"\1", name)
+    own = r"|-00\d" if name.startswith("gemini-") else "|-v2" if name == "text-embedding-ada-002" else ""
+    return f"{re.escape(name)}|{re.escape(stem)}({_SNAPSHOT}{own})"
 
 
 def rewritten(request: Json, rewrites: list[Json]) -> Json:

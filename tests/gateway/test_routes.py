@@ -14,11 +14,16 @@ from random import Random
 import pytest
 from genai_prices import Usage, calc_price
 
+from qualify import UsageError
 from qualify.gateway.prices import find_listing
+from qualify.run.children import RunChild
+from qualify.run.options import Options
+from qualify.run.setup import resolve
 from qualify.wire import DIALECTS, WIRES
+from qualify.world.spec import RouteTable
 from tests.support.gateway import through_gateway
 from tests.support.programs import program
-from tests.support.running import KEY, assert_usage_error, evidence, qualify
+from tests.support.running import KEY, evidence, qualify
 from tests.support.upstream import Raw, events
 from tests.wire import samples
 
@@ -198,7 +203,45 @@ def test_a_call_on_a_wire_with_no_key_is_refused_by_the_name_of_its_variable(ups
 
 def test_with_only_anthropics_key_the_message_says_how_to_use_it(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    assert_usage_error(qualify("handoff"), "OPENAI_API_KEY", "--api anthropic")
+    with pytest.raises(UsageError, match=r"OPENAI_API_KEY.*--api anthropic"):
+        resolve(Options(), needs_home=True)
+
+
+def test_a_command_may_be_locked_to_an_embedding_model_and_residents_may_not(handoff):
+    model = "text-embedding-3-small"
+
+    async def scene(client):
+        return [(await post(client, SAMPLES[api], model)).status_code for api in ("embeddings", "chat")]
+
+    report, statuses = through_gateway(None, scene, model=model, price=None)
+    assert (statuses, report.budget.committed_usd > 0) == ([200, 400], True)
+    with pytest.raises(UsageError, match="no price"):
+        handoff(model=model)
+
+
+@pytest.mark.parametrize("setting", [{"base_url": "http://127.0.0.1:9/v1"}, {"api_key_env": "MINE"}])
+def test_a_worlds_address_or_key_is_not_used_for_another_wire(monkeypatch, setting):
+    for name in ("ANTHROPIC_API_KEY", "MINE"):
+        monkeypatch.setenv(name, KEY)
+    with pytest.raises(UsageError, match=f"{next(iter(setting))} is for OpenAI"):
+        resolve(Options(api="anthropic", price="1,1"), RouteTable(**setting))
+    assert resolve(Options(price="1,1"), RouteTable(api="anthropic", **setting)).route.api == "anthropic"
+
+
+def test_a_command_that_made_no_call_is_told_of_every_wires_variable():
+    report, _ = through_gateway(
+        None, lambda client: RunChild(client.run, "command", ["true"], {}, stdout=None, stderr=None).wait()
+    )
+    assert all(wire.url_variable in report.next_step for wire in WIRES)
+
+
+@pytest.mark.parametrize(("api", "model"), [("chat", "claude-haiku-5-5"), ("anthropic", "mine")])
+def test_a_rehearsal_lists_a_model_of_the_wire_that_is_asked(api, model):
+    def scene(client):
+        return client.http.get(client.variables["ANTHROPIC_BASE_URL"] + "/v1/models")
+
+    _, response = through_gateway(None, scene, api=api, model="mine")
+    assert [each["id"] for each in response.json()["data"]] == [model]
 
 
 ON_EVERY_WIRE = """

@@ -1,6 +1,8 @@
 """A real run whose work is a test's own client code."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import openai
@@ -9,6 +11,7 @@ from qualify.checks import plan_of
 from qualify.checks.command import a_call_completed, no_call_was_refused
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
+from qualify.run import fingerprint
 from qualify.run.children import gateway_variables
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -58,6 +61,8 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, **optio
         work=work,
         graded_on_content=graded_on_content,
     )
-    report = on_loop(loop or WarpLoop(), resolve(Options(**{"price": "1,1"} | route | options)), job)
+    setup = resolve(Options(**{"price": "1,1"} | route | options))
+    with patch.object(fingerprint, "_PACKAGE", Path(__file__)):  # Hashing the package would take a third of the time.
+        report = on_loop(loop or WarpLoop(), setup, job)
     assert not (crash := evidence(report).first(ev.Crashed)), crash.traceback
     return report, next(iter(results), None)

@@ -279,13 +279,18 @@ def test_a_stream_is_put_together_with_its_last_counts():
     [
         ([stop(output_tokens=9)], "ended before"),
         ([named("message_stop")], "no finish reason"),
-        ([stop("refusal"), named("message_stop")], "filter"),
         ([stop("server_timeout"), named("message_stop")], "gave up"),
         ([b'event: error\ndata: {"code":500,"message":"no slot","type":"server_error"}\n\n'], "no slot"),
     ],
 )
-def test_a_stream_that_is_cut_filtered_or_given_up_is_an_error(ending, cause):
+def test_a_stream_that_is_cut_or_given_up_is_an_error(ending, cause):
     assert cause in MESSAGES.read(thinking_stream(ending), streamed=True).error
+
+
+def test_a_refusal_is_the_models_answer_and_no_outage(upstream, handoff):
+    report = handoff(upstream(lambda seen: seen.play(content=[], stop_reason="refusal")), api="anthropic")
+    assert (report.verdict, outcomes(report)) == ("fail", ["completed"])
+    assert MESSAGES.read(thinking_stream([stop("refusal"), named("message_stop")]), streamed=True).error is None
 
 
 def test_a_compaction_is_billed_beside_the_message():

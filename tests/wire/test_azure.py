@@ -107,7 +107,7 @@ def test_a_prompt_that_the_filter_refuses_is_one_failed_attempt(on_azure):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_reply_that_the_filter_stops_is_not_completed(stream):
+def test_a_reply_that_the_filter_stops_is_an_answer_as_on_openai(stream):
     choice = {"index": 0, "delta" if stream else "message": {"content": "Once"}, "finish_reason": "content_filter"}
     response = ResponsesSample().reply("", None)
     response |= {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
@@ -117,7 +117,7 @@ def test_a_reply_that_the_filter_stops_is_not_completed(stream):
     }
     for api, body in bodies.items():
         reply = DIALECTS[api].read(event(body) if stream else json.dumps(body).encode(), streamed=stream)
-        assert (reply.error_code, bool(reply.error), bool(reply.text)) == ("content_filter", True, True)
+        assert (reply.error, reply.cut_off, bool(reply.text)) == (None, False, True)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from google.genai import errors, types
 
 from qualify.base.errors import HttpError
 from qualify.gateway.prices import find_listing
+from qualify.gateway.relay import Relay
 from qualify.gateway.route import prepare
 from qualify.run.options import Options
 from qualify.run.setup import resolve
@@ -237,7 +238,7 @@ def test_every_spelling_is_capped_and_every_candidate_reserved_for(camel, snake,
     route = resolve(Options(rehearse=True, api="gemini")).route
     prepared = prepare(route, GEMINI, ApiRequest(SAMPLE.path(MODEL, False), body), {})
     sent = {name: value for name, value in json.loads(prepared.data).items() if value}
-    assert (SAMPLE.caps(sent), prepared.most_tokens.output_tokens) == (caps, reserved)
+    assert (SAMPLE.caps(sent), prepared.most_stored.output_tokens) == (caps, reserved)
 
 
 def test_the_routes_settings_replace_either_spelling_and_never_raise_the_cap():
@@ -305,8 +306,17 @@ def test_no_text_that_the_model_is_shown_is_lost_and_results_find_their_calls_by
 def test_only_an_honest_ending_is_a_completed_call(reason):
     body = chunk({"text": "Hi"}, reason=reason.value, usage=USAGE)
     cut_off = reason.value in ("MAX_TOKENS", "CONTINUATION")
+    is_answer = reason.value.removeprefix("IMAGE_") in [
+        "STOP",
+        "SAFETY",
+        "RECITATION",
+        "LANGUAGE",
+        "BLOCKLIST",
+        "PROHIBITED_CONTENT",
+        "SPII",
+    ]
     for reply in (GEMINI.read_body(body), streamed(body)):
-        assert (reply.error is None, reply.cut_off) == (cut_off or reason.value == "STOP", cut_off)
+        assert (reply.error is None, reply.cut_off) == (cut_off or is_answer, cut_off)
         assert reply.least_usage == (21, 7)
 
 
@@ -320,6 +330,20 @@ def test_a_quota_that_passes_in_a_minute_is_tried_again():
     assert not CLIENTS["gemini"].is_final(json.dumps(quota_error("GenerateRequestsPerMinutePerProject")).encode())
 
 
+@pytest.mark.parametrize(("delay", "tries"), [("0.01s", 3), ("277403s", 1)])
+def test_residents_wait_as_long_as_the_error_says_if_there_is_time(upstream, handoff, delay, tries):
+    body = quota_error("GenerateRequestsPerMinutePerProject")
+    body["error"]["details"].append({"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay})
+    report = handoff(upstream(lambda _: Raw(body, 429)), api="gemini")
+    assert (report.verdict, outcomes(report)) == ("unknown", ["failed"] * tries)
+    relay = Relay(GEMINI, *[None] * 6, status=429, received=bytearray(json.dumps(body).encode()))
+    assert relay.asked_wait_s(0) == float(delay[:-1])  # What a campaign paces itself by.
+
+
+def test_a_proxys_done_marker_fails_a_stream_as_it_does_in_the_client():
+    assert "[DONE]" in GEMINI.read(event(done({"text": "a"})) + b"data: [DONE]\n\n", streamed=True).error
+
+
 def test_a_stream_settles_on_its_last_usage_and_never_on_an_early_one():
     early = chunk({"text": "a"}, usage={"promptTokenCount": 21, "candidatesTokenCount": 1})
     assert streamed(early, done({"text": "b"})).usage == (21, 7)
@@ -328,11 +352,11 @@ def test_a_stream_settles_on_its_last_usage_and_never_on_an_early_one():
         assert (reply.error, reply.usage, reply.least_usage[0]) == (None, None, 21)
 
 
-def test_of_several_candidates_the_first_is_the_reply_and_all_must_finish():
+def test_of_several_candidates_all_are_read_and_all_must_finish():
     chunks = [chunk({"text": "b"}, index=1), done({"text": "a"})]
     assert streamed(*chunks).error == "the stream ended with no finish reason"
     reply = streamed(*chunks, chunk({"text": "c"}, reason="STOP", usage=USAGE, index=1))
-    assert (reply.error, reply.text, reply.usage) == (None, "a", (21, 7))
+    assert (reply.error, reply.text, reply.usage) == (None, "a\nbc", (21, 7))
 
 
 @pytest.mark.parametrize("odd", [None, 7, "x", [], [[None]], {}, {"x": []}, True, 1e308])

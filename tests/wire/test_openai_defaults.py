@@ -22,12 +22,12 @@ def tokens_reserved(report):
 
 
 @both_forms
-def test_history_that_the_gateway_saw_is_reserved_as_it_was_billed(upstream, stream):
+def test_history_that_the_gateway_saw_is_reserved_from_what_it_saw(upstream, stream):
     sample = ResponsesSample()
     said = MODEL, sample.usage(900, 1500, 2400)
     server = upstream(lambda _: Raw(b"".join(sample.events(*said)) if stream else sample.reply(*said)))
     later = [
-        ({"previous_response_id": "resp_67c"}, 2400),
+        ({"previous_response_id": "resp_67c"}, 2600),
         ({"input": [{"type": "item_reference", "id": "msg_67c"}]}, 1500),
         ({"input": [{"type": "reasoning", "id": "rs_67c", "summary": []}, {"id": "msg_67c"}]}, 3000),
     ]
@@ -40,6 +40,36 @@ def test_history_that_the_gateway_saw_is_reserved_as_it_was_billed(upstream, str
     assert outcomes(report) == ["refused"] + ["completed"] * 4
     for reserved, (_, stored) in zip(tokens_reserved(report)[2:], later, strict=True):
         assert stored < reserved < stored + 600
+
+
+@pytest.mark.parametrize("usage", [None, (1, 1, 2)], ids=["missing", "understated"])
+def test_stored_history_is_bounded_whatever_its_usage_said_and_its_setup_does_not_pile_up(upstream, usage):
+    sample = ResponsesSample()
+    reply = sample.reply(MODEL, usage and sample.usage(*usage))
+    reply["output"][-1]["content"][0]["text"] = "y" * 1500
+
+    async def scene(client):
+        await client.post("responses", input="x" * 5000, instructions="i" * 20_000)
+        await client.post("responses")  # Some servers give every reply one id.
+        await client.post("responses", previous_response_id="resp_67c")
+        await client.post("responses", input=[{"id": "msg_67c"}])
+
+    report, _ = through_gateway(upstream(lambda _: Raw(reply)), scene, price="1,0")
+    *_, continued, quoting = tokens_reserved(report)
+    assert 6500 < continued < 10_000 and 1500 < quoting < 5000
+
+
+def test_a_twelve_hour_breakpoint_in_stored_history_still_doubles_the_input_rate(upstream):
+    part = {"type": "input_text", "text": "x" * 2000, "prompt_cache_breakpoint": {"mode": "explicit", "ttl": "12h"}}
+
+    async def scene(client):
+        await client.post("responses", **asking("input", part))
+        for number in (1, 2):
+            await client.post("responses", previous_response_id=f"reply-{number}")
+
+    server = upstream(lambda seen: seen.play(usage={"input_tokens": 2000, "output_tokens": 1}))
+    report, _ = through_gateway(server, scene, price="1,0")
+    assert (report.verdict, [call.committed_usd for call in report.calls]) == ("ok", [0.004] * 3)
 
 
 def test_a_rehearsal_continues_stored_history_and_the_transcript_shows_it():
@@ -155,8 +185,20 @@ def test_a_reply_holds_what_every_choice_said_and_how_the_worst_ended(stream):
     assert "gave up" in two_choices(stream, "network_error").error
 
 
-def test_a_stream_is_cut_if_any_choice_is():
-    assert two_choices(True, None).error == "the stream ended with no finish reason"
+@pytest.mark.parametrize("indexes", [(0, 1, 2, 3), (0, 1, 2, 0), (1, 1, 1, 0)])
+def test_a_chunks_index_names_a_choice_only_if_several_were_asked_for(upstream, indexes):
+    deltas = [{"content": "a"}, {"content": "b"}, {"content": "c"}, {}]
+    choices = [
+        {"index": n, "delta": d, "finish_reason": None if d else "stop"} for n, d in zip(indexes, deltas, strict=True)
+    ]
+    server = upstream(lambda _: Raw(b"".join(event({"choices": [choice]}) for choice in choices)))
+
+    async def scene(client):
+        for n in (1, 4):
+            await client.post(stream=True, n=n)
+
+    report, _ = through_gateway(server, scene)
+    assert (outcomes(report), evidence(report).transcript.calls[0].reply.text) == (["completed", "failed"], "abc")
 
 
 def test_reasoning_that_is_sent_back_is_among_the_entries():

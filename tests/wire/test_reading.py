@@ -8,6 +8,7 @@ from qualify.base import jsonio
 from qualify.wire import ToolCall, Usage
 from qualify.wire.openai.chat import CHAT
 from qualify.wire.openai.responses import RESPONSES
+from qualify.wire.shapes import names_model
 from qualify.wire.sse import sse_event
 
 streamed_or_not = pytest.mark.parametrize("streamed", [False, True])
@@ -77,3 +78,19 @@ def test_every_kind_of_tool_has_its_name():
         "input": [{"type": "additional_tools", "role": "developer", "tools": [{"type": "apply_patch"}]}],
     }
     assert [tool.name for tool in RESPONSES.tools(body)] == ["find", "apply_patch"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "reported", "is_same"),
+    [
+        ("text-embedding-ada-002", "text-embedding-ada-002-v2", True),
+        ("claude-sonnet-4-0", "claude-sonnet-4-20250514", True),
+        ("claude-3-5-haiku-latest", "claude-3-5-haiku-20241022", True),
+        ("gemini-2.0-flash", "gemini-2.0-flash-001", True),
+        ("claude-opus-4-0", "claude-opus-4-1-20250805", False),
+        ("gemini-2.0-flash", "gemini-2.0-flash-lite-001", False),
+        ("deepseek", "deepseek-v2", False),
+    ],
+)
+def test_a_vendors_own_name_for_a_snapshot_is_no_other_model(asked, reported, is_same):
+    assert names_model(reported, asked) == is_same

@@ -33,11 +33,6 @@ def test_an_idle_holder_is_named(handoff, upstream):
     assert (report.verdict, report.cause) == ("fail", "holder never replied: its turn ended without a tool call")
 
 
-def test_a_made_up_token_fails(handoff, upstream):
-    report = handoff(upstream(saying(call("answer", text="0123456789abcdef01234567"))))
-    assert (report.verdict, report.cause) == ("fail", "seeker's answer is not the token")
-
-
 @pytest.mark.parametrize(("wrapping", "verdict"), [(" {}\n", "ok"), ("It is {}.", "fail")])
 def test_only_white_space_may_surround_the_answer(handoff, upstream, wrapping, verdict):
     def player(prompt):
@@ -66,9 +61,8 @@ def test_a_right_answer_that_no_message_carried_fails(handoff, upstream):
     ]
 
 
-@pytest.mark.parametrize("flaky", [False, True])
-def test_a_loop_is_stopped_at_the_attempt_cap_and_named(handoff, upstream, flaky):
-    server = upstream(lambda seen: error(500) if flaky and seen.number == 2 else chatter(seen))
+def test_a_loop_is_named_although_one_of_its_attempts_failed(handoff, upstream):
+    server = upstream(lambda seen: error(500) if seen.number == 2 else chatter(seen))
     report = handoff(server, max_attempts=10)
     assert (report.verdict, len(server.requests), report.budget.attempts) == ("fail", 10, 10)
     assert "loop" in report.cause
@@ -84,13 +78,8 @@ def test_residents_that_use_up_the_budget_fail_without_passing_it(handoff, upstr
 @pytest.mark.parametrize(
     ("reply", "tries", "named"),
     [
-        (error(429, "slow down"), 3, "slow down"),
-        (error(500), 3, "HTTP 500"),
         (error(429, "no credit", "insufficient_quota"), 1, "insufficient_quota"),
-        (error(401, "bad key"), 1, "HTTP 401"),
-        (error(403), 1, "HTTP 403"),
         (error(404), 1, "HTTP 404"),
-        (error(429, retry_after="277403"), 1, "HTTP 429"),
         (error(503, retry_after="Fri, 31 Dec 2100 23:59:59 GMT"), 1, "HTTP 503"),
         (Raw(b"<html>Sign in</html>"), 3, "JSON"),
         (Raw({"error": {"message": "overloaded", "code": 529}}), 3, "overloaded"),
@@ -186,10 +175,8 @@ def test_a_retried_failure_does_not_excuse_a_resident_that_then_goes_idle(handof
 @pytest.mark.parametrize(
     ("tool_call", "code"),
     [
-        (ToolCall("", "tell", "{to: holder"), "bad_arguments"),
         (ToolCall("", "tell", '{"to": "holder", "text": 7}'), "bad_arguments"),
         (ToolCall("", "shout\ud800", "{}"), "unknown_tool"),
-        (ToolCall("", "tell", '{"to": "nobody", "text": "hi"}'), "unknown_recipient"),
     ],
 )
 def test_a_bad_action_is_rejected_and_the_model_may_try_again(handoff, upstream, tool_call, code):

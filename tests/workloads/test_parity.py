@@ -174,3 +174,29 @@ def test_a_run_that_cannot_write_its_witness_is_not_ok(parity, tmp_path, arm):
     stored = json.loads((tmp_path / "run/report.json").read_text())
     assert (report.exit_code, witness["verdict"], stored["verdict"]) == (2, "unknown", "unknown")
     assert "witness.json" in report.cause
+
+
+def test_a_wire_that_neither_arm_could_reach_is_not_agreement(upstream):
+    source = (
+        SUITE
+        % """
+try:
+    post(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", os.environ["ANTHROPIC_API_KEY"], {"model": "claude-haiku-4-5"})
+except urllib.error.HTTPError:
+    cases["polite"] = "no answer"
+"""
+    )
+    report, _ = asyncio.run(run_parity(Options(base_url=upstream().url, price="1,1"), [*program(source), "{junit}"]))
+    assert (report.verdict, "ANTHROPIC_API_KEY" in report.cause) == ("unknown", True)
+
+
+def test_a_suite_that_continues_stored_responses_agrees_with_itself(parity):
+    source = (
+        SUITE
+        % """
+url, body = os.environ["OPENAI_BASE_URL"] + "/responses", {"model": os.environ["QUALIFY_MODEL"], "input": "Hi"}
+first = post(url, os.environ["OPENAI_API_KEY"], body)
+post(url, os.environ["OPENAI_API_KEY"], body | {"previous_response_id": first["id"]})
+"""
+    )
+    assert parity(source)[0].verdict == "ok"

@@ -13,15 +13,15 @@ from qualify.base.jsonio import Json
 from qualify.base.web import parse_json
 from qualify.upstreams.protocol import Incoming, Outgoing
 from qualify.upstreams.scripted.player import Player, Prompt, play
-from qualify.wire import MOCKS, ApiRequest, Mock, Reply, Usage
+from qualify.wire import HOME_WIRE, MOCKS, ApiRequest, Mock, Reply, Usage, Wire
 from qualify.wire.threads import Threads
 
 
 class ScriptedUpstream:
     """A player that raises HttpError makes it answer with that error."""
 
-    def __init__(self, model: str, player: Player = play) -> None:
-        self._model, self._player = model, player
+    def __init__(self, model: str, player: Player = play, home: Wire = HOME_WIRE) -> None:
+        self._model, self._player, self._home = model, player, home
         self._threads = Threads(most=1000)
         self._numbers = itertools.count(1)
 
@@ -39,7 +39,8 @@ class ScriptedUpstream:
     def _respond(self, request: Outgoing) -> Incoming:
         wire, path, dialect, query = request.address
         if wire.is_free(request.method, path):
-            return _json(wire.free_reply(path, [self._model], parse_json(request.data or b"{}")), {})
+            model = self._model if wire is self._home else wire.default_model
+            return _json(wire.free_reply(path, [model], parse_json(request.data or b"{}")), {})
         if dialect is None or dialect.name not in MOCKS:
             raise HttpError(404, "not_found", "the scripted model has no such route")
         mock, asked = MOCKS[dialect.name], ApiRequest(path, parse_json(request.data or b""), query)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from qualify.base.jsonio import Json, as_text
 from qualify.wire.anthropic.messages import MESSAGES
-from qualify.wire.anthropic.replies import FILTERED, tool_input
+from qualify.wire.anthropic.replies import tool_input
 from qualify.wire.roles import Client
 from qualify.wire.shapes import Reply, Tool, ToolCall
 
-_FINAL = re.compile(f"billing|authentication|permission|insufficient_quota|spend_(limit|cap)|{FILTERED}")
+_FINAL = re.compile("billing|authentication|permission|insufficient_quota|spend_(limit|cap)")
 
 
 class MessagesClient(Client):

@@ -14,7 +14,6 @@ from qualify.wire.roles import Stream
 from qualify.wire.shapes import Entry, Reply, Usage
 
 CUT_OFF_REASONS = ("max_tokens", "model_context_window_exceeded")
-FILTERED = "refusal"
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _DELTAS = {
     "text_delta": "text",
@@ -46,14 +45,7 @@ class MessageStream(Stream):
         self._usage: Json = {}
         self._is_counted = False  # Until then, the output count is the placeholder that a stream starts with.
 
-    def feed(self, data: str) -> bool:
-        if data.lstrip().startswith("[DONE]"):  # Some proxies add it, and clients ignore it.
-            return False
-        try:
-            event = jsonio.load_object(data)
-        except ValueError as error:
-            self.reply.error = f"an event of the stream can't be read as JSON ({error})"
-            return False
+    def take(self, event: Json) -> None:
         index, delta = str(event.get("index")), as_object(event.get("delta"))
         match event.get("type"):
             case "message_start":
@@ -75,7 +67,9 @@ class MessageStream(Stream):
             case "message_stop":
                 self.done = True
         _note_error(self.reply, event)
-        return False
+
+    def take_done(self) -> None:
+        """Clients pass over it."""
 
     def _start(self, index: str, block: Json) -> None:
         self._by_index[index] = defaultdict(list)
@@ -125,9 +119,7 @@ def _take_content(reply: Reply, content: list[Json]) -> None:
 def _note_stop(reply: Reply, reason: object) -> None:
     reply.finish_reason = as_text(reason) or reply.finish_reason
     reply.cut_off = reply.finish_reason in CUT_OFF_REASONS
-    if reply.finish_reason == FILTERED:
-        reply.error, reply.error_code = "the provider's filter stopped the reply", FILTERED
-    elif is_abort(reply.finish_reason):
+    if is_abort(reply.finish_reason):
         reply.error = f"the provider gave up on the reply, with the finish reason {reply.finish_reason[:80]}"
 
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_list, as_object, as_text
+from qualify.wire.gemini.fields import merged, text
 from qualify.wire.roles import Wire
 
 # A name goes into the upstream's URL, so it holds nothing that could lead elsewhere.
@@ -78,6 +80,13 @@ class GeminiWire(Wire):
 
     def api_for(self, model: str, base_url: str) -> str:
         return "gemini"
+
+    def retry_after_s(self, error_body: bytes) -> float | None:
+        with suppress(ValueError):
+            error = merged(merged({"body": jsonio.loads(error_body)}, "body"), "error")
+            delay = text(merged(error, "details"), "retryDelay")
+            return float(delay[:-1]) if re.fullmatch(r"\d+(\.\d+)?s", delay) else None
+        return None
 
     def error_body(self, error: HttpError) -> Json:
         status = _STATUSES.get(error.status, "UNAVAILABLE" if error.status > 500 else "FAILED_PRECONDITION")

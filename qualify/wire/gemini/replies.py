@@ -2,7 +2,6 @@
 
 import json
 
-from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_object, as_text
 from qualify.wire.gemini.common import error_code
 from qualify.wire.gemini.contents import signatures, tool_calls
@@ -12,6 +11,8 @@ from qualify.wire.roles import Stream
 from qualify.wire.shapes import Entry, Reply, Usage
 
 CUT_OFF = ("MAX_TOKENS", "CONTINUATION")
+# A reply that was declined is the answer that the agent got, as on every wire. Any other reason is a failure.
+_DECLINED = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 _COUNTS = ("prompt", "toolUsePrompt", "candidates", "thoughts", "total")
 
 
@@ -21,27 +22,24 @@ class Chunks(Stream):
     def __init__(self, unfinished: str = "the stream ended with no finish reason") -> None:
         super().__init__()
         self._unfinished = unfinished
-        self._reasons: dict[int, str] = {}  # By the candidate's index. The first is the reply.
+        self._reasons: dict[int, str] = {}  # By the candidate's index.
+        self._parts: dict[int, list[Json]] = {}
 
-    def feed(self, data: str) -> bool:
-        try:
-            self.take(jsonio.load_object(data))
-        except ValueError as error:
-            self.reply.error = f"a chunk of the stream can't be read as JSON ({error})"
-        return False
-
-    def take(self, chunk: Json) -> None:
-        reply, candidates = self.reply, objects(chunk, "candidates")
-        reply.note_identity(chunk.get("responseId"), str(chunk.get("modelVersion") or "").removeprefix("models/"))
+    def take(self, event: Json) -> None:
+        reply, candidates = self.reply, objects(event, "candidates")
+        reply.note_identity(event.get("responseId"), str(event.get("modelVersion") or "").removeprefix("models/"))
         for place, candidate in enumerate(candidates):
             self._take_candidate(number(candidate.get("index", place)) or 0, candidate)
-        if usage := as_object(chunk.get("usageMetadata")):
+        if usage := as_object(event.get("usageMetadata")):
             self._take_usage(usage)
-        if error := chunk.get("error"):
+        if error := event.get("error"):
             reply.error = as_text(as_object(error).get("message")) or as_text(error) or json.dumps(error)
             reply.error_code = error_code(error)
-        elif blocked := text(merged(chunk, "promptFeedback"), "blockReason")[:80]:
+        elif blocked := text(merged(event, "promptFeedback"), "blockReason")[:80]:
             reply.error, reply.error_code = f"the provider blocked the prompt, for the reason {blocked}", blocked
+
+    def take_done(self) -> None:
+        self.reply.error = "the stream has [DONE] in it, which this API's clients can't read"
 
     def _take_candidate(self, index: int, candidate: Json) -> None:
         reply, parts = self.reply, objects(merged(candidate, "content"), "parts")
@@ -49,10 +47,11 @@ class Chunks(Stream):
         self._reasons[index] = reason or self._reasons.get(index, "")
         if any(part.get("text") for part in parts) or tool_calls(parts):
             reply.usage = None  # Counts are running totals, so those that came before this are too low.
+        self._parts.setdefault(index, []).extend(parts)
         if index == 0:
             reply.items += parts
             reply.finish_reason = self._reasons[0]
-            if reason not in ("", "STOP", *CUT_OFF):  # Of some twenty reasons, every other is a filter or a failure.
+            if reason.removeprefix("IMAGE_") not in ("", "STOP", *CUT_OFF, *_DECLINED):
                 detail = text(candidate, "finishMessage") and f": {text(candidate, 'finishMessage')}"
                 reply.error = f"the provider gave up on the reply, with the finish reason {reason}{detail}"
                 reply.error_code = reason
@@ -73,12 +72,19 @@ class Chunks(Stream):
     def _is_finished(self) -> bool:
         return 0 in self._reasons and all(self._reasons.values())
 
+    def _said(self, *, in_thought: bool) -> str:
+        pieces = (
+            (text(part, "text") for part in parts if bool(part.get("thought")) == in_thought)
+            for _, parts in sorted(self._parts.items())
+        )
+        return "\n".join(filter(None, map("".join, pieces)))
+
     def finish(self) -> Reply:
-        reply = self.reply
-        reply.text = "".join(text(part, "text") for part in reply.items if not part.get("thought"))
-        reply.reasoning = "".join(text(part, "text") for part in reply.items if part.get("thought"))
-        reply.tool_calls, reply.cut_off = tool_calls(reply.items), reply.finish_reason in CUT_OFF
-        reply.stored = dict.fromkeys(signatures(reply.items), Entry("assistant", reply.reasoning))
+        """The client may use any candidate, so the reply holds what all of them said."""
+        reply, parts = self.reply, [part for _, each in sorted(self._parts.items()) for part in each]
+        reply.text, reply.reasoning = self._said(in_thought=False), self._said(in_thought=True)
+        reply.tool_calls, reply.cut_off = tool_calls(parts), any(why in CUT_OFF for why in self._reasons.values())
+        reply.stored = dict.fromkeys(signatures(parts), Entry("assistant", reply.reasoning))
         if reply.error is None and not self._is_finished:
             reply.error = self._unfinished
         return reply

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import ClassVar
 
-from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.wire.openai.common import OpenAiDialect, note_error, note_filtered, note_tier, note_usage
+from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
 from qualify.wire.openai.images import unbounded_parts
 from qualify.wire.parts import arguments_text, content_text, is_abort, off_list, returnable, with_system_text
 from qualify.wire.roles import Stream, Terms, UnboundedCost
@@ -64,7 +63,7 @@ class Chat(OpenAiDialect):
         messages, choices = [choice.get("message") for choice in given], [_Choice() for _ in given]
         for choice, raw, message in zip(choices, given, messages, strict=True):
             choice.take(raw, as_object(message), is_whole=True)
-        _gather(reply, choices, self)
+        _gather(reply, choices)
         if given and isinstance(messages[0], dict) and all(c.finish_reason or not c.is_empty for c in choices):
             reply.items = _state(messages[0])
         elif reply.error is None:
@@ -72,7 +71,7 @@ class Chat(OpenAiDialect):
         return reply
 
     def stream(self) -> Stream:
-        return _ChatStream(self)
+        return _ChatStream()
 
     def entries(self, body: Json) -> list[Entry]:
         entries = []
@@ -104,12 +103,14 @@ class _Choice:
         self.reasoning: list[str] = []
         self.calls: list[tuple[str, str, list[str]]] = []
         self.finish_reason = ""
+        self.pieces = 0  # The deltas that said something.
         self._by_index: dict[int, int] = {}
 
     def take(self, choice: Json, message: Json, *, is_whole: bool) -> None:
         self.finish_reason = as_text(choice.get("finish_reason")) or self.finish_reason
         self.text.append(_text(message))
         self.reasoning.append(_reasoning(message))
+        self.pieces += bool(self.text[-1] or self.reasoning[-1] or _raw_calls(message))
         if is_whole:
             self.calls += [(call.id, call.name, [call.arguments]) for call in _tool_calls(message)]
         else:
@@ -137,29 +138,27 @@ class _Choice:
 
 
 class _ChatStream(Stream):
-    def __init__(self, dialect: Chat) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._dialect = dialect
+        self._all = _Choice()
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
 
-    def feed(self, data: str) -> bool:
-        if data.lstrip().startswith("[DONE]"):
-            self.done = True
-            return False
-        try:
-            chunk = jsonio.load_object(data)
-        except ValueError as error:
-            self.reply.error = f"a chunk of the stream can't be read as JSON ({error})"
-            return False
-        for place, choice in enumerate(_note(self.reply, chunk)):
+    def take(self, event: Json) -> None:
+        for place, choice in enumerate(_note(self.reply, event)):
             index = choice["index"] if type(choice.get("index")) is int else place
-            self._choices[index].take(choice, as_object(choice.get("delta")), is_whole=False)
-        return bool(chunk.get("usage")) and not chunk.get("choices") and not chunk.get("error")
+            for taker in (self._choices[index], self._all):
+                taker.take(choice, as_object(choice.get("delta")), is_whole=False)
+
+    def is_only_usage(self, event: Json) -> bool:
+        return bool(event.get("usage")) and not event.get("choices") and not event.get("error")
 
     def finish(self) -> Reply:
+        """Some servers number their chunks or their content blocks in `index`, so that only one number finishes."""
         reply, choices = self.reply, [choice for _, choice in sorted(self._choices.items())]
-        _gather(reply, choices, self._dialect)
-        if reply.error is None and not (reply.finish_reason and all(c.finish_reason or c.is_empty for c in choices)):
+        each_finished = all(choice.finish_reason or choice.is_empty for choice in choices)
+        numbers_chunks = not each_finished and all(choice.pieces <= 1 for choice in choices)
+        _gather(reply, [self._all] if numbers_chunks else choices)
+        if reply.error is None and not (reply.finish_reason and (each_finished or self.choices == 1)):
             reply.error = "the stream ended with no finish reason"
         return reply
 
@@ -184,16 +183,14 @@ def _note(reply: Reply, body: Json) -> list[Json]:
     return choices
 
 
-def _gather(reply: Reply, choices: list[_Choice], dialect: Chat) -> None:
+def _gather(reply: Reply, choices: list[_Choice]) -> None:
     """The client may use any choice, so the reply holds what all of them said."""
     reply.text = "\n".join(filter(None, ("".join(choice.text) for choice in choices)))
     reply.reasoning = "\n".join(filter(None, ("".join(choice.reasoning) for choice in choices)))
     reply.tool_calls = [ToolCall(id_, name, "".join(parts)) for choice in choices for id_, name, parts in choice.calls]
     reasons = [choice.finish_reason for choice in choices]
-    reply.finish_reason = next((why for why in reasons if why in dialect.cut_off_reasons), reply.finish_reason)
-    reply.cut_off = reply.finish_reason in dialect.cut_off_reasons
-    if dialect.filtering_fails and "content_filter" in reasons:
-        note_filtered(reply)
+    reply.finish_reason = next((why for why in reasons if why in Chat.cut_off_reasons), reply.finish_reason)
+    reply.cut_off = reply.finish_reason in Chat.cut_off_reasons
 
 
 def _state(message: Json) -> list[Json]:

@@ -50,7 +50,7 @@ class OpenAiWire(Wire):
         {"openai-organization", "openai-project", "x-client-request-id", "http-referer", "x-title"}
     )
     request_id_header = "x-request-id"
-    minted_fields = ("id", "call_id", "tool_call_id", "encrypted_content")
+    minted_fields = ("id", "call_id", "tool_call_id", "encrypted_content", "previous_response_id")
 
     def listed_url(self, base_url: str) -> tuple[str, Decimal]:
         is_regional = (urlsplit(base_url).hostname or "").endswith(".api.openai.com")
@@ -92,7 +92,6 @@ class OpenAiDialect(Dialect):
     no_reasoning: ClassVar[Json]
     tools_need_no_reasoning = False
     sets_tier = True
-    filtering_fails = False  # Whether a reply that a content filter stopped is a failed call.
 
     def model(self, request: ApiRequest) -> object:
         return request.body.get("model")
@@ -111,10 +110,13 @@ class OpenAiDialect(Dialect):
             wanted["service_tier"] = "default"  # "auto" follows the project's settings, which may double the price.
         wanted |= terms.extra_body | {name: cap if name == cap_field else None for name in self.cap_fields}
         sent, model = body | wanted, "" if self.wire.names_are_arbitrary else terms.model
+        choices = body["n"] if type(body.get("n")) is int and body["n"] > 1 else 1
         return Bounded(
             changes=wanted,
             parts=len(self.entries(body)) + len(as_list(body.get("tools"))) + len(as_list(body.get("functions"))),
-            output_tokens=cap * (body["n"] if type(body.get("n")) is int and body["n"] > 1 else 1),
+            output_tokens=cap * choices,
+            choices=choices,
+            unstored_tokens=self.unstored_tokens(sent),
             hide_usage=not as_object(body.get("stream_options")).get("include_usage"),
             hidden_tokens=self.hidden_tokens(sent) + sum(image_tokens(parts, model) for parts in self.contents(sent)),
             input_factor=2 if _caches_for_long(sent) else 1,
@@ -132,6 +134,9 @@ class OpenAiDialect(Dialect):
         return dict.fromkeys(sorted(sampling))
 
     def hidden_tokens(self, body: Json) -> int:
+        return 0
+
+    def unstored_tokens(self, body: Json) -> int:
         return 0
 
     @abstractmethod
@@ -218,11 +223,6 @@ def note_error(reply: Reply, error: Any) -> None:
     code = details.get("code") or details.get("type")
     reply.error = as_text(details.get("message")) or as_text(error) or json.dumps(error)
     reply.error_code = None if code is None else str(code)
-
-
-def note_filtered(reply: Reply) -> None:
-    if reply.error is None:
-        reply.error, reply.error_code = "a content filter stopped the reply", "content_filter"
 
 
 def note_tier(reply: Reply, body: Json) -> None:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.wire.openai.common import OpenAiDialect, note_error, note_filtered, note_tier, note_usage
+from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
 from qualify.wire.openai.images import unbounded_parts, without_images
 from qualify.wire.parts import arguments_text, content_text, returnable, with_system_text
 from qualify.wire.roles import Reference, Stream, UnboundedCost
@@ -67,9 +67,16 @@ class Responses(OpenAiDialect):
     def hidden_tokens(self, body: Json) -> int:
         return _LOCAL_TOOL_TOKENS * sum(tool.get("type") in _LOCAL_TOOLS for _, tool in _declared(body))
 
+    def unstored_tokens(self, body: Json) -> int:
+        setup: Json = {name: body[name] for name in ("instructions", "tools", "text") if name in body}
+        is_plain = not isinstance(
+            setup.get("instructions"), list
+        )  # A list may hold images, counted without their bytes.
+        return len(jsonio.dumps(setup)) + self.hidden_tokens(setup) if is_plain else 0
+
     def read_body(self, body: Json) -> Reply:
         reply = Reply()
-        _note(reply, body, self)
+        _note(reply, body)
         if isinstance(body.get("output"), list):
             _take_output(reply, body["output"])
         elif reply.error is None:
@@ -77,7 +84,7 @@ class Responses(OpenAiDialect):
         return reply
 
     def stream(self) -> Stream:
-        return _ResponsesStream(self)
+        return _ResponsesStream()
 
     def entries(self, body: Json) -> list[Entry]:
         instructions, given = as_text(body.get("instructions")), body.get("input")
@@ -106,29 +113,20 @@ class Responses(OpenAiDialect):
 class _ResponsesStream(Stream):
     """The last event should repeat the whole output. Where it doesn't, finished items or else deltas stand in."""
 
-    def __init__(self, dialect: Responses) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._dialect = dialect
         self._items: list[object] = []
         self._deltas: list[str] = []
         self._ended = False
 
-    def feed(self, data: str) -> bool:
-        if data.lstrip().startswith("[DONE]"):
-            self.done = True
-            return False
-        try:
-            event = jsonio.load_object(data)
-        except ValueError as error:
-            self.reply.error = f"an event of the stream can't be read as JSON ({error})"
-            return False
+    def take(self, event: Json) -> None:
         kind, response = as_text(event.get("type")), as_object(event.get("response"))
         self.reply.note_identity(response.get("id"), response.get("model"))
         if kind in _ENDS:
             said = kind.removeprefix("response.")  # Either the event or its response may hold the bad news.
             status = response.get("status") if said == "completed" else said
             usage = response.get("usage") or event.get("usage")
-            _note(self.reply, {**response, "status": status, "usage": usage}, self._dialect)
+            _note(self.reply, {**response, "status": status, "usage": usage})
             self._items = as_list(response.get("output")) or self._items
             self.done = self._ended = True
         elif kind == "error" or event.get("error"):
@@ -137,7 +135,6 @@ class _ResponsesStream(Stream):
             self._items.append(event.get("item"))
         elif kind in ("response.output_text.delta", "response.refusal.delta"):
             self._deltas.append(as_text(event.get("delta")))
-        return False
 
     def finish(self) -> Reply:
         _take_output(self.reply, self._items)
@@ -214,7 +211,7 @@ def _unbounded_item(item: Json, where: str) -> Iterator[UnboundedCost]:
         yield from unbounded_parts(item.get(name), f"{where}.{name}", _TEXT_PARTS)
 
 
-def _note(reply: Reply, response: Json, dialect: Responses) -> None:
+def _note(reply: Reply, response: Json) -> None:
     """An `incomplete` response was served and is billed, if it ran into the output cap or a content filter."""
     reply.note_identity(response.get("id"), response.get("model"))
     note_tier(reply, response)
@@ -230,8 +227,6 @@ def _note(reply: Reply, response: Json, dialect: Responses) -> None:
         reply.error = f"the response's status is {reply.finish_reason}"
     elif why not in (*_CAP_REASONS, "content_filter"):
         reply.error = f"the provider gave up on the response, with the reason {why[:80]}"
-    elif why == "content_filter" and dialect.filtering_fails:
-        note_filtered(reply)
 
 
 def _take_output(reply: Reply, output: list[object]) -> None:

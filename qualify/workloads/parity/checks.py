@@ -12,7 +12,7 @@ from qualify.checks.blame import cut_short
 from qualify.checks.core import check
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.wire import HOME_WIRE, WIRES
+from qualify.wire import URL_VARIABLES, WIRES
 from qualify.wire.shapes import rewritten
 
 RAW, GATEWAY, REPEAT = "raw", "gateway", "raw_repeat"
@@ -81,12 +81,13 @@ def both_arms_gave_results(run: Record) -> Finding:
             return unknown(f"the {name} arm {arm.problem or 'reported no cases that ran'}", arm, hint=hint)
     if refusal := next((event for event in run.all(ev.CallRefused) if event.by_limit), None):
         return unknown(f"the gateway arm hit a limit: {refusal.error}", refusal, hint="Raise that limit.")
+    if refusal := run.first(ev.CallRefused, code="no_key"):
+        reason = f"neither arm could reach a provider that the suite calls: {refusal.error}"
+        return unknown(reason, refusal, hint="Give qualify what that provider needs, or use --rehearse.")
     if not run.first(ev.CallEnded, outcome="completed"):
         if run.blame.verdict == "unknown":
             return unknown(f"the gateway arm completed no call: {run.blame.reason}", hint=run.blame.hint)
-        return unknown(
-            "the gateway arm made no model call", hint=f"Check that the suite reads {HOME_WIRE.url_variable}."
-        )
+        return unknown("the gateway arm made no model call", hint=f"Check that the suite reads {URL_VARIABLES}.")
     return ok("both arms gave results, and the gateway arm completed a call", *arms)
 
 

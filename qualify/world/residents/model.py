@@ -82,6 +82,8 @@ class Model:
         passing = status in (408, 409, 429) or status >= 500
         final = self.client.is_final(error.response.content) or headers.get("x-should-retry") == "false"
         asked_s = retry_after_s(headers, self.clock.unix())
+        if asked_s is None:
+            asked_s = self.client.dialect.wire.retry_after_s(error.response.content)
         return CallError(
             f"the model call ended with HTTP {status}", retryable=passing and not final, retry_after_s=asked_s
         )
