@@ -65,7 +65,9 @@ class Script(Table):
                     return list(map(filled, value))
                 return fill(value, prompt) if isinstance(value, str) else value
 
-            last, system = prompt.entries[-1] if prompt.entries else Entry("", ""), system_prompt(prompt.entries)
+            # Claude Code puts a system message after the user's.
+            last = next((entry for entry in reversed(prompt.entries) if entry.role != "system"), Entry("", ""))
+            system = system_prompt(prompt.entries)
             turn = 1 + sum(role == "assistant" for role, _ in groupby(entry.role for entry in prompt.entries))
             for rule in self.reply:
                 if (
