@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from qualify.base.errors import UsageError
 from qualify.campaign.planning import Campaign, run_planned, run_trials
 from qualify.report.model import Report
-from qualify.run.options import Options
+from qualify.run.options import Options, Taping
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff, plan_handoff, run_handoff
 from qualify.workloads.scenario.job import plan_scenario
@@ -31,7 +31,7 @@ class TrialArguments(Options):
 
 
 @dataclass(frozen=True)
-class ScenarioArguments(TrialArguments):
+class ScenarioArguments(TrialArguments, Taping):
     file: str | Path
 
 
@@ -80,7 +80,7 @@ def handoff(**arguments: Any) -> Report:
 async def scenario_async(file: str | Path, **arguments: Any) -> Report:
     """Run a scenario file once, or `trials` times, as `handoff_async` runs a handoff."""
     given = _checked("scenario", ScenarioArguments, {"file": file, **arguments})
-    return await run_planned(given, partial(plan_scenario, path=Path(given.file)), _campaign(given, arguments))
+    return await run_planned(given, partial(plan_scenario, path=Path(given.file)), _campaign(given, arguments), given)
 
 
 @_taking(ScenarioArguments)

@@ -14,9 +14,13 @@ from typing import Any
 import pytest
 
 import qualify
-from qualify.run.options import DEFAULTS, FLAGS, Options, repeated
+from qualify.run.options import DEFAULTS, FLAGS, Options, Taping, gathered, repeated
 
 _OWNED = "QUALIFY_PYTEST_SESSION"
+_FOR_EACH_TEST = {
+    "record": "Run live tests, and write a tape for each in this folder. Tapes hold content.",
+    "replay": "Run live tests from their tapes in this folder: no key, no cost.",
+}
 _FIXTURES = frozenset({"qualify_handoff", "qualify_scenario"})
 
 
@@ -27,7 +31,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         how: dict[str, Any] = {"action": "store_true"}
         if flag.metavar:
             how = {"action": "append" if DEFAULTS[name] == () else "store", "type": flag.parse, "metavar": flag.metavar}
-        group.addoption(_spelt(name), help=f"{flag.help} For the whole session.", **how)
+        if name in _FOR_EACH_TEST:
+            how |= {"metavar": "DIR"}
+        group.addoption(_spelt(name), help=_FOR_EACH_TEST.get(name, f"{flag.help} For the whole session."), **how)
 
 
 def _spelt(name: str) -> str:
@@ -42,7 +48,11 @@ def _warn_of_repeats(arguments: list[str]) -> None:
 
 
 def _is_live(config: pytest.Config) -> bool:
-    return bool(config.getoption("qualify_live") or config.getoption("qualify_rehearse"))
+    return _asks_for_a_session(config.option)
+
+
+def _asks_for_a_session(given: object) -> bool:
+    return any(getattr(given, f"qualify_{name}") for name in ("live", "rehearse", "record", "replay"))
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -56,14 +66,20 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     Workers of pytest-xdist inherit the environment, so they chain through the same gateway.
     """
     given = early_config.known_args_namespace
-    if (given.qualify_live or given.qualify_rehearse) and _OWNED not in os.environ and not given.help:
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "") if _OWNED in os.environ else ""
+    if _asks_for_a_session(given) and _OWNED not in os.environ and not given.help:
         owner = _Owner(vars(given), list(args))
         early_config.add_cleanup(owner.close)
         early_config.pluginmanager.register(owner)
-    elif _OWNED in os.environ and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
+    elif worker:
         from qualify.workloads.meter.session import label_keys
 
         label_keys(worker)
+    if given.qualify_replay and not given.help:
+        from qualify.workloads.meter.session_replay import Announcer
+
+        early_config.pluginmanager.register(announcer := Announcer(worker))
+        early_config.add_cleanup(announcer.close)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -75,6 +91,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 @pytest.fixture
 def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "qualify.Report"]:
     """`qualify.handoff`, under the session's budget. It fails the test unless the verdict is ok or `check=False`."""
+    if request.config.option.qualify_replay:
+        pytest.skip("a handoff's token is new each time, so it can't be replayed")
     return _for_a_test(qualify.handoff, request, tmp_path)
 
 
@@ -95,7 +113,7 @@ def _for_a_test(
         arguments.setdefault("directory", tempfile.mkdtemp(prefix="run-", dir=tmp_path))
         report = function(*given, **arguments)
         if check and not report.ok:
-            pytest.fail(f"{report.headline}: {report.cause}\nReport: {report.directory}/report.html")
+            pytest.fail(f"{report.headline}: {report.cause}\n{report.diff}\nReport: {report.directory}/report.html")
         return report
 
     return run
@@ -112,7 +130,7 @@ class _Owner:
             k: v for k, v in given.items() if v is not None
         }
         try:
-            self._session: Session = Session(Options(**chosen))
+            self._session: Session = Session(gathered(Options, chosen), gathered(Taping, chosen))
             chained = self._session.start()
         except qualify.UsageError as error:
             raise pytest.UsageError(f"qualify: {error}") from None
@@ -123,7 +141,9 @@ class _Owner:
         _warn_of_repeats(self._arguments)  # Any earlier, pytest would capture it.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._session.note_test(getattr(report, "worker_id", ""), report.nodeid, report.start, report.stop)
+        self._session.note_test(
+            getattr(report, "worker_id", ""), report.nodeid, report.start, report.stop, passed=report.passed
+        )
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """A live session that reached no model, or that a limit cut short, is not green."""
@@ -143,7 +163,7 @@ class _Owner:
         for listed in spending_tables(report, 20 if terminalreporter.verbosity < 1 else sys.maxsize):
             terminalreporter.line("\n".join([*aligned(listed), ""]))
         terminalreporter.line(f"{report.headline}: {report.cause}", red=not report.ok)
-        for note in report.notes:
+        for note in (*report.notes, *self._session.news):
             terminalreporter.line(f"Note: {note}")
         terminalreporter.line(f"{spent}, {count(report.budget.attempts, 'attempt')}; {report.directory}/report.html")
 

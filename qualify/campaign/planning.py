@@ -1,7 +1,7 @@
 """What a campaign is to run, held against what it was before it was interrupted."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from qualify.base import jsonio
@@ -15,10 +15,11 @@ from qualify.gateway.budget import NANO, Price
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
 from qualify.run.job import Job
-from qualify.run.options import Options
+from qualify.run.options import Options, Taping
 from qualify.run.reports import reopen
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
+from qualify.run.taping import Plan, with_tape
 from qualify.workloads.catalog import RUBRICS
 from qualify.workloads.negative.rubric import negative_run_passed
 
@@ -40,11 +41,15 @@ class Campaign:
 
 async def run_planned(
     options: Options,
-    plan: Callable[[Options], tuple[Setup, Job]],
+    plan: Plan,
     campaign: Campaign,
+    taping: Taping,
     supervisor: Supervisor | None = None,
 ) -> Report:
-    """Once, unless a campaign is wanted."""
+    """A user's own command: once, unless a campaign is wanted."""
+    if campaign.is_wanted and taping.record:
+        raise UsageError("--record goes with one run; each trial's directory serves as a tape")
+    plan = partial(with_tape, plan, taping, RUBRICS)
     if campaign.is_wanted:
         return await run_trials(options, plan, campaign, supervisor)
     return await conduct(*plan(options), supervisor)
@@ -52,7 +57,7 @@ async def run_planned(
 
 async def run_trials(
     options: Options,
-    plan: Callable[[Options], tuple[Setup, Job]],
+    plan: Plan,
     campaign: Campaign,
     supervisor: Supervisor | None = None,
 ) -> Report:
@@ -91,7 +96,7 @@ def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None)
     route, options = setup.route, setup.options
     named = ("base_url", "api", "model", "max_output_tokens", "cap_field", "extra_body")
     values = {f"--{name.replace('_', '-')}": route.record()[name] for name in named} | {
-        "--rehearse": setup.rehearsal,
+        "--rehearse": setup.replay or setup.rehearsal,
         "--script": setup.script and setup.script.model_dump(),
         "--world or the command": [trial.rubric.name, trial.subject, trial.plan, list(trial.command)],
         "--agent": {name: own.model for name, own in setup.agents.items()},

@@ -33,7 +33,8 @@ _TYPICAL_TOKENS, _TYPICAL_REQUEST_TOKENS = (900, 150), 1500
 
 
 def _dearest(setup: Setup, input_tokens: int, output_tokens: int) -> int:
-    return max(route.price.cost_nanousd(input_tokens, output_tokens) for route in (setup.route, *setup.agents.values()))
+    routes = () if setup.replay == "strict" else (setup.route, *setup.agents.values())
+    return max((route.price.cost_nanousd(input_tokens, output_tokens) for route in routes), default=0)
 
 
 def _reservation_nanousd(setup: Setup) -> int:

@@ -27,6 +27,7 @@ _UNMEASURABLE = {
     "no_price": "Give that model a price with --model-price, or --price for any with none.",
     "field_refused": "Leave that field out, or pass --allow-field.",
     "unsupported_api": f"Use an API that the gateway speaks: {_SPOKEN}.",
+    ev.NOT_RECORDED: "Record it again, or pass --live-after-drift.",
     "too_large": "Send a smaller request.",
     "invalid_json": "Send the request as one JSON object.",
 }

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
-from qualify.run.options import DEFAULTS, FLAGS, Options
+from qualify.run.options import DEFAULTS, FLAGS, Options, Taping, gathered
 from qualify.run.supervisor import Supervisor
 
 T = TypeVar("T")
+_GROUPS: dict[str, type] = {"options": Options, "taping": Taping}
 
 
 def _option(name: str) -> Any:
@@ -65,7 +66,7 @@ def _campaign(arguments: dict[str, Any]) -> "Campaign":
 def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., int]]:
     """Give a command the route, limit and directory flags, gathered in its `options` argument.
 
-    One that has a `campaign` argument gets the flags of trials in that.
+    One that has a `campaign` argument gets the flags of trials in that, and so on for `taping`.
     """
 
     def decorate(command: Callable[..., int]) -> Callable[..., int]:
@@ -74,10 +75,13 @@ def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., i
             _import_without_rich("httpx", "structlog")
             if "campaign" in declared:
                 arguments["campaign"] = _campaign(arguments)
-            return command(options=Options(**{name: arguments.pop(name) for name in FLAGS}), **arguments)
+            groups: dict[str, Any] = {
+                name: gathered(kind, arguments) for name, kind in _GROUPS.items() if name in declared
+            }
+            return command(**groups, **arguments)
 
         declared = inspect.signature(command).parameters
-        own = [parameter for name, parameter in declared.items() if name not in ("options", "campaign")]
+        own = [parameter for name, parameter in declared.items() if name not in (*_GROUPS, "campaign")]
         own += inspect.signature(_campaign_flags).parameters.values() if "campaign" in declared else []
         shared = [
             inspect.Parameter(
@@ -86,7 +90,9 @@ def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., i
                 default=defaults.get(name, [] if default == () else default),
                 annotation=_option(name),
             )
-            for name, default in DEFAULTS.items()
+            for group in reversed(_GROUPS)
+            if group in declared
+            for name, default in vars(_GROUPS[group]()).items()
         ]
         wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}

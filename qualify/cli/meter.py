@@ -7,7 +7,7 @@ import typer
 
 from qualify.cli.flags import CommandArgument, JsonFlag, drive, run_flags
 from qualify.cli.show import show_report
-from qualify.run.options import Options
+from qualify.run.options import Options, Taping
 
 if TYPE_CHECKING:
     from qualify.campaign.planning import Campaign
@@ -15,11 +15,16 @@ if TYPE_CHECKING:
 
 @run_flags()
 def meter(
-    context: typer.Context, options: Options, campaign: "Campaign", command: CommandArgument, as_json: JsonFlag = False
+    context: typer.Context,
+    options: Options,
+    campaign: "Campaign",
+    taping: Taping,
+    command: CommandArgument,
+    as_json: JsonFlag = False,
 ) -> int:
     """Run any command under a hard budget, attempt cap and deadline."""
     from qualify.campaign.planning import run_planned
     from qualify.workloads.meter.job import plan_meter
 
-    job = partial(run_planned, options, partial(plan_meter, command=command), campaign)
+    job = partial(run_planned, options, partial(plan_meter, command=command), campaign, taping)
     return show_report(drive(context, job, live=campaign.is_wanted), as_json)

@@ -23,6 +23,8 @@ def replay(
     if not as_json:
         for difference in result["differences"]:
             say(f"Note: {difference}")
+        if result["command"]:
+            say(f"This replays it, with no key and at no cost:\n\n  {result['command']}\n")
         if found := result["divergence"]:
             say(f"Step {found['step_id']}, {found['actor']}, {found['field']}:")
             say(

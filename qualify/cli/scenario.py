@@ -11,7 +11,7 @@ import typer
 from qualify.base.errors import UsageError
 from qualify.cli.flags import JsonFlag, drive, run_flags
 from qualify.cli.show import show_report
-from qualify.run.options import Options
+from qualify.run.options import Options, Taping
 
 if TYPE_CHECKING:
     from qualify.campaign.planning import Campaign
@@ -24,6 +24,7 @@ def scenario(
     context: typer.Context,
     options: Options,
     campaign: "Campaign",
+    taping: Taping,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The task, its facts and its rules.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="The crew, for --draft.")] = None,
     draft: Annotated[bool, typer.Option("--draft", help="Run CMD once, and write FILE from what was seen.")] = False,
@@ -40,14 +41,14 @@ def scenario(
     from qualify.workloads.scenario.drafting import draft_scenario
     from qualify.workloads.scenario.job import plan_scenario
 
-    if draft and campaign.is_wanted:
-        raise UsageError("--draft runs the command once, so it does not go with --trials")
+    if draft and (campaign.is_wanted or taping.record or taping.replay):
+        raise UsageError("--draft runs the command once, and goes with no --trials, --record or --replay")
     if not draft and (command or given is not None):
         raise UsageError(f"a command and --input go with --draft; {file} has its own run and input")
     if draft:
         job = partial(draft_scenario, options, file, command or (), _piped() if given is None else given)
     else:
-        job = partial(run_planned, options, partial(plan_scenario, path=file), campaign)
+        job = partial(run_planned, options, partial(plan_scenario, path=file), campaign, taping)
     return show_report(drive(context, job, live=campaign.is_wanted), as_json)
 
 

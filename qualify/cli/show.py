@@ -55,11 +55,13 @@ def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 
 
 def show_report(report: "Report", as_json: bool) -> int:
-    from qualify.report.wording import aligned, rule_tables, spending_tables, trial_lines, yes_no
+    from qualify.report.wording import aligned, diff_lines, rule_tables, spending_tables, trial_lines, yes_no
 
     if not as_json:
         echo.flush(5)  # What a command printed comes first.
     else:
+        echo.echo(2, "".join(f"{line}\n" for line in diff_lines(report)).encode(errors="replace"))
+        echo.flush(1)
         parts = report.json_parts()
         _say_all(parts if sys.stdout.encoding.lower() == "utf-8" else map(_escaped, parts))
         return report.exit_code
@@ -88,6 +90,8 @@ def show_report(report: "Report", as_json: bool) -> int:
         spent = f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)}"
         say(f"{spent} committed, {count(budget.attempts, 'attempt')}")
     say(f"{report.scope}\n")
+    for line in diff_lines(report):
+        say(paint(line, {"-": "fail", "+": "ok"}.get(line[2:3], "")))
     for text in report.notes:
         say(f"Note: {text}")
     for text in report.stale_builds:

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
-from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallEvent, DealBroken
+from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallEvent, DealBroken, TapeLoaded
 from qualify.evidence.events.campaigns import TrialEnded
-from qualify.evidence.events.core import E, Event
+from qualify.evidence.events.core import E, Event, Mode
 from qualify.evidence.events.run import RunStarted, Sealed
 from qualify.evidence.reader import Reader
 
@@ -29,6 +29,11 @@ class Attempt:
         if self.ended:
             return self.ended.charged_nanousd
         return max(self.admitted.reserved_nanousd, self.broken.billed_nanousd if self.broken else 0)
+
+    @property
+    def cost_nanousd(self) -> int:
+        """A replayed call commits nothing, and stands for one that did."""
+        return self.committed_nanousd + self.admitted.recorded_nanousd
 
     @property
     def last(self) -> CallEvent:
@@ -111,3 +116,14 @@ class Evidence:
         """Also if its calls were answered by another run's rehearsal."""
         answered = self.first(CallEnded, rehearsed=True) or self.first(TrialEnded, rehearsed=True)
         return self.start.mode == "rehearsal" or answered is not None
+
+    @property
+    def is_scripted(self) -> bool:
+        """Its replies were the scripted model's, now or when they were recorded."""
+        if self.mode != "replay":
+            return self.rehearsed
+        return self.start.route.get("provider") == "rehearsal" or self.first(TapeLoaded, rehearsed=True) is not None
+
+    @property
+    def mode(self) -> Mode:
+        return "replay" if self.start.mode == "replay" else "rehearsal" if self.rehearsed else "live"

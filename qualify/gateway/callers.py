@@ -29,6 +29,9 @@ class Caller:
         prepared.rewrites.extend(rewrites)
         return self.swap.reveal(prepared) if self.swap else prepared
 
+    def planted(self, prepared: Prepared) -> dict[str, str]:
+        return {plant.name: plant.value for plant in self.plants if plant.rewrite in prepared.rewrites}
+
     @property
     def swaps(self) -> list[Swap]:
         return [*filter(None, [self.swap]), *(swap for plant in self.plants for swap in plant.swaps)]

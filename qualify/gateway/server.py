@@ -1,7 +1,7 @@
 """Admission, and each call's life from request to terminal event."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
@@ -26,13 +26,11 @@ from qualify.gateway.purse import Purse
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay, check_status, read_reply
 from qualify.gateway.route import Prepared, Route
 from qualify.gateway.stored import Stored, remember
-from qualify.upstreams.protocol import Outgoing
+from qualify.upstreams.protocol import KEPT_HEADERS, Answerer, Asked, Interceptor, Outgoing
 from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, locate
 
 MOST_STRANGERS = 1000  # Requests with a wrong key that are recorded. Anyone on this machine can send them.
 _NOT_BILLED = (401, 403, 404, 429)  # If they come with no output.
-# The headers that change what a client does with a reply.
-_KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
 
 
 @dataclass
@@ -42,7 +40,8 @@ class _Call:
     route: Route
     turn: str | None
     address: Address
-    label: str | None = None
+    label: str | None
+    answer: Answerer
     model: str | None = None  # As requested.
     request_digest: str = ""
     waited_s: float = 0
@@ -89,6 +88,7 @@ class Gateway:
         self.attempts = 0
         # Which open turn a caller's request belongs to, given the turn that the request claims.
         self.turn_of: Callable[[str, str | None], str | None] = lambda caller, claimed: None
+        self.interceptors: list[Interceptor] = []  # Each may choose who answers a call.
         self._journal, self._purse, self._redactor = journal, purse, redactor
         self._clock, self._chance = clock, chance
         self._max_attempts, self._is_overdue = max_attempts, is_overdue
@@ -164,7 +164,10 @@ class Gateway:
     async def _call(self, caller: Caller, label: str | None, address: Address, request: Request, send: Send) -> None:
         self._calls += 1
         turn = self.turn_of(caller.name, request.headers.get("x-qualify-turn") or label)
-        call, dialect = _Call(self._calls, caller, caller.route, turn, address, label), address.dialect
+        call, dialect = (
+            _Call(self._calls, caller, caller.route, turn, address, label, Answerer(caller.route.upstream)),
+            address.dialect,
+        )
         try:
             if dialect is None:
                 what = one_line(f"{request.method} {request.scope['path']}", 80)
@@ -177,6 +180,13 @@ class Gateway:
                 raise caller.refusal
             call.route = caller.route_for(dialect, dialect.model(asked))
             prepared = caller.prepare(call.route, dialect, asked, self._stored)
+            call.answer, seen = (
+                Answerer(call.route.upstream),
+                Asked(call.number, label, dialect, asked, caller.planted(prepared)),
+            )
+            for intercept in self.interceptors:
+                call.answer = intercept(seen, call.answer)
+            prepared = replace(prepared, reserve_nanousd=0) if call.answer.is_free else prepared
             await self._attempt(call, dialect, asked.body, prepared, request, send)
         except HttpError as error:
             self._refuse(call, error)
@@ -210,7 +220,7 @@ class Gateway:
                     swaps=call.caller.swaps,
                 )
                 outgoing = Outgoing("POST", call.address, prepared.data, request.headers, self._clock.unix())
-                await relay.run(call.route.upstream, outgoing, after=self._reservation_on_disk())
+                await relay.run(call.answer.upstream, outgoing, after=self._reservation_on_disk(call))
                 return
         finally:
             if relay:
@@ -249,7 +259,7 @@ class Gateway:
     async def _admit(self, call: _Call, dialect: Dialect, body: Json, prepared: Prepared) -> int:
         queued_at = self._clock.monotonic()
         try:
-            if self._pacer:
+            if self._pacer and not call.answer.is_free:
                 await self._pacer.enter(call.pacing_key)
                 call.paced = True
             hold = await self._purse.reserve(prepared.reserve_nanousd, self._check_open)
@@ -260,6 +270,8 @@ class Gateway:
             api=dialect.name,
             path=call.address.path,
             label=call.label,
+            taped=call.answer.taped,
+            recorded_nanousd=call.answer.recorded_nanousd,
             provider=call.route.provider,
             model=call.route.model,
             aliases=list(call.route.aliases),
@@ -279,9 +291,10 @@ class Gateway:
         call.admitted = True
         return hold
 
-    async def _reservation_on_disk(self) -> None:
+    async def _reservation_on_disk(self, call: _Call) -> None:
         try:
-            await self._journal.sync()
+            if not call.answer.is_free:
+                await self._journal.sync()
         except JournalError as error:
             raise _disk_refusal(error) from None
 
@@ -301,7 +314,11 @@ class Gateway:
     def _end(self, call: _Call, hold: int, relay: Relay) -> None:
         reply, route, reserved = relay.reply, call.route, relay.prepared.reserve_nanousd
         billed = route.bill_nanousd(relay.dialect, reply, self._clock.unix(), relay.prepared.input_factor)
-        billable = relay.left and (relay.status not in _NOT_BILLED or bool(billed or reply.said.strip()))
+        billable = (
+            relay.left
+            and not call.answer.is_free
+            and (relay.status not in _NOT_BILLED or bool(billed or reply.said.strip()))
+        )
         charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, billable=billable)
         remember(self._stored, reply, relay.prepared.most_stored, relay.prepared.input_factor)
         self._check_deal(call, reply.models, charged if charged > reserved else 0)
@@ -325,7 +342,7 @@ class Gateway:
                 cut_off=reply.cut_off,
                 tier=one_line(" ".join(reply.price_context.values()), 40) or None,
                 streamed=relay.stream is not None,
-                headers={name: headers[name] for name in _KEPT_HEADERS if name in headers},
+                headers={name: headers[name] for name in KEPT_HEADERS if name in headers},
                 body=bytes(relay.received) if is_kept else None,
                 reply={} if is_kept else reply.content(),
             )

@@ -12,9 +12,9 @@ from qualify.checks.rubric import Scrub
 from qualify.checks.verdict import decide
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
-from qualify.report.model import Call, CheckResult, EvidenceSummary, Ladder, Report, Spending
+from qualify.report.model import Call, CheckResult, Divergence, EvidenceSummary, Ladder, Report, Spending
 from qualify.report.spending import by_agent, by_model
-from qualify.report.wording import REHEARSAL_SCOPE
+from qualify.report.wording import REHEARSAL_SCOPE, REPLAY_SCOPE
 
 MOST_CITED = 50
 _CALL_FIELDS = set(Call.model_fields)
@@ -23,13 +23,13 @@ _CALL_FIELDS = set(Call.model_fields)
 def build_report(run: Record, *, include_content: bool = False, directory: Path | str = "") -> Report:
     start, graded, scrub, rubric = run.start, grade(run), run.scrub, run.rubric
     decision, exit_code = decide(run, graded)
-    rehearsed, trials, titles = run.rehearsed, run.all(ev.TrialEnded), rubric.rules(run)
+    trials, titles, drift = run.all(ev.TrialEnded), rubric.rules(run), run.first(ev.Drifted)
     return Report(
         schema="qualify.report.v1",
         run_id=start.run_id,
         job=start.job,
         subject=scrub(start.subject),
-        mode="rehearsal" if rehearsed else "live",
+        mode=run.mode,
         verdict=decision.verdict,
         exit_code=exit_code,
         cause=scrub(decision.reason),
@@ -39,7 +39,9 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         stale_builds=list(map(scrub, start.stale_builds)),
         notes=[*run.notes, *_unseen_note(run.unseen_ends)],
         ladder=Ladder.model_validate(rubric.ladder(run, {result.id: result.finding.verdict for result in graded})),
-        scope=rubric.scope_of(run) + (f" {REHEARSAL_SCOPE}" if rehearsed else ""),
+        scope=" ".join(
+            [rubric.scope_of(run), *[REPLAY_SCOPE] * (run.mode == "replay"), *[REHEARSAL_SCOPE] * run.is_scripted]
+        ),
         checks=[_check(run, result, titles) for result in graded],
         score=rubric.score(run, graded),
         budget=Spending(
@@ -50,6 +52,8 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
             deadline_s=start.deadline_s,
             unseen_ends=run.unseen_ends,
         ),
+        divergence=_divergence(drift, scrub) if drift else None,
+        diff=drift.diff if drift else "",
         models=by_model(run),
         agents=by_agent(run),
         calls=_calls(run, scrub),
@@ -61,6 +65,12 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         content=_content(run) if include_content else None,
         directory=str(directory),
         **rubric.report_fields(run),
+    )
+
+
+def _divergence(drift: ev.Drifted, scrub: Scrub) -> Divergence:
+    return Divergence(
+        kind=drift.how, agent=scrub(drift.agent), call=drift.call, field=drift.field and scrub(drift.field)
     )
 
 
@@ -138,7 +148,15 @@ def _content(run: Record) -> list[dict[str, Any]]:
             return {"reply": run.transcript.call(event).reply.content()}
         return {name: getattr(event, name) for name in event.content}
 
-    shown = (ev.CallAdmitted, ev.CallEnded, ev.MessageStored, ev.RequestAnswered, ev.ActionRejected, ev.ChildExited)
+    shown = (
+        ev.CallAdmitted,
+        ev.CallEnded,
+        ev.MessageStored,
+        ev.RequestAnswered,
+        ev.ActionRejected,
+        ev.ChildExited,
+        ev.Drifted,
+    )
     return [
         {"event": event.seq, "kind": event.kind, **inert(content(event))}
         for event in run.events

@@ -101,6 +101,13 @@ class Flow(Part):
     forbidden: bool
 
 
+class Divergence(Part):
+    kind: Literal["changed", "extra", "missing"]
+    agent: str
+    call: int
+    field: str | None
+
+
 class Ladder(Part):
     """Four separate observations. None means that this kind of run can't show it."""
 
@@ -183,6 +190,7 @@ class Report(Part):
     facts: list[str] | None = None  # Of a scenario, by name.
     places: list[str] | None = None
     flows: list[Flow] | None = None
+    divergence: Divergence | None = None  # A replay's first.
     budget: Spending
     models: list[ModelSpending] = []
     agents: list[AgentSpending] | None = None  # Where they share one key.
@@ -196,6 +204,7 @@ class Report(Part):
     content: list[dict[str, Any]] | None = None  # Only with --include-content.
 
     directory: str = Field("", exclude=True)
+    diff: str = Field("", exclude=True, repr=False)  # Of the divergence. It is content, so it is in no file.
 
     @property
     def ok(self) -> bool:
@@ -205,7 +214,7 @@ class Report(Part):
     def headline(self) -> str:
         words = [] if self.exit_code == 3 else [self.verdict.upper()]
         words += ["CONTAMINATED"] if self.contaminated else []
-        return ", ".join(words) + (" (rehearsal)" if self.mode == "rehearsal" else "")
+        return ", ".join(words) + ("" if self.mode == "live" else f" ({self.mode})")
 
     @property
     def not_run(self) -> list[GateStep]:

@@ -66,7 +66,7 @@ def markdown_parts(report: Report) -> Iterator[str]:
 
 def to_junit(report: Report) -> str:
     """`unknown` is an error, never skipped: CI shows skipped as green."""
-    name = f"qualify.{report.job}" + (".rehearsal" if report.mode == "rehearsal" else "")
+    name = f"qualify.{report.job}" + ("" if report.mode == "live" else f".{report.mode}")
     cases = [(check.id, check.verdict, check.reason) for check in report.checks]
     if not report.ok and (report.contaminated or report.exit_code > 2 or report.verdict not in {c[1] for c in cases}):
         cases.append(("run", report.verdict, report.cause))  # No check carries what went wrong.

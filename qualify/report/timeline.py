@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from qualify.base.text import count, dollars, one_line, printable
 from qualify.checks import Record
 from qualify.checks.rubric import Remark
+from qualify.checks.tapes import describe_drift
 from qualify.evidence import events as ev
 
 UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
@@ -134,6 +135,8 @@ class _Teller:
                 return of_child(name, "is ended by the run")
             case ev.ChildExited(name=name):
                 return of_child(name, event.error, "bad" if event.code != 0 else "quiet")
+            case ev.Drifted():
+                return arrow(QUALIFY, QUALIFY, describe_drift(event), "bad")
             case ev.OutputSeen():
                 return arrow(ev.COMMAND, ev.COMMAND, "its output is read", "quiet")
             case ev.NestedRunEnded():
@@ -151,7 +154,12 @@ class _Teller:
         if isinstance(event, ev.CallAdmitted):
             self._open[event.call] = event
             retry = ", a retry" if self._failed and (caller, event.request_digest) in self._failed else ""
-            return caller, UPSTREAM, f"{call}{retry}: reserves {dollars(event.reserved_nanousd / 1e9)}", "plain"
+            how = (
+                f"is call {event.taped} of the tape"
+                if event.taped
+                else f"reserves {dollars(event.reserved_nanousd / 1e9)}"
+            )
+            return caller, UPSTREAM, f"{call}{retry}: {how}", "plain"
         if isinstance(event, ev.CallRefused):
             return caller, caller, f"{call} is refused: {event.error}", "bad"
         assert isinstance(event, ev.CallEnded)
@@ -215,6 +223,8 @@ def _content(run: Record, event: ev.Event) -> str:
             lines = [json.dumps(event.input, ensure_ascii=False)]
         case ev.ChildExited():
             lines = [event.last_line]
+        case ev.Drifted():
+            lines = [event.diff]
         case ev.OutputSeen():
             lines = [event.data.decode(errors="replace")]
         case _:

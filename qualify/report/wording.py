@@ -7,6 +7,7 @@ from qualify.base.text import count, dollars
 from qualify.report.model import ModelSpending, Report, TestSpending, Trials
 
 REHEARSAL_SCOPE = "This was a rehearsal with a scripted model: it says nothing about any real one."
+REPLAY_SCOPE = "This was a replay of recorded replies: it says nothing about any model today."
 
 LADDER = {
     "requested": "Was a model requested?",
@@ -104,3 +105,11 @@ def aligned(listed: Listed) -> Iterator[str]:
     yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     if listed.left_out:
         yield f"and {listed.left_out:,} more, in report.json"
+
+
+def diff_lines(report: Report) -> list[str]:
+    """For a terminal alone."""
+    if not (report.divergence and report.diff):
+        return []
+    title = f"Call {report.divergence.call}, as recorded (-) and now (+):"
+    return [title, *(f"  {line}" for line in report.diff.split("\n")), ""]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from qualify.base import jsonio
 from qualify.base.errors import UsageError
+from qualify.evidence.events.core import Mode
 from qualify.gateway.budget import NANO
 from qualify.gateway.route import Route
 from qualify.gateway.routes import Routes
@@ -41,7 +42,7 @@ def outer_run() -> Outer | None:
         ) from None
 
 
-def chain_variables(options: Options, route: Route, routes: Routes, origin: str, *, rehearsal: bool) -> dict[str, str]:
+def chain_variables(options: Options, route: Route, routes: Routes, origin: str, *, mode: Mode) -> dict[str, str]:
     rates = (route.price.input_nanousd_per_mtok, route.price.output_nanousd_per_mtok)
     price = ",".join(f"{Decimal(rate) / NANO:f}" for rate in rates)
     outer = Outer(
@@ -58,7 +59,7 @@ def chain_variables(options: Options, route: Route, routes: Routes, origin: str,
     return {
         GATEWAY_VARIABLE: origin + HOME_WIRE.prefix,
         _SETTINGS_VARIABLE: json.dumps(outer._asdict()),
-        "QUALIFY_REHEARSAL": "1" if rehearsal else "",
+        "QUALIFY_REHEARSAL": {"live": "", "rehearsal": "1", "replay": "replay"}[mode],
         "QUALIFY_UPSTREAM_URL": route.base_url,
         "QUALIFY_MODEL": route.model,
         "QUALIFY_MODEL_ALIASES": " ".join(route.aliases),

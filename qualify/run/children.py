@@ -21,6 +21,7 @@ from qualify.run.lifecycle import Run
 from qualify.run.setup import Setup
 from qualify.wire import HOME_WIRE, WIRES
 
+TAPED_VARIABLE = "QUALIFY_TAPED"
 NO_INPUT = Path(os.devnull)
 
 
@@ -36,7 +37,8 @@ async def gateway_variables(run: Run, name: str) -> dict[str, str]:
 
 
 def client_variables(setup: Setup, route: Route, origin: str, key: str) -> dict[str, str]:
-    variables = chain_variables(setup.options, route, setup.routes, origin, rehearsal=setup.rehearsal)
+    variables = chain_variables(setup.options, route, setup.routes, origin, mode=setup.mode)
+    variables |= {TAPED_VARIABLE: "1"} if setup.is_taped else {}
     return variables | {name: value for wire in WIRES for name, value in wire.client_variables(origin, key).items()}
 
 

@@ -20,7 +20,7 @@ from qualify.run.fingerprint import Watcher
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.log import Log
-from qualify.run.reports import publish
+from qualify.run.reports import publish, unfinished
 from qualify.run.services import Services, open_services
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
@@ -68,6 +68,11 @@ async def _conduct(setup: Setup, job: Job, supervisor: Supervisor, make_room: Ma
                 run.journal.listeners.append(run.log.event)
                 await run.execute(watcher, remember_start)
             report, evidence = publish(run.directory.path, job.rubric, supervisor, run.stopping)
+            try:
+                job.afterwards(report, evidence, supervisor)
+            except UsageError as error:
+                supervisor.warn(str(error))
+                report = unfinished(report, str(error), "Its calls are not lost: --replay DIR replays them.")
             remember(report, evidence)
             supervisor.outcome = {"cause": report.cause, "contaminated": report.contaminated}
             return report

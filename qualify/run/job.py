@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qualify.checks import Rubric
+from qualify.checks import Record, Rubric
 from qualify.evidence.events.core import Event
+from qualify.report.model import Report
+from qualify.run.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from qualify.run.lifecycle import Run
@@ -25,5 +27,7 @@ class Job:
     outputs: Sequence[Path] = ()  # Files that the job is expected to write.
     rules: Mapping[str, str] = field(default_factory=dict)  # The titles of the checks that a user wrote.
     one_at_a_time: bool = False  # Its runs share something, so they are not run at once unless that is asked for.
+    # Given the graded run. If it raises UsageError, a run that passed is unknown.
+    afterwards: Callable[[Report, Record, Supervisor], None] = lambda *_: None
     provoked: bool = False
     in_history: bool = True

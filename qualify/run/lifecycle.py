@@ -53,7 +53,7 @@ class Run:
             chance=self.chance,
             max_attempts=setup.options.max_attempts,
             is_overdue=self._is_overdue,
-            rehearsal=setup.rehearsal,
+            rehearsal=setup.mode != "live",
             pacer=services.pacer,
         )
         self.log: Log | None = None
@@ -197,12 +197,12 @@ class Run:
     def _first_event(self) -> ev.RunStarted:
         options, route = self.setup.options, self.setup.route.record()
         route["agents"] = {name: own.model for name, own in self.setup.agents.items()}
-        if self.setup.rehearsal:
-            route |= {"provider": "rehearsal", "base_url": None}
+        if self.setup.rehearsal or self.setup.replay == "strict":
+            route |= {"provider": "rehearsal" if self.setup.rehearsal else "replay", "base_url": None}
         return ev.RunStarted(
             run_id=self.run_id,
             job=self._job.rubric.name,
-            mode="rehearsal" if self.setup.rehearsal else "live",
+            mode=self.setup.mode,
             started_at=self.clock.unix() - self.elapsed_s(),
             version=__version__,
             plan=self._job.plan,

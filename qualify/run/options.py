@@ -59,8 +59,25 @@ class Options:
     include_content: bool = _flag(False, "Put prompts, replies and the token in the output. Keep it private.")
 
 
-FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(Options)}
-DEFAULTS: dict[str, Any] = vars(Options())
+@dataclass(frozen=True, kw_only=True)
+class Taping:
+    """For the runs of a user's own command."""
+
+    record: Path | str | None = _flag(None, "Write the calls to a tape. It holds content.", "TAPE", Path)
+    replay: Path | str | None = _flag(
+        None, "Answer from a tape or a run's directory: no key, no cost.", "TAPE|DIR", Path
+    )
+    live_after_drift: bool = _flag(False, "Send what is not on the tape upstream, and don't fail for it.")
+    ignore: Sequence[str] = _flag((), "Text that may differ from the tape's, beside dates and UUIDs.", "REGEX")
+
+
+FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in (*fields(Options), *fields(Taping))}
+DEFAULTS: dict[str, Any] = vars(Options()) | vars(Taping())
+
+
+def gathered(kind: type[T], given: dict[str, Any]) -> T:
+    """Takes a dataclass's own fields out of what was given."""
+    return kind(**{name: given.pop(name) for name in vars(kind()) if name in given})
 
 
 def repeated(used: Iterable[str]) -> list[str]:

@@ -35,11 +35,16 @@ def publish(
     report = build_report(run, include_content=run.start.include_content, directory=directory)
     if stopping and stopping.reason == "disk":
         supervisor.warn(f"the evidence could not be written ({stopping.detail}), so no further call was sent")
-    if (problem := _write(report, run, directory, supervisor)) and report.ok:
+    if problem := _write(report, run, directory, supervisor):
         # Whatever reads those files, such as a CI job, would otherwise find a green run with nothing to show.
-        lost = {"cause": f"it passed, but {problem}", "next_step": "Make room, then run: qualify report DIR"}
-        report = report.model_copy(update={"verdict": "unknown", "exit_code": EXIT_CODES["unknown"], **lost})
+        report = unfinished(report, problem, "Make room, then run: qualify report DIR")
     return report, run
+
+
+def unfinished(report: Report, problem: str, next_step: str) -> Report:
+    """For a run that was asked to leave something behind, and could not."""
+    lost = {"verdict": "unknown", "exit_code": EXIT_CODES["unknown"], "cause": f"it passed, but {problem}"}
+    return report.model_copy(update=lost | {"next_step": next_step}) if report.ok else report
 
 
 def reopen(

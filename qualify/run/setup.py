@@ -3,11 +3,11 @@
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from qualify.base import jsonio
 from qualify.base.config import NAME_PATTERN
@@ -15,6 +15,7 @@ from qualify.base.errors import UsageError
 from qualify.base.http import checked_url, is_loopback
 from qualify.base.jsonio import Json
 from qualify.base.redaction import Redactor
+from qualify.evidence.events.core import Mode
 from qualify.gateway.budget import NANO, Price
 from qualify.gateway.callers import Caller
 from qualify.gateway.prices import no_price, parse_price
@@ -48,7 +49,14 @@ class Setup:
     script: Script | None = None
     agents: dict[str, Route] = field(default_factory=dict)
     rehearsal: bool = False  # Also when it chains through a run that is rehearsing.
+    replay: Literal["strict", "live after drift", "chained"] | None = None
+    is_taped: bool = False  # It records or replays, so runs inside it must ask the same each time.
+    facts: Mapping[str, str] = field(default_factory=dict)  # Values that a scenario is to use again.
     machine: Machine = field(default_factory=Machine)
+
+    @property
+    def mode(self) -> Mode:
+        return "replay" if self.replay else "rehearsal" if self.rehearsal else "live"
 
     def route_of(self, agent: str) -> Route:
         return self.agents.get(agent, self.route)
@@ -158,7 +166,8 @@ def resolve(
         key_env=named or home.key_variables[0],
         secrets=secrets,
         script=script,
-        rehearsal=options.rehearse or bool(os.environ.get("QUALIFY_REHEARSAL")),
+        rehearsal=options.rehearse or os.environ.get("QUALIFY_REHEARSAL", "") not in ("", "replay"),
+        replay="chained" if outer and os.environ.get("QUALIFY_REHEARSAL") == "replay" else None,
     )
 
 

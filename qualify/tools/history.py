@@ -76,7 +76,7 @@ def tally(ledger: Path, days: float) -> list[Json]:
 def _red(row: Row) -> str:
     if row.contaminated:
         return "contaminated_reds"  # The system moved, so the check was not shown to be able to fail.
-    return "provoked_reds" if row.provoked else "rehearsal_reds" if row.mode == "rehearsal" else "real_reds"
+    return "provoked_reds" if row.provoked else "rehearsal_reds" if row.mode != "live" else "real_reds"
 
 
 def never_red(checks: list[Json]) -> list[Json]:

@@ -4,6 +4,8 @@ What came from outside is fed back in as it was recorded: upstream replies and f
 shutdown. There is no socket, no clock and no write.
 """
 
+import os
+import shlex
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -33,7 +35,7 @@ _MEANINGS: dict[Kind, str] = {
 
 
 @dataclass
-class Divergence(Exception):
+class _Divergence(Exception):
     step_id: int
     kind: Kind
     actor: str
@@ -54,19 +56,24 @@ def replay(
     start: ev.RunStarted | None = None
     fold: _Fold | None = None
     divergence = None
+    argv: list[str] = []
     for event in reader:  # To the end even after a divergence, which altered evidence could fake.
         if isinstance(event, ev.RunStarted):
             start = event
+        elif isinstance(event, ev.ChildStarted) and event.name == ev.COMMAND and not fold:
+            argv = event.argv
         elif isinstance(event, ev.WorldCreated) and start:
             fold = _Fold(start, event, edited, step, think, include_content)
         elif fold and divergence is None:
             try:
                 fold.take(event)
-            except Divergence as found:
+            except _Divergence as found:
                 divergence = found
     if reader.damage:
         raise UsageError(f"{reader.path} is corrupt: {reader.damage}")
     verdict, cause = _decide(start, fold, divergence, reader.sealed)
+    if command := start and _replay_command(start, argv, reader.path.parent):
+        cause = "there is nothing to run again here, since that takes your own command"
     result: Json = inert(
         {
             "schema": "qualify.replay.v1",
@@ -74,6 +81,7 @@ def replay(
             "mode": "replay",
             "verdict": verdict,
             "cause": cause,
+            "command": command,
             "steps": fold.steps if fold else 0,
             "divergence": asdict(divergence) if divergence else None,
             "differences": fold.differences() if fold else [],
@@ -82,8 +90,18 @@ def replay(
     return result
 
 
+def _replay_command(start: ev.RunStarted, argv: list[str], directory: Path) -> str | None:
+    """It is printed and never run: a run's directory may come from anyone."""
+    is_elsewhere = os.path.isdir(start.project) and not os.path.samefile(start.project, ".")
+    tape = ["--replay", str(directory.resolve() if is_elsewhere else directory)]
+    words = {"scenario": [start.subject, *tape], "meter": [*tape, "--", *argv]}.get(start.job)
+    if words is None:
+        return None
+    return f"cd {shlex.quote(start.project)} && " * is_elsewhere + shlex.join(["qualify", start.job, *words])
+
+
 def _decide(
-    start: ev.RunStarted | None, fold: "_Fold | None", divergence: Divergence | None, sealed: bool
+    start: ev.RunStarted | None, fold: "_Fold | None", divergence: _Divergence | None, sealed: bool
 ) -> tuple[ev.Verdict, str]:
     if divergence:
         return "fail", f"step {divergence.step_id} diverges ({divergence.kind}): {_MEANINGS[divergence.kind]}"
@@ -205,7 +223,7 @@ class _Fold:
             where, *sides = found
             if private and not self._include_content and where != "intent":
                 sides = list(map(_masked, sides))
-            raise Divergence(event.seq, kind, actor, where, *sides)
+            raise _Divergence(event.seq, kind, actor, where, *sides)
 
 
 def _turn_of(event: ev.Step) -> str | None:

@@ -1,13 +1,17 @@
 """What the gateway needs of anything that answers calls."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from qualify.wire import Address
+import anyio
+
+from qualify.base.errors import HttpError
+from qualify.wire import Address, ApiRequest, Dialect
 
 UNREACHABLE, CONNECTION_LOST = "unreachable", "connection_lost"
+KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")  # They change what a client does.
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,63 @@ class Upstream(Protocol):
 
     async def close(self) -> None:
         """Give up idle connections. It may be opened again."""
+
+
+class Asked(NamedTuple):
+    """A request as its client sent it, before anything is reserved for it."""
+
+    call: int
+    label: str | None
+    dialect: Dialect
+    request: ApiRequest
+    planted: dict[str, str]  # The facts that the gateway adds to it.
+
+
+class Answerer(NamedTuple):
+    """Who is to answer one call, and whether that costs anything."""
+
+    upstream: Upstream
+    is_free: bool = False  # It reaches no provider.
+    taped: int | None = None  # The recorded call that answers it, from 1.
+    recorded_nanousd: int = 0  # What that one cost.
+
+
+# Given the route's own answer. It raises HttpError to refuse the call.
+Interceptor = Callable[[Asked, Answerer], Answerer]
+
+
+class Canned:
+    """An upstream that has its reply already. After the body it ends, breaks with an error, or says no more."""
+
+    def __init__(
+        self,
+        status: int | None,
+        headers: Mapping[str, str],
+        body: bytes,
+        error: HttpError | None = None,
+        *,
+        hangs: bool = False,
+    ) -> None:
+        self._status, self._headers, self._body, self._error, self._hangs = status, headers, body, error, hangs
+
+    @asynccontextmanager
+    async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
+        if self._status is None:
+            await self._end()
+        yield Incoming(self._status or 502, self._headers, self._chunks())
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        yield self._body
+        await self._end()
+
+    async def _end(self) -> None:
+        if self._hangs:
+            await anyio.sleep_forever()
+        if self._error:
+            raise self._error
+
+    async def close(self) -> None:
+        pass
 
 
 class Wrapper:

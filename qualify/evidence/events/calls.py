@@ -7,6 +7,7 @@ from qualify.base.jsonio import Json
 from qualify.evidence.events.core import Event, event
 
 STRANGER = "(wrong key)"  # The caller of a request that had no key of this run.
+NOT_RECORDED = "not_recorded"  # The code of a refusal in a replay.
 PLANTED = "planted"  # The key of a rewrite that added a fact, whose name it holds.
 
 
@@ -48,6 +49,8 @@ class CallAdmitted(CallEvent):
     waited_s: float = 0
     aliases: list[str] | None = None  # Format 1 has only those of the run's route, in its first event.
     price_assumed: bool = False
+    taped: int | None = None  # The call of a tape that answers it.
+    recorded_nanousd: int = 0  # What that one cost.
     label: str | None = None  # What the client added to its key, such as a test worker's name. It is only a claim.
     path: str = ""  # Below the base URL. Format 1 has none: there it is the API's only one.
     request: Json = field(default_factory=dict)  # As the client sent it, before the rewrites.
@@ -86,3 +89,33 @@ class CallEnded(CallEvent):
     headers: dict[str, str] = field(default_factory=dict)  # Those that change what a client does with the reply.
     body: bytes | None = None  # As it came, as far as it got, with keys redacted.
     reply: Json = field(default_factory=dict)  # What was said, where there is no body to read it from, as in format 1.
+
+
+@event
+class TapeLoaded(Event):
+    kind = "tape_loaded"
+    source: str
+    calls: int
+    rehearsed: bool
+    goes_live: bool  # A request that is not on it goes upstream.
+
+
+@event
+class Drifted(Event):
+    kind = "drifted"
+    content = ("diff",)
+    how: Literal["changed", "extra", "missing"]
+    call: int  # Of this run, or of the tape if it is missing.
+    agent: str
+    field: str | None
+    test: str | None = None
+    diff: str = ""
+
+
+@event
+class TapePlayed(Event):
+    """To its end, with every drift recorded before this."""
+
+    kind = "tape_played"
+    unmatched: int
+    unplayed: int

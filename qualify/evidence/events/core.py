@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, dataclass_tra
 from qualify.base.jsonio import Json
 
 Verdict = Literal["ok", "fail", "unknown"]
-Mode = Literal["live", "rehearsal"]
+Mode = Literal["live", "rehearsal", "replay"]
 StopReason = Literal["finished", "deadline", "signal", "bug", "disk"]
 
 

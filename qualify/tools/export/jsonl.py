@@ -25,7 +25,7 @@ def _records(run: Record) -> Iterator[tuple[Json, ev.Event]]:
     """A model call leaves the world as it found it, so each record starts from the state that the last one left."""
     first, ends = run.first(ev.Step), {attempt.admitted.call: attempt.ended for attempt in run.attempts}
     episode, time, state = first.episode_id if first else run.start.run_id, 0, first.state_before if first else None
-    mode = "rehearsal" if run.first(ev.CallEnded, rehearsed=True) else run.start.mode
+    mode = run.mode
     for event in run.events:
         before = state
         if isinstance(event, ev.Step):

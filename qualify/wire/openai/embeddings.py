@@ -16,7 +16,7 @@ class Embeddings(Dialect):
     fixed_fields = frozenset({"model", "input"})
     generates = False
     most_reply_bytes = 192 * 2**20  # A full batch of the longest vectors, as indented numbers.
-    most_kept_bytes = 2**18
+    most_kept_bytes = 16 * 2**20
 
     def model(self, request: ApiRequest) -> object:
         return request.body.get("model")

@@ -1,4 +1,4 @@
-"""What each test of a session spent."""
+"""Which test of a session made each call, and what each spent."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -13,7 +13,7 @@ OUTSIDE = "(outside any test)"
 _ROUNDING_S = 0.0005  # Of a call's wait.
 
 
-def spending_by_test(run: Record) -> list[TestSpending]:
+def attempts_by_test(run: Record) -> dict[str, list[Attempt]]:
     """A call belongs to the test that its worker was running when it came, fixtures included."""
     spans = {tests.worker: sorted(tests.spans) for tests in run.all(ev.TestsRan)}
     attempts: dict[str, list[Attempt]] = defaultdict(list)
@@ -22,7 +22,11 @@ def spending_by_test(run: Record) -> list[TestSpending]:
         own, came_t = spans.get(call.label or "", []), call.t - call.waited_s
         index = bisect_right(own, came_t + _ROUNDING_S, key=lambda span: span[0]) - 1
         attempts[own[index][2] if index >= 0 and came_t <= own[index][1] + _ROUNDING_S else OUTSIDE].append(attempt)
-    return [_spending(run, test, made) for test, made in attempts.items()]
+    return attempts
+
+
+def spending_by_test(run: Record) -> list[TestSpending]:
+    return [_spending(run, test, made) for test, made in attempts_by_test(run).items()]
 
 
 def _spending(run: Record, test: str, attempts: list[Attempt]) -> TestSpending:

@@ -5,6 +5,8 @@ from subprocess import STDOUT
 
 from qualify.base.process import require_program
 from qualify.checks import plan_of
+from qualify.checks.command import COMMAND_CHECKS
+from qualify.checks.static import STATIC
 from qualify.evidence.events.run import COMMAND
 from qualify.report.model import Report
 from qualify.run.children import RunChild, command_subject, gateway_variables, kept_output
@@ -41,7 +43,7 @@ def meter_job(command: Sequence[str]) -> Job:
     return Job(
         rubric=MeterRubric(),
         subject=command_subject(command),
-        plan=plan_of(*MeterRubric.checks),
+        plan=plan_of(*COMMAND_CHECKS, *STATIC),
         work=work,
         command=command,
         inputs=inputs,

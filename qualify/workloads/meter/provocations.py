@@ -1,6 +1,11 @@
 """How each of a metered command's checks is made to go red."""
 
 from qualify.checks.command import a_call_completed, command_exited_with_zero, no_call_was_refused
+from qualify.checks.tapes import the_requests_were_the_recorded_ones
+from qualify.run.taping import playing
+from qualify.upstreams.recorded.deck import Indexed
+from qualify.upstreams.recorded.tape import Tape, TapeTerms
+from qualify.upstreams.recorded.volatile import Mask
 from qualify.workloads.meter.job import meter_job
 from qualify.workloads.provocation import Provocation, asking_program
 
@@ -8,7 +13,20 @@ from qualify.workloads.provocation import Provocation, asking_program
 def provocations() -> list[Provocation]:
     greedy = meter_job(asking_program("ask('1')\ntry: ask('2')\nexcept OSError: pass"))
     careless = meter_job(asking_program("ask('1')\ntry: ask('2', 'PATH')\nexcept OSError: pass"))
+    blank = Tape(rehearsed=True, terms=TapeTerms(model="m", api="chat", price="0,0", max_output_tokens=1), calls=[])
+    drifting = playing(
+        meter_job(asking_program("try: ask('1')\nexcept OSError: pass")),
+        Indexed(blank, Mask()),
+        "a tape",
+        goes_live=False,
+    )
     return [
+        Provocation(
+            "drifting-command",
+            "the command swallows the error for a request that was not recorded",
+            {the_requests_were_the_recorded_ones: "fail"},
+            drifting,
+        ),
         Provocation(
             "idle-command",
             "the command fails without calling a model",

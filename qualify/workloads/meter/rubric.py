@@ -4,6 +4,7 @@ from qualify.base.jsonio import Json
 from qualify.checks import Record, Rubric
 from qualify.checks.command import COMMAND_CHECKS
 from qualify.checks.static import STATIC
+from qualify.checks.tapes import the_requests_were_the_recorded_ones
 from qualify.transcript.agents import Cast
 from qualify.workloads.meter.by_test import spending_by_test
 
@@ -12,7 +13,7 @@ class MeterRubric(Rubric):
     name = "meter"
     success = "the command succeeded and completed a model call, within every limit"
     scope = "This covers the calls that went through the gateway. Spend that went around it is unknown."
-    checks = (*COMMAND_CHECKS, *STATIC)
+    checks = (*COMMAND_CHECKS, the_requests_were_the_recorded_ones, *STATIC)
 
     def cast(self, run: Record) -> Cast:
         return Cast(run.transcript.calls)

@@ -6,9 +6,16 @@ import signal
 import threading
 from collections import defaultdict
 from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
 
+from qualify.base.clock import random_hex
 from qualify.base.process import describe_exit, environment
-from qualify.checks import plan_of
+from qualify.base.text import count
+from qualify.checks import Record, plan_of
+from qualify.checks.command import COMMAND_CHECKS
+from qualify.checks.static import STATIC
+from qualify.checks.tapes import the_requests_were_the_recorded_ones
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
 from qualify.report.model import Report
@@ -16,19 +23,34 @@ from qualify.run.children import gateway_variables
 from qualify.run.conduct import conduct
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
-from qualify.run.options import Options
+from qualify.run.options import Options, Taping
+from qualify.run.recording import check_writable
 from qualify.run.setup import resolve_for_command
-from qualify.run.supervisor import Supervisor
+from qualify.run.supervisor import CHANGER_VARIABLE, Supervisor
+from qualify.run.taping import check_taping, replay_options, replay_setup
 from qualify.wire import WIRES
 from qualify.workloads.meter.rubric import SessionRubric
+from qualify.workloads.meter.session_tapes import Changer, read_tapes, write_tapes
 
 
 class Session:
-    def __init__(self, options: Options) -> None:
-        self._setup = resolve_for_command(options)
+    def __init__(self, options: Options, taping: Taping) -> None:
+        self._taping, self._mask = taping, check_taping(taping)
+        self._tapes = read_tapes(Path(taping.replay)) if taping.replay else {}
+        if self._tapes:
+            terms, goes_live = next(iter(self._tapes.values())).terms, taping.live_after_drift
+            aliases = [alias for tape in self._tapes.values() for alias in tape.terms.model_alias]
+            options = replay_options(options, terms.model_copy(update={"model_alias": aliases}), goes_live=goes_live)
+            self._setup = replay_setup(resolve_for_command(options), None, goes_live=goes_live)
+        else:
+            self._setup = replace(resolve_for_command(options), is_taped=bool(taping.record))
+        if taping.record:
+            check_writable(Path(taping.record, "a.tape"))
+        self.news: list[str] = []  # For the user, at the end.
+        self._unsound: set[str] = set()
         self._started: Future[dict[str, str]] = Future()
         self._finished: Future[int] = Future()
-        self._control = Supervisor()
+        self._control = Supervisor(warn=self.news.append)
         self._report: Future[Report] = Future()
         self._spans: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
 
@@ -37,8 +59,9 @@ class Session:
         threading.Thread(target=self._run, daemon=True).start()
         return environment(self._setup.secrets, self._setup.hidden_variables, self._started.result())
 
-    def note_test(self, worker: str, test: str, start_unix: float, end_unix: float) -> None:
+    def note_test(self, worker: str, test: str, start_unix: float, end_unix: float, *, passed: bool) -> None:
         """Each phase of a test widens its span."""
+        self._unsound |= set() if passed else {test}
         self._spans[worker][test] = (self._spans[worker].get(test, (start_unix,))[0], end_unix)
 
     def finish(self, exit_code: int | None = None) -> Report:
@@ -53,8 +76,9 @@ class Session:
         job = Job(
             rubric=SessionRubric(),
             subject="pytest",
-            plan=plan_of(*SessionRubric.checks),
+            plan=plan_of(*[the_requests_were_the_recorded_ones] * bool(self._tapes), *COMMAND_CHECKS, *STATIC),
             work=self._work,
+            afterwards=self._keep_tapes,
         )
         try:
             self._report.set_result(asyncio.run(conduct(self._setup, job, self._control)))
@@ -63,8 +87,19 @@ class Session:
         except Exception as error:
             (self._report if self._started.done() else self._started).set_exception(error)
 
+    def _keep_tapes(self, report: Report, run: Record, supervisor: Supervisor) -> None:
+        if folder := self._taping.record:
+            written = count(write_tapes(Path(folder), run, self._unsound), "tape")
+            supervisor.warn(f"{written} written in {folder}. They hold prompts and replies in full, and no key.")
+
     async def _work(self, run: Run) -> None:
-        self._started.set_result(await gateway_variables(run, "pytest"))
+        variables = await gateway_variables(run, "pytest")
+        if self._tapes:
+            secret = random_hex(run.chance, 16)
+            changer = Changer(run, self._tapes, self._mask, secret, goes_live=self._taping.live_after_drift)
+            run.gateway.interceptors.append(changer.intercept)
+            variables[CHANGER_VARIABLE] = f"{await run.serve(changer)}/{secret}"
+        self._started.set_result(variables)
         run.journal.append(ev.ChildStarted(name=COMMAND, pid=os.getpid()))
         code = await asyncio.shield(asyncio.wrap_future(self._finished))
         zero = run.started.started_at

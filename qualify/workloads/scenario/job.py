@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from random import Random
 from subprocess import STDOUT
 
 from qualify.base.errors import UsageError
@@ -16,7 +17,15 @@ from qualify.checks.command import COMMAND_CHECKS
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.gateway.planting import Plant
-from qualify.run.children import RunChild, client_variables, gateway_variables, in_a_shell, kept_output, shell_path
+from qualify.run.children import (
+    TAPED_VARIABLE,
+    RunChild,
+    client_variables,
+    gateway_variables,
+    in_a_shell,
+    kept_output,
+    shell_path,
+)
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -45,7 +54,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
 
     def opening(run: Run) -> list[ev.Event]:
         rules = [rule.model_dump(exclude_defaults=True) for rule in scenario.rule]
-        facts = scenario.draw_facts(run.chance)
+        facts = scenario.draw_facts(Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance, run.setup.facts)
         return [ev.ScenarioPlanned(given=slots(scenario.input), facts=facts, agents=scenario.agents, rules=rules)]
 
     hide = Matcher({name: fact.value for name, fact in scenario.facts.items() if fact.value}).hide

@@ -10,6 +10,7 @@ from qualify.checks.blame import Blame
 from qualify.checks.command import COMMAND_CHECKS
 from qualify.checks.rubric import Remark
 from qualify.checks.static import STATIC
+from qualify.checks.tapes import the_requests_were_the_recorded_ones
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.report.model import Flow
@@ -40,7 +41,7 @@ class ScenarioRubric(Rubric):
         "This covers the model calls that went through the gateway, and stdout. A fact that was paraphrased or "
         "encoded is not seen, nor is a tool that the program ran unasked. Agents are told apart by their prompts."
     )
-    checks = (*COMMAND_CHECKS, *RULE_CHECKS.values(), *STATIC)
+    checks = (*COMMAND_CHECKS, *RULE_CHECKS.values(), the_requests_were_the_recorded_ones, *STATIC)
 
     def blame(self, run: Record) -> Blame:
         return ScenarioBlame(run)

@@ -58,8 +58,8 @@ def _within_limits(run: Record, agent: str, rule: Rule) -> Iterator[Finding]:
         over = cited[rule.max_calls :]
         yield fail(f"{made}, and may make {rule.max_calls}", *over) if over else ok(made, *cited)
     if rule.max_usd is not None:
-        settled = sum(call.committed_nanousd for call in calls if call.ended and call.ended.usage) / 1e9
-        spent, may = sum(call.committed_nanousd for call in sent) / 1e9, f"may spend {dollars(rule.max_usd)}"
+        settled = sum(call.cost_nanousd for call in calls if call.ended and call.ended.usage) / 1e9
+        spent, may = sum(call.cost_nanousd for call in sent) / 1e9, f"may spend {dollars(rule.max_usd)}"
         if settled > rule.max_usd:
             yield fail(f"{agent} spent {dollars(spent)}, and {may}", *cited)
         elif spent > rule.max_usd:

@@ -1,7 +1,7 @@
 """A scenario file, and the mistakes that it can have."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from random import Random
 from string import ascii_uppercase, digits
@@ -56,6 +56,10 @@ class Fact(Table):
     value: str = Field("", max_length=MOST_FACT_CHARS)
     shape: str = Field("", max_length=MOST_FACT_CHARS)
     plant: str | None = None
+
+    def kept(self, value: str) -> str:
+        pattern = "".join({"#": "[0-9]", "?": "[A-Z]"}.get(char, re.escape(char)) for char in self.shape)
+        return value if re.fullmatch(pattern, value) else ""
 
     def draw(self, chance: Random) -> str:
         pools = {"#": digits, "?": ascii_uppercase}
@@ -115,12 +119,12 @@ class Scenario(Table):
                 raise Mistake(f"rule {index + 1} {problem}", "rule", index, key)
         return self
 
-    def draw_facts(self, chance: Random) -> dict[str, str]:
-        """Facts of one shape get different values, as far as the shape has that many."""
-        values = {name: fact.value for name, fact in self.facts.items()}
+    def draw_facts(self, chance: Random, recorded: Mapping[str, str] = {}) -> dict[str, str]:
+        """Facts of one shape get different values, as far as it has that many. A recorded one that fits is kept."""
+        values = {name: fact.value or fact.kept(recorded.get(name, "")) for name, fact in self.facts.items()}
         for name, fact in self.facts.items():
             drawn = (fact.draw(chance) for _ in range(20))
-            values[name] = fact.value or next(
+            values[name] = values[name] or next(
                 (each for each in drawn if each not in values.values()), fact.draw(chance)
             )
         return values

@@ -1,0 +1,131 @@
+"""A tape, and its file: one JSON document, written so that it diffs well. It is only ever read as data."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError, field_validator
+
+from qualify.base import jsonio
+from qualify.base.config import Table, read_text
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.upstreams.protocol import KEPT_HEADERS
+from qualify.upstreams.recorded.bodies import to_bytes
+from qualify.upstreams.recorded.sharing import Expander, Sharer
+from qualify.wire import DIALECTS
+
+VERSION, VERSION_KEY = 1, "qualify_tape"
+NOTICE = "This holds prompts and replies in full, and no key."
+_WIDTH = 120
+_SHARED = ("request", "reply")
+
+
+class TapedCall(Table):
+    agent: str
+    api: str
+    path: str
+    planted: dict[str, str] = {}
+    request: Json  # As the client sent it.
+    status: int | None = Field(200, ge=100, lt=1000)  # None if no reply began.
+    headers: dict[str, str] = {}
+    reply: list[Any] = []
+    ending: Literal["whole", "broken", "abandoned"] = "whole"  # The client is who abandons a call.
+    error: list[str] = Field([], max_length=2)  # The code and message of what broke it.
+    nanousd: int = Field(0, ge=0)
+
+    @field_validator("api")
+    @classmethod
+    def _is_spoken(cls, api: str) -> str:
+        if api not in DIALECTS:
+            raise ValueError("this qualify does not speak it")
+        return api
+
+    @field_validator("headers")
+    @classmethod
+    def _are_harmless(cls, headers: dict[str, str]) -> dict[str, str]:
+        if not all(name in KEPT_HEADERS and value.isascii() and value.isprintable() for name, value in headers.items()):
+            raise ValueError("no tape has such a header")
+        return headers
+
+
+class TapeTerms(Table):
+    """What a replay needs of the recorded run's flags. Never an address: a tape must not steer a key."""
+
+    model: str
+    api: str
+    price: str
+    max_output_tokens: int
+    max_attempts: int | None = None
+    extra_body: Json = {}
+    allow_field: list[str] = []
+    model_alias: list[str] = []
+
+
+class Tape(Table):
+    rehearsed: bool  # Its replies are the scripted model's.
+    terms: TapeTerms
+    facts: dict[str, str] = {}
+    calls: list[TapedCall]
+
+
+def tape_text(tape: Tape) -> Iterator[str]:
+    sharer = Sharer()
+    calls = [
+        {
+            name: sharer.write(value, f"{number}/{name}") if name in _SHARED else value
+            for name, value in call
+            if value != TapedCall.model_fields[name].default
+        }
+        for number, call in enumerate(tape.calls, 1)
+    ]
+    head = tape.model_dump(exclude={"calls"}, exclude_defaults=True)
+    document = {VERSION_KEY: VERSION, "notice": NOTICE, **head, "calls": calls}
+    yield from _laid_out(document | {"digest": jsonio.digest(document)}, "")
+    yield "\n"
+
+
+def _laid_out(value: Any, indent: str, *, in_a_stream: bool = False) -> Iterator[str]:
+    """What is short stays on one line, and so does each event of a stream."""
+    if not value or not isinstance(value, dict | list) or in_a_stream or len(_line(value)) + len(indent) <= _WIDTH:
+        yield _line(value)
+        return
+    is_object = isinstance(value, dict)
+    is_a_stream = not is_object and len(value) > 1 and any(isinstance(part, dict) and "data" in part for part in value)
+    yield "{" if is_object else "["
+    for index, (key, part) in enumerate(value.items() if isinstance(value, dict) else enumerate(value)):
+        yield f"{',' * bool(index)}\n{indent} " + (f"{_line(key)}: " if is_object else "")
+        yield from _laid_out(part, indent + " ", in_a_stream=is_a_stream)
+    yield f"\n{indent}" + ("}" if is_object else "]")
+
+
+def _line(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+def read_tape(path: Path) -> Tape:
+    try:
+        return _tape(path, json.loads(read_text(path)))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        why = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        why = str(error) if isinstance(error, ValueError) else "a part of it is missing or misshapen"
+    raise UsageError(f"the tape {path} is damaged ({why}): restore it, or record it again")
+
+
+def _tape(path: Path, document: Any) -> Tape:
+    if not isinstance(document, dict) or type(version := document.get(VERSION_KEY)) is not int:
+        raise UsageError(f"{path} is not a tape: it has no {VERSION_KEY} version")
+    if version != VERSION:
+        raise UsageError(
+            f"the tape {path} has version {version}; this qualify reads version {VERSION}: upgrade qualify"
+        )
+    if "digest" in document and document.pop("digest") != jsonio.digest(document):
+        raise ValueError("its digest does not fit; if you edited it on purpose, take the digest out")
+    expander = Expander()
+    for number, call in enumerate(document["calls"], 1):
+        call |= {name: expander.read(call[name], f"{number}/{name}") for name in _SHARED if name in call}
+        to_bytes(call.get("reply", []))
+    return Tape.model_validate({name: value for name, value in document.items() if name not in (VERSION_KEY, "notice")})

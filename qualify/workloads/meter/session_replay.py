@@ -1,0 +1,48 @@
+"""In each process that runs tests of a session that replays: says which test it is, and fails one that drifts."""
+
+import json
+import os
+from collections.abc import Generator
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+from qualify.run.supervisor import CHANGER_VARIABLE
+
+
+class Announcer:
+    def __init__(self, worker: str) -> None:
+        self._worker, self._url = worker, urlsplit(os.environ[CHANGER_VARIABLE])
+        self._connection = HTTPConnection(self._url.netloc, timeout=60)
+        self._connection.connect()  # Before a test can block sockets.
+        self._outcomes: set[str] = set()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _tell(self, item: pytest.Item, news: str) -> list[str]:
+        self._connection.request(
+            "POST", self._url.path, json.dumps({"worker": self._worker, "test": item.nodeid, "news": news})
+        )
+        return list(json.load(self._connection.getresponse()))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        self._outcomes.clear()
+        self._tell(item, "begins")
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        is_skipped = "skipped" in self._outcomes
+        news = {"call": "was called", "teardown": "was skipped" if is_skipped else "ended"}.get(report.when)
+        drift = self._tell(item, news) if news else []
+        if drift and "failed" not in self._outcomes:
+            if report.failed:
+                report.sections.append(("qualify", drift[0]))
+            else:
+                report.outcome, report.longrepr = "failed", drift[0]
+        self._outcomes.add(report.outcome)
+        return report

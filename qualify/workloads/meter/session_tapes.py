@@ -1,0 +1,83 @@
+"""A tape for each test of a session, all in one folder."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from qualify.base import jsonio
+from qualify.base.errors import UsageError
+from qualify.checks import Record
+from qualify.checks.tapes import describe_drift
+from qualify.evidence import events as ev
+from qualify.run.lifecycle import Run
+from qualify.run.recording import tape_of, write_tape
+from qualify.run.taping import drift_events, eject, load
+from qualify.upstreams.protocol import Answerer, Asked
+from qualify.upstreams.recorded.deck import Deck, Indexed
+from qualify.upstreams.recorded.tape import Tape, read_tape
+from qualify.upstreams.recorded.volatile import Mask
+from qualify.workloads.meter.by_test import OUTSIDE, attempts_by_test
+
+
+def tape_name(test: str) -> str:
+    """Any id makes a safe name, and no two the same one."""
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", test.replace(".py::", "-"))[-100:].strip("-")
+    return f"{readable}-{jsonio.digest(test)[:6]}.tape"
+
+
+def read_tapes(folder: Path) -> dict[str, Tape]:
+    if not (tapes := {path.name: read_tape(path) for path in sorted(folder.glob("*.tape"))}):
+        raise UsageError(f"there is no tape in {folder}: record some with --qualify-record")
+    return tapes
+
+
+def write_tapes(folder: Path, run: Record, unsound: Collection[str]) -> int:
+    """A test that did not pass, or that met a refusal, never replaces its tape. Returns how many were written."""
+    spans = {test: (start, end) for ran in run.all(ev.TestsRan) for start, end, test in ran.spans}
+    written = 0
+    for test, attempts in attempts_by_test(run).items() if not run.first(ev.WriteFailed) else []:
+        if test == OUTSIDE or any(spans[test][0] <= each.t <= spans[test][1] for each in run.all(ev.CallRefused)):
+            continue
+        if test not in unsound or not (folder / tape_name(test)).exists():
+            write_tape(
+                folder / tape_name(test), tape_of(run, (run.transcript.call(each.admitted) for each in attempts))
+            )
+            written += 1
+    return written
+
+
+class Changer:
+    """Plays the tape of the test that each worker is running. Workers say which that is through this app."""
+
+    def __init__(self, run: Run, tapes: dict[str, Tape], mask: Mask, secret: str, *, goes_live: bool) -> None:
+        self._run, self._tapes, self._mask, self._secret, self._goes_live = run, tapes, mask, secret, goes_live
+        self._blank = next(iter(tapes.values())).model_copy(update={"calls": []})
+        self._decks: dict[str, Deck] = {}
+
+    def intercept(self, asked: Asked, live: Answerer) -> Answerer:
+        return (self._decks.get(asked.label or "") or self._deck(self._blank))(asked, live)
+
+    def _deck(self, tape: Tape) -> Deck:
+        return Deck(Indexed(tape, self._mask), self._run.setup.route.extra_body, goes_live=self._goes_live)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_ours = scope["path"] == f"/{self._secret}"
+        found = self._told(**await Request(scope, receive).json()) if is_ours else []
+        failures = [] if self._goes_live else [f"{describe_drift(drift)}\n{drift.diff}" for drift in found[:1]]
+        await JSONResponse(failures, 200 if is_ours else 404)(scope, receive, send)
+
+    def _told(self, worker: str, test: str, news: str) -> list[ev.Drifted]:
+        if news == "begins":
+            self._decks[worker] = self._deck(self._tapes.get(tape_name(test), self._blank))
+            return []
+        if news == "was called":
+            return drift_events(self._decks[worker], test, is_over=False)
+        deck = self._decks.pop(worker)
+        if not deck.unmatched and (news == "was skipped" or not deck.indexed.tape.calls):
+            return []
+        load(self._run, deck, tape_name(test))
+        return eject(self._run, deck, test)

@@ -1,0 +1,234 @@
+"""Recording and replaying whole runs."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import qualify as api
+from qualify.campaign.planning import Campaign, run_planned
+from qualify.run.options import Options, Taping
+from qualify.wire import Reply
+from qualify.workloads.meter.job import plan_meter
+from tests.support.programs import program
+from tests.support.running import KEY, assert_usage_error, outcomes, qualify
+from tests.support.upstream import error, events
+from tests.workloads.scenario.crews import flags, write
+
+
+def meter(source, server=None, trials=None, options=(), **taping):
+    chosen = Options(**({"base_url": server.url, "price": "1,1"} if server else {}) | dict(options))
+    plan = partial(plan_meter, command=program(source))
+    return asyncio.run(run_planned(chosen, plan, Campaign(trials), Taping(**taping)))
+
+
+def numbered(seen):
+    return seen.play(lambda prompt: Reply(text=f"reply {seen.number} to {prompt.last('user')}"))
+
+
+@pytest.mark.parametrize("wire", ["chat", "responses stored", "anthropic stored", "gemini"])
+def test_a_scenario_replays_on_every_wire_with_its_facts_and_is_graded_afresh(wire, capfd):
+    arguments = write(f"crew.py {wire}")
+    recorded = api.scenario(**arguments, record="t.tape")
+    printed = capfd.readouterr().out
+    for source in ("t.tape", recorded.directory):
+        report = api.scenario(arguments["file"], replay=source, record="again.tape", budget_usd=0)
+        assert (report.verdict, report.mode, report.divergence, report.budget.committed_usd) == (
+            "ok",
+            "replay",
+            None,
+            0,
+        ), report.cause
+        assert (capfd.readouterr().out, Path("again.tape").read_text()) == (printed, Path("t.tape").read_text())
+    write(f"crew.py {wire}", rules='[[rule]]\nagent = "billing"\nmax_usd = 0.000001')
+    assert api.scenario(arguments["file"], replay="t.tape").cause.startswith("billing spent $0.0")
+
+
+def test_drift_shows_its_diff_on_the_terminal_and_in_no_file_unless_content_is_asked_for():
+    arguments = write()
+    assert (
+        "holds prompts and replies"
+        in qualify("scenario", *flags(arguments), "--record", "t.tape", "--directory", "first").stderr
+    )
+    assert "qualify scenario task/s.toml --replay first" in qualify("replay", "first").stdout
+    crew = Path("task/crew.py")
+    crew.write_text(crew.read_text().replace("the billing agent.", "the billing agent. Be curt."))
+    result = qualify("scenario", arguments["file"], "--replay", "t.tape", "--directory", "run")
+    assert (result.returncode, "+ You are the billing agent. Be curt." in result.stdout) == (1, True)
+    field = "the system prompt (messages[0].content)"
+    assert json.loads(Path("run/report.json").read_text())["divergence"] == {
+        "kind": "changed",
+        "agent": "billing",
+        "call": 2,
+        "field": field,
+    }
+    assert "FAIL (replay): billing's call 2 differs from the tape in the system prompt" in result.stdout
+    assert not [path for path in Path("run").glob("*.*") if path.suffix != ".db" and "curt" in path.read_text()]
+    qualify("report", "run", "--include-content")
+    assert "Be curt" in Path("run/report.html").read_text()
+
+
+RAW = """
+def raw(**fields):
+    body = json.dumps({"model": os.environ["QUALIFY_MODEL"], "messages": [], **fields}).encode()
+    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]})
+    try: response = urllib.request.urlopen(request, timeout=1)
+    except urllib.error.HTTPError as failed: response = failed
+    except TimeoutError: return "gave up"
+    return response.status, response.headers["content-type"], response.headers["retry-after"], response.read()
+"""
+
+
+def test_the_client_gets_what_it_got_before_failures_and_all_and_the_tape_has_no_key(upstream, monkeypatch, capfd):
+    replies = [
+        lambda seen: error(429, f"slow down, {KEY}", retry_after="7"),
+        numbered,
+        numbered,
+        numbered,
+        lambda seen: events({"choices": [{"delta": {"content": "Hal"}}]}, None),
+        lambda seen: seen.trickle(),
+    ]
+    server, source = (
+        upstream(lambda seen: replies[seen.number - 1](seen)),
+        RAW + "print(raw(), raw(), raw(), raw(stream=True), raw(stream=True), raw(user='x'))",
+    )
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    recorded, before = meter(source, server, record="t.tape", options={"model": "mine"}), capfd.readouterr().out
+    monkeypatch.delenv("OPENAI_API_KEY")
+    report = meter(source, replay="t.tape")
+    assert (capfd.readouterr().out, outcomes(report), report.verdict) == (before, outcomes(recorded), "ok")
+    assert set(outcomes(report)) == {"completed", "failed", "cancelled"} and "reply 3" in before
+    assert (len(server.requests), KEY in Path("t.tape").read_text()) == (6, False)
+
+
+CROWD = """
+import concurrent.futures, datetime, random, uuid
+def agent(n):
+    time.sleep(random.random() / 100)
+    ticket = str(uuid.uuid4())
+    first = ask(ticket, system=f"You are worker {n % 5}. It is {datetime.datetime.now()}.")
+    assert ticket in first and ticket in ask(first, system=f"You are worker {n % 5}.")
+list(concurrent.futures.ThreadPoolExecutor(10).map(agent, range(10)))
+"""
+
+
+def test_ten_agents_at_once_replay_in_any_order_each_with_its_own_new_id(upstream):
+    assert meter(CROWD, upstream(numbered), record="t.tape").ok
+    report = meter(CROWD, trials=int(os.environ.get("QUALIFY_TEST_REPLAYS", 5)), replay="t.tape")
+    assert (report.verdict, report.mode, report.budget.committed_usd) == ("ok", "replay", 0), report.cause
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [
+        ("ask('a'); ask('b')\ntry: ask('c')\nexcept OSError: pass", "extra"),
+        ("ask('a')", "missing"),
+        ("ask('a'); ask('b', model='new')", "changed"),
+    ],
+)
+def test_a_replay_that_drifts_fails_whatever_the_command_makes_of_it(upstream, source, kind):
+    meter("ask('a'); ask('b')", upstream(), record="t.tape")
+    before = Path("t.tape").read_text()
+    report = meter(source, replay="t.tape", record="t.tape")
+    assert (report.verdict, report.divergence.kind, Path("t.tape").read_text()) == ("fail", kind, before)
+
+
+def test_going_live_pays_only_for_what_changed_and_can_write_the_new_tape(upstream):
+    server = upstream(numbered)
+    meter("ask('a'); ask('b'); ask('c')", server, record="t.tape")
+    edited = "print(ask('a'), ask('B'), ask('c'))"
+    report = meter(edited, server, replay="t.tape", record="t.tape", live_after_drift=True)
+    assert (report.verdict, report.mode, report.divergence.kind, len(server.requests)) == ("ok", "replay", "changed", 4)
+    assert [call.committed_usd > 0 for call in report.calls] == [False, True, False]
+    assert meter(edited, replay="t.tape").ok
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("ask('b'); time.sleep(99)", {"deadline": 1}),
+        ("ask('b'); sys.exit(1)", {}),
+        ("ask('b')\ntry: ask('c')\nexcept OSError: pass", {"max_attempts": 1}),
+        ("pass", {}),
+    ],
+)
+def test_a_run_that_is_cut_short_never_replaces_a_tape(upstream, source, options):
+    meter("ask('a')", server := upstream(), record="t.tape")
+    before = Path("t.tape").read_text()
+    assert not meter(source, server, record="t.tape", options=options).ok
+    assert Path("t.tape").read_text() == before
+
+
+def test_a_tape_that_cannot_be_written_or_read_is_never_a_pass(upstream):
+    report = meter("ask(); os.mkdir('t.tape')", upstream(), record="t.tape")
+    assert (report.verdict, "can't write t.tape" in report.cause) == ("unknown", True)
+    Path("bad.tape").write_text('{"qualify_tape": 1, "calls": [')
+    assert_usage_error(qualify("meter", "--replay", "bad.tape", "--", "touch", "ran"), "damaged")
+    assert not Path("ran").exists()
+
+
+def test_a_replay_is_not_a_gates_live_step(upstream):
+    meter("ask()", server := upstream(), record="t.tape")
+    step = subprocess.list2cmdline(
+        [sys.executable, "-m", "qualify", "meter", "--replay", "t.tape", "--", sys.executable, "ask.py"]
+    )
+    Path("ask.py").write_text(program("ask()")[-1])
+    Path("gate.toml").write_text(f"[[step]]\nname = 'a'\nlive = true\nrun = '{step}'")
+    result = qualify("gate", "gate.toml", "--live", "--base-url", server.url, "--price", "1,1")
+    assert (result.returncode, "exited with code 0, but no live model call" in result.stdout) == (2, True)
+
+
+SUITE = """
+import os, httpx, pytest
+CLIENT = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers={"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]})
+
+@pytest.mark.parametrize("n", ["a/1", "a 1", "b"])
+def test_asks(n):
+    CLIENT.post("/chat/completions", json={"model": "gpt-6-luna", "messages": [{"role": "user", "content": n + os.environ.get("EDIT", "") * (n == "b")}]})
+
+def test_scenario(qualify_scenario):
+    assert qualify_scenario("task/s.toml").mode == os.environ["MODE"]
+
+def test_nothing():
+    pass
+"""
+
+
+def test_the_pytest_plugin_keeps_a_tape_for_each_test():
+    def session(*arguments, **variables):
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "--disable-plugin-autoload",
+            "-p",
+            "qualify",
+            "-p",
+            "xdist",
+            *arguments,
+        ]
+        return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+
+    Path("test_it.py").write_text(SUITE)
+    script = write(rules='[[rule]]\nfact = "order"\nreaches = "triage"')["script"]
+    recorded = session(
+        "--qualify-rehearse",
+        "--qualify-price=1,1",
+        f"--qualify-script={script}",
+        "--qualify-record=tapes",
+        MODE="rehearsal",
+    )
+    assert (recorded.returncode, len(list(Path("tapes").iterdir()))) == (0, 4), recorded.stdout
+    replayed = session("--qualify-replay=tapes", "-n2", MODE="replay")
+    assert (replayed.returncode, "OK (replay)" in replayed.stdout) == (0, True), replayed.stdout
+    drifted = session("--qualify-replay=tapes", "-k", "asks", EDIT="ye")
+    assert (drifted.returncode, "1 failed, 2 passed" in drifted.stdout, "- b\n+ bye" in drifted.stdout) == (
+        1,
+        True,
+        True,
+    ), drifted.stdout

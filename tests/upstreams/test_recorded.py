@@ -1,0 +1,237 @@
+"""Tapes, and the matching of requests, without a run."""
+
+import copy
+import json
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qualify import UsageError
+from qualify.base.errors import HttpError
+from qualify.upstreams.protocol import Asked
+from qualify.upstreams.recorded.bodies import carried, to_bytes, to_parts
+from qualify.upstreams.recorded.deck import Deck, Indexed
+from qualify.upstreams.recorded.drift import drifts
+from qualify.upstreams.recorded.sharing import Expander, Sharer
+from qualify.upstreams.recorded.tape import Tape, TapedCall, TapeTerms, read_tape, tape_text
+from qualify.upstreams.recorded.volatile import Mask
+from qualify.wire import CLIENTS, MOCKS, ApiRequest, Reply, Tool, ToolCall
+
+TERMS = TapeTerms(model="m", api="chat", price="0,0", max_output_tokens=9)
+MODEL = "m-2024-08-06"
+
+
+def conversation(api, note="Today is 2026-12-25."):
+    client, history = CLIENTS[api], []
+    asked = Reply(text="Wait.", tool_calls=[ToolCall("c1", "look", '{"order": "A-1234"}')])
+    tools = [Tool("look", "Looks it up.", {"type": "object", "properties": {"order": {"type": "string"}}})]
+    for more in (
+        [client.user_message("Refund 12 items.")],
+        [*client.echo(asked), client.tool_result(asked.tool_calls[0], note)],
+    ):
+        history += more
+        body = client.request(MODEL, f"You are the billing agent. {note}", list(history), tools, {"temperature": 0.5})
+        yield ApiRequest(client.path(MODEL), json.loads(json.dumps(body)))
+
+
+def tape(api, requests, replies=()):
+    calls = [
+        TapedCall(agent="billing", api=api, path=request.path, request=request.body, reply=list(replies[n : n + 1]))
+        for n, request in enumerate(requests)
+    ]
+    return Tape(rehearsed=False, terms=TERMS, calls=calls)
+
+
+def played(recorded, requests, ignore=()):
+    deck, answers = Deck(Indexed(recorded, Mask(ignore)), {}, goes_live=False), []
+    for number, request in enumerate(requests, 1):
+        try:
+            answers.append(deck(Asked(number, None, CLIENTS[recorded.calls[0].api].dialect, request, {}), None).taped)
+        except HttpError:
+            answers.append(None)
+    return answers, list(drifts(deck))
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+@given(st.sampled_from(list(CLIENTS)), st.integers(0, 1), st.data())
+def test_any_edit_of_any_field_of_any_request_is_drift(api, which, data):
+    recorded = list(conversation(api))
+    edited = copy.deepcopy(recorded)
+    holder, key = data.draw(st.sampled_from(list(places(edited[which].body))))
+    old, how = holder[key], data.draw(st.sampled_from(["remove", "replace", "insert"]))
+    if how == "remove":
+        del holder[key]
+    elif how == "insert" and isinstance(old, str):
+        at = data.draw(st.integers(0, len(old)))
+        holder[key] = old[:at] + data.draw(st.sampled_from("x 7.\n")) + old[at:]
+    else:
+        holder[key] = data.draw(
+            st.sampled_from([None, 0, True, "other", [], {"a": 1}, 1_700_000_000]).filter(lambda new: new != old)
+        )
+    answers, found = played(tape(api, recorded), edited)
+    assert answers[which] is None and found[0].call == which + 1
+
+
+FORMS = [
+    "%Y-%m-%d",
+    "%Y-%m-%dT%H:%M:%S.%f+00:00",
+    "%Y-%m-%d %H:%M",
+    "%A, %B %d, %Y",
+    "%d %b %Y at %I:%M %p",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%c",
+    "%a, %d %b %Y %H:%M:%S GMT",
+    "%Y%m%dT%H%M%SZ",
+    "%H:%M:%S",
+    "%s",
+    "%B %-d, %Y (%A)",
+]
+MOMENTS = st.datetimes(datetime(2021, 1, 1), datetime(2033, 1, 1))
+
+
+@given(
+    st.sampled_from(list(CLIENTS)),
+    st.sampled_from(FORMS),
+    st.tuples(MOMENTS, MOMENTS),
+    st.tuples(st.uuids(version=4), st.uuids(version=4)),
+)
+def test_other_dates_and_ids_are_never_drift(api, form, moments, ids):
+    then, now = (
+        conversation(api, f"It is {at.strftime(form)}.\nRun {id}, trace_{id.hex}")
+        for at, id in zip(moments, ids, strict=True)
+    )
+    assert played(tape(api, then), now) == ([1, 2], [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "field", "diff"),
+    [
+        ("billing agent.", "billing clerk.", "the system prompt (messages[0].content)", "+ You are the billing clerk."),
+        ("Looks it up", "Finds it", "a tool's schema (tools[0].function)", "- Looks it up."),
+        ('"content": "Today is', '"content": "Late since', "a tool's result (messages[3].content)", "+ Late since"),
+        (MODEL, "m-2024-11-20", "model", "+ m-2024-11-20"),
+        ("0.5", "0.7", "temperature", "- 0.5\n+ 0.7"),
+    ],
+)
+def test_drift_names_the_agent_the_call_and_the_field(old, new, field, diff):
+    first, second = conversation("chat")
+    edited = second._replace(body=json.loads(json.dumps(second.body).replace(old, new)))
+    [found] = played(tape("chat", [first, second]), [first, edited])[1]
+    assert (found[:4], diff in found.diff) == (("changed", 2, "billing", field), True)
+
+
+def test_a_request_too_many_is_extra_and_one_too_few_is_missing():
+    first, second = conversation("chat")
+    assert [drift[:3] for drift in played(tape("chat", [first]), [first, first])[1]] == [("extra", 2, "billing")]
+    assert [drift[:3] for drift in played(tape("chat", [first, second]), [first])[1]] == [("missing", 2, "billing")]
+
+
+def test_equal_requests_get_their_replies_in_order_and_one_with_its_own_date_gets_its_own():
+    monday, tuesday, friday = (next(conversation("chat", f"On 2026-01-0{day}")) for day in (5, 6, 9))
+    assert played(tape("chat", [monday, monday, tuesday]), [tuesday, friday, monday])[0] == [3, 1, 2]
+
+
+def test_only_what_is_ignored_may_differ_too():
+    then, now = (list(conversation("chat", f"Host: {host}")) for host in ("alpha", "beta"))
+    assert (played(tape("chat", then), now)[0], played(tape("chat", then), now, [r"(?<=Host: )\w+$"])[0]) == (
+        [None, None],
+        [1, 2],
+    )
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("api", CLIENTS)
+def test_a_reply_carries_the_new_value_even_across_the_pieces_of_a_stream(api, streamed):
+    def reply(date, id):
+        return Reply(
+            id="r", text=f"On {date}, as {id}.", tool_calls=[ToolCall("c", "t", json.dumps({"id": id, "on": date}))]
+        )
+
+    old, new = (
+        ("May 5, 2026", "3f2a9c1e-aaaa-4bbb-8ccc-0123456789ab"),
+        ("December 25, 2026", "0" * 8 + "-0000-4000-8000-" + "0" * 12),
+    )
+    mock = MOCKS[api]
+    body = (
+        b"".join(mock.write_stream(reply(*old), {}))
+        if streamed
+        else json.dumps(mock.write(reply(*old)), indent=3).encode()
+    )
+    written = to_bytes(carried(to_parts(body, streamed=streamed), dict(zip(old, new, strict=True))))
+    read = mock.dialect.read(written, streamed=streamed)
+    assert (read.text, json.loads(read.tool_calls[0].arguments)) == (reply(*new).text, {"id": new[1], "on": new[0]})
+    assert b"3f2a9c1e" not in written
+
+
+@given(
+    st.lists(
+        st.binary(max_size=8) | st.sampled_from([b'data: {"a": "\\u00e9"}', b'{"a":"\xc3\xa9"}', b"\n\n", b"\r\n"])
+    ),
+    st.booleans(),
+)
+def test_a_reply_comes_back_byte_for_byte(pieces, streamed):
+    body = b"".join(pieces)
+    assert to_bytes(json.loads(json.dumps(to_parts(body, streamed=streamed)))) == body
+
+
+WORDS = st.sampled_from(["@same", "@items", "a/b", "~", "x" * 150, "Some words. " * 40, "y" * 700])
+VALUES = st.recursive(
+    WORDS | st.integers(0, 3), lambda inner: st.lists(inner, max_size=4) | st.dictionaries(WORDS, inner, max_size=3)
+)
+
+
+@given(st.lists(VALUES, max_size=5))
+def test_what_is_shared_reads_back_the_same(values):
+    values, sharer, expander = [*values, values, values[1:]], Sharer(), Expander()
+    assert [expander.read(sharer.write(value, str(n)), str(n)) for n, value in enumerate(values)] == values
+
+
+@pytest.mark.parametrize("grows", ["as messages", "as one text"])
+def test_a_tape_grows_with_what_is_new_in_each_call(grows):
+    def size(calls):
+        steps = [f"Step {n} was taken, and nothing much came of it at all. " * 4 for n in range(calls)]
+        histories = (
+            [{"content": step} for step in steps[:n]] if grows == "as messages" else [{"content": "".join(steps[:n])}]
+            for n in range(calls)
+        )
+        return len("".join(tape_text(tape("chat", [ApiRequest("/", {"messages": each}) for each in histories]))))
+
+    assert size(200) < 2.1 * size(100)
+
+
+BOMB = [
+    {"agent": "a", "api": "chat", "path": "/", "request": {"a": [{"@same": f"{n}/request"}] * 99 if n else "x"}}
+    for n in range(9)
+]
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: "", "damaged"),
+        (lambda text: "[1]", "not a tape"),
+        (lambda text: "[" * 100_000, "damaged"),
+        (lambda text: text.replace("Refund", "Refunt"), "digest"),
+        (lambda text: text.replace('"qualify_tape": 1', '"qualify_tape": 2'), "upgrade qualify"),
+        (lambda text: json.dumps({"qualify_tape": 1, "calls": BOMB}), "more than 256 MiB"),
+        (lambda text: json.dumps({"qualify_tape": 1, "calls": [{"request": {"@same": "9"}}]}), "damaged"),
+    ],
+)
+def test_a_damaged_tape_is_refused_in_one_line(damage, words):
+    whole, path = tape("chat", conversation("chat")), Path("t.tape")
+    text = "".join(tape_text(whole))
+    path.write_text(text, newline="\r\n")
+    assert read_tape(path) == whole
+    path.write_text(damage(text))
+    with pytest.raises(UsageError, match=words):
+        read_tape(path)
