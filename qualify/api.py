@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
@@ -11,12 +11,12 @@ from typing import Any, ParamSpec, TypeVar, cast
 from pydantic import TypeAdapter, ValidationError
 
 from qualify.base.errors import UsageError
-from qualify.campaign.planning import Campaign, run_planned, run_trials
+from qualify.campaign.planning import Campaign, run_trials
+from qualify.campaign.scenarios import run_scenario
 from qualify.report.model import Report
-from qualify.run.options import Options, Taping
+from qualify.run.options import Breaking, Options, Taping
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff, plan_handoff, run_handoff
-from qualify.workloads.scenario.job import plan_scenario
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,8 +31,11 @@ class TrialArguments(Options):
 
 
 @dataclass(frozen=True)
-class ScenarioArguments(TrialArguments, Taping):
+class ScenarioArguments(TrialArguments, Taping, Breaking):
     file: str | Path
+    _: KW_ONLY
+    sweep: bool = False
+    kinds: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +83,8 @@ def handoff(**arguments: Any) -> Report:
 async def scenario_async(file: str | Path, **arguments: Any) -> Report:
     """Run a scenario file once, or `trials` times, as `handoff_async` runs a handoff."""
     given = _checked("scenario", ScenarioArguments, {"file": file, **arguments})
-    return await run_planned(given, partial(plan_scenario, path=Path(given.file)), _campaign(given, arguments), given)
+    campaign = _campaign(given, arguments)
+    return await run_scenario(given, Path(given.file), campaign, given, given, given.sweep, given.kinds)
 
 
 @_taking(ScenarioArguments)

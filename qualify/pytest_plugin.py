@@ -17,6 +17,7 @@ import qualify
 from qualify.run.options import DEFAULTS, FLAGS, Options, Taping, gathered, repeated
 
 _OWNED = "QUALIFY_PYTEST_SESSION"
+_FLAGS = {name: FLAGS[name] for name in vars(Options()) | vars(Taping())}
 _FOR_EACH_TEST = {
     "record": "Run live tests, and write a tape for each in this folder. Tapes hold content.",
     "replay": "Run live tests from their tapes in this folder: no key, no cost.",
@@ -27,7 +28,7 @@ _FIXTURES = frozenset({"qualify_handoff", "qualify_scenario"})
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("qualify")
     group.addoption("--qualify-live", action="store_true", help="run live tests, under one budget for the session")
-    for name, flag in FLAGS.items():
+    for name, flag in _FLAGS.items():
         how: dict[str, Any] = {"action": "store_true"}
         if flag.metavar:
             how = {"action": "append" if DEFAULTS[name] == () else "store", "type": flag.parse, "metavar": flag.metavar}
@@ -41,7 +42,7 @@ def _spelt(name: str) -> str:
 
 
 def _warn_of_repeats(arguments: list[str]) -> None:
-    one_value = {_spelt(name) for name, flag in FLAGS.items() if flag.metavar and DEFAULTS[name] != ()}
+    one_value = {_spelt(name) for name, flag in _FLAGS.items() if flag.metavar and DEFAULTS[name] != ()}
     used = (word.partition("=")[0] for word in takewhile(lambda word: word != "--", arguments))
     for warning in repeated(flag for flag in used if flag in one_value):
         print(f"qualify: {warning}", file=sys.stderr)
@@ -125,7 +126,7 @@ class _Owner:
     def __init__(self, flags: dict[str, Any], arguments: list[str]) -> None:
         from qualify.workloads.meter.session import Session
 
-        given = {name: flags[f"qualify_{name}"] for name in FLAGS}
+        given = {name: flags[f"qualify_{name}"] for name in _FLAGS}
         chosen: dict[str, Any] = {"max_attempts": None, "deadline": None} | {
             k: v for k, v in given.items() if v is not None
         }

@@ -3,13 +3,13 @@
 import asyncio
 import socket
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import anyio
 import uvicorn
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Send
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
@@ -87,6 +87,12 @@ class ClientWatch:
             pass
         self.gone = True
         self.scope.cancel()
+
+
+async def hang_up(send: Send) -> None:
+    """Close the connection in the middle of a reply, for which ASGI has no message. A ClientWatch ends the wait."""
+    cast(Any, send).__self__.transport.close()
+    await anyio.sleep_forever()
 
 
 class Server:

@@ -14,8 +14,9 @@ from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO, Price
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
+from qualify.run.injecting import parse_faults
 from qualify.run.job import Job
-from qualify.run.options import Options, Taping
+from qualify.run.options import Breaking, Options, Taping
 from qualify.run.reports import reopen
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
@@ -44,12 +45,13 @@ async def run_planned(
     plan: Plan,
     campaign: Campaign,
     taping: Taping,
+    breaking: Breaking,
     supervisor: Supervisor | None = None,
 ) -> Report:
     """A user's own command: once, unless a campaign is wanted."""
     if campaign.is_wanted and taping.record:
         raise UsageError("--record goes with one run; each trial's directory serves as a tape")
-    plan = partial(with_tape, plan, taping, RUBRICS)
+    plan = partial(with_tape, plan, taping, parse_faults(breaking.inject), RUBRICS)
     if campaign.is_wanted:
         return await run_trials(options, plan, campaign, supervisor)
     return await conduct(*plan(options), supervisor)
@@ -61,28 +63,42 @@ async def run_trials(
     campaign: Campaign,
     supervisor: Supervisor | None = None,
 ) -> Report:
-    supervisor, earlier = supervisor or Supervisor(), read_earlier(options.directory) if campaign.resume else None
+    supervisor, (setup, trial, planned, earlier) = supervisor or Supervisor(), plan_campaign(options, plan, campaign)
+    warn_of_a_small_budget(setup, planned.trials, supervisor)
+    job = campaign_job(setup, trial, planned, campaign.concurrency or (1 if trial.one_at_a_time else 10), earlier)
+    return await conduct_campaign(setup, job, earlier, supervisor)
+
+
+def plan_campaign(
+    options: Options, plan: Plan, campaign: Campaign, more_settings: Json | None = None
+) -> tuple[Setup, Job, ev.CampaignPlanned, Earlier | None]:
+    earlier = read_earlier(options.directory) if campaign.resume else None
     if earlier and campaign.keep_budget:
         options = replace(options, budget_usd=earlier.start.limit_nanousd / NANO)
     setup, trial = plan(options)
     if negative_run_passed.id in trial.plan:
         raise UsageError("--negative-control goes with one handoff, not with --trials")
-    planned = _plan(setup, trial, campaign, earlier)
+    planned = _plan(setup, trial, campaign, earlier, more_settings or {})
     if earlier and earlier.spent_nanousd > setup.limit_nanousd:
         raise UsageError(
             f"the campaign has already committed {dollars(earlier.spent_nanousd / NANO)}: raise --budget-usd"
         )
-    warn_of_a_small_budget(setup, planned.trials, supervisor)
-    job = campaign_job(setup, trial, planned, campaign.concurrency or (1 if trial.one_at_a_time else 10), earlier)
-    unlimited = replace(setup, options=replace(options, max_attempts=None, deadline=None))
+    return setup, trial, planned, earlier
+
+
+async def conduct_campaign(setup: Setup, job: Job, earlier: Earlier | None, supervisor: Supervisor) -> Report:
+    unlimited = replace(setup, options=replace(setup.options, max_attempts=None, deadline=None))
     report = await conduct(unlimited, job, supervisor, put_last_sitting_away if earlier else None)
-    for cause in report.trials.causes[:20] if report.trials else []:  # The pages that the campaign's page links to.
-        for folder in cause.trials[:1]:
+    linked = [folder for cause in report.trials.causes[:20] for folder in cause.trials[:1]] if report.trials else []
+    for folder in (*linked, *(fault.directory for fault in report.faults or [])):  # The pages that its page links to.
+        if folder:
             reopen(Path(report.directory, folder), RUBRICS)
     return report
 
 
-def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None) -> ev.CampaignPlanned:
+def _plan(
+    setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None, more_settings: Json
+) -> ev.CampaignPlanned:
     trials, rate = campaign.trials, campaign.min_pass_rate
     if earlier:
         trials = earlier.planned.trials if trials is None else trials
@@ -108,7 +124,7 @@ def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None)
         "--max-attempts": options.max_attempts,
         "--deadline": options.deadline and float(options.deadline),
     }
-    settings = {flag: jsonio.digest(value)[:12] for flag, value in values.items()}
+    settings = {flag: jsonio.digest(value)[:12] for flag, value in (values | more_settings).items()}
     planned = ev.CampaignPlanned(
         trials=trials, min_pass_rate=rate, trial_job=trial.rubric.name, settings=settings, rules=dict(trial.rules)
     )
@@ -118,7 +134,7 @@ def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None)
         )
         if "--allow-model" not in then:
             then |= _format_1_settings(earlier.start.route, is_listed=route.listing is not None)
-        if changed := [name for name in now if now[name] != then.get(name)]:
+        if changed := [name for name in then | now if now.get(name) != then.get(name)]:
             raise UsageError(f"--resume needs the campaign's own flags, and this differs in: {', '.join(changed)}")
     return planned
 

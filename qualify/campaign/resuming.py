@@ -8,6 +8,7 @@ from pathlib import Path
 
 from qualify.base.errors import UsageError
 from qualify.campaign.rubric import CampaignRubric
+from qualify.campaign.sweep_rubric import SweepRubric
 from qualify.checks import Record
 from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
@@ -58,7 +59,7 @@ def read_earlier(directory: Path | str | None) -> Earlier:
 
 def _open_campaign(path: Path) -> Record:
     if any(path.glob(FILE_NAME)) or any(path.glob(EARLIER)):
-        run = open_run(path, {**RUBRICS, CampaignRubric.name: CampaignRubric()})
+        run = open_run(path, RUBRICS | {rubric.name: rubric for rubric in (CampaignRubric(), SweepRubric())})
         if run.first(ev.CampaignPlanned):
             return run
     raise UsageError(f"{path} holds no campaign to resume")

@@ -1,6 +1,6 @@
 """How a campaign is judged."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from qualify.base.jsonio import Json
 from qualify.campaign.checks import (
@@ -10,7 +10,7 @@ from qualify.campaign.checks import (
     the_one_budget_held,
 )
 from qualify.campaign.summary import summarise_trials
-from qualify.checks import Graded, Record, Rubric
+from qualify.checks import Check, Graded, Record, Rubric
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.workloads.catalog import RUBRICS
@@ -24,7 +24,12 @@ class CampaignRubric(Rubric):
         "nor that a deployed world is alive."
     )
     again = "Run it again with --resume --directory DIR"
-    checks = (enough_trials_passed, no_trial_met_another_model, the_one_budget_held, no_trial_left_anything)
+    checks: Sequence[Check] = (
+        enough_trials_passed,
+        no_trial_met_another_model,
+        the_one_budget_held,
+        no_trial_left_anything,
+    )
     inner = tuple(RUBRICS.values())
 
     def scope_of(self, run: Record) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import signal
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -62,6 +63,10 @@ def warn_of_a_small_budget(setup: Setup, trials: int, supervisor: Supervisor) ->
 def campaign_job(
     setup: Setup, trial: Job, planned: ev.CampaignPlanned, concurrency: int, earlier: Earlier | None = None
 ) -> Job:
+    async def work(trials: "Runner") -> None:
+        numbers = (number for number in range(1, planned.trials + 1) if number not in trials.ended)
+        await trials.run(setup, ((number, trial) for number in numbers), planned.trials - len(trials.ended))
+
     def opening(run: Run) -> list[ev.Event]:
         """What earlier sittings spent and saw is in the log before a signal can end this one."""
         changed = earlier.changed_since(run.started.fingerprint) if earlier else []
@@ -72,43 +77,44 @@ def campaign_job(
         opening=opening,
         rubric=CampaignRubric(),
         plan=plan_of(*CampaignRubric.checks),
-        work=lambda run: _Trials(run, setup, trial, planned, concurrency).run(earlier),
+        work=lambda run: work(Runner(run, concurrency, earlier)),
     )
 
 
-class _Trials:
-    def __init__(self, owner: Run, setup: Setup, job: Job, planned: ev.CampaignPlanned, concurrency: int) -> None:
-        self._owner, self._job, self._planned = owner, job, planned
-        self._setup = replace(
-            setup, machine=replace(setup.machine, journal=partial(setup.machine.journal, linger_s=0.1))
-        )
+class Runner:
+    """Runs inside a campaign's own, which share its budget."""
+
+    def __init__(self, owner: Run, concurrency: int, earlier: Earlier | None) -> None:
+        self._owner, self._setup = owner, owner.setup
         self._pacer = Pacer(concurrency)
         self._services = replace(owner.services, network=DirectNetwork(), pacer=self._pacer, shared=True)
         self._running: dict[asyncio.Task[None], Supervisor] = {}
-        self._done = self._unserved = self._dearest_nanousd = self._least_peak_nanousd = 0
+        self._unserved = self._dearest_nanousd = self._least_peak_nanousd = 0
+        self._step, self._done, self._total = "trials", 0, 0
         self._stopped = False
+        self.ended: dict[int, ev.Verdict] = {}
         owner.drain_after_signal_s = 4  # A trial that is cut off stays unknown for good.
         owner.drainables.append(self)
         owner.closers.append(self._close)
-
-    async def run(self, earlier: Earlier | None) -> None:
-        owner, before = self._owner, {trial.number: trial for trial in earlier.trials} if earlier else {}
-        for trial in before.values():
+        for trial in earlier.trials if earlier else []:
             self._services.purse.budget.spent_nanousd += trial.committed_nanousd
             self._take_note(trial)
-        for number in range(1, self._planned.trials + 1):
-            if number in before:
-                continue
+
+    async def run(self, setup: Setup, jobs: Iterable[tuple[int, Job]], how_many: int, step: str = "trials") -> None:
+        """Each job has the number of its folder."""
+        owner, journal = self._owner, partial(setup.machine.journal, linger_s=0.1)
+        self._setup = replace(setup, machine=replace(setup.machine, journal=journal))
+        self._step, self._total = step, self._done + how_many
+        for number, job in jobs:
             while self._running and not self._has_room():
                 await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
-            if self._left_nanousd() < (
-                self._least_peak_nanousd or _dearest(self._setup, 0, self._setup.route.max_output_tokens)
-            ):
+            needed = self._least_peak_nanousd or _dearest(setup, 0, setup.route.max_output_tokens)
+            if self._left_nanousd() < needed and not setup.replay:  # A replay may need nothing.
                 self._stop("the budget is used up")
             if self._stopped or owner.stopping or self._services.purse.halted:
                 break
             supervisor = Supervisor(show_output=False)
-            task = owner.spawn(partial(self._trial, number, supervisor), shielded=True)
+            task = owner.spawn(partial(self._trial, number, job, supervisor), shielded=True)
             self._running[task] = supervisor
             task.add_done_callback(self._running.pop)
         await self.drained()
@@ -124,28 +130,30 @@ class _Trials:
         wanted = len(self._running) + 1
         return wanted <= self._pacer.allowed and wanted * each + reservation <= self._left_nanousd()
 
-    async def _trial(self, number: int, supervisor: Supervisor) -> None:
+    async def _trial(self, number: int, job: Job, supervisor: Supervisor) -> None:
         owner, run_id = self._owner, f"{self._owner.run_id}-{number}"
         events: list[ev.Event] = []
         folder = owner.directory.path / trial_folder(number)
         setup = replace(self._setup, options=replace(self._setup.options, directory=folder))
         try:
             folder.parent.mkdir(mode=0o700, exist_ok=True)
-            with new_run(setup, self._job, self._services, run_id, supervisor) as run:
+            with new_run(setup, job, self._services, run_id, supervisor) as run:
                 run.journal.listeners += [events.append, *([owner.log.bind(trial=number).trouble] if owner.log else [])]
                 await run.execute()
         except (UsageError, OSError) as error:
             owner.lose_disk(str(error))
             return
-        written = Record(self._job.rubric, events, digest=run.journal.digest)  # Reading it back would only cost time.
+        written = Record(job.rubric, events, digest=run.journal.digest)  # Reading it back would only cost time.
         ended = owner.journal.append(trial_ended(written, number))
         self._take_note(ended)
         if ended.verdict == "ok":
             self._least_peak_nanousd = min(self._least_peak_nanousd or sys.maxsize, _peak_nanousd(written))
-        self._unserved = self._unserved + 1 if ended.verdict == "unknown" and not ended.completed_calls else 0
+        self._unserved = (
+            self._unserved + 1 if ended.verdict == "unknown" and not (ended.completed_calls or ended.case) else 0
+        )
         if run.journal.failure:
             owner.lose_disk(run.journal.failure)
-        elif ended.out_of_budget:
+        elif ended.out_of_budget and not setup.replay:
             self._stop("the budget is used up")
         elif self._unserved >= DEAD_AFTER:
             self._stop(f"no call completed in {DEAD_AFTER} trials in a row ({ended.cause})")
@@ -154,7 +162,8 @@ class _Trials:
         owner = self._owner
         self._done += 1
         self._dearest_nanousd = max(self._dearest_nanousd, ended.committed_nanousd)
-        owner.step("trials", done=self._done, total=self._planned.trials)
+        self.ended[ended.number] = ended.verdict
+        owner.step(self._step, done=self._done, total=self._total)
         if ended.crashed:
             owner.journal.append(ev.Crashed(error=f"in trial {ended.number}: {ended.cause}"))
             owner.stop("bug")

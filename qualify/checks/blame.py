@@ -100,6 +100,11 @@ class Blame:
         hint = (
             "No outage or limit explains it. Read what was said with: qualify report DIR --timeline --include-content"
         )
+        if injected := self.run.first(ev.FaultInjected):
+            reason = f"it met the injected {injected.fault} in call {injected.call}"
+            return replace(
+                fail(reason, injected, hint="See what came of it with: qualify report DIR --timeline"), standalone=False
+            )
         return replace(fail(NO_EXCUSE, self.run.first(ev.RunStopping), hint=hint), standalone=False)
 
     def explain(self) -> Finding:
@@ -161,7 +166,11 @@ class Blame:
             return unknown(f"the limits admitted no call: {refusal.error}", refusal, hint=f"{raise_it}.")
         ends, loop = [end for end in self.run.all(ev.CallEnded) if end.seq < refusal.seq], self.loop()
         failed = [
-            end for end in ends if end.outcome == "failed" and (refusal.code == "attempts" or end.charged_nanousd)
+            end
+            for end in ends
+            if end.outcome == "failed"
+            and not self.run.first(ev.FaultInjected, call=end.call)
+            and (refusal.code == "attempts" or end.charged_nanousd)
         ]
         if failed and not (loop and len(failed) * 2 < len(ends)):
             used_up = f"{count(len(failed), 'failed attempt')} used up a limit ({refusal.error})"
@@ -201,7 +210,7 @@ class Blame:
         if stop is None or self.played_out():
             return None
         fell, longer = f"the {run.start.deadline_s:g} s deadline fell", "Raise --deadline"
-        open_calls = [a.last for a in run.attempts if a.ended is None or a.ended.seq > stop.seq]
+        open_calls = [a.last for a in run.attempts if not a.fault and (a.ended is None or a.ended.seq > stop.seq)]
         open_calls += [queued for queued in run.all(ev.CallRefused) if queued.t - queued.waited_s < stop.t <= queued.t]
         if open_calls and self._upstream_took_the_time(stop.t):
             reason = f"{fell} while {open_calls[0].caller}'s call was open; the upstream took most of the time"

@@ -21,7 +21,7 @@ def cut_by_our_cap(run: "Record", horizon: int) -> Iterator[ModelCall]:
     whole: set[tuple[str, str]] = set()
     for attempt in reversed(run.attempts):
         call, end = attempt.admitted, attempt.ended
-        if end and attempt.completed and end.seq < horizon:
+        if end and attempt.completed and not attempt.fault and end.seq < horizon:
             need = (call.caller, call.turn or call.request_digest)
             if not (end.cut_off or DIALECTS[call.api].restore(end.reply).cut_off):  # Format 1 has only the reply.
                 whole.add(need)

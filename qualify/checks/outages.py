@@ -29,7 +29,7 @@ def unrecovered(
     lost = []
     for attempt in reversed(run.attempts):
         call = attempt.admitted
-        if call.seq > horizon:
+        if call.seq > horizon or (attempt.fault and not attempt.completed):
             continue
         if attempt.completed:
             served_from.setdefault((who(call), call.turn), call.seq)
@@ -58,7 +58,7 @@ def upstream_share(run: Evidence, from_t: float, until_t: float) -> float:
     """The share of that time in which a call was open or waiting to be retried."""
     spans = [(refusal.t - refusal.waited_s, min(refusal.t, until_t)) for refusal in run.all(ev.CallRefused)]
     failed_at: dict[str, float] = {}
-    for attempt in run.attempts:
+    for attempt in (each for each in run.attempts if not each.fault):
         digest, end = attempt.admitted.request_digest, attempt.ended
         spans.append(
             (

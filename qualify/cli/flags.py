@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
-from qualify.run.options import DEFAULTS, FLAGS, Options, Taping, gathered
+from qualify.run.options import DEFAULTS, FLAGS, Breaking, Options, Taping, gathered
 from qualify.run.supervisor import Supervisor
 
 T = TypeVar("T")
-_GROUPS: dict[str, type] = {"options": Options, "taping": Taping}
+_GROUPS: dict[str, type] = {"options": Options, "taping": Taping, "breaking": Breaking}
 
 
 def _option(name: str) -> Any:

@@ -7,7 +7,7 @@ import typer
 
 from qualify.cli.flags import CommandArgument, JsonFlag, drive, run_flags
 from qualify.cli.show import show_report
-from qualify.run.options import Options, Taping
+from qualify.run.options import Breaking, Options, Taping
 
 if TYPE_CHECKING:
     from qualify.campaign.planning import Campaign
@@ -19,6 +19,7 @@ def meter(
     options: Options,
     campaign: "Campaign",
     taping: Taping,
+    breaking: Breaking,
     command: CommandArgument,
     as_json: JsonFlag = False,
 ) -> int:
@@ -26,5 +27,5 @@ def meter(
     from qualify.campaign.planning import run_planned
     from qualify.workloads.meter.job import plan_meter
 
-    job = partial(run_planned, options, partial(plan_meter, command=command), campaign, taping)
+    job = partial(run_planned, options, partial(plan_meter, command=command), campaign, taping, breaking)
     return show_report(drive(context, job, live=campaign.is_wanted), as_json)

@@ -11,7 +11,7 @@ import typer
 from qualify.base.errors import UsageError
 from qualify.cli.flags import JsonFlag, drive, run_flags
 from qualify.cli.show import show_report
-from qualify.run.options import Options, Taping
+from qualify.run.options import Breaking, Options, Taping
 
 if TYPE_CHECKING:
     from qualify.campaign.planning import Campaign
@@ -25,11 +25,16 @@ def scenario(
     options: Options,
     campaign: "Campaign",
     taping: Taping,
+    breaking: Breaking,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The task, its facts and its rules.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="The crew, for --draft.")] = None,
     draft: Annotated[bool, typer.Option("--draft", help="Run CMD once, and write FILE from what was seen.")] = False,
     given: Annotated[
         str | None, typer.Option("--input", metavar="TEXT", help="CMD's stdin. Default: what is piped in.")
+    ] = None,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Run again for each call and each kind of fault.")] = False,
+    kinds: Annotated[
+        str | None, typer.Option(metavar="KIND,...", help="A sweep's faults. Default: all but stall.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> int:
@@ -37,19 +42,19 @@ def scenario(
 
     Start with: qualify scenario crew.toml --draft --input 'The task.' -- python crew.py
     """
-    from qualify.campaign.planning import run_planned
+    from qualify.campaign.scenarios import run_scenario
     from qualify.workloads.scenario.drafting import draft_scenario
-    from qualify.workloads.scenario.job import plan_scenario
 
-    if draft and (campaign.is_wanted or taping.record or taping.replay):
-        raise UsageError("--draft runs the command once, and goes with no --trials, --record or --replay")
+    if draft and (campaign.is_wanted or taping.record or taping.replay or sweep or breaking.inject):
+        raise UsageError("--draft runs the command once, and goes with no trials, tape or fault")
     if not draft and (command or given is not None):
         raise UsageError(f"a command and --input go with --draft; {file} has its own run and input")
     if draft:
         job = partial(draft_scenario, options, file, command or (), _piped() if given is None else given)
     else:
-        job = partial(run_planned, options, partial(plan_scenario, path=file), campaign, taping)
-    return show_report(drive(context, job, live=campaign.is_wanted), as_json)
+        named = None if kinds is None else kinds.split(",")
+        job = partial(run_scenario, options, file, campaign, taping, breaking, sweep, named)
+    return show_report(drive(context, job, live=campaign.is_wanted or sweep), as_json)
 
 
 def _piped() -> str:

@@ -55,6 +55,7 @@ def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 
 
 def show_report(report: "Report", as_json: bool) -> int:
+    from qualify.report.grid import grid_of, like_failures, names
     from qualify.report.wording import aligned, diff_lines, rule_tables, spending_tables, trial_lines, yes_no
 
     if not as_json:
@@ -77,6 +78,8 @@ def show_report(report: "Report", as_json: bool) -> int:
         table(((c.count, c.verdict, next(iter(c.trials), ""), c.cause) for c in causes), indent="  ")
     for listed in (*rule_tables(report, 4 * MOST_LISTED), *spending_tables(report, MOST_LISTED)):
         say("".join(f"\n  {line}" for line in aligned(listed)))
+    for group in like_failures(report)[:MOST_LISTED] if grid_of(report) else []:
+        say(f"\n{paint(group[0].outcome, group[0].verdict)} at {names(group)}: {group[0].why}\n  {group[0].command}")
     unfinished = [call for call in report.calls if call.outcome != "completed"]
     if unfinished:
         say(f"\n{count(len(unfinished), 'call')} did not complete:")

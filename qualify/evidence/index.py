@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
-from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallEvent, DealBroken, TapeLoaded
+from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallEvent, DealBroken, FaultInjected, TapeLoaded
 from qualify.evidence.events.campaigns import TrialEnded
 from qualify.evidence.events.core import E, Event, Mode
 from qualify.evidence.events.run import RunStarted, Sealed
@@ -19,6 +19,7 @@ class Attempt:
     admitted: CallAdmitted
     ended: CallEnded | None
     broken: DealBroken | None = None
+    fault: str | None = None  # The injected one that it met.
 
     @property
     def completed(self) -> bool:
@@ -94,9 +95,11 @@ class Evidence:
     @cached_property
     def attempts(self) -> list[Attempt]:
         ends = {end.call: end for end in reversed(self.all(CallEnded))}
+        faults = {injected.call: injected.fault for injected in self.all(FaultInjected)}
         broken = {seen.call: seen for seen in self.all(DealBroken)}
         return [
-            Attempt(admitted, ends.get(admitted.call), broken.get(admitted.call)) for admitted in self.all(CallAdmitted)
+            Attempt(admitted, ends.get(admitted.call), broken.get(admitted.call), faults.get(admitted.call))
+            for admitted in self.all(CallAdmitted)
         ]
 
     @property

@@ -9,9 +9,10 @@ from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.http import retry_after_s
 from qualify.base.redaction import Redactor
+from qualify.base.web import hang_up
 from qualify.gateway.route import Prepared
 from qualify.gateway.standin import Swap
-from qualify.upstreams.protocol import CONNECTION_LOST, UNREACHABLE, Incoming, Outgoing, Upstream
+from qualify.upstreams.protocol import CONNECTION_LOST, DISCONNECT, UNREACHABLE, Incoming, Outgoing, Upstream
 from qualify.wire import Dialect, Reply
 from qualify.wire.roles import Stream
 from qualify.wire.sse import Splitter
@@ -79,7 +80,7 @@ class Relay:
                     await self._plain(incoming)
         except HttpError as error:
             self.left &= error.code != UNREACHABLE
-            await self.abort(error)
+            await (self._disconnect(error) if error.code == DISCONNECT else self.abort(error))
 
     def asked_wait_s(self, now_unix: float) -> float | None:
         asked_s = retry_after_s(self.received_headers, now_unix)
@@ -108,6 +109,15 @@ class Relay:
             retry = {} if error.code in (UNREACHABLE, CONNECTION_LOST) else {"x-should-retry": "false"}
             await self._start(error.status, {"content-type": "application/json", **retry})
         await self._finish(b"" if was_whole and self.stream and not self.cancelled else body)
+
+    async def _disconnect(self, error: HttpError) -> None:
+        self.end(error)
+        if not self._started:
+            part = self._for_client(bytes(self.received))
+            await self._start(self.status or 200, {**self.received_headers, "content-length": str(2 * len(part) + 1)})
+            await self.send({"type": "http.response.body", "body": part, "more_body": True})
+        self._finished = True
+        await hang_up(self.send)
 
     async def _plain(self, incoming: Incoming) -> None:
         data = await read_reply(incoming, self.received, self.dialect.most_reply_bytes)

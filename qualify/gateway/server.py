@@ -313,14 +313,17 @@ class Gateway:
 
     def _end(self, call: _Call, hold: int, relay: Relay) -> None:
         reply, route, reserved = relay.reply, call.route, relay.prepared.reserve_nanousd
-        billed = route.bill_nanousd(relay.dialect, reply, self._clock.unix(), relay.prepared.input_factor)
+        real = call.answer.real_reply() or reply
+        billed = route.bill_nanousd(relay.dialect, real, self._clock.unix(), relay.prepared.input_factor)
         billable = (
             relay.left
             and not call.answer.is_free
             and (relay.status not in _NOT_BILLED or bool(billed or reply.said.strip()))
         )
-        charged = charge(reserved, billed, settled=reply.error is None and reply.usage is not None, billable=billable)
-        remember(self._stored, reply, relay.prepared.most_stored, relay.prepared.input_factor)
+        charged = charge(reserved, billed, settled=real.error is None and real.usage is not None, billable=billable)
+        for each in [reply] if real is reply else [reply, real]:
+            remember(self._stored, each, relay.prepared.most_stored, relay.prepared.input_factor)
+        reply.note_bill(real)
         self._check_deal(call, reply.models, charged if charged > reserved else 0)
         self._purse.resolve(hold, charged)
         headers = relay.received_headers

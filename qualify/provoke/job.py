@@ -10,6 +10,7 @@ from subprocess import STDOUT
 
 from qualify.base.files import write_private
 from qualify.campaign.rubric import CampaignRubric
+from qualify.campaign.sweep_rubric import SweepRubric
 from qualify.checks import Check
 from qualify.checks.static import limits_were_not_exceeded, nothing_was_left_open
 from qualify.evidence import events as ev
@@ -37,7 +38,7 @@ async def run_provoke(options: Options, supervisor: Supervisor | None = None, *,
     provocations, checks = handoff_provocations(), list(HANDOFF_CHECKS)
     if everything:
         provocations += _other_provocations()
-        checks += [check for rubric in (*RUBRICS.values(), CampaignRubric()) for check in rubric.checks]
+        checks += [check for rubric in (*RUBRICS.values(), CampaignRubric(), SweepRubric()) for check in rubric.checks]
     plan = list(dict.fromkeys(check.label for check in checks))
 
     async def work(run: Run) -> None:

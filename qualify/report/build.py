@@ -8,11 +8,12 @@ from typing import Any
 from qualify.base.jsonio import Json
 from qualify.base.text import count, inert, one_line, timestamp
 from qualify.checks import Graded, Record, grade
+from qualify.checks.faults import outcome_of, planned_faults
 from qualify.checks.rubric import Scrub
 from qualify.checks.verdict import decide
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
-from qualify.report.model import Call, CheckResult, Divergence, EvidenceSummary, Ladder, Report, Spending
+from qualify.report.model import Call, CheckResult, Divergence, EvidenceSummary, Fault, Ladder, Report, Spending
 from qualify.report.spending import by_agent, by_model
 from qualify.report.wording import REHEARSAL_SCOPE, REPLAY_SCOPE
 
@@ -64,8 +65,18 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         version=start.version,
         content=_content(run) if include_content else None,
         directory=str(directory),
-        **rubric.report_fields(run),
+        **{"faults": _faults(run, graded), **rubric.report_fields(run)},
     )
+
+
+def _faults(run: Record, graded: list[Graded]) -> list[Fault] | None:
+    def fault(kind: str, call: int) -> Fault:
+        injected, (outcome, why) = run.first(ev.FaultInjected, aimed_at=call), outcome_of(run, graded, kind, call)
+        met = run.first(ev.CallAdmitted, call=injected.call) if injected else None
+        agent = run.agent_of(met) if met else None
+        return Fault(call=call, agent=agent, kind=kind, outcome=outcome, directory=".", why=run.scrub(why))
+
+    return [fault(*each) for each in planned_faults(run)] or None
 
 
 def _divergence(drift: ev.Drifted, scrub: Scrub) -> Divergence:

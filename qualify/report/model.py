@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from qualify.checks.faults import VERDICTS, Outcome
 from qualify.evidence.events.core import Mode, Verdict
 
 
@@ -108,6 +109,20 @@ class Divergence(Part):
     field: str | None
 
 
+class Fault(Part):
+    call: int
+    agent: str | None  # None if no such call was made.
+    kind: str
+    outcome: Outcome
+    directory: str | None  # Of its run, within the sweep's. None if it never ran.
+    why: str
+    command: str | None = None  # The one that shows it again.
+
+    @property
+    def verdict(self) -> Verdict:
+        return VERDICTS[self.outcome]
+
+
 class Ladder(Part):
     """Four separate observations. None means that this kind of run can't show it."""
 
@@ -191,6 +206,7 @@ class Report(Part):
     places: list[str] | None = None
     flows: list[Flow] | None = None
     divergence: Divergence | None = None  # A replay's first.
+    faults: list[Fault] | None = None
     budget: Spending
     models: list[ModelSpending] = []
     agents: list[AgentSpending] | None = None  # Where they share one key.

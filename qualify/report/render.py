@@ -11,6 +11,7 @@ import jinja2
 
 from qualify.base.text import dollars, printable
 from qualify.base.version import __version__
+from qualify.report.grid import grid_of, like_failures, names
 from qualify.report.model import Report
 from qualify.report.wording import LADDER, rule_tables, spending_tables, trial_lines, yes_no
 
@@ -51,6 +52,9 @@ def template(name: str) -> jinja2.Template:
         "trial_lines": trial_lines,
         "spending_tables": spending_tables,
         "rule_tables": rule_tables,
+        "grid": grid_of,
+        "like_failures": like_failures,
+        "names": names,
     }
     environment.globals["LADDER"] = LADDER
     return environment.get_template(name)
@@ -68,6 +72,8 @@ def to_junit(report: Report) -> str:
     """`unknown` is an error, never skipped: CI shows skipped as green."""
     name = f"qualify.{report.job}" + ("" if report.mode == "live" else f".{report.mode}")
     cases = [(check.id, check.verdict, check.reason) for check in report.checks]
+    for fault in report.faults or [] if grid_of(report) else []:
+        cases.append((f"{fault.kind}@{fault.call} ({fault.agent})", fault.verdict, f"{fault.outcome}: {fault.why}"))
     if not report.ok and (report.contaminated or report.exit_code > 2 or report.verdict not in {c[1] for c in cases}):
         cases.append(("run", report.verdict, report.cause))  # No check carries what went wrong.
     totals = {

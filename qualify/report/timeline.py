@@ -135,6 +135,8 @@ class _Teller:
                 return of_child(name, "is ended by the run")
             case ev.ChildExited(name=name):
                 return of_child(name, event.error, "bad" if event.code != 0 else "quiet")
+            case ev.FaultInjected():
+                return arrow(UPSTREAM, UPSTREAM, f"INJECTED: {event.fault} in call {event.call}", "bad")
             case ev.Drifted():
                 return arrow(QUALIFY, QUALIFY, describe_drift(event), "bad")
             case ev.OutputSeen():

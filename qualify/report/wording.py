@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from qualify.base.text import count, dollars
+from qualify.report.grid import grid_of
 from qualify.report.model import ModelSpending, Report, TestSpending, Trials
 
 REHEARSAL_SCOPE = "This was a rehearsal with a scripted model: it says nothing about any real one."
@@ -73,7 +74,7 @@ def spending_tables(report: Report, most: int) -> Iterator[Listed]:
 
 
 def rule_tables(report: Report, most: int) -> Iterator[Listed]:
-    """Facts against places, with the longer list going down; or how often each rule held in a campaign."""
+    """Facts against places, with the longer list going down; a sweep's grid; each rule's rate in a campaign."""
     if report.facts and report.places:
         came = {(f.fact, f.to): f"{'FORBIDDEN, ' * f.forbidden}from {f.from_}" for f in report.flows or []}
         grid = [["place", *report.facts]]
@@ -82,6 +83,12 @@ def rule_tables(report: Report, most: int) -> Iterator[Listed]:
             grid = [list(column) for column in zip(*grid, strict=True)]
             grid[0][0] = "fact"
         yield Listed(grid[0], grid[1 : most + 1], max(0, len(grid) - 1 - most))
+    if faults := grid_of(report):
+        cells = [
+            [call, *(row[kind].outcome if kind in row else "-" for kind in faults.kinds)]
+            for call, row in faults.rows.items()
+        ]
+        yield Listed(["call", *faults.kinds], cells[:most], max(0, len(cells) - most))
     if rates := report.trials.rules if report.trials else None:
         rows = [
             [

@@ -71,8 +71,15 @@ class Taping:
     ignore: Sequence[str] = _flag((), "Text that may differ from the tape's, beside dates and UUIDs.", "REGEX")
 
 
-FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in (*fields(Options), *fields(Taping))}
-DEFAULTS: dict[str, Any] = vars(Options()) | vars(Taping())
+@dataclass(frozen=True, kw_only=True)
+class Breaking:
+    inject: Sequence[str] = _flag((), "A fault for call N to meet, such as outage@2.", "KIND@N")
+
+
+FLAGS: dict[str, Flag] = {
+    each.name: each.metadata["flag"] for each in (*fields(Options), *fields(Taping), *fields(Breaking))
+}
+DEFAULTS: dict[str, Any] = vars(Options()) | vars(Taping()) | vars(Breaking())
 
 
 def gathered(kind: type[T], given: dict[str, Any]) -> T:

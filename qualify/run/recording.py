@@ -13,11 +13,12 @@ from qualify.checks.blame import cut_short
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.transcript import ModelCall
+from qualify.upstreams.protocol import CONNECTION_LOST, DISCONNECT, UNREACHABLE
 from qualify.upstreams.recorded.bodies import to_parts
 from qualify.upstreams.recorded.tape import Tape, TapedCall, TapeTerms, tape_text
 from qualify.wire import MOCKS
 
-_BROKEN = ("unreachable", "connection_lost", "reply_too_large", "disconnect")
+_BROKEN = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, "reply_too_large")
 
 
 def tape_of(run: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
@@ -52,6 +53,7 @@ def _taped(run: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
         ending="broken" if is_broken else "abandoned" if end is None or end.outcome == "cancelled" else "whole",
         error=[end.code or "", end.error or ""] if end and is_broken else [],
         nanousd=call.cost_nanousd,
+        fault=call.fault,
     )
 
 

@@ -3,11 +3,11 @@
 import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from qualify.base import jsonio
 from qualify.base.config import NAME_PATTERN
@@ -34,6 +34,9 @@ from qualify.upstreams.scripted.upstream import ScriptedUpstream
 from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES, Dialect, Wire
 from qualify.world.spec import RouteTable
 
+if TYPE_CHECKING:
+    from qualify.upstreams.recorded.tape import Tape
+
 # The gateway sets these itself, and what it enforces rests on them.
 _NOT_EXTRA = {name for dialect in DIALECTS.values() for name in dialect.fixed_fields}
 
@@ -51,7 +54,8 @@ class Setup:
     rehearsal: bool = False  # Also when it chains through a run that is rehearsing.
     replay: Literal["strict", "live after drift", "chained"] | None = None
     is_taped: bool = False  # It records or replays, so runs inside it must ask the same each time.
-    facts: Mapping[str, str] = field(default_factory=dict)  # Values that a scenario is to use again.
+    tape: "Tape | None" = None  # The one that it replays.
+    player: Player = play  # The scripted model, in a rehearsal.
     machine: Machine = field(default_factory=Machine)
 
     @property
@@ -89,6 +93,13 @@ class Setup:
 
     def answered_by(self, upstream: Upstream) -> "Setup":
         return self.wrapped(lambda _: upstream)
+
+    def played_by(self, player: Player) -> "Setup":
+        """By a scripted model that remembers the tape, as the provider that it was recorded from would."""
+        scripted = ScriptedUpstream(self.route.model, player, self.route.wire)
+        for call in self.tape.calls if self.tape and self.replay != "strict" else []:
+            scripted.recall(DIALECTS[call.api], call.request, call.read_reply())
+        return self.answered_by(scripted)
 
     def unlocked(self, *, but: Wire | None = None) -> "Setup":
         """Any model that has a price may be named."""
@@ -128,11 +139,8 @@ def resolve(
     options = chained(options, outer, home) if outer else options
     if calls_a_model and not (outer or options.rehearse):
         _check_wire(options, table, home)
-    scripted = (
-        ScriptedUpstream(model, script.before(player, Declared().is_of) if script else player, home)
-        if options.rehearse
-        else None
-    )
+    player = script.before(player, Declared().is_of) if script else player
+    scripted = ScriptedUpstream(model, player, home) if options.rehearse else None
     sources = {
         wire.name: _source(wire, None, None, None, Redactor(secrets), scripted, outer)
         for wire in WIRES
@@ -166,6 +174,7 @@ def resolve(
         key_env=named or home.key_variables[0],
         secrets=secrets,
         script=script,
+        player=player,
         rehearsal=options.rehearse or os.environ.get("QUALIFY_REHEARSAL", "") not in ("", "replay"),
         replay="chained" if outer and os.environ.get("QUALIFY_REHEARSAL") == "replay" else None,
     )

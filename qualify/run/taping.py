@@ -13,6 +13,7 @@ from qualify.checks.tapes import the_requests_were_the_recorded_ones
 from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
 from qualify.report.model import Report
+from qualify.run.injecting import injecting
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.opening import open_run
@@ -32,8 +33,6 @@ Plan = Callable[[Options], tuple[Setup, Job]]
 def check_taping(taping: Taping) -> Mask:
     if taping.live_after_drift and not taping.replay:
         raise UsageError("--live-after-drift goes with --replay")
-    if taping.ignore and not (taping.replay or taping.record):
-        raise UsageError("--ignore goes with --replay")
     return Mask(taping.ignore)
 
 
@@ -50,15 +49,20 @@ def load_tape(path: Path, rubrics: Mapping[str, Rubric]) -> Tape:
     return tape_of(run)
 
 
-def with_tape(plan: Plan, taping: Taping, rubrics: Mapping[str, Rubric], options: Options) -> tuple[Setup, Job]:
-    mask = check_taping(taping)
+def with_tape(
+    plan: Plan, taping: Taping, faults: dict[int, str], rubrics: Mapping[str, Rubric], options: Options
+) -> tuple[Setup, Job]:
+    mask, goes_live, indexed = check_taping(taping), taping.live_after_drift, None
     if taping.replay is None:
         setup, job = plan(options)
     else:
-        tape = load_tape(Path(taping.replay), rubrics)
-        setup, job = plan(replay_options(options, tape.terms, goes_live=taping.live_after_drift))
-        setup = replay_setup(setup, tape, goes_live=taping.live_after_drift)
-        job = playing(job, Indexed(tape, mask), str(taping.replay), goes_live=taping.live_after_drift)
+        indexed = Indexed(load_tape(Path(taping.replay), rubrics), mask)
+        setup, job = plan(replay_options(options, indexed.tape.terms, goes_live=goes_live))
+        setup = replay_setup(setup, indexed.tape, goes_live=goes_live)
+    if faults:
+        job = injecting(job, faults, mask, indexed, goes_live=goes_live)
+    elif indexed:
+        job = playing(job, indexed, str(taping.replay), goes_live=goes_live)
     if taping.record is not None:
         check_writable(path := Path(taping.record))
         if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
@@ -88,16 +92,16 @@ def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Op
 def replay_setup(setup: Setup, tape: Tape | None, *, goes_live: bool) -> Setup:
     """The tape is all the lock that a strict replay needs, and another model is drift."""
     setup = setup if goes_live else replace(setup.unlocked(), rehearsal=False)
-    return replace(
-        setup, replay="live after drift" if goes_live else "strict", is_taped=True, facts=tape.facts if tape else {}
-    )
+    setup = replace(setup, replay="live after drift" if goes_live else "strict", is_taped=True, tape=tape)
+    return setup.played_by(setup.player) if goes_live and setup.options.rehearse else setup
 
 
-def playing(job: Job, indexed: Indexed, source: str, *, goes_live: bool, repeats: bool = False) -> Job:
+def playing(job: Job, indexed: Indexed, source: str, *, goes_live: bool) -> Job:
     async def work(run: Run) -> None:
-        deck = Deck(indexed, run.setup.route.extra_body, goes_live=goes_live, repeats=repeats)
+        deck = Deck(indexed, run.setup.route.extra_body, goes_live=goes_live)
         load(run, deck, source)
-        run.gateway.interceptors.insert(0, deck)
+        run.gateway.interceptors.append(deck)
+        run.journal.listeners.append(partial(_note_a_recorded_fault, run, indexed.tape))
 
         async def close() -> list[str]:
             if deck in run.gateway.interceptors:
@@ -109,6 +113,12 @@ def playing(job: Job, indexed: Indexed, source: str, *, goes_live: bool, repeats
         await job.work(run)
 
     return replace(job, plan=[the_requests_were_the_recorded_ones.id, *job.plan], work=work)
+
+
+def _note_a_recorded_fault(run: Run, tape: Tape, event: ev.Event) -> None:
+    """It is no more the upstream's now than it was then."""
+    if isinstance(event, ev.CallAdmitted) and event.taped and (kind := tape.calls[event.taped - 1].fault):
+        run.journal.append(ev.FaultInjected(fault=kind, call=event.call, aimed_at=event.taped))
 
 
 def load(run: Run, deck: Deck, source: str) -> None:

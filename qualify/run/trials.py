@@ -3,7 +3,9 @@
 from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
-from qualify.checks import Record, Rubric, grade
+from qualify.base.jsonio import Json
+from qualify.checks import Graded, Record, Rubric, grade
+from qualify.checks.faults import outcome_of, planned_faults
 from qualify.checks.rubric import read_record
 from qualify.checks.verdict import decide
 from qualify.evidence import FILE_NAME, Reader
@@ -36,9 +38,17 @@ def trial_ended(run: Record, number: int) -> ev.TrialEnded:
         digest=run.digest,
         unseen_ends=run.unseen_ends,
         notes=run.notes,
+        case=_case(run, graded),
         rules={check.id: check.finding.verdict for check in graded if check.id in titles},
         models=model_totals(run.attempts),
     )
+
+
+def _case(run: Record, graded: list[Graded]) -> Json | None:
+    for kind, call in planned_faults(run)[:1]:
+        outcome, why = outcome_of(run, graded, kind, call)
+        return {"kind": kind, "call": call, "outcome": outcome, "why": run.scrub(why)}
+    return None
 
 
 def trials_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], but: Container[int] = ()) -> Iterator[ev.TrialEnded]:

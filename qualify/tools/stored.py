@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from qualify.campaign.rubric import CampaignRubric
+from qualify.campaign.sweep_rubric import SweepRubric
 from qualify.checks import Record
 from qualify.provoke.rubric import ProvokeRubric
 from qualify.report.model import Report
@@ -10,7 +11,7 @@ from qualify.run.opening import open_run
 from qualify.run.reports import reopen
 from qualify.workloads.catalog import RUBRICS
 
-ALL_RUBRICS = {rubric.name: rubric for rubric in (*RUBRICS.values(), CampaignRubric(), ProvokeRubric())}
+ALL_RUBRICS = {rubric.name: rubric for rubric in (*RUBRICS.values(), CampaignRubric(), SweepRubric(), ProvokeRubric())}
 
 
 def open_stored(path: Path, include_content: bool = False) -> Record:

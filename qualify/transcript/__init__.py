@@ -12,7 +12,7 @@ class Transcript:
     def __init__(self, run: Evidence) -> None:
         parts = Parts()
         self.calls = parts.calls = [
-            ModelCall(attempt.admitted, attempt.ended, _parts=parts) for attempt in run.attempts
+            ModelCall(attempt.admitted, attempt.ended, fault=attempt.fault, _parts=parts) for attempt in run.attempts
         ]
         self._by_number = {call.admitted.call: call for call in self.calls}
 

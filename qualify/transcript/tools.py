@@ -40,7 +40,11 @@ class ToolUse:
     @cached_property
     def was_rejected(self) -> bool:
         """Frameworks answer bad arguments in the tool's place. It takes both signs, since some run it all the same."""
-        if not _COMPLAINT.search((self.result or "")[:300]):
+        is_spoilt = self.asked_in.fault in ("bad_arguments", "truncated", "disconnect")  # Then one sign will do.
+        complains = bool(_COMPLAINT.search((self.result or "")[:300]))
+        if is_spoilt and (complains or self.result is None):
+            return True
+        if not (is_spoilt or complains):
             return False
         schema = next((tool.parameters for tool in self.asked_in.tools if tool.name == self.call.name), {})
         return not _fits(_parsed(self.call.arguments), schema)

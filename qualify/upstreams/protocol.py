@@ -8,9 +8,10 @@ from typing import NamedTuple, Protocol
 import anyio
 
 from qualify.base.errors import HttpError
-from qualify.wire import Address, ApiRequest, Dialect
+from qualify.wire import Address, ApiRequest, Dialect, Reply
 
 UNREACHABLE, CONNECTION_LOST = "unreachable", "connection_lost"
+DISCONNECT = "disconnect"  # The client's own connection is to break, where the reply does.
 KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")  # They change what a client does.
 
 
@@ -55,6 +56,7 @@ class Answerer(NamedTuple):
     is_free: bool = False  # It reaches no provider.
     taped: int | None = None  # The recorded call that answers it, from 1.
     recorded_nanousd: int = 0  # What that one cost.
+    real_reply: Callable[[], Reply | None] = lambda: None  # The one to pay for, if the client got another.
 
 
 # Given the route's own answer. It raises HttpError to refuse the call.

@@ -178,6 +178,7 @@ class Dialect(ABC):
     fixed_fields: frozenset[str]  # What the limits rest on, so that no setting may replace it.
     unshown_fields = frozenset({"model", "metadata", "user", "safety_identifier", "prompt_cache_key", "labels"})
     cut_off_reasons: tuple[str, ...] = ()
+    arguments_are_text = True  # If not, a tool call's arguments are an object, and can't be broken JSON.
     generates = True  # If not, it has no output to cap or to price.
     usage_flavor = "default"  # genai-prices' name for this API, among the vendor's.
     most_reply_bytes = 16 * 2**20  # A plain reply, or one event of a stream.

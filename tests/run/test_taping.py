@@ -12,7 +12,7 @@ import pytest
 
 import qualify as api
 from qualify.campaign.planning import Campaign, run_planned
-from qualify.run.options import Options, Taping
+from qualify.run.options import Breaking, Options, Taping
 from qualify.wire import Reply
 from qualify.workloads.meter.job import plan_meter
 from tests.support.programs import program
@@ -24,7 +24,7 @@ from tests.workloads.scenario.crews import flags, write
 def meter(source, server=None, trials=None, options=(), **taping):
     chosen = Options(**({"base_url": server.url, "price": "1,1"} if server else {}) | dict(options))
     plan = partial(plan_meter, command=program(source))
-    return asyncio.run(run_planned(chosen, plan, Campaign(trials), Taping(**taping)))
+    return asyncio.run(run_planned(chosen, plan, Campaign(trials), Taping(**taping), Breaking()))
 
 
 def numbered(seen):

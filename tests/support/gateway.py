@@ -13,10 +13,12 @@ from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.run import fingerprint
 from qualify.run.children import gateway_variables
+from qualify.run.injecting import injecting
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import resolve
+from qualify.upstreams.recorded.volatile import Mask
 from qualify.wire import CLIENTS, DIALECTS
 from qualify.workloads.meter.rubric import MeterRubric
 from tests.support.clock import WarpLoop, on_loop
@@ -41,7 +43,7 @@ class Client:
         return await self.http.post(DIALECTS[api].path, json=question(api, stream, **fields))
 
 
-def through_gateway(server, scene, *, graded_on_content=True, loop=None, **options):
+def through_gateway(server, scene, *, graded_on_content=True, loop=None, faults=None, **options):
     """Returns the report, and what `scene(client)` returned."""
     results = []
 
@@ -63,6 +65,7 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, **optio
     )
     setup = resolve(Options(**{"price": "1,1"} | route | options))
     with patch.object(fingerprint, "_PACKAGE", Path(__file__)):  # Hashing the package would take a third of the time.
-        report = on_loop(loop or WarpLoop(), setup, job)
+        job = injecting(job, faults, Mask()) if faults else job
+    report = on_loop(loop or WarpLoop(), setup, job)
     assert not (crash := evidence(report).first(ev.Crashed)), crash.traceback
     return report, next(iter(results), None)

@@ -119,3 +119,19 @@ class TapePlayed(Event):
     kind = "tape_played"
     unmatched: int
     unplayed: int
+
+
+@event
+class FaultsPlanned(Event):
+    kind = "faults_planned"
+    faults: list[tuple[str, int]]  # Each a kind, and the call that is to meet it: the tape's, if there is one.
+
+
+@event
+class FaultInjected(Event):
+    """What went wrong with this call was qualify's doing, and not the upstream's."""
+
+    kind = "fault_injected"
+    fault: str
+    call: int
+    aimed_at: int

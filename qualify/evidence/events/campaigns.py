@@ -39,6 +39,16 @@ class TrialEnded(Event):
     notes: list[str] = field(default_factory=list)
     models: list[Json] = field(default_factory=list)  # What each cost.
     rules: dict[str, Verdict] = field(default_factory=dict)
+    case: Json | None = None  # In a sweep: its fault's `kind` and `call`, its `outcome`, and `why`.
+
+
+@event
+class SweepPlanned(Event):
+    """Once the clean run has passed."""
+
+    kind = "sweep_planned"
+    cases: list[Json]  # Each with `call`, `agent` and `kind`.
+    again: str  # The command that shows a case again, less its --inject.
 
 
 @event

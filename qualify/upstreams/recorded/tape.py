@@ -14,7 +14,7 @@ from qualify.base.jsonio import Json
 from qualify.upstreams.protocol import KEPT_HEADERS
 from qualify.upstreams.recorded.bodies import to_bytes
 from qualify.upstreams.recorded.sharing import Expander, Sharer
-from qualify.wire import DIALECTS
+from qualify.wire import DIALECTS, ApiRequest, Reply
 
 VERSION, VERSION_KEY = 1, "qualify_tape"
 NOTICE = "This holds prompts and replies in full, and no key."
@@ -34,6 +34,11 @@ class TapedCall(Table):
     ending: Literal["whole", "broken", "abandoned"] = "whole"  # The client is who abandons a call.
     error: list[str] = Field([], max_length=2)  # The code and message of what broke it.
     nanousd: int = Field(0, ge=0)
+    fault: str | None = Field(None, pattern="^[a-z_]{1,40}$")  # The injected one that this reply is.
+
+    def read_reply(self) -> Reply:
+        dialect = DIALECTS[self.api]
+        return dialect.read(to_bytes(self.reply), streamed=dialect.is_streamed(ApiRequest(self.path, self.request)))
 
     @field_validator("api")
     @classmethod

@@ -1,5 +1,6 @@
 """Replies that a user wrote for the scripted model."""
 
+from collections import Counter
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from itertools import groupby
@@ -9,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from qualify.base.config import Table, load_toml
+from qualify.base.errors import HttpError
 from qualify.base.jsonio import as_list
 from qualify.upstreams.scripted.player import Player, Prompt, call
 from qualify.wire import Entry, Reply, Tool
@@ -25,10 +27,14 @@ class ScriptRule(Table):
     text: str = ""
     tool: str = ""
     arguments: dict[str, JsonValue] | str = {}
+    status: Annotated[int, Field(ge=400, le=599)] | None = None
+    times: Annotated[int, Field(ge=1)] | None = None
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not self.tool and ("text" not in self.model_fields_set or self.arguments):
+        if self.status and (self.tool or self.arguments):
+            raise ValueError("a reply with an error status calls no tool")
+        if not self.tool and not self.status and ("text" not in self.model_fields_set or self.arguments):
             raise ValueError("a reply needs text, or a tool for its arguments")
         return self
 
@@ -57,6 +63,8 @@ class Script(Table):
     ) -> Player:
         """A player that gives the first reply that fits. `is_of` says whether a system prompt is a named agent's."""
 
+        given: Counter[int] = Counter()
+
         def play(prompt: Prompt) -> Reply:
             def filled(value: Any) -> Any:
                 if isinstance(value, dict):
@@ -69,14 +77,18 @@ class Script(Table):
             last = next((entry for entry in reversed(prompt.entries) if entry.role != "system"), Entry("", ""))
             system = system_prompt(prompt.entries)
             turn = 1 + sum(role == "assistant" for role, _ in groupby(entry.role for entry in prompt.entries))
-            for rule in self.reply:
+            for index, rule in enumerate(self.reply):
                 if (
                     rule.when in last.text
                     and rule.role in (None, last.role)
+                    and given[index] != rule.times
                     and rule.turn in (None, turn)
                     and (not rule.agent or is_of(rule.agent, system))
                     and (tool := rule.tool_in(prompt)) is not None
                 ):
+                    given[index] += 1
+                    if rule.status:
+                        raise HttpError(rule.status, "scripted", filled(rule.text) or "the script says so")
                     calls = call(tool, **filled(rule.arguments_for(prompt.tool(tool)))).tool_calls if tool else []
                     return Reply(text=filled(rule.text), tool_calls=calls)
             return fallback(prompt)

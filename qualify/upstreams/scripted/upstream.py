@@ -1,6 +1,6 @@
 """The scripted model as an upstream."""
 
-import itertools
+import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -13,7 +13,7 @@ from qualify.base.jsonio import Json
 from qualify.base.web import parse_json
 from qualify.upstreams.protocol import Incoming, Outgoing
 from qualify.upstreams.scripted.player import Player, Prompt, play
-from qualify.wire import HOME_WIRE, MOCKS, ApiRequest, Mock, Reply, Usage, Wire
+from qualify.wire import HOME_WIRE, MOCKS, ApiRequest, Dialect, Mock, Reply, Usage, Wire
 from qualify.wire.threads import Threads
 
 
@@ -23,7 +23,7 @@ class ScriptedUpstream:
     def __init__(self, model: str, player: Player = play, home: Wire = HOME_WIRE) -> None:
         self._model, self._player, self._home = model, player, home
         self._threads = Threads(most=1000)
-        self._numbers = itertools.count(1)
+        self._number = 0
 
     @asynccontextmanager
     async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
@@ -51,12 +51,18 @@ class ScriptedUpstream:
         headers["content-type"] = "text/event-stream; charset=utf-8"
         return Incoming(200, headers, _in_turn(mock.write_stream(reply, asked.body)))
 
+    def recall(self, dialect: Dialect, body: Json, reply: Reply) -> None:
+        """A call that it answered in an earlier run, which a request may continue."""
+        self._threads.remember(self._threads.expand(dialect, body), reply)
+        taken = re.fullmatch(r"rehearsal-(\d{1,9})", reply.id)
+        self._number = max(self._number, int(taken[1]) if taken else 0)
+
     def reply(self, mock: Mock, request: ApiRequest) -> Reply:
         """Every reply and tool call gets a new id: some frameworks merge messages that share one."""
         dialect, body = mock.dialect, request.body
         asked = self._threads.expand(dialect, body)
         reply = self._player(Prompt(*asked, mock.output_schema(body))) if dialect.generates else Reply()
-        number = next(self._numbers)
+        number = self._number = self._number + 1
         read, written = len(mock.prompt_text(body)) // 4 + 1, len(reply.said) // 4 + 1
         reply = replace(
             reply,

@@ -28,6 +28,7 @@ class Messages(Dialect):
     fields = frozenset(_FIELDS.split())
     fixed_fields = frozenset({"model", "messages", "stream", *cap_fields})
     cut_off_reasons = CUT_OFF_REASONS
+    arguments_are_text = False
 
     def model(self, request: ApiRequest) -> object:
         return request.body.get("model")

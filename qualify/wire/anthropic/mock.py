@@ -25,7 +25,8 @@ class MessagesMock(Mock):
 
     def write(self, reply: Reply) -> Json:
         thought = {"type": "thinking", "thinking": reply.reasoning, "signature": jsonio.digest(reply.id)}
-        content = [thought] if reply.reasoning else []
+        sealed = [block for block in reply.items if block.get("type") == "thinking"]  # Of a real reply that is changed.
+        content = sealed or ([thought] if reply.reasoning else [])
         content += [{"type": "text", "text": reply.text}] if reply.text else []
         uncached = {"cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
         return {

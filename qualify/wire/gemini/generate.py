@@ -23,6 +23,7 @@ class Gemini(Dialect):
     fields = frozenset(spellings(bounds.FIELDS))
     fixed_fields = frozenset({"contents"})
     cut_off_reasons = CUT_OFF
+    arguments_are_text = False
 
     def serves(self, path: str) -> bool:
         found = target(path)

@@ -46,7 +46,8 @@ def _signed_parts(reply: Reply) -> list[Json]:
     """As from Gemini 3, the first call of a reply has a signature."""
     parts = written_parts(reply)
     if reply.tool_calls:
-        parts[-len(reply.tool_calls)]["thoughtSignature"] = base64.b64encode(f"{reply.id}.".encode()).decode()
+        real = next(filter(None, (text(part, "thoughtSignature") for part in reply.items)), "")
+        parts[-len(reply.tool_calls)]["thoughtSignature"] = real or base64.b64encode(f"{reply.id}.".encode()).decode()
     return parts
 
 

@@ -1,7 +1,9 @@
 """How each of a metered command's checks is made to go red."""
 
 from qualify.checks.command import a_call_completed, command_exited_with_zero, no_call_was_refused
+from qualify.checks.faults import every_fault_fired
 from qualify.checks.tapes import the_requests_were_the_recorded_ones
+from qualify.run.injecting import injecting
 from qualify.run.taping import playing
 from qualify.upstreams.recorded.deck import Indexed
 from qualify.upstreams.recorded.tape import Tape, TapeTerms
@@ -21,6 +23,12 @@ def provocations() -> list[Provocation]:
         goes_live=False,
     )
     return [
+        Provocation(
+            "missed-fault",
+            "a fault is aimed at a call that is never made",
+            {every_fault_fired: "unknown"},
+            injecting(meter_job(asking_program("ask('1')")), {2: "outage"}, Mask()),
+        ),
         Provocation(
             "drifting-command",
             "the command swallows the error for a request that was not recorded",

@@ -3,6 +3,7 @@
 from qualify.base.jsonio import Json
 from qualify.checks import Record, Rubric
 from qualify.checks.command import COMMAND_CHECKS
+from qualify.checks.faults import every_fault_fired
 from qualify.checks.static import STATIC
 from qualify.checks.tapes import the_requests_were_the_recorded_ones
 from qualify.transcript.agents import Cast
@@ -13,7 +14,7 @@ class MeterRubric(Rubric):
     name = "meter"
     success = "the command succeeded and completed a model call, within every limit"
     scope = "This covers the calls that went through the gateway. Spend that went around it is unknown."
-    checks = (*COMMAND_CHECKS, the_requests_were_the_recorded_ones, *STATIC)
+    checks = (*COMMAND_CHECKS, the_requests_were_the_recorded_ones, every_fault_fired, *STATIC)
 
     def cast(self, run: Record) -> Cast:
         return Cast(run.transcript.calls)

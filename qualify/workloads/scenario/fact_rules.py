@@ -20,6 +20,8 @@ def reaches(run: Record, fact: str, place: str) -> Finding:
     if arrived := next((each for each in sightings if each.arrived), None):
         return ok(str(arrival(trail, fact, place, arrived)), arrived.event)
     if sightings and (call := sightings[-1].call):
+        if call.fault:
+            return missing(run, f"{fact} got no further than call {call.number} on its way to {place}", call.last)
         why, hint = (describe_failure(call.ended), outage_hint(call.ended)) if call.ended else ("it never ended", "")
         return unknown(f"{fact} was on its way to {place} in call {call.number}, but {why}", call.last, hint=hint)
     if not trail.calls:

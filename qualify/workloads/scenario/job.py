@@ -54,7 +54,9 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
 
     def opening(run: Run) -> list[ev.Event]:
         rules = [rule.model_dump(exclude_defaults=True) for rule in scenario.rule]
-        facts = scenario.draw_facts(Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance, run.setup.facts)
+        facts = scenario.draw_facts(
+            Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance, run.setup.tape.facts if run.setup.tape else {}
+        )
         return [ev.ScenarioPlanned(given=slots(scenario.input), facts=facts, agents=scenario.agents, rules=rules)]
 
     hide = Matcher({name: fact.value for name, fact in scenario.facts.items() if fact.value}).hide

@@ -3,7 +3,6 @@
 from qualify.run.setup import Setup
 from qualify.transcript.agents import Declared
 from qualify.upstreams.scripted.player import Prompt, play
-from qualify.upstreams.scripted.upstream import ScriptedUpstream
 from qualify.workloads.scenario.matching import Matcher
 from qualify.workloads.scenario.spec import filled, slots
 
@@ -18,4 +17,4 @@ def rehearsed(setup: Setup, declared: Declared, facts: dict[str, str]) -> Setup:
 
     if setup.script is None:
         return setup
-    return setup.answered_by(ScriptedUpstream(setup.route.model, setup.script.before(play, declared.is_of, fill)))
+    return setup.played_by(setup.script.before(play, declared.is_of, fill))

@@ -8,6 +8,7 @@ from qualify.base.text import count
 from qualify.checks import Finding, Graded, Record, Rubric, unknown
 from qualify.checks.blame import Blame
 from qualify.checks.command import COMMAND_CHECKS
+from qualify.checks.faults import every_fault_fired
 from qualify.checks.rubric import Remark
 from qualify.checks.static import STATIC
 from qualify.checks.tapes import the_requests_were_the_recorded_ones
@@ -41,7 +42,7 @@ class ScenarioRubric(Rubric):
         "This covers the model calls that went through the gateway, and stdout. A fact that was paraphrased or "
         "encoded is not seen, nor is a tool that the program ran unasked. Agents are told apart by their prompts."
     )
-    checks = (*COMMAND_CHECKS, *RULE_CHECKS.values(), the_requests_were_the_recorded_ones, *STATIC)
+    checks = (*COMMAND_CHECKS, *RULE_CHECKS.values(), the_requests_were_the_recorded_ones, every_fault_fired, *STATIC)
 
     def blame(self, run: Record) -> Blame:
         return ScenarioBlame(run)

@@ -1,0 +1,131 @@
+"""A sweep: one clean run, and then the same again for each call and each fault that fits it."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count as counting
+
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.base.text import count, dollars
+from qualify.campaign.planning import Campaign, conduct_campaign, plan_campaign
+from qualify.campaign.resuming import Earlier
+from qualify.campaign.sweep_rubric import SweepRubric, case_runs, clean_run
+from qualify.campaign.trials import Runner, campaign_job
+from qualify.checks import Record, plan_of
+from qualify.evidence import events as ev
+from qualify.gateway.budget import NANO
+from qualify.report.model import Report
+from qualify.run.injecting import injecting, parse_kind
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.opening import open_run
+from qualify.run.options import Options, Taping
+from qualify.run.recording import tape_of
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
+from qualify.run.taping import Plan, check_taping, replay_setup, with_tape
+from qualify.upstreams.faults import FAULTS, ONLY_WHEN_NAMED
+from qualify.upstreams.recorded.deck import Indexed
+from qualify.workloads.catalog import RUBRICS
+
+_NOT_REPEATED = ("directory", "ledger", "include_content")
+
+
+async def run_sweep(
+    options: Options,
+    plan: Plan,
+    campaign: Campaign,
+    taping: Taping,
+    named: Sequence[str] | None,
+    supervisor: Supervisor | None = None,
+) -> Report:
+    if campaign.trials is not None or campaign.min_pass_rate is not None or taping.record:
+        raise UsageError("--sweep goes with no --trials, --min-pass-rate or --record")
+    wanted = {parse_kind("--kinds", kind) for kind in named} if named is not None else FAULTS.keys() - ONLY_WHEN_NAMED
+    kinds, bare = [kind for kind in FAULTS if kind in wanted], list[Job]()
+
+    def remembering(options: Options) -> tuple[Setup, Job]:
+        setup, job = plan(options)
+        bare.append(job)
+        return replace(setup, is_taped=True), job
+
+    setup, clean, planned, earlier = plan_campaign(
+        options,
+        lambda options: with_tape(remembering, taping, {}, RUBRICS, options),
+        replace(campaign, trials=1),
+        {"--sweep or --kinds": kinds, "--ignore": list(taping.ignore)},
+    )
+    sweep = Sweep(setup, clean, bare[0], kinds, taping, _flags(options, taping), campaign.concurrency or 1, earlier)
+    return await conduct_campaign(setup, sweep.job(planned), earlier, supervisor or Supervisor())
+
+
+def _flags(options: Options, taping: Taping) -> list[str]:
+    """Those that a case needs to run again by itself."""
+    words = ["--live-after-drift"] * (taping.live_after_drift or not taping.replay)
+    given = {name: getattr(options, name) for name in vars(Options())} | {"ignore": taping.ignore}
+    for name, value in given.items():
+        flag, values = f"--{name.replace('_', '-')}", value if isinstance(value, list | tuple) else [value]
+        if name == "price" and isinstance(value, tuple):
+            values = [",".join(map(str, value))]
+        for each in values if name not in _NOT_REPEATED and value not in (None, getattr(Options, name, ())) else []:
+            words += [flag] if each is True else [flag, json.dumps(each) if isinstance(each, dict) else str(each)]
+    return words
+
+
+@dataclass
+class Sweep:
+    setup: Setup
+    clean: Job
+    bare: Job  # Without the tape that the clean run may replay.
+    kinds: list[str]
+    taping: Taping
+    flags: list[str]
+    concurrency: int
+    earlier: Earlier | None
+
+    def job(self, planned: ev.CampaignPlanned) -> Job:
+        job = campaign_job(self.setup, self.clean, planned, self.concurrency, self.earlier)
+        return replace(job, rubric=SweepRubric(), plan=plan_of(*SweepRubric.checks), work=self._work)
+
+    async def _work(self, run: Run) -> None:
+        runner, trials = Runner(run, self.concurrency, self.earlier), list(self.earlier.trials if self.earlier else [])
+        run.journal.listeners.append(lambda event: trials.append(event) if isinstance(event, ev.TrialEnded) else None)
+        numbers = counting(max(runner.ended, default=0) + 1)
+        if (clean := clean_run(trials)) is None or clean.verdict == "unknown":
+            run.supervisor.warn(
+                "the command and its tools really run: once with no fault, then once for each call "
+                f"and each kind of fault, for at most {self._left(run)} in all"
+            )
+            await runner.run(self.setup, [(next(numbers), self.clean)], 1, "the clean run")
+        if (clean := clean_run(trials)) is None or clean.verdict != "ok":
+            return
+        recorded = open_run(folder := run.directory.path / clean.folder, RUBRICS)
+        again = shlex.join(["qualify", self.bare.rubric.name, self.bare.subject, "--replay", str(folder), *self.flags])
+        cases = run.journal.append(ev.SweepPlanned(cases=_cases(recorded, self.kinds), again=again)).cases
+        settled = {key for key, trial in case_runs(trials).items() if trial.case and trial.case["outcome"] != "unknown"}
+        waiting = [case for case in cases if (case["kind"], case["call"]) not in settled]
+        run.supervisor.warn(
+            f"the command and its tools now really run {count(len(waiting), 'more time')}, once for each fault, "
+            f"for at most {self._left(run)}"
+        )
+        mask, goes_live = check_taping(self.taping), self.setup.replay != "strict"
+        tape = Indexed(tape_of(recorded), mask)
+        jobs = (injecting(self.bare, {case["call"]: case["kind"]}, mask, tape, goes_live=goes_live) for case in waiting)
+        setup = replay_setup(self.setup, tape.tape, goes_live=goes_live)
+        await runner.run(setup, zip(numbers, jobs, strict=False), len(waiting), "faults")
+
+    def _left(self, run: Run) -> str:
+        budget = run.services.purse.budget
+        return dollars(0 if self.setup.replay == "strict" else (budget.limit_nanousd - budget.spent_nanousd) / NANO)
+
+
+def _cases(clean: Record, kinds: list[str]) -> list[Json]:
+    """Calls are numbered as on the tape."""
+    return [
+        {"call": number, "agent": clean.agent_of(call.admitted), "kind": kind}
+        for number, call in enumerate(clean.transcript.calls, 1)
+        for kind in kinds
+        if call.completed and call.caller == ev.COMMAND and FAULTS[kind].applies(call.dialect, call.reply)
+    ]

@@ -1,0 +1,95 @@
+"""How a sweep is judged."""
+
+from collections import Counter
+
+from qualify.base.jsonio import Json
+from qualify.base.text import count, printable
+from qualify.campaign.checks import (
+    no_trial_left_anything,
+    no_trial_met_another_model,
+    the_one_budget_held,
+    why_not_started,
+)
+from qualify.campaign.rubric import CampaignRubric
+from qualify.checks import Finding, Graded, Record, check, ok, unknown, worst
+from qualify.checks.faults import VERDICTS
+from qualify.checks.finding import finding
+from qualify.evidence import events as ev
+from qualify.report.model import Fault
+
+
+def clean_run(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:
+    """One that was unknown is made again on resuming."""
+    clean = sorted((trial for trial in trials if trial.case is None), key=lambda trial: trial.number)
+    return next((trial for trial in clean if trial.verdict != "unknown"), clean[-1] if clean else None)
+
+
+def case_runs(trials: list[ev.TrialEnded]) -> dict[tuple[str, int], ev.TrialEnded]:
+    """The latest of each. Only a case that was unknown is ever run again, so no failure is lost."""
+    return {(t.case["kind"], t.case["call"]): t for t in sorted(trials, key=lambda trial: trial.number) if t.case}
+
+
+def faults(run: Record) -> list[Fault]:
+    planned, ran = run.last(ev.SweepPlanned), case_runs(run.all(ev.TrialEnded))
+
+    def fault(case: Json, again: str) -> Fault:
+        trial = ran.get((case["kind"], case["call"]))
+        found = (trial and trial.case) or {"outcome": "unknown", "why": why_not_started(run)}
+        return Fault(
+            **case | found,
+            directory=trial.folder if trial else None,
+            command=f"{printable(again)} --inject {case['kind']}@{case['call']}",
+        )
+
+    return [fault(case, planned.again) for case in planned.cases] if planned else []
+
+
+@check("sweep.clean")
+def the_clean_run_passed(run: Record) -> Finding:
+    """What a fault changes shows only against a run that works."""
+    clean = clean_run(run.all(ev.TrialEnded))
+    if clean is None:
+        return unknown(f"the clean run {why_not_started(run)}", hint=run.rubric.again)
+    hint = f"Look at it with: qualify report DIR/{clean.folder}" * (clean.verdict != "ok")
+    return finding(clean.verdict, f"with no fault, {clean.cause}", clean, hint=hint)
+
+
+@check("sweep.survived")
+def every_fault_was_survived(run: Record) -> Finding:
+    found, planned = faults(run), run.last(ev.SweepPlanned)
+    if not found:
+        return unknown(
+            "no kind of fault fits any call" if planned else "no fault was tried",
+            hint="Name other --kinds." * bool(planned),
+        )
+    seen, verdict = Counter(fault.outcome for fault in found), worst(fault.verdict for fault in found)
+    tally = ", ".join(f"{seen[outcome]} {outcome.replace('_', ' ')}" for outcome in VERDICTS if seen[outcome])
+    summary = f"of {count(len(found), 'fault')}, {tally}"
+    if verdict == "ok":
+        return ok(summary, planned)
+    first = min(
+        (fault for fault in found if fault.verdict == verdict), key=lambda fault: list(VERDICTS).index(fault.outcome)
+    )
+    hint = f"See it again with: {first.command}" if first.directory else run.rubric.again
+    cited = run.first(ev.TrialEnded, folder=first.directory) or planned
+    return finding(verdict, f"{summary}; at {first.kind}@{first.call}, {first.why}", cited, hint=hint)
+
+
+class SweepRubric(CampaignRubric):
+    name = "sweep"
+    checks = (
+        the_clean_run_passed,
+        every_fault_was_survived,
+        no_trial_met_another_model,
+        the_one_budget_held,
+        no_trial_left_anything,
+    )
+
+    def scope_of(self, run: Record) -> str:
+        return "This covers one fault at a time, on the calls of one clean run, as far as the scenario's rules can see."
+
+    def passed(self, run: Record, graded: list[Graded]) -> str:
+        return every_fault_was_survived(run).reason
+
+    def report_fields(self, run: Record) -> Json:
+        return {"faults": faults(run)}
