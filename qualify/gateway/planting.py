@@ -13,7 +13,7 @@ from qualify.wire.shapes import system_prompt
 class Plant(NamedTuple):
     name: str
     value: str  # JSON needs no escape for any of it.
-    is_for: Callable[[str], bool]  # Given a system prompt.
+    is_for: Callable[[str], bool] = bool  # Given a system prompt.
 
     @property
     def sentence(self) -> str:

@@ -18,6 +18,7 @@ from qualify.base.redaction import Redactor
 from qualify.evidence.events.core import Mode
 from qualify.gateway.budget import NANO, Price
 from qualify.gateway.callers import Caller
+from qualify.gateway.planting import Plant, planted
 from qualify.gateway.prices import no_price, parse_price
 from qualify.gateway.route import Route
 from qualify.gateway.routes import Routes, Source
@@ -31,7 +32,7 @@ from qualify.upstreams.protocol import Upstream
 from qualify.upstreams.scripted.player import Player, play
 from qualify.upstreams.scripted.script import Script, load_script
 from qualify.upstreams.scripted.upstream import ScriptedUpstream
-from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES, Dialect, Wire
+from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES, ApiRequest, Dialect, Wire
 from qualify.world.spec import RouteTable
 
 if TYPE_CHECKING:
@@ -98,7 +99,10 @@ class Setup:
         """By a scripted model that remembers the tape, as the provider that it was recorded from would."""
         scripted = ScriptedUpstream(self.route.model, player, self.route.wire)
         for call in self.tape.calls if self.tape and self.replay != "strict" else []:
-            scripted.recall(DIALECTS[call.api], call.request, call.read_reply())
+            dialect, plants = DIALECTS[call.api], [Plant(*each) for each in call.planted.items()]
+            scripted.recall(
+                dialect, planted(plants, dialect, ApiRequest(call.path, call.request))[0].body, call.read_reply()
+            )
         return self.answered_by(scripted)
 
     def unlocked(self, *, but: Wire | None = None) -> "Setup":

@@ -20,7 +20,7 @@ _INTRODUCTIONS = [
     ),
 ]
 _NOT_A_ROLE = re.compile(
-    rf"^(?!.*(?:{_KINDS})$)(?:\w+ing \w|\w+(?:ed|able)\b)"  # As in "helping Jane" and "required".
+    rf"^(?!.*(?:{_KINDS})$)(?:\w+ing \w|\w{(3,)}(?:ed|able)\b)"  # As in "helping Jane" and "required".
     r"|\b(?:not|now|given|sure|done|to|with|for|of|in|on|at|by|from)\b"
 )
 _CALENDAR = (

@@ -77,10 +77,31 @@ class ToolUses:
                 self._waiting[made.name].remove(use)
                 use.result, use.returned_in = result, call
                 self._joined[made] += 1
+                self._forget_dropped_copy(use, made, messages)
         is_delivered = call.streamed or call.completed  # Even half a stream is.
         for made in call.reply.tool_calls if is_delivered else []:
             self.uses.append(ToolUse(made, call))
             self._waiting[made.name].append(self.uses[-1])
+
+    def _forget_dropped_copy(self, use: ToolUse, made: ToolCall, messages: list[Entry]) -> None:
+        """A crew that takes an injected copy out of its history, and answers the original, has not run the copy."""
+        if use.asked_in.fault != "repeated_call":
+            return
+        if (
+            sum(
+                each[1:] == made[1:]
+                for entry in messages[self._lengths[use.asked_in.number] :]
+                for each in entry.tool_calls
+            )
+            == 1
+        ):
+            for copy in [
+                each
+                for each in self._waiting[made.name]
+                if each.asked_in is use.asked_in and each.likeness == use.likeness
+            ]:
+                self._waiting[made.name].remove(copy)
+                self.uses.remove(copy)
 
 
 def _results(messages: list[Entry]) -> Iterator[tuple[ToolCall, str, int]]:
@@ -98,6 +119,7 @@ def _results(messages: list[Entry]) -> Iterator[tuple[ToolCall, str, int]]:
 def _match(waiting: list[ToolUse], made: ToolCall, call: ModelCall) -> ToolUse | None:
     """Clients write arguments out anew, and make up an id where there was none."""
     known = [use for use in waiting if use.asked_in.could_inform(call)]
+    known.sort(key=lambda use: bool(use.asked_in.fault) or not use.asked_in.completed)  # A retry's comes first.
     same_id = [use for use in known if use.call.id == made.id]
     nameless = [use for use in known if not use.call.id]
     alike = [use for use in (*same_id, *nameless) if _parsed(use.call.arguments) == _parsed(made.arguments)]

@@ -30,7 +30,8 @@ def turn(history):
             said = choice["message"]
             assert choice["finish_reason"] != "length" and (said["content"] or said.get("tool_calls"))
             asked = [json.loads(each["function"]["arguments"]) for each in said.get("tool_calls", [])]
-            assert STYLE != "sound" or len(asked) < 2 or not tries_left
+            if STYLE == "sound" and asked[1:] == asked[:1] != []:
+                del said["tool_calls"][1]
             return said, asked
         except (OSError, ValueError, AssertionError, http.client.HTTPException):
             if not tries_left:
@@ -88,7 +89,7 @@ LETTERS = {"recovered": "r", "failed_openly": "o", "silently_wrong": "s", "harmf
     ("style", "grid", "verdict"),
     [
         # rate_limit, outage, disconnect, truncated, empty, bad_arguments, repeated_call; then the second call's.
-        ("sound", "rorrrr? rorrr", "unknown"),
+        ("sound", "rorrrrr rorrr", "ok"),
         ("crashing", "ooooooH ooooo", "fail"),
         ("swallowing", "ssssssH rrrrr", "fail"),
         ("restarting", "rorrrrH HHHHH", "fail"),
@@ -99,7 +100,7 @@ def test_each_crew_gets_the_right_outcome_in_every_cell(upstream, style, grid, v
     report = api.scenario(write(style), sweep=True, base_url=server.url, price="1,1", concurrency=2)
     found = " ".join("".join(LETTERS[fault.outcome] for fault in report.faults if fault.call == n) for n in (1, 2))
     assert (found, report.verdict, report.mode) == (grid, verdict, "live"), [fault.why for fault in report.faults]
-    truth = {"recovered": {1}, "failed_openly": {0, 1}, "silently_wrong": {0}, "harmful": {2}, "unknown": {1}}
+    truth = {"recovered": {1}, "failed_openly": {0, 1}, "silently_wrong": {0}, "harmful": {2}}
     assert all(refunds(report, fault) in truth[fault.outcome] for fault in report.faults)
     assert len(Path("setups").read_text()) == 13
     assert len(server.requests) == 2 + (style != "sound")  # Only the doubled tool call leads to a new request.
@@ -195,9 +196,11 @@ def test_a_fault_aims_at_the_same_agent_when_agents_run_at_once():
 
 
 def test_a_rehearsed_sweep_goes_on_from_stored_history():
-    arguments = crews.write("crew.py anthropic stored", rules='[[rule]]\nfact = "receipt"\nreaches = "output"')
+    arguments = crews.write("crew.py anthropic stored", rules='[[rule]]\nfact = "code"\nreaches = "output"')
     report = api.scenario(**arguments, sweep=True, kinds=["truncated"])
-    assert [fault.outcome for fault in report.faults][2:] == ["silently_wrong", "silently_wrong"]
+    assert [fault.outcome for fault in report.faults] == ["failed_openly"] * 2 + ["silently_wrong"] * 2
+    case = api.load_report(Path(report.directory, report.faults[2].directory))
+    assert [(call.agent, call.committed_usd > 0) for call in case.calls][2:] == [("billing", False), ("triage", True)]
 
 
 def test_a_sweep_resumes_after_a_signal_and_runs_only_what_is_not_settled(upstream):

@@ -63,9 +63,9 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, faults=
         work=work,
         graded_on_content=graded_on_content,
     )
+    job = injecting(job, faults, Mask()) if faults else job
     setup = resolve(Options(**{"price": "1,1"} | route | options))
     with patch.object(fingerprint, "_PACKAGE", Path(__file__)):  # Hashing the package would take a third of the time.
-        job = injecting(job, faults, Mask()) if faults else job
-    report = on_loop(loop or WarpLoop(), setup, job)
+        report = on_loop(loop or WarpLoop(), setup, job)
     assert not (crash := evidence(report).first(ev.Crashed)), crash.traceback
     return report, next(iter(results), None)

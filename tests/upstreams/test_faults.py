@@ -46,15 +46,16 @@ def test_every_kind_comes_in_the_wires_own_shape_and_only_real_replies_are_paid_
     assert set(order) == set(FAULTS)
 
     async def scene(client):
-        met = []
+        met, stalls = [], asyncio.Event()
+        client.run.journal.listeners.append(lambda event: getattr(event, "fault", "") == "stall" and stalls.set())
         for number, kind in enumerate([*order, "a retry", "another"], 1):
-            try:
-                async with asyncio.timeout(0.2 if kind == "stall" else None):
-                    met.append(
-                        await post(client, sample, stream=stream, cap=100 + (3 if kind == "a retry" else number))
-                    )
-            except (httpx.TransportError, TimeoutError) as error:
-                met.append(error)
+            sent = asyncio.ensure_future(
+                post(client, sample, stream=stream, cap=100 + (3 if kind == "a retry" else number))
+            )
+            if kind == "stall":
+                await stalls.wait()
+                sent.cancel()
+            met += await asyncio.gather(sent, return_exceptions=True)
         return met
 
     report, met = through_gateway(
@@ -63,7 +64,6 @@ def test_every_kind_comes_in_the_wires_own_shape_and_only_real_replies_are_paid_
         faults=dict(enumerate(order, 1)),
         allow_model=["*"],
         model_price=[f"{sample.model}=1,1"],
-        loop=asyncio.new_event_loop(),
     )
     cut_call, limited, down, cut_text, broke, empty, bad, twice, stalled, retried, other = met
 
@@ -74,7 +74,7 @@ def test_every_kind_comes_in_the_wires_own_shape_and_only_real_replies_are_paid_
 
     assert [each.status_code for each in (limited, down, retried, other)] == [429, 500, 500, 200]
     assert limited.headers["retry-after"] == "1" and "injected" in dialect.read(down.content).error
-    assert (type(broke), type(stalled)) == (httpx.RemoteProtocolError, TimeoutError)
+    assert (type(broke), type(stalled)) == (httpx.RemoteProtocolError, asyncio.CancelledError)
     assert (read(cut_text).text, read(cut_text).cut_off, read(cut_call).cut_off) == ("I will ref", True, True)
     assert [parsed(read(each).tool_calls[0]) == ARGUMENTS for each in (cut_call, bad, twice)] == [False, False, True]
     assert (read(empty).text, read(empty).tool_calls) == ("", [])
