@@ -46,8 +46,9 @@ def swallowed_refusals(run: Evidence) -> list[ev.CallRefused]:
 
 @check("calls.completed")
 def a_call_completed(run: Record) -> Finding:
-    """A green command that reached no model has tested no model."""
-    if completed := run.all(ev.CallEnded, outcome="completed"):
+    """A green command that reached no model has tested no model. The calls of a setup or a check are not its own."""
+    own = {"caller": COMMAND} if run.first(ev.ScenarioPlanned) else {}
+    if completed := run.all(ev.CallEnded, outcome="completed", **own):
         return ok(f"{count(len(completed), 'call')} completed", *completed)
     if run.blame.verdict == "unknown":
         return run.absent("no model call completed")

@@ -1,5 +1,6 @@
 """Who made each call, where many agents share one key. It is read from requests, so it is evidence about prompts."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -41,8 +42,20 @@ class Declared:
         folded = prompt.casefold() if self._texts else ""
         likely = [name for name, word in self._longest_words.items() if word in folded]
         plain = folded if all(self._texts[name] in folded for name in likely) else plainly(prompt)
-        found = {name: self._texts[name] for name in likely if self._texts[name] in plain}
-        return tuple(name for name, text in found.items() if not any(text in other != text for other in found.values()))
+        found = {name: self._texts[name] for name in likely if _holds(plain, self._texts[name])}
+        return tuple(name for name, text in found.items() if _stands_alone(plain, text, found.values()))
+
+
+def _holds(prompt: str, text: str) -> bool:
+    """Worker 12 is not worker 1."""
+    return bool(re.search(rf"{re.escape(text)}(?!\d)", prompt)) if text[-1].isdigit() else text in prompt
+
+
+def _stands_alone(prompt: str, text: str, others: Iterable[str]) -> bool:
+    longer = sorted((other for other in others if text in other != text), key=len, reverse=True)
+    for other in longer:
+        prompt = prompt.replace(other, "\n")
+    return not longer or _holds(prompt, text)
 
 
 class Cast:
@@ -77,6 +90,8 @@ class Cast:
         if len(fitting) == 1:
             return self.agents[fitting[0]]
         role = _role_of(prompt, next((entry.text for entry in entries if entry.role == "user"), "").strip())
+        if before and not fitting and not role.name and _keeps_its_prompt(call):
+            return before
         offered = frozenset(tool.name for tool in tools)
         if before and not tools and self._by_likeness.get((role.key, frozenset(before.tools), fitting, True)) is before:
             return before
@@ -92,3 +107,9 @@ class Cast:
             self._last_numbers[stem] = self._last_numbers.get(stem, int(bool(wanted))) + 1
             name = f"{stem}-{self._last_numbers[stem]}"
         return name
+
+
+def _keeps_its_prompt(call: ModelCall) -> bool:
+    """Its stored history begins with a system prompt, to which its own system messages only add."""
+    first = call.messages[0]
+    return first.role == "system" and first not in call.sent.entries

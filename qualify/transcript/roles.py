@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 _END_CHARS = 4000  # Of a longer prompt, only both ends are compared. Its middle is mostly documents.
+_MOST_NAME_CHARS = 48
 _WORDS = r"[A-Za-z][A-Za-z_-]{0,23}(?: [A-Za-z][A-Za-z_-]{0,23}){0,3}?"
 _KINDS = (
     "agent|assistant|specialist|expert|bot|manager|supervisor|analyst|writer|researcher|reviewer|planner|critic|editor"
@@ -61,12 +62,16 @@ def _introduction(prompt: str) -> Role | None:
             if re.fullmatch(r"#?\d{1,2}", rest):  # As in "worker 2".
                 words, rest = [*(words or ["agent"]), rest.lstrip("#")], ""
             if words and not _NOT_A_ROLE.search(" ".join(words)):
-                return Role("-".join(words)[:32], f"{' '.join(words)}|{_steady(rest)}")
+                name = "-".join(words).rstrip("-_")  # Never cut, since a fact is hidden only where all of it stands.
+                return Role(name if len(name) <= _MOST_NAME_CHARS else "", f"{' '.join(words)}|{_steady(rest)}")
     return None
 
 
-def is_steady(text: str) -> bool:
-    return not _CHANGING.search(text.lower())
+def steady_parts(phrase: str) -> list[str]:
+    """What is between its dates, numbers and ids. A number that ends an introduction, as in "worker 2", stays."""
+    if re.fullmatch(r"(?i)you\D* #?\d{1,2}", phrase):
+        return [phrase]
+    return re.split(rf"(?i)(?:\w+-)*(?:{_CHANGING.pattern})", phrase)
 
 
 def _steady(text: str) -> str:

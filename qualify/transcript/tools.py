@@ -12,7 +12,8 @@ from qualify.base.jsonio import Json, as_list, as_object
 from qualify.transcript.calls import ModelCall
 from qualify.wire import Entry, ToolCall
 
-_COMPLAINT = re.compile(r"error|invalid|missing", re.IGNORECASE)
+_COMPLAINT = re.compile(r"(?i)(?<!no )(?:error|invalid|missing)(?!s?\W*: *(?:null|none|false|0\b|\[]|\"\"))")
+_ABOUT_TYPES = re.compile(r"(?i)valid|expect|\btype|must be|schema|argument|parameter")
 _TYPES: dict[str, Any] = {
     "string": str,
     "integer": int | float,
@@ -47,7 +48,11 @@ class ToolUse:
         if not (is_spoilt or complains):
             return False
         schema = next((tool.parameters for tool in self.asked_in.tools if tool.name == self.call.name), {})
-        return not _fits(_parsed(self.call.arguments), schema)
+        arguments, required = _parsed(self.call.arguments), list(map(str, as_list(schema.get("required"))))
+        if not isinstance(arguments, dict) or any(name not in arguments for name in required):
+            return True
+        # Many frameworks convert a value of the wrong type, and then the error is the tool's own.
+        return not _has_its_types(arguments, required, schema) and bool(_ABOUT_TYPES.search(self.result or ""))
 
 
 class ToolUses:
@@ -56,16 +61,33 @@ class ToolUses:
     def __init__(self, calls: Iterable[ModelCall] = ()) -> None:
         self.uses: list[ToolUse] = []
         self._waiting: dict[str, list[ToolUse]] = defaultdict(list)  # By the tool's name.
+        self._by_id: dict[str, list[ToolCall]] = defaultdict(list)
         self._joined: Counter[ToolCall] = Counter()
+        self._failed: Counter[str] = Counter()  # Requests that may be sent again, by their digests.
         self._lengths: dict[int, int] = {}  # Of each call's conversation.
+        self._openings: dict[int, int] = {}  # A hash of each one's first message.
         for call in calls:
             self.add(call)
 
     def add(self, call: ModelCall) -> None:
         """In the order of admission."""
         self._lengths[call.number] = len(messages := call.messages)
+        self._openings[call.number] = hash(tuple(messages[:1]))
+        digest = call.admitted.request_digest
+        if self._failed[digest]:  # A retry brings no new result.
+            self._failed[digest] -= 1
+        elif any(self._waiting.values()):
+            self._join(call)
+        self._failed[digest] += not call.completed
+        is_delivered = call.streamed or call.completed  # Even half a stream is.
+        for made in call.reply.tool_calls if is_delivered else []:
+            self.uses.append(ToolUse(made, call))
+            self._waiting[made.name].append(self.uses[-1])
+            self._by_id[made.id].append(made)
+
+    def _join(self, call: ModelCall) -> None:
         seen: Counter[ToolCall] = Counter()
-        for made, result, spoken_at in _results(messages) if any(self._waiting.values()) else []:
+        for made, result, spoken_at in self._results(call.messages):
             seen[made] += 1
             # One that was joined before is new again only as the latest step of another, shorter conversation.
             known = [
@@ -73,67 +95,40 @@ class ToolUses:
                 for use in self._waiting[made.name]
                 if seen[made] > self._joined[made] or self._lengths[use.asked_in.number] <= spoken_at
             ]
-            if known and (use := _match(known, made, call)):
+            if known and (use := self._match(known, made, call, is_latest=spoken_at >= 0)):
                 self._waiting[made.name].remove(use)
                 use.result, use.returned_in = result, call
                 self._joined[made] += 1
-                self._forget_dropped_copy(use, made, messages)
-        is_delivered = call.streamed or call.completed  # Even half a stream is.
-        for made in call.reply.tool_calls if is_delivered else []:
-            self.uses.append(ToolUse(made, call))
-            self._waiting[made.name].append(self.uses[-1])
 
-    def _forget_dropped_copy(self, use: ToolUse, made: ToolCall, messages: list[Entry]) -> None:
-        """A crew that takes an injected copy out of its history, and answers the original, has not run the copy."""
-        if use.asked_in.fault != "repeated_call":
-            return
-        if (
-            sum(
-                each[1:] == made[1:]
-                for entry in messages[self._lengths[use.asked_in.number] :]
-                for each in entry.tool_calls
-            )
-            == 1
-        ):
-            for copy in [
-                each
-                for each in self._waiting[made.name]
-                if each.asked_in is use.asked_in and each.likeness == use.likeness
-            ]:
-                self._waiting[made.name].remove(copy)
-                self.uses.remove(copy)
+    def _results(self, messages: list[Entry]) -> Iterator[tuple[ToolCall, str, int]]:
+        """Each result, the call that it answers, and that call's place if no model has spoken since, else -1."""
+        last_spoken = max((index for index, entry in enumerate(messages) if entry.role == "assistant"), default=0)
+        unanswered: list[ToolCall] = []
+        for index, entry in enumerate(messages):
+            unanswered += entry.tool_calls
+            if entry.role != "tool":
+                continue
+            if fits := [made for made in unanswered if entry.answers in ("", made.id)]:
+                made = fits[-1 if entry.answers else 0]
+                unanswered.remove(made)
+                yield made, entry.text, last_spoken if index > last_spoken else -1
+            elif entry.answers and len(trimmed := self._by_id.get(entry.answers, [])) == 1:
+                yield trimmed[0], entry.text, -1
 
-
-def _results(messages: list[Entry]) -> Iterator[tuple[ToolCall, str, int]]:
-    """Each result, the call that it answers, and that call's place if no model has spoken since, else -1."""
-    last_spoken = max((index for index, entry in enumerate(messages) if entry.role == "assistant"), default=0)
-    unanswered: list[ToolCall] = []
-    for index, entry in enumerate(messages):
-        unanswered += entry.tool_calls
-        if entry.role == "tool" and (fits := [made for made in unanswered if entry.answers in ("", made.id)]):
-            made = fits[-1 if entry.answers else 0]
-            unanswered.remove(made)
-            yield made, entry.text, last_spoken if index > last_spoken else -1
+    def _match(self, waiting: list[ToolUse], made: ToolCall, call: ModelCall, *, is_latest: bool) -> ToolUse | None:
+        """Clients write arguments out anew, and make up ids. Where several fit, its own conversation's comes first."""
+        known = [use for use in waiting if use.asked_in.could_inform(call)]
+        known.sort(key=lambda use: self._openings[use.asked_in.number] != self._openings[call.number])
+        same_id = [use for use in known if use.call.id == made.id]
+        renamed = [use for use in known if not use.call.id or (is_latest and made.id not in self._by_id)]
+        alike = [use for use in (*same_id, *renamed) if _parsed(use.call.arguments) == _parsed(made.arguments)]
+        return next(iter(alike or same_id), None)
 
 
-def _match(waiting: list[ToolUse], made: ToolCall, call: ModelCall) -> ToolUse | None:
-    """Clients write arguments out anew, and make up an id where there was none."""
-    known = [use for use in waiting if use.asked_in.could_inform(call)]
-    known.sort(key=lambda use: bool(use.asked_in.fault) or not use.asked_in.completed)  # A retry's comes first.
-    same_id = [use for use in known if use.call.id == made.id]
-    nameless = [use for use in known if not use.call.id]
-    alike = [use for use in (*same_id, *nameless) if _parsed(use.call.arguments) == _parsed(made.arguments)]
-    return next(iter(alike or same_id), None)
-
-
-def _fits(arguments: object, schema: Json) -> bool:
-    """As far as the required parameters and their plain types go."""
+def _has_its_types(arguments: Json, names: list[str], schema: Json) -> bool:
     properties = as_object(schema.get("properties"))
-    return isinstance(arguments, dict) and all(
-        name in arguments
-        and isinstance(arguments[name], _TYPES.get(str(as_object(properties.get(name)).get("type")), object))
-        for name in map(str, as_list(schema.get("required")))
-    )
+    kinds = {name: str(as_object(properties.get(name)).get("type")) for name in names}
+    return all(isinstance(arguments[name], _TYPES.get(kind, object)) for name, kind in kinds.items())
 
 
 def _parsed(arguments: str) -> object:

@@ -47,9 +47,10 @@ def arguments_text(arguments: Any) -> str:
     return json.dumps(arguments, ensure_ascii=False)
 
 
-def content_text(content: Any) -> str:
+def content_text(content: Any, between: str = "") -> str:
     if isinstance(content, list):
-        return "".join(as_text(part.get("text") or part.get("refusal")) for part in map(as_object, content))
+        texts = (as_text(part.get("text") or part.get("refusal")) for part in map(as_object, content))
+        return between.join(filter(None, texts))
     return as_text(content)
 
 

@@ -30,6 +30,7 @@ def cast(*prompts, declared=None, user="Hello there."):
         ("You are talking to Jane Smith.", ""),
         ("You are helping Jane.", ""),
         ("You are sk-4242424242.", ""),
+        ("You are Senior Personal Wilhelmina Quixotelander.", "senior-personal-wilhelmina-quixotelander"),
     ],
 )
 def test_a_name_is_only_what_the_prompt_calls_its_agent(prompt, name):
@@ -85,3 +86,15 @@ def test_a_declared_agent_is_found_by_its_text_and_a_prompt_that_fits_two_is_nei
         ("triage-2", True, ("billing", "triage")),
         ("billing-2", True, ()),
     ]
+
+
+@pytest.mark.parametrize(
+    ("declared", "prompt", "might_be"),
+    [
+        ({"a": "the clerk", "b": "the clerk's boss"}, "You are the clerk. Obey the clerk's boss.", ("a", "b")),
+        ({"a": "You are worker 1"}, "You are worker 12.", ()),
+    ],
+)
+def test_a_call_is_not_given_to_an_agent_whose_text_only_seems_to_fit(declared, prompt, might_be):
+    [agent] = cast(prompt, declared=declared)
+    assert (agent.inferred, agent.might_be) == (True, might_be)

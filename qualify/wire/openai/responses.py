@@ -161,8 +161,8 @@ def _entry(item: Json) -> Entry:
         return Entry("assistant", "", (_tool_call(item),))
     if kind in _RESULTS:
         output = item.get("output")
-        return Entry("tool", content_text(output) or without_images(output), answers=as_text(item.get("call_id")))
-    text = content_text(item.get("summary")) + content_text(item.get("content"))
+        return Entry("tool", content_text(output, "\n") or without_images(output), answers=as_text(item.get("call_id")))
+    text = content_text(item.get("summary"), "\n") + content_text(item.get("content"), "\n")
     if kind == "item_reference" or is_stored_reasoning(item):
         return Entry("stored", text, answers=as_text(item.get("id")))
     return Entry("system" if role == "developer" else role, text)

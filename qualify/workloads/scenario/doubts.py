@@ -14,13 +14,25 @@ def missing(run: Record, what: str, *cited: ev.Event, hint: str = "") -> Finding
     """Something did not happen. That breaks a rule only if no outage and no limit kept it from happening."""
     found = run.absent(what, *cited)
     limited = any(refusal.by_limit for refusal in run.all(ev.CallRefused))
-    if found.verdict == "fail" and (limited or run.first(ev.ChildExited, name=ev.COMMAND, ended_by_run=True)):
+    if found.verdict == "fail" and (limited or _stopped(run)):
         return replace(found, verdict="unknown", inferred=False)
     if run.blame.reason != NO_EXCUSE:
         return found
     unscripted = "A rehearsal calls no tool unless its --script says so." if run.start.mode == "rehearsal" else ""
     trail = Trail.of(run)
     return replace(found, hint=hint or (unscripted if trail.offered and not trail.uses else "") or found.hint)
+
+
+def so_far(run: Record, found: Finding) -> Finding:
+    """That something never happened shows little if the crew did not get to finish."""
+    if found.verdict != "ok" or not (stop := _stopped(run)):
+        return found
+    return unknown(f"the crew was stopped; until then, {found.reason}", stop, hint=run.blame.hint)
+
+
+def _stopped(run: Record) -> ev.Event | None:
+    refused = (each for each in run.all(ev.CallRefused) if each.by_limit and each.caller == ev.COMMAND)
+    return next(refused, None) or run.first(ev.ChildExited, name=ev.COMMAND, ended_by_run=True)
 
 
 def unseen(run: Record, what: str, *cited: ev.Event, hint: str) -> Finding:
@@ -30,6 +42,8 @@ def unseen(run: Record, what: str, *cited: ev.Event, hint: str) -> Finding:
 
 def never_offered(run: Record, tool: str) -> Finding:
     offered = Trail.of(run).offered
+    if tool in offered:
+        return unseen(run, f"no call in which {tool} was offered completed", hint=run.blame.hint)
     others = did_you_mean(tool, offered) or (f" (there were {', '.join(list(offered)[:8])})" if offered else "")
     hint = "Name the tool as the model sees it, and give the crew a task that gets to the agent that has it."
     return unseen(run, f"no model was offered a tool named {tool}{others}", hint=hint)

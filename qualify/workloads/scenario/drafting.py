@@ -45,6 +45,8 @@ async def draft_scenario(
         raise UsageError(f"{path} is already there, and --draft never overwrites")
     if not os.access(path.absolute().parent, os.W_OK):
         raise UsageError(f"can't write {path}: its folder is missing or read-only")
+    if re.search("[\ud800-\udfff]", "".join([given, *command])):
+        raise UsageError("the command and --input must be UTF-8 text, since they go into the file")
     setup = resolve(options).unlocked()
     line = setup.redactor.text(_shell_line(command, path.absolute().parent))
     bare = Scenario.model_construct(run=line, input=escaped(given))
@@ -73,7 +75,7 @@ def _shell_line(command: Sequence[str], folder: Path) -> str:
 
 def _lines(bare: Scenario, run: Record, found: Suggestions) -> Iterator[str]:
     given = bare.input
-    for name, value in found.facts.items():
+    for name, value in sorted(found.facts.items(), key=lambda fact: -len(fact[1])):
         given = re.sub(rf"(?<![\w{{]){re.escape(value)}(?![\w}}])", f"{{{name}}}", given)
     yield f"# Drafted from one {'rehearsal' if run.rehearsed else 'run'}. It quotes the task and parts of prompts."
     yield "version = 1"
@@ -88,7 +90,7 @@ def _lines(bare: Scenario, run: Record, found: Suggestions) -> Iterator[str]:
         if agent.name in found.agents:
             yield f"{agent.name} = {_value(found.agents[agent.name])}"
         elif agent.calls[0].dialect.generates:
-            yield f"# {agent.name} has no text of its own in its system prompt, so it can't be declared."
+            yield f"# {agent.name} has no system prompt of its own, so it can't be declared apart from the others."
     yield from ("", _RULES_HELP.format("".join(f"{_value(name)}, " for name in list(found.agents)[1:][-1:])))
     for rule in found.rules or [_printed_something(run)]:
         yield from ("", "[[rule]]", *(f"{key} = {_value(value)}" for key, value in rule.items()))

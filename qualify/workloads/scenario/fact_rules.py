@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from qualify.base.config import did_you_mean
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.command import a_call_completed
 from qualify.checks.outages import describe_failure, outage_hint
@@ -36,7 +37,9 @@ def reaches(run: Record, fact: str, place: str) -> Finding:
         return blind
     seen: list[ev.Event] = [call.admitted for call in trail.calls if trail.is_at(call, place)]
     if place.startswith(TOOL) and not (seen := [u.asked_in.last for u in trail.uses if TOOL + u.call.name == place]):
-        return missing(run, f"{fact} never reached {place}, which no model asked for")
+        tool = place.removeprefix(TOOL)
+        near = "" if tool in trail.offered else did_you_mean(tool, trail.offered)
+        return missing(run, f"{fact} never reached {place}, which no model asked for{near}")
     return missing(run, f"{fact} never reached {'the output' if place == OUTPUT else place}", *seen[-1:])
 
 
@@ -71,7 +74,7 @@ def _lost_output(output: ev.OutputSeen) -> Finding:
 def _kept_from(run: Record, fact: str, place: str) -> Finding:
     trail, tool = Trail.of(run), place.removeprefix(TOOL)
     if place.startswith(TOOL):
-        offers = [call for call in trail.calls if call.completed and tool in trail.agent(call).tools]
+        offers = trail.offers[tool]
         return ok(f"{fact} never reached {place}", *(c.last for c in offers)) if offers else never_offered(run, tool)
     calls = [call for call in trail.calls if trail.is_at(call, place)]
     if not any(call.completed for call in calls):

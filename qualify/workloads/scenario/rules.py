@@ -7,7 +7,7 @@ from dataclasses import replace
 from qualify.base.text import count, dollars
 from qualify.checks import Check, Finding, Record, fail, ok, unknown, worst
 from qualify.evidence import events as ev
-from qualify.workloads.scenario.doubts import missing, silent, stray, unseen
+from qualify.workloads.scenario.doubts import missing, silent, so_far, stray, unseen
 from qualify.workloads.scenario.fact_rules import first_from, never_reaches, reaches
 from qualify.workloads.scenario.spec import Rule
 from qualify.workloads.scenario.tool_rules import tool_fits
@@ -33,12 +33,13 @@ def grade_rule(run: Record, number: str) -> Finding:
 def _parts(run: Record, rule: Rule, number: str) -> Iterator[Finding]:
     if rule.fact:
         yield from (reaches(run, rule.fact, place) for place in rule.reaches or [])
-        yield from (never_reaches(run, rule.fact, place) for place in rule.never_reaches or [])
+        yield from (so_far(run, never_reaches(run, rule.fact, place)) for place in rule.never_reaches or [])
         yield from [first_from(run, rule.fact, rule.first_from)] if rule.first_from else []
     elif rule.tool:
-        yield from tool_fits(run, rule.tool, rule)
+        is_for_good = set(rule.given) == {"tool", "min_times"}  # Nothing that came later could have broken it.
+        yield from (found if is_for_good else so_far(run, found) for found in tool_fits(run, rule.tool, rule))
     elif rule.agent:
-        yield from _within_limits(run, rule.agent, rule)
+        yield from (so_far(run, found) for found in _within_limits(run, rule.agent, rule))
     else:
         yield _check_passed(run, number)
 

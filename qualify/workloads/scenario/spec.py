@@ -62,8 +62,9 @@ class Fact(Table):
         return value if re.fullmatch(pattern, value) else ""
 
     def draw(self, chance: Random) -> str:
-        pools = {"#": digits, "?": ascii_uppercase}
-        return self.value or "".join(chance.choice(pools.get(char, char)) for char in self.shape)
+        """It never starts with 0, which a tool that takes an integer would lose."""
+        pools = [{"#": digits if n else digits[1:], "?": ascii_uppercase}.get(c, c) for n, c in enumerate(self.shape)]
+        return self.value or "".join(map(chance.choice, pools))
 
 
 class Rule(Table):
@@ -233,7 +234,7 @@ def _in_rule(scenario: Scenario, rule: Rule) -> Iterator[tuple[str, str]]:
 def _in_name(scenario: Scenario, key: str, name: str) -> str:
     if key in ("fact", "with_fact"):
         return "" if name in scenario.facts else unknown_name("fact", name, scenario.facts)
-    if key in _KEYS["fact"] and (name == OUTPUT or re.fullmatch(f"({TOOL}|{MODEL}).+", name)):
+    if key in _KEYS["fact"] and (name == OUTPUT or re.fullmatch(f"({TOOL}|{MODEL}).+", name, re.S)):
         return "can't pass: nothing comes from the output" if (key, name) == ("first_from", OUTPUT) else ""
     others = f"; other places are {TOOL}NAME, {MODEL}PATTERN and {OUTPUT}" * (key in _KEYS["fact"])
     return "" if name in scenario.agents else unknown_name("agent", name, scenario.agents) + others
@@ -251,5 +252,8 @@ def _contradictions(scenario: Scenario, rule: Rule) -> Iterator[tuple[str, str]]
     for place in rule.never_reaches or []:
         if place in (rule.reaches or []):
             yield "never_reaches", f"can't pass: {place} is in both reaches and never_reaches"
+        for number, other in enumerate(scenario.rule, 1):
+            if other.fact == rule.fact and place in (other.reaches or []):
+                yield "never_reaches", f"can't pass while rule {number} says that {rule.fact} reaches {place}"
         if rule.fact and scenario.facts[rule.fact].plant == place:
             yield "never_reaches", f"can't pass: {rule.fact} is planted in {place}"

@@ -8,7 +8,7 @@ from qualify.base.jsonio import Json
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.transcript.agents import Agent, plainly
-from qualify.transcript.roles import is_steady
+from qualify.transcript.roles import steady_parts
 from qualify.wire.shapes import system_prompt
 from qualify.workloads.scenario.matching import FEWEST_CHARACTERS, letters_and_digits
 from qualify.workloads.scenario.origins import first_arrivals, places_of
@@ -17,10 +17,11 @@ from qualify.workloads.scenario.spec import MOST_AGENTS, MOST_FACT_CHARS
 from qualify.workloads.scenario.trail import Trail
 
 MOST_FACTS, MOST_TOOLS = 5, 50
-_PHRASE = re.compile(r"[^\s.!?][^.!?\n]{0,79}(?![^\s.!?])")
-# A word with digits in it, such as an order's id, or groups of digits, such as a card's number.
+_PHRASE = re.compile(r"[^\s.!?\ud800-\udfff][^.!?\n\ud800-\udfff]{0,79}(?![^\s.!?])")
+# A mail address, groups of digits such as a card's number, or a word with digits in it, such as an order's id.
 _ID = re.compile(
-    r"(?:(?P<label>[A-Za-z]{3,20})[ :#]+)?(?P<value>\b\d{3,}(?: \d{3,})+\b|\b(?:[A-Za-z]+-)*[A-Za-z]*\d[\w-]*\w)"
+    r"(?:(?P<label>[A-Za-z]{3,20})[ :#]+)?\b(?P<value>[\w.+-]{1,64}@\w[\w-]*(?:\.[\w-]+)+|\d{3,}(?: \d{3,})+\b"
+    r"|\d+\.\d+\b|(?:[^\W\d]+-){0,8}[^\W\d]*\d[\w-]*\w)"
 )
 _NOT_A_LABEL = ("with", "the", "and", "for", "was", "from", "about", "number")
 
@@ -52,18 +53,27 @@ def _agents(agents: list[Agent]) -> dict[str, str]:
         agent.name: list(dict.fromkeys(filter(None, (system_prompt(call.sent.entries) for call in agent.calls))))
         for agent in agents[:MOST_AGENTS]
     }
-    prompts = {name: list(map(plainly, texts)) for name, texts in written.items()}
+    phrases = {name: _phrases(texts[0]) for name, texts in written.items() if texts}
+    prompts: dict[str, list[str]] = {}
+    for name in phrases:  # An agent whose tools change from turn to turn was inferred as several.
+        first = next(other for other in phrases if phrases[other] == phrases[name])
+        prompts.setdefault(first, []).extend(map(plainly, written[name]))
     found: dict[str, str] = {}
     for name, own in prompts.items():
         others = [text for other, texts in prompts.items() if other != name for text in texts]
-        phrases = _PHRASE.findall(written[name][0])[:500] if own else []
         word = name.split("-")[0]
-        for phrase in sorted(phrases, key=lambda text: (word not in text.lower(), not is_steady(text))):
+        for phrase in sorted(phrases[name], key=lambda text: (word not in text.lower(), len(text.split()) < 3)):
             plain = plainly(phrase)
             if all(plain in text for text in own) and not any(plain in text for text in others):
-                found[name] = phrase.strip()
+                found[name] = phrase
                 break
     return found
+
+
+def _phrases(prompt: str) -> list[str]:
+    """Only what the next run's prompt will hold too."""
+    parts = (part.strip(" \t\r,:;") for phrase in _PHRASE.findall(prompt)[:500] for part in steady_parts(phrase))
+    return [part for part in parts if len(letters_and_digits(part)) >= FEWEST_CHARACTERS]
 
 
 def _facts(given: str) -> dict[str, str]:

@@ -48,9 +48,8 @@ def _how_often(run: Record, tool: str, rule: Rule, asked: list[ToolUse]) -> Find
         return _unanswered(
             run, open_[0], f"{f'{how}; it' if ran else tool} was asked for in call {open_[0].asked_in.number}, but"
         )
-    offers = (call.last for call in trail.calls if call.completed and tool in trail.agent(call).tools)
-    if not (cited := cited or list(offers)):
-        return unseen(run, f"no call in which {tool} was offered completed", hint=run.blame.hint)
+    if not (cited := cited or [call.last for call in trail.offers[tool]]):
+        return never_offered(run, tool)
     return ok(how, *cited)
 
 

@@ -1,7 +1,9 @@
 """Where each fact was seen in a run."""
 
+import json
 import marshal
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -45,6 +47,7 @@ class Trail:
         self.shown: dict[int, frozenset[str]] = {}  # The facts in each call's input, by its number.
         self.said: dict[int, frozenset[str]] = {}
         self.unreadable: list[ModelCall] = []
+        self.offers: dict[str, list[ModelCall]] = defaultdict(list)  # The completed calls that offered each tool.
         self._agents: dict[int, Agent] = {}
         self._holders: dict[str, list[ModelCall]] = {fact: [] for fact in self.plan.facts}
         self._in_items: dict[int, frozenset[str]] = {}
@@ -53,6 +56,8 @@ class Trail:
             self._agents[call.number] = self.cast.add(call)
             joined.add(call)
             self._search(call)
+            for tool in call.tools if call.completed else []:
+                self.offers[tool.name].append(call)
 
     @classmethod
     def of(cls, run: Record) -> "Trail":
@@ -74,17 +79,18 @@ class Trail:
 
     def _search(self, call: ModelCall) -> None:
         parts = [*map(self.in_entry, call.messages), *self._in_fields(call)] if self.plan.facts else []
-        self.shown[call.number] = self._planted_so_far(call).union(*parts)
+        self.shown[call.number] = self._unwritten(call).union(*parts)
         self.said[call.number] = self.find(call.reply.said)
         for fact in self.shown[call.number]:
             self._holders[fact].append(call)
         if not call.is_readable:
             self.unreadable.append(call)
 
-    def _planted_so_far(self, call: ModelCall) -> frozenset[str]:
-        """The evidence has requests as the program sent them, so stored history there lacks what was planted in it."""
+    def _unwritten(self, call: ModelCall) -> frozenset[str]:
+        """What its model was shown and no request holds: what was planted, and the reasoning in stored history."""
         earlier, own = call.continues, self.planted(call)
         instructed, stored = self._plants.get(earlier.number, (NONE, NONE)) if earlier else (NONE, NONE)
+        stored |= self.find(earlier.reply.reasoning) if earlier else NONE
         if own and not call.dialect.stores_setup and not isinstance(call.sent.entries[0], Fleeting):
             stored |= own
         instructed = own | (instructed if earlier and self._agents.get(earlier.number) is self.agent(call) else NONE)
@@ -114,9 +120,13 @@ class Trail:
         """Whatever else a model may read, such as a tool's description, and any part that is new to qualify."""
         for name, value in call.request.items():
             for item in [] if name in call.dialect.unshown_fields else value if isinstance(value, list) else [value]:
-                if (key := hash(marshal.dumps(item, 2))) not in self._in_items:
-                    self._in_items[key] = NONE.union(*map(self.find, _texts(item)))
-                yield self._in_items[key]
+                yield self._in_item(item, _texts)
+        yield self._in_item([tool.parameters for tool in call.tools], _written)  # With their keys and numbers.
+
+    def _in_item(self, item: Any, read: Callable[[Any], Iterable[str]]) -> frozenset[str]:
+        if (key := hash((marshal.dumps(item, 2), read))) not in self._in_items:
+            self._in_items[key] = NONE.union(*map(self.find, read(item)))
+        return self._in_items[key]
 
     def sightings(self, fact: str, place: str) -> list[Sighting]:
         """In the order in which they happened."""
@@ -132,6 +142,10 @@ class Trail:
 
     def holders(self, fact: str) -> list[ModelCall]:
         return self._holders[fact]
+
+
+def _written(values: list[Any]) -> Iterator[str]:
+    return map(json.dumps, values)
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -144,6 +144,11 @@ def test_no_draft_is_written_from_a_run_that_failed():
     assert (result.returncode, Path("s.toml").exists(), "was not written" in result.stderr) == (1, False, True)
 
 
+def test_an_input_that_is_not_text_is_refused():
+    result = qualify("scenario", "s.toml", "--rehearse", "--draft", "--input", "caf\udce9", "--", "true")
+    assert_usage_error(result, "UTF-8")
+
+
 def test_a_mistake_in_the_file_or_the_script_runs_nothing():
     arguments = write("touch ran", rules='[[rule]]\nagent = "biling"\nmax_calls = 1')
     assert_usage_error(qualify("scenario", *flags(arguments)), "line 13", "did you mean billing?")

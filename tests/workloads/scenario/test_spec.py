@@ -65,6 +65,7 @@ def load(old="", new=""):
         ("times = 1", 'times = "1"', 22, "integer"),
         ("times = 1", "max_calls = 1", 22, "does not go with tool"),
         ("times = 1", 'times = 1\nagent = "billing"', 23, "is its by"),
+        ('tool = "refund_order"\ntimes = 1', 'fact = "order"\nnever_reaches = "billing"', 22, "rule 1 says"),
         ("reaches = [", 'never_reaches = "billing"\nreaches = [', 18, "can't pass"),
     ],
 )
@@ -92,3 +93,8 @@ def test_shaped_facts_are_fresh_and_only_their_slots_are_filled():
     assert first["card"] == second["card"] and first["order"] != second["order"]
     assert first["code"][:4].isalpha() and first["code"][5:].isdigit()
     assert filled('{"a": {"b": "{order}"}} {{order}}', {"order": "X"}) == '{"a": {"b": "X"}} {order}'
+
+
+def test_a_drawn_number_survives_being_passed_as_an_integer():
+    scenario = load("A-######", "######")
+    assert {len(str(int(scenario.draw_facts(Random(seed))["order"]))) for seed in range(100)} == {6}
