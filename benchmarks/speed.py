@@ -71,7 +71,7 @@ class Bench:
         self.url, self.repeats, self.inspect_python = url, repeats, inspect_python
 
     def one(self) -> Iterator[Row]:
-        ours = yield from self._side_by_side("one handoff", 1, floor_limit=1.8, inspect_limit=3.5)
+        ours = yield from self._side_by_side("one handoff", 1, floor_limit=1.3, inspect_limit=3.5)
         yield Row("one handoff", f"qualify {shown(ours)}", "under 100 MiB", f"{ours.mib:.0f} MiB", ours.mib < 100)
 
     def two_hundred(self) -> Iterator[Row]:

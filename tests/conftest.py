@@ -1,4 +1,6 @@
+import compileall
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -8,6 +10,12 @@ from tests.support.upstream import Seen, Upstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Hundreds of processes import the package, and each would compile it where bytecode is not written by itself."""
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(Path(qualify.__file__).parent, quiet=2)
 
 
 @pytest.fixture(autouse=True)
