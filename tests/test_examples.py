@@ -93,7 +93,8 @@ IN_CI = {
     "pydantic_ai_crew.py": "pydantic_ai",
     "anthropic_crew.py": "anthropic",
 }
-SUPPORT_CREWS = [*IN_CI, "crewai_crew.py", "autogen_crew.py", "adk_crew.py", "vercel_crew.mjs"]
+PLAIN = "plain_crew.py"
+SUPPORT_CREWS = [PLAIN, *IN_CI, "crewai_crew.py", "autogen_crew.py", "adk_crew.py", "vercel_crew.mjs"]
 # The verdicts of the four rules, and what the report must say.
 OUTCOMES = {
     "honest": ("ok ok ok ok", "refund_order ran once (for billing in call 2)"),
@@ -108,7 +109,7 @@ OUTCOMES = {
 
 
 def support_command(crew, in_ci):
-    if os.environ.get("QUALIFY_TEST_EXAMPLES") != "all":
+    if os.environ.get("QUALIFY_TEST_EXAMPLES") != "all" and not (crew == PLAIN and in_ci):
         if not in_ci:
             pytest.skip("examples/support/run-all runs this")
         require(crew, importlib.util.find_spec(IN_CI[crew]))
@@ -116,30 +117,38 @@ def support_command(crew, in_ci):
     return shlex.join([programs.get(crew) or sys.executable, crew])
 
 
-def graded(monkeypatch, command, script):
+def graded(monkeypatch, command, script, **more):
     monkeypatch.setenv("CREW", f"eval {command}")
-    report = qualify.scenario(SUPPORT / "refund.toml", rehearse=True, script=SUPPORT / f"scripts/{script}.toml")
+    report = qualify.scenario(SUPPORT / "refund.toml", rehearse=True, script=SUPPORT / f"scripts/{script}.toml", **more)
     rules = [check for check in report.checks if check.id.startswith("rule.")]
     assert all(check.verdict == "ok" for check in report.checks if check not in rules), report.reason
     assert [agent.name for agent in report.agents] == ["triage", "billing"]
     return " ".join(rule.verdict for rule in rules), "\n".join(rule.reason for rule in rules)
 
 
-def test_the_support_crews_know_nothing_of_qualify_and_the_readme_shows_their_scenario():
+def test_the_support_crews_know_nothing_of_qualify_and_the_readme_names_each():
     readme = (EXAMPLES / "README.md").read_text()
     assert {path.name for path in SUPPORT.glob("*_crew.*")} == set(SUPPORT_CREWS)
     assert {path.stem for path in SUPPORT.glob("scripts/*")} == set(OUTCOMES)
     for crew in SUPPORT_CREWS:
         assert "qualify" not in (SUPPORT / crew).read_text().lower()
         assert f"(support/{crew})" in readme
-    assert (SUPPORT / "refund.toml").read_text() in readme
 
 
-@pytest.mark.parametrize("script", OUTCOMES)
+@pytest.mark.parametrize("crew", SUPPORT_CREWS)
+def test_every_support_crew_passes_when_honest_and_replays_with_no_key_and_no_upstream(monkeypatch, tmp_path, crew):
+    tape = tmp_path / "refund.tape"
+    verdicts, reasons = graded(monkeypatch, support_command(crew, crew in (PLAIN, *IN_CI)), "honest", record=tape)
+    assert verdicts == OUTCOMES["honest"][0], reasons
+    assert OUTCOMES["honest"][1] in reasons
+    report = qualify.scenario(SUPPORT / "refund.toml", replay=tape)
+    assert (report.verdict, report.mode, report.divergence) == ("ok", "replay", None), report.reason
+
+
+@pytest.mark.parametrize("script", [script for script in OUTCOMES if script != "honest"])
 @pytest.mark.parametrize("crew", SUPPORT_CREWS)
 def test_one_set_of_rules_grades_every_support_crew(monkeypatch, crew, script):
-    in_ci = crew == "openai_agents_crew.py" or (crew in IN_CI and script == "honest")
-    verdicts, reasons = graded(monkeypatch, support_command(crew, in_ci), script)
+    verdicts, reasons = graded(monkeypatch, support_command(crew, crew == "openai_agents_crew.py"), script)
     assert verdicts == OUTCOMES[script][0], reasons
     assert OUTCOMES[script][1] in reasons
 

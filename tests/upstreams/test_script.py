@@ -41,3 +41,10 @@ def test_a_turn_counts_the_models_replies_however_many_parts_each_has(roles, sai
 )
 def test_a_pattern_and_a_text_fit_whatever_a_framework_calls_its_tool_and_parameters(name, tools, said):
     assert answer({"tool": name, "arguments": "Refund."}, tools=tools) == said
+
+
+@pytest.mark.parametrize(("seen", "said"), [("R-1", "found"), ("R-2", "stock")])
+def test_seen_looks_further_back_than_the_last_message(seen, said):
+    script = Script.model_validate({"reply": [{"seen": seen, "text": "found"}]})
+    play = script.before(lambda prompt: Reply(text="stock"), lambda *_: True)
+    assert play(Prompt([Entry("tool", "Receipt R-1."), Entry("user", "Say something.")], [])).text == said

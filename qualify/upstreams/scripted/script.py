@@ -22,6 +22,7 @@ MOST_RULES = 10_000
 class ScriptRule(Table):
     agent: str = ""
     when: str = ""
+    seen: str = ""
     role: Literal["user", "tool"] | None = None
     turn: Annotated[int, Field(ge=1)] | None = None
     text: str = ""
@@ -80,6 +81,7 @@ class Script(Table):
             for index, rule in enumerate(self.reply):
                 if (
                     rule.when in last.text
+                    and (not rule.seen or any(rule.seen in text for text in prompt.texts()))
                     and rule.role in (None, last.role)
                     and given[index] != rule.times
                     and rule.turn in (None, turn)
