@@ -1,5 +1,6 @@
 """Tool calls, each joined to its result."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -74,10 +75,10 @@ class ToolUses:
         self._lengths[call.number] = len(messages := call.messages)
         self._openings[call.number] = hash(tuple(messages[:1]))
         digest = call.admitted.request_digest
-        if self._failed[digest]:  # A retry brings no new result.
+        if is_retry := bool(self._failed[digest]):
             self._failed[digest] -= 1
-        elif any(self._waiting.values()):
-            self._join(call)
+        if any(self._waiting.values()):
+            self._join(call, self._asked_anew(call) if is_retry else None)
         self._failed[digest] += not call.completed
         is_delivered = call.streamed or call.completed  # Even half a stream is.
         for made in call.reply.tool_calls if is_delivered else []:
@@ -85,7 +86,21 @@ class ToolUses:
             self._waiting[made.name].append(self.uses[-1])
             self._by_id[made.id].append(made)
 
-    def _join(self, call: ModelCall) -> None:
+    def _asked_anew(self, retry: ModelCall) -> list[ToolUse]:
+        """A retry brings no new result, unless the crew started again and had the same replies, as from a tape."""
+        digest = retry.admitted.request_digest
+        steps = {
+            use.asked_in.admitted.request_digest: use.returned_in.last.seq
+            for use in self.uses
+            if use.returned_in and use.returned_in.admitted.request_digest == digest
+        }
+        return [
+            use
+            for use in self.uses
+            if steps.get(use.asked_in.admitted.request_digest, math.inf) < use.asked_in.admitted.seq
+        ]
+
+    def _join(self, call: ModelCall, only: list[ToolUse] | None) -> None:
         seen: Counter[ToolCall] = Counter()
         for made, result, spoken_at in self._results(call.messages):
             seen[made] += 1
@@ -93,6 +108,7 @@ class ToolUses:
             known = [
                 use
                 for use in self._waiting[made.name]
+                if only is None or use in only
                 if seen[made] > self._joined[made] or self._lengths[use.asked_in.number] <= spoken_at
             ]
             if known and (use := self._match(known, made, call, is_latest=spoken_at >= 0)):

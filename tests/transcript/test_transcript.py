@@ -71,3 +71,13 @@ def test_every_api_and_every_format_gives_the_same_view(api, stored_as):
     )
     assert (first.reply.text, first.reply.tool_calls, first.reply.cut_off) == ("Wait.", reply.tool_calls, True)
     assert joined(run) == [("look", "found"), ("look", None)]
+
+
+@pytest.mark.parametrize("is_restarted", [True, False])
+def test_a_failed_request_that_comes_again_brings_a_new_result_only_after_a_restart(is_restarted):
+    run, so_far = History(), ["Go.", echoed(uses("refund")), result("done")]
+    run.call("a", "Go.", reply=uses("refund"))
+    run.call("a", *so_far, reply=500), run.call("a", *so_far, reply=500)
+    run.call("a", "Go." if is_restarted else "Another task.", reply=uses("refund"))
+    run.call("a", *so_far, reply=500), run.call("a", *so_far)
+    assert joined(run) == [("refund", "done"), ("refund", "done" if is_restarted else None)]
