@@ -28,6 +28,7 @@ def liveness(
     ] = None,
     window: Annotated[str, typer.Option(metavar="TIME", help="How far back a call counts.")] = "15m",
     stall_after: Annotated[str, typer.Option(metavar="TIME", help="How long work may stay open.")] = "2m",
+    loop_after: Annotated[int, typer.Option(metavar="N", help="How many equal tool calls make a loop.")] = 10,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="The moment to ask about. Default: now.")] = None,
     expect: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A resident that should be there.")] = None,
     ping: Annotated[bool, typer.Option("--ping", help="Send a challenge through --url. This spends.")] = False,
@@ -47,6 +48,7 @@ def liveness(
         at=at,
         window=window,
         stall_after=stall_after,
+        loop_after=loop_after,
         expect=expect or (),
         ping=ping,
     )
@@ -62,6 +64,20 @@ def liveness(
         time.sleep(FOLLOW_S)
 
 
+def _work(done: dict[str, Any]) -> tuple[object, ...]:
+    """A world served by an earlier version gives no failures or tokens."""
+    rate = done.get("failure_rate")
+    cost, each = ("-" if usd is None else dollars(usd) for usd in (done["cost_usd"], done["cost_per_request_usd"]))
+    return (
+        done["calls_completed"] + done.get("calls_failed", 0),
+        "-" if rate is None else f"{rate:.0%}",
+        f"{done.get('input_tokens', 0) + done.get('output_tokens', 0):,}",
+        cost,
+        done["requests_served"],
+        each,
+    )
+
+
 def _show_residents(result: dict[str, Any]) -> None:
     from qualify.traces.liveness.model import span
 
@@ -75,6 +91,10 @@ def _show_residents(result: dict[str, Any]) -> None:
         "last turn",
         "oldest message",
         "turns request/peer/self",
+        "calls",
+        "failed",
+        "tokens",
+        "cost",
         "served",
         "each",
     )
@@ -84,8 +104,7 @@ def _show_residents(result: dict[str, Any]) -> None:
             each["state"],
             *(age(each[name]) for name in ("last_completed_call", "last_finished_turn", "oldest_unanswered_message")),
             "/".join(map(str, each["autonomy"].values())),
-            each["productivity"]["requests_served"],
-            "-" if (cost := each["productivity"]["cost_per_request_usd"]) is None else dollars(cost),
+            *_work(each["productivity"]),
         )
         for each in result["residents"]
     ]

@@ -14,16 +14,17 @@ from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count, inert, timestamp
 from qualify.checks import worst
-from qualify.traces.liveness.model import VERDICTS, Activity, Question, Survey, judge
+from qualify.traces.liveness.model import LOOP_AFTER, VERDICTS, Activity, Question, Survey, judge
 from qualify.traces.liveness.runs import RunSource
 
 _UNITS_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-def parse_question(at: str | None, window: str, stall_after: str) -> Question:
-    return Question(
-        _moment(at) if at else time.time(), _duration("--window", window), _duration("--stall-after", stall_after)
-    )
+def parse_question(at: str | None, window: str, stall_after: str, loop_after: int = LOOP_AFTER) -> Question:
+    if loop_after < 2:
+        raise UsageError(f"--loop-after must be 2 or more; got {loop_after}")
+    moment = _moment(at) if at else time.time()
+    return Question(moment, _duration("--window", window), _duration("--stall-after", stall_after), loop_after)
 
 
 def _duration(flag: str, text: str) -> float:
@@ -64,6 +65,7 @@ def describe(survey: Survey, question: Question, expect: Sequence[str] = ()) -> 
             "at": timestamp(question.at),
             "window_s": question.window_s,
             "stall_after_s": question.stall_after_s,
+            "loop_after": question.loop_after,
             "residents": residents,
             "notes": survey.notes,
         }
@@ -89,6 +91,10 @@ def _resident(seen: Activity, question: Question) -> Json:
         "autonomy": {f"turns_by_{by}": seen.counts[f"turns_by_{by}"] for by in ("request", "peer", "self")},
         "productivity": {
             "calls_completed": seen.counts["calls_completed"],
+            "calls_failed": seen.counts["calls_failed"],
+            "failure_rate": seen.failure_rate,
+            "input_tokens": seen.counts["input_tokens"],
+            "output_tokens": seen.counts["output_tokens"],
             "requests_served": served,
             "cost_usd": seen.cost_usd,
             "cost_per_request_usd": seen.cost_usd / served if served and seen.cost_usd is not None else None,
@@ -111,6 +117,7 @@ class Liveness:
     at: str | None = None
     window: str = "15m"
     stall_after: str = "2m"
+    loop_after: int = LOOP_AFTER
     expect: Sequence[str] = ()
     ping: bool = False
 
@@ -126,7 +133,7 @@ class Liveness:
         return RunSource(self.directory, _duration("--window", self.window))
 
     def ask(self) -> Json:
-        question = parse_question(self.at, self.window, self.stall_after)
+        question = parse_question(self.at, self.window, self.stall_after, self.loop_after)
         if self.url is not None:
             return self._ask_world(self.url, question)
         if self.otlp is None:

@@ -6,23 +6,28 @@ from typing import Literal, NamedTuple
 
 from qualify.evidence.events.core import Verdict
 
-State = Literal["dead", "failing", "stalled", "working", "idle", "unknown"]
+State = Literal["dead", "failing", "stalled", "looping", "working", "idle", "unknown"]
 
 VERDICTS: dict[State, Verdict] = {
     "dead": "fail",
     "failing": "fail",
     "stalled": "fail",
+    "looping": "fail",
     "working": "ok",
     "idle": "ok",
     "unknown": "unknown",
 }
 MOST_FAILURES = 5
+LOOP_AFTER = 10
+# Whatever its latest call did, a resident is failing if this many in the window failed, and over this share.
+FAILING_COUNT, FAILING_RATE = 3, 0.5
 
 
 class Question(NamedTuple):
     at: float
     window_s: float
     stall_after_s: float
+    loop_after: int = LOOP_AFTER
 
     def in_window(self, when: float | None) -> bool:
         return when is not None and self.at - self.window_s <= when <= self.at
@@ -32,6 +37,15 @@ class Failure(NamedTuple):
     at: float
     what: Literal["call", "turn"]
     error: str
+
+
+class Repeat(NamedTuple):
+    """One tool, called again and again in one turn."""
+
+    at: float  # The latest time.
+    tool: str  # Empty if the source does not say which.
+    times: int
+    is_exact: bool  # With the same arguments. Otherwise the source omits them.
 
 
 @dataclass
@@ -49,9 +63,19 @@ class Activity:
     oldest_unanswered_message: float | None = None
     present: bool = False
     doubt: str = ""  # Why it can't be called well, though nothing was seen to be wrong.
-    # Within the window: calls_completed, requests_served, and turns_by_request, turns_by_peer and turns_by_self.
+    repeats: list[Repeat] = field(default_factory=list)
+    # Within the window: calls_completed, calls_failed, input_tokens, output_tokens, requests_served,
+    # and turns_by_request, turns_by_peer and turns_by_self.
     counts: Counter[str] = field(default_factory=Counter)
     cost_usd: float | None = None
+
+    @property
+    def calls(self) -> int:
+        return self.counts["calls_completed"] + self.counts["calls_failed"]
+
+    @property
+    def failure_rate(self) -> float | None:
+        return self.counts["calls_failed"] / self.calls if self.calls else None
 
     def note_failure(self, failure: Failure) -> None:
         """In any order. Only for an error of its own, not a delegate's."""
@@ -79,10 +103,19 @@ def judge(seen: Activity, question: Question) -> tuple[State, str]:
     ):
         if failure and question.in_window(failure.at) and failure.at >= recovered:
             return "failing", f"its latest {failure.what} ended in an error: {failure.error}"
+    if (failed := seen.counts["calls_failed"]) >= FAILING_COUNT and failed > FAILING_RATE * seen.calls:
+        latest = f": {seen.last_failed_call.error}" if seen.last_failed_call else ""
+        return "failing", f"{failed} of its {seen.calls} calls in the last {span(question.window_s)} failed{latest}"
     owed = {"a turn": seen.oldest_open_turn, "a message to it": seen.oldest_unanswered_message}
     for what, since in owed.items():
         if since is not None and question.at - since > question.stall_after_s:
             return "stalled", f"{what} has been open for {span(question.at - since)}"
+    loops = [each for each in seen.repeats if each.times >= question.loop_after and question.in_window(each.at)]
+    if loop := max(loops, key=lambda each: (each.is_exact, each.times), default=None):
+        if loop.is_exact:
+            return "looping", f"it called {loop.tool} with the same arguments {loop.times} times in one turn"
+        called = f"it called {loop.tool or 'tools'} {loop.times} times without finishing"
+        return "unknown", f"possibly looping: {called}, and the arguments are not recorded"
     if seen.doubt:
         return "unknown", seen.doubt
     if question.in_window(seen.last_completed_call):
