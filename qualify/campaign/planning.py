@@ -51,9 +51,10 @@ async def run_planned(
     """A user's own command: once, unless a campaign is wanted."""
     if campaign.is_wanted and taping.record:
         raise UsageError("--record goes with one run; each trial's directory serves as a tape")
-    plan = partial(with_tape, plan, taping, parse_faults(breaking.inject), RUBRICS)
+    plan = partial(with_tape, plan, taping, faults := parse_faults(breaking.inject), RUBRICS)
     if campaign.is_wanted:
-        return await run_trials(options, plan, campaign, supervisor)
+        given = {"--inject": sorted(faults.items()), "--ignore": list(taping.ignore)}
+        return await run_trials(options, plan, campaign, supervisor, {flag: v for flag, v in given.items() if v})
     return await conduct(*plan(options), supervisor)
 
 
@@ -62,8 +63,10 @@ async def run_trials(
     plan: Plan,
     campaign: Campaign,
     supervisor: Supervisor | None = None,
+    more_settings: Json | None = None,
 ) -> Report:
-    supervisor, (setup, trial, planned, earlier) = supervisor or Supervisor(), plan_campaign(options, plan, campaign)
+    supervisor = supervisor or Supervisor()
+    setup, trial, planned, earlier = plan_campaign(options, plan, campaign, more_settings)
     warn_of_a_small_budget(setup, planned.trials, supervisor)
     job = campaign_job(setup, trial, planned, campaign.concurrency or (1 if trial.one_at_a_time else 10), earlier)
     return await conduct_campaign(setup, job, earlier, supervisor)

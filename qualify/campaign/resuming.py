@@ -24,6 +24,7 @@ class Earlier:
     start: ev.RunStarted
     trials: list[ev.TrialEnded]
     contaminated: list[str]
+    sweep: ev.SweepPlanned | None
 
     @property
     def spent_nanousd(self) -> int:
@@ -54,7 +55,9 @@ def read_earlier(directory: Path | str | None) -> Earlier:
     run = _open_campaign(path)
     if run.damage:
         raise UsageError(f"the campaign in {path} can't be resumed, since its evidence is damaged: {run.damage}")
-    return Earlier(run.all(ev.CampaignPlanned)[0], run.start, run.all(ev.TrialEnded), run.moved)
+    return Earlier(
+        run.all(ev.CampaignPlanned)[0], run.start, run.all(ev.TrialEnded), run.moved, run.last(ev.SweepPlanned)
+    )
 
 
 def _open_campaign(path: Path) -> Record:

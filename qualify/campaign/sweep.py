@@ -87,7 +87,15 @@ class Sweep:
 
     def job(self, planned: ev.CampaignPlanned) -> Job:
         job = campaign_job(self.setup, self.clean, planned, self.concurrency, self.earlier)
-        return replace(job, rubric=SweepRubric(), plan=plan_of(*SweepRubric.checks), work=self._work)
+        # Without its cases, a sitting that ends at once would report none of the earlier failures.
+        cases = [replace(self.earlier.sweep)] if self.earlier and self.earlier.sweep else []
+        return replace(
+            job,
+            rubric=SweepRubric(),
+            plan=plan_of(*SweepRubric.checks),
+            opening=lambda run: [*job.opening(run), *cases],
+            work=self._work,
+        )
 
     async def _work(self, run: Run) -> None:
         runner, trials = Runner(run, self.concurrency, self.earlier), list(self.earlier.trials if self.earlier else [])

@@ -42,6 +42,9 @@ def injecting(
 
     async def work(run: Run) -> None:
         deck = Deck(tape, run.setup.route.extra_body, goes_live=goes_live, repeats=True) if tape else None
+        if deck:  # The recorded run's own bad luck would be a second fault.
+            for index in deck.indexed.made_good - {call - 1 for call in faults}:
+                del deck.unplayed[index]
         run.gateway.interceptors.append(_Injector(run, faults, mask, deck))
         await job.work(run)
 

@@ -1,7 +1,7 @@
 """Making a tape from a run's evidence, and keeping it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,15 +10,17 @@ from qualify.base.files import write_private
 from qualify.base.jsonio import dumps
 from qualify.checks import Record
 from qualify.checks.blame import cut_short
+from qualify.evidence import Attempt
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.transcript import ModelCall
 from qualify.upstreams.protocol import CONNECTION_LOST, DISCONNECT, UNREACHABLE
 from qualify.upstreams.recorded.bodies import to_parts
-from qualify.upstreams.recorded.tape import Tape, TapedCall, TapeTerms, tape_text
+from qualify.upstreams.recorded.tape import VERSION_KEY, Tape, TapedCall, TapeTerms, tape_text
 from qualify.wire import MOCKS
 
 _BROKEN = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, "reply_too_large")
+_ITS_OWN = (400, 404, 413, 422)  # The same request would get these again.
 
 
 def tape_of(run: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
@@ -77,11 +79,29 @@ def why_cut_short(run: Record) -> str:
     return f"a call was refused ({run.scrub(refused.error)})" if refused else ""
 
 
+def lost_to_an_outage(attempts: Collection[Attempt]) -> Attempt | None:
+    """A call that failed through no fault of its request, and that no retry made good. A crew may swallow that."""
+    served = {each.admitted.request_digest for each in attempts if each.completed}
+    live = (each for each in attempts if not (each.fault or each.admitted.taped))
+    failed = (each for each in live if (end := each.ended) and end.outcome == "failed" and end.status not in _ITS_OWN)
+    return next((each for each in failed if each.admitted.request_digest not in served), None)
+
+
 def check_writable(path: Path) -> None:
     """Before anything is spent."""
     folder = next(each for each in path.absolute().parents if os.path.lexists(each))
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UsageError(f"can't write a tape at {path}: it is a folder, or its folder is read-only")
+    if path.exists() and not _may_be_replaced(path):
+        raise UsageError(f"--record would overwrite {path}, which is not a tape: name another file, or remove it")
+
+
+def _may_be_replaced(path: Path) -> bool:
+    """Also a tape that is damaged, or empty."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return not (held := file.read(2**24)) or f'"{VERSION_KEY}":'.encode() in held
 
 
 def write_tape(path: Path, tape: Tape) -> None:

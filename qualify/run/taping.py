@@ -18,7 +18,7 @@ from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.opening import open_run
 from qualify.run.options import Options, Taping
-from qualify.run.recording import check_writable, tape_of, why_cut_short, write_tape
+from qualify.run.recording import check_writable, lost_to_an_outage, tape_of, why_cut_short, write_tape
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.transcript.roles import role_of
@@ -81,7 +81,7 @@ def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Op
         named,
         rehearse=True,  # So that no key is needed, and what is free, such as a count of tokens, is still answered.
         price=options.price or terms.price,
-        max_attempts=terms.max_attempts if is_default and terms.max_attempts else options.max_attempts,
+        max_attempts=terms.max_attempts if is_default else options.max_attempts,
         max_output_tokens=options.max_output_tokens or terms.max_output_tokens,
         extra_body=terms.extra_body if options.extra_body is None else options.extra_body,
         allow_field=[*options.allow_field, *terms.allow_field],
@@ -156,10 +156,10 @@ def _keep(path: Path, report: Report, run: Record, supervisor: Supervisor) -> No
         if check.id in ("command.succeeded", "calls.completed", "replay.matched")
     )
     why_not = why_cut_short(run) or "the run made no call" * (not run.attempts)
-    if not why_not and not is_sound and path.exists() and path.stat().st_size:
-        why_not = (
-            f"the run did not play out, and a tape is there already (--replay {report.directory} replays this run)"
-        )
+    lost = lost_to_an_outage(run.attempts)
+    if not why_not and (lost or not is_sound) and path.exists() and path.stat().st_size:
+        flaw = f"the upstream failed call {lost.admitted.call}" if lost else "the run did not play out"
+        why_not = f"{flaw}, and a tape is there already (--replay {report.directory} replays this run)"
     if why_not:
         supervisor.warn(f"{path} was not written: {why_not}")
         return

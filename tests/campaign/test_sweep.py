@@ -1,5 +1,6 @@
 """Sweeps of four small crews, held against what their tools really did."""
 
+import asyncio
 import json
 import re
 import shlex
@@ -10,6 +11,7 @@ import pytest
 from junitparser import JUnitXml
 
 import qualify as api
+from qualify.campaign.sweep import Sweep
 from qualify.upstreams.scripted.player import call
 from qualify.wire import Reply
 from tests.support.browser import in_a_browser, look
@@ -167,6 +169,38 @@ def test_a_real_outage_spoils_its_cell_and_a_clean_run_that_fails_stops_the_swee
     )
     report = api.scenario(write("crashing"), sweep=True, rehearse=True)
     assert (report.verdict, report.faults, "with no fault, refund never ran" in report.cause) == ("fail", [], True)
+
+
+def test_a_failure_that_the_clean_run_got_over_is_no_second_fault_in_each_case(upstream):
+    server = upstream(lambda seen: error(429) if seen.number == 1 else model(seen))
+    report = api.scenario(write("sound"), sweep=True, kinds=["rate_limit"], base_url=server.url, price="1,1")
+    assert [(fault.call, fault.outcome) for fault in report.faults] == [(2, "recovered"), (3, "recovered")]
+
+
+def test_a_sweep_keeps_to_its_one_budget_and_no_sitting_loses_a_failure(upstream, monkeypatch):
+    server = upstream(model)
+    given = {"sweep": True, "kinds": ["empty", "repeated_call"], "base_url": server.url, "price": "1,1"}
+    given |= {"file": write("swallowing"), "directory": "run"}
+    needed = api.scenario(given["file"], base_url=server.url, price="1,1").calls
+    budget = needed[0].committed_usd + needed[1].reserved_usd + 1e-6
+    first = api.scenario(**given, budget_usd=budget)
+    assert ([fault.outcome for fault in first.faults], len(server.requests)) == (
+        ["silently_wrong", "unknown", "recovered"],
+        4,
+    )
+    with monkeypatch.context() as patched:
+        patched.setattr(Sweep, "_work", lambda self, run: asyncio.sleep(0))  # As if a signal came first.
+        assert api.scenario(**given, resume=True).faults == first.faults
+    last = api.scenario(**given, resume=True, budget_usd=1)
+    assert [fault.outcome for fault in last.faults] == ["silently_wrong", "harmful", "recovered"]
+    assert last.budget.committed_usd > first.budget.committed_usd > 0
+
+
+def test_a_campaign_resumes_only_with_the_faults_that_it_had():
+    given = {"file": write("sound"), "rehearse": True, "trials": 1, "directory": "run"}
+    api.scenario(**given, inject=["empty@1"])
+    with pytest.raises(api.UsageError, match="differs in: --inject"):
+        api.scenario(**given, inject=["outage@1"], resume=True)
 
 
 AT_ONCE = """

@@ -164,6 +164,31 @@ def test_a_run_that_is_cut_short_never_replaces_a_tape(upstream, source, options
     assert Path("t.tape").read_text() == before
 
 
+@pytest.mark.parametrize(("statuses", "is_replaced"), [((200, 503), False), ((429, 200), True), ((200, 400), True)])
+def test_a_run_that_lost_a_call_to_an_outage_never_replaces_a_tape(upstream, statuses, is_replaced):
+    meter("ask('a')", upstream(), record="t.tape")
+    server = upstream(
+        lambda seen: error(status) if (status := (*statuses, 200)[seen.number - 1]) > 200 else seen.play()
+    )
+    source = f"for text in '{'bbc' if statuses[0] > 200 else 'bcd'}':\n try: ask(text)\n except OSError: pass"
+    assert meter(source, server, record="t.tape").ok
+    assert ('"b"' in Path("t.tape").read_text()) == is_replaced
+
+
+@pytest.mark.parametrize("make", [lambda path: path.write_text("print('my crew')"), os.mkfifo])
+def test_only_a_tape_is_ever_recorded_over(make):
+    make(Path("crew.py"))
+    with pytest.raises(api.UsageError, match="is not a tape"):
+        meter("ask()", record="crew.py", options={"rehearse": True})
+
+
+@pytest.mark.parametrize("cap", [None, 30])
+def test_a_replay_has_the_attempt_cap_of_its_tape(cap):
+    source = "for _ in range(25): ask()"
+    meter(source, record="t.tape", options={"rehearse": True, "max_attempts": cap})
+    assert meter(source, replay="t.tape").ok
+
+
 def test_a_tape_that_cannot_be_written_or_read_is_never_a_pass(upstream):
     report = meter("ask(); os.mkdir('t.tape')", upstream(), record="t.tape")
     assert (report.verdict, "can't write t.tape" in report.cause) == ("unknown", True)
@@ -199,21 +224,22 @@ def test_nothing():
 """
 
 
-def test_the_pytest_plugin_keeps_a_tape_for_each_test():
-    def session(*arguments, **variables):
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "--disable-plugin-autoload",
-            "-p",
-            "qualify",
-            "-p",
-            "xdist",
-            *arguments,
-        ]
-        return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+def session(*arguments, **variables):
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--disable-plugin-autoload",
+        "-p",
+        "qualify",
+        "-p",
+        "xdist",
+        *arguments,
+    ]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
 
+
+def test_the_pytest_plugin_keeps_a_tape_for_each_test():
     Path("test_it.py").write_text(SUITE)
     script = write(rules='[[rule]]\nfact = "order"\nreaches = "triage"')["script"]
     recorded = session(
@@ -232,3 +258,45 @@ def test_the_pytest_plugin_keeps_a_tape_for_each_test():
         True,
         True,
     ), drifted.stdout
+
+
+ENDINGS = (
+    SUITE.partition("@pytest")[0]
+    + """
+AGAIN = os.environ.get("AGAIN", "")
+
+def ask(text):
+    CLIENT.post("/chat/completions", json={"model": "gpt-6-luna", "messages": [{"role": "user", "content": text + AGAIN}]})
+
+@pytest.fixture
+def greeted():
+    ask("hello")
+
+def test_calls_no_more():
+    AGAIN or ask("once")
+
+def test_fails():
+    ask("fail")
+    assert not AGAIN
+
+def test_swallows_an_outage():
+    ask("outage")
+
+def test_is_interrupted(greeted):
+    if AGAIN:
+        pytest.exit("enough", returncode=1)
+    ask("more")
+"""
+)
+
+
+def test_only_a_test_that_played_out_replaces_its_tape(upstream):
+    server = upstream(lambda seen: error(503) if "outage!" in str(seen.body) else seen.play())
+    arguments = [f"--qualify-base-url={server.url}", "--qualify-record=tapes"]
+    Path("test_it.py").write_text(ENDINGS)
+    assert session(*arguments).returncode == 0
+    before = {path.name: path.read_text() for path in Path("tapes").iterdir()}
+    session(*arguments, AGAIN="!")
+    changed = [name.split("-")[1] for name, text in before.items() if Path("tapes", name).read_text() != text]
+    assert (len(before), changed) == (4, ["test_calls_no_more"])
+    assert " 1 passed" in session("--qualify-replay=tapes", "-k", "no_more", AGAIN="!").stdout

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qualify import UsageError
@@ -94,22 +94,61 @@ FORMS = [
     "%H:%M:%S",
     "%s",
     "%B %-d, %Y (%A)",
+    "%x %X",
+    "%Y%m%d",
+    "%Y%m%d%H%M%S",
+    "%Y%m%d-%H%M",
+    "%Y-%m-%d_%H-%M-%S",
+    "%B %Y",
+    "%A, %B %e",
+    "%A %-d %B",
+    "%b %e %H:%M:%S",
+    "%d/%b/%Y:%H:%M:%S +0000",
+    "%Y\u5e74%-m\u6708%-d\u65e5 %-H:%M:%S",
+    "%-m/%-d/%Y, %-I:%M:%S\u202f%p",
+    "%Y-%m-%d %-H:%M",
+    "%-I:%M p.m.",
+    "logged:\\n%Y-%m-%d",
+    "datetime.datetime(%Y, %-m, %-d, %-H, %-M, %-S)",
 ]
 MOMENTS = st.datetimes(datetime(2021, 1, 1), datetime(2033, 1, 1))
 
 
+@pytest.mark.parametrize("form", FORMS)
+@settings(max_examples=10)
 @given(
     st.sampled_from(list(CLIENTS)),
-    st.sampled_from(FORMS),
     st.tuples(MOMENTS, MOMENTS),
     st.tuples(st.uuids(version=4), st.uuids(version=4)),
 )
-def test_other_dates_and_ids_are_never_drift(api, form, moments, ids):
+def test_other_dates_and_ids_are_never_drift(form, api, moments, ids):
     then, now = (
         conversation(api, f"It is {at.strftime(form)}.\nRun {id}, trace_{id.hex}")
         for at, id in zip(moments, ids, strict=True)
     )
     assert played(tape(api, then), now) == ([1, 2], [])
+
+
+@pytest.mark.parametrize(
+    "around", ["in {}/a", "`{}`", "file://{}", "dir:{}", "/Users/J Doe{}", "f(/a/)" * 10**5 + " {}"], ids=len
+)
+def test_the_scratch_folder_may_differ_however_it_is_set_off(around):
+    then, now = (conversation("chat", around.format(f"/reports/{run}/private/scratch")) for run in "12")
+    assert played(tape("chat", then), now) == ([1, 2], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["A-171234567{}", "171234567{}0", "v1.2.2{}", "3:1{}", "Take {} May", "{}/4/10", "$202{}.10", "12345{}78", "202{}"],
+)
+def test_what_only_looks_like_a_date_is_drift(text):
+    then, now = (conversation("chat", text.format(digit)) for digit in "12")
+    assert played(tape("chat", then), now)[0] == [None, None]
+
+
+def test_a_value_is_not_carried_into_a_longer_number():
+    reply = [{"data": {"text": "1/5/2026, not 11/5/2026"}}]
+    assert carried(reply, {"1/5/2026": "2/6/2026"}) == [{"data": {"text": "2/6/2026, not 11/5/2026"}}]
 
 
 @pytest.mark.parametrize(
@@ -208,10 +247,11 @@ def test_a_tape_grows_with_what_is_new_in_each_call(grows):
     assert size(200) < 2.1 * size(100)
 
 
-BOMB = [
-    {"agent": "a", "api": "chat", "path": "/", "request": {"a": [{"@same": f"{n}/request"}] * 99 if n else "x"}}
-    for n in range(9)
-]
+def referring(*calls):
+    """Each call holds an earlier one's request, so many times."""
+    requests = [{"a": "x"}, *({"a": [{"@same": f"{earlier}/request"}] * times} for earlier, times in calls)]
+    made = [{"agent": "a", "api": "chat", "path": "/", "request": request} for request in requests]
+    return json.dumps({"qualify_tape": 1, "calls": made})
 
 
 @pytest.mark.parametrize(
@@ -223,7 +263,9 @@ BOMB = [
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace("Refund", "Refunt"), "digest"),
         (lambda text: text.replace('"qualify_tape": 1', '"qualify_tape": 2'), "upgrade qualify"),
-        (lambda text: json.dumps({"qualify_tape": 1, "calls": BOMB}), "more than 256 MiB"),
+        (lambda text: referring(*((n, 99) for n in range(1, 9))), "more than 256 MiB"),
+        (lambda text: referring((1, 99), (2, 99), (3, 99), *[(4, 9)] * 999), "more than 4 GiB"),
+        (lambda text: referring(*((n, 1) for n in range(1, 999))), "nested too deeply"),
         (lambda text: json.dumps({"qualify_tape": 1, "calls": [{"request": {"@same": "9"}}]}), "damaged"),
     ],
 )

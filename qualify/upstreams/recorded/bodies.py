@@ -59,11 +59,16 @@ def carried(parts: list[Any], renamed: Mapping[str, str]) -> list[Any]:
         texts = [str(holder[key]) for holder, key in leaves]
         joined = "".join(texts)
         if (olds := [old for old in renamed if old in joined]) and not re.match("model|create", path[-1]):
-            pattern = re.compile("|".join(map(re.escape, sorted(olds, key=len, reverse=True))))
+            pattern = re.compile("|".join(map(_whole, sorted(olds, key=len, reverse=True))))
             for (holder, key), text in zip(leaves, _replaced(texts, pattern, renamed), strict=True):
                 with suppress(ValueError):
                     holder[key] = text if isinstance(holder[key], str) else json.loads(text)
     return parts
+
+
+def _whole(value: str) -> str:
+    """A pattern for it, but not as part of a longer number."""
+    return r"(?<!\d)" * value[0].isdigit() + re.escape(value) + r"(?!\d)" * value[-1].isdigit()
 
 
 def _loosely(part: Any) -> Any:

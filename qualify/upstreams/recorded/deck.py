@@ -58,6 +58,13 @@ class Indexed:
             alike[jsonio.digest(masked.value)].append((index, masked.found))
         return alike
 
+    @cached_property
+    def made_good(self) -> set[int]:
+        """Calls that failed, and that a retry then completed."""
+        failed = {index for index, call in enumerate(self.tape.calls) if call.failed}
+        groups = self.by_likeness.values() if failed else ()
+        return {index for alike in groups if alike[-1][0] not in failed for index, _ in alike if index in failed}
+
 
 class Deck:
     """One playing of a tape. Each recorded call answers once, and equal requests get theirs in the recorded order."""

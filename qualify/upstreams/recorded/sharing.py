@@ -10,6 +10,7 @@
 
 import marshal
 import re
+from collections.abc import Collection
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from qualify.base.jsonio import MAX_DEPTH
 
 SHORTEST_SHARED, LONGEST_WHOLE_TEXT = 100, 400
 MOST_EXPANDED_BYTES = 256 * 2**20  # Of one value. A few references to references can stand for any amount.
+MOST_IN_ALL_BYTES = 4 * 2**30
 
 _PIECE = re.compile(r"(?s).{40,300}?(?:\n+|[.!?] )|.{1,300}")
 
@@ -80,54 +82,70 @@ class Sharer:
         return written
 
 
+class _Read(NamedTuple):
+    value: Any
+    size: int
+    depth: int = 0
+
+
+def _holding(value: Any, parts: Collection[_Read], more: int = 0) -> _Read:
+    return _Read(value, 2 + more + sum(part.size for part in parts), 1 + max((part.depth for part in parts), default=0))
+
+
+def _check_size(size: int, place: str) -> None:
+    if size > MOST_EXPANDED_BYTES:
+        raise ValueError(f"{place} stands for more than {MOST_EXPANDED_BYTES // 2**20} MiB")
+
+
 class Expander:
     """Raises ValueError, LookupError or TypeError for what no Sharer writes."""
 
     def __init__(self) -> None:
-        self._values: dict[str, tuple[Any, int]] = {}  # Each with its size.
-        self._lists: dict[str, list[tuple[Any, int]]] = {}
+        self._values: dict[str, _Read] = {}
+        self._lists: dict[str, list[_Read]] = {}
+        self._total = 0
 
     def read(self, written: Any, place: str) -> Any:
-        return self._read(written, place)[0]
+        read = self._read(written, place)
+        self._total += read.size
+        if self._total > MOST_IN_ALL_BYTES:
+            raise ValueError(f"its calls stand for more than {MOST_IN_ALL_BYTES // 2**30} GiB")
+        return read.value
 
-    def _read(self, written: Any, place: str) -> tuple[Any, int]:
-        if place.count("/") > 2 * MAX_DEPTH:
+    def _read(self, written: Any, place: str) -> _Read:
+        read = self._expanded(written, place)
+        if read.depth > 2 * MAX_DEPTH:
             raise ValueError("it is nested too deeply")
-        value, size = self._expanded(written, place)
-        if size > MOST_EXPANDED_BYTES:
-            raise ValueError(f"{place} stands for more than {MOST_EXPANDED_BYTES // 2**20} MiB")
-        if isinstance(value, str | dict | list):
-            self._values[place] = value, size
-        return value, size
+        _check_size(read.size, place)
+        if isinstance(read.value, str | dict | list):
+            self._values[place] = read
+        return read
 
-    def _expanded(self, written: Any, place: str) -> tuple[Any, int]:
+    def _expanded(self, written: Any, place: str) -> _Read:
         if isinstance(written, list):
             items = self._list(written, place)
-            return [item for item, _ in items], 2 + sum(size for _, size in items)
+            return _holding([item.value for item in items], items)
         if not isinstance(written, dict):
-            return written, 8 + (len(written) if isinstance(written, str) else 0)
+            return _Read(written, 8 + (len(written) if isinstance(written, str) else 0))
         if "@same" in written:
             return self._values[written["@same"]]
         if "@text" in written:
             pieces = self._list(written["@text"], place)
-            return "".join(piece for piece, _ in pieces), sum(size for _, size in pieces)
+            return _Read("".join(piece.value for piece in pieces), sum(piece.size for piece in pieces))
         parts = {
             key: self._read(part, _below(place, key)) for key, part in dict(written.get("@plain", written)).items()
         }
-        return {key: part for key, (part, _) in parts.items()}, 2 + sum(
-            len(key) + size for key, (_, size) in parts.items()
-        )
+        return _holding({key: part.value for key, part in parts.items()}, parts.values(), sum(map(len, parts)))
 
-    def _list(self, written: list[Any], place: str) -> list[tuple[Any, int]]:
-        items: list[tuple[Any, int]] = []
+    def _list(self, written: list[Any], place: str) -> list[_Read]:
+        items: list[_Read] = []
         total = 0
         for each in written:
             if isinstance(each, dict) and "@items" in each:
                 more = self._lists[each["@items"]][slice(*each["@range"])]
             else:
                 more = [self._read(each, _below(place, len(items)))]
-            if (total := total + sum(size for _, size in more)) > MOST_EXPANDED_BYTES:
-                raise ValueError(f"{place} stands for more than {MOST_EXPANDED_BYTES // 2**20} MiB")
+            _check_size(total := total + sum(item.size for item in more), place)
             items += more
         self._lists[place] = items
         return items

@@ -36,6 +36,10 @@ class TapedCall(Table):
     nanousd: int = Field(0, ge=0)
     fault: str | None = Field(None, pattern="^[a-z_]{1,40}$")  # The injected one that this reply is.
 
+    @property
+    def failed(self) -> bool:
+        return self.ending != "whole" or (self.status or 500) >= 300 or self.read_reply().error is not None
+
     def read_reply(self) -> Reply:
         dialect = DIALECTS[self.api]
         return dialect.read(to_bytes(self.reply), streamed=dialect.is_streamed(ApiRequest(self.path, self.request)))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from qualify.base.errors import UsageError
@@ -15,27 +15,42 @@ _MONTH = (
 )
 _WEEKDAY = r"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
 _ZONE = r"(?:Z| ?(?:UTC|GMT|[ECMP][SD]T|CES?T|[BIJ]ST)(?:[+-]\d\d:?\d\d)?| ?[+-]\d\d:?\d\d)?"
-_TIME = rf"(?:[01]?\d:[0-5]\d(?::[0-6]\d)? ?[AaPp][Mm]\b|(?:[01]\d|2[0-3]):[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?){_ZONE}"
+_CLOCKS = (
+    r"[01]?\d:[0-5]\d(?::[0-6]\d)?[ \u00a0\u202f]?[AaPp](?:[Mm]\b|\.[Mm]\.)",
+    r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-6]\d(?:[.,]\d+)?",
+    r"(?:[01]\d|2[0-3]):[0-5]\d",
+)
+_TIME = rf"(?:{'|'.join(_CLOCKS)}){_ZONE}"
+_TIME_OF_A_DATE = rf"(?:T|_|:|,? |,? at )(?:{_TIME}|\d:[0-5]\d|[0-2]\d-[0-5]\d-[0-6]\d)"
 _ORDINAL = rf"{_DAY}(?:st|nd|rd|th)?"
 _DATE = "|".join(
     [
         rf"{_YEAR}[-/.](?:0?[1-9]|1[0-2])[-/.]{_DAY}(?!\d)",
+        rf"{_YEAR}\u5e74\d\d?\u6708{_DAY}\u65e5",
         rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
+        r"[0-3]\d/[0-3]\d/\d\d(?!\d)",
         rf"{_MONTH} +{_DAY} {_TIME} {_YEAR}",
-        rf"{_MONTH} {_ORDINAL},? {_YEAR}",
-        rf"{_ORDINAL}(?: of)?[ -]{_MONTH},?[ -]{_YEAR}",
+        rf"{_MONTH} (?:{_YEAR}| ?{_ORDINAL}(?:,? {_YEAR})?)(?!\d)",
+        rf"{_ORDINAL}(?: of|\.)?[ /-]{_MONTH},?[ /-]{_YEAR}",
     ]
 )
 _MOMENT = "|".join(
     [
-        rf"(?:{_WEEKDAY},? )?(?:{_DATE})(?:(?:T|,? |,? at ){_TIME})?(?:,? \(?{_WEEKDAY}\b\)?)?",
-        rf"{_YEAR}[01]\d[0-3]\d[T_-][0-2]\d[0-5]\d[0-6]\dZ?",
+        rf"(?:{_WEEKDAY},? )?(?:{_DATE})(?:{_TIME_OF_A_DATE})?(?:,? \(?{_WEEKDAY}\b\)?)?",
+        rf"{_WEEKDAY},? {_ORDINAL}(?: of)? {_MONTH}(?![a-z])",
+        r"20[23]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[T_-]?[0-2]\d[0-5]\d(?:[0-6]\d)?Z?)?",
+        rf"date(?:time)?\({_YEAR}(?:, \d+){{2,6}}",  # As Python prints one inside a dict.
         _TIME,
         r"(?<![\w-])1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?(?![\w-])",  # Unix time, from 2020 to 2033.
     ]
 )
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12}[47][0-9a-f]{3}[89ab][0-9a-f]{15}"
-_SCRATCH = r"(?<![^\s\"'=(])/[^\s\"']*?/private/scratch\b"  # QUALIFY_SCRATCH is in each run's own directory.
+# A word also starts after an escaped line break, as in a tool's JSON. Most are passed over at their first letter.
+_START = r"(?=[0-9A-FJMNOSTWa-f])(?:(?<![0-9A-Za-z])|(?<=\\[nt]))"
+_VOLATILE = rf"{_START}(?:(?P<uuid>(?i:{_UUID}))(?![0-9A-Za-z])|(?P<time>{_MOMENT})(?!\d))"
+# QUALIFY_SCRATCH is in each run's own directory. A word is tried only from its start, so a long one is read once.
+_IN_A_PATH = r"""[^\s"'`=(\[<,:\\]"""
+_SCRATCH = rf"(?<!{_IN_A_PATH}){_IN_A_PATH}*?/private/scratch\b"
 _SHORTEST_CARRIED = 5  # A shorter value would be found in a reply by chance.
 
 
@@ -50,9 +65,7 @@ class Mask:
             self._ignored = [re.compile(pattern) for pattern in ignore]
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(f"--ignore takes a regular expression: {error}") from None
-        self._built_in = re.compile(
-            rf"(?P<folder>{_SCRATCH})|(?<![0-9A-Za-z])(?:(?P<uuid>(?i:{_UUID}))(?![0-9A-Za-z])|(?P<time>{_MOMENT})(?!\d))"
-        )
+        self._scratch, self._volatile = re.compile(_SCRATCH), re.compile(_VOLATILE)
         self._text = lru_cache(4096)(self._mask_text)
 
     def request(self, fields: Json) -> Masked:
@@ -74,12 +87,15 @@ class Mask:
     def _mask_text(self, text: str) -> Masked:
         found: list[str] = []
 
-        def take(match: re.Match[str]) -> str:
+        def take(kind: str | None, match: re.Match[str]) -> str:
             found.extend(filter(None, [match[0]]))
-            return match[0] and f"\u2039{match.lastgroup if match.re is self._built_in else 'ignored'}\u203a"
+            return match[0] and f"\u2039{kind or match.lastgroup}\u203a"
 
-        for pattern in (*self._ignored, self._built_in):
-            text = pattern.sub(take, text)
+        for pattern in self._ignored:
+            text = pattern.sub(partial(take, "ignored"), text)
+        if "/private/scratch" in text:
+            text = self._scratch.sub(partial(take, "folder"), text)
+        text = self._volatile.sub(partial(take, None), text)
         return Masked(text, tuple(found))
 
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +32,8 @@ from qualify.wire import WIRES
 from qualify.workloads.meter.rubric import SessionRubric
 from qualify.workloads.meter.session_tapes import Changer, read_tapes, write_tapes
 
+_PHASES = 3  # Setup, call and teardown. A test that is interrupted reports fewer.
+
 
 class Session:
     def __init__(self, options: Options, taping: Taping) -> None:
@@ -47,7 +49,7 @@ class Session:
         if taping.record:
             check_writable(Path(taping.record, "a.tape"))
         self.news: list[str] = []  # For the user, at the end.
-        self._unsound: set[str] = set()
+        self._passes: Counter[str] = Counter()  # Of each test's phases, in a row.
         self._started: Future[dict[str, str]] = Future()
         self._finished: Future[int] = Future()
         self._control = Supervisor(warn=self.news.append)
@@ -61,7 +63,7 @@ class Session:
 
     def note_test(self, worker: str, test: str, start_unix: float, end_unix: float, *, passed: bool) -> None:
         """Each phase of a test widens its span."""
-        self._unsound |= set() if passed else {test}
+        self._passes[test] = (self._passes[test] + 1) * passed
         self._spans[worker][test] = (self._spans[worker].get(test, (start_unix,))[0], end_unix)
 
     def finish(self, exit_code: int | None = None) -> Report:
@@ -89,7 +91,8 @@ class Session:
 
     def _keep_tapes(self, report: Report, run: Record, supervisor: Supervisor) -> None:
         if folder := self._taping.record:
-            written = count(write_tapes(Path(folder), run, self._unsound), "tape")
+            passed = {test for test, phases in self._passes.items() if phases >= _PHASES}
+            written = count(write_tapes(Path(folder), run, passed), "tape")
             supervisor.warn(f"{written} written in {folder}. They hold prompts and replies in full, and no key.")
 
     async def _work(self, run: Run) -> None:

@@ -11,16 +11,17 @@ from starlette.types import Receive, Scope, Send
 from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.checks import Record
+from qualify.checks.blame import cut_short
 from qualify.checks.tapes import describe_drift
 from qualify.evidence import events as ev
 from qualify.run.lifecycle import Run
-from qualify.run.recording import tape_of, write_tape
+from qualify.run.recording import lost_to_an_outage, tape_of, write_tape
 from qualify.run.taping import drift_events, eject, load
 from qualify.upstreams.protocol import Answerer, Asked
 from qualify.upstreams.recorded.deck import Deck, Indexed
 from qualify.upstreams.recorded.tape import Tape, read_tape
 from qualify.upstreams.recorded.volatile import Mask
-from qualify.workloads.meter.by_test import OUTSIDE, attempts_by_test
+from qualify.workloads.meter.by_test import attempts_by_test
 
 
 def tape_name(test: str) -> str:
@@ -35,17 +36,15 @@ def read_tapes(folder: Path) -> dict[str, Tape]:
     return tapes
 
 
-def write_tapes(folder: Path, run: Record, unsound: Collection[str]) -> int:
-    """A test that did not pass, or that met a refusal, never replaces its tape. Returns how many were written."""
+def write_tapes(folder: Path, run: Record, passed: Collection[str]) -> int:
+    """Only a test that passed, and met no refusal or outage, replaces its tape. Returns how many were written."""
     spans = {test: (start, end) for ran in run.all(ev.TestsRan) for start, end, test in ran.spans}
-    written = 0
-    for test, attempts in attempts_by_test(run).items() if not run.first(ev.WriteFailed) else []:
-        if test == OUTSIDE or any(spans[test][0] <= each.t <= spans[test][1] for each in run.all(ev.CallRefused)):
-            continue
-        if test not in unsound or not (folder / tape_name(test)).exists():
-            write_tape(
-                folder / tape_name(test), tape_of(run, (run.transcript.call(each.admitted) for each in attempts))
-            )
+    made, written = attempts_by_test(run), 0
+    for test, (start, end) in spans.items() if not cut_short(run) else []:
+        path, attempts = folder / tape_name(test), made.get(test, [])
+        is_due = test in passed and not lost_to_an_outage(attempts) if path.exists() else bool(attempts)
+        if is_due and not any(start <= each.t <= end for each in run.all(ev.CallRefused)):
+            write_tape(path, tape_of(run, (run.transcript.call(each.admitted) for each in attempts)))
             written += 1
     return written
 
