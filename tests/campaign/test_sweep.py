@@ -193,7 +193,24 @@ def test_a_sweep_keeps_to_its_one_budget_and_no_sitting_loses_a_failure(upstream
         assert api.scenario(**given, resume=True).faults == first.faults
     last = api.scenario(**given, resume=True, budget_usd=1)
     assert [fault.outcome for fault in last.faults] == ["silently_wrong", "harmful", "recovered"]
+    assert [fault.directory for fault in last.faults[::2]] == [fault.directory for fault in first.faults[::2]]
     assert last.budget.committed_usd > first.budget.committed_usd > 0
+
+
+def test_a_sweep_of_a_tape_makes_up_no_reply_and_a_rule_in_doubt_is_no_recovery(upstream):
+    Path(write("swallowing")).write_text(Path("s.toml").read_text().replace("times", "min_times"))
+    api.scenario("s.toml", record="t.tape", base_url=upstream(model).url, price="1,1")
+    [fault] = api.scenario("s.toml", sweep=True, kinds=["repeated_call"], replay="t.tape").faults
+    assert (fault.outcome, "not on the tape" in fault.why) == ("unknown", True)
+    with Path("s.toml").open("a") as file:
+        file.write('[[rule]]\nfact = "order"\nnever_reaches = "tool:absent"')
+    assert api.scenario("s.toml", inject=["empty@2"], replay="t.tape").faults[0].outcome == "unknown"
+
+
+def test_a_crew_that_waits_for_a_real_upstream_has_not_hung(upstream):
+    server = upstream(lambda seen: seen.trickle())
+    report = api.scenario(write("sound"), inject=["rate_limit@1"], base_url=server.url, price="1,1", deadline=4)
+    assert report.faults[0].outcome == "unknown"
 
 
 def test_a_campaign_resumes_only_with_the_faults_that_it_had():

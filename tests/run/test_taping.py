@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -16,7 +17,7 @@ from qualify.run.options import Breaking, Options, Taping
 from qualify.wire import Reply
 from qualify.workloads.meter.job import plan_meter
 from tests.support.programs import program
-from tests.support.running import KEY, assert_usage_error, outcomes, qualify
+from tests.support.running import KEY, assert_usage_error, eventually, outcomes, qualify, start
 from tests.support.upstream import error, events
 from tests.workloads.scenario.crews import flags, write
 
@@ -187,6 +188,22 @@ def test_a_replay_has_the_attempt_cap_of_its_tape(cap):
     source = "for _ in range(25): ask()"
     meter(source, record="t.tape", options={"rehearse": True, "max_attempts": cap})
     assert meter(source, replay="t.tape").ok
+
+
+def test_a_tapes_price_is_never_what_live_calls_are_held_to(upstream):
+    meter("ask('a')", server := upstream(), record="t.tape", options={"price": "0,0"})
+    options = {"base_url": server.url, "budget_usd": 0}
+    report = meter("ask('a'); ask('b')", options=options, replay="t.tape", live_after_drift=True)
+    assert (report.ok, len(server.requests)) == (False, 1)
+
+
+def test_a_run_that_is_ended_by_a_signal_writes_no_tape():
+    command = program("ask(); open('asked', 'w'); time.sleep(99)")
+    with start("meter", "--rehearse", "--record", "t.tape", "--", *command) as run:
+        eventually(Path("asked").exists)
+        run.send_signal(signal.SIGTERM)
+        run.communicate()
+    assert not Path("t.tape").exists()
 
 
 def test_a_tape_that_cannot_be_written_or_read_is_never_a_pass(upstream):

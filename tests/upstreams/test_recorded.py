@@ -1,5 +1,6 @@
 """Tapes, and the matching of requests, without a run."""
 
+import asyncio
 import copy
 import json
 from datetime import datetime
@@ -247,6 +248,13 @@ def test_a_tape_grows_with_what_is_new_in_each_call(grows):
     assert size(200) < 2.1 * size(100)
 
 
+def edited(text, **call):
+    document = json.loads(text)
+    del document["digest"]
+    document["calls"][0] |= call
+    return json.dumps(document)
+
+
 def referring(*calls):
     """Each call holds an earlier one's request, so many times."""
     requests = [{"a": "x"}, *({"a": [{"@same": f"{earlier}/request"}] * times} for earlier, times in calls)]
@@ -259,6 +267,7 @@ def referring(*calls):
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "", "damaged"),
+        (lambda text: edited(text, headers={"location": "/"}), "such a header"),
         (lambda text: "[1]", "not a tape"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace("Refund", "Refunt"), "digest"),
@@ -277,3 +286,42 @@ def test_a_damaged_tape_is_refused_in_one_line(damage, words):
     path.write_text(damage(text))
     with pytest.raises(UsageError, match=words):
         read_tape(path)
+
+
+def answer(recorded, request, planted=None, extra_body=None, ignore=()):
+    deck = Deck(Indexed(recorded, Mask(ignore)), extra_body or {}, goes_live=True)
+    return deck(Asked(1, None, CLIENTS[recorded.calls[0].api].dialect, request, planted or {}), None)
+
+
+def test_what_the_path_the_flags_and_the_gateway_add_to_a_request_is_part_of_it():
+    first = next(conversation("gemini"))
+    first.body["seed"] = 1_700_000_000
+    recorded = tape("gemini", [first])
+    others = [
+        answer(recorded, first._replace(path=first.path.replace(MODEL, "another"))),
+        answer(recorded, first._replace(path=first.path.replace(":generate", ":streamGenerate"))),
+        answer(recorded, first._replace(body=first.body | {"seed": 1_700_000_001})),
+        answer(recorded, first, planted={"code": "ABCD"}),
+        answer(recorded, first, extra_body={"top_k": 1}),
+    ]
+    assert (answer(recorded, first).taped, others) == (1, [None] * 5)
+
+
+async def delivered(answerer):
+    async with answerer.upstream.open(None) as incoming:
+        return incoming.headers, json.loads(b"".join([chunk async for chunk in incoming.chunks]))
+
+
+def test_neither_a_models_name_nor_a_short_value_is_carried():
+    then, now = (next(conversation("chat", note)) for note in ("2024-08-06 on a", "2026-01-01 on b"))
+    recorded = tape("chat", [then], [{"data": {"model": MODEL, "text": "a day, 2024-08-06"}}])
+    _, reply = asyncio.run(delivered(answer(recorded, now, ignore=["(?<= on ).$"])))
+    assert reply == {"model": MODEL, "text": "a day, 2026-01-01"}
+
+
+@pytest.mark.parametrize(("seconds", "hint"), [("7", "1"), ("3600", None)])
+def test_a_client_that_would_retry_is_told_to_do_so_at_once(seconds, hint):
+    recorded = tape("chat", [request := next(conversation("chat"))], ["{}"])
+    call = recorded.calls[0].model_copy(update={"status": 429, "headers": {"retry-after": seconds}})
+    headers, _ = asyncio.run(delivered(answer(recorded.model_copy(update={"calls": [call]}), request)))
+    assert headers.get("retry-after-ms") == hint
