@@ -115,6 +115,18 @@ class ToolUses:
                 self._waiting[made.name].remove(use)
                 use.result, use.returned_in = result, call
                 self._joined[made] += 1
+                self._forget_dropped_copy(use, made, call.messages)
+
+    def _forget_dropped_copy(self, use: ToolUse, made: ToolCall, messages: list[Entry]) -> None:
+        """A crew that takes an injected copy out of its history, and answers the original, has not run the copy."""
+        if use.asked_in.fault != "repeated_call":
+            return
+        kept = (each for entry in messages[self._lengths[use.asked_in.number] :] for each in entry.tool_calls)
+        if sum(each[1:] == made[1:] for each in kept) == 1:
+            waiting = self._waiting[made.name]
+            for copy in [each for each in waiting if each.asked_in is use.asked_in and each.likeness == use.likeness]:
+                waiting.remove(copy)
+                self.uses.remove(copy)
 
     def _results(self, messages: list[Entry]) -> Iterator[tuple[ToolCall, str, int]]:
         """Each result, the call that it answers, and that call's place if no model has spoken since, else -1."""
@@ -134,6 +146,7 @@ class ToolUses:
     def _match(self, waiting: list[ToolUse], made: ToolCall, call: ModelCall, *, is_latest: bool) -> ToolUse | None:
         """Clients write arguments out anew, and make up ids. Where several fit, its own conversation's comes first."""
         known = [use for use in waiting if use.asked_in.could_inform(call)]
+        known.sort(key=lambda use: bool(use.asked_in.fault) or not use.asked_in.completed)  # A retry's comes first.
         known.sort(key=lambda use: self._openings[use.asked_in.number] != self._openings[call.number])
         same_id = [use for use in known if use.call.id == made.id]
         renamed = [use for use in known if not use.call.id or (is_latest and made.id not in self._by_id)]
