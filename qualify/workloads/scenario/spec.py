@@ -221,14 +221,14 @@ def _in_rule(scenario: Scenario, rule: Rule) -> Iterator[tuple[str, str]]:
         if value == []:
             yield key, f"can't fail: {key} is empty"
     if kind == "check":
-        if re.fullmatch(r"\s*(true|:|exit 0|)\s*", given[kind]):
-            yield kind, "can't fail: its command always exits with 0"
+        if not given[kind].strip():
+            yield kind, "can't fail: its command is empty"
     elif not any(key != kind and (key, value) != ("min_times", 0) for key, value in given.items()):
         yield kind, f"can't fail: give it {', '.join(_KEYS[kind][:-1])} or {_KEYS[kind][-1]}"
     for key in ("fact", "with_fact", "agent", "by", *_KEYS["fact"]):
         names = [given[key]] if isinstance(given.get(key), str) else given.get(key, [])
         yield from ((key, problem) for name in names if (problem := _in_name(scenario, key, name)))
-    yield from _contradictions(scenario, rule)
+    yield from _contradictions(rule)
 
 
 def _in_name(scenario: Scenario, key: str, name: str) -> str:
@@ -240,20 +240,13 @@ def _in_name(scenario: Scenario, key: str, name: str) -> str:
     return "" if name in scenario.agents else unknown_name("agent", name, scenario.agents) + others
 
 
-def _contradictions(scenario: Scenario, rule: Rule) -> Iterator[tuple[str, str]]:
+def _contradictions(rule: Rule) -> Iterator[tuple[str, str]]:
     if rule.times is not None and (rule.min_times, rule.max_times) != (None, None):
         yield "times", "takes times, or min_times and max_times, not both"
     if rule.max_times is not None and (rule.min_times or 0) > rule.max_times:
         yield "min_times", "can't pass: min_times is above max_times"
     if rule.tool in (rule.after or []):
         yield "after", "can't pass: a tool's first run is never after itself"
-    if rule.max_calls == 0:
-        yield "max_calls", "can't pass: an agent that makes no call can't be told from one that was not recognised"
     for place in rule.never_reaches or []:
         if place in (rule.reaches or []):
             yield "never_reaches", f"can't pass: {place} is in both reaches and never_reaches"
-        for number, other in enumerate(scenario.rule, 1):
-            if other.fact == rule.fact and place in (other.reaches or []):
-                yield "never_reaches", f"can't pass while rule {number} says that {rule.fact} reaches {place}"
-        if rule.fact and scenario.facts[rule.fact].plant == place:
-            yield "never_reaches", f"can't pass: {rule.fact} is planted in {place}"

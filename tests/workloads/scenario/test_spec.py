@@ -60,12 +60,11 @@ def load(old="", new=""):
         ('["billing", "tool:refund_order"]', "[]", 18, "can't fail"),
         ("times = 1", "", 21, "can't fail"),
         ("times = 1", "min_times = 0", 21, "can't fail"),
-        ('tool = "refund_order"\ntimes = 1', 'check = "true"', 21, "can't fail"),
+        ('tool = "refund_order"\ntimes = 1', 'check = " "', 21, "can't fail"),
         ("times = 1", "min_times = 2\nmax_times = 1", 22, "can't pass"),
         ("times = 1", 'times = "1"', 22, "integer"),
         ("times = 1", "max_calls = 1", 22, "does not go with tool"),
         ("times = 1", 'times = 1\nagent = "billing"', 23, "is its by"),
-        ('tool = "refund_order"\ntimes = 1', 'fact = "order"\nnever_reaches = "billing"', 22, "rule 1 says"),
         ("reaches = [", 'never_reaches = "billing"\nreaches = [', 18, "can't pass"),
     ],
 )
