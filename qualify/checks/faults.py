@@ -59,6 +59,8 @@ def outcome_of(run: Record, graded: list[Graded], kind: str, call: int) -> tuple
         return "failed_openly", f"the command {exited.error}"
     if broken:
         return "silently_wrong", broken[0].reason
+    if rules and not run.first(ev.CallEnded, outcome="completed"):  # The fault left other checks nothing to judge.
+        graded = [each for each in graded if each.id in rules or each.finding.verdict == "fail"]
     doubts = (each.finding for each in graded if each.finding.verdict != "ok" and each.id != every_fault_fired.id)
     if doubt := next(doubts, None):
         return "unknown", doubt.reason

@@ -309,3 +309,17 @@ def test_a_script_can_answer_with_an_error_status():
     )
     report = api.scenario(write("sound"), rehearse=True, script="script.toml")
     assert (report.verdict, [call.status for call in report.calls]) == ("ok", [503, 200, 200])
+
+
+@pytest.mark.parametrize(
+    ("rule", "outcome"),
+    [
+        ('check = "test -d ."', "recovered"),
+        ('fact = "order"\nreaches = "output"', "silently_wrong"),
+        ('fact = "order"\nreaches = "billing"', "silently_wrong"),
+    ],
+)
+def test_a_fault_that_leaves_no_call_completed_is_still_judged_by_the_rules(rule, outcome):
+    Path(write("swallowing")).write_text(Path("s.toml").read_text().replace('tool = "refund"\ntimes = 1', rule))
+    [fault] = api.scenario("s.toml", inject=["outage@1"], rehearse=True).faults
+    assert fault.outcome == outcome, fault.why
