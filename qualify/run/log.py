@@ -66,6 +66,9 @@ class Log:
             details["agent"] = agent
         (self._logger.warning if _went_wrong(event) else self._logger.info)(event.kind, seq=event.seq, **details)
 
+    def warn(self, kind: str, **details: object) -> None:
+        self._logger.warning(kind, **details)
+
     def trouble(self, event: ev.Event) -> None:
         """For one of many runs that share this log."""
         if _went_wrong(event):

@@ -1,6 +1,6 @@
 """A world's HTTP face. Who acted is always taken from the caller's key."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 import anyio
 from starlette.requests import Request
@@ -30,6 +30,10 @@ class WorldServer:
     def __init__(self, host: Host, clock: Clock) -> None:
         self._host, self._clock = host, clock
         self.on_poll: Callable[[str], None] = lambda _: None
+        self.limit_met: Callable[[], str] = lambda: ""
+        self.public: dict[str, Callable[[Request], Awaitable[Response]]] = {}  # Routes that see to their own keys.
+        self._polls: set[anyio.CancelScope] = set()
+        self._roll_calls: list[tuple[set[str], anyio.Event]] = []  # Who has yet to be heard from.
         residents, clients = tuple(host.setting.spec.residents), (PROBE, OPERATOR)
         self.routes: dict[str, tuple[tuple[str, ...], Handler]] = {
             "POST /v1/chat/completions": (clients, self._complete),
@@ -43,17 +47,38 @@ class WorldServer:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
+        name = f"{scope['method']} {scope['path']}"
         try:
-            actor = authenticate(HOME_WIRE.client_key(request.headers, {}), self._host.names_by_key)
-            route = self.routes.get(f"{scope['method']} {scope['path']}")
-            if route is None:
-                raise HttpError(404, "not_found", f"the routes are: {', '.join(self.routes)}")
-            if actor not in route[0]:
-                raise HttpError(403, "forbidden", "this key may not use this route")
-            response = await route[1](actor, request)
+            response = await (self.public[name](request) if name in self.public else self._route(name, request))
         except HttpError as error:
             response = error_response(error, HOME_WIRE.error_body(error))
         await response(scope, receive, send)
+
+    async def _route(self, name: str, request: Request) -> Response:
+        actor = authenticate(HOME_WIRE.client_key(request.headers, {}), self._host.names_by_key)
+        route = self.routes.get(name)
+        if route is None:
+            raise HttpError(404, "not_found", f"the routes are: {', '.join([*self.routes, *self.public])}")
+        if actor not in route[0]:
+            raise HttpError(403, "forbidden", "this key may not use this route")
+        for silent, complete in self._roll_calls:
+            silent.discard(actor)
+            if not silent:
+                complete.set()
+        return await route[1](actor, request)
+
+    async def roll_call(self, names: Iterable[str], wait_s: float) -> set[str]:
+        """Who stays silent. Every wait for a turn is ended early, and a resident that runs asks again at once."""
+        silent, complete = call = set(names), anyio.Event()
+        self._roll_calls.append(call)
+        try:
+            for poll in self._polls:
+                poll.cancel()
+            with anyio.move_on_after(wait_s if silent else 0):
+                await complete.wait()
+        finally:
+            self._roll_calls.remove(call)
+        return silent
 
     async def _models(self, actor: str, request: Request) -> Response:
         return json_response(HOME_WIRE.free_reply("/models", [self._host.setting.spec.name, CALCULATOR]))
@@ -74,7 +99,8 @@ class WorldServer:
             with ClientWatch(request):
                 ending = await self._host.ending(opened.request)
             if not isinstance(ending, ev.RequestAnswered):
-                why = "the world is closing" if self._host.closing else "the residents stopped working on it"
+                why = "the world is closing" if self._host.closing else self.limit_met()
+                why = why or "the residents stopped working on it"
                 error = HttpError(502, "unanswered", f"the request was not answered: {why}")
                 return error_response(error, HOME_WIRE.error_body(error), headers)
             text = ending.text
@@ -107,8 +133,12 @@ class WorldServer:
         self.on_poll(actor)
         with ClientWatch(request) as watch:
             watch.scope.deadline = anyio.current_time() + POLL_S
-            if turn := await self._host.next_turn(actor, batch):
-                return self._output(turn)
+            self._polls.add(watch.scope)
+            try:
+                if turn := await self._host.next_turn(actor, batch):
+                    return self._output(turn)
+            finally:
+                self._polls.discard(watch.scope)
         self._refuse_if_closing()
         return Response(status_code=204)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.running import eventually, start
 
@@ -18,6 +19,7 @@ class Served:
     url: str
     client_key: str
     operator_key: str
+    monitor_key: str = ""
 
     def send(self, method, path, key=None, timeout=60, **options):
         headers = {"authorization": f"Bearer {key or self.operator_key}"}
@@ -30,17 +32,27 @@ class Served:
     def states(self, **query):
         return {each["name"]: each["state"] for each in self.send("GET", "/liveness", params=query).json()["residents"]}
 
+    def get(self, path, key="", **query):
+        headers = {"authorization": f"Bearer {key}"} if key else {}
+        return httpx.get(self.url.removesuffix("/v1") + path, headers=headers, params=query, timeout=60, verify=False)
+
     def stop(self):
         self.send("POST", "/stop")
         return self.process.wait(60)
 
 
 @contextmanager
-def serving(*arguments, directory="served"):
+def serving(*arguments, directory="served", stderr=None):
     keys = Path(directory, "private/serve.json")
-    with start("serve", "--directory", directory, *arguments, stdout=subprocess.DEVNULL, stderr=None) as process:
+    with start("serve", "--directory", directory, *arguments, stdout=subprocess.DEVNULL, stderr=stderr) as process:
         try:
             eventually(lambda: keys.exists() or process.poll() is not None)
             yield Served(process, Path(directory), **json.loads(keys.read_text()))
         finally:
             process.terminate()
+
+
+def samples(response):
+    """Each value of a scrape, by its name and its labels' values."""
+    families = text_string_to_metric_families(response.text)
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}

@@ -149,7 +149,7 @@ class Liveness:
         world = ServedWorld(url, key if key.isascii() and key.isprintable() else "")
         ping = world.ping(question.stall_after_s + 1) if self.ping else None
         try:
-            result = world.liveness(self.at, self.window, self.stall_after, self.expect)
+            result = world.liveness(self.at, self.window, self.stall_after, self.loop_after, self.expect)
         except Unreachable as error:
             result = describe(Survey([], []), question, self.expect) | {"cause": str(error)}
         if ping:

@@ -54,6 +54,7 @@ class Activity:
 
     name: str
     exit_reason: str | None = None
+    fault: str = ""  # Why it is failing, however its calls went.
     last_completed_call: float | None = None
     last_finished_turn: float | None = None  # One that ended without an error of its own.
     last_failed_call: Failure | None = None
@@ -96,6 +97,8 @@ def judge(seen: Activity, question: Question) -> tuple[State, str]:
     """The first state that matches. A turn still running is not a failure, and silence is not health."""
     if seen.exit_reason is not None:
         return "dead", f"it {seen.exit_reason}"
+    if seen.fault:
+        return "failing", seen.fault
     completed = seen.last_completed_call or 0
     for failure, recovered in (
         (seen.last_failed_call, completed),

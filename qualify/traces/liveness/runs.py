@@ -6,11 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from qualify.base.text import hide_tokens, one_line
+from qualify.base.text import count, hide_tokens, one_line
 from qualify.evidence import Reader
 from qualify.evidence import events as ev
 from qualify.run.directory import is_being_written
-from qualify.traces.liveness.model import Activity, Failure, Question, Survey
+from qualify.traces.liveness.limits import Limits
+from qualify.traces.liveness.model import FAILING_COUNT, FAILING_RATE, Activity, Failure, Question, Survey, span
+from qualify.traces.liveness.requests import Requests
+from qualify.traces.liveness.run_loops import Loops
 
 PRESENT_S = 25  # A resident that waits for work asks again every ten seconds.
 
@@ -24,7 +27,12 @@ class Tracker:
         self._seen_at: dict[str, float] = {}
         self._open_turns: dict[str, tuple[str, float]] = {}
         self._undelivered: dict[str, tuple[str, float]] = {}
-        self._serving: dict[str, set[str]] = {}  # Who has had a turn on each open request.
+        self._polling: set[str] = set()
+        self._drops: dict[str, tuple[float, str]] = {}  # Each resident's latest, and why.
+        self._served_at: dict[str, float] = {}
+        self.requests = Requests()
+        self._loops = Loops()
+        self.limits: Limits | None = None
         self._seconds: dict[str, deque[tuple[int, Counter[str]]]] = defaultdict(deque)
 
     def time_of(self, event: ev.Event) -> float:
@@ -33,31 +41,29 @@ class Tracker:
 
     def feed(self, event: ev.Event) -> None:
         at = self.time_of(event)
+        self.requests.feed(event)
+        self._loops.feed(event, at)
+        if self.limits:
+            self.limits.feed(event)
         match event:
             case ev.RunStarted():
-                self._start = event
+                self._start, self.limits = event, Limits(event)
             case ev.RunEnded():
                 self._ended = True
             case ev.WorldCreated(residents=names) | ev.CrewPlanned(agents=names):
                 self._residents |= {name: Activity(name) for name in names}
             case ev.ResidentSeen(name=name) | ev.ResidentJoined(actor=name):
                 self._seen_at[name] = at
+                self._polling |= {name} if isinstance(event, ev.ResidentSeen) else set()
             case ev.ResidentExited():
                 self._of(event.actor).exit_reason = event.reason
             case ev.RequestOpened(request=item) | ev.MessageStored(message=item):
                 self._undelivered[item] = (event.to, at)
-                if isinstance(event, ev.RequestOpened):
-                    self._serving[event.request] = set()
-            case ev.RequestAnswered():
-                for name in self._serving.pop(event.request, ()):
-                    self._count(name, at, "requests_served")
-            case ev.RequestClosed():
-                self._serving.pop(event.request, None)
+            case ev.RequestAnswered() | ev.RequestClosed():
+                self._end_request(event, at)
             case ev.TurnStarted():
                 self._open_turns[event.turn] = (event.actor, at)
                 self._count(event.actor, at, f"turns_by_{event.trigger}")
-                for request in event.requests:
-                    self._serving.get(request, set()).add(event.actor)
                 for item in event.delivered:
                     self._undelivered.pop(item, None)
             case ev.TurnEnded():
@@ -65,14 +71,30 @@ class Tracker:
             case ev.CallEvent() if event.caller not in ("negative-control", ev.STRANGER):
                 self._call(event, at)
 
+    def _end_request(self, event: ev.RequestAnswered | ev.RequestClosed, at: float) -> None:
+        if (request := self.requests.open.pop(event.request, None)) is None:
+            return
+        if isinstance(event, ev.RequestAnswered):
+            for name in request.hands:
+                self._count(name, at, "requests_served")
+                self._served_at[name] = at
+        elif event.reason == "stranded":
+            name, why = request.dropped_by
+            self._count(name, at, "requests_dropped")
+            self._drops[name] = at, one_line(hide_tokens(why), 200)
+        elif event.reason == "abandoned":
+            self._count(request.entry, at, "requests_abandoned")
+
     def _end_turn(self, event: ev.TurnEnded, at: float) -> None:
         self._open_turns.pop(event.turn, None)
+        if not event.cut_off:
+            self._seen_at[event.resident] = at
         if event.failed or (event.cut_off and event.owes_receipt):
             self._fail(
                 event.resident, at, "turn", "it was cut off" if event.cut_off else "the resident reported an error"
             )
         elif not event.cut_off:
-            self._of(event.resident).last_finished_turn = self._seen_at[event.resident] = at
+            self._of(event.resident).last_finished_turn = at
 
     def _call(self, event: ev.CallEvent, at: float) -> None:
         name = self._of(event.caller).name
@@ -83,6 +105,8 @@ class Tracker:
         elif isinstance(event, ev.CallEnded):
             self._open_turns.pop(f"call {event.call}", None)
             self._count(name, at, "nanousd", event.charged_nanousd)
+            for tokens in ("input_tokens", "output_tokens"):
+                self._count(name, at, tokens, (event.usage or {}).get(tokens, 0))
             if event.outcome == "completed":
                 self._of(name).last_completed_call = at
                 self._count(name, at, "calls_completed")
@@ -94,6 +118,8 @@ class Tracker:
 
     def _fail(self, name: str, at: float, what: Literal["call", "turn"], error: str) -> None:
         self._of(name).note_failure(Failure(at, what, one_line(hide_tokens(error), 200)))
+        if what == "call":
+            self._count(name, at, "calls_failed")
 
     def _count(self, name: str, at: float, what: str, amount: int = 1) -> None:
         seconds = self._seconds[name]
@@ -112,6 +138,9 @@ class Tracker:
             seen.oldest_open_turn = _oldest(self._open_turns, name)
             seen.oldest_unanswered_message = _oldest(self._undelivered, name)
             seen.present = is_going and not self._ended and question.at - self._seen_at.get(name, -math.inf) < PRESENT_S
+            seen.repeats = self._loops.of(name)
+            seen.fault = self._limit_met(seen, question) or self._dropping(seen, question)
+            seen.doubt = self._doubt(seen, question)
             if self._ended and self._start and self._start.job == "serve":
                 seen.exit_reason = seen.exit_reason or "ended when its world was stopped"
             elif self._ended:  # A disposable run's orderly end is no one's death, and nothing is owed after it.
@@ -121,6 +150,36 @@ class Tracker:
             residents.append(seen)
         notes = ["The run has ended, so these states are about its past."] * self._ended
         return Survey(residents, notes, self._start.mode if self._start else None)
+
+    def _limit_met(self, seen: Activity, question: Question) -> str:
+        """No window passes over this. One that can't afford its next call is at least not idle."""
+        if self.limits is None or self._ended:
+            return ""
+        is_working = question.in_window(seen.last_completed_call)
+        return self.limits.used_up or ("" if is_working else self.limits.out_of_reach(seen.name))
+
+    def _dropping(self, seen: Activity, question: Question) -> str:
+        at, why = self._drops.get(seen.name, (None, ""))
+        if at is None or not question.in_window(at):
+            return ""
+        if at < self._served_at.get(seen.name, 0) and not _mostly(seen, "requests_dropped"):
+            return ""
+        return f"it dropped {count(seen.counts['requests_dropped'], 'request')}, the latest because {why}"
+
+    def _doubt(self, seen: Activity, question: Question) -> str:
+        if _mostly(seen, "requests_abandoned"):
+            return f"clients gave up on {count(seen.counts['requests_abandoned'], 'request')} before it answered"
+        silent_s = question.at - self._seen_at.get(seen.name, question.at)
+        is_waiting = seen.name in self._polling and seen.oldest_open_turn is None
+        if is_waiting and silent_s > max(PRESENT_S, question.stall_after_s):
+            return f"it has not asked for work for {span(silent_s)}"
+        return ""
+
+
+def _mostly(seen: Activity, lost: str) -> bool:
+    return seen.counts[lost] >= FAILING_COUNT and seen.counts[lost] > FAILING_RATE * (
+        seen.counts[lost] + seen.counts["requests_served"]
+    )
 
 
 def _oldest(waiting: dict[str, tuple[str, float]], name: str) -> float | None:

@@ -7,11 +7,13 @@ import httpx
 
 from qualify.base import jsonio
 from qualify.base.http import checked_url, is_loopback, trust_store
-from qualify.base.jsonio import Json
+from qualify.base.jsonio import Json, as_list, as_text
 from qualify.base.text import one_line
 from qualify.wire import CLIENTS, HOME_API
 
 TIMEOUT_S = 10
+ROLL_CALL_S = 5
+_WHO = ("reached", "not_reached", "silent")
 
 
 class Unreachable(Exception):
@@ -37,8 +39,9 @@ class ServedWorld:
         except httpx.HTTPError as error:
             raise Unreachable(f"{self._url} did not answer: {one_line(str(error)) or type(error).__name__}") from None
 
-    def liveness(self, at: str | None, window: str, stall_after: str, expect: Sequence[str]) -> Json:
-        query = {"window": window, "stall_after": stall_after, "expect": list(expect), **({"at": at} if at else {})}
+    def liveness(self, at: str | None, window: str, stall_after: str, loop_after: int, expect: Sequence[str]) -> Json:
+        query = {"window": window, "stall_after": stall_after, "loop_after": loop_after, "expect": list(expect)}
+        query |= {"at": at} if at else {}
         response = self._send("/liveness", TIMEOUT_S * (30 if at else 1), query=query)
         if response.status_code in (401, 403):
             raise Unreachable(f"{self._url} needs its operator's key: set QUALIFY_OPERATOR_KEY")
@@ -51,7 +54,26 @@ class ServedWorld:
         return result
 
     def ping(self, timeout_s: float) -> Json:
-        """A fresh challenge, which no cache can answer."""
+        """A challenge for the entry, then a roll call of those whom it did not reach."""
+        result = self._challenge(timeout_s)
+        body = {"trace_id": result["trace_id"], "wait_s": min(timeout_s, ROLL_CALL_S)}
+        try:
+            heard = jsonio.load_object(self._send("/roll-call", TIMEOUT_S + ROLL_CALL_S, body).content)
+        except (Unreachable, ValueError):
+            heard = {}
+        names = {key: [as_text(name) for name in as_list(heard.get(key))] for key in _WHO}
+        reached, missed, silent = (", ".join(names[key]) for key in _WHO)
+        if not reached and not missed:
+            said = "whom it reached is not known" if result["verdict"] == "ok" else ""
+        else:
+            said = f"it reached {reached or 'no one'}" + f", and did not reach {missed}" * bool(missed)
+            said += f"; {silent} did not answer a roll call either" * bool(silent)
+        if result["verdict"] == "ok" and (silent or not reached):
+            result["verdict"] = "unknown"
+        return result | names | {"cause": one_line("; ".join(filter(None, [result["cause"], said])), 1000)}
+
+    def _challenge(self, timeout_s: float) -> Json:
+        """A fresh one, which no cache can answer."""
         challenge, client = f"ping-{secrets.token_hex(4)}", CLIENTS[HOME_API]
         question = f"This is a health check, so ask no one. Answer with exactly this text: {challenge}"
         try:

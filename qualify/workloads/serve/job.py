@@ -16,9 +16,8 @@ from starlette.responses import Response
 from qualify.base.clock import random_hex
 from qualify.base.errors import HttpError, UsageError
 from qualify.base.files import write_json
-from qualify.base.web import json_response, listen, read_json
+from qualify.base.web import json_response, read_json
 from qualify.checks import plan_of
-from qualify.evidence import events as ev
 from qualify.ledger.store import ledger_path
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
@@ -26,17 +25,22 @@ from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.supervisor import Supervisor
-from qualify.traces.liveness import describe, parse_question
-from qualify.traces.liveness.runs import Tracker, survey_run
+from qualify.traces.liveness.monitoring import (
+    MONITOR_VARIABLE,
+    SHORTEST_KEY,
+    given_monitor_key,
+    is_local,
+    listen_on,
+    monitoring_routes,
+)
 from qualify.workloads.benchmark.importing import file_results
 from qualify.workloads.benchmark.results import result
 from qualify.workloads.serve.rubric import SERVE_CHECKS, ServeRubric
-from qualify.workloads.stage.staging import Stage, resolve_for_world, world_files
+from qualify.workloads.serve.watch import Watch
+from qualify.workloads.stage.staging import resolve_for_world, world_files
 from qualify.world.spec import OPERATOR, PROBE, World, find_world, load_world
 
 KEY_VARIABLES = {PROBE: "QUALIFY_CLIENT_KEY", OPERATOR: "QUALIFY_OPERATOR_KEY"}
-SHORTEST_KEY = 16
-TRACKED_S = 3600  # A longer window is answered from the disk.
 
 
 async def run_serve(
@@ -51,16 +55,16 @@ async def run_serve(
     spec = load_world(find_world(world))
     setup = resolve_for_world(options, spec, agents)
     keys = _keys(setup.machine.chance)
-    setup = replace(setup, secrets=(*setup.secrets, *keys.values()))  # So that no resident is given them.
-    try:
-        listener = listen(host, port)
-    except (OSError, OverflowError) as error:
-        raise UsageError(f"can't listen on {host}:{port}: {getattr(error, 'strerror', error)}") from None
+    if (monitor_key := given_monitor_key()) in keys.values():
+        raise UsageError(f"{MONITOR_VARIABLE} must differ from {' and '.join(KEY_VARIABLES.values())}")
+    secrets = (*setup.secrets, *keys.values(), *filter(None, [monitor_key]))
+    setup = replace(setup, secrets=secrets)  # So that no resident is given them.
+    listener = listen_on(host, port)
     job = Job(
         rubric=ServeRubric(),
         subject=spec.name,
         plan=[*plan_of(*SERVE_CHECKS), *spec.assertion_checks],
-        work=partial(_serve, spec=spec, keys=keys, listener=listener),
+        work=partial(_serve, spec=spec, keys=keys, monitor_key=monitor_key, listener=listener),
         graded_on_content=bool(spec.assertion),
         inputs=world_files(spec),
     )
@@ -80,27 +84,14 @@ def _keys(chance: Random) -> dict[str, str]:
     return keys
 
 
-async def _serve(run: Run, spec: World, keys: dict[str, str], listener: socket.socket) -> None:
-    tracker = Tracker(keep_s=TRACKED_S)
-    tracker.feed(run.started)
-    run.journal.listeners.append(tracker.feed)
-    stage, stopped = Stage(run, spec), anyio.Event()
+async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, listener: socket.socket) -> None:
+    watch, stopped = Watch(run, spec), anyio.Event()
+    stage = watch.stage
     stage.host.names_by_key |= {key: role for role, key in keys.items()}
-    stage.server.on_poll = partial(_note_presence, run, {})
-
-    async def liveness(actor: str, request: Request) -> Response:
-        asked = request.query_params
-        try:
-            question = parse_question(asked.get("at"), asked.get("window", "15m"), asked.get("stall_after", "2m"))
-        except UsageError as error:
-            raise HttpError(400, "bad_question", str(error)) from None
-        if "at" in asked or question.window_s > TRACKED_S:
-            run.journal.flush()
-            survey = await anyio.to_thread.run_sync(survey_run, run.directory.path, question)
-        else:
-            question = question._replace(at=run.started.started_at + run.elapsed_s())  # On the events' own clock.
-            survey = tracker.survey(question, is_going=True)
-        return json_response(describe(survey, question, asked.getlist("expect")))
+    # The client's and the operator's keys will do too, but neither is needed: they can spend.
+    readers = (monitor_key or f"qw-{random_hex(run.chance, 24)}", *keys.values())
+    is_open = not monitor_key and is_local(listener)
+    stage.server.public |= monitoring_routes(watch.now, () if is_open else readers, watch.gauges)
 
     async def benchmark(actor: str, request: Request) -> Response:
         document, ledger = await read_json(request), ledger_path(run.setup.options.ledger)
@@ -115,19 +106,18 @@ async def _serve(run: Run, spec: World, keys: dict[str, str], listener: socket.s
         stopped.set()
         return json_response({"ok": True})
 
-    handlers = {"GET /v1/liveness": liveness, "POST /v1/benchmarks/runs": benchmark, "POST /v1/stop": stop}
+    handlers = {
+        "GET /v1/liveness": watch.liveness,
+        "POST /v1/roll-call": watch.roll_call,
+        "POST /v1/benchmarks/runs": benchmark,
+        "POST /v1/stop": stop,
+    }
     stage.server.routes |= {route: ((OPERATOR,), handler) for route, handler in handlers.items()}
     await stage.open(listener)
     run.step("starting residents")
     await stage.start_residents()
     path = run.directory.private("serve.json")
-    write_json(path, {"url": f"{stage.url}/v1", "client_key": keys[PROBE], "operator_key": keys[OPERATOR]})
+    address = {"url": f"{stage.url}/v1", "client_key": keys[PROBE], "operator_key": keys[OPERATOR]}
+    write_json(path, address | ({} if is_open else {"monitor_key": readers[0]}))
     run.step(f"serving at {stage.url}/v1, keys in {path}")
     await stopped.wait()
-
-
-def _note_presence(run: Run, noted_at: dict[str, float], name: str) -> None:
-    """Asking for a turn is a resident's only sign of life while it has no work."""
-    if run.elapsed_s() - noted_at.get(name, -60) > 5:
-        noted_at[name] = run.elapsed_s()
-        run.journal.append(ev.ResidentSeen(name=name))

@@ -1,0 +1,94 @@
+"""What a served world knows of its own health, and tells whoever asks."""
+
+import math
+
+import anyio
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import Response
+
+from qualify.base import echo
+from qualify.base.errors import HttpError
+from qualify.base.jsonio import Json, as_text
+from qualify.base.text import one_line
+from qualify.base.web import json_response, read_json
+from qualify.evidence import events as ev
+from qualify.gateway.budget import NANO
+from qualify.run.lifecycle import Run
+from qualify.traces.liveness import describe
+from qualify.traces.liveness.monitoring import Gauge, asked_question
+from qualify.traces.liveness.runs import Tracker, survey_run
+from qualify.workloads.stage.staging import Stage
+from qualify.world.spec import World
+
+TRACKED_S = 3600  # A longer window is answered from the disk.
+LONGEST_ROLL_CALL_S = 60
+
+
+class Watch:
+    def __init__(self, run: Run, spec: World) -> None:
+        self._run = run
+        self._tracker = Tracker(keep_s=TRACKED_S)
+        self._tracker.feed(run.started)
+        assert self._tracker.limits
+        self._limits = self._tracker.limits
+        self._noted_at: dict[str, float] = {}
+        self._told_of: set[str] = set()
+        run.journal.listeners.append(self._feed)
+        self.stage = Stage(run, spec)  # Only now, so that its first event is seen.
+        self.stage.server.on_poll, self.stage.server.limit_met = self._note_presence, lambda: self._limits.used_up
+
+    def _feed(self, event: ev.Event) -> None:
+        self._tracker.feed(event)
+        if isinstance(event, ev.ResidentExited):  # The log has the event itself.
+            self._tell(f"{event.actor} is dead: it {event.reason}")
+        elif (limit := self._limits.used_up) and limit not in self._told_of:
+            self._told_of.add(limit)
+            self._tell(limit)
+            if self._run.log:
+                self._run.log.warn("limit_used_up", seq=event.seq, reason=limit)
+
+    def _tell(self, news: str) -> None:
+        echo.echo(2, f"qualify: {one_line(self._run.setup.redactor.text(news))}\n".encode())
+
+    def _note_presence(self, name: str) -> None:
+        """Asking for a turn is a resident's only sign of life while it has no work."""
+        if self._run.elapsed_s() - self._noted_at.get(name, -60) > 5:
+            self._noted_at[name] = self._run.elapsed_s()
+            self._run.journal.append(ev.ResidentSeen(name=name))
+
+    def now(self, asked: QueryParams) -> Json:
+        question = asked_question(asked)
+        if "at" in asked or question.window_s > TRACKED_S:
+            raise HttpError(400, "bad_question", "this route takes no at, and a window of at most 1h")
+        question = question._replace(at=self._run.started.started_at + self._run.elapsed_s())  # The events' own clock.
+        return describe(self._tracker.survey(question, is_going=True), question, asked.getlist("expect"))
+
+    async def liveness(self, actor: str, request: Request) -> Response:
+        asked = request.query_params
+        question = asked_question(asked)
+        if "at" not in asked and question.window_s <= TRACKED_S:
+            return json_response(self.now(asked))
+        self._run.journal.flush()
+        survey = await anyio.to_thread.run_sync(survey_run, self._run.directory.path, question)
+        return json_response(describe(survey, question, asked.getlist("expect")))
+
+    async def roll_call(self, actor: str, request: Request) -> Response:
+        """Who had a turn on a request, and which of the others give no sign of life when prompted."""
+        body = await read_json(request)
+        wait_s = body.get("wait_s", 5)
+        if type(wait_s) not in (int, float) or not 0 <= wait_s <= LONGEST_ROLL_CALL_S:
+            raise HttpError(400, "bad_wait", f"wait_s must be a number from 0 to {LONGEST_ROLL_CALL_S}", "wait_s")
+        hands = set(self._tracker.requests.hands_by_trace.get(as_text(body.get("trace_id")), ()))
+        others = [name for name in self.stage.spec.residents if name not in hands]
+        silent = await self.stage.server.roll_call(others, wait_s)
+        return json_response({"reached": sorted(hands), "not_reached": others, "silent": sorted(silent)})
+
+    def gauges(self) -> list[Gauge]:
+        limits, attempts = self._limits, self._limits.attempts_left
+        return [
+            Gauge("budget_usd", "The budget.", limits.limit_nanousd / NANO),
+            Gauge("budget_remaining_usd", "What is not yet spent.", limits.nanousd_left / NANO),
+            Gauge("attempts_remaining", "Infinite without a cap.", math.inf if attempts is None else attempts),
+            Gauge("limit_used_up", "1 once a limit stops calls.", bool(limits.used_up)),
+        ]
