@@ -78,20 +78,23 @@ class Deck:
 
     def __call__(self, asked: Asked, live: Answerer) -> Answerer:
         fields = fields_of(asked.dialect.name, asked.request, asked.planted, self._extra_body)
-        if (index := self._find(fields)) is None:
+        if (match := self._find(fields)) is None:
             self.unmatched.append(Unmatched(asked.call, asked.dialect.name, fields))
             if self.goes_live:
                 return live
             raise HttpError(400, "not_recorded", "this request is not on the tape that qualify is replaying")
+        index, renamed = match
         self.unplayed.pop(index, None)
+        renamed = self._renamed if asked.dialect.references(asked.request.body) else renamed
         call = self.indexed.tape.calls[index]
-        return Answerer(self._reply(call), is_free=True, taped=index + 1, recorded_nanousd=call.nanousd)
+        return Answerer(self._reply(call, renamed), is_free=True, taped=index + 1, recorded_nanousd=call.nanousd)
 
-    def _find(self, fields: Json) -> int | None:
+    def _find(self, fields: Json) -> tuple[int, dict[str, str]] | None:
+        """The recorded call, and what stands in the request in place of its dates and ids."""
         same = self.indexed.by_digest.get(jsonio.digest(fields), [])
         index = next((index for index in same if index in self.unplayed), None)
         if index is not None and not self._renamed:
-            return index
+            return index, {}
         now = self.indexed.mask.request(fields)
         alike = self.indexed.by_likeness.get(jsonio.digest(now.value), [])
         waiting = list(islice((each for each in alike if each[0] in self.unplayed), _MOST_COMPARED))
@@ -105,13 +108,13 @@ class Deck:
             index, found = max(candidates, key=agreement)
         else:
             return None
-        for old, new in renamings(found, now.found).items():
+        for old, new in (pairs := renamings(found, now.found)).items():
             self._renamed.pop(old, None)
             self._renamed |= {old: new} if old != new else {}
-        return index
+        return index, {old: new for old, new in pairs.items() if old != new}
 
-    def _reply(self, call: TapedCall) -> Canned:
-        body = to_bytes(carried(call.reply, self._renamed) if self._renamed else call.reply)
+    def _reply(self, call: TapedCall, renamed: dict[str, str]) -> Canned:
+        body = to_bytes(carried(call.reply, renamed) if renamed else call.reply)
         headers = dict(call.headers)
         if (call.status or 0) >= 400 and (retry_after_s(headers, 0) or 0) <= _LONGEST_HONOURED_WAIT_S:
             headers["retry-after-ms"] = "1"  # Vendors' clients heed this first, and so retry without the wait.

@@ -1,7 +1,7 @@
 """What may differ between a request and its recording: timestamps, dates, UUIDs, and what the user says to ignore."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -51,6 +51,8 @@ _VOLATILE = rf"{_START}(?:(?P<uuid>(?i:{_UUID}))(?![0-9A-Za-z])|(?P<time>{_MOMEN
 # QUALIFY_SCRATCH is in each run's own directory. A word is tried only from its start, so a long one is read once.
 _IN_A_PATH = r"""[^\s"'`=(\[<,:\\]"""
 _SCRATCH = rf"(?<!{_IN_A_PATH}){_IN_A_PATH}*?/private/scratch\b"
+_DIGITS = re.compile(r"[0-9](?:[^0-9]{0,100}+[0-9])*+")
+_MARGIN = 45  # No value goes on for so long without a digit.
 _SHORTEST_CARRIED = 5  # A shorter value would be found in a reply by chance.
 
 
@@ -95,8 +97,21 @@ class Mask:
             text = pattern.sub(partial(take, "ignored"), text)
         if "/private/scratch" in text:
             text = self._scratch.sub(partial(take, "folder"), text)
-        text = self._volatile.sub(partial(take, None), text)
+        text = "".join(
+            self._volatile.sub(partial(take, None), part) if n % 2 else part
+            for n, part in enumerate(_around_digits(text))
+        )
         return Masked(text, tuple(found))
+
+
+def _around_digits(text: str) -> Iterator[str]:
+    """In turns, text that can hold no date or id, and text that can. Only the second needs the slow pattern."""
+    at = 0
+    for digits in _DIGITS.finditer(text):
+        start, end = max(at, digits.start() - _MARGIN), digits.end() + _MARGIN
+        yield from (text[at:start], text[start:end])
+        at = end
+    yield text[at:]
 
 
 def renamings(recorded: Sequence[str], now: Sequence[str]) -> dict[str, str]:
