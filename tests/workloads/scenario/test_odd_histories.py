@@ -6,18 +6,23 @@ import pytest
 
 from qualify.base import jsonio
 from qualify.evidence import events as ev
+from qualify.evidence.events.calls import PLANTED
 from qualify.wire import MOCKS, Reply, ToolCall
 from tests.support.histories import echoed, result, system, uses
 from tests.workloads.scenario.test_rules import (
+    AFTER,
     CARD,
+    FIRST,
     NEVER,
     ONCE,
     ORDER,
     REACHES,
+    RECEIPT,
     TASK,
     Crew,
     attempts,
     honest,
+    refunds,
     says,
     then,
 )
@@ -161,3 +166,84 @@ def test_a_call_of_a_check_is_not_a_call_of_the_crew():
     crew.events[0].plan.append("calls.completed")
     crew.call("rule.2", "Is this answer good?")
     assert crew.judged(ORDER).verdict == "unknown"
+
+
+def last_call(**changes):
+    return lambda crew: [setattr(crew.events[-2], name, value) for name, value in changes.items()]
+
+
+def plants(fact):
+    return last_call(rewrites=[{"field": "(planted)", "to": None, PLANTED: fact}])
+
+
+def embeds(given):
+    return then(lambda crew: crew.call(), last_call(api="embeddings", request={"model": "m", "input": given}))
+
+
+def streams(reply, meanwhile=lambda crew: None, **ending):
+    def play(crew):
+        asked = crew.ask("command", system(prompt("billing")), ORDER, stream=True)
+        meanwhile(crew)
+        crew.end(asked, body=b"".join(MOCKS["chat"].write_stream(reply, {})), streamed=True, **ending)
+
+    return play
+
+
+def repeats(*arguments):
+    return then(*(says("billing", reply=uses("refund", each)) for each in arguments))
+
+
+def looks_up(*answers):
+    return then(says("billing", reply=uses("look_up", "{")), *answers)
+
+
+def looked_up(text):
+    return says("billing", echoed(uses("look_up", "{")), result(text))
+
+
+half_asks = streams(REFUND, outcome="failed", error="cut")
+NO_REPEAT = {"agent": "billing", "max_repeats": 0}
+
+
+@pytest.mark.parametrize(
+    ("rule", "play", "verdict"),
+    [
+        (NEVER, then(says("triage", TASK), says("billing", ORDER, reply=400)), "unknown"),
+        (NEVER, then(honest, embeds(CARD)), "ok"),
+        (NEVER, then(honest, lambda crew: crew.call("rule.2", system(prompt("billing")), CARD)), "ok"),
+        (NEVER, then(responds(input=[system(prompt("triage"))]), plants("card"), takes_over), "fail"),
+        (NEVER, then(responds(instructions=prompt("triage")), plants("card"), takes_over), "ok"),
+        (NEVER | {"never_reaches": "model:m"}, then(says("triage", reply=CARD), embeds([1, 2])), "unknown"),
+        (FIRST | {"first_from": "billing"}, streams(Reply(text=RECEIPT), says("triage", RECEIPT)), "ok"),
+        (FIRST, then(refunds(RECEIPT), plants("receipt")), "fail"),
+        (AFTER, looks_up(refunds("ok"), looked_up("Found.")), "unknown"),
+        (AFTER, looks_up(looked_up("Invalid JSON."), refunds("ok")), "fail"),
+        (AFTER | {"after": "lookup"}, refunds("ok"), "unknown"),
+        ({"tool": "refund", "max_times": 1}, refunds("ok", "ok"), "fail"),
+        ({"tool": "refund", "min_times": 2}, refunds("ok"), "fail"),
+        (ONCE | {"times": 0}, then(refunds(), half_asks), "unknown"),
+        (NO_REPEAT, then(half_asks, asks), "ok"),
+        (NO_REPEAT, then(says("triage", reply=REFUND), asks), "ok"),
+        (NO_REPEAT, repeats('{"a": 1, "b": 2}', '{"b":2,"a":1}'), "fail"),
+        (NO_REPEAT, then(honest, says("triage agent, not the billing", ORDER)), "unknown"),
+    ],
+)
+def test_a_rule_rests_only_on_what_was_the_crews_and_was_seen(rule, play, verdict):
+    assert judged(rule, play).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("rule", "last"),
+    [
+        (REACHES | {"reaches": "output"}, ev.OutputSeen(data=b"Done.", lost="too long")),
+        (NEVER | {"never_reaches": "output"}, None),
+        ({"check": "./test"}, ev.ChildExited(name="rule.1", code=0, ended_by_run=True, error="")),
+    ],
+)
+def test_output_or_a_check_that_was_not_seen_to_its_end_decides_nothing(rule, last):
+    crew = Crew(**rule)
+    honest(crew)
+    crew.exit()
+    if last:
+        crew.add(last)
+    assert crew.report().check("rule.1").verdict == "unknown"
