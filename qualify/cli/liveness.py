@@ -24,7 +24,7 @@ def liveness(
         str | None, typer.Option("--url", metavar="URL", help="A served world. Uses QUALIFY_OPERATOR_KEY.")
     ] = None,
     otlp: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="OpenTelemetry traces, as JSON or JSON Lines.")
+        list[Path] | None, typer.Option(metavar="PATH", help="OTLP traces: a file, a folder or -. Repeatable.")
     ] = None,
     window: Annotated[str, typer.Option(metavar="TIME", help="How far back a call counts.")] = "15m",
     stall_after: Annotated[str, typer.Option(metavar="TIME", help="How long work may stay open.")] = "2m",
@@ -41,10 +41,12 @@ def liveness(
     interruptible(context)
     if follow and (ping or at):
         raise UsageError("--follow watches the present for free, so it takes neither --at nor --ping")
+    if follow and Path("-") in (otlp or ()):
+        raise UsageError("--follow reads its source again and again, so it can't take standard input")
     question = Liveness(
         directory=directory,
         url=url,
-        otlp=otlp,
+        otlp=otlp or None,
         at=at,
         window=window,
         stall_after=stall_after,

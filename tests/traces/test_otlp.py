@@ -9,9 +9,10 @@ import tracemalloc
 import pytest
 
 from qualify.base.errors import UsageError
-from qualify.traces.liveness import otlp_file
 from qualify.traces.liveness.model import Question, judge
-from qualify.traces.liveness.traces import BLIND_SPOTS, survey_traces
+from qualify.traces.liveness.summary import BLIND_SPOTS
+from qualify.traces.liveness.traces import survey_traces
+from qualify.traces.spans import otlp_json
 from tests.support.running import ROOT
 
 REAL = ROOT / "tests/fixtures/otlp"
@@ -84,6 +85,8 @@ def test_real_spans_get_the_states_that_they_show(name, after, expected):
 
 def test_a_real_delegation_is_counted_and_costed(read):
     holder, seeker = read(DELEGATING).residents
+    for seen in (holder, seeker):
+        assert seen.counts.pop("input_tokens") > seen.counts.pop("output_tokens") > 0
     assert holder.counts == {"calls_completed": 1, "turns_by_peer": 1}
     assert seeker.counts == {"calls_completed": 2, "turns_by_request": 1, "requests_served": 1}
     assert seeker.cost_usd == pytest.approx(2e-5)
@@ -99,6 +102,7 @@ def as_protobuf_writes_it(text):
 LAYOUTS = {
     "pretty": lambda text: json.dumps(json.loads(text), indent=2),
     "windows": lambda text: "\ufeff" + json.dumps(json.loads(text), indent=2).replace("\n", "\r\n"),
+    "sorted": lambda text: json.dumps(json.loads(text, object_pairs_hook=lambda pairs: dict(pairs[::-1])), indent=1),
     "utf-16": lambda text: text.encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "protobuf": as_protobuf_writes_it,
@@ -107,11 +111,11 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("chunk", [97, otlp_file.CHUNK])
+@pytest.mark.parametrize("chunk", [97, otlp_json.CHUNK])
 @pytest.mark.parametrize("name", ["delegating", "failing"])
 def test_every_layout_reads_the_same(read, monkeypatch, layout, chunk, name):
     expected = survey_traces(REAL / f"{name}.json", question())
-    monkeypatch.setattr(otlp_file, "CHUNK", chunk)
+    monkeypatch.setattr(otlp_json, "CHUNK", chunk)
     assert expected.residents
     assert read(LAYOUTS[layout]((REAL / f"{name}.json").read_text())) == expected
 
@@ -138,7 +142,7 @@ def test_what_is_skipped_is_counted(read):
         ["1", "span", "that", "the"],
         ["1", "span", "of", "other"],
         ["1", "span", "that", "began"],
-        ["1", "span", "with", "no"],
+        ["1", "call", "with", "no"],
     ]
 
 
@@ -201,9 +205,9 @@ def test_a_delegates_error_is_not_its_parents_unless_the_parent_got_past_it(read
     assert states(read(spans)) == {"boss": state, "delegate": "failing"}
 
 
-def test_a_later_good_turn_lifts_the_doubt_of_a_missing_parent(read):
+def test_a_stuck_turn_still_shows_after_a_later_good_one(read):
     assert "possibly stalled" in read([chat(2, "a", parent=1)], 300).residents[0].doubt
-    assert states(read([chat(2, "a", parent=1), turn(3, "a", start=5, end=6)], 300), 300) == {"a": "working"}
+    assert states(read([chat(2, "a", parent=1), turn(3, "a", start=5, end=6)], 300), 300) == {"a": "unknown"}
 
 
 def test_a_turn_that_ends_later_is_open_and_has_not_failed_yet(read):

@@ -113,7 +113,7 @@ class Liveness:
 
     directory: Path | None = None
     url: str | None = None
-    otlp: Path | None = None
+    otlp: Path | Sequence[Path] | None = None
     at: str | None = None
     window: str = "15m"
     stall_after: str = "2m"

@@ -1,22 +1,18 @@
 """The spans of an OTLP/JSON file, one at a time and in bounded memory, however the file is laid out or damaged."""
 
-import codecs
-import gzip
 import io
 import json
+import marshal
 import re
-import zlib
 from collections.abc import Generator, Iterable, Iterator
-from itertools import chain
-from pathlib import Path
-from typing import Any
+from itertools import chain, repeat
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
-from qualify.base.errors import UsageError
-from qualify.base.text import count, one_line
+from qualify.base.text import count
+from qualify.traces.spans.span import Found, Object, objects
 
-Object = dict[str, Any]
-Found = tuple[Object, Object]  # A span and its resource.
-
+CUT = "The file is cut short; the spans before the cut were read."
 CHUNK = 2**19  # Characters. A line that fits is parsed whole.
 LARGEST_SPAN = 2**21  # Characters, once its long strings have been shortened.
 
@@ -32,34 +28,36 @@ _OPENING = re.compile(r"(?:[^\\]|\\u.{4}|\\[^u]){0,1000}")
 _decode = json.JSONDecoder().raw_decode
 
 
-class SpanFile:
+def request_spans(request: object) -> Iterator[Found]:
+    """Raises ValueError, before any span is given, if it is not an export request."""
+    if not isinstance(request, dict) or not all(isinstance(request.get(key) or [], list) for key in _TRACES):
+        raise ValueError("not an OTLP trace request: expected an object with a list of resourceSpans")
+    if any(key in request for key in _OTHER_SIGNALS) and not any(key in request for key in _TRACES):
+        raise ValueError("OTLP logs or metrics, not traces")
+    return _spans(request)
+
+
+def _spans(request: Object) -> Iterator[Found]:
+    for group in objects(request, *_TRACES):
+        resource = group["resource"] if isinstance(group.get("resource"), dict) else {}
+        for scope in objects(group, *_SCOPES):
+            yield from zip(objects(scope, "spans"), repeat(resource))
+
+
+class JsonSpans:
     """Iterate for the spans, then read `notes` for what was skipped."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._is_otlp = self._is_cut = False
+    def __init__(self, text: io.TextIOWrapper) -> None:
+        self._text = text
+        self.has_traces = self._is_otlp = self._is_cut = False
         self._bad_lines = self._bad_spans = self._other_signals = 0
 
     def __iter__(self) -> Iterator[Found]:
-        name = one_line(str(self._path))
-        try:
-            with self._path.open("rb") as file:
-                unzipped = _Unzipped(file) if file.peek(2).startswith(b"\x1f\x8b") else None
-                data = io.BufferedReader(unzipped) if unzipped else file
-                is_wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-                with io.TextIOWrapper(data, "utf-16" if is_wide else "utf-8-sig", errors="replace") as text:
-                    yield from self._read(text)
-        except OSError as error:
-            raise UsageError(f"can't read {name}: {error.strerror or error}") from None
-        self._is_cut |= bool(unzipped and unzipped.is_cut)
-        if not self._is_otlp and (self._bad_lines or self._is_cut):
-            raise UsageError(
-                f"{name} is not OTLP JSON: expected objects with resourceSpans, in one document or one a line"
-            )
+        return self._read(self._text)
 
     @property
     def notes(self) -> list[str]:
-        notes = ["The file is cut short; the spans before the cut were read."] * self._is_cut
+        notes = [CUT] * self._is_cut
         for number, noun, why in (
             (self._bad_lines, "line", " of damaged or foreign text, apart from any whole spans there"),
             (self._bad_spans, "span", ": damaged or too large"),
@@ -98,21 +96,24 @@ class SpanFile:
         elif not isinstance(request, dict) or (request and not sum(map(self._recognize, request))):
             self._bad_lines += 1
         else:
-            for group in objects(request, *_TRACES):
-                resource = group["resource"] if isinstance(group.get("resource"), dict) else {}
-                for scope in objects(group, *_SCOPES):
-                    for span in objects(scope, "spans"):
-                        yield span, resource
+            yield from _spans(request)
 
     def _recognize(self, key: str) -> bool:
         is_known = key in _TRACES or key in _OTHER_SIGNALS
         self._is_otlp |= is_known
+        self.has_traces |= key in _TRACES
         self._other_signals += key in _OTHER_SIGNALS
         return is_known
 
     def _scan(self, chunks: Iterable[str]) -> Generator[Found, None, bool]:
         """For text that can't be parsed at once: follow its brackets, and parse each span. True if it was whole."""
-        window, resource = _Window(chunks), Object()
+        with SpooledTemporaryFile(CHUNK) as early:  # Spans that come before their resource.
+            is_whole = yield from self._follow(_Window(chunks), early)
+            yield from _release(early, {})
+        return is_whole
+
+    def _follow(self, window: "_Window", early: IO[bytes]) -> Generator[Found, None, bool]:
+        resource: Object | None = None
         inside: list[str] = []  # The key of each open bracket.
         key, is_known, is_balanced, depth_of_bad_span = "", False, True, None
         while token := window.next_token():
@@ -126,27 +127,32 @@ class SpanFile:
                     self._bad_spans, depth_of_bad_span = self._bad_spans + 1, None
             elif token == "{" and key == "resource" and (found := window.take_object()) is not None:
                 resource = found
+                yield from _release(early, resource)
             elif token == "{" and len(inside) > 2 and inside[-1] == "spans" and inside[-3] in _SCOPES:
                 if (found := window.take_object()) is None:
                     depth_of_bad_span = len(inside)
                     inside.append("")
+                elif resource is None:
+                    packed = marshal.dumps(found)
+                    early.write(len(packed).to_bytes(8) + packed)
                 else:
                     yield found, resource
             elif len(inside) < _DEEPEST:
                 is_known |= token == "[" and self._recognize(key)
                 if inside and inside[-1] in _TRACES:
-                    resource = {}
+                    resource = None
+                    yield from _release(early, {})
                 inside.append(key)
             key = ""
         return is_known and is_balanced and not inside
 
 
-def objects(parent: Object, *keys: str) -> list[Object]:
-    """The objects in the list under the first of these keys that has one."""
-    for key in keys:
-        if isinstance(items := parent.get(key), list):
-            return [item for item in items if isinstance(item, dict)]
-    return []
+def _release(early: IO[bytes], resource: Object) -> Iterator[Found]:
+    size = early.tell()
+    early.seek(0)
+    while early.tell() < size:
+        yield marshal.loads(early.read(int.from_bytes(early.read(8)))), resource
+    early.seek(0)
 
 
 def _opens_a_document(line: str) -> bool:
@@ -212,20 +218,3 @@ class _Window:
 def _shortened(string: re.Match[str]) -> str:
     opening = _OPENING.match(string[1]) if len(string[1]) > 8000 else None
     return f'"{opening[0]}{string[2]}' if opening else string[0]
-
-
-class _Unzipped(io.RawIOBase):
-    """Ends at the damage instead of raising, so that nothing before it is lost in a buffer."""
-
-    def __init__(self, file: io.BufferedReader) -> None:
-        self._zipped, self.is_cut = gzip.GzipFile(fileobj=file), False
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            return 0 if self.is_cut else self._zipped.readinto1(buffer)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            self.is_cut = True
-            return 0

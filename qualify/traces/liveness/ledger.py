@@ -1,0 +1,101 @@
+"""What traces have shown of each resident, in memory that does not grow with their number."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from qualify.traces.liveness.model import Activity, Question, Repeat
+
+Owner = tuple[str, bool]  # A name, and whether it is an agent's rather than a service's.
+OTHERS: Owner = ("(others)", True)  # All who came after the limit on residents.
+
+SLICES = 180  # Of a moving window.
+MOST_REPEATS = 1000  # A longer run of equal calls is remembered as one of this length or more.
+MOST_LOOSE_ENDS = 20_000
+
+
+@dataclass
+class Account:
+    seen: Activity
+    slices: dict[int, dict[str, int]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(int)))
+    repeats: list[Repeat] = field(default_factory=list)
+    latest: float = 0
+    # Of calls that belong to no turn: when one last gave an answer, and when those since asked for tools.
+    answered: float = 0
+    asked: list[float] = field(default_factory=list)
+    lost_end: float = math.inf  # The oldest loose end that there was no room to follow.
+
+    def note_repeat(self, repeat: Repeat) -> None:
+        """Keeps only those that some question could pick: no other is both as long and as late."""
+
+        def hides(one: Repeat, other: Repeat) -> bool:
+            is_as_long = one.times >= min(other.times, MOST_REPEATS)
+            return one.is_exact == other.is_exact and one.at >= other.at and is_as_long
+
+        if not any(hides(known, repeat) for known in self.repeats):
+            self.repeats = [*(known for known in self.repeats if not hides(repeat, known)), repeat]
+
+    def note_lone_call(self, at: float, wants_tools: bool) -> None:
+        if at <= self.answered:
+            return
+        if not wants_tools:
+            self.answered, self.asked = at, [when for when in self.asked if when > at]
+        elif at not in self.asked[-20:]:
+            self.asked.append(at)
+            if len(self.asked) > 2 * MOST_REPEATS:
+                self.asked = sorted(self.asked)[-MOST_REPEATS:]
+
+
+class Ledger:
+    """With a `question` it counts for that one alone. Without, for any whose window is within `window_s`."""
+
+    def __init__(self, window_s: float, most_residents: int, question: Question | None) -> None:
+        self.question, self.window_s, self.most = question, window_s, most_residents
+        self._slice_s = window_s / SLICES
+        self.accounts: dict[Owner, Account] = {}
+        self.services_with_agents: set[str] = set()
+        self.skipped = Counter[str]()
+        # By trace, then by the span that is missing: whose turn it would end, and the first sign of that turn.
+        self.loose_ends: dict[str, dict[str, tuple[Owner, float]]] = {}
+
+    def account(self, owner: Owner) -> Account:
+        if owner not in self.accounts and len(self.accounts) >= self.most:
+            owner = OTHERS
+        return self.accounts.get(owner) or self.accounts.setdefault(owner, Account(Activity(owner[0])))
+
+    def note_agent_in(self, service: str) -> None:
+        if len(self.services_with_agents) < self.most:
+            self.services_with_agents.add(service)
+
+    def slice_of(self, when: float) -> int:
+        """Slice 0 is in no window."""
+        if asked := self.question:
+            return asked.at - asked.window_s <= when <= asked.at
+        return int(when / self._slice_s)
+
+    def counts(self, account: Account, question: Question) -> Counter[str]:
+        first, last = self.slice_of(question.at - question.window_s), self.slice_of(question.at)
+        total = Counter[str]()
+        for index, counted in account.slices.items():
+            if first <= index <= last:
+                total.update(counted)
+        return total
+
+    def note_loose_ends(self, trace: str, ends: dict[str, tuple[Owner, float]]) -> None:
+        self.loose_ends[trace] = ends
+        if len(self.loose_ends) > MOST_LOOSE_ENDS:
+            for key in list(self.loose_ends)[: MOST_LOOSE_ENDS // 10 + 1]:
+                for owner, since in self.loose_ends.pop(key).values():
+                    account = self.account(owner)
+                    account.lost_end = min(account.lost_end, since)
+
+    def forget(self, now: float) -> None:
+        """A silent resident is remembered, since its silence is news, until its room is needed."""
+        first, is_full = self.slice_of(now - self.window_s) - 1, len(self.accounts) >= self.most
+        for owner, account in list(self.accounts.items()):
+            for index in [index for index in account.slices if index < first]:
+                del account.slices[index]
+            if is_full and owner != OTHERS and account.latest < now - self.window_s:
+                del self.accounts[owner]
+                self.skipped["forgotten"] += 1
+                self.accounts.setdefault(OTHERS, Account(Activity(OTHERS[0]))).latest = now

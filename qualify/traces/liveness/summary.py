@@ -1,0 +1,95 @@
+"""From ledgers of traces to a survey."""
+
+import math
+from collections import Counter, defaultdict
+
+from qualify.base.text import count
+from qualify.traces.liveness.ledger import OTHERS, Account, Ledger, Owner
+from qualify.traces.liveness.model import Activity, Question, Repeat, Survey, judge, span
+from qualify.traces.liveness.tally import PICO
+from qualify.traces.spans.span import Trace
+
+BLIND_SPOTS = (
+    "Traces hold only spans that have ended, so they can't show that an agent is dead or idle, a hung model call, "
+    "or retries inside an SDK."
+)
+STUCK_S = 86400  # How long a receiver waits for a turn's end. The process that had it may be long gone.
+NO_SERVICE = "(unnamed)"
+
+_NOTES = {
+    "unreadable": ("span", "Skipped {} without a readable id or start time."),
+    "repeated": ("span", "Skipped {} that the source repeats."),
+    "other": ("span", "Skipped {} of other kinds than agents, model calls and tools, except to find parents."),
+    "later": ("span", "Skipped {} that began after the moment asked about."),
+    "nameless": ("call", "Skipped {} with no agent's name there or on any ancestor, and nothing amiss."),
+    "unpriced": ("call", "Costs leave out {} to models with no known price."),
+    "split": ("time", "A trace was too long to hold, {}, so its parts were read apart."),
+    "forgotten": ("silent resident", "Forgot {} to make room for others."),
+}
+
+
+def summarize(settled: Ledger, unsettled: Ledger, waiting: dict[str, Trace], question: Question) -> Survey:
+    ledgers, skipped = (settled, unsettled), Counter(settled.skipped)
+    skipped.update(unsettled.skipped)
+    with_agents = settled.services_with_agents | unsettled.services_with_agents
+    oldest = -math.inf if settled.question else question.at - max(STUCK_S, question.window_s)
+    ends: dict[Owner, float] = defaultdict(lambda: math.inf)
+    for ledger in ledgers:
+        for trace_id, loose in ledger.loose_ends.items():
+            for key, (owner, since) in loose.items():
+                has_come = ledger is settled and key.removesuffix(" open") in waiting.get(trace_id, ())
+                if since > oldest and not has_come:
+                    owner = owner if owner in ledger.accounts else OTHERS
+                    ends[owner] = min(ends[owner], since)
+    named: dict[str, list[tuple[Owner, Account]]] = defaultdict(list)
+    for ledger in ledgers:
+        for owner, account in ledger.accounts.items():
+            named[owner[0]].append((owner, account))
+    residents = []
+    for name in sorted(named):
+        owners, accounts = zip(*named[name], strict=True)
+        seen = _activity(name or NO_SERVICE, accounts, settled, question)
+        unpriced = seen.counts.pop("unpriced", 0)
+        lost = (account.lost_end for account in accounts if account.lost_end > oldest)
+        if (age := question.at - min(*(ends[owner] for owner in owners), *lost, math.inf)) > question.stall_after_s:
+            seen.doubt = f"possibly stalled: a turn that was under way {span(age)} ago has no recorded end"
+        latest = max(account.latest for account in accounts)
+        if latest > question.at + 1 and not settled.question:
+            seen.doubt = "spans have come since the moment asked about, and a receiver keeps no history"
+        if OTHERS in owners:
+            if latest < question.at - question.window_s and not seen.doubt:
+                continue
+            seen.doubt = f"there are more than {count(settled.most, 'resident')}, and the rest can't be told apart"
+        # A service that names no agent is taken to be one. One that does is shown only for trouble that has no name.
+        if not any(is_agent for _, is_agent in owners) and (not name or name in with_agents):
+            state, reason = judge(seen, question)
+            if state in ("working", "unknown") and not reason.startswith("possibly"):
+                skipped["nameless"] += seen.calls
+                continue
+        skipped["unpriced"] += unpriced
+        residents.append(seen)
+    notes = [form.format(count(skipped[what], noun)) for what, (noun, form) in _NOTES.items() if skipped[what] > 0]
+    if question.window_s > settled.window_s:
+        notes.append(f"Counts reach back only {span(settled.window_s)}, which is all that is kept.")
+    return Survey(residents, [*notes, BLIND_SPOTS])
+
+
+def _activity(name: str, accounts: tuple[Account, ...], ledger: Ledger, question: Question) -> Activity:
+    seen, parts = Activity(name), [account.seen for account in accounts]
+    seen.last_completed_call = max(part.last_completed_call or 0 for part in parts) or None
+    seen.last_finished_turn = max(part.last_finished_turn or 0 for part in parts) or None
+    seen.oldest_open_turn = min((part.oldest_open_turn for part in parts if part.oldest_open_turn), default=None)
+    for failure in {each for part in parts for each in (*part.failures, part.last_failed_call, part.last_failed_turn)}:
+        if failure:
+            seen.note_failure(failure)
+    for account in accounts:
+        seen.counts.update(ledger.counts(account, question))
+        seen.repeats += account.repeats
+    answered = max(account.answered for account in accounts)
+    if asked := {when for account in accounts for when in account.asked if when > answered}:
+        seen.repeats.append(Repeat(max(asked), "", len(asked), is_exact=False))
+    seen.repeats.sort()
+    seen.counts = +seen.counts
+    picousd = seen.counts.pop("picousd", 0)
+    seen.cost_usd = picousd / PICO if any(part.cost_usd is not None for part in parts) else None
+    return seen

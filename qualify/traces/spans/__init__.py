@@ -1,0 +1,1 @@
+"""OpenTelemetry spans, from any file or convention, as the few facts that liveness needs."""

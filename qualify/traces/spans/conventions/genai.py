@@ -1,0 +1,81 @@
+"""OpenTelemetry's GenAI conventions, as Pydantic AI and the official instrumentations write them."""
+
+from qualify.traces.spans.prices import list_price
+from qualify.traces.spans.span import (
+    CALL,
+    FRAME,
+    MOST_TOOLS,
+    OTHER,
+    TOOL,
+    TURN,
+    Call,
+    Object,
+    Reading,
+    Tool,
+    number,
+    objects,
+    structured,
+    text,
+    tokens,
+    tool,
+)
+
+_KINDS = {
+    "invoke_agent": TURN,
+    "invoke_workflow": FRAME,
+    "chat": CALL,
+    "text_completion": CALL,
+    "generate_content": CALL,
+    "execute_tool": TOOL,
+}
+_COSTS = ("operation.cost", "gen_ai.usage.cost")
+WANTS_TOOLS = ("tool_calls", "tool_call", "tool_use", "function_call")
+
+
+def read(name: object, values: Object) -> Reading:
+    operation, agent = values.get("gen_ai.operation.name"), text(values.get("gen_ai.agent.name"))
+    if not (operation and isinstance(operation, str)):
+        is_genai = any(str(key).startswith("gen_ai.") for key in values)
+        operation = text(name).partition(" ")[0] if is_genai else ""
+    kind = _KINDS.get(operation, OTHER)
+    if kind == CALL:
+        return read_call(agent, values)
+    if kind == TOOL:
+        arguments = values.get("gen_ai.tool.call.arguments") or values.get("tool_arguments")
+        called = values.get("gen_ai.tool.name") or text(name).removeprefix("execute_tool ")
+        return Reading(TOOL, agent, (tool(called, arguments and structured(arguments)),))
+    if kind == TURN and not agent:
+        prefix, _, rest = text(name).partition(" ")
+        agent = rest if prefix == operation and rest else text(values.get("gen_ai.agent.id"))
+    return Reading(kind, agent)
+
+
+def read_call(agent: str, values: Object) -> Reading:
+    get = values.get
+    model, reasons = get("gen_ai.response.model"), get("gen_ai.response.finish_reasons")
+    reasons = reasons and structured(reasons)
+    sent = tokens(get("gen_ai.usage.input_tokens") or get("gen_ai.usage.prompt_tokens"))
+    received = tokens(get("gen_ai.usage.output_tokens") or get("gen_ai.usage.completion_tokens"))
+    cost = number(get(_COSTS[0], get(_COSTS[1])))
+    if not (model or reasons or sent or received):
+        return Reading(CALL, agent)
+    if cost is None and (sent or received):
+        cached = tokens(get("gen_ai.usage.cache_read.input_tokens") or get("gen_ai.usage.cache_read_input_tokens"))
+        provider = text(get("gen_ai.provider.name") or get("gen_ai.system")).lower()
+        cost = list_price(text(model or get("gen_ai.request.model")), provider, sent, cached, received)
+    asked = _asked_for(said) if (said := get("gen_ai.output.messages")) else ()
+    wants_tools = bool(asked) or (isinstance(reasons, list) and any(reason in WANTS_TOOLS for reason in reasons))
+    reply = get("gen_ai.response.id")
+    call = Call(sent, received, cost, reply[:100] if isinstance(reply, str) else "", wants_tools, "genai")
+    return Reading(CALL, agent, asked, call)
+
+
+def _asked_for(said: object) -> tuple[Tool, ...]:
+    if isinstance(said, str) and "tool_call" not in said:
+        return ()
+    parts = (part for message in objects({"": structured(said)}, "")[:1] for part in objects(message, "parts"))
+    asked = [part for part in parts if part.get("type") == "tool_call"][:MOST_TOOLS]
+    return tuple(
+        tool(part.get("name"), structured(given) if isinstance(given := part.get("arguments"), str) else given)
+        for part in asked
+    )

@@ -1,0 +1,66 @@
+"""OpenInference, as Arize Phoenix's instrumentations write it."""
+
+from qualify.traces.spans.conventions.genai import WANTS_TOOLS
+from qualify.traces.spans.prices import list_price
+from qualify.traces.spans.span import (
+    CALL,
+    FRAME,
+    MOST_TOOLS,
+    OTHER,
+    TOOL,
+    TURN,
+    Call,
+    Object,
+    Reading,
+    number,
+    structured,
+    text,
+    tokens,
+    tool,
+)
+
+KIND = "openinference.span.kind"
+
+
+def read(name: object, values: Object, is_root: bool) -> Reading:
+    kind, in_graph = text(values[KIND]).upper(), _graph_agent(values)
+    agent = text(values.get("agent.name") or values.get("gen_ai.agent.name")) or in_graph
+    if kind == "LLM":
+        return _call(agent, values)
+    if kind == "TOOL":
+        return Reading(TOOL, agent, (tool(values.get("tool.name") or name, structured(values.get("input.value"))),))
+    # LangGraph has no span for an agent but the chain that bears its name.
+    if in_graph and kind in ("CHAIN", "AGENT"):
+        return Reading(TURN if text(name) == in_graph else OTHER, in_graph)
+    if kind == "AGENT" and (agent := agent or text(values.get("graph.node.id"))):
+        return Reading(TURN, agent)
+    return Reading(FRAME if kind == "AGENT" or (kind == "CHAIN" and is_root) else OTHER, agent)
+
+
+def _graph_agent(values: Object) -> str:
+    metadata = structured(values.get("metadata"))
+    return text(metadata.get("lc_agent_name")) if isinstance(metadata, dict) else ""
+
+
+def _call(agent: str, values: Object) -> Reading:
+    get = values.get
+    sent, received = tokens(get("llm.token_count.prompt")), tokens(get("llm.token_count.completion"))
+    # The model's name is no sign of a reply: it is set from the request.
+    if not (sent or received or get("llm.finish_reason") or get("llm.output_messages.0.message.role")):
+        return Reading(CALL, agent)
+    if (cost := number(get("llm.cost.total"))) is None:
+        cached = tokens(get("llm.token_count.prompt_details.cache_read"))
+        provider = text(get("llm.provider") or get("llm.system"))
+        cost = list_price(text(get("llm.model_name")), provider, sent, cached, received)
+    asked = []
+    for message in range(MOST_TOOLS):  # In the Responses API each request for a tool is a message.
+        if f"llm.output_messages.{message}.message.role" not in values and message:
+            break
+        for index in range(MOST_TOOLS):
+            function = f"llm.output_messages.{message}.message.tool_calls.{index}.tool_call.function"
+            if f"{function}.name" not in values:
+                break
+            asked.append(tool(values[f"{function}.name"], structured(get(f"{function}.arguments"))))
+    wants_tools = bool(asked) or get("llm.finish_reason") in WANTS_TOOLS
+    call = Call(sent, received, cost, "", wants_tools, "openinference")
+    return Reading(CALL, agent, tuple(asked[:MOST_TOOLS]), call)

@@ -1,0 +1,92 @@
+"""From a span as OTLP has it to what is kept of it."""
+
+import base64
+import math
+from contextlib import suppress
+from typing import Any
+
+from qualify.base.text import hide_tokens, one_line
+from qualify.traces.spans.conventions import interpret
+from qualify.traces.spans.span import (
+    CALL,
+    FAILED,
+    INCONCLUSIVE,
+    OK,
+    TURN,
+    UNFINISHED,
+    Object,
+    Span,
+    attributes,
+    objects,
+)
+
+MOST_LINKS = 32
+_NO_SPAN = "0" * 16
+_new = tuple.__new__  # A named tuple's own constructor would take a tenth of the time of reading a file.
+
+
+def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
+    """Its trace's id, its own, and the span. Raises ValueError, TypeError or OverflowError if it can't be placed."""
+    get, values = raw.get, attributes(raw)
+    trace = _id(get("traceId") or get("trace_id"), 32)
+    own = _id(get("spanId") or get("span_id"), 16)
+    parent = _id(above, 16) if (above := get("parentSpanId") or get("parent_span_id")) else ""
+    started = float(get("startTimeUnixNano") or get("start_time_unix_nano") or 0) / 1e9
+    ended = float(get("endTimeUnixNano") or get("end_time_unix_nano") or 0) / 1e9
+    if not (own and 0 < started < 2e10 and 0 <= ended < 2e10):
+        raise ValueError("a span needs an id and a start")
+    kind, agent, tools, call = interpret(get("name"), values, not parent)
+    outcome, error = OK, ""
+    if not ended:
+        outcome, ended = UNFINISHED, math.inf
+    elif get("status") or "error.type" in values:
+        outcome, error = _outcome(raw, values)
+    links: tuple[tuple[str, str], ...] = ()
+    trigger = ""
+    if kind == TURN:
+        links = _links(raw) if "links" in raw else ()
+        trigger = said if (said := values.get("qualify.turn.trigger")) in ("request", "peer", "self") else ""
+        if outcome == OK and values.get("qualify.turn.cut_off") is True:
+            outcome = INCONCLUSIVE
+    elif kind == CALL and outcome == OK and call is None:  # A cancelled call has the status of one that succeeded.
+        outcome = INCONCLUSIVE
+    ended = ended if ended > started else started
+    fields = (parent, kind, agent, service, started, ended, outcome, error, tools, links, trigger, call)
+    return trace, own, _new(Span, fields)
+
+
+def _outcome(raw: Object, values: Object) -> tuple[int, str]:
+    status = raw["status"] if isinstance(raw.get("status"), dict) else {}
+    code, error_type = str(status.get("code")).upper().removeprefix("STATUS_CODE_"), values.get("error.type")
+    if error_type == "unfinished":  # In qualify's own export: still open where the evidence stops.
+        return UNFINISHED, ""
+    if values.get("qualify.call.outcome") == "cancelled":
+        return INCONCLUSIVE, ""
+    if code in ("2", "ERROR") or (error_type and code not in ("1", "OK")):
+        thrown = (attributes(event).get("exception.type") for event in objects(raw, "events"))
+        error = status.get("message") or error_type or next(filter(None, thrown), "no reason was recorded")
+        return FAILED, one_line(hide_tokens(str(error)[:2000]), 200)
+    return OK, ""
+
+
+def _id(given: Any, digits: int) -> str:
+    """From hex as OTLP has it, or base64 as protobuf's own JSON has it. Empty for none."""
+    if type(given) is str and len(given) == digits:
+        if not given.isascii():
+            raise ValueError("not an id")
+        return "" if given == _NO_SPAN else given.lower()
+    if not given:
+        return ""
+    found = base64.b64decode(given + "==", b"-_").hex()
+    if len(found) != digits:
+        raise ValueError("not an id")
+    return _id(found, digits)
+
+
+def _links(raw: Object) -> tuple[tuple[str, str], ...]:
+    found = []
+    for link in objects(raw, "links")[:MOST_LINKS]:
+        with suppress(ValueError, TypeError):
+            trace, span = link.get("traceId") or link.get("trace_id"), link.get("spanId") or link.get("span_id")
+            found.append((_id(trace, 32), _id(span, 16)))
+    return tuple(found)
