@@ -9,7 +9,7 @@ import typer
 
 from qualify.base.errors import UsageError
 from qualify.base.text import dollars, one_line
-from qualify.cli.flags import JsonFlag, interruptible
+from qualify.cli.flags import JsonFlag, drive, interruptible
 from qualify.cli.show import say, show_verdict, table
 
 FOLLOW_S = 2
@@ -21,11 +21,16 @@ def liveness(
         Path | None, typer.Argument(metavar="[DIR]", help="A run's directory, finished or not.")
     ] = None,
     url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="A served world. Uses QUALIFY_OPERATOR_KEY.")
+        str | None,
+        typer.Option("--url", metavar="URL", help="A served world or a receiver. Uses QUALIFY_OPERATOR_KEY."),
     ] = None,
     otlp: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="OTLP traces: a file, a folder or -. Repeatable.")
     ] = None,
+    listen: Annotated[
+        int | None, typer.Option(metavar="PORT", help="Take traces over OTLP/HTTP, and serve /metrics.")
+    ] = None,
+    host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Default: loopback.")] = None,
     window: Annotated[str, typer.Option(metavar="TIME", help="How far back a call counts.")] = "15m",
     stall_after: Annotated[str, typer.Option(metavar="TIME", help="How long work may stay open.")] = "2m",
     loop_after: Annotated[int, typer.Option(metavar="N", help="How many equal tool calls make a loop.")] = 10,
@@ -38,7 +43,19 @@ def liveness(
     """Say whether each resident is alive, with the evidence."""
     from qualify.traces.liveness import Liveness
 
+    if listen is not None:
+        from qualify.traces.liveness.receiver import receive
+
+        if directory or url or otlp or at or ping or follow:
+            raise UsageError("--listen is a source of its own, and takes no other, nor --at, --ping or --follow")
+        terms = host or "127.0.0.1", listen, window, stall_after, loop_after, expect or ()
+        result = drive(context, lambda supervisor: receive(supervisor, *terms), live=False)
+        if not as_json:
+            _show_residents(result)
+        return show_verdict(result, as_json)
     interruptible(context)
+    if host:
+        raise UsageError("--host says where --listen listens, so it needs that")
     if follow and (ping or at):
         raise UsageError("--follow watches the present for free, so it takes neither --at nor --ping")
     if follow and Path("-") in (otlp or ()):

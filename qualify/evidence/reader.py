@@ -11,6 +11,7 @@ from typing import Any
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.evidence.bodies import Unpacker, piece_digest
+from qualify.evidence.events.calls import CallEnded
 from qualify.evidence.events.core import KINDS, Event
 from qualify.evidence.events.run import RunStarted, Sealed, WriteFailed
 from qualify.evidence.journal import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, chain
@@ -21,8 +22,12 @@ from qualify.evidence.spill import read_rows, spill_path
 class Reader:
     """Streams a log from one read-only snapshot. Iterating again continues where it stopped."""
 
-    def __init__(self, path: Path, *, content: bool | None = True) -> None:
-        """With a `content` of None, prompts and replies are read only if the run is graded on them or shows them."""
+    def __init__(self, path: Path, *, content: bool | None = True, replies: bool = False) -> None:
+        """With a `content` of None, prompts and replies are read only if the run is graded on them or shows them.
+
+        With `replies`, those are read in any case.
+        """
+        self._replies = replies
         try:
             self.path = path / FILE_NAME if path.is_dir() else path
             found = self.path.is_file()
@@ -121,6 +126,8 @@ class Reader:
             yield event
 
     def _wanted(self, cls: type[Event], fields: Json) -> Json:
+        if self._replies and cls is CallEnded:
+            return fields
         if self._content is False or (cls.bodies and not self._prompts):
             return {name: value for name, value in fields.items() if name not in cls.content}
         return fields

@@ -56,3 +56,16 @@ def samples(response):
     """Each value of a scrape, by its name and its labels' values."""
     families = text_string_to_metric_families(response.text)
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+
+@contextmanager
+def receiving(*arguments):
+    """The URL of `qualify liveness --listen`."""
+    with start("liveness", "--listen", 0, *arguments, stdout=subprocess.DEVNULL) as process:
+        try:
+            said = process.stderr.readline()
+            assert "taking traces at http://127.0.0.1:" in said, said + process.stderr.read()
+            yield said.split()[-1].removesuffix("/v1/traces")
+        finally:
+            process.terminate()
+        assert process.stderr.read() == ""

@@ -123,7 +123,7 @@ class Liveness:
 
     def __post_init__(self) -> None:
         if sum(source is not None for source in (self.directory, self.url, self.otlp)) != 1:
-            raise UsageError("give one source: a run's directory, --url or --otlp")
+            raise UsageError("give one source: a run's directory, --url, --otlp or --listen")
         if self.ping and (self.url is None or self.at):
             raise UsageError("--ping asks a served world now, so it needs --url and takes no --at")
 
@@ -146,7 +146,7 @@ class Liveness:
         from qualify.traces.liveness.served import ServedWorld, Unreachable
 
         key = os.environ.get("QUALIFY_OPERATOR_KEY", "").strip()
-        world = ServedWorld(url, key if key.isascii() and key.isprintable() else "")
+        world = ServedWorld(url, key, os.environ.get("QUALIFY_MONITOR_KEY", "").strip())
         ping = world.ping(question.stall_after_s + 1) if self.ping else None
         try:
             result = world.liveness(self.at, self.window, self.stall_after, self.loop_after, self.expect)

@@ -27,7 +27,7 @@ Route = Callable[[Request], Awaitable[Response]]
 
 
 class Gauge(NamedTuple):
-    name: str
+    name: str  # One that ends in _total only ever rises.
     help: str
     value: float
 
@@ -98,6 +98,7 @@ class _Metrics(NamedTuple):
     gauges: list[Gauge]
 
     def collect(self) -> Iterator["Metric"]:
+        from prometheus_client.core import CounterMetricFamily
         from prometheus_client.core import GaugeMetricFamily as Family
 
         verdicts = Family("qualify_verdict", "1 for the current verdict.", labels=["verdict"])
@@ -117,4 +118,5 @@ class _Metrics(NamedTuple):
                 costs.add_metric([name], done["cost_usd"])
         yield from (verdicts, states, calls, failed, costs)
         for gauge in [Gauge("residents", "How many are known.", len(self.result["residents"])), *self.gauges]:
-            yield Family(f"qualify_{gauge.name}", gauge.help, gauge.value)
+            kind = CounterMetricFamily if gauge.name.endswith("_total") else Family
+            yield kind(f"qualify_{gauge.name}", gauge.help, gauge.value)

@@ -2,8 +2,12 @@
 
 from collections import Counter, defaultdict, deque
 
+from qualify.base import jsonio
+from qualify.base.text import hide_tokens, one_line
 from qualify.evidence import events as ev
 from qualify.traces.liveness.model import Repeat
+from qualify.transcript.calls import reply_of
+from qualify.wire import DIALECTS, ToolCall
 
 MOST_DISTINCT = 1000  # Calls of one turn that are told apart.
 MOST_REPEATS = 100
@@ -12,6 +16,9 @@ MOST_REPEATS = 100
 class Loops:
     def __init__(self) -> None:
         self._turns: dict[str, Counter[str]] = {}
+        self._open_calls: dict[int, tuple[str, str | None]] = {}  # Each one's API and label.
+        # Outside any turn, by caller and label: its tool calls since it last gave an answer, and its longest prompt.
+        self._spells: dict[tuple[str, str | None], tuple[Counter[str], int]] = {}
         self._repeats: dict[str, deque[Repeat]] = defaultdict(lambda: deque(maxlen=MOST_REPEATS))
 
     def feed(self, event: ev.Event, at: float) -> None:
@@ -22,6 +29,29 @@ class Loops:
         elif isinstance(event, ev.ToolUsed) and event.turn in self._turns:
             tool = "a tool that it lacks" if event.action_name == "unknown_tool" else event.action_name
             self._note(self._turns[event.turn], event.actor, tool, event.input_digest, at)
+        elif isinstance(event, ev.CallAdmitted):
+            self._open_calls[event.call] = event.api, event.label
+        elif isinstance(event, ev.CallEnded):
+            api, label = self._open_calls.pop(event.call, ("", None))
+            if event.outcome == "completed" and api in DIALECTS:
+                self._replied(event, reply_of(api, event).tool_calls, label, at)
+
+    def _replied(self, ended: ev.CallEnded, asked: list[ToolCall], label: str | None, at: float) -> None:
+        """A program's own tools show only in what its model asks for."""
+        if (calls := self._turns.get(ended.turn or "")) is None:
+            calls, longest = self._spells.pop((ended.caller, label), (Counter[str](), -1))
+            prompt = (ended.usage or {}).get("input_tokens") or longest + 1
+            if asked and len(self._spells) < MOST_DISTINCT:
+                self._spells[ended.caller, label] = calls, max(prompt, longest)
+            if prompt <= longest:  # A conversation grows, so this is another that shares the key.
+                return
+        for call in asked:
+            try:
+                arguments: object = jsonio.load_object(call.arguments)
+            except ValueError:
+                arguments = call.arguments
+            tool = one_line(hide_tokens(call.name), 60)
+            self._note(calls, ended.caller, tool, jsonio.digest([call.name, arguments]), at)
 
     def _note(self, calls: Counter[str], name: str, tool: str, digest: str, at: float) -> None:
         calls[digest] = times = calls.pop(digest, 0) + 1

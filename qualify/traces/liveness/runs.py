@@ -190,7 +190,11 @@ class RunSource:
     """A run's directory. Each survey reads only the events that are new."""
 
     def __init__(self, directory: Path, window_s: float) -> None:
-        self._directory, self._reader, self._tracker = directory, Reader(directory, content=False), Tracker(window_s)
+        self._directory, self._reader, self._tracker = (
+            directory,
+            Reader(directory, content=False, replies=True),
+            Tracker(window_s),
+        )
         self._later: deque[ev.Event] = deque()
 
     def survey(self, question: Question) -> Survey:

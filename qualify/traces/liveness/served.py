@@ -21,8 +21,10 @@ class Unreachable(Exception):
 
 
 class ServedWorld:
-    def __init__(self, url: str, key: str) -> None:
-        self._url, self._key = checked_url(url, "--url").removesuffix("/v1") + "/v1", key
+    def __init__(self, url: str, *keys: str) -> None:
+        """A receiver answers too, to another key, so each is tried."""
+        self._url = checked_url(url, "--url").removesuffix("/v1") + "/v1"
+        self._key, *self._spare_keys = [key for key in keys if key and key.isascii() and key.isprintable()] or [""]
 
     def _send(self, path: str, timeout_s: float, body: Json | None = None, query: Json | None = None) -> httpx.Response:
         try:
@@ -43,12 +45,19 @@ class ServedWorld:
         query = {"window": window, "stall_after": stall_after, "loop_after": loop_after, "expect": list(expect)}
         query |= {"at": at} if at else {}
         response = self._send("/liveness", TIMEOUT_S * (30 if at else 1), query=query)
+        if response.status_code == 401 and self._spare_keys:
+            self._key = self._spare_keys.pop()
+            return self.liveness(at, window, stall_after, loop_after, expect)
         if response.status_code in (401, 403):
-            raise Unreachable(f"{self._url} needs its operator's key: set QUALIFY_OPERATOR_KEY")
+            raise Unreachable(
+                f"{self._url} needs a key: set QUALIFY_OPERATOR_KEY, or for a receiver QUALIFY_MONITOR_KEY"
+            )
         try:
             result = jsonio.load_object(response.content)
         except ValueError:
             result = {}
+        if response.status_code == 400 and (refusal := as_text(result.get("message"))):
+            raise Unreachable(f"{self._url} refused the question: {one_line(refusal)}")
         if result.get("schema") != "qualify.liveness.v1":
             raise Unreachable(f"{self._url} answered HTTP {response.status_code}, but not as a served world")
         return result

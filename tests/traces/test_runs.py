@@ -1,0 +1,85 @@
+"""Liveness from short histories."""
+
+from pathlib import Path
+
+import pytest
+
+from qualify.evidence import events as ev
+from qualify.traces.liveness import Liveness, describe
+from qualify.traces.liveness.model import Question
+from qualify.traces.liveness.runs import Tracker
+from tests.support.histories import History, uses
+from tests.support.programs import program
+from tests.support.running import qualify
+from tests.support.upstream import Raw
+
+
+def state(history, after_s=0):
+    tracker, question = Tracker(900), Question(history.t + after_s, 900, 120)
+    for event in history.events:
+        tracker.feed(event)
+    return describe(tracker.survey(question, is_going=True), question)["residents"][0]["state"]
+
+
+@pytest.mark.parametrize(
+    ("replies", "expected"),
+    [([500] * 3 + ["Hi."], "failing"), ([500] * 2 + ["Hi."], "working"), ([500] * 3 + ["Hi."] * 3, "working")],
+)
+def test_a_good_call_does_not_hide_that_most_fail(replies, expected):
+    history = History()
+    for reply in replies:
+        history.call(reply=reply)
+    assert state(history) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "tokens", "expected"),
+    [
+        (lambda n: uses("search", ['{"a": 1, "b": 2}', '{"b":2,"a":1}'][n % 2]), lambda n: 9 + n, "looping"),
+        (lambda n: uses("search", f'{{"page": {n}}}'), lambda n: 9 + n, "working"),
+        (lambda n: uses("search") if n % 2 else "Found it.", lambda n: 9 + n, "working"),
+        (lambda n: uses("search"), lambda n: 9, "working"),  # As many conversations, side by side.
+    ],
+)
+def test_a_loop_shows_in_what_the_model_asks_for(reply, tokens, expected):
+    history = History()
+    for n in range(24):
+        history.end(history.ask(), reply(n), usage={"input_tokens": tokens(n)})
+    assert state(history) == expected
+
+
+def test_a_loop_is_read_from_a_runs_directory(upstream):
+    def respond(seen):
+        return Raw(seen.mock.write(uses("search")) | {"model": seen.body["model"], "usage": None})
+
+    crew = program("for _ in range(10): chat({'role': 'user', 'content': 'Find it.'})")
+    qualify("meter", "--base-url", upstream(respond).url, "--directory", "run", "--", *crew)
+    assert "called search with the same arguments 10 times" in Liveness(directory=Path("run")).ask()["cause"]
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(1000, "idle"), (400, "failing")])
+def test_a_refusal_outlasts_the_window_unless_the_call_was_only_too_large(limit, expected):
+    history = History(job="serve", limit_nanousd=limit)
+    history.end(history.ask(), charged_nanousd=250)
+    history.refuse("budget")
+    history.call()
+    history.wait(1000)
+    history.add(ev.ResidentSeen(name="command"))
+    assert state(history) == expected
+
+
+def test_a_resident_that_stops_asking_for_work_is_not_working():
+    history = History(job="serve")
+    history.call()
+    history.add(ev.ResidentSeen(name="command"))
+    assert [state(history, after_s) for after_s in (100, 130)] == ["working", "unknown"]
+
+
+def test_a_world_whose_clients_all_give_up_is_not_working():
+    history, seen = History(job="serve"), []
+    for request in "abc":
+        history.add(ev.RequestOpened(request=request, trace_id=request, to="command"))
+        history.call()
+        history.add(ev.RequestClosed(request=request, reason="abandoned"))
+        seen.append(state(history))
+    assert seen == ["working", "working", "unknown"]
