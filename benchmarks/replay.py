@@ -1,12 +1,12 @@
 """Replay 1,000 calls, beside the same run against an instant upstream: python benchmarks/replay.py"""
 
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
 from measuring import QUALIFY, measure
+from speed import forget_settings, instant_upstream
 
 CALLS, REPEATS = 1000, 3
 CREW = """
@@ -36,17 +36,10 @@ def compare(url: str, tape: Path, kind: str) -> None:
 
 
 def main() -> None:
-    upstream = [sys.executable, str(Path(__file__).with_name("instant_upstream.py"))]
-    with (
-        subprocess.Popen(upstream, stdout=subprocess.PIPE, text=True) as server,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        try:
-            url = server.stdout.readline().strip()
-            for kind in ("same", "dated"):
-                compare(url, Path(folder, f"{kind}.tape"), kind)
-        finally:
-            server.terminate()
+    forget_settings()
+    with instant_upstream() as url, tempfile.TemporaryDirectory() as folder:
+        for kind in ("same", "dated"):
+            compare(url, Path(folder, f"{kind}.tape"), kind)
 
 
 if __name__ == "__main__":
