@@ -30,6 +30,7 @@ def _split(path: str) -> tuple[str | None, str]:
 
 class AzureWire(OpenAiWire):
     name = listed_as = "azure"
+    traced_as = "azure.ai.openai"
     title = "Azure OpenAI"
     prefix = "/azure"
     default_url = ""

@@ -33,6 +33,7 @@ class Wire(ABC):
     default_url: str  # Empty if the vendor has no one address.
     default_model: str
     listed_as: str  # The vendor's id in genai-prices.
+    traced_as = ""  # Its name in OpenTelemetry's conventions, if that is not `name`.
     url_variable: str
     key_variables: tuple[str, ...]  # The first that is set holds the key.
     secret_variables: tuple[str, ...] = ()  # Other credentials of this vendor's, which the gateway does not use.

@@ -5,13 +5,14 @@ import gzip
 import json
 import re
 import tracemalloc
+from contextlib import closing
 
 import pytest
 
 from qualify.base.errors import UsageError
 from qualify.traces.liveness.model import Question, judge
 from qualify.traces.liveness.summary import BLIND_SPOTS
-from qualify.traces.liveness.traces import survey_traces
+from qualify.traces.liveness.traces import Traces, survey_traces
 from qualify.traces.spans import otlp_json
 from tests.support.running import ROOT
 
@@ -229,3 +230,59 @@ def test_an_exported_turn_keeps_its_trigger_and_is_no_failure_for_being_unfinish
 def test_names_and_errors_are_made_inert(read):
     (seen,) = read([chat(1, "a\n\x1b[2J", error="no\n\ud800" + "z" * 999)]).residents
     assert (seen.name, seen.failures[0].error) == (r"a \x1b[2J", r"no \ud800" + "z" * 190 + "…")
+
+
+def tool(number, arguments, **more):
+    values = {"gen_ai.tool.name": "look", "gen_ai.tool.call.arguments": arguments}
+    return span(number, "execute_tool", values=values, **more)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "parents", "state"),
+    [
+        (['{"a": 1, "b": 2}', '{"b":2,"a":1}'] * 5, [1] * 10, "looping"),
+        (["{}"] * 10, [1, 2] * 5, "working"),
+        ([f'{{"a": {n}}}' for n in range(10)], [1] * 10, "working"),
+        ([None] * 10, [1] * 10, "unknown"),
+    ],
+)
+def test_a_loop_is_one_tool_with_the_same_arguments_in_one_turn(read, arguments, parents, state):
+    uses = [tool(n, each, parent=parent) for n, (each, parent) in enumerate(zip(arguments, parents, strict=True), 10)]
+    assert states(read([*uses, chat(3, parent=1), turn(1, "a"), turn(2, "a")])) == {"a": state}
+
+
+@pytest.mark.parametrize(("bad", "good", "state"), [(3, 2, "failing"), (3, 3, "working"), (2, 1, "working")])
+def test_most_calls_failing_is_failing_though_the_latest_succeeded(read, bad, good, state):
+    spans = [chat(n + 1, "a", end=n + 1, error="x" * (n < bad)) for n in range(bad + good)]
+    assert states(read(spans)) == {"a": state}
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"traceloop.span.kind": "agent", "traceloop.entity.name": "a"},
+        {"traceloop.span.kind": "workflow"},
+        {"openinference.span.kind": "AGENT"},
+    ],
+)
+def test_an_error_on_an_agent_or_its_workflow_is_failing_though_its_calls_were_good(read, values):
+    assert states(read([chat(2, "a", parent=1), span(1, None, end=2, error="x", values=values)])) == {"a": "failing"}
+
+
+def test_a_failure_with_no_name_is_not_hidden_by_named_agents(read):
+    assert states(read([chat(1, "a"), chat(2, error="x")])) == {"a": "working", "shop": "failing"}
+
+
+def test_residents_past_the_bound_are_never_ok():
+    with closing(Traces(900, 2, clock=lambda: T0 + 10)) as traces:
+        traces.add_json(line(*(chat(n, f"a{n}") for n in range(1, 9))).encode())
+        assert states(traces.survey(question())) == {"a1": "working", "a2": "working", "(others)": "unknown"}
+
+
+def test_a_receiver_drops_a_doubt_when_the_turn_ends_and_its_counts_when_the_window_passes():
+    with closing(Traces(900, clock=lambda: T0 + 300)) as traces:
+        traces.add_json(line(chat(2, "a", parent=1)).encode())
+        assert states(traces.survey(question(300)), 300) == {"a": "unknown"}
+        traces.add_json(line(turn(1, "a", end=299)).encode())
+        assert states(traces.survey(question(300)), 300) == {"a": "working"}
+        assert not traces.survey(question(1300)).residents[0].counts

@@ -13,6 +13,7 @@ from qualify.base.version import __version__
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.report.build import build_report
+from qualify.tools.export.otlp_calls import labels, provider_name, server, tool_call_ids
 from qualify.tools.export.output import strict_json
 from qualify.tools.export.runs import StoredRun
 
@@ -64,7 +65,7 @@ class _Traces:
         report = build_report(run)
         self._duration_s = report.duration_s
         self._outcome = {"qualify.mode": report.mode, "qualify.verdict": report.verdict}
-        self.resource = {
+        self.resource: Json = {
             "service.name": "qualify",
             "service.version": report.version,
             "qualify.schema": SCHEMA,
@@ -75,6 +76,7 @@ class _Traces:
             "qualify.cause": report.cause,
             "qualify.contaminated": bool(report.contaminated),
         }
+        self._tool_call_ids = dict(tool_call_ids(run))
         self.spans: list[_Span] = []
         self._run: _Span | None = None
         self._requests: dict[str, _Span] = {}
@@ -90,6 +92,8 @@ class _Traces:
 
     def _add(self, event: ev.Event) -> None:
         match event:
+            case ev.WorldCreated(residents=names) | ev.CrewPlanned(agents=names):
+                self.resource["qualify.agents"] = list(names)
             case ev.RequestOpened() | ev.CalculatorAnswered():
                 self._open_request(event)
             case ev.RequestClosed():
@@ -179,7 +183,7 @@ class _Traces:
             case ev.TurnStarted():
                 return {
                     "gen_ai.operation.name": "invoke_agent",
-                    "gen_ai.provider.name": self._start.route.get("provider"),
+                    "gen_ai.provider.name": provider_name(self._start.route.get("api")),
                     "gen_ai.agent.name": event.actor,
                     "qualify.turn.id": event.turn,
                     "qualify.turn.trigger": event.trigger,
@@ -187,7 +191,8 @@ class _Traces:
             case ev.CallAdmitted():
                 return {
                     "gen_ai.operation.name": "chat",
-                    "gen_ai.provider.name": event.provider,
+                    "gen_ai.provider.name": provider_name(event.api),
+                    **server(event, self._start),
                     "gen_ai.agent.name": event.caller,
                     "gen_ai.request.model": event.model,
                     "qualify.call.committed_usd": event.reserved_nanousd / 1e9,
@@ -198,6 +203,7 @@ class _Traces:
                     "gen_ai.operation.name": "execute_tool",
                     "gen_ai.agent.name": event.actor,
                     "gen_ai.tool.name": event.action_name,
+                    "gen_ai.tool.call.id": self._tool_call_ids.get(event.seq),
                     "gen_ai.tool.type": "function",
                     **self._content("gen_ai.tool.call.arguments", event.input.get("arguments")),
                     **self._content("gen_ai.tool.call.result", event.output),
@@ -216,15 +222,17 @@ class _Traces:
             case ev.TurnEnded():
                 return {"qualify.turn.cut_off": event.cut_off}
             case ev.CallEnded():
-                usage, said = event.usage or {}, self._include_content and self._record.transcript.call(event).reply
+                usage, said = event.usage or {}, self._record.transcript.call(event).reply
                 return {
                     "gen_ai.response.model": self._scrub(event.reported_models[-1]) if event.reported_models else None,
                     "gen_ai.response.id": self._scrub(event.reply_id) or None,
+                    "gen_ai.response.finish_reasons": labels(self._record, said.finish_reason),
+                    "qualify.call.tool_call_ids": labels(self._record, *(call.id for call in said.tool_calls)),
                     "gen_ai.usage.input_tokens": usage.get("input_tokens"),
                     "gen_ai.usage.output_tokens": usage.get("output_tokens"),
                     "qualify.call.outcome": event.outcome,
                     "qualify.call.committed_usd": event.charged_nanousd / 1e9,
-                    **self._content("qualify.output", said and said.content()),
+                    **self._content("qualify.output", self._include_content and said.content()),
                 }
         return {}
 
@@ -273,7 +281,9 @@ def _attributes(values: Json) -> list[Json]:
     return [{"key": key, "value": _any_value(value)} for key, value in values.items() if value is not None]
 
 
-def _any_value(value: bool | int | float | str) -> Json:
+def _any_value(value: bool | int | float | str | list[str]) -> Json:
+    if isinstance(value, list):
+        return {"arrayValue": {"values": [_any_value(each) for each in value]}}
     if isinstance(value, str):
         return {"stringValue": value.encode(errors="backslashreplace").decode()}  # Protobuf takes no lone surrogate.
     if isinstance(value, bool):

@@ -9,7 +9,7 @@ import math
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -20,13 +20,15 @@ from qualify.traces.liveness.shelf import Shelf
 from qualify.traces.liveness.summary import summarize
 from qualify.traces.liveness.tally import agent_of, enter
 from qualify.traces.spans import otlp_json
+from qualify.traces.spans.conventions import own
 from qualify.traces.spans.files import SpanFiles
 from qualify.traces.spans.reading import read_span
-from qualify.traces.spans.span import OTHER, TURN, UNFINISHED, Found, Trace, attributes, text
+from qualify.traces.spans.span import OTHER, TURN, UNFINISHED, Found, Object, Trace, attributes, text
 
 MOST_RESIDENTS = 1000  # Of a receiver. A file may have ten times as many.
 MOST_WAITING = 50_000  # Spans.
 MOST_SHELVED = 250_000  # Traces, in a receiver.
+LONGEST = MOST_WAITING * 9 // 10  # Spans of one trace.
 BATCH = 1500  # Spans.
 LONG = 1000  # A trace of more spans is likely to go on, and is dear to enter again.
 
@@ -66,12 +68,10 @@ class Traces:
         return self.add(otlp_protobuf.request_spans(body))
 
     def add(self, spans: Iterable[Found]) -> int:
-        latest, service, rejected = None, "", 0
+        rejected = 0
         now = math.inf if self._only else self._clock()
         with self._lock:
-            for raw, resource in spans:
-                if resource is not latest:
-                    latest, service = resource, text(attributes(resource).get("service.name"))
+            for raw, service in self._with_services(spans):
                 try:
                     trace_id, key, span = read_span(raw, service)
                 except (ValueError, TypeError, OverflowError):
@@ -103,6 +103,18 @@ class Traces:
     def close(self) -> None:
         with self._lock:
             self._shelf.close()
+
+    def _with_services(self, spans: Iterable[Found]) -> Iterator[tuple[Object, str]]:
+        latest, service, is_own = None, "", False
+        for raw, resource in spans:
+            if resource is not latest:
+                latest, values = resource, attributes(resource)
+                service, is_own = text(values.get("service.name")), own.SCHEMA in values
+                for name in own.agents(values):
+                    self._ledger.account((name, True))
+            yield raw, service
+            if is_own:
+                yield from ((refusal, service) for refusal in own.refusals(raw))
 
     def _join(self, trace: Trace, more: Trace) -> None:
         for key, span in more.items():
@@ -136,7 +148,7 @@ class Traces:
                 break
         for index, (trace_id, trace) in enumerate(done):
             enter(self._ledger, trace_id, trace)
-            if len(trace) > MOST_WAITING / 2:
+            if len(trace) > LONGEST:
                 self._ledger.skipped["split"] += 1
                 done[index] = trace_id, outline = trace_id, _outline(trace)
                 self._ledger.skipped["other"] += len(outline)  # Which will be taken back with it.

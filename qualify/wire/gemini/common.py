@@ -41,6 +41,7 @@ class GeminiWire(Wire):
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     default_model = "gemini-3.5-flash-lite"
     listed_as = "google"
+    traced_as = "gcp.gemini"
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")  # In the order of Google's own clients.
     secret_variables = ("GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_GENAI_API_KEY")
     diverting_variables = (
