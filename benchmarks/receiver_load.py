@@ -66,8 +66,9 @@ def load(client: httpx.Client, receiver: psutil.Process) -> None:
             print(f"{elapsed:4.0f} s {receiver.memory_info().rss / 2**20:5.0f} MiB, a scrape took {took:.3f} s")
     elapsed, used_s = time.monotonic() - started, sum(receiver.cpu_times()[:2]) - used_s
     counted = sum(each["productivity"]["calls_completed"] for each in client.get("/v1/liveness").json()["residents"])
+    whole = sent // 3 - TURNS_A_BATCH  # The last batch's calls still wait for their turns.
     print(f"{sent / elapsed:,.0f} spans a second on {used_s / elapsed:.0%} of a core")
-    print(f"{receiver.memory_info().rss / 2**20:.0f} MiB at the end; {counted:,} of {sent // 3:,} calls were counted")
+    print(f"{receiver.memory_info().rss / 2**20:.0f} MiB at the end; {counted:,} of {whole:,} calls were counted")
 
 
 command = [*QUALIFY, "liveness", "--listen", "0", "--window", f"{max(900, 2 * SECONDS)}s"]

@@ -1,4 +1,4 @@
-# prometheus --config.file=examples/alerts/prometheus.yml --web.listen-address=127.0.0.1:9090
+# prometheus --config.file=examples/alerts/prometheus.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:9090
 global:
   scrape_interval: 10s
   evaluation_interval: 10s

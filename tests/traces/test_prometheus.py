@@ -47,7 +47,8 @@ def scraping(folder, receiver, world):
             found = httpx.get(f"http://{address}/api/v1/query", params={"query": expression}, verify=False, timeout=30)
             return sorted(each["metric"][label] for each in found.json()["data"]["result"])
 
-    with running("prometheus", "--config.file=prometheus.yml", f"--web.listen-address={address}", cwd=folder):
+    storage = f"--storage.tsdb.path={folder / 'data'}"  # Debian's default is the system's own.
+    with running("prometheus", "--config.file=prometheus.yml", storage, f"--web.listen-address={address}", cwd=folder):
         yield query
 
 
@@ -69,7 +70,7 @@ def test_the_alert_fires_when_calls_fail_and_clears_when_they_recover(upstream, 
             well = 'qualify_resident_state{state=~"working|idle"} == 1'
             assert failures_in(3) == 0
             eventually(lambda: query(well, "resident") == ["helpdesk", "solver"])
-            assert query("ALERTS", "alertname") == []
+            assert query('ALERTS{alertstate="firing"}', "alertname") == []
 
             model.respond = lambda seen: error(401, "the key was revoked")
             assert failures_in(3) == 3

@@ -1,8 +1,10 @@
+import asyncio
 import gzip
 import json
 import socket
 import time
 import zlib
+from contextlib import closing
 
 import httpx
 import pytest
@@ -18,6 +20,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.trace import StatusCode
 
 from qualify.traces.liveness import Liveness
+from qualify.traces.liveness.receiver import Receiver
 from tests.support.running import assert_usage_error, qualify
 from tests.support.served import receiving, samples
 
@@ -137,3 +140,16 @@ def test_it_does_not_start_where_it_should_not():
         assert_usage_error(qualify("liveness", "--listen", port), "can't listen")
         assert_usage_error(qualify("liveness", "--listen", port, "--host", "0.0.0.0"), "QUALIFY_MONITOR_KEY")
         assert_usage_error(qualify("liveness", "--listen", port, "--otlp", "f"), "--listen")
+
+
+def test_too_much_at_once_is_to_be_retried_and_leaves_no_debt(monkeypatch):
+    monkeypatch.setattr("qualify.traces.liveness.receiver.MOST_HELD_BYTES", 10)
+
+    async def send_all(app):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1") as client:
+            return [await client.post("/v1/traces", json=body) for body in (export(), {}, {})]
+
+    with closing(Receiver("15m", "2m", 10, (), "")) as app:
+        busy, *later = asyncio.run(send_all(app))
+    assert (busy.status_code, busy.headers["retry-after"]) == (429, "1")
+    assert [each.status_code for each in later] == [200, 200]

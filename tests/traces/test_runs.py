@@ -83,3 +83,34 @@ def test_a_world_whose_clients_all_give_up_is_not_working():
         history.add(ev.RequestClosed(request=request, reason="abandoned"))
         seen.append(state(history))
     assert seen == ["working", "working", "unknown"]
+
+
+def test_residents_that_take_turns_to_drop_most_requests_are_failing():
+    history = History(job="serve")
+    for n, last in enumerate("aabb--"):
+        request = f"r{n}"
+        history.add(ev.RequestOpened(request=request, trace_id=request, to="a"))
+        for step, name in enumerate("ab" + last.strip("-")):
+            turn = f"t{n}.{step}"
+            history.add(ev.TurnStarted(actor=name, turn=turn, trigger="peer", delivered=[request], requests=[request]))
+            history.call(name, turn=turn)
+            history.add(ev.TurnEnded(turn=turn, resident=name, trace_id=None, links=[], receipt=None))
+        answered = ev.RequestAnswered(turn=None, request=request)
+        history.add(answered if last == "-" else ev.RequestClosed(request=request, reason="stranded"))
+    assert state(history) == "failing"
+
+
+def test_a_budget_that_is_spent_to_the_last_fails_before_any_refusal():
+    history = History(job="serve", limit_nanousd=10)
+    history.call()
+    assert state(history) == "failing"
+
+
+@pytest.mark.parametrize(
+    "arguments", ["", "[1]", '{"a": NaN}', '{"a": 1e999}', '{"a": "\\ud800"}', '{"a":' * 900 + "1" + "}" * 900], ids=len
+)
+def test_any_arguments_can_be_compared(arguments):
+    history = History()
+    for _ in range(10):
+        history.call(reply=uses("search", arguments))
+    assert state(history) == "looping"

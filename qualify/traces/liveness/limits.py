@@ -42,7 +42,8 @@ class Limits:
             return "spending is halted, since the upstream named another model or billed more than was reserved"
         if self.attempts_left == 0 and (self._never_finishes or "attempts" in self._refused_by):
             return f"the cap of {self._most_attempts} attempts is used up (--max-attempts)"
-        return self._budget_is_gone if "budget" in self._refused_by else ""
+        is_all_spent = self._never_finishes and self._spent_nanousd >= self.limit_nanousd > 0
+        return self._budget_is_gone if is_all_spent or "budget" in self._refused_by else ""
 
     def out_of_reach(self, name: str) -> str:
         """Why even this caller's cheapest call so far would be refused, if it would be."""

@@ -46,8 +46,11 @@ def listen_on(host: str, port: int) -> socket.socket:
         raise UsageError(f"can't listen on {host}:{port}: {getattr(error, 'strerror', error)}") from None
 
 
-def is_local(listener: socket.socket) -> bool:
-    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+def is_local(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def require_key(request: Request, keys: Sequence[str]) -> None:

@@ -81,6 +81,7 @@ class Tracker:
         elif event.reason == "stranded":
             name, why = request.dropped_by
             self._count(name, at, "requests_dropped")
+            self._count(request.entry, at, "requests_lost")
             self._drops[name] = at, one_line(hide_tokens(why), 200)
         elif event.reason == "abandoned":
             self._count(request.entry, at, "requests_abandoned")
@@ -132,14 +133,19 @@ class Tracker:
     def survey(self, question: Question, *, is_going: bool) -> Survey:
         """`is_going` says whether the run was still being written at the moment asked about."""
         residents, since = [], math.floor(question.at - question.window_s)
+        counted = {
+            name: sum((counts for second, counts in self._seconds[name] if second >= since), Counter[str]())
+            for name in self._residents
+        }
+        are_most_lost = any(_mostly(counts, "requests_lost") for counts in counted.values())  # Whoever drops them.
         for name, known in self._residents.items():
-            counts = sum((counted for second, counted in self._seconds[name] if second >= since), Counter[str]())
+            counts = counted[name]
             seen = replace(known, cost_usd=counts.pop("nanousd", 0) / 1e9, counts=counts)
             seen.oldest_open_turn = _oldest(self._open_turns, name)
             seen.oldest_unanswered_message = _oldest(self._undelivered, name)
             seen.present = is_going and not self._ended and question.at - self._seen_at.get(name, -math.inf) < PRESENT_S
             seen.repeats = self._loops.of(name)
-            seen.fault = self._limit_met(seen, question) or self._dropping(seen, question)
+            seen.fault = self._limit_met(seen, question) or self._dropping(seen, question, are_most_lost)
             seen.doubt = self._doubt(seen, question)
             if self._ended and self._start and self._start.job == "serve":
                 seen.exit_reason = seen.exit_reason or "ended when its world was stopped"
@@ -158,16 +164,16 @@ class Tracker:
         is_working = question.in_window(seen.last_completed_call)
         return self.limits.used_up or ("" if is_working else self.limits.out_of_reach(seen.name))
 
-    def _dropping(self, seen: Activity, question: Question) -> str:
+    def _dropping(self, seen: Activity, question: Question, are_most_lost: bool) -> str:
         at, why = self._drops.get(seen.name, (None, ""))
         if at is None or not question.in_window(at):
             return ""
-        if at < self._served_at.get(seen.name, 0) and not _mostly(seen, "requests_dropped"):
+        if at < self._served_at.get(seen.name, 0) and not (are_most_lost or _mostly(seen.counts, "requests_dropped")):
             return ""
         return f"it dropped {count(seen.counts['requests_dropped'], 'request')}, the latest because {why}"
 
     def _doubt(self, seen: Activity, question: Question) -> str:
-        if _mostly(seen, "requests_abandoned"):
+        if _mostly(seen.counts, "requests_abandoned"):
             return f"clients gave up on {count(seen.counts['requests_abandoned'], 'request')} before it answered"
         silent_s = question.at - self._seen_at.get(seen.name, question.at)
         is_waiting = seen.name in self._polling and seen.oldest_open_turn is None
@@ -176,10 +182,8 @@ class Tracker:
         return ""
 
 
-def _mostly(seen: Activity, lost: str) -> bool:
-    return seen.counts[lost] >= FAILING_COUNT and seen.counts[lost] > FAILING_RATE * (
-        seen.counts[lost] + seen.counts["requests_served"]
-    )
+def _mostly(counts: Counter[str], lost: str) -> bool:
+    return counts[lost] >= FAILING_COUNT and counts[lost] > FAILING_RATE * (counts[lost] + counts["requests_served"])
 
 
 def _oldest(waiting: dict[str, tuple[str, float]], name: str) -> float | None:

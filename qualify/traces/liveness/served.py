@@ -67,7 +67,10 @@ class ServedWorld:
         result = self._challenge(timeout_s)
         body = {"trace_id": result["trace_id"], "wait_s": min(timeout_s, ROLL_CALL_S)}
         try:
-            heard = jsonio.load_object(self._send("/roll-call", TIMEOUT_S + ROLL_CALL_S, body).content)
+            response = self._send("/roll-call", TIMEOUT_S + ROLL_CALL_S, body)
+            if response.status_code == 404:  # Served by an earlier version.
+                return result | {"cause": f"{result['cause']}; this server can't say whom it reached"}
+            heard = jsonio.load_object(response.content)
         except (Unreachable, ValueError):
             heard = {}
         names = {key: [as_text(name) for name in as_list(heard.get(key))] for key in _WHO}

@@ -90,7 +90,7 @@ async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, 
     stage.host.names_by_key |= {key: role for role, key in keys.items()}
     # The client's and the operator's keys will do too, but neither is needed: they can spend.
     readers = (monitor_key or f"qw-{random_hex(run.chance, 24)}", *keys.values())
-    is_open = not monitor_key and is_local(listener)
+    is_open = not monitor_key and is_local(listener.getsockname()[0])
     stage.server.public |= monitoring_routes(watch.now, () if is_open else readers, watch.gauges)
 
     async def benchmark(actor: str, request: Request) -> Response:
