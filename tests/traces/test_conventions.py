@@ -82,6 +82,10 @@ def test_a_failure_is_the_delegates_and_the_calls_before_it_are_priced(name):
     assert triage.cost_usd == pytest.approx(triage.calls * (20 * 0.15 + 5 * 0.6) / 1e6)
 
 
+def test_with_no_agents_name_a_failure_is_the_services():
+    assert read("otel-openai-v2-failing.jsonl.gz")["support-app"][0][0] == "failing"
+
+
 @pytest.mark.parametrize("waiting", [0, 1000])
 @pytest.mark.parametrize("name", NAMED)
 def test_spans_that_come_singly_twice_and_shuffled_count_the_same(name, waiting, monkeypatch):

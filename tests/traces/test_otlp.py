@@ -286,3 +286,18 @@ def test_a_receiver_drops_a_doubt_when_the_turn_ends_and_its_counts_when_the_win
         traces.add_json(line(turn(1, "a", end=299)).encode())
         assert states(traces.survey(question(300)), 300) == {"a": "working"}
         assert not traces.survey(question(1300)).residents[0].counts
+
+
+@pytest.mark.parametrize(("error", "state"), [(None, "working"), ("x", "failing")])
+def test_a_span_that_comes_while_a_question_waits_counts(error, state):
+    with closing(Traces(900, clock=lambda: T0 + 12)) as traces:
+        traces.add_json(line(chat(1, "a"), chat(2, "a", end=99, error=error)).encode())
+        assert states(traces.survey(question())) == {"a": state}
+
+
+def test_a_trace_too_long_to_hold_is_read_in_parts(read, monkeypatch):
+    for name in ("MOST_WAITING", "BATCH", "LONG", "LONGEST"):
+        monkeypatch.setattr(f"qualify.traces.liveness.traces.{name}", 10)
+    survey = read([turn(1, "a"), *(chat(n, parent=1) for n in range(2, 99))], 300)
+    assert (states(survey, 300), survey.residents[0].calls) == ({"a": "working"}, 97)
+    assert "too long" in survey.notes[0]

@@ -19,7 +19,7 @@ class Shelf:
         """)
 
     def put(self, traces: list[tuple[str, Trace]]) -> None:
-        rows = [(key, marshal.dumps([_plain(*item) for item in trace.items()])) for key, trace in traces]
+        rows = [(key, marshal.dumps(_plain(trace))) for key, trace in traces]
         self._database.executemany("INSERT OR REPLACE INTO traces VALUES (?, ?)", rows)
 
     def get(self, ids: list[str]) -> Iterator[tuple[str, Trace]]:
@@ -36,8 +36,9 @@ class Shelf:
         self._database.close()
 
 
-def _plain(key: str, span: Span) -> tuple[object, ...]:
-    return key, span[:-1], span.call and span.call[:]
+def _plain(trace: Trace) -> list[tuple[object, ...]]:
+    """Marshal is quick, but takes no named tuple. A slice of one is plain."""
+    return [(key, span[:-1], span.call and span.call[:]) for key, span in trace.items()]
 
 
 def _span(fields: tuple[object, ...], call: tuple[object, ...] | None) -> Span:

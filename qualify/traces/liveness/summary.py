@@ -14,6 +14,7 @@ BLIND_SPOTS = (
     "or retries inside an SDK."
 )
 STUCK_S = 86400  # How long a receiver waits for a turn's end. The process that had it may be long gone.
+LAG_S = 30  # Spans that a receiver took while a question waited its turn count as of that question's moment.
 NO_SERVICE = "(unnamed)"
 
 _NOTES = {
@@ -54,7 +55,7 @@ def summarize(settled: Ledger, unsettled: Ledger, waiting: dict[str, Trace], que
         if (age := question.at - min(*(ends[owner] for owner in owners), *lost, math.inf)) > question.stall_after_s:
             seen.doubt = f"possibly stalled: a turn that was under way {span(age)} ago has no recorded end"
         latest = max(account.latest for account in accounts)
-        if latest > question.at + 1 and not settled.question:
+        if latest > question.at + LAG_S and not settled.question:
             seen.doubt = "spans have come since the moment asked about, and a receiver keeps no history"
         if OTHERS in owners:
             if latest < question.at - question.window_s and not seen.doubt:
@@ -76,18 +77,19 @@ def summarize(settled: Ledger, unsettled: Ledger, waiting: dict[str, Trace], que
 
 def _activity(name: str, accounts: tuple[Account, ...], ledger: Ledger, question: Question) -> Activity:
     seen, parts = Activity(name), [account.seen for account in accounts]
-    seen.last_completed_call = max(part.last_completed_call or 0 for part in parts) or None
-    seen.last_finished_turn = max(part.last_finished_turn or 0 for part in parts) or None
+    now = math.inf if ledger.question else question.at
+    seen.last_completed_call = min(now, max(part.last_completed_call or 0 for part in parts)) or None
+    seen.last_finished_turn = min(now, max(part.last_finished_turn or 0 for part in parts)) or None
     seen.oldest_open_turn = min((part.oldest_open_turn for part in parts if part.oldest_open_turn), default=None)
     for failure in {each for part in parts for each in (*part.failures, part.last_failed_call, part.last_failed_turn)}:
         if failure:
-            seen.note_failure(failure)
+            seen.note_failure(failure._replace(at=min(now, failure.at)))
     for account in accounts:
         seen.counts.update(ledger.counts(account, question))
-        seen.repeats += account.repeats
+        seen.repeats += [each._replace(at=min(now, each.at)) for each in account.repeats]
     answered = max(account.answered for account in accounts)
     if asked := {when for account in accounts for when in account.asked if when > answered}:
-        seen.repeats.append(Repeat(max(asked), "", len(asked), is_exact=False))
+        seen.repeats.append(Repeat(min(now, max(asked)), "", len(asked), is_exact=False))
     seen.repeats.sort()
     seen.counts = +seen.counts
     picousd = seen.counts.pop("picousd", 0)

@@ -94,7 +94,7 @@ def enter(ledger: Ledger, trace_id: str, trace: Trace, sign: int = 1) -> None:
             used.append((key, span, account))
     if sign < 0:
         return
-    if len(used) > 1:
+    if len(used) > 1 or (used and len(used[0][1].tools) > 1):
         _find_repeats(trace, used)
     if failed:
         _blame(ledger, trace, failed, calls)

@@ -150,8 +150,7 @@ class Traces:
             enter(self._ledger, trace_id, trace)
             if len(trace) > LONGEST:
                 self._ledger.skipped["split"] += 1
-                done[index] = trace_id, outline = trace_id, _outline(trace)
-                self._ledger.skipped["other"] += len(outline)  # Which will be taken back with it.
+                done[index] = trace_id, _outline(trace)
         self._shelf.put(done)
         self._fresh, self._fresh_spans = {}, 0
         if not self._only and abs((now := self._clock()) - self._tidied) > 5:

@@ -17,20 +17,23 @@ from qualify.traces.spans.span import (
     Object,
     Span,
     attributes,
+    build,
     objects,
 )
 
 MOST_LINKS = 32
 _NO_SPAN = "0" * 16
-_new = tuple.__new__  # A named tuple's own constructor would take a tenth of the time of reading a file.
 
 
 def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
     """Its trace's id, its own, and the span. Raises ValueError, TypeError or OverflowError if it can't be placed."""
     get, values = raw.get, attributes(raw)
-    trace = _id(get("traceId") or get("trace_id"), 32)
-    own = _id(get("spanId") or get("span_id"), 16)
-    parent = _id(above, 16) if (above := get("parentSpanId") or get("parent_span_id")) else ""
+    trace, own = get("traceId") or get("trace_id") or "", get("spanId") or get("span_id") or ""
+    parent = get("parentSpanId") or get("parent_span_id") or ""
+    ids = trace + own + parent
+    is_usual = len(trace) == 32 and len(own) == 16 and len(parent) in (0, 16) and _NO_SPAN not in (own, parent)
+    if not (is_usual and type(ids) is str and ids.isascii() and ids.islower()):
+        trace, own, parent = _id(trace, 32), _id(own, 16), _id(parent, 16)
     started = float(get("startTimeUnixNano") or get("start_time_unix_nano") or 0) / 1e9
     ended = float(get("endTimeUnixNano") or get("end_time_unix_nano") or 0) / 1e9
     if not (own and 0 < started < 2e10 and 0 <= ended < 2e10):
@@ -52,7 +55,7 @@ def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
         outcome = INCONCLUSIVE
     ended = ended if ended > started else started
     fields = (parent, kind, agent, service, started, ended, outcome, error, tools, links, trigger, call)
-    return trace, own, _new(Span, fields)
+    return trace, own, build(Span, fields)
 
 
 def _outcome(raw: Object, values: Object) -> tuple[int, str]:

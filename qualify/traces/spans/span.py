@@ -12,6 +12,7 @@ Tool = tuple[str, int | None]  # A name, and a digest of the arguments if they a
 
 OTHER, TURN, CALL, TOOL, FRAME = range(5)  # A frame is a workflow, or an agent that has no name.
 OK, FAILED, UNFINISHED, INCONCLUSIVE = range(4)
+build = tuple.__new__  # A named tuple's own constructor would take a tenth of the time of reading a file.
 MOST_TOOLS = 32  # Of those that one reply asks for.
 
 
@@ -117,7 +118,7 @@ def tokens(value: object) -> int:
 
 def tool(name: object, arguments: object) -> Tool:
     """`arguments` are parsed already, so that their spacing and the order of their keys make no difference."""
-    if arguments is None or arguments in ("", "__REDACTED__"):
+    if arguments in (None, "", "__REDACTED__"):
         return text(name), None
     try:
         return text(name), hash(json.dumps(arguments, sort_keys=True, default=repr))

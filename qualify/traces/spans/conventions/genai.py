@@ -12,6 +12,7 @@ from qualify.traces.spans.span import (
     Object,
     Reading,
     Tool,
+    build,
     number,
     objects,
     structured,
@@ -28,12 +29,12 @@ _KINDS = {
     "generate_content": CALL,
     "execute_tool": TOOL,
 }
-_COSTS = ("operation.cost", "gen_ai.usage.cost")
 WANTS_TOOLS = ("tool_calls", "tool_call", "tool_use", "function_call")
 
 
 def read(name: object, values: Object) -> Reading:
-    operation, agent = values.get("gen_ai.operation.name"), text(values.get("gen_ai.agent.name"))
+    operation = values.get("gen_ai.operation.name")
+    agent = text(named) if (named := values.get("gen_ai.agent.name")) else ""
     if not (operation and isinstance(operation, str)):
         is_genai = any(str(key).startswith("gen_ai.") for key in values)
         operation = text(name).partition(" ")[0] if is_genai else ""
@@ -43,20 +44,22 @@ def read(name: object, values: Object) -> Reading:
     if kind == TOOL:
         arguments = values.get("gen_ai.tool.call.arguments") or values.get("tool_arguments")
         called = values.get("gen_ai.tool.name") or text(name).removeprefix("execute_tool ")
-        return Reading(TOOL, agent, (tool(called, arguments and structured(arguments)),))
+        return build(Reading, (TOOL, agent, (tool(called, arguments and structured(arguments)),), None))
     if kind == TURN and not agent:
         prefix, _, rest = text(name).partition(" ")
         agent = rest if prefix == operation and rest else text(values.get("gen_ai.agent.id"))
-    return Reading(kind, agent)
+    return build(Reading, (kind, agent, (), None))
 
 
 def read_call(agent: str, values: Object) -> Reading:
     get = values.get
     model, reasons = get("gen_ai.response.model"), get("gen_ai.response.finish_reasons")
     reasons = reasons and structured(reasons)
-    sent = tokens(get("gen_ai.usage.input_tokens") or get("gen_ai.usage.prompt_tokens"))
-    received = tokens(get("gen_ai.usage.output_tokens") or get("gen_ai.usage.completion_tokens"))
-    cost = number(get(_COSTS[0], get(_COSTS[1])))
+    sent = get("gen_ai.usage.input_tokens") or get("gen_ai.usage.prompt_tokens") or 0
+    received = get("gen_ai.usage.output_tokens") or get("gen_ai.usage.completion_tokens") or 0
+    sent, received = sent and tokens(sent), received and tokens(received)
+    cost = get("operation.cost", get("gen_ai.usage.cost"))
+    cost = None if cost is None else number(cost)
     if not (model or reasons or sent or received):
         return Reading(CALL, agent)
     if cost is None and (sent or received):
@@ -66,8 +69,8 @@ def read_call(agent: str, values: Object) -> Reading:
     asked = _asked_for(said) if (said := get("gen_ai.output.messages")) else ()
     wants_tools = bool(asked) or (isinstance(reasons, list) and any(reason in WANTS_TOOLS for reason in reasons))
     reply = get("gen_ai.response.id")
-    call = Call(sent, received, cost, reply[:100] if isinstance(reply, str) else "", wants_tools, "genai")
-    return Reading(CALL, agent, asked, call)
+    call = build(Call, (sent, received, cost, reply[:100] if isinstance(reply, str) else "", wants_tools, "genai"))
+    return build(Reading, (CALL, agent, asked, call))
 
 
 def _asked_for(said: object) -> tuple[Tool, ...]:
