@@ -18,8 +18,8 @@ def comparable(value):
         del value["scope"]["version"]
     if isinstance(value.get("attributes"), list):  # OTLP writes a mapping as a list, and it may gain keys too.
         value["attributes"] = {each["key"]: each["value"] for each in value["attributes"]}
-        if value["attributes"].get("gen_ai.provider.name") == {"stringValue": "127.0.0.1"}:
-            # Corrected: a host is no provider's name. It is in server.address.
+        if value["attributes"].get("gen_ai.provider.name", {}).get("stringValue") in ("127.0.0.1", "rehearsal"):
+            # Corrected: neither is a provider's name. They are in server.address and qualify.mode.
             value["attributes"]["gen_ai.provider.name"] = {"stringValue": "openai"}
     return value
 
