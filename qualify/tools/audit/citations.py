@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from qualify.tools.audit.document import Cell, Passage, Span
+from qualify.tools.audit.document import Cell, Mention, Passage
 
 URL = re.compile(r"\b[a-z][a-z0-9+.-]{1,20}://\S+|\bwww\.\S+", re.I)
 
@@ -63,7 +63,7 @@ def citations(passage: Passage) -> Iterator[Commit | File]:
             offset += len(span.text)
 
 
-def _commits(span: Span, cell: Cell, label: str, text: str, offset: int, ends: list[int]) -> Iterator[Commit]:
+def _commits(span: Mention, cell: Cell, label: str, text: str, offset: int, ends: list[int]) -> Iterator[Commit]:
     if span.code and not _ONLY_COMMITS.fullmatch(span.text):
         return
     for found in _HEX.finditer(URL.sub(lambda url: " " * len(url[0]), span.text)):
@@ -79,7 +79,7 @@ def _commits(span: Span, cell: Cell, label: str, text: str, offset: int, ends: l
         yield Commit(name.lower(), span.line, bisect(ends, start), announced, expected, moment)
 
 
-def _file(span: Span, sentence: int) -> File | None:
+def _file(span: Mention, sentence: int) -> File | None:
     found = _PATH.fullmatch(span.text)
     if not found:
         return None

@@ -10,7 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 
 @dataclass(frozen=True)
-class Span:
+class Mention:
     text: str
     line: int
     code: bool = False
@@ -19,7 +19,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Cell:
-    spans: list[Span]
+    spans: list[Mention]
     header: str = ""
 
     @property
@@ -82,7 +82,7 @@ def _line(node: SyntaxTreeNode) -> int:
     return node.map[0] + 1 if node.map else 1
 
 
-def _spans(inline: Token) -> Iterator[Span]:
+def _spans(inline: Token) -> Iterator[Mention]:
     line, link, struck = inline.map[0] + 1 if inline.map else 1, "", 0
     for token in inline.children or ():
         if token.type in ("link_open", "link_close"):
@@ -90,9 +90,9 @@ def _spans(inline: Token) -> Iterator[Span]:
         elif token.type in ("s_open", "s_close"):
             struck += token.nesting
         elif token.type in ("softbreak", "hardbreak", "html_inline", "image"):
-            yield Span(" ", line, link=link or str(token.attrs.get("src", "")))
+            yield Mention(" ", line, link=link or str(token.attrs.get("src", "")))
             line += token.content.count("\n") + token.type.endswith("break")
         elif token.content:
             if not struck:
-                yield Span(token.content, line, token.type == "code_inline", link)
+                yield Mention(token.content, line, token.type == "code_inline", link)
             line += token.meta.get("breaks", 0)

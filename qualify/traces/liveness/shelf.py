@@ -4,12 +4,12 @@ import marshal
 import sqlite3
 from collections.abc import Iterator
 
-from qualify.traces.spans.span import Call, Span, Trace
+from qualify.traces.spans.span import Span, Trace, TracedCall
 
 _AT_ONCE = 900  # Older SQLite takes fewer than 1,000 parameters.
 
 
-class Shelf:
+class SpanShelf:
     def __init__(self, cache_mib: int) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)  # A file that has no name to leave behind.
         self._database.executescript(f"""
@@ -42,4 +42,4 @@ def _plain(trace: Trace) -> list[tuple[object, ...]]:
 
 
 def _span(fields: tuple[object, ...], call: tuple[object, ...] | None) -> Span:
-    return Span._make((*fields, call and Call._make(call)))
+    return Span._make((*fields, call and TracedCall._make(call)))

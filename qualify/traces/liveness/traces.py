@@ -16,7 +16,7 @@ from pathlib import Path
 from qualify.base.errors import UsageError
 from qualify.traces.liveness.ledger import Ledger
 from qualify.traces.liveness.model import Question, Survey
-from qualify.traces.liveness.shelf import Shelf
+from qualify.traces.liveness.shelf import SpanShelf
 from qualify.traces.liveness.summary import summarize
 from qualify.traces.liveness.tally import agent_of, enter
 from qualify.traces.spans import otlp_json
@@ -46,7 +46,7 @@ class Traces:
     ) -> None:
         """`only` is the one question that will be asked, which may then be about any moment."""
         self._terms, self._only, self._clock = (window_s, most_residents, only), only, clock
-        self._ledger, self._shelf = Ledger(*self._terms), Shelf(48 if only else 8)
+        self._ledger, self._shelf = Ledger(*self._terms), SpanShelf(48 if only else 8)
         self._fresh: dict[str, Trace] = {}
         self._waiting: dict[str, Trace] = {}  # The one that has waited longest is first.
         self._fresh_spans = self._waiting_spans = 0

@@ -16,7 +16,7 @@ build = tuple.__new__  # A named tuple's own constructor would take a tenth of t
 MOST_TOOLS = 32  # Of those that one reply asks for.
 
 
-class Call(NamedTuple):
+class TracedCall(NamedTuple):
     """Of a model."""
 
     input_tokens: int = 0
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
     kind: int
     agent: str = ""
     tools: tuple[Tool, ...] = ()  # The one that it ran, or those that a reply asks for.
-    call: Call | None = None  # None if nothing shows that a call completed.
+    call: TracedCall | None = None  # None if nothing shows that a call completed.
 
 
 class Span(NamedTuple):
@@ -48,7 +48,7 @@ class Span(NamedTuple):
     tools: tuple[Tool, ...]
     links: tuple[tuple[str, str], ...]  # A trace's id and a span's.
     trigger: str  # What started a turn, where that is known without its parent.
-    call: Call | None
+    call: TracedCall | None
 
 
 Trace = dict[str, Span]  # By id.

@@ -8,10 +8,10 @@ from qualify.traces.spans.span import (
     OTHER,
     TOOL,
     TURN,
-    Call,
     Object,
     Reading,
     Tool,
+    TracedCall,
     build,
     number,
     objects,
@@ -69,7 +69,9 @@ def read_call(agent: str, values: Object) -> Reading:
     asked = _asked_for(said) if (said := get("gen_ai.output.messages")) else ()
     wants_tools = bool(asked) or (isinstance(reasons, list) and any(reason in WANTS_TOOLS for reason in reasons))
     reply = get("gen_ai.response.id")
-    call = build(Call, (sent, received, cost, reply[:100] if isinstance(reply, str) else "", wants_tools, "genai"))
+    call = build(
+        TracedCall, (sent, received, cost, reply[:100] if isinstance(reply, str) else "", wants_tools, "genai")
+    )
     return build(Reading, (CALL, agent, asked, call))
 
 

@@ -9,9 +9,9 @@ from qualify.traces.spans.span import (
     OTHER,
     TOOL,
     TURN,
-    Call,
     Object,
     Reading,
+    TracedCall,
     number,
     structured,
     text,
@@ -62,5 +62,5 @@ def _call(agent: str, values: Object) -> Reading:
                 break
             asked.append(tool(values[f"{function}.name"], structured(get(f"{function}.arguments"))))
     wants_tools = bool(asked) or get("llm.finish_reason") in WANTS_TOOLS
-    call = Call(sent, received, cost, "", wants_tools, "openinference")
+    call = TracedCall(sent, received, cost, "", wants_tools, "openinference")
     return Reading(CALL, agent, tuple(asked[:MOST_TOOLS]), call)

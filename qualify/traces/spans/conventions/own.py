@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from qualify.evidence.events import STRANGER
 from qualify.traces.spans.conventions import genai
-from qualify.traces.spans.span import OTHER, Call, Object, Reading, attributes, number, objects, structured, text
+from qualify.traces.spans.span import OTHER, Object, Reading, TracedCall, attributes, number, objects, structured, text
 
 SCHEMA = "qualify.schema"  # On a resource.
 COST = "qualify.call.committed_usd"
@@ -18,7 +18,7 @@ def read(name: object, values: Object) -> Reading:
         return Reading(OTHER)
     if found.call:  # A crew's calls share one parent, which is no turn: many may ask for tools without a loop.
         return found._replace(call=found.call._replace(wants_tools=False))
-    return found._replace(call=Call(cost_usd=number(values[COST])))
+    return found._replace(call=TracedCall(cost_usd=number(values[COST])))
 
 
 def agents(resource: Object) -> list[str]:
