@@ -76,7 +76,8 @@ def tally(ledger: Path, days: float) -> list[Json]:
 def _red(row: Row) -> str:
     if row.contaminated:
         return "contaminated_reds"  # The system moved, so the check was not shown to be able to fail.
-    return "provoked_reds" if row.provoked else "rehearsal_reds" if row.mode != "live" else "real_reds"
+    is_staged = row.mode in ("rehearsal", "replay")
+    return "provoked_reds" if row.provoked else "rehearsal_reds" if is_staged else "real_reds"
 
 
 def never_red(checks: list[Json]) -> list[Json]:

@@ -7,13 +7,15 @@ from qualify.report.build import build_report
 from qualify.wire import CLIENTS, MOCKS, Reply, ToolCall
 from qualify.workloads.meter.rubric import MeterRubric
 
+ONLY_IF_ASKED = ("replay.matched", "faults.fired")
+
 
 class History:
     """Each event comes a second after the one before, unless `wait` says otherwise."""
 
     def __init__(self, rubric=None, **start):
         self.rubric, self.events, self.t, self._calls = rubric or MeterRubric(), [], -1.0, 0
-        plan = [check.id for check in self.rubric.checks if "*" not in check.id]
+        plan = [check.id for check in self.rubric.checks if "*" not in check.id and check.id not in ONLY_IF_ASKED]
         limits = {"limit_nanousd": 1000, "max_attempts": 24, "deadline_s": 100}
         fixed = {
             "run_id": "r",

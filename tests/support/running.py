@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from qualify.tools.stored import open_stored
+from tests.support.forking import run_forked
 
 ROOT = Path(__file__).parents[2]
 QUALIFY = [sys.executable, "-m", "qualify"]
@@ -15,6 +16,9 @@ KEY = "sk-test-0123456789-REAL-KEY"
 
 
 def qualify(*arguments, **options):
+    """With any option, and in `start`, it is a process started from nothing."""
+    if not options:
+        return run_forked(list(map(str, arguments)), 120)
     return subprocess.run([*QUALIFY, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
 
 

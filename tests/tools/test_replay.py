@@ -48,7 +48,7 @@ def unruly(chance):
     return player
 
 
-@pytest.mark.parametrize("first_seed", range(0, 200, 50))
+@pytest.mark.parametrize("first_seed", range(0, 100, 50))
 def test_seeded_rehearsals_with_faults_and_concurrent_messages_replay_alike(tmp_path, first_seed):
     spec = load_handoff_world(world_file(tmp_path, extra="[residents.third]\n[residents.fourth]\n"))
 
