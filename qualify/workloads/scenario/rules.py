@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from qualify.base.text import count, dollars
 from qualify.checks import Check, Finding, Record, fail, ok, unknown, worst
+from qualify.checks.blame import NO_EXCUSE
 from qualify.evidence import events as ev
 from qualify.workloads.scenario.doubts import missing, silent, so_far, stray, unseen
 from qualify.workloads.scenario.fact_rules import first_from, never_reaches, reaches
@@ -25,7 +26,8 @@ def grade_rule(run: Record, number: str) -> Finding:
     verdict = worst(part.verdict for part in parts)
     parts = sorted((part for part in parts if part.verdict == verdict), key=lambda part: (not part.harm, part.inferred))
     reasons = list(dict.fromkeys(part.reason for part in parts))
-    reason = "; ".join(reasons[: 1 if parts[0].inferred and verdict == "unknown" else 4])
+    has_one_cause = parts[0].inferred and run.blame.reason != NO_EXCUSE  # Each part would repeat it.
+    reason = "; ".join(reasons[: 1 if has_one_cause else 4])
     events = tuple(dict.fromkeys(seq for part in parts for seq in part.events))
     return replace(parts[0], reason=f"{rule.name}: {reason}" if rule.name else reason, events=events)
 
