@@ -91,7 +91,8 @@ class Shelf:
         bulky = [*cls.content, *(name for name in _BULKY if name in fields)]
         shared = {name: self._share(value) for name, value in fields.items() if name not in bulky}
         event = cls(seq=seq, t=t, **fields | shared)
-        self._fields.put(seq, (event.leave(bulky, self, seq), cls.bodies if packed else ()), size)
+        references = tuple(name for name in cls.bodies if packed and name in fields)  # A spilled event has none.
+        self._fields.put(seq, (event.leave(bulky, self, seq), references), size)
         return event
 
     def field(self, seq: int, name: str) -> Any:

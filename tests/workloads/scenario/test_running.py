@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import resource
 import shlex
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -191,3 +193,12 @@ def test_the_page_draws_the_forbidden_arrow_in_red_above_a_lane_for_each_agent()
         assert "card reaches billing" in page.locator(":target").inner_text()
 
     look(api.scenario(**write(passed=LEAK)), inspect, viewport={"width": 400, "height": 800})
+
+
+def test_a_disk_that_fills_before_the_output_is_kept_leaves_its_rules_unknown():
+    arguments = write("crew.py; seq 100000", rules='[[rule]]\nfact = "card"\nnever_reaches = "output"')
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (300_000, 300_000))
+    result = qualify("scenario", *flags(arguments), "--json", "--directory", "run", preexec_fn=limit)
+    assert result.returncode == 2, result.stderr[-500:]
+    report = api.load_report("run")
+    assert (rules(report), "could not be written" in report.cause) == (["unknown"], True)
