@@ -1,7 +1,6 @@
 """What a campaign is to run, held against what it was before it was interrupted."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from qualify.base import jsonio
@@ -13,14 +12,12 @@ from qualify.campaign.trials import campaign_job, warn_of_a_small_budget
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO, Price
 from qualify.report.model import Report
-from qualify.run.conduct import conduct
-from qualify.run.injecting import parse_faults
+from qualify.run.conduct import Plan, conduct
 from qualify.run.job import Job
-from qualify.run.options import Breaking, Options, Taping
+from qualify.run.options import Options
 from qualify.run.reports import reopen
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
-from qualify.run.taping import Plan, with_tape
 from qualify.workloads.catalog import RUBRICS
 from qualify.workloads.negative.rubric import negative_run_passed
 
@@ -38,24 +35,6 @@ class Campaign:
     @property
     def is_wanted(self) -> bool:
         return self.trials is not None or self.min_pass_rate is not None or self.resume
-
-
-async def run_planned(
-    options: Options,
-    plan: Plan,
-    campaign: Campaign,
-    taping: Taping,
-    breaking: Breaking,
-    supervisor: Supervisor | None = None,
-) -> Report:
-    """A user's own command: once, unless a campaign is wanted."""
-    if campaign.is_wanted and taping.record:
-        raise UsageError("--record goes with one run; each trial's directory serves as a tape")
-    plan = partial(with_tape, plan, taping, faults := parse_faults(breaking.inject), RUBRICS)
-    if campaign.is_wanted:
-        given = {"--inject": sorted(faults.items()), "--ignore": list(taping.ignore)}
-        return await run_trials(options, plan, campaign, supervisor, {flag: v for flag, v in given.items() if v})
-    return await conduct(*plan(options), supervisor)
 
 
 async def run_trials(

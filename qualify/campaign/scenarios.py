@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from qualify.base.errors import UsageError
-from qualify.campaign.planning import Campaign, run_planned
+from qualify.campaign.commands import run_planned
+from qualify.campaign.planning import Campaign
 from qualify.campaign.sweep import run_sweep
 from qualify.report.model import Report
 from qualify.run.options import Breaking, Options, Taping

@@ -17,6 +17,7 @@ from qualify.checks import Record, plan_of
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.report.model import Report
+from qualify.run.conduct import Plan
 from qualify.run.injecting import injecting, parse_kind
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -25,7 +26,7 @@ from qualify.run.options import Options, Taping
 from qualify.run.recording import tape_of
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
-from qualify.run.taping import Plan, check_taping, replay_setup, with_tape
+from qualify.run.taping import check_taping, replay_setup, with_tape
 from qualify.upstreams.faults import FAULTS, ONLY_WHEN_NAMED
 from qualify.upstreams.recorded.deck import Indexed
 from qualify.workloads.catalog import RUBRICS

@@ -24,7 +24,7 @@ def meter(
     as_json: JsonFlag = False,
 ) -> int:
     """Run any command under a hard budget, attempt cap and deadline."""
-    from qualify.campaign.planning import run_planned
+    from qualify.campaign.commands import run_planned
     from qualify.workloads.meter.job import plan_meter
 
     job = partial(run_planned, options, partial(plan_meter, command=command), campaign, taping, breaking)

@@ -30,6 +30,13 @@ def parse_price(text: str) -> Price:
     return Price(*(math.ceil(rate * NANO) for rate in rates))
 
 
+def price_text(price: Price) -> str:
+    """What `parse_price` reads."""
+    return ",".join(
+        f"{Decimal(rate) / NANO:f}" for rate in (price.input_nanousd_per_mtok, price.output_nanousd_per_mtok)
+    )
+
+
 @dataclass(frozen=True)
 class Listing:
     """A model in genai-prices. On a host that the list does not know, it is every provider's offer of it."""

@@ -3,13 +3,12 @@
 import json
 import os
 from dataclasses import replace
-from decimal import Decimal
 from typing import NamedTuple
 
 from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.evidence.events.core import Mode
-from qualify.gateway.budget import NANO
+from qualify.gateway.prices import price_text
 from qualify.gateway.route import Route
 from qualify.gateway.routes import Routes
 from qualify.run.options import Options
@@ -43,8 +42,7 @@ def outer_run() -> Outer | None:
 
 
 def chain_variables(options: Options, route: Route, routes: Routes, origin: str, *, mode: Mode) -> dict[str, str]:
-    rates = (route.price.input_nanousd_per_mtok, route.price.output_nanousd_per_mtok)
-    price = ",".join(f"{Decimal(rate) / NANO:f}" for rate in rates)
+    price = price_text(route.price)
     outer = Outer(
         origin,
         route.api,

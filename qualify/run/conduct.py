@@ -20,11 +20,13 @@ from qualify.run.fingerprint import Watcher
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.log import Log
+from qualify.run.options import Options
 from qualify.run.reports import publish, unfinished
 from qualify.run.services import Services, open_services
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 
+Plan = Callable[[Options], tuple[Setup, Job]]
 MakeRoom = Callable[[Path], None] | None
 
 

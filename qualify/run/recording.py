@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterable
-from decimal import Decimal
 from pathlib import Path
 
 from qualify.base.errors import UsageError
@@ -12,7 +11,8 @@ from qualify.checks import Record
 from qualify.checks.blame import cut_short
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
-from qualify.gateway.budget import NANO
+from qualify.gateway.budget import Price
+from qualify.gateway.prices import price_text
 from qualify.transcript import ModelCall
 from qualify.upstreams.protocol import CONNECTION_LOST, DISCONNECT, UNREACHABLE
 from qualify.upstreams.recorded.bodies import to_parts
@@ -27,10 +27,9 @@ def tape_of(run: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
     calls, route = list(run.transcript.calls if calls is None else calls), run.start.route
     planned = run.first(ev.ScenarioPlanned)
     facts = planned.facts if planned else {}
-    rates = (Decimal(route["price"][f"{side}_nanousd_per_mtok"]) / NANO for side in ("input", "output"))
     terms = TapeTerms(
         **{name: route[name] for name in ("model", "api", "max_output_tokens", "extra_body")},
-        price=",".join(f"{rate:f}" for rate in rates),
+        price=price_text(Price(**route["price"])),
         max_attempts=run.start.max_attempts,
         allow_field=list(route["allowed_fields"]),
         model_alias=sorted({f"{call.admitted.model}={name}" for call in calls for name in call.admitted.aliases or ()}),

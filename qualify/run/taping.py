@@ -1,7 +1,7 @@
 """Giving any job a tape to record or to replay."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from qualify.checks.tapes import the_requests_were_the_recorded_ones
 from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
 from qualify.report.model import Report
+from qualify.run.conduct import Plan
 from qualify.run.injecting import injecting
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -26,8 +27,6 @@ from qualify.upstreams.recorded.deck import Deck, Indexed
 from qualify.upstreams.recorded.drift import drifts
 from qualify.upstreams.recorded.tape import Tape, TapeTerms, read_tape
 from qualify.upstreams.recorded.volatile import Mask
-
-Plan = Callable[[Options], tuple[Setup, Job]]
 
 
 def check_taping(taping: Taping) -> Mask:

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from qualify.base.redaction import Redactor
 from qualify.ledger.store import ledger_path
 from qualify.run.options import Options
-from qualify.workloads.meter.job import run_meter
 from qualify.workloads.parity.arms import run_parity
 from tests.support.programs import program
-from tests.support.running import KEY, qualify
+from tests.support.running import KEY, qualify, run_meter
 from tests.support.upstream import SSE, Raw
 
 PARTS = st.lists(st.sampled_from([KEY, KEY[:5], KEY[:-1], "s", "\n", "x"])).map("".join).map(str.encode)

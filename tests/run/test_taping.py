@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import qualify as api
-from qualify.campaign.planning import Campaign, run_planned
+from qualify.campaign.commands import run_planned
+from qualify.campaign.planning import Campaign
 from qualify.run.options import Breaking, Options, Taping
 from qualify.wire import Reply
 from qualify.workloads.meter.job import plan_meter

@@ -7,7 +7,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from qualify.run.conduct import conduct
 from qualify.tools.stored import open_stored
+from qualify.workloads.meter.job import plan_meter
 from tests.support.forking import run_forked
 
 ROOT = Path(__file__).parents[2]
@@ -25,6 +27,10 @@ def qualify(*arguments, **options):
 def start(*arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([*QUALIFY, *map(str, arguments)], text=True, **pipes | options)
+
+
+def run_meter(options, command):
+    return conduct(*plan_meter(options, command))
 
 
 def evidence(report):

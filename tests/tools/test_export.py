@@ -22,14 +22,13 @@ from qualify.evidence import Evidence, Journal
 from qualify.evidence import events as ev
 from qualify.run.options import Options
 from qualify.tools.export import FORMATS, export_runs
-from qualify.workloads.meter.job import run_meter
 from qualify.workloads.token import token_of
 from qualify.world.host import Host
 from qualify.world.rules import tool_action
 from qualify.world.spec import World
 from qualify.world.state import Action, Setting
 from tests.support.programs import program
-from tests.support.running import ROOT, assert_usage_error, eventually, evidence, qualify, start
+from tests.support.running import ROOT, assert_usage_error, eventually, evidence, qualify, run_meter, start
 from tests.support.upstream import error
 
 

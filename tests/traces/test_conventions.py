@@ -21,9 +21,8 @@ from qualify.traces.liveness.model import Question, judge
 from qualify.traces.liveness.traces import Traces, survey_traces
 from qualify.traces.spans.files import SpanFiles
 from qualify.traces.spans.span import attributes
-from qualify.workloads.meter.job import run_meter
 from tests.support.programs import program
-from tests.support.running import ROOT
+from tests.support.running import ROOT, run_meter
 from tests.workloads.scenario.crews import write
 
 REAL = ROOT / "tests/fixtures/otlp/conventions"

@@ -7,10 +7,20 @@ import pytest
 from qualify.evidence import events as ev
 from qualify.run.options import Options
 from qualify.run.setup import resolve
-from qualify.workloads.meter.job import meter_job, run_meter
+from qualify.workloads.meter.job import meter_job
 from tests.support.clock import warped
 from tests.support.programs import is_running, program
-from tests.support.running import KEY, QUALIFY, assert_usage_error, eventually, outcomes, qualify, start, verdicts
+from tests.support.running import (
+    KEY,
+    QUALIFY,
+    assert_usage_error,
+    eventually,
+    outcomes,
+    qualify,
+    run_meter,
+    start,
+    verdicts,
+)
 from tests.support.upstream import error
 
 

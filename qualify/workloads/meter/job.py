@@ -8,25 +8,18 @@ from qualify.checks import plan_of
 from qualify.checks.command import COMMAND_CHECKS
 from qualify.checks.static import STATIC
 from qualify.evidence.events.run import COMMAND
-from qualify.report.model import Report
 from qualify.run.children import RunChild, command_subject, gateway_variables, kept_output
-from qualify.run.conduct import conduct
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve_for_command
-from qualify.run.supervisor import Supervisor
 from qualify.workloads.meter.rubric import MeterRubric
 
 
 def plan_meter(options: Options, command: Sequence[str]) -> tuple[Setup, Job]:
     require_program(command)
     return resolve_for_command(options), meter_job(command)
-
-
-async def run_meter(options: Options, command: Sequence[str], supervisor: Supervisor | None = None) -> Report:
-    return await conduct(*plan_meter(options, command), supervisor)
 
 
 def meter_job(command: Sequence[str]) -> Job:
