@@ -1,7 +1,8 @@
-"""Reading the TOML files that users write. Whatever is wrong becomes one line that says where."""
+"""Reading the files that users write. Whatever is wrong becomes one line that says where."""
 
 import difflib
 import io
+import math
 import re
 import tomllib
 from bisect import bisect_left
@@ -17,6 +18,7 @@ from qualify.base.errors import UsageError
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 MOST_TOML_MIB, MOST_DATA_MIB = 4, 512
 MOST_LEVELS = 100
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MOST_CHARS_FOR_A_LINE = 100_000  # In a longer file, a mistake is named by its keys alone.
 
 # tomllib's time and memory grow with the square of a dotted key's parts, so a long one is refused unread.
@@ -48,26 +50,48 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f" (did you mean {by_letters[near[0]]}?)" if near else ""
 
 
-def read_text(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
+def read_bytes(path: Path, most_mib: int = MOST_DATA_MIB) -> bytes:
     data = io.BytesIO()
     try:
         with path.open("rb") as file:
             size = path.stat().st_size  # A pipe has none, so what is read is counted too.
             while size <= most_mib * 2**20 and data.write(file.read(2**20)):
                 size = data.tell()
-        if size > most_mib * 2**20:
-            raise UsageError(f"{path} is larger than {most_mib} MiB, the limit for such a file")
-        data.seek(0)
-        return io.TextIOWrapper(data, encoding="utf-8-sig").read()
     except OSError as error:
         raise UsageError(f"can't read {path}: {error.strerror}") from None
+    if size > most_mib * 2**20:
+        raise UsageError(f"{path} is larger than {most_mib} MiB, the limit for such a file")
+    return data.getvalue()
+
+
+def read_text(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
+    """A file that an editor or a spreadsheet saved."""
+    return as_saved(read_bytes(path, most_mib), path)
+
+
+def as_saved(data: bytes, path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    # Its scoring is turned off, so the first encoding that fits is taken: it rates mojibake above some valid UTF-8.
+    found = from_bytes(
+        data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if found is None:
+        raise UsageError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
+    return str(found).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_utf8(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
+    """For a format that is UTF-8 by its own specification."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, most_mib)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text (byte {error.start}): save it as UTF-8") from None
 
 
 def load_toml(path: Path, model: type[T], most: Mapping[str, int] | None = None, **defaults: Any) -> T:
     """`most` bounds the entries under a key. It is not the model's rule, so what a run stored still opens."""
-    text = read_text(path, MOST_TOML_MIB)
+    text = read_utf8(path, MOST_TOML_MIB)
     data = _parse(path, text)
     for key, limit in (most or {}).items():
         if isinstance(entries := data.get(key), dict | list) and len(entries) > limit:

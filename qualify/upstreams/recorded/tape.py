@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from qualify.base import jsonio
-from qualify.base.config import Table, read_text
+from qualify.base.config import Table, read_utf8
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.upstreams.protocol import KEPT_HEADERS
@@ -115,7 +115,7 @@ def _line(value: Any) -> str:
 
 def read_tape(path: Path) -> Tape:
     try:
-        return _tape(path, json.loads(read_text(path)))
+        return _tape(path, json.loads(read_utf8(path)))
     except ValidationError as error:
         problem = error.errors()[0]
         why = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
