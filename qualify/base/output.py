@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
 
@@ -64,12 +64,16 @@ class Output:
         return self.problem or ("it is longer than can be kept" if self.dropped_bytes else "")
 
     def _pump(self, pipe: IO[bytes]) -> None:
-        redact = self._redactor.stream()
         with pipe:
-            self._write(b"")
-            while chunk := os.read(pipe.fileno(), _LONGEST_LINE):
-                self._take(redact(chunk))
-            self._take(redact(b""))
+            self.drain(iter(lambda: os.read(pipe.fileno(), _LONGEST_LINE), b""))
+
+    def drain(self, chunks: Iterable[bytes]) -> None:
+        """All of the output, in chunks that are not empty."""
+        redact = self._redactor.stream()
+        self._write(b"")
+        for chunk in chunks:
+            self._take(redact(chunk))
+        self._take(redact(b""))
         self.ended = True
         self._write(b"\n[%d bytes left out]\n" % self.dropped_bytes * bool(self.dropped_bytes) + self._tail)
 

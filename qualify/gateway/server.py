@@ -99,7 +99,7 @@ class Gateway:
         self._calls = self._strangers = 0
         self._closed = False
         self._cut_off_by = "shutdown"
-        self._open: set[anyio.CancelScope] = set()
+        self._open: dict[anyio.CancelScope, None] = {}  # In order, so that one seed gives one run.
         self._idle: anyio.Event | None = None
 
     def issue_key(self, caller: Caller) -> str:
@@ -205,7 +205,7 @@ class Gateway:
     ) -> None:
         """Raises HttpError only if the call was not admitted."""
         watch, relay = ClientWatch(request), None
-        self._open.add(watch.scope)
+        self._open[watch.scope] = None
         try:
             with watch:
                 hold = await self._admit(call, dialect, body, prepared)
@@ -231,7 +231,7 @@ class Gateway:
                     relay.status if relay else None,
                     relay.asked_wait_s(self._clock.unix()) if relay else None,
                 )
-            self._open.discard(watch.scope)
+            del self._open[watch.scope]
             if self._idle and not self._open:
                 self._idle.set()
                 self._idle = None

@@ -81,7 +81,7 @@ class RunChild:
         argv = [run.setup.redactor.text(word, variables.get(HOME_WIRE.key_variables[0], REDACTED)) for word in argv]
         try:
             with stdin.open("rb") if stdin else nullcontext() as given:  # Without one, it has qualify's own.
-                self._child = Child(argv, env, stdout=stdout, stderr=stderr, stdin=given, cwd=cwd)
+                self._child = run.setup.machine.child(argv, env, stdout=stdout, stderr=stderr, stdin=given, cwd=cwd)
         except (OSError, ValueError) as error:
             self._error = f"could not be started ({getattr(error, 'strerror', error)})"
         run.journal.append(ev.ChildStarted(name=name, argv=list(argv), pid=self._child.pid if self._child else 0))

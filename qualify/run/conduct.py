@@ -16,7 +16,6 @@ from qualify.ledger.store import ledger_path
 from qualify.report.build import build_report
 from qualify.report.model import Report
 from qualify.run.directory import RunDirectory
-from qualify.run.fingerprint import Watcher
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.log import Log
@@ -46,7 +45,7 @@ async def conduct(setup: Setup, job: Job, supervisor: Supervisor | None = None, 
 async def _conduct(setup: Setup, job: Job, supervisor: Supervisor, make_room: MakeRoom) -> Report:
     run_id, options = setup.machine.new_run_id(), setup.options
     ledger = ledger_path(options.ledger)
-    watcher = Watcher(job.inputs, options.watch, options.watch_pid, own=[ledger, *job.outputs])
+    watcher = setup.machine.watcher(job.inputs, options.watch, options.watch_pid, own=[ledger, *job.outputs])
 
     def remember(report: Report, evidence: Evidence) -> None:
         """Trouble with the ledger never costs a report, nor the deadline."""
@@ -59,6 +58,8 @@ async def _conduct(setup: Setup, job: Job, supervisor: Supervisor, make_room: Ma
                 supervisor.warn(f"this run is not in the history: {error}")
 
     def remember_start() -> None:
+        if not job.in_history:
+            return
         begun = read_record(Reader(run.directory.path), {job.rubric.name: job.rubric})  # From the disk, so redacted.
         remember(build_report(begun, directory=run.directory.path), begun)
 

@@ -133,7 +133,8 @@ class Run:
             except Exception as error:
                 self._crashed(error)
 
-        server = await self.services.network.serve(guarded, listener, in_process=in_process)
+        direct = self.services.network.serve_directly(guarded) if in_process else None
+        server = direct or await self.setup.machine.listen(guarded, listener)
         self._servers.append(server)
         return server.url
 

@@ -1,13 +1,15 @@
 """All that a run takes from the machine that it is on, so that a test or a simulation can give it another."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from random import Random, SystemRandom
 
 from qualify.base.clock import Clock, random_hex
+from qualify.base.process import Child
 from qualify.evidence import Journal
-from qualify.run.network import Network
+from qualify.run.fingerprint import Watcher
+from qualify.run.network import Listening, Network, on_a_socket
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,9 @@ class Machine:
     chance: Random = field(default_factory=SystemRandom)  # Tokens and keys come from here.
     journal: Callable[..., Journal] = Journal
     network: Callable[[], Network] = Network
+    listen: Callable[..., Awaitable[Listening]] = on_a_socket  # For an app that children must reach.
+    child: Callable[..., Child] = Child
+    watcher: Callable[..., Watcher] = Watcher
 
     def new_run_id(self) -> str:
         return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(self.clock.unix()))}-{random_hex(self.chance, 4)}"

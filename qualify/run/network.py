@@ -25,6 +25,13 @@ class Listening(Protocol):
     async def close(self) -> int: ...
 
 
+async def on_a_socket(app: ASGIApp, listener: socket.socket | None = None) -> Listening:
+    server = Server(app, listener)
+    with anyio.CancelScope(shield=True):
+        await server.start()
+    return server
+
+
 class Network:
     """Everything goes by socket."""
 
@@ -33,14 +40,9 @@ class Network:
     def __init__(self, mounts: Mapping[str, httpx.AsyncBaseTransport] | None = None) -> None:
         self.http = http_client(mounts=mounts)
 
-    async def serve(
-        self, app: ASGIApp, listener: socket.socket | None = None, *, in_process: bool = False
-    ) -> Listening:
-        """`in_process` says that no other process needs to reach it."""
-        server = Server(app, listener)
-        with anyio.CancelScope(shield=True):
-            await server.start()
-        return server
+    def serve_directly(self, app: ASGIApp) -> Listening | None:
+        """For an app that no other process needs to reach."""
+        return None
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Received:
         response = await self.http.post(url, content=body, headers=headers)
@@ -60,11 +62,7 @@ class DirectNetwork(Network, httpx.AsyncBaseTransport):
         self._numbers = itertools.count()
         super().__init__({"http://*.invalid": self})
 
-    async def serve(
-        self, app: ASGIApp, listener: socket.socket | None = None, *, in_process: bool = False
-    ) -> Listening:
-        if not in_process:
-            return await super().serve(app, listener)
+    def serve_directly(self, app: ASGIApp) -> Listening:
         host = f"app-{next(self._numbers)}.invalid"
         self._apps[host] = app
         return _Registered(f"http://{host}", host, self._apps)
