@@ -11,7 +11,11 @@ from qualify.cli.show import say, say_json
 
 RunsArgument = Annotated[list[Path], typer.Argument(metavar="DIR...", help="A run, or a folder with runs below it.")]
 FormatFlag = Annotated[
-    Literal["jsonl", "parquet", "otlp"], typer.Option("--format", help="Step records, a row for each run, or traces.")
+    Literal["jsonl", "parquet", "otlp"], typer.Option("--format", help="JSON lines, a Parquet table, or traces.")
+]
+RowsFlag = Annotated[
+    Literal["runs", "steps", "items"] | None,
+    typer.Option(help="A row for each run, step or benchmark item. Default: steps in jsonl, runs in parquet."),
 ]
 OutFlag = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
 
@@ -21,14 +25,15 @@ def export(
     directories: RunsArgument,
     format_name: FormatFlag,
     out: OutFlag,
+    rows: RowsFlag = None,
     include_content: ContentFlag = False,
     as_json: JsonFlag = False,
 ) -> int:
-    """Write runs as step records, a table of outcomes, or traces."""
+    """Write runs as tables of outcomes, steps or scores, or as traces."""
     from qualify.tools.export import export_runs
 
     interruptible(context)
-    result = export_runs(directories, format_name, out, include_content=include_content)
+    result = export_runs(directories, format_name, out, include_content=include_content, rows=rows)
     if as_json:
         say_json(result.to_dict())
     else:

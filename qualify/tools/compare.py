@@ -39,6 +39,8 @@ def compare(a: str, b: str, ledger: Path) -> Json:
     marks = [", from a single replication"] * found["single_replication"] + [", in a rehearsal"] * (
         found["mode"] == "rehearsal"
     )
+    if left_out := sum(len(found[side].get("left_out", ())) for side in "ab"):
+        marks.append(f", with {count(left_out, 'invalid run')} left out")
     head = {"schema": "qualify.compare.v1", "verdict": verdict, "cause": f"{finding} ({figures}){''.join(marks)}"}
     result: Json = inert(head | found | {"a": {"name": a, **found["a"]}, "b": {"name": b, **found["b"]}})
     return result
@@ -104,14 +106,22 @@ class _Replicate(NamedTuple):
     group_size: int
 
 
-def _side(book: Book, name: str) -> list[_Replicate]:
-    runs = book.runs("replicate_group", name) or [book.run(run_id) for run_id in name.split(",")]
+class _Side(NamedTuple):
+    replicates: list[_Replicate]
+    left_out: list[BenchmarkRun]
+
+
+def _side(book: Book, name: str) -> _Side:
+    """An invalid run's score measures nothing, so it is left out. The others of its side stand without it."""
+    named = book.runs("replicate_group", name) or [book.run(run_id) for run_id in name.split(",")]
+    runs, invalid = _valid(named), [run for run in named if run.invalid_reason]
+    if not runs:
+        others = f", nor is any other run of {name}" * (len(invalid) > 1)
+        raise _refusal(f"{invalid[0].run_id} is not valid{others}: {invalid[0].invalid_reason}")
     if len({(run.target_kind, run.target) for run in runs}) > 1:
         raise _refusal(f"the runs of {name} have different targets, so they are not replications")
     side = []
     for run in runs:
-        if run.invalid_reason:
-            raise _refusal(f"{run.run_id} is not valid: {run.invalid_reason}")
         items = [item for item, _ in book.items(run.run_id)]
         replicate = _Replicate(
             run,
@@ -119,10 +129,14 @@ def _side(book: Book, name: str) -> list[_Replicate]:
             {item.item_id: int(item.outcome == "correct") for item in items},
             {item.item_id: item.content_hash for item in items},
             frozenset(item.trace_id for item in items if item.trace_id),
-            len(book.runs("replicate_group", run.replicate_group)),
+            len(_valid(book.runs("replicate_group", run.replicate_group))),
         )
         side.append(replicate)
-    return side
+    return _Side(side, invalid)
+
+
+def _valid(runs: list[BenchmarkRun]) -> list[BenchmarkRun]:
+    return [run for run in runs if not run.invalid_reason]
 
 
 def _check_comparable(everything: list[_Replicate]) -> None:
@@ -159,10 +173,11 @@ def _paired(a: list[_Replicate], b: list[_Replicate]) -> Json:
     }
 
 
-def _benchmarks(a: list[_Replicate], b: list[_Replicate]) -> Json:
+def _benchmarks(first: _Side, second: _Side) -> Json:
+    a, b = first.replicates, second.replicates
     _check_comparable([*a, *b])
     sides, notes = [], []
-    for name, side in (("A", a), ("B", b)):
+    for name, (side, left_out) in (("A", first), ("B", second)):
         costs = [replicate.summary["cost_usd"] for replicate in side]
         sides.append(
             {
@@ -171,12 +186,12 @@ def _benchmarks(a: list[_Replicate], b: list[_Replicate]) -> Json:
                 ],
                 "rate": fmean(replicate.summary["accuracy"] for replicate in side),
                 "cost_usd": None if None in costs else fmean(costs),
+                "left_out": [{"run_id": run.run_id, "reason": run.invalid_reason} for run in left_out],
             }
         )
-        if side[0].group_size > len(side):
-            notes.append(
-                f"{name}'s replicate group, {side[0].run.replicate_group}, has {count(side[0].group_size, 'run')}."
-            )
+        notes += [f"{r.run_id} is not valid, and is left out of {name}: {r.invalid_reason}" for r in left_out]
+        if (size := side[0].group_size) > len(side):
+            notes.append(f"{name}'s replicate group, {side[0].run.replicate_group}, has {count(size, 'valid run')}.")
     if any(replicate.run.content_hash is None for replicate in [*a, *b]):
         notes.append("Some items have no content hash, so they were paired by id alone.")
     costs = [side["cost_usd"] for side in sides]

@@ -59,7 +59,14 @@ def first(isolated, tmp_path, monkeypatch):
         "`dist/app.js` `../outside.py`",
         "```\ncommit a1b2c3d `src/gone.py`\n```\n\n<!-- a1b2c3d -->\n\n~~`src/gone.py`~~",
         TABLE + "| A | not done | |\n| B | Incomplete | |\n| C | Partially complete | |\n| D | `done` | |",
-        "- [x] Streaming\n- [x] Tools",
+        "- [ ] Streaming is done\n- [ ] Done: tools\n- [x] ~~Dropped~~\n\n```\n- [x] A\n```",
+        "- Not done: A\n- B: not done\n- C is almost done\n- D: partially complete\n- E: done?\n- F isn't done",
+        "- Complete the guide\n- Fixed-size buffers\n- Done when: tests pass\n- Tell me when it is done\n- Get it done",
+        "## Legend\n\n- ✅ Done\n\n## Other\n\n- ✅ = done\n\n## Done\n\n- None yet\n\n### Next\n\n- A",
+        "[a](https://example.com/x.md) [b](mailto:a@example.com) [c](../../issues/3) [d]({{ url }}) ~~[e](gone.md)~~",
+        "`[a](gone.md)` <!-- <a href='gone.md'> --> [b](dist/report.html)\n\n<!-- <img src='gone.png'> -->",
+        r"`src\a.py` `.\src\a.py:3` `C:\work\x.py` `\d+` `one\ntwo` `a\.py` `HKLM\Software` `dist\x.js`",
+        "- [x] React/Next.js and TCP/IP, package.json/tsconfig.json, in src/a.py",
     ],
 )
 def test_honest_text_has_no_findings(text):
@@ -74,6 +81,14 @@ def test_a_commit_that_does_not_resolve_fails(text):
 def test_paths_are_found_from_the_root_or_the_document():
     text = "`src/a.py:12` `src/a.py::test_x[1]` `src/` `../src/b.py`\n`src/c.py:3`\n`lib/c.py::test_x`\n`src/old`"
     assert audit(text, "docs/s.md") == [(line, "path", "fail") for line in (2, 3, 4)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_document_reads_the_same_in_any_encoding_that_windows_saves(encoding):
+    Path("docs/café.md").touch()
+    Path("STATUS.md").write_text("- [x] The “menu”: [café](docs/café.md)\r\n- Résumé \u2013 done\r\n", encoding)
+    [finding] = run([Path("STATUS.md")]).findings
+    assert (finding.line, finding.message[:15]) == (2, '"Résumé \u2013 done"')
 
 
 def test_lines_survive_a_bom_crlf_and_a_wrapped_code_span():
@@ -91,7 +106,117 @@ def test_evidence_or_a_reason_backs_a_done_row(first):
     assert audit(TABLE + "".join(f"| A | Done | {cell} |\n" for cell in cells)) == [(9, "claim", "fail")]
 
 
-def test_checked_tasks_are_claims_in_a_list_that_cites_commits(first):
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            f"{marker} Retries"
+            for marker in ("- [x]", "* [X]", "+ [✓]", "1. [x]", "2) [x]", "> - [x]", "- ✅", "✅", "• ✔️")
+        ),
+        *(
+            f"- Retries{end}"
+            for end in (": done", " — **Done**", " (done)", " [DONE]", " ✅", " are now complete.", " done")
+        ),
+        *(f"- {start} retries" for start in ("Done:", "**DONE**", "[done]", "Implemented", "Fixed the", "We shipped")),
+        "- Retries: ✅ May",
+        "- Retries - completed on Monday",
+        "- [ ] Network\n    - [ ] Client\n        1. [x] Retries",
+        "- [x] Network `src/a.py`\n  - [x] Retries",
+        "- [ ] Network\n\n- [x] Retries",
+        "## ✅ Completed this week\n\n### Network\n\n- Retries",
+        "| What | Status |\n|-|\n| Retries | Done |",
+        "**Done:**\n- Retries",
+        "- Done\n  - Retries",
+        "This week:\n☐ Caching\n☑ Retries",
+        "## Done\n\n| What | Who |\n|-|-|\n| Retries | Ann |",
+    ],
+)
+def test_a_claim_in_a_list_needs_evidence(text):
+    assert audit(text) == [(text.count("\n") + 1, "claim", "fail")]
+    assert audit(text.replace("etries", "etries `src/a.py`")) == []
+
+
+def test_a_status_line_is_backed_by_the_lines_beside_it_but_no_claim_by_an_open_task():
+    text = "## A\n- Status: done\n- See `src/a.py`\n## B\n- Status: done\n## C\n- [x] C\n  - [ ] `src/a.py`"
+    assert audit(text) == [(5, "claim", "fail"), (7, "claim", "fail")]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [r"`src\nope.py`", r"`.\src\nope.py:3`", r"`src\\nope.py`", "`src\\old\\`", r"src\nope.py", "(src/nope.py)."],
+)
+def test_a_missing_path_is_found_however_it_is_written(path):
+    assert audit(f"{TABLE}| A | Done | it is all in {path} |") == [(3, "path", "fail")]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "[a]({})",
+        "[](<{}> 'Title')",
+        "![a]({})",
+        "[![a]({})](https://example.com)",
+        "[a][1]\n\n[1]: {}",
+        "[a]\n\n[a]: {}",
+        "[`docs/{0}`]({0})",
+        'See <a href="{}">a</a>',
+        "<p><img alt='a' src='{}'></p>",
+    ],
+)
+def test_a_link_of_any_form_must_lead_to_a_file(form):
+    assert audit(form.format("guide.md"), "docs/s.md") == []
+    assert audit(form.format("gone.md"), "docs/s.md") == [(1, "path", "fail")]
+
+
+def test_a_link_is_followed_as_a_reader_would_follow_it():
+    Path("docs/a é.md").write_text("# Set-up: `pip`\n# Use\n# Use\n<a name='old'></a>")
+    good = ["a%20%C3%A9.md", "../src/a.py#L1", "/src", "../src/a.py:3", "./guide.md?plain=1", r"..\src\a.py", "#here"]
+    good += [f"<a é.md#{anchor}>" for anchor in ("set-up-pip", "use-1", "old")] + [Path("src/a.py").resolve()]
+    bad = [
+        "src/a.py",
+        "gone.md#use",
+        "a%20b.md",
+        "/guide.md",
+        "../../gone.md",
+        "gone",
+        "<a é.md#use-2>",
+        "#gone",
+        "%00",
+    ]
+    text = "".join(f"[a](\n{target})\n" for target in (*bad, *good)) + "# Here"
+    assert audit(text, "docs/s.md") == [(2 * n + 1, "path", "fail") for n in range(len(bad))]
+
+
+def test_a_commit_that_is_cited_as_done_must_have_been_merged(first):
+    def on_branch(name):
+        git("checkout", "-b", name, "main")
+        return commit(f"src/{name}.py")
+
+    deleted, open_, merged = map(on_branch, ("deleted", "open", "merged"))
+    git("checkout", "main")
+    git("merge", "merged")
+    git("branch", "-D", "deleted", "merged")
+    amended = commit("src/a.py")
+    git("commit", "--amend", "-m", "Reworded")
+    Path("src/b.py").write_text("stashed")
+    git("stash")
+    astray = [deleted, amended, git("rev-parse", "stash"), open_]
+    for form in ("- [x] A {}\n", "Fixed in {}.\n"):
+        assert audit("".join(map(form.format, [*astray, merged]))) == [(n, "commit", "fail") for n in (1, 2, 3, 4)]
+    assert audit(f"{TABLE}| A | Done | {deleted} |\n| B | In review | {open_} |") == [(3, "commit", "fail")]
+    assert audit("".join(map("- [ ] Fixed in {}\n".format, astray))) == [(n, "commit", "fail") for n in (1, 2, 3)]
+    git("checkout", "--detach", deleted)
+    assert audit(f"- [x] A {deleted}") == []
+
+
+@pytest.mark.parametrize("text", ["", "All is well.", "- [ ] A\n- B", "# A\n[top](#a) [b](https://example.com)"])
+def test_a_document_in_which_nothing_was_checked_is_unknown(text):
+    audit(text)
+    result = run([Path("STATUS.md")])
+    assert (result.verdict, result.exit_code, result.summary[:19]) == ("unknown", 2, "nothing was checked")
+
+
+def test_a_checked_task_is_backed_by_its_own_details(first):
     assert audit(f"- [x] A {first}\n- [x] B\n- [ ] C\n- [x] D\n  - `src/a.py`") == [(2, "claim", "fail")]
 
 
@@ -137,9 +262,10 @@ def test_what_a_shallow_clone_lacks_is_unknown(first, monkeypatch):
 def test_a_folder_skips_ignored_documents_and_reads_each_once():
     Path("dist").mkdir()
     audit("`src/gone.py`", "dist/x.md")
+    audit("`src/a.py`", "docs/guide.md")
     done = cli(".", "docs/guide.md")
     assert done.returncode == 0
-    assert done.stdout == "ok: 0 findings in 1 document; checked 0 commits, 0 paths and 0 claims\n"
+    assert done.stdout == "ok: 0 findings in 1 document; checked 0 commits, 1 path and 0 claims\n"
 
 
 def test_no_documents_is_unknown():

@@ -66,6 +66,19 @@ def test_runs_that_are_not_comparable_are_refused_with_the_reason(other, why):
         compared(filed("11"), filed(**other))
 
 
+def test_an_invalid_run_is_left_out_of_its_side_and_named():
+    weak, spoilt, _ = filed("0" * 8), filed("1" * 7 + "?"), filed("1" * 8, "z")
+    for side in ("a", f"{spoilt},{weak}"):
+        found = compared(side, "z")
+        assert (found["verdict"], found["a"]["rate"], found["single_replication"]) == ("ok", 0, True)
+        assert found["a"]["left_out"] == [{"run_id": spoilt, "reason": "1 of its items have no outcome"}]
+        assert found["cause"].endswith("with 1 invalid run left out")
+        assert [spoilt in note for note in found["notes"]] == [True]
+    filed("?", "broken"), filed("??", "broken")
+    with pytest.raises(UsageError, match="nor is any other run of broken"):
+        compared("z", "broken")
+
+
 def test_a_crew_is_compared_with_its_baseline_and_its_extra_cost_is_shown():
     solo, crew = (
         json.loads(qualify("benchmark", "run", "starter", "--rehearse", "--world", world, "--json").stdout)["run_id"]

@@ -8,10 +8,13 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from datetime import datetime
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 
 import duckdb
+import pyarrow.parquet
 import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -21,12 +24,16 @@ from qualify.base.redaction import Redactor
 from qualify.evidence import Evidence, Journal
 from qualify.evidence import events as ev
 from qualify.run.options import Options
-from qualify.tools.export import FORMATS, export_runs
+from qualify.tools.export import FORMATS, TABLES, export_runs
+from qualify.traces.spans.conventions import own
+from qualify.workloads.benchmark import results
+from qualify.workloads.benchmark.running import Benchmark, run_benchmark
 from qualify.workloads.token import token_of
 from qualify.world.host import Host
 from qualify.world.rules import tool_action
 from qualify.world.spec import World
 from qualify.world.state import Action, Setting
+from tests.released.stored import STORED
 from tests.support.programs import program
 from tests.support.running import ROOT, assert_usage_error, eventually, evidence, qualify, run_meter, start
 from tests.support.upstream import error
@@ -108,6 +115,87 @@ def test_step_records_chain_through_every_action_and_model_call(handoff):
     assert records[-1]["simulation_time"] == len(run.all(ev.Step))
 
 
+def test_steps_have_the_time_tokens_cost_and_trace_of_their_spans(handoff):
+    report = handoff()
+    records = {record["step_id"]: record for record in steps(report.directory)}
+    assert sum(record["cost_usd"] for record in records.values()) == pytest.approx(report.budget.committed_usd)
+    for span in spans(report.directory):
+        told = attributes(span)
+        record, start = records[told["qualify.event"]], span.start_time_unix_nano / 1e9
+        assert record["trace_id"] == span.trace_id.hex()
+        assert datetime.fromisoformat(record["started_at"]).timestamp() == pytest.approx(start, abs=1e-5)
+        for name in ("input_tokens", "output_tokens"):
+            assert record[name] == told.get(f"gen_ai.usage.{name}")
+        if record["model"]:
+            assert record["duration_s"] == pytest.approx(span.end_time_unix_nano / 1e9 - start, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["benchmark-world", "benchmark-formation"])
+def test_a_benchmark_is_exported_with_the_score_that_its_ledger_has(name):
+    shutil.copytree(STORED / "runs" / name, "run")
+    [row], items = rows("run"), steps("run", rows="items")
+    filed = results.result(Path(shutil.copy(STORED / "runs/ledger.db", ".")), row["run_id"], with_items=True)
+    assert (row["accuracy"], row["items_correct"]) == (filed["accuracy"], filed["outcomes"]["correct"])
+    same = itemgetter("item_id", "outcome", "score", "trace_id", "answer_hash")
+    assert sorted(map(same, items)) == list(map(same, filed["item_results"]))
+    for item in items:
+        its = [step for step in steps("run") if step["item_id"] == item["item_id"]]
+        assert {(step["trace_id"], step["item_outcome"]) for step in its} == {(item["trace_id"], item["outcome"])}
+    assert attributes(parse_traces(export("otlp", "run"))[0].resource)["qualify.accuracy"] == filed["accuracy"]
+    assert {attributes(span).get("qualify.item.id") for span in spans("run")} >= {item["item_id"] for item in items}
+
+
+def four(seen):
+    return seen.play(choices=[{"message": {"role": "assistant", "content": "4"}, "finish_reason": "stop"}])
+
+
+def benchmark(server, directory):
+    Path("sums.jsonl").write_text(
+        "".join(f'{{"id": {n}, "question": "{n}+{n}?", "expected": "{2 * n}"}}\n' for n in (1, 2, 3))
+    )
+    options = Options(base_url=server.url, model="m", price="1,1", directory=directory)
+    asyncio.run(run_benchmark(options, Benchmark("sums.jsonl", concurrency=1)))
+
+
+def test_the_query_in_the_docs_scores_valid_runs_only(upstream):
+    benchmark(upstream(four), "reports/whole")
+    benchmark(upstream(lambda seen: error(400) if seen.number == 3 else four(seen)), "reports/spoilt")
+    page = (ROOT / "docs/export.md").read_text()
+    assert qualify(*re.search(r"^\$ qualify (export .*)", page, re.M)[1].split()).returncode == 0
+    with duckdb.connect() as db:
+        found = db.execute(re.search(r"```sql\n(.*?)```", page, re.S)[1]).fetchall()
+    assert [row[:4] for row in found] == [("sums on the bare model", "live", 3, pytest.approx(1 / 3, abs=1e-3))]
+    assert [(row["accuracy"], row["items_unknown"]) for row in rows("reports")] == [(None, 1), (1 / 3, 0)]
+    items = steps("reports/spoilt", rows="items", include_content=True)
+    assert [(item["score"], item["answer"]) for item in items] == [(0, "4"), (1, "4"), (None, None)]
+    assert "answer" not in steps("reports/spoilt", rows="items")[0]
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_each_table_has_the_same_columns_in_either_format(table):
+    run = shutil.copytree(STORED / "runs/benchmark-world", "run")
+    lines = steps(run, rows=table, include_content=True)
+    written = pyarrow.parquet.read_table(export("parquet", run, rows=table, include_content=True))
+    assert (written.num_rows, {frozenset(written.column_names)}) == (len(lines), set(map(frozenset, lines)))
+
+
+@pytest.mark.parametrize(("format_name", "words"), [("jsonl", "needs a benchmark"), ("otlp", "traces have spans")])
+def test_items_are_refused_where_there_are_none(format_name, words):
+    with pytest.raises(UsageError, match=words):
+        export(format_name, play(), rows="items")
+    assert not Path("out").exists()
+
+
+def test_an_embeddings_call_is_no_chat():
+    code = """post(os.environ["OPENAI_BASE_URL"] + "/embeddings", os.environ["OPENAI_API_KEY"],
+        {"model": os.environ["QUALIFY_MODEL"], "input": "a"})"""
+    options = Options(rehearse=True, model="text-embedding-3-small", directory="run")
+    asyncio.run(run_meter(options, program(code)))
+    _, call = spans("run")
+    assert (call.name, attributes(call)["gen_ai.operation.name"]) == ("embeddings text-embedding-3-small", "embeddings")
+    assert own.read(call.name, attributes(call)).call.input_tokens == attributes(call)["gen_ai.usage.input_tokens"]
+
+
 def test_a_run_with_no_world_exports_its_calls_and_refusals():
     asyncio.run(run_meter(Options(rehearse=True, max_attempts=1, directory="run"), program("ask(); ask()")))
     assert [(r["result_code"], r["state_after"]) for r in steps("run")] == [("completed", None), ("refused", None)]
@@ -180,6 +268,7 @@ def test_what_a_killed_run_left_open_is_unfinished(upstream):
         ("chat m", "unfinished"),
     ]
     assert [r["result_code"] for r in steps("run") if r["action_name"] == "model_call"] == ["failed", "unfinished"]
+    assert sum(r["cost_usd"] for r in steps("run")) == pytest.approx(rows("run")[0]["committed_usd"])
     assert [(row["verdict"], row["sealed"]) for row in rows("run")] == [("unknown", False)]
 
 

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from qualify.base.config import read_text
 from qualify.base.errors import UsageError
-from qualify.tools.audit.document import parse
+from qualify.tools.audit.document import SUFFIXES, parse
 from qualify.tools.audit.judge import judge
 from qualify.tools.audit.repository import Repository, root_of
 from qualify.tools.audit.result import Result
-
-_SUFFIXES = (".md", ".markdown")
 
 
 def run(paths: Iterable[Path]) -> Result:
@@ -35,7 +33,7 @@ def _folder_of(path: Path) -> Path:
         return path.resolve()
     if not os.path.exists(path):
         raise UsageError(f"can't find {path}")
-    if not os.path.isfile(path) or path.suffix.lower() not in _SUFFIXES:
+    if not os.path.isfile(path) or path.suffix.lower() not in SUFFIXES:
         raise UsageError(f"{path} is not a Markdown file (.md, .markdown) or a folder")
     return path.resolve().parent
 
@@ -45,7 +43,7 @@ def _documents(path: Path, repository: Repository) -> Iterator[Path]:
         yield path
         return
     folder = path.resolve()
-    for name in sorted(name for name in repository.files if name.lower().endswith(_SUFFIXES)):
+    for name in sorted(name for name in repository.files if name.lower().endswith(SUFFIXES)):
         file = repository.root / name
         if file.is_relative_to(folder) and os.path.isfile(file) and file.resolve().is_relative_to(repository.root):
             yield path / file.relative_to(folder)

@@ -23,6 +23,7 @@ _MOMENT = re.compile(r"\b(?:as of|since|at|before|after|until|against|from|on|ba
 _SENTENCE_END = re.compile(r"[.;!?]\s")
 
 _PATH = re.compile(r"(?P<name>[\w.][\w.+/ -]*)(?:::\S+|:\d+(?:[-:,]\d+)*|#[\w-]+|:[A-Za-z_][\w.]*(?:\(\))?)?")
+_PLAIN_PATH = re.compile(r"(?<![^\s(\"'“\u2018])(?:\.{1,2}|\.?[\w-]+)[/\\][\w./\\+-]*\w(?![\w/\\*<{])")
 _PLACEHOLDER = re.compile(r"\.\.\.|(?:^|/)(?:path/to/|(?:your|my)[-_]|(?:DIR|PATH|NAME|FILE|X{3,}|N{3,})\b)|YYYY")
 _HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|ai|co|app)/")
 _FILE = re.compile(
@@ -48,9 +49,12 @@ class File:
     line: int
     sentence: int
     typed: bool  # It ends as files and folders do.
+    written: str  # Perhaps with backslashes.
+    link: str  # Where it leads, if it is a link's text.
 
 
-def citations(passage: Passage) -> Iterator[Commit | File]:
+def citations(passage: Passage, *, claimed: bool) -> Iterator[Commit | File]:
+    """What is `claimed` to be done may also name a file without backticks."""
     for index, cell in enumerate(passage.cells):
         neighbour = passage.cells[index - 1].text if index else ""
         label = neighbour if _OTHER_HEX.fullmatch(re.split(r"[ _]", neighbour)[-1]) else ""  # | md5 | 0a1b2c3d |
@@ -60,6 +64,8 @@ def citations(passage: Passage) -> Iterator[Commit | File]:
             yield from _commits(span, cell, label, text, offset, ends)
             if span.code and not URL.match(span.link) and (file := _file(span, bisect(ends, offset))):
                 yield file
+            elif claimed and not span.code and not span.link:
+                yield from _plain_files(span, offset, ends)
             offset += len(span.text)
 
 
@@ -80,10 +86,18 @@ def _commits(span: Mention, cell: Cell, label: str, text: str, offset: int, ends
 
 
 def _file(span: Mention, sentence: int) -> File | None:
-    found = _PATH.fullmatch(span.text)
+    found = _PATH.fullmatch(re.sub(r"\\+", "/", span.text))
     if not found:
         return None
     name = found["name"]
     if not name.strip("./") or _PLACEHOLDER.search(name) or _HOST.match(name) or _PRODUCT.fullmatch(name):
         return None
-    return File(name, span.line, sentence, name.endswith("/") or bool(_FILE.search(name)))
+    typed = name.endswith("/") or bool(_FILE.search(name))
+    return File(name, span.line, sentence, typed, span.text if "\\" in span.text else name, span.link)
+
+
+def _plain_files(span: Mention, offset: int, ends: list[int]) -> Iterator[File]:
+    for found in _PLAIN_PATH.finditer(span.text):
+        file = _file(Mention(found[0], span.line), bisect(ends, offset + found.start()))
+        if file and file.typed and not _PRODUCT.fullmatch(file.name.rpartition("/")[2]):
+            yield file

@@ -1,15 +1,19 @@
-"""The four rules: commits resolve, paths exist, done claims are backed, and commits touched their files."""
+"""The four rules: commits were merged, paths exist, done claims are backed, and commits touched their files."""
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from urllib.parse import unquote
 
+from qualify.base.config import read_text
 from qualify.base.text import one_line
 from qualify.tools.audit.citations import Commit, File, citations
-from qualify.tools.audit.claims import is_backed, is_checked_item, is_done_row
-from qualify.tools.audit.document import Passage
+from qualify.tools.audit.claims import claims, is_backed, tells_of_done_work
+from qualify.tools.audit.document import SUFFIXES, Passage, parse
+from qualify.tools.audit.links import Link, anchors, folded, links
 from qualify.tools.audit.repository import Change, Repository, within
 from qualify.tools.audit.result import Flaw, Result
 
@@ -22,33 +26,42 @@ class _Cited:
     commits: dict[Commit, tuple[str, str]]  # As `Repository.resolve` answered.
     present: dict[File, list[str]] = field(default_factory=dict)  # With each path that it may mean.
     absent: dict[File, list[str]] = field(default_factory=dict)
+    links: dict[Link, bool] = field(default_factory=dict)  # With whether its file exists.
     artifact: bool = False  # It names a file that the repository doesn't answer for.
 
 
 def judge(documents: dict[Path, list[Passage]], repository: Repository, result: Result) -> None:
-    cited = _look_up(documents, repository)
+    claimed = {document: claims(passages) for document, passages in documents.items()}
+    done = {part for found in claimed.values() for parts in found.values() for part in parts}
+    cited = _look_up(documents, done, repository)
     changes = repository.changes(
         full for found in cited.values() if found.present or found.absent for _, full in found.commits.values() if full
     )
-    for passages in documents.values():
+    unmerged = repository.unmerged(full for found in cited.values() for _, full in found.commits.values() if full)
+    abandoned = repository.abandoned(unmerged)
+    anchors_in = cache(lambda path: anchors(documents.get(path) or parse(read_text(path))))
+    for document, passages in documents.items():
         findings: list[Flaw] = []
         for passage in passages:
             found = cited[passage]
-            findings += [*_commits(found, repository), *_paths(found, changes), *_touches(found, changes, repository)]
+            astray = unmerged if passage in done or tells_of_done_work(passage) else abandoned
+            findings += [*_commits(found, repository), *_merges(found, astray, abandoned, repository)]
+            findings += [*_paths(found, changes), *_links(found, repository, anchors_in)]
+            findings += _touches(found, changes, repository)
             result.checked.commits += len(found.commits)
-            result.checked.paths += len(found.present) + len(found.absent)
-        for claim in _claims(passages, cited):
+            result.checked.paths += len(found.present) + len(found.absent) + sum(bool(to.path) for to in found.links)
+        for claim, parts in claimed[document].items():
             result.checked.claims += 1
-            if not any(_has_evidence(part, cited[part]) for part in (claim, *claim.nested)):
+            if not any(_has_evidence(part, cited[part]) for part in parts):
                 subject = one_line(" | ".join(cell.text for cell in claim.cells if cell.text), 80)
                 message = f'"{subject}" is marked done, but cites no evidence and gives no reason'
-                findings.append(Flaw(cited[claim].document, claim.line, "claim", "fail", message))
+                findings.append(Flaw(str(document), claim.line, "claim", "fail", message))
         result.checked.documents += 1
         result.findings += sorted(dict.fromkeys(findings), key=lambda finding: finding.line)
 
 
-def _look_up(documents: dict[Path, list[Passage]], repository: Repository) -> dict[Passage, _Cited]:
-    words = {passage: list(citations(passage)) for passages in documents.values() for passage in passages}
+def _look_up(documents: dict[Path, list[Passage]], done: set[Passage], repository: Repository) -> dict[Passage, _Cited]:
+    words = {p: list(citations(p, claimed=p in done)) for passages in documents.values() for p in passages}
     objects = repository.resolve(word.name for found in words.values() for word in found if isinstance(word, Commit))
     cited = {}
     for document, passages in documents.items():
@@ -56,13 +69,17 @@ def _look_up(documents: dict[Path, list[Passage]], repository: Repository) -> di
         for passage in passages:
             commits = {w: objects[w.name] for w in words[passage] if isinstance(w, Commit)}
             found = cited[passage] = _Cited(str(document), {c: o for c, o in commits.items() if _is_commit(c, o[0])})
+            found.links = {link: repository.exists(link.path) for link in links(passage, folder, repository)}
             for word in words[passage]:
                 if isinstance(word, File):
-                    _place(word, folder, found, repository, strict=bool(found.commits) or is_done_row(passage))
-    foreign = repository.foreign(p for found in cited.values() for paths in found.absent.values() for p in paths)
+                    _place(word, folder, found, repository, strict=bool(found.commits) or passage in done)
+    missing = [path for found in cited.values() for paths in found.absent.values() for path in paths]
+    missing += [link.path for found in cited.values() for link, exists in found.links.items() if not exists]
+    foreign = repository.foreign(missing)
     for found in cited.values():
         ours = {file: paths for file, paths in found.absent.items() if foreign.isdisjoint(paths)}
         found.artifact, found.absent = ours != found.absent, ours
+        found.links = {link: exists for link, exists in found.links.items() if link.path not in foreign}
     return cited
 
 
@@ -98,11 +115,41 @@ def _commits(found: _Cited, repository: Repository) -> Iterator[Flaw]:
             yield Flaw(*where, "commit", "fail", f"{commit.name} is not a commit in this repository")
 
 
+def _merges(found: _Cited, astray: set[str], abandoned: set[str], repository: Repository) -> Iterator[Flaw]:
+    for commit, (_, full) in found.commits.items():
+        if full not in astray:
+            continue
+        where = (found.document, commit.line)
+        if repository.shallow:
+            message = f"this shallow clone can't show that commit {commit.name} was merged (try git fetch --unshallow)"
+            yield Flaw(*where, "commit", "unknown", message)
+        elif full in abandoned:
+            message = f"commit {commit.name} is on no branch or tag: it was dropped, stashed or rewritten"
+            yield Flaw(*where, "commit", "fail", message)
+        else:
+            yield Flaw(*where, "commit", "fail", f"commit {commit.name} is not merged into what is checked out")
+
+
 def _paths(found: _Cited, changes: dict[str, Change]) -> Iterator[Flaw]:
+    broken = {link.written for link, exists in found.links.items() if not exists}  # Each is a finding already.
     for file, paths in found.absent.items():
         removed = [name for _, full in found.commits.values() if full for name in changes[full].removed]
-        if not any(within(path, removed) for path in paths):
-            yield Flaw(found.document, file.line, "path", "fail", f"{file.name} does not exist")
+        if unquote(file.link) not in broken and not any(within(path, removed) for path in paths):
+            yield Flaw(found.document, file.line, "path", "fail", f"{file.written} does not exist")
+
+
+def _links(found: _Cited, repository: Repository, anchors_in: Callable[[Path], set[str]]) -> Iterator[Flaw]:
+    for link, exists in found.links.items():
+        where, target = (found.document, link.line), repository.root / link.path if link.path else Path(found.document)
+        if not exists:
+            lacking = "no such file" if link.path == link.written else f"no {link.path}"
+            yield Flaw(*where, "path", "fail", f"the link to {link.written} is broken: there is {lacking}")
+        elif link.anchor and _is_document(target) and folded(link.anchor) not in anchors_in(target):
+            yield Flaw(*where, "path", "fail", f"the link to {link.written} is broken: there is no such heading")
+
+
+def _is_document(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and os.path.isfile(path)
 
 
 def _touches(found: _Cited, changes: dict[str, Change], repository: Repository) -> Iterator[Flaw]:
@@ -122,13 +169,6 @@ def _touches(found: _Cited, changes: dict[str, Change], repository: Repository) 
             renamed = repository.later_names(change.touched)
             if not any(within(path, renamed) for path in paths):
                 yield Flaw(*where, "touch", "fail", f"commit {commit.name} did not touch {names}")
-
-
-def _claims(passages: list[Passage], cited: dict[Passage, _Cited]) -> list[Passage]:
-    """Most task lists are plain checklists. One whose checked items cite commits is a record of work."""
-    items = {passage for passage in passages if is_checked_item(passage)}
-    records = {item.list_line for item in items if cited[item].commits}
-    return [p for p in passages if is_done_row(p) or (p in items and p.list_line in records)]
 
 
 def _has_evidence(passage: Passage, found: _Cited) -> bool:

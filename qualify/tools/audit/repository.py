@@ -83,7 +83,7 @@ class Repository:
 
     def foreign(self, paths: Iterable[str]) -> set[str]:
         """Those that the repository doesn't answer for: ignored, in a submodule or beyond a symbolic link."""
-        paths = set(paths)
+        paths = {path for path in paths if path.partition("/")[0] != ".." and "\0" not in path}
         beyond = {path for path in paths if any(map(self._is_boundary, PurePosixPath(path).parents))}
         # Git can't tell that a missing path is a folder, so ask about a child too. A trailing slash won't do: a blank
         # line in a CRLF ignore file matches it.
@@ -107,6 +107,21 @@ class Repository:
             name: ("commit", peeled[0]) if peeled[1] == "commit" else (plain[1], "")
             for name, peeled, plain in zip(names, answers[::2], answers[1::2], strict=True)
         }
+
+    def unmerged(self, commits: Iterable[str]) -> set[str]:
+        """Those that are not in the history of what is checked out."""
+        return self._outside(commits, "HEAD")
+
+    def abandoned(self, commits: Iterable[str]) -> set[str]:
+        """Those that no clone would get: only a reflog or a stash holds them, or nothing does."""
+        return self._outside(commits, "HEAD", "--branches", "--tags", "--remotes")
+
+    def _outside(self, commits: Iterable[str], *tips: str) -> set[str]:
+        if not (commits := set(commits)):
+            return set()
+        asked = "".join(f"{commit}\n" for commit in commits)
+        listed = _git(self.root, "rev-list", "--ignore-missing", "--stdin", "--not", *tips, "--", stdin=asked)
+        return commits.intersection(listed.split())
 
     def changes(self, commits: Iterable[str]) -> dict[str, Change]:
         if not (asked := "".join(f"{commit}\n" for commit in set(commits))):

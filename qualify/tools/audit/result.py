@@ -29,6 +29,10 @@ class Checked:
     paths: int = 0
     claims: int = 0
 
+    @property
+    def nothing(self) -> bool:
+        return not (self.commits or self.paths or self.claims)
+
 
 @dataclass
 class Result:
@@ -39,7 +43,7 @@ class Result:
     def verdict(self) -> str:
         if any(finding.verdict == "fail" for finding in self.findings):
             return "fail"
-        return "unknown" if self.findings or not self.checked.documents else "ok"
+        return "unknown" if self.findings or self.checked.nothing else "ok"
 
     @property
     def exit_code(self) -> int:
@@ -50,6 +54,8 @@ class Result:
         checked = self.checked
         if not checked.documents:
             return "no Markdown documents were found"
+        if checked.nothing and not self.findings:
+            return f"nothing was checked: found no commit, path or done claim in {count(checked.documents, 'document')}"
         return (
             f"{count(len(self.findings), 'finding')} in {count(checked.documents, 'document')}; checked "
             f"{count(checked.commits, 'commit')}, {count(checked.paths, 'path')} and {count(checked.claims, 'claim')}"

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count
-from qualify.tools.export import jsonl, otlp, parquet
+from qualify.tools.export import otlp
+from qualify.tools.export.items import ITEMS
+from qualify.tools.export.outcomes import RUNS
 from qualify.tools.export.output import output_file
 from qualify.tools.export.runs import find_runs, load_runs
+from qualify.tools.export.steps import STEPS
+from qualify.tools.export.tables import write_jsonl, write_parquet
 
-# Each format's writer, and what it counts.
-FORMATS = {"jsonl": (jsonl.write, "step"), "parquet": (parquet.write, "row"), "otlp": (otlp.write, "span")}
+FORMATS = {"jsonl": "steps", "parquet": "runs", "otlp": "spans"}  # What each holds unless other rows are asked for.
+TABLES = {"runs": RUNS, "steps": STEPS, "items": ITEMS}
 
 
 @dataclass(frozen=True)
@@ -21,19 +26,31 @@ class Exported:
     runs: int
     records: int
     include_content: bool
+    rows: str
 
     def to_dict(self) -> Json:
         return {"schema": "qualify.export.v1", **asdict(self)}
 
     @property
     def summary(self) -> str:
-        written = f"Wrote {count(self.records, FORMATS[self.format][1])} from {count(self.runs, 'run')} to {self.out}"
+        noun = TABLES[self.rows].noun if self.rows in TABLES else "span"
+        written = f"Wrote {count(self.records, noun)} from {count(self.runs, 'run')} to {self.out}"
         return written + (". It holds content: keep it private." if self.include_content else "")
 
 
-def export_runs(paths: Sequence[Path], format_name: str, out: Path, *, include_content: bool = False) -> Exported:
-    write, _ = FORMATS[format_name]
-    directories = find_runs(paths)
+def export_runs(
+    paths: Sequence[Path], format_name: str, out: Path, *, include_content: bool = False, rows: str | None = None
+) -> Exported:
+    if rows and format_name == "otlp":
+        raise UsageError("--rows is for --format jsonl or parquet: traces have spans")
+    directories, rows = find_runs(paths), rows or FORMATS[format_name]
+    runs = load_runs(directories, include_content)
     with output_file(out) as file:
-        records = write(load_runs(directories, include_content), file, include_content)
-    return Exported(format_name, str(out), len(directories), records, include_content)
+        if table := TABLES.get(rows):
+            write = write_parquet if format_name == "parquet" else write_jsonl
+            records = write(table, table.of(runs, include_content), file)
+        else:
+            records = otlp.write(runs, file, include_content)
+        if table is ITEMS and not records:
+            raise UsageError("--rows items needs a benchmark's run, and none of these is one")
+    return Exported(format_name, str(out), len(directories), records, include_content, rows)

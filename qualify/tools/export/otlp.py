@@ -1,6 +1,5 @@
 """Traces as OTLP/JSON, with the names of OpenTelemetry's GenAI conventions."""
 
-import hashlib
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,9 +12,10 @@ from qualify.base.version import __version__
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.report.build import build_report
-from qualify.tools.export.otlp_calls import labels, provider_name, server, tool_call_ids
+from qualify.tools.export.items import by_trace, score
+from qualify.tools.export.otlp_calls import labels, operation, provider_name, server, tool_call_ids
 from qualify.tools.export.output import strict_json
-from qualify.tools.export.runs import StoredRun
+from qualify.tools.export.runs import StoredRun, derived_id, own_trace_id
 
 SCHEMA = "qualify.trace.v1"
 INTERNAL, SERVER, CLIENT = 1, 2, 3
@@ -57,7 +57,7 @@ class _Span:
 
 
 class _Traces:
-    """A run's spans, from one pass over its events. Ids derive from the evidence, so every export gives the same."""
+    """A run's spans, from one pass over its events."""
 
     def __init__(self, run: Record, include_content: bool) -> None:
         self._start, self._include_content, self._scrub = run.start, include_content, run.scrub
@@ -75,7 +75,9 @@ class _Traces:
             **self._outcome,
             "qualify.cause": report.cause,
             "qualify.contaminated": bool(report.contaminated),
+            **{f"qualify.{name}": value for name, value in score(run).items()},
         }
+        self._items = by_trace(run)
         self._tool_call_ids = dict(tool_call_ids(run))
         self.spans: list[_Span] = []
         self._run: _Span | None = None
@@ -119,13 +121,10 @@ class _Traces:
         self.spans.append(_Span(sys.intern(name), kind, trace_id, above, (event,)))
         return self.spans[-1]
 
-    def _id(self, name: int | str) -> str:
-        return hashlib.sha256(f"{self._start.run_id}/{name}".encode()).hexdigest()
-
     def _run_span(self) -> _Span:
         """The root of whatever serves no request."""
         if self._run is None:
-            self._run = self._open(ev.Event(), f"qualify {self._start.job}", INTERNAL, self._id("trace")[:32])
+            self._run = self._open(ev.Event(), f"qualify {self._start.job}", INTERNAL, own_trace_id(self._record))
             self._run.end = self._duration_s
         return self._run
 
@@ -155,7 +154,9 @@ class _Traces:
         span.error = "turn_failed" if event.failed else "cut_off" if event.cut_off and event.owes_receipt else ""
 
     def _open_call(self, event: ev.CallAdmitted) -> None:
-        self._calls[event.call] = self._open(event, f"chat {event.model}", CLIENT, self._parent(event.turn))
+        self._calls[event.call] = self._open(
+            event, f"{operation(event)} {event.model}", CLIENT, self._parent(event.turn)
+        )
 
     def _end_call(self, event: ev.CallEnded) -> None:
         span = self._calls[event.call]
@@ -190,7 +191,7 @@ class _Traces:
                 }
             case ev.CallAdmitted():
                 return {
-                    "gen_ai.operation.name": "chat",
+                    "gen_ai.operation.name": operation(event),
                     "gen_ai.provider.name": provider_name(event.api),
                     **server(event, self._start),
                     "gen_ai.agent.name": event.caller,
@@ -237,12 +238,14 @@ class _Traces:
         return {}
 
     def _span_id(self, span: _Span) -> str:
-        return self._id(span.seq)[:16]
+        return derived_id(self._record, span.seq)[:16]
 
     def encode(self, span: _Span) -> Json:
         error = "unfinished" if span.end is None else span.error
         message = printable(span.message) if self._include_content and span.message else error
         attributes = self._opening(span.told_by[0]) | {"qualify.event": span.seq or None}
+        if item := self._items.get(getattr(span.told_by[0], "turn", "")) or self._items.get(span.trace_id):
+            attributes |= {"qualify.item.id": item.item_id, "qualify.item.outcome": item.outcome}
         attributes |= ({} if span.parent else self._outcome) | self._closing(span)
         encoded = {
             "traceId": span.trace_id,

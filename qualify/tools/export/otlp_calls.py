@@ -19,6 +19,10 @@ def provider_name(api: object) -> str | None:
     return (dialect.wire.traced_as or dialect.wire.name) if dialect else None
 
 
+def operation(call: ev.CallAdmitted) -> str:
+    return "chat" if DIALECTS[call.api].generates else "embeddings"
+
+
 def server(call: ev.CallAdmitted, start: ev.RunStarted) -> Json:
     """A call's `provider` is its host, unless that is the vendor's own."""
     if start.mode == "rehearsal" or call.taped is not None:  # No server was asked.

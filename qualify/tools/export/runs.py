@@ -1,5 +1,6 @@
 """Finding runs, and reading them one at a time."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from qualify.tools.stored import open_stored
 class StoredRun:
     directory: Path
     evidence: Record
+    parent_run_id: str | None  # That of the enclosing run, if it is exported before this one.
 
 
 def find_runs(paths: Iterable[Path]) -> list[Path]:
@@ -43,8 +45,21 @@ def _runs_in(path: Path) -> Iterator[Path]:
 
 
 def load_runs(directories: Iterable[Path], include_content: bool) -> Iterator[StoredRun]:
+    run_ids: dict[Path, str] = {}
     for directory in directories:
         run = open_stored(directory, include_content)
         if run.damage:
             raise UsageError(f"the evidence in {directory} is damaged: {run.damage}")
-        yield StoredRun(directory, run)
+        real = directory.resolve()
+        run_ids[real] = run.start.run_id
+        yield StoredRun(directory, run, next((run_ids[folder] for folder in real.parents if folder in run_ids), None))
+
+
+def derived_id(run: Record, name: int | str) -> str:
+    """Ids derive from the evidence, so every export gives the same."""
+    return hashlib.sha256(f"{run.start.run_id}/{name}".encode()).hexdigest()
+
+
+def own_trace_id(run: Record) -> str:
+    """The trace of whatever serves no request."""
+    return derived_id(run, "trace")[:32]

@@ -13,7 +13,8 @@ NOT_AGENTS = ("negative-control", STRANGER)
 
 
 def read(name: object, values: Object) -> Reading:
-    found = genai.read(name, values | {"gen_ai.usage.cost": values[COST]})
+    # Whatever was charged for is a call, embeddings too.
+    found = genai.read(name, values | {"gen_ai.operation.name": "chat", "gen_ai.usage.cost": values[COST]})
     if found.agent in NOT_AGENTS:
         return Reading(OTHER)
     if found.call:  # A crew's calls share one parent, which is no turn: many may ask for tools without a loop.
