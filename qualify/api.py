@@ -14,7 +14,7 @@ from qualify.base.errors import UsageError
 from qualify.campaign.planning import Campaign, run_trials
 from qualify.campaign.scenarios import run_scenario
 from qualify.report.model import Report
-from qualify.run.options import Breaking, Options, Taping
+from qualify.run.options import Breaking, Options, Taping, only
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff, plan_handoff, run_handoff
 
@@ -28,6 +28,8 @@ class TrialArguments(Options):
     concurrency: int | None = None
     min_pass_rate: float | None = None
     resume: bool = False
+    workers: int | None = None
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ def _require_no_loop(function: str) -> None:
 
 
 def _campaign(given: TrialArguments, arguments: dict[str, Any]) -> Campaign:
-    return Campaign(given.trials, given.concurrency, given.min_pass_rate, given.resume, "budget_usd" not in arguments)
+    own = {name: value for name, value in vars(only(TrialArguments, given)).items() if name not in vars(Options())}
+    return Campaign(**own, keep_budget="budget_usd" not in arguments)
 
 
 def _checked(function: str, kind: type[T], arguments: dict[str, Any]) -> T:

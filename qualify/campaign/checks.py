@@ -65,8 +65,14 @@ def enough_trials_passed(run: Record) -> Finding:
     worst = run.all(ev.TrialEnded, verdict="fail" if seen.fail else "unknown")
     stop = None if seen.fail else run.first(ev.CampaignStopped)
     cause = f"stopped early: {stop.reason}" if stop else f"trial {worst[0].number}: {worst[0].cause}" if worst else ""
-    hint = f"Look at one with: qualify report DIR/{worst[0].folder} --timeline" if worst and not stop else _AFTER_A_STOP
+    hint = _AFTER_A_STOP if stop or not worst else look_at(worst[0])
     return (fail if seen.fail else unknown)(f"{counts}; {cause or why_not_started(run)}", *worst[:1], stop, hint=hint)
+
+
+def look_at(trial: ev.TrialEnded) -> str:
+    if trial.folder:
+        return f"Look at it with: qualify report DIR/{trial.folder} --timeline"
+    return "Read that worker's own log, then run a new campaign."
 
 
 def trials_to_settle(seen: Tally, target: float) -> int | None:
@@ -82,7 +88,7 @@ def _to_settle(seen: Tally, target: float) -> str:
 
 def _in_every_trial(run: Record, check_id: str, holds: str) -> Finding:
     """A violation in one trial fails the campaign at any pass rate."""
-    trials = run.all(ev.TrialEnded)
+    trials: list[ev.TrialEnded | ev.TrialBroke] = [*run.all(ev.TrialEnded), *run.all(ev.TrialBroke)]
     for trial in trials:
         if check_id in trial.static_failures:
             return fail(f"trial {trial.number}: {trial.static_failures[check_id]}", trial)

@@ -7,21 +7,21 @@ from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import dollars
+from qualify.campaign.placing import check_placing, placed
 from qualify.campaign.resuming import Earlier, put_last_sitting_away, read_earlier
-from qualify.campaign.trials import campaign_job, warn_of_a_small_budget
+from qualify.campaign.steering import warn_of_a_small_budget
+from qualify.campaign.trials import campaign_job
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO, Price
 from qualify.report.model import Report
 from qualify.run.conduct import Plan, conduct
 from qualify.run.job import Job
-from qualify.run.options import Options
+from qualify.run.options import Options, only
 from qualify.run.reports import reopen
-from qualify.run.setup import Setup
+from qualify.run.setup import Setup, SplitOptions
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.catalog import RUBRICS
 from qualify.workloads.negative.rubric import negative_run_passed
-
-MOST_CONCURRENT = 100  # Each trial holds several files open.
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,13 @@ class Campaign:
     min_pass_rate: float | None = None
     resume: bool = False
     keep_budget: bool = False  # On resuming, take the budget from the campaign and not from the options.
+    workers: int | None = None
+    scheduler: str | None = None
+    may_fork: bool = False  # Without `workers`. Only qualify's own command may, since a library's host has its threads.
 
     @property
     def is_wanted(self) -> bool:
-        return self.trials is not None or self.min_pass_rate is not None or self.resume
+        return self.resume or (self.trials, self.min_pass_rate, self.workers, self.scheduler) != (None,) * 4
 
 
 async def run_trials(
@@ -47,8 +50,9 @@ async def run_trials(
     supervisor = supervisor or Supervisor()
     setup, trial, planned, earlier = plan_campaign(options, plan, campaign, more_settings)
     warn_of_a_small_budget(setup, planned.trials, supervisor)
-    job = campaign_job(setup, trial, planned, campaign.concurrency or (1 if trial.one_at_a_time else 10), earlier)
-    return await conduct_campaign(setup, job, earlier, supervisor)
+    left = planned.trials - len(earlier.trials if earlier else ())
+    async with placed(options, setup, trial, campaign, supervisor, at_once=10, trials=left) as where:
+        return await conduct_campaign(setup, campaign_job(setup, trial, planned, where, earlier), earlier, supervisor)
 
 
 def plan_campaign(
@@ -57,7 +61,8 @@ def plan_campaign(
     earlier = read_earlier(options.directory) if campaign.resume else None
     if earlier and campaign.keep_budget:
         options = replace(options, budget_usd=earlier.start.limit_nanousd / NANO)
-    setup, trial = plan(options)
+    check_placing(campaign)
+    setup, trial = plan(SplitOptions(**vars(only(Options, options)), needs_key=campaign.scheduler is None))
     if negative_run_passed.id in trial.plan:
         raise UsageError("--negative-control goes with one handoff, not with --trials")
     planned = _plan(setup, trial, campaign, earlier, more_settings or {})
@@ -87,8 +92,6 @@ def _plan(
         rate = earlier.planned.min_pass_rate if rate is None else rate
     if trials is None or not 1 <= trials <= 10**6:
         raise UsageError("--trials must be given, from 1 to 1,000,000")
-    if campaign.concurrency is not None and not 1 <= campaign.concurrency <= MOST_CONCURRENT:
-        raise UsageError(f"--concurrency must be from 1 to {MOST_CONCURRENT}; got {campaign.concurrency}")
     if rate is not None and not 0 < rate < 1:
         raise UsageError(f"--min-pass-rate must be between 0 and 1 (without it, every trial must pass); got {rate}")
     route, options = setup.route, setup.options

@@ -12,7 +12,7 @@ from qualify.campaign.checks import (
 )
 from qualify.campaign.sweep import Sweep
 from qualify.campaign.sweep_rubric import every_fault_was_survived, the_clean_run_passed
-from qualify.campaign.trials import campaign_job
+from qualify.campaign.trials import campaign_job, here
 from qualify.evidence import events as ev
 from qualify.run.job import Job
 from qualify.run.options import Taping
@@ -28,14 +28,14 @@ from qualify.workloads.scenario.spec import Scenario
 def _campaign(setup: Setup) -> Job:
     trial = handoff_job(load_handoff_world("handoff"))
     planned = ev.CampaignPlanned(trials=2, min_pass_rate=None, trial_job=trial.rubric.name, settings={})
-    return campaign_job(setup, trial, planned, concurrency=1)
+    return campaign_job(setup, trial, planned, here(1))
 
 
 def _sweep(source: str) -> Job:
     spec = {"run": shlex.join(asking_program(source)), "rule": [{"check": 'grep -q rehearsal "$QUALIFY_OUTPUT"'}]}
     job = scenario_job(Scenario.model_validate(spec), Path("scenario.toml"))
     planned = ev.CampaignPlanned(trials=1, min_pass_rate=None, trial_job=job.rubric.name, settings={})
-    return Sweep(rehearsal(), job, job, ["empty"], Taping(), [], 1, None).job(planned)
+    return Sweep(rehearsal(), job, job, ["empty"], Taping(), [], here(1), None).job(planned)
 
 
 def provocations() -> list[Provocation]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from qualify.base.errors import UsageError
 from qualify.campaign.rubric import CampaignRubric
+from qualify.campaign.running import has_workers
 from qualify.campaign.sweep_rubric import SweepRubric
 from qualify.checks import Record
 from qualify.evidence import FILE_NAME
@@ -25,6 +26,7 @@ class Earlier:
     trials: list[ev.TrialEnded]
     contaminated: list[str]
     sweep: ev.SweepPlanned | None
+    broken: list[ev.TrialBroke]
 
     @property
     def spent_nanousd(self) -> int:
@@ -50,13 +52,18 @@ def read_earlier(directory: Path | str | None) -> Earlier:
     if directory is None:
         raise UsageError("--resume needs the campaign's --directory")
     path = Path(directory)
-    if path.is_dir() and is_being_written(path):
+    if path.is_dir() and (is_being_written(path) or has_workers(path)):
         raise UsageError(f"the campaign in {path} is still running")
     run = _open_campaign(path)
     if run.damage:
         raise UsageError(f"the campaign in {path} can't be resumed, since its evidence is damaged: {run.damage}")
     return Earlier(
-        run.all(ev.CampaignPlanned)[0], run.start, run.all(ev.TrialEnded), run.moved, run.last(ev.SweepPlanned)
+        run.all(ev.CampaignPlanned)[0],
+        run.start,
+        run.all(ev.TrialEnded),
+        run.moved,
+        run.last(ev.SweepPlanned),
+        run.all(ev.TrialBroke),
     )
 
 

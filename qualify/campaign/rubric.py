@@ -40,7 +40,8 @@ class CampaignRubric(Rubric):
         return next(result.finding.reason for result in graded if result.id == enough_trials_passed.id)
 
     def moved(self, run: Record) -> list[str]:
-        return [name for planned in run.all(ev.CampaignPlanned) for name in planned.contaminated]
+        on_workers = dict.fromkeys(name for closed in run.all(ev.LeaseClosed) for name in closed.moved)
+        return [*(name for planned in run.all(ev.CampaignPlanned) for name in planned.contaminated), *on_workers]
 
     def ladder(self, run: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
         trials = run.all(ev.TrialEnded)

@@ -64,9 +64,13 @@ def _causes(run: Record, ended: Sequence[ev.TrialEnded], planned: int) -> list[C
         if trial.verdict != "ok":
             groups[trial.verdict, re.sub(r"(HTTP \d+)|[\w.]*\d[\w.]*", r"\1", trial.cause)].append(trial)
     causes = [
-        Cause(verdict=verdict, cause=group[0].cause, count=len(group), trials=[t.folder for t in group[:MOST_LINKED]])
+        Cause(verdict=verdict, cause=group[0].cause, count=len(group), trials=_linked(group))
         for (verdict, _), group in groups.items()
     ]
     if planned > len(ended):
         causes.append(Cause(verdict="unknown", cause=why_not_started(run), count=planned - len(ended), trials=[]))
     return sorted(causes, key=lambda cause: (cause.verdict, -cause.count))
+
+
+def _linked(trials: list[ev.TrialEnded]) -> list[str]:
+    return [trial.folder for trial in trials if trial.folder][:MOST_LINKED]

@@ -2,17 +2,22 @@
 
 import json
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count as counting
 
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count, dollars
+from qualify.campaign.placing import placed
 from qualify.campaign.planning import Campaign, conduct_campaign, plan_campaign
 from qualify.campaign.resuming import Earlier
+from qualify.campaign.running import Series, alike
+from qualify.campaign.steering import Steering
 from qualify.campaign.sweep_rubric import SweepRubric, case_runs, clean_run
-from qualify.campaign.trials import Runner, campaign_job
+from qualify.campaign.trials import Where, campaign_job
 from qualify.checks import Record, plan_of
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
@@ -22,13 +27,14 @@ from qualify.run.injecting import injecting, parse_kind
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.opening import open_run
-from qualify.run.options import Options, Taping
+from qualify.run.options import Options, Taping, only
 from qualify.run.recording import tape_of
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.run.taping import check_taping, replay_setup, with_tape
 from qualify.upstreams.faults import FAULTS, ONLY_WHEN_NAMED
 from qualify.upstreams.recorded.deck import Indexed
+from qualify.upstreams.recorded.tape import Tape
 from qualify.workloads.catalog import RUBRICS
 
 _NOT_REPEATED = ("directory", "ledger", "include_content")
@@ -48,9 +54,9 @@ async def run_sweep(
     kinds, bare = [kind for kind in FAULTS if kind in wanted], list[Job]()
 
     def remembering(options: Options) -> tuple[Setup, Job]:
-        setup, job = plan(options)
+        setup, job = _as_taped(plan, options)
         bare.append(job)
-        return replace(setup, is_taped=True), job
+        return setup, job
 
     setup, clean, planned, earlier = plan_campaign(
         options,
@@ -58,8 +64,32 @@ async def run_sweep(
         replace(campaign, trials=1),
         {"--sweep or --kinds": kinds, "--ignore": list(taping.ignore)},
     )
-    sweep = Sweep(setup, clean, bare[0], kinds, taping, _flags(options, taping), campaign.concurrency or 1, earlier)
-    return await conduct_campaign(setup, sweep.job(planned), earlier, supervisor or Supervisor())
+    supervisor = supervisor or Supervisor()
+    async with placed(options, setup, clean, campaign, supervisor, at_once=1, trials=sys.maxsize) as where:
+        sweep = Sweep(setup, clean, bare[0], kinds, only(Taping, taping), _flags(options, taping), where, earlier)
+        return await conduct_campaign(setup, sweep.job(planned), earlier, supervisor)
+
+
+def _as_taped(plan: Plan, options: Options) -> tuple[Setup, Job]:
+    setup, job = plan(options)
+    return replace(setup, is_taped=True), replace(job, again=partial(_as_taped, job.again or plan))
+
+
+def _faulty(setup: Setup, clean: Job, bare: Job, taping: Taping, recorded: Tape) -> Series:
+    mask, goes_live = check_taping(taping), setup.replay != "strict"
+    tape = Indexed(recorded, mask)
+
+    def job_for(case: Json | None) -> Job:
+        assert case
+        return injecting(bare, {case["call"]: case["kind"]}, mask, tape, goes_live=goes_live)
+
+    recipe = partial(_faulty_again, clean.again, bare.again, taping, recorded) if clean.again and bare.again else None
+    return Series(replay_setup(setup, recorded, goes_live=goes_live), job_for, recipe)
+
+
+def _faulty_again(clean: Plan, bare: Plan, taping: Taping, recorded: Tape, options: Options) -> Series:
+    setup, job = clean(options)
+    return _faulty(setup, job, bare(setup.options)[1], taping, recorded)
 
 
 def _flags(options: Options, taping: Taping) -> list[str]:
@@ -83,11 +113,11 @@ class Sweep:
     kinds: list[str]
     taping: Taping
     flags: list[str]
-    concurrency: int
+    where: Where
     earlier: Earlier | None
 
     def job(self, planned: ev.CampaignPlanned) -> Job:
-        job = campaign_job(self.setup, self.clean, planned, self.concurrency, self.earlier)
+        job = campaign_job(self.setup, self.clean, planned, self.where, self.earlier)
         # Without its cases, a sitting that ends at once would report none of the earlier failures.
         cases = [replace(self.earlier.sweep)] if self.earlier and self.earlier.sweep else []
         return replace(
@@ -99,15 +129,17 @@ class Sweep:
         )
 
     async def _work(self, run: Run) -> None:
-        runner, trials = Runner(run, self.concurrency, self.earlier), list(self.earlier.trials if self.earlier else [])
+        steering, trials = Steering(run, self.earlier), list(self.earlier.trials if self.earlier else [])
+        runner = self.where(steering)
         run.journal.listeners.append(lambda event: trials.append(event) if isinstance(event, ev.TrialEnded) else None)
-        numbers = counting(max(runner.ended, default=0) + 1)
+        numbers = counting(max(steering.ended, default=0) + 1)
         if (clean := clean_run(trials)) is None or clean.verdict == "unknown":
             run.supervisor.warn(
                 "the command and its tools really run: once with no fault, then once for each call "
                 f"and each kind of fault, for at most {self._left(run)} in all"
             )
-            await runner.run(self.setup, [(next(numbers), self.clean)], 1, "the clean run")
+            steering.begin(self.setup, 1, "the clean run")
+            await runner.run(alike(self.setup, self.clean), [(next(numbers), None)], 1)
         if (clean := clean_run(trials)) is None or clean.verdict != "ok":
             return
         recorded = open_run(folder := run.directory.path / clean.folder, RUBRICS)
@@ -119,15 +151,12 @@ class Sweep:
             f"the command and its tools now really run {count(len(waiting), 'more time')}, once for each fault, "
             f"for at most {self._left(run)}"
         )
-        mask, goes_live = check_taping(self.taping), self.setup.replay != "strict"
-        tape = Indexed(tape_of(recorded), mask)
-        jobs = (injecting(self.bare, {case["call"]: case["kind"]}, mask, tape, goes_live=goes_live) for case in waiting)
-        setup = replay_setup(self.setup, tape.tape, goes_live=goes_live)
-        await runner.run(setup, zip(numbers, jobs, strict=False), len(waiting), "faults")
+        series = _faulty(self.setup, self.clean, self.bare, self.taping, tape_of(recorded))
+        steering.begin(series.setup, len(waiting), "faults")
+        await runner.run(series, zip(numbers, waiting, strict=False), len(waiting))
 
     def _left(self, run: Run) -> str:
-        budget = run.services.purse.budget
-        return dollars(0 if self.setup.replay == "strict" else (budget.limit_nanousd - budget.spent_nanousd) / NANO)
+        return dollars(0 if self.setup.replay == "strict" else run.services.purse.budget.left_nanousd / NANO)
 
 
 def _cases(clean: Record, kinds: list[str]) -> list[Json]:

@@ -5,6 +5,7 @@ from collections import Counter
 from qualify.base.jsonio import Json
 from qualify.base.text import count, printable
 from qualify.campaign.checks import (
+    look_at,
     no_trial_left_anything,
     no_trial_met_another_model,
     the_one_budget_held,
@@ -37,7 +38,7 @@ def faults(run: Record) -> list[Fault]:
         found = (trial and trial.case) or {"outcome": "unknown", "why": why_not_started(run)}
         return Fault(
             **case | found,
-            directory=trial.folder if trial else None,
+            directory=(trial and trial.folder) or None,
             command=f"{printable(again)} --inject {case['kind']}@{case['call']}",
         )
 
@@ -50,7 +51,7 @@ def the_clean_run_passed(run: Record) -> Finding:
     clean = clean_run(run.all(ev.TrialEnded))
     if clean is None:
         return unknown(f"the clean run {why_not_started(run)}", hint=run.rubric.again)
-    hint = f"Look at it with: qualify report DIR/{clean.folder}" * (clean.verdict != "ok")
+    hint = (look_at(clean) if clean.folder else run.rubric.again) * (clean.verdict != "ok")
     return finding(clean.verdict, f"with no fault, {clean.cause}", clean, hint=hint)
 
 

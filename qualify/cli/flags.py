@@ -45,7 +45,13 @@ def _campaign_flags(
     trials: Annotated[int | None, typer.Option(metavar="N", help="Run it N times under the one budget.")] = None,
     concurrency: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="How many trials run at a time. Default: 10, or 1 with a setup."),
+        typer.Option(metavar="N", min=1, help="How many trials run at a time, in all. Default: 10 for each worker."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Spread the trials over N processes. Default: as many as help.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the trials over this Dask scheduler's workers.")
     ] = None,
     min_pass_rate: Annotated[
         float | None, typer.Option(metavar="RATE", help="Pass if the lower bound clears this. Default: all must pass.")
@@ -60,7 +66,7 @@ def _campaign(arguments: dict[str, Any]) -> "Campaign":
 
     source = arguments["context"].get_parameter_source("budget_usd")
     given = {name: arguments.pop(name) for name in inspect.signature(_campaign_flags).parameters}
-    return Campaign(**given, keep_budget=not source or source.name == "DEFAULT")
+    return Campaign(**given, may_fork=True, keep_budget=not source or source.name == "DEFAULT")
 
 
 def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., int]]:

@@ -37,7 +37,14 @@ CREATE TRIGGER no_piece_replace BEFORE INSERT ON pieces WHEN NEW.number <= (SELE
   BEGIN SELECT RAISE(ABORT, 'evidence is append-only'); END;
 """
 
-_DISK = ThreadPoolExecutor(16, "qualify-disk")  # Its own, so that a DNS lookup that hangs delays no write.
+
+@cache
+def _disk() -> ThreadPoolExecutor:
+    """Threads of its own, so that a DNS lookup that hangs delays no write."""
+    return ThreadPoolExecutor(16, "qualify-disk")
+
+
+os.register_at_fork(after_in_child=_disk.cache_clear)  # A fork has none of them.
 
 
 class JournalError(Exception):
@@ -122,7 +129,7 @@ class Journal:
     async def sync(self) -> None:
         """Wait until every committed event is on the disk itself."""
         try:
-            await asyncio.get_running_loop().run_in_executor(_DISK, self._sync_files)
+            await asyncio.get_running_loop().run_in_executor(_disk(), self._sync_files)
         except OSError as error:
             self._fail(str(error.strerror))
             raise JournalError(error.strerror) from None
@@ -142,7 +149,7 @@ class Journal:
         except JournalError:
             self.append(Sealed())
         self._closed = True
-        await asyncio.get_running_loop().run_in_executor(_DISK, self._close)
+        await asyncio.get_running_loop().run_in_executor(_disk(), self._close)
 
     def _enqueue(self, event: Event) -> None:
         fields = event.fields() | {name: self._packer.pack(getattr(event, name)) for name in event.bodies}

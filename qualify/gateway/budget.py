@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 NANO = 10**9
+Decision = Literal["admit", "wait", "refuse"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,12 @@ class Budget:
     def committed_nanousd(self) -> int:
         return self.spent_nanousd + self.held_nanousd
 
-    def decide(self, amount_nanousd: int) -> Literal["admit", "wait", "refuse"]:
+    @property
+    def left_nanousd(self) -> int:
+        """If every hold came to nothing."""
+        return self.limit_nanousd - self.spent_nanousd
+
+    def decide(self, amount_nanousd: int) -> Decision:
         if self.committed_nanousd + amount_nanousd <= self.limit_nanousd:
             return "admit"
         return "wait" if self.spent_nanousd + amount_nanousd <= self.limit_nanousd else "refuse"

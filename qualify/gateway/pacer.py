@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import anyio
 
@@ -19,6 +19,7 @@ class Pacer:
     """
 
     def __init__(self, most: int) -> None:
+        self.on_reply: Callable[[int, float | None], None] = lambda status, asked_s: None
         self._most = most
         self._allowed = float(most)
         self._in_flight = self._pauses = 0
@@ -32,6 +33,38 @@ class Pacer:
     @property
     def allowed(self) -> int:
         return int(self._allowed)
+
+    @property
+    def paused_s(self) -> float:
+        return max(0, self._paused_until - anyio.current_time())
+
+    @property
+    def is_slowed(self) -> bool:
+        return self._allowed < self._most
+
+    def resize(self, most: int) -> None:
+        self._allowed, self._most = min(most, self._allowed) if self.is_slowed else most, most
+
+    def follow(self, allowed: int, paused_s: float) -> None:
+        """Go no faster than another pacer, which hears more of the upstream's replies."""
+        self._allowed = max(1, min(self._allowed, allowed))
+        if paused_s:
+            self._paused_until = max(self._paused_until, anyio.current_time() + paused_s)
+
+    def hear(self, status: int, asked_s: float | None) -> bool:
+        """`asked_s` is the wait that the upstream asked for. Returns whether a retry is expected after the pause."""
+        self.on_reply(status, asked_s)
+        if status == 429:
+            now = anyio.current_time()
+            self._pauses += now >= self._paused_until  # The rest of a burst is the same news.
+            self._allowed = max(1, self._allowed / 2)
+            wait_s = min(2.0 ** min(self._pauses - 1, 16), _LONGEST_GUESS_S) if asked_s is None else asked_s
+            if wait_s < LONGEST_RETRY_WAIT_S:  # Beyond that it is an outage, which no trial can sit out.
+                self._paused_until = max(self._paused_until, now + wait_s)
+                return True
+        elif status == 200:
+            self._pauses, self._allowed = 0, min(self._most, self._allowed + 0.25 / self._allowed)
+        return False
 
     async def enter(self, request: Hashable) -> None:
         """`request` is the same for a call and its retries."""
@@ -50,20 +83,12 @@ class Pacer:
             self._wake()
 
     def leave(self, request: Hashable, status: int | None, asked_s: float | None) -> None:
-        """`asked_s` is the wait that the upstream asked for."""
         self._in_flight -= 1
         self._expected_until.pop(request, None)
-        refusals, now = self._refusals.pop(request, 0), anyio.current_time()
-        if status == 429:
-            self._pauses += now >= self._paused_until  # The rest of a burst is the same news.
-            self._allowed = max(1, self._allowed / 2)
-            wait_s = min(2.0 ** (self._pauses - 1), _LONGEST_GUESS_S) if asked_s is None else asked_s
-            if wait_s < LONGEST_RETRY_WAIT_S:  # Beyond that it is an outage, which no trial can sit out.
-                self._paused_until = max(self._paused_until, now + wait_s)
-                self._refusals[request] = refusals + 1
-                self._expected_until[request] = self._paused_until + _PLACE_HELD_S
-        elif status == 200:
-            self._pauses, self._allowed = 0, min(self._most, self._allowed + 0.25 / self._allowed)
+        refusals = self._refusals.pop(request, 0)
+        if status and self.hear(status, asked_s):
+            self._refusals[request] = refusals + 1
+            self._expected_until[request] = self._paused_until + _PLACE_HELD_S
         self._wake()
 
     def _held_until(self, refusals: int) -> float | None:
@@ -75,7 +100,7 @@ class Pacer:
         return until if until > now else None
 
     def _is_full(self) -> bool:
-        return self._allowed < self._most and self._in_flight >= self.allowed
+        return self.is_slowed and self._in_flight >= self.allowed
 
     def _wake(self) -> None:
         if self._changed:

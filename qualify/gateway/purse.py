@@ -7,7 +7,7 @@ import anyio
 
 from qualify.base.errors import HttpError
 from qualify.base.text import dollars
-from qualify.gateway.budget import NANO, Budget
+from qualify.gateway.budget import NANO, Budget, Decision
 
 
 class Purse:
@@ -28,7 +28,7 @@ class Purse:
                 if self.halted:
                     raise HttpError(402, "halted", f"no further call is admitted: {self.halted}")
                 check()
-                decision = self.budget.decide(amount_nanousd)
+                decision = self._decide(amount_nanousd)
                 if decision == "refuse":
                     raise self._refusal(amount_nanousd)
                 if decision == "admit" and self._queue[0] is ticket:
@@ -53,7 +53,13 @@ class Purse:
             self._changed.set()
             self._changed = None
 
+    def _decide(self, amount_nanousd: int) -> Decision:
+        return self.budget.decide(amount_nanousd)
+
     def _refusal(self, amount_nanousd: int) -> HttpError:
-        limit, left = self.budget.limit_nanousd, max(0, self.budget.limit_nanousd - self.budget.spent_nanousd)
-        message = f"the call may cost {dollars(amount_nanousd / NANO)}, and {dollars(left / NANO)} is left"
-        return HttpError(402, "budget", f"{message} of the {dollars(limit / NANO)} budget")
+        return refusal(amount_nanousd, self.budget)
+
+
+def refusal(amount_nanousd: int, budget: Budget) -> HttpError:
+    message = f"the call may cost {dollars(amount_nanousd / NANO)}, and {dollars(max(0, budget.left_nanousd) / NANO)}"
+    return HttpError(402, "budget", f"{message} is left of the {dollars(budget.limit_nanousd / NANO)} budget")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qualify.base.jsonio import Json
-from qualify.base.text import count, inert, one_line, timestamp
+from qualify.base.text import count, dollars, inert, one_line, timestamp
 from qualify.checks import Graded, Record, grade
 from qualify.checks.faults import outcome_of, planned_faults
 from qualify.checks.rubric import Scrub
@@ -38,7 +38,7 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         next_step=scrub(decision.hint),
         contaminated=list(map(scrub, run.moved)),
         stale_builds=list(map(scrub, start.stale_builds)),
-        notes=[*run.notes, *_unseen_note(run.unseen_ends)],
+        notes=[*run.notes, *_unseen_note(run.unseen_ends), *_lost_note(trials)],
         ladder=Ladder.model_validate(rubric.ladder(run, {result.id: result.finding.verdict for result in graded})),
         scope=" ".join(
             [rubric.scope_of(run), *[REPLAY_SCOPE] * (run.mode == "replay"), *[REHEARSAL_SCOPE] * run.is_scripted]
@@ -87,6 +87,12 @@ def _divergence(drift: ev.Drifted, scrub: Scrub) -> Divergence:
 
 def _unseen_note(calls: int) -> list[str]:
     return [f"the end of {count(calls, 'call')} was never seen, so the bill may be higher than this"] if calls else []
+
+
+def _lost_note(trials: list[ev.TrialEnded]) -> list[str]:
+    lost, usd = sum(not trial.folder for trial in trials), sum(trial.forfeited_nanousd for trial in trials) / 1e9
+    note = f"workers were lost with {count(lost, 'trial')}, and {dollars(usd)} of their leases counts as spent"
+    return [f"{note}; their calls are not in this report"] if lost else []
 
 
 def _check(run: Record, result: Graded, titles: dict[str, str]) -> CheckResult:

@@ -62,9 +62,13 @@ class RunDirectory:
 
 
 def is_being_written(path: Path) -> bool:
-    descriptor = os.open(path if path.is_dir() else path.parent, os.O_RDONLY)
+    return is_locked(path if path.is_dir() else path.parent, fcntl.LOCK_SH)
+
+
+def is_locked(folder: Path, against: int) -> bool:
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, against | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     finally:

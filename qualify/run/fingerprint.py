@@ -19,14 +19,14 @@ from qualify.evidence import FILE_NAME
 
 OWN_CODE = "qualify's own code"
 _PACKAGE = Path(__file__).resolve().parents[1]
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
 _NOISE = (".git", "__pycache__", ".pytest_cache")
 
 
 def command_files(label: str, argv: Sequence[str], folder: Path = Path()) -> dict[str, Path]:
     """A command's program and its script. Its other arguments may be files that it writes."""
     program = shutil.which(str(folder / argv[0]) if os.sep in argv[0] else argv[0])
-    scripts = [folder / word for word in argv[1:] if word.endswith(_SCRIPTS) and os.path.isfile(folder / word)]
+    scripts = [folder / word for word in argv[1:] if word.endswith(SCRIPTS) and os.path.isfile(folder / word)]
     if list(argv[1:2]) == ["-m"] and argv[2:]:
         module = folder / argv[2].replace(".", os.sep)
         scripts = [path for path in (Path(f"{module}.py"), module / "__main__.py") if os.path.isfile(path)]

@@ -11,6 +11,7 @@ from qualify.report.model import Report
 from qualify.run.supervisor import Supervisor
 
 if TYPE_CHECKING:
+    from qualify.run.conduct import Plan
     from qualify.run.lifecycle import Run
 
 
@@ -29,5 +30,7 @@ class Job:
     one_at_a_time: bool = False  # Its runs share something, so they are not run at once unless that is asked for.
     # Given the graded run. If it raises UsageError, a run that passed is unknown.
     afterwards: Callable[[Report, Record, Supervisor], None] = lambda *_: None
+    # Plans the same job in another process: it can be pickled, and has in it the files that qualify read.
+    again: "Plan | None" = None
     provoked: bool = False
     in_history: bool = True

@@ -9,6 +9,7 @@ import structlog
 
 from qualify.base import echo
 from qualify.base.files import open_private
+from qualify.base.jsonio import Json
 from qualify.base.text import printable
 from qualify.evidence import events as ev
 
@@ -61,25 +62,24 @@ class Log:
         return Log(self._logger.bind(**context), self._sinks)
 
     def event(self, event: ev.Event) -> None:
-        details = {name: value for name in _FIELDS if (value := getattr(event, name, None)) is not None}
-        if agent := details.get("actor") or details.get("caller"):
-            details["agent"] = agent
-        (self._logger.warning if _went_wrong(event) else self._logger.info)(event.kind, seq=event.seq, **details)
+        (self._logger.warning if went_wrong(event) else self._logger.info)(event.kind, **details_of(event))
 
     def warn(self, kind: str, **details: object) -> None:
         self._logger.warning(kind, **details)
-
-    def trouble(self, event: ev.Event) -> None:
-        """For one of many runs that share this log."""
-        if _went_wrong(event):
-            self.event(event)
 
     def close(self) -> None:
         with suppress(OSError):
             self._sinks.file.close()
 
 
-def _went_wrong(event: ev.Event) -> bool:
+def details_of(event: ev.Event) -> Json:
+    details = {name: value for name in _FIELDS if (value := getattr(event, name, None)) is not None}
+    if agent := details.get("actor") or details.get("caller"):
+        details["agent"] = agent
+    return {"seq": event.seq, **details}
+
+
+def went_wrong(event: ev.Event) -> bool:
     if isinstance(event, ev.CallEnded):
         return event.outcome != "completed"
     return isinstance(event, ev.CallRefused | ev.ActionRejected | ev.ResidentExited | ev.RequestClosed | ev.Crashed)

@@ -13,7 +13,7 @@ from qualify.checks.rubric import read_record
 from qualify.evidence import FILE_NAME, Evidence, Reader
 from qualify.evidence import events as ev
 from qualify.run.directory import EARLIER
-from qualify.run.trials import trials_on_disk
+from qualify.run.trials import unrecorded_trials
 
 
 def open_run(
@@ -27,10 +27,8 @@ def open_run(
     run = read_record(reader, rubrics)
     damage = run.damage or (None if just_ended else _contradiction(run, home, reported))
     events = list(run.events)
-    if run.first(ev.CampaignPlanned) and (
-        directory == home or not run.sealed
-    ):  # Trials that were cut off with it have spent money too.
-        for trial in trials_on_disk(home, rubrics, but={trial.number for trial in run.all(ev.TrialEnded)}):
+    if run.first(ev.CampaignPlanned) and (directory == home or not run.sealed):
+        for trial in unrecorded_trials(run, home, rubrics):
             events.append(replace(trial, seq=len(events) + 1, t=events[-1].t))
     if damage == run.damage and len(events) == len(run.events):
         return run
@@ -49,7 +47,8 @@ def _latest_sitting(path: Path) -> Path:
 def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str | None:
     """A chain that was cut, or computed anew, holds by itself. Only a digest kept elsewhere shows it."""
     inner = {nested.name: nested.digest for nested in run.all(ev.NestedRunEnded)}
-    for folder, digest in (inner | {trial.folder: trial.digest for trial in run.all(ev.TrialEnded)}).items():
+    inner |= {trial.folder: trial.digest for trial in run.all(ev.TrialEnded) if trial.folder}
+    for folder, digest in inner.items():
         try:
             reader = Reader(directory / folder, content=False)
             deque(reader, maxlen=0)

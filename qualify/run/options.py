@@ -87,6 +87,11 @@ def gathered(kind: type[T], given: dict[str, Any]) -> T:
     return kind(**{name: given.pop(name) for name in vars(kind()) if name in given})
 
 
+def only(kind: type[T], given: T) -> T:
+    """Without what a subclass has added."""
+    return gathered(kind, dict(vars(given)))
+
+
 def repeated(used: Iterable[str]) -> list[str]:
     """A warning for each one-value flag that was used more than once. Values may be private, so none is shown."""
     return [f"{flag} was given {n} times; the last one counts" for flag, n in Counter(used).items() if n > 1]

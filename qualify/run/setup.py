@@ -42,6 +42,14 @@ if TYPE_CHECKING:
 _NOT_EXTRA = {name for dialect in DIALECTS.values() for name in dialect.fixed_fields}
 
 
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions(Options):
+    """For a campaign that is planned in one process and run in others."""
+
+    loaded_script: Script | None = None  # A worker may not have the file.
+    needs_key: bool = True  # A cluster's coordinator calls no model.
+
+
 @dataclass(frozen=True)
 class Setup:
     options: Options
@@ -125,7 +133,8 @@ def resolve(
     _check_limits(options)
     if options.script and not options.rehearse:
         raise UsageError("--script gives the scripted model its replies, so it needs --rehearse")
-    script = load_script(Path(options.script)) if options.script else None
+    split = options if isinstance(options, SplitOptions) else SplitOptions()
+    script = split.loaded_script or (load_script(Path(options.script)) if options.script else None)
 
     outer = outer_run()
     api = options.api or table.api
@@ -153,7 +162,7 @@ def resolve(
     sources[home.name] = _source(
         home, options.base_url, table.base_url or home.default_url, named, Redactor(secrets), scripted, outer
     )
-    if calls_a_model and (lack := sources[home.name].lack):
+    if calls_a_model and split.needs_key and (lack := sources[home.name].lack):
         is_missing = lack.startswith("no key")
         if needs_home or named or not is_missing or all(source.lack for source in sources.values()):
             raise UsageError(f"{lack}: {other_ways(home)}" if is_missing else lack)

@@ -18,7 +18,7 @@ from qualify.run.injecting import injecting
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.opening import open_run
-from qualify.run.options import Options, Taping
+from qualify.run.options import Options, Taping, only
 from qualify.run.recording import check_writable, lost_to_an_outage, tape_of, why_cut_short, write_tape
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
@@ -51,11 +51,19 @@ def load_tape(path: Path, rubrics: Mapping[str, Rubric]) -> Tape:
 def with_tape(
     plan: Plan, taping: Taping, faults: dict[int, str], rubrics: Mapping[str, Rubric], options: Options
 ) -> tuple[Setup, Job]:
+    check_taping(taping)
+    tape = None if taping.replay is None else load_tape(Path(taping.replay), rubrics)
+    return _with_loaded_tape(plan, only(Taping, taping), faults, tape, options)
+
+
+def _with_loaded_tape(
+    plan: Plan, taping: Taping, faults: dict[int, str], tape: Tape | None, options: Options
+) -> tuple[Setup, Job]:
     mask, goes_live, indexed = check_taping(taping), taping.live_after_drift, None
-    if taping.replay is None:
+    if tape is None:
         setup, job = plan(options)
     else:
-        indexed = Indexed(load_tape(Path(taping.replay), rubrics), mask)
+        indexed = Indexed(tape, mask)
         setup, job = plan(replay_options(options, indexed.tape.terms, goes_live=goes_live))
         setup = replay_setup(setup, indexed.tape, goes_live=goes_live)
     if faults:
@@ -67,7 +75,7 @@ def with_tape(
         if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
             raise UsageError(f"--record {path} would overwrite a file of the run's own")
         setup, job = replace(setup, is_taped=True), replace(job, afterwards=partial(_keep, path))
-    return setup, job
+    return setup, replace(job, again=partial(_with_loaded_tape, job.again or plan, taping, faults, tape))
 
 
 def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Options:

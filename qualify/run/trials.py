@@ -1,6 +1,10 @@
-"""A campaign's trials on disk. Each trial's own evidence is the truth about it, money included."""
+"""A campaign's trials on disk. Each trial's own evidence is the truth about it, money included.
 
-from collections.abc import Container, Iterator, Mapping
+Where that evidence was lost with a worker, the worker's lease is.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from qualify.base.jsonio import Json
@@ -8,7 +12,7 @@ from qualify.checks import Graded, Record, Rubric, grade
 from qualify.checks.faults import outcome_of, planned_faults
 from qualify.checks.rubric import read_record
 from qualify.checks.verdict import decide
-from qualify.evidence import FILE_NAME, Reader
+from qualify.evidence import FILE_NAME, Evidence, Reader
 from qualify.evidence import events as ev
 from qualify.report.spending import model_totals
 
@@ -51,7 +55,49 @@ def _case(run: Record, graded: list[Graded]) -> Json | None:
     return None
 
 
-def trials_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], but: Container[int] = ()) -> Iterator[ev.TrialEnded]:
-    for path in sorted(campaign.glob(f"{TRIALS}/[0-9]*/{FILE_NAME}")):
-        if path.parent.name.isdecimal() and int(path.parent.name) not in but:
-            yield trial_ended(read_record(Reader(path), rubrics), int(path.parent.name))
+def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) -> ev.TrialEnded | None:
+    path = campaign / trial_folder(number) / FILE_NAME
+    return trial_ended(read_record(Reader(path), rubrics), number) if path.exists() else None
+
+
+def unrecorded_trials(run: Evidence, campaign: Path, rubrics: Mapping[str, Rubric]) -> list[ev.TrialEnded]:
+    """Those that were cut off with the campaign. They have spent money too."""
+    ended = {trial.number: trial for trial in run.all(ev.TrialEnded)}
+    recorded = len(ended)
+    for name in sorted(os.listdir(campaign / TRIALS)) if (campaign / TRIALS).is_dir() else []:
+        if name.isdecimal() and int(name) not in ended and (trial := trial_on_disk(campaign, rubrics, int(name))):
+            ended[trial.number] = trial
+    for lease in run.all(ev.Leased, is_remote=True):
+        if lease.trials and not run.first(ev.LeaseClosed, lease=lease.lease):
+            known = sum(ended[number].committed_nanousd for number, _ in lease.trials if number in ended)
+            rest = run.all(ev.Leased, lease=lease.lease)[-1].nanousd - known
+            lost = {number: case for number, case in lease.trials if number not in ended}
+            cause = f"the campaign was stopped while worker {lease.worker} had it"
+            ended |= {trial.number: trial for trial in lost_trials(lost, rest, cause, run.all(ev.TrialBroke))}
+    return list(ended.values())[recorded:]
+
+
+def lost_trials(
+    cases: Mapping[int, Json | None], rest_nanousd: int, cause: str, broken: Iterable[ev.TrialBroke]
+) -> Iterator[ev.TrialEnded]:
+    """The trials of a lost lease that have no evidence. The first is charged all that the others may have spent."""
+    rest_nanousd = max(0, rest_nanousd, *(seen.committed_nanousd for seen in broken if seen.number in cases))
+    for number, case in cases.items():
+        yield ev.TrialEnded(
+            number=number,
+            folder="",
+            verdict="unknown",
+            cause=cause,
+            static_failures={},
+            attempts=0,
+            completed_calls=0,
+            committed_nanousd=rest_nanousd,
+            forfeited_nanousd=rest_nanousd,
+            duration_s=0,
+            out_of_budget=False,
+            rehearsed=False,
+            crashed=False,
+            digest="",
+            case=case and {"kind": case["kind"], "call": case["call"], "outcome": "unknown", "why": cause},
+        )
+        rest_nanousd = 0

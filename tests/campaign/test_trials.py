@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from qualify import UsageError
-from qualify.campaign.trials import campaign_job
+from qualify.campaign.trials import campaign_job, here
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.run.options import Options
@@ -24,6 +24,8 @@ from tests.support.clock import Slow, simulate
 from tests.support.programs import program
 from tests.support.running import dead_url, eventually, qualify, start, verdicts, world_file
 from tests.support.upstream import error
+
+anywhere = pytest.mark.parametrize("workers", [1, 2])
 
 
 def test_each_trial_has_its_own_token_and_needs_only_its_evidence(tmp_path):
@@ -63,10 +65,13 @@ def test_the_bounds_decide_and_unknown_trials_never_do(upstream, wrong, rate, ve
     assert ("would settle it" in report.cause) == (verdict == "unknown")
 
 
-def test_one_budget_holds_at_any_concurrency_and_what_it_cuts_short_is_unknown(upstream):
+@anywhere
+def test_one_budget_holds_at_any_concurrency_and_what_it_cuts_short_is_unknown(upstream, workers):
     server, warnings = upstream(lambda seen: seen.play(usage=None)), []
     options = {"price": "0,1", "budget_usd": 0.021}
-    report = campaign(200, server, options=options, concurrency=30, supervisor=Supervisor(warn=warnings.append))
+    report = campaign(
+        200, server, options=options, concurrency=30, workers=workers, supervisor=Supervisor(warn=warnings.append)
+    )
     assert (len(server.requests), report.budget.committed_usd, report.verdict) == (9, 0.018, "unknown")
     assert counts(report) == (3, 0, 197)
     assert "looks too small" in warnings[0]
@@ -79,20 +84,23 @@ def test_one_budget_holds_at_any_concurrency_and_what_it_cuts_short_is_unknown(u
         ({"usage": {"prompt_tokens": 1, "completion_tokens": 9999}}, "limits.held"),
     ],
 )
-def test_a_violation_fails_the_campaign_at_any_rate(upstream, changes, check):
+@anywhere
+def test_a_violation_fails_the_campaign_at_any_rate(upstream, changes, check, workers):
     server = upstream(lambda seen: seen.play(**changes) if seen.number == 50 else seen.play())
-    report = campaign(30, server, min_pass_rate=0.01)
+    report = campaign(30 * workers**3, server, min_pass_rate=0.01, workers=workers, concurrency=10)
     assert (report.verdict, verdicts(report)[check], report.trials.fail) == ("fail", "fail", 1)
-    assert len(server.requests) < 70
+    assert len(server.requests) < 70 * workers**2
 
 
-def test_a_dead_upstream_stops_the_campaign_early():
-    report = campaign(500, dead_url())
+@anywhere
+def test_a_dead_upstream_stops_the_campaign_early(workers):
+    report = campaign(500, dead_url(), workers=workers, concurrency=10)
     assert (report.verdict, counts(report), "stopped early" in report.cause) == ("unknown", (0, 0, 500), True)
     assert report.budget.attempts < 60
 
 
-def test_a_rate_limit_slows_the_campaign_and_fails_no_trial(upstream):
+@anywhere
+def test_a_rate_limit_slows_the_campaign_and_fails_no_trial(upstream, workers):
     lock, served = threading.Lock(), []
 
     def four_in_a_tenth_of_a_second(seen):
@@ -102,7 +110,7 @@ def test_a_rate_limit_slows_the_campaign_and_fails_no_trial(upstream):
             served.append(time.monotonic())
         return seen.play()
 
-    report = campaign(20, upstream(four_in_a_tenth_of_a_second))
+    report = campaign(20, upstream(four_in_a_tenth_of_a_second), workers=workers)
     assert (report.verdict, report.trials.failed_calls > 0) == ("ok", True), report.cause
 
 
@@ -114,7 +122,7 @@ def test_a_trial_that_waits_out_a_rate_limit_until_its_deadline_is_not_a_failure
     planned = ev.CampaignPlanned(trials=3, min_pass_rate=None, trial_job="handoff", settings={})
     report = simulate(
         replace(setup, options=replace(setup.options, deadline=None)),
-        lambda machine: campaign_job(replace(setup.answered_by(limited), machine=machine), trial, planned, 2),
+        lambda machine: campaign_job(replace(setup.answered_by(limited), machine=machine), trial, planned, here(2)),
     )
     assert (counts(report)[1], counts(report)[2] > 1) == (0, True)
 
@@ -155,7 +163,17 @@ def test_a_system_that_changed_between_sittings_contaminates_the_campaign(tmp_pa
     assert campaign(2, what=what, options=options, resume=True).exit_code == 3
 
 
-@pytest.mark.parametrize("settings", [{"trials": 0}, {"concurrency": 0}, {"min_pass_rate": 95}, {"resume": True}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"trials": 0},
+        {"concurrency": 0},
+        {"min_pass_rate": 95},
+        {"resume": True},
+        {"workers": 0},
+        {"workers": 2, "scheduler": "tcp://127.0.0.1:1"},
+    ],
+)
 def test_bad_campaign_settings_start_nothing(tmp_path, settings):
     with pytest.raises(UsageError, match=next(iter(settings)).replace("_", "-")):
         campaign(**{"trials": 2} | settings)

@@ -23,7 +23,7 @@ class TrialEnded(Event):
 
     kind = "trial_ended"
     number: int
-    folder: str
+    folder: str  # Empty if its evidence was lost with a worker.
     verdict: Verdict
     cause: str
     static_failures: dict[str, str]
@@ -36,10 +36,42 @@ class TrialEnded(Event):
     crashed: bool
     digest: str
     unseen_ends: int = 0
+    forfeited_nanousd: int = 0  # The part of `committed_nanousd` that is the rest of a lost worker's lease.
     notes: list[str] = field(default_factory=list)
     models: list[Json] = field(default_factory=list)  # What each cost.
     rules: dict[str, Verdict] = field(default_factory=dict)
     case: Json | None = None  # In a sweep: its fault's `kind` and `call`, its `outcome`, and `why`.
+
+
+@event
+class Leased(Event):
+    """What a worker may run and commit. Of the events of one lease, the last holds."""
+
+    kind = "leased"
+    lease: int
+    worker: str
+    nanousd: int
+    trials: list[tuple[int, Json | None]]  # Each number with its case. Only in the lease's first event.
+    is_remote: bool  # If not, its trials write their evidence in the campaign's directory, and die with its process.
+
+
+@event
+class LeaseClosed(Event):
+    """Each trial that it began has ended, and the others, with the rest of its money, are the campaign's again."""
+
+    kind = "lease_closed"
+    lease: int
+    moved: list[str] = field(default_factory=list)  # The command's files that changed on its worker.
+
+
+@event
+class TrialBroke(Event):
+    """A worker saw the upstream break the deal, and said so at once, since the trial's end might never be heard of."""
+
+    kind = "trial_broke"
+    number: int
+    static_failures: dict[str, str]
+    committed_nanousd: int
 
 
 @event

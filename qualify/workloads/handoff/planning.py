@@ -1,7 +1,7 @@
 """What `qualify handoff` runs: a world or a crew, with or without the negative control."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +17,14 @@ from qualify.workloads.crew.job import crew_job, probe_crew, resolve_for_crew
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world, probe_world, without_holder
 from qualify.workloads.negative.job import negative_job, with_negative
 from qualify.workloads.stage.staging import resolve_for_world
+from qualify.world.spec import World
 
 
 @dataclass(frozen=True)
 class Handoff:
     """What to test: a world's residents, or a command that runs the user's own crew."""
 
-    world: str | Path | None = None
+    world: str | Path | World | None = None
     command: Sequence[str] = ()
     agents: Sequence[str] = ()  # Each NAME or NAME=MODEL.
     negative_control: bool = False
@@ -42,7 +43,9 @@ def plan_handoff(options: Options, what: Handoff) -> tuple[Setup, Job]:
         setup, job = resolve_for_crew(options, what.agents, what.rehearse_tools), crew_job(what.command)
         cut = partial(probe_crew, command=what.command, cut_off=True)
     else:
-        spec = load_handoff_world(what.world or "handoff")
+        spec = what.world if isinstance(what.world, World) else load_handoff_world(what.world or "handoff")
+        what = replace(what, world=spec)
         setup, job = resolve_for_world(options, spec, what.agents), handoff_job(spec)
         cut = partial(probe_world, spec=without_holder(spec))
+    job = replace(job, again=partial(plan_handoff, what=what))
     return setup, with_negative(job, negative_job(job.subject, cut)) if what.negative_control else job

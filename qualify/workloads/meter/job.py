@@ -1,6 +1,7 @@
 """Running the command."""
 
 from collections.abc import Sequence
+from functools import partial
 from subprocess import STDOUT
 
 from qualify.base.process import require_program
@@ -40,4 +41,5 @@ def meter_job(command: Sequence[str]) -> Job:
         work=work,
         command=command,
         inputs=inputs,
+        again=partial(plan_meter, command=command),
     )

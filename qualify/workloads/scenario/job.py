@@ -41,8 +41,10 @@ from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, loa
 MOST_OUTPUT_BYTES = 16 * 2**20
 
 
-def plan_scenario(options: Options, path: Path) -> tuple[Setup, Job]:
-    scenario, setup = load_scenario(path), resolve(options).unlocked()
+def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) -> tuple[Setup, Job]:
+    scenario, setup = loaded or load_scenario(path), resolve(options).unlocked()
+    if not path.parent.is_dir():
+        raise UsageError(f"there is no folder {path.parent} to run the scenario's command in")
     for rule in setup.script.reply if setup.script and scenario.agents else []:
         if rule.agent and rule.agent not in scenario.agents:
             raise UsageError(f"{options.script} {unknown_name('agent', rule.agent, scenario.agents)}")
@@ -71,6 +73,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         inputs={f"scenario file {path}": path, **_programs(scenario.run, folder)},
         rules=rules,
         one_at_a_time=bool(scenario.setup),
+        again=partial(plan_scenario, path=path, loaded=scenario),
     )
 
 

@@ -1,0 +1,112 @@
+"""One trial, in whichever process it runs."""
+
+import fcntl
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.checks import Record
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.run.conduct import Plan, new_run
+from qualify.run.directory import is_locked
+from qualify.run.job import Job
+from qualify.run.log import details_of, went_wrong
+from qualify.run.options import Options
+from qualify.run.services import Services
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
+from qualify.run.trials import TRIALS, trial_ended, trial_folder
+
+Trial = tuple[int, Json | None]  # The number of its folder, and in a sweep its case.
+Recipe = Callable[[Options], "Series"]
+
+
+class Series(NamedTuple):
+    """Trials that share a setup."""
+
+    setup: Setup
+    job_for: Callable[[Json | None], Job]
+    recipe: Recipe | None  # Makes the same series in another process.
+
+
+def alike(setup: Setup, job: Job) -> Series:
+    return Series(setup, lambda _: job, partial(_planned, job.again) if job.again else None)
+
+
+def _planned(plan: Plan, options: Options) -> Series:
+    return alike(*plan(options))
+
+
+@dataclass
+class TrialOutcome:
+    ended: ev.TrialEnded | None  # None if it could not start.
+    peak_nanousd: int = 0
+    disk_problem: str = ""
+    trouble: list[tuple[str, Json]] = field(default_factory=list)  # Lines for the campaign's log.
+
+
+@dataclass(frozen=True)
+class TrialRunner:
+    series: Series
+    services: Services
+    home: Path  # The directory that has `trials/` in it.
+    run_id: str  # The campaign's.
+    on_broken_deal: Callable[[ev.TrialEnded], None] = lambda so_far: None
+
+    async def run(self, trial: Trial, supervisor: Supervisor) -> TrialOutcome:
+        (number, case), setup, events = trial, self.series.setup, list[ev.Event]()
+        job, folder = self.series.job_for(case), self.home / trial_folder(number)
+        machine = replace(setup.machine, journal=partial(setup.machine.journal, linger_s=0.1))
+        setup = replace(setup, options=replace(setup.options, directory=folder), machine=machine)
+
+        def listen(event: ev.Event) -> None:
+            events.append(event)
+            if isinstance(event, ev.DealBroken):
+                self.on_broken_deal(trial_ended(Record(job.rubric, events), number))
+
+        try:
+            folder.parent.mkdir(mode=0o700, exist_ok=True)
+            with new_run(setup, job, self.services, f"{self.run_id}-{number}", supervisor) as run:
+                run.journal.listeners.append(listen)
+                await run.execute()
+        except (UsageError, OSError) as error:
+            return TrialOutcome(None, disk_problem=str(error))
+        written = Record(job.rubric, events, digest=run.journal.digest)  # Reading it back would only cost time.
+        trouble = [(event.kind, details_of(event)) for event in events if went_wrong(event)]
+        return TrialOutcome(trial_ended(written, number), _peak_nanousd(written), run.journal.failure, trouble)
+
+
+def _peak_nanousd(run: Evidence) -> int:
+    """The most that a run had committed at once, and so the least that the next needs."""
+    changes = sorted(
+        [
+            *((a.admitted.seq, a.admitted.reserved_nanousd) for a in run.attempts),
+            *((a.last.seq, a.committed_nanousd - a.admitted.reserved_nanousd) for a in run.attempts if a.ended),
+        ]
+    )
+    return max(itertools.accumulate(change for _, change in changes), default=0)
+
+
+@contextmanager
+def working_in(home: Path) -> Iterator[None]:
+    """A worker outlives a killed campaign by a moment, and no resume may begin until it has gone."""
+    (home / TRIALS).mkdir(mode=0o700, exist_ok=True)
+    descriptor = os.open(home / TRIALS, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def has_workers(home: Path) -> bool:
+    return (home / TRIALS).is_dir() and is_locked(home / TRIALS, fcntl.LOCK_EX)

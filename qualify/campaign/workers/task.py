@@ -1,0 +1,178 @@
+"""A worker's side of a lease: run its trials, and keep in touch."""
+
+import asyncio
+import json
+import signal
+import tempfile
+import traceback
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, aclosing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+import uvloop
+from anyio.abc import TaskGroup
+
+from qualify.base.clock import random_hex
+from qualify.base.errors import UsageError
+from qualify.base.redaction import Redactor
+from qualify.campaign.running import Series, Trial, TrialOutcome, TrialRunner, working_in
+from qualify.campaign.workers.parcels import discard, pack
+from qualify.campaign.workers.purse import LeasedPurse
+from qualify.campaign.workers.terms import LeaseTerms, Order, Parting, Renew, Renewal
+from qualify.campaign.workers.vetting import differences, equipment
+from qualify.evidence import events as ev
+from qualify.evidence.bodies import encode
+from qualify.gateway.pacer import Pacer
+from qualify.run.keys import SECRET_VARIABLES, from_environment
+from qualify.run.network import DirectNetwork
+from qualify.run.services import open_services
+from qualify.run.supervisor import Supervisor
+from qualify.run.trials import TRIALS
+
+OVERDUE_S = 1  # The campaign may have been killed, so calls wait until it answers.
+
+Exchange = Callable[[Renewal], LeaseTerms | None]  # As `Renew`, but it blocks.
+
+
+def run_order(order: Order, exchange: Exchange) -> Parting | None:
+    async def renew(renewal: Renewal) -> LeaseTerms | None:
+        return await asyncio.to_thread(exchange, renewal)
+
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+        return runner.run(work(order, renew))
+
+
+async def work(order: Order, renew: Renew) -> Parting | None:
+    """None if the lease was not this run's to have. It raises nothing, since an error's text could hold a key."""
+    redactor = Redactor(from_environment(*SECRET_VARIABLES, order.options.api_key_env or ""))
+    try:
+        series = order.recipe(order.options)
+        redactor = series.setup.redactor
+        with ExitStack() as stack:
+            home = order.home or Path(tempfile.mkdtemp(prefix=f"qualify-{order.run_id}-"))
+            if order.home is None:
+                stack.callback(_remove_if_empty, home / TRIALS, home)
+            stack.enter_context(working_in(home))
+            return await _Tenant(order, series, home, renew).run()
+    except (UsageError, OSError) as error:
+        return Parting(redactor.text(str(error)))
+    except Exception as error:
+        return Parting(type(error).__name__, redactor.text(traceback.format_exc()))
+
+
+def _remove_if_empty(*folders: Path) -> None:
+    """Evidence that could not be handed over stays where it is."""
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()
+
+
+class _Tenant:
+    def __init__(self, order: Order, series: Series, home: Path, renew: Renew) -> None:
+        self._order, self._series, self._home, self._renew = order, series, home, renew
+        self._waiting, self._running = deque(order.trials), dict[int, Supervisor]()
+        self._news = Renewal(order.lease, random_hex(series.setup.machine.chance, 8))
+        self._urgent = anyio.Event()
+        self._purse = LeasedPurse(series.setup.limit_nanousd, self._hurry)
+        self._pacer = Pacer(order.at_once)
+        self._pacer.on_reply = self._on_reply
+        self._at_once = 0
+        self._error: Exception | None = None
+
+    async def run(self) -> Parting | None:
+        if not await self._keep_in_touch():
+            return None
+        async with (
+            open_services(self._series.setup) as services,
+            aclosing((network := DirectNetwork()).http),
+            anyio.create_task_group() as trials,
+        ):
+            services = replace(services, purse=self._purse, network=network, pacer=self._pacer, shared=True)
+            runner = TrialRunner(self._series, services, self._home, self._order.run_id, self._on_broken_deal)
+            self._start(runner, trials)
+            while self._running:
+                with anyio.move_on_after(self._order.renew_every_s):
+                    await self._urgent.wait()
+                if self._running and not await self._keep_in_touch():
+                    return Parting("it lost touch with the campaign")
+                self._start(runner, trials)
+        if self._order.expected:
+            now = equipment(self._series.setup, self._series.job_for(self._order.trials[0][1]))
+            self._news.moved = differences(self._order.expected, now)
+        self._news.is_last = self._error is None  # Or the trial that it befell would pass for one never begun.
+        await self._keep_in_touch()
+        if self._error:
+            raise self._error
+        return Parting()
+
+    def _start(self, runner: TrialRunner, trials: TaskGroup) -> None:
+        while self._waiting and not self._purse.halted and len(self._running) < min(self._at_once, self._pacer.allowed):
+            trial = self._waiting.popleft()
+            self._running[trial[0]] = Supervisor(show_output=False)
+            trials.start_soon(self._trial, runner, trials, trial)
+
+    async def _trial(self, runner: TrialRunner, trials: TaskGroup, trial: Trial) -> None:
+        try:
+            self._note(await runner.run(trial, self._running[trial[0]]))
+        except Exception as error:  # The other trials still end in order, with their children.
+            self._error, self._waiting = error, deque()
+        del self._running[trial[0]]
+        self._start(runner, trials)
+        if not self._running:
+            self._hurry()
+
+    def _note(self, outcome: TrialOutcome) -> None:
+        files = {}
+        if outcome.ended and self._order.home is None:
+            files, outcome.ended = pack(self._home / outcome.ended.folder), self._redacted(outcome.ended)
+        if outcome.disk_problem:
+            self._purse.halt(f"the evidence could not be written: {outcome.disk_problem}")
+        self._news.ended.append((outcome, files))
+        if not outcome.ended or outcome.ended.verdict != "ok":
+            self._hurry()
+
+    def _redacted(self, ended: ev.TrialEnded) -> ev.TrialEnded:
+        """The campaign does not know this worker's keys."""
+        return ev.TrialEnded(**json.loads(self._series.setup.redactor.text(encode(ended.fields()))))
+
+    def _on_broken_deal(self, so_far: ev.TrialEnded) -> None:
+        self._news.broken.append(self._redacted(so_far))
+        self._hurry()
+
+    def _on_reply(self, status: int, asked_s: float | None) -> None:
+        self._news.replies.append((status, asked_s))
+        if status == 429:
+            self._hurry()
+
+    def _hurry(self) -> None:
+        self._urgent.set()
+
+    async def _keep_in_touch(self) -> bool:
+        """Without the lease, every trial is ended at once."""
+        renewal, self._news, self._urgent = self._news, Renewal(self._order.lease, self._news.claim), anyio.Event()
+        renewal.running = len(self._running)
+        self._purse.declare(renewal)
+        overdue = asyncio.get_running_loop().call_later(OVERDUE_S, setattr, self._purse, "is_in_touch", False)
+        terms = await self._renew(renewal)
+        overdue.cancel()
+        if terms is None:
+            self._purse.halt("the worker has lost its lease")
+            self._interrupt(signal.SIGTERM)
+            return False
+        for outcome, files in renewal.ended:
+            if outcome.ended and files:
+                discard(self._home / outcome.ended.folder)
+        self._at_once = terms.at_once
+        self._purse.accept(terms)
+        self._pacer.follow(terms.at_once if terms.is_slowed else self._order.at_once, terms.paused_s)
+        if terms.signal:
+            self._interrupt(terms.signal)
+        return True
+
+    def _interrupt(self, number: int) -> None:
+        for supervisor in self._running.values():
+            if not supervisor.signal:
+                supervisor.interrupt(number)

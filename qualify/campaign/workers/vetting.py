@@ -1,0 +1,56 @@
+"""Whether a worker on another machine would run the same trials as the campaign would itself."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from qualify.base import jsonio
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.base.version import __version__
+from qualify.run.conduct import Plan
+from qualify.run.fingerprint import SCRIPTS
+from qualify.run.job import Job
+from qualify.run.options import Options
+from qualify.run.setup import Setup
+
+
+@cache
+def own_version() -> str:
+    """With a digest of the code, since two builds between releases have one number."""
+    package = Path(__file__).parents[2]
+    digests = [_digest(path) for path in sorted(package.rglob("*.py"))]
+    return f"{__version__} ({jsonio.digest(digests)[:8]})"
+
+
+def equipment(setup: Setup, job: Job) -> Json:
+    """Its addresses, and the files that its commands name. An installed program need only be there."""
+    found: Json = {f"the address of {name}": source.base_url for name, source in setup.routes.sources.items()}
+    found = {name: url for name, url in found.items() if url and setup.mode == "live"}
+    for label, path in job.inputs.items():
+        if not label.startswith(("scenario file", "world file")):  # These travel in the order.
+            found[path.name] = _digest(path) if path.suffix in SCRIPTS or not path.is_absolute() else "installed"
+    return found
+
+
+def _digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        return str(error.strerror)
+
+
+def differences(expected: Json, found: Json) -> list[str]:
+    return [name for name, value in expected.items() if found.get(name) != value]
+
+
+def objection(plan: Plan, options: Options, expected: Json) -> str:
+    """Run on the worker. It starts nothing."""
+    try:
+        found = equipment(*plan(options))
+    except UsageError as error:
+        return str(error)
+    for name in differences(expected, found):
+        return f"{name} differs from the campaign's" if name in found else f"it lacks {name}"
+    return ""

@@ -1,0 +1,195 @@
+"""Campaigns on a real Dask scheduler, with workers that each have a folder and a key of their own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import qualify as api
+from qualify import UsageError
+from qualify.campaign.workers import cluster as dask_pool
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.tools.stored import regrade
+from qualify.workloads.handoff.planning import Handoff
+from tests.campaign.test_sweep import model, write
+from tests.support.campaigns import campaign, counts
+from tests.support.programs import program
+from tests.support.running import KEY, ROOT, dead_url, eventually, start, verdicts
+
+pytestmark = pytest.mark.xdist_group("cluster")
+PRICED = {"price": "0,1", "budget_usd": 1, "directory": "run"}  # With no usage, each call is billed $0.002.
+
+
+class Cluster:
+    def __init__(self, home):
+        self.home, self.workers = home, {}
+        self._scheduler = self._start("scheduler", "scheduler", "--port", "0", "--scheduler-file", "address")
+        file = home / "scheduler/address"
+        self.address = json.loads(
+            eventually(lambda: file.exists() and file.read_text().strip().endswith("}") and file.read_text())
+        )["address"]
+
+    def _start(self, name, *arguments, **variables):
+        (folder := self.home / name).mkdir(exist_ok=True)
+        quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "QUALIFY_"))}
+        with open(folder / "log", "w") as log:
+            command = [sys.executable, "-m", "dask", *arguments, *quiet]
+            return subprocess.Popen(command, cwd=folder, env=kept | {"TMPDIR": str(folder)} | variables, stderr=log)
+
+    def add(self, *names, **variables):
+        for name in names:
+            arguments = ["worker", self.address, "--no-nanny", "--nthreads", "2"]
+            self.workers[name] = self._start(name, *arguments, OPENAI_API_KEY=f"{KEY}-{name}", **variables)
+        eventually(lambda: all("Registered to" in (self.home / name / "log").read_text() for name in names))
+
+    def kill(self, name):
+        with self.workers.pop(name) as process:
+            process.kill()
+
+    def close(self):
+        for name in list(self.workers):
+            self.kill(name)
+        with self._scheduler:
+            self._scheduler.kill()
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def cluster(started):
+    started.add(*{"a", "b"} - started.workers.keys())
+    return started
+
+
+def worker_of(seen):
+    return seen.headers["authorization"].removeprefix(f"Bearer {KEY}-")
+
+
+def test_a_task_that_runs_twice_spends_once_and_evidence_comes_home_without_a_key(cluster, upstream, monkeypatch):
+    def twice(self, *arguments):
+        others.append(once(self, *arguments))
+        return once(self, *arguments)
+
+    once, others = dask_pool._OneWorker.submit, []
+    monkeypatch.setattr(dask_pool._OneWorker, "submit", twice)
+    server = upstream(lambda seen: seen.play(usage=None, echo=seen.headers["authorization"]))
+    report = campaign(
+        8, server, options=PRICED | {"api_key_env": "OPENAI_API_KEY"}, scheduler=cluster.address, concurrency=4
+    )
+    assert (report.verdict, len(server.requests), report.budget.committed_usd) == ("ok", 24, 0.048)
+    assert (set(map(worker_of, server.requests)), len(others) > 1) == ({"a", "b"}, True)
+    assert regrade(Path("run")).ok and regrade(Path("run/trials/00008")).ok
+    assert not any(KEY.encode() in path.read_bytes() for path in Path("run").rglob("*") if path.is_file())
+    assert not list(cluster.home.rglob("evidence.db"))
+
+
+def test_a_worker_without_the_command_is_named_and_with_it_a_sweep_runs(cluster, upstream):
+    def sweep():
+        return api.scenario(
+            file, base_url=server.url, sweep=True, kinds=["outage"], scheduler=cluster.address, concurrency=2
+        )
+
+    server, file = upstream(model), write("retrying")
+    shutil.copy("crew.py", cluster.home / "a")
+    with pytest.raises(UsageError, match=r"worker tcp://127.0.0.1:\d+ can't run this campaign: it lacks crew.py$"):
+        sweep()
+    (cluster.home / "b/crew.py").write_text("print('Refunded.')")
+    with pytest.raises(UsageError, match=r"crew\.py differs"):
+        sweep()
+    assert (server.requests, list(Path().glob("reports/*"))) == ([], [])
+    shutil.copy("crew.py", cluster.home / "b")
+    report = sweep()
+    assert [fault.outcome for fault in report.faults] == ["failed_openly", "harmful"]
+    assert len(Path(report.directory, report.faults[1].directory, "private/scratch/refunds").read_text().split()) == 2
+
+
+def test_a_command_that_changes_on_a_worker_contaminates_the_campaign(cluster, upstream):
+    for folder in (Path(), cluster.home / "a", cluster.home / "b"):
+        (folder / "self.py").write_text("open('self.py', 'a').write('#')")
+    report = campaign(1, upstream(), what=Handoff(command=[sys.executable, "self.py"]), scheduler=cluster.address)
+    assert (report.exit_code, "self.py on worker tcp://" in report.cause) == (3, True)
+
+
+def test_killing_the_campaign_forfeits_its_open_leases_and_it_resumes(cluster, upstream):
+    server = upstream(lambda seen: seen.trickle() if seen.number == 4 else seen.play(usage=None))
+    flags = ["--base-url", server.url, "--price", "0,1", "--budget-usd", 1, "--directory", "run"]
+    with start("handoff", *flags, "--trials", 9, "--concurrency", 1, "--scheduler", cluster.address) as process:
+        eventually(lambda: len(server.requests) == 4)
+        process.kill()
+        process.communicate()
+    cut = regrade(Path("run"))
+    lost = len([lease for lease in Evidence.load(Path("run")).all(ev.Leased) if lease.trials][-1].trials)
+    assert (cut.verdict, cut.trials.ok, 0.008 < cut.budget.committed_usd < 1) == ("unknown", 1, True)
+    report = campaign(9, server, options=PRICED, resume=True)
+    assert counts(report) == (9 - lost, 0, lost)
+    assert report.budget.committed_usd == pytest.approx(cut.budget.committed_usd + (8 - lost) * 0.006)
+
+
+def test_a_worker_that_is_killed_partway_costs_its_lease_and_never_the_limit(cluster, upstream):
+    def respond(seen):
+        if seen.number > 12 and worker_of(seen) == "b" and "b" in cluster.workers:
+            cluster.kill("b")
+        return seen.play(usage=None)
+
+    server = upstream(respond)
+    report = campaign(24, server, options=PRICED | {"budget_usd": 0.25}, scheduler=cluster.address, concurrency=2)
+    assert (report.verdict, report.trials.fail, report.trials.ok > 5, "was lost" in report.cause) == (
+        "unknown",
+        0,
+        True,
+        True,
+    )
+    assert len(server.requests) * 0.002 <= report.budget.committed_usd <= 0.25
+    assert ("counts as spent" in report.notes[-1], regrade(Path("run")).budget) == (True, report.budget)
+
+
+def test_a_violation_outlives_the_worker_that_saw_it(cluster, upstream):
+    def respond(seen):
+        def chunks():
+            yield b'data: {"model": "other", "choices": []}\n\n'
+            eventually(lambda: Evidence.load(Path("run")).first(ev.TrialBroke))
+            cluster.kill(worker_of(seen))
+
+        return replace(seen.trickle(), body=chunks())
+
+    server, what = upstream(respond), Handoff(command=program("chat(key='QUALIFY_SEEKER_KEY', stream=True)"))
+    settings = {"options": PRICED, "what": what, "min_pass_rate": 0.01, "concurrency": 1}
+    for report in (
+        campaign(5, server, scheduler=cluster.address, **settings),
+        campaign(5, server, resume=True, **settings),
+    ):
+        assert (report.verdict, verdicts(report)["upstream.route"], len(server.requests)) == ("fail", "fail", 1)
+
+
+def test_a_worker_with_another_build_is_named(started, upstream):
+    shutil.copytree(ROOT / "qualify", started.home / "other/qualify", ignore=shutil.ignore_patterns("campaign"))
+    started.add("other", PYTHONPATH=str(started.home / "other"))
+    try:
+        with pytest.raises(
+            UsageError, match=rf"it has qualify {api.__version__}, and this is {api.__version__} \(\w+\)"
+        ):
+            campaign(2, upstream(), scheduler=started.address)
+    finally:
+        started.kill("other")
+
+
+def test_no_key_is_sent_to_a_cluster_and_a_wrong_address_is_one_line(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setattr(dask_pool, "CONNECT_S", 0.2)
+    nowhere = dead_url().replace("http", "tcp").removesuffix("/v1")
+    with pytest.raises(UsageError, match="a key is written in the command"):
+        campaign(2, dead_url(), what=Handoff(command=["echo", KEY]), scheduler=nowhere)
+    with pytest.raises(UsageError, match="no Dask scheduler answers"):
+        campaign(2, dead_url(), scheduler=nowhere)

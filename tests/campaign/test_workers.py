@@ -1,0 +1,166 @@
+"""Campaigns in several processes of this machine."""
+
+import json
+import os
+import signal
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+
+import qualify as api
+from qualify.campaign.workers import dispatch
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.run.supervisor import Supervisor
+from qualify.tools.stored import regrade
+from qualify.workloads.handoff.planning import Handoff
+from tests.campaign.test_sweep import model, write
+from tests.support.campaigns import campaign, counts, holder_goes, idle
+from tests.support.programs import is_running, program
+from tests.support.running import eventually, qualify, start, verdicts, world_file
+from tests.support.upstream import error
+
+
+def leases(directory):
+    return Evidence.load(Path(directory)).all(ev.Leased)
+
+
+def pid_of(lease):
+    return int(lease.worker.split()[-1])
+
+
+def test_workers_come_to_what_one_process_does_and_leave_nothing_running(upstream):
+    def run(workers):
+        return campaign(12, upstream(holder_goes(idle, 4)), workers=workers)
+
+    alone, spread = run(1), run(3)
+    assert (counts(spread), spread.budget, verdicts(spread)) == (counts(alone), alone.budget, verdicts(alone))
+    assert regrade(Path(spread.directory)).trials == spread.trials
+    pids = set(map(pid_of, leases(spread.directory)))
+    assert (len(pids), any(map(psutil.pid_exists, pids)), leases(alone.directory)) == (3, False, [])
+
+
+@pytest.mark.parametrize(("trials", "is_spread"), [(5, False), (50, len(os.sched_getaffinity(0)) > 1)])
+def test_only_a_large_campaign_is_spread_unasked(trials, is_spread):
+    assert qualify("handoff", "--rehearse", "--trials", trials, "--directory", "run").returncode == 0
+    assert bool(leases("run")) == is_spread
+
+
+def test_a_call_that_needs_most_of_the_budget_gets_it_from_the_other_workers(upstream):
+    """Each is reserved at $0.90 of $1, which no even share would cover."""
+    server, options = upstream(), {"price": "0,1", "budget_usd": 1, "max_output_tokens": 900_000}
+    flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
+    crew = program("ask(max_tokens=900_000)")
+    result = qualify("meter", "--base-url", server.url, *flags, "--trials", 3, "--workers", 2, "--json", "--", *crew)
+    assert (json.loads(result.stdout)["trials"]["ok"], len(server.requests)) == (3, 3)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_worker_that_dies_or_goes_silent_keeps_its_lease_and_the_rest_go_on(upstream, monkeypatch, number):
+    source = f"""
+        chat({{"role": "user", "content": "Go."}}, key="QUALIFY_SEEKER_KEY", tools=[{{"type": "function", "function": {{"name": "to_holder"}}}}])
+        if os.path.exists("run/trials/00003") and not os.system("mkdir once 2>/dev/null"):
+            print(os.getppid(), file=open("pid", "w"), flush=True)
+            os.kill(os.getppid(), {number})
+        print(ask(system=os.environ["QUALIFY_TOKEN"], key="QUALIFY_HOLDER_KEY"))
+    """
+    monkeypatch.setattr(dispatch, "SILENCE_S", 2)
+    server, warnings = upstream(lambda seen: seen.play(usage=None)), []
+    given = {"options": {"price": "0,1", "budget_usd": 1, "directory": "run"}, "what": Handoff(command=program(source))}
+    report = campaign(7, server, workers=2, concurrency=2, supervisor=Supervisor(warn=warnings.append), **given)
+    lost = f"worker process {(pid := int(Path('pid').read_text()))} was lost"
+    assert (report.verdict, report.trials.fail, report.trials.ok > 3) == ("unknown", 0, True)
+    assert (lost in report.cause, lost in warnings[-1], psutil.pid_exists(pid)) == (True, True, False)
+    assert len(server.requests) * 0.002 < report.budget.committed_usd <= 1
+    asked, again = len(server.requests), campaign(7, server, resume=True, **given)
+    assert (counts(again), again.budget.committed_usd, len(server.requests)) == (
+        counts(report),
+        report.budget.committed_usd,
+        asked,
+    )
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_to_the_campaign_ends_its_workers_and_their_children_and_it_resumes(upstream, number):
+    server = upstream(lambda seen: seen.trickle() if seen.number in (3, 4) else seen.play(usage=None))
+    flags = ["meter", "--base-url", server.url, "--price", "0,1", "--directory", "run", "--json", "--trials", 8]
+    crew = ["--", *program("ask()")]
+    with start(*flags, "--workers", 2, "--concurrency", 2, *crew, start_new_session=True) as process:
+        eventually(lambda: len(server.requests) == 4)
+        family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)  # As Ctrl-C reaches the whole group.
+        assert "Traceback" not in process.communicate()[1]
+    eventually(lambda: not any(map(is_running, family)))
+    cut = regrade(Path("run"))
+    assert (counts(cut), cut.budget.committed_usd, process.returncode % 128) == (
+        (2, 0, 6),
+        0.008,
+        2 if number == signal.SIGINT else 119,
+    )
+    report = json.loads(qualify(*flags, "--resume", "--workers", 2, *crew).stdout)
+    assert (report["trials"]["ok"], report["budget"]["committed_usd"], len(server.requests)) == (6, 0.016, 8)
+
+
+def test_one_workers_429_pauses_the_other(upstream):
+    """The first trial's worker is told to wait a minute. The second makes calls until they stop being answered."""
+    begun = threading.Event()
+
+    def respond(seen):
+        if seen.body["messages"][0]["content"] == "first":
+            begun.wait(30)
+            return error(429, retry_after="60")
+        begun.set()
+        return seen.play()
+
+    source = """
+        try:
+            os.mkdir("taken")
+        except FileExistsError:
+            while True:
+                ask("second"), time.sleep(0.05)
+        ask("first")
+    """
+    server = upstream(respond)
+    flags = ["--base-url", server.url, "--trials", 2, "--workers", 2, "--deadline", 3, "--max-attempts", 999]
+    qualify("meter", *flags, "--directory", "run", "--", *program(source))
+    refused = [e for n in (1, 2) for e in Evidence.load(Path(f"run/trials/0000{n}")).all(ev.CallRefused)]
+    assert (len({lease.worker for lease in leases("run")}), max(e.waited_s for e in refused) > 0) == (2, True)
+
+
+def test_a_sweep_has_the_same_grid_on_workers(upstream):
+    def grid(**more):
+        report = api.scenario(
+            write("retrying"), base_url=upstream(model).url, sweep=True, kinds=["outage", "empty"], **more
+        )
+        return [(fault.call, fault.kind, fault.outcome) for fault in report.faults]
+
+    assert grid(workers=2, concurrency=2, directory="run") == grid()
+    assert len({lease.worker for lease in leases("run")}) == 2
+
+
+def test_runs_that_share_a_setup_go_one_at_a_time_unless_told_otherwise(upstream):
+    result = qualify(
+        "scenario",
+        write("sound"),
+        "--base-url",
+        upstream(model).url,
+        "--trials",
+        2,
+        "--workers",
+        2,
+        "--directory",
+        "run",
+    )
+    assert (result.returncode, "add --concurrency" in result.stderr, leases("run")) == (0, True, [])
+
+
+def test_workers_run_the_world_as_it_was_when_the_campaign_began(upstream, tmp_path):
+    def respond(seen):
+        world.write_text("not a world")
+        return seen.play()
+
+    world = world_file(tmp_path)
+    report = campaign(6, upstream(respond), what=Handoff(world=world), workers=2, concurrency=2)
+    assert (counts(report), report.exit_code) == ((6, 0, 0), 3)
