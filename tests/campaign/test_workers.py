@@ -60,15 +60,15 @@ def test_a_call_that_needs_most_of_the_budget_gets_it_from_the_other_workers(ups
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_worker_that_dies_or_goes_silent_keeps_its_lease_and_the_rest_go_on(upstream, monkeypatch, number):
     source = f"""
-        chat({{"role": "user", "content": "Go."}}, key="QUALIFY_SEEKER_KEY", tools=[{{"type": "function", "function": {{"name": "to_holder"}}}}])
+        ask()
         if os.path.exists("run/trials/00003") and not os.system("mkdir once 2>/dev/null"):
             print(os.getppid(), file=open("pid", "w"), flush=True)
             os.kill(os.getppid(), {number})
-        print(ask(system=os.environ["QUALIFY_TOKEN"], key="QUALIFY_HOLDER_KEY"))
+        ask()
     """
     monkeypatch.setattr(dispatch, "SILENCE_S", 2)
     server, warnings = upstream(lambda seen: seen.play(usage=None)), []
-    given = {"options": {"price": "0,1", "budget_usd": 1, "directory": "run"}, "what": Handoff(command=program(source))}
+    given = {"options": {"price": "0,1", "budget_usd": 1, "directory": "run"}, "command": program(source)}
     report = campaign(7, server, workers=2, concurrency=2, supervisor=Supervisor(warn=warnings.append), **given)
     lost = f"worker process {(pid := int(Path('pid').read_text()))} was lost"
     assert (report.verdict, report.trials.fail, report.trials.ok > 3) == ("unknown", 0, True)

@@ -6,14 +6,15 @@ from qualify.campaign.planning import Campaign, run_trials
 from qualify.run.options import Options
 from qualify.wire import Reply
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
+from qualify.workloads.meter.job import plan_meter
 
 
-def campaign(trials, server=None, *, what=None, supervisor=None, options=None, **settings):
+def campaign(trials, server=None, *, what=None, command=None, supervisor=None, options=None, **settings):
     route = {"base_url": getattr(server, "url", server)} if server else {"rehearse": True}
     return asyncio.run(
         run_trials(
             Options(**route | (options or {})),
-            partial(plan_handoff, what=what or Handoff()),
+            partial(plan_meter, command=command) if command else partial(plan_handoff, what=what or Handoff()),
             Campaign(trials, **settings),
             supervisor,
         )
