@@ -134,6 +134,8 @@ def validate(data: Any, model: type[T], source: str, toml: str = "") -> T:
         message = f"{_spelt(where)}: {message}" if where else message
         if problem["type"] == "extra_forbidden":
             message = f"unknown key {_spelt(where)}{did_you_mean(str(where[-1]), _keys(model))}"
+        elif problem["type"] == "missing":
+            message = f"the key {_spelt(where)} is missing"
     except Mistake as mistake:
         where, message = mistake.where, str(mistake)
     line = _line_of(toml, where)

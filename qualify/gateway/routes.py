@@ -55,10 +55,9 @@ class Routes:
             else dialect.wire.name != self.locked_wire
         )
         if not is_open:
-            admitted = ", ".join(map(repr, [own.model, *self.allowed]))
-            message = (
-                f"this run is locked to model {admitted}, and the request names {name!r} (--allow-model admits it)"
-            )
+            admitted = " or ".join(map(repr, [own.model] * (dialect.wire is own.wire) + [*self.allowed] or [own.model]))
+            rule = f"admits only {admitted} for {dialect.title}" if self.allowed else f"is locked to model {admitted}"
+            message = f"this run {rule}, and the request names {name!r} (--allow-model admits it)"
             raise HttpError(400, "wrong_model", message, "model")
         if route := self.to(own, dialect, model):
             return route

@@ -22,7 +22,7 @@ from qualify.run.setup import resolve
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.scenario.job import scenario_job
 from qualify.workloads.scenario.rubric import ScenarioRubric
-from qualify.workloads.scenario.spec import Scenario, escaped
+from qualify.workloads.scenario.spec import Scenario, escaped, slots
 from qualify.workloads.scenario.suggesting import Suggestions, suggest
 
 _FACTS_HELP = """\
@@ -48,6 +48,8 @@ async def draft_scenario(
     if re.search("[\ud800-\udfff]", "".join([given, *command])):
         raise UsageError("the command and --input must be UTF-8 text, since they go into the file")
     setup = resolve(options).unlocked()
+    if unfilled := setup.script and slots(setup.script.model_dump_json()):
+        supervisor.warn(f"a draft has no facts yet, so {{{unfilled[0]}}} in {options.script} stays as it is written")
     line = setup.redactor.text(_shell_line(command, path.absolute().parent))
     bare = Scenario.model_construct(run=line, input=escaped(given))
     report = await conduct(setup, replace(scenario_job(bare, path), in_history=False), supervisor)

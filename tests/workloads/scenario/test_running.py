@@ -16,7 +16,7 @@ from junitparser import JUnitXml
 import qualify as api
 from qualify.evidence import events as ev
 from tests.support.browser import in_a_browser, look
-from tests.support.running import QUALIFY, assert_usage_error, evidence, qualify, verdicts
+from tests.support.running import QUALIFY, ROOT, assert_usage_error, evidence, qualify, verdicts
 from tests.support.upstream import error
 from tests.workloads.scenario.crews import PYTHON, RULES, flags, write
 
@@ -139,6 +139,25 @@ def test_a_draft_passes_as_written_and_is_never_overwritten():
     assert "refund_order times 1 by billing" in [check.title for check in report.checks]
     assert evidence(report).transcript.calls[0].messages[1].text == 'Refund order A-123456. {note} "Soon"\\'
     assert_usage_error(qualify(*command, input=""), "never overwrites")
+
+
+def test_a_draft_says_that_a_scripts_facts_are_not_filled_in_and_the_examples_script_still_ends():
+    support = ROOT / "examples/support"
+    script, crew = support / "scripts/honest.toml", support / "plain_crew.py"
+    result = qualify(
+        "scenario",
+        "s.toml",
+        "--rehearse",
+        "--script",
+        script,
+        "--draft",
+        "--input",
+        "Refund A-123456.",
+        "--",
+        sys.executable,
+        crew,
+    )
+    assert (result.returncode, "no facts yet, so {receipt} in" in result.stderr) == (0, True), result.stderr
 
 
 def test_no_draft_is_written_from_a_run_that_failed():

@@ -74,6 +74,11 @@ def test_a_mistake_is_named_with_its_line(old, new, line, words):
     assert f"s.toml, line {line}: " in str(raised.value) and words in str(raised.value)
 
 
+def test_a_file_with_no_command_is_refused():
+    with pytest.raises(UsageError, match=r"^s\.toml: the key run is missing$"):
+        load('run = "python crew.py"', "")
+
+
 def test_a_file_with_no_rule_is_refused():
     with pytest.raises(UsageError, match="no \\[\\[rule"):
         load(FILE[FILE.index("[[rule]]") :], "")
