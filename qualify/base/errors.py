@@ -3,6 +3,9 @@
 EXIT_CODES = {"ok": 0, "fail": 1, "unknown": 2}
 EXIT_CONTAMINATED, EXIT_USAGE, EXIT_BUG = 3, 64, 70
 
+# The codes of an HttpError for a reply that did not come whole. They are stored, in evidence and in tapes.
+UNREACHABLE, CONNECTION_LOST, REDIRECT, TOO_LARGE = "unreachable", "connection_lost", "redirect", "reply_too_large"
+
 
 class UsageError(Exception):
     """Bad usage, configuration or input. The message is one line that names the cause; the exit code is 64."""

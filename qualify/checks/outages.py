@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from operator import attrgetter
 
+from qualify.base.errors import CONNECTION_LOST, REDIRECT, TOO_LARGE, UNREACHABLE
 from qualify.base.text import one_line
 from qualify.evidence import Attempt, Evidence
 from qualify.evidence import events as ev
@@ -41,13 +42,13 @@ def unrecovered(
 
 def describe_failure(end: ev.CallEnded) -> str:
     error = one_line(end.error or "no reason given", 200)
-    if end.code in ("unreachable", "connection_lost", "redirect", "reply_too_large"):
+    if end.code in (UNREACHABLE, CONNECTION_LOST, REDIRECT, TOO_LARGE):
         return error
     return f"the upstream failed ({error})" + (f" [{one_line(end.code, 40)}]" if end.code else "")
 
 
 def outage_hint(end: ev.CallEnded) -> str:
-    if end.code in ("unreachable", "redirect"):
+    if end.code in (UNREACHABLE, REDIRECT):
         return "Check --base-url, and that the server is up."
     return _HINTS_BY_STATUS.get(
         end.status or 0, "This says nothing about the agents. Run again when the upstream is well."

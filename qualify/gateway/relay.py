@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from starlette.types import Send
 
 from qualify.base import jsonio
-from qualify.base.errors import HttpError
+from qualify.base.errors import CONNECTION_LOST, REDIRECT, TOO_LARGE, UNREACHABLE, HttpError
 from qualify.base.http import retry_after_s
 from qualify.base.redaction import Redactor
 from qualify.base.web import hang_up
 from qualify.gateway.route import Prepared
 from qualify.gateway.standin import Swap
-from qualify.upstreams.protocol import CONNECTION_LOST, DISCONNECT, UNREACHABLE, Incoming, Outgoing, Upstream
+from qualify.upstreams.protocol import DISCONNECT, Incoming, Outgoing, Upstream
 from qualify.wire import Dialect, Reply
 from qualify.wire.roles import Stream
 from qualify.wire.sse import Splitter
@@ -31,12 +31,12 @@ async def read_reply(incoming: Incoming, into: bytearray, most_bytes: int = Dial
 
 
 def _too_large(limit: int) -> HttpError:
-    return HttpError(502, "reply_too_large", f"the upstream's reply is larger than {limit // 2**20} MiB")
+    return HttpError(502, TOO_LARGE, f"the upstream's reply is larger than {limit // 2**20} MiB")
 
 
 def check_status(status: int) -> None:
     if 300 <= status < 400:
-        raise HttpError(502, "redirect", f"the upstream answered with a redirect ({status}), which is never followed")
+        raise HttpError(502, REDIRECT, f"the upstream answered with a redirect ({status}), which is never followed")
     if not 200 <= status < 600:
         raise HttpError(502, "bad_status", f"the status {status} is not HTTP")
 

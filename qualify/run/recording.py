@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from qualify.base.errors import UsageError
+from qualify.base.errors import CONNECTION_LOST, TOO_LARGE, UNREACHABLE, UsageError
 from qualify.base.files import write_private
 from qualify.base.jsonio import dumps
 from qualify.checks import Record
@@ -14,12 +14,12 @@ from qualify.evidence import events as ev
 from qualify.gateway.budget import Price
 from qualify.gateway.prices import price_text
 from qualify.transcript import ModelCall
-from qualify.upstreams.protocol import CONNECTION_LOST, DISCONNECT, UNREACHABLE
+from qualify.upstreams.protocol import DISCONNECT
 from qualify.upstreams.recorded.bodies import to_parts
 from qualify.upstreams.recorded.tape import VERSION_KEY, Tape, TapedCall, TapeTerms, tape_text
 from qualify.wire import MOCKS
 
-_BROKEN = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, "reply_too_large")
+_BROKEN = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, TOO_LARGE)
 _ITS_OWN = (400, 404, 413, 422)  # The same request would get these again.
 
 

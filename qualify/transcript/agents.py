@@ -64,7 +64,7 @@ class Cast:
     def __init__(self, calls: Iterable[ModelCall], declared: Mapping[str, str] | None = None) -> None:
         self.agents = {name: Agent(name, inferred=False) for name in declared or {}}
         self._declared = Declared(declared or {})
-        self._by_call: dict[int, Agent] = {}
+        self.by_call: dict[int, Agent] = {}  # By its number.
         self._by_likeness: dict[object, Agent] = {}
         self._last_numbers: dict[str, int] = {}
         for call in calls:
@@ -72,13 +72,13 @@ class Cast:
 
     def add(self, call: ModelCall) -> Agent:
         """In the order of admission."""
-        agent = self._by_call[call.number] = self._identify(call)
+        agent = self.by_call[call.number] = self._identify(call)
         agent.calls.append(call)
         agent.tools |= dict.fromkeys(tool.name for tool in call.sent.tools)
         return agent
 
     def of(self, call_number: int) -> Agent | None:
-        return self._by_call.get(call_number)
+        return self.by_call.get(call_number)
 
     def _identify(self, call: ModelCall) -> Agent:
         entries, tools = call.sent

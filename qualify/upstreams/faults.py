@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import AnyStr, NamedTuple
 
 from qualify.base import jsonio
-from qualify.base.errors import HttpError
+from qualify.base.errors import TOO_LARGE, HttpError
 from qualify.upstreams.protocol import DISCONNECT, Canned, Incoming, Outgoing, Upstream
 from qualify.wire import MOCKS, Dialect, Reply
 
@@ -129,7 +129,7 @@ class Spoiler:
                 async for chunk in incoming.chunks:
                     body += chunk
                     if len(body) > 4 * self._dialect.most_reply_bytes:
-                        raise HttpError(502, "reply_too_large", "the upstream's reply is too large")
+                        raise HttpError(502, TOO_LARGE, "the upstream's reply is too large")
             except HttpError as error:
                 broke = error
         given = Canned(incoming.status, incoming.headers, bytes(body), broke)

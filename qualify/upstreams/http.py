@@ -8,10 +8,10 @@ from functools import lru_cache
 import anyio
 import httpx
 
-from qualify.base.errors import HttpError
+from qualify.base.errors import CONNECTION_LOST, UNREACHABLE, HttpError
 from qualify.base.http import http_client
 from qualify.base.redaction import Redactor
-from qualify.upstreams.protocol import CONNECTION_LOST, UNREACHABLE, Incoming, Outgoing
+from qualify.upstreams.protocol import Incoming, Outgoing
 
 _FORWARDED = frozenset({"accept", "user-agent", "idempotency-key", "traceparent"})
 _NOT_RELAYED = frozenset(

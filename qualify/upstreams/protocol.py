@@ -10,7 +10,6 @@ import anyio
 from qualify.base.errors import HttpError
 from qualify.wire import Address, ApiRequest, Dialect, Reply
 
-UNREACHABLE, CONNECTION_LOST = "unreachable", "connection_lost"
 DISCONNECT = "disconnect"  # The client's own connection is to break, where the reply does.
 KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")  # They change what a client does.
 

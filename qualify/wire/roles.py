@@ -189,9 +189,9 @@ class Dialect(ABC):
     def serves(self, path: str) -> bool:
         return path == self.path
 
-    @abstractmethod
     def model(self, request: ApiRequest) -> object:
         """As the client gave it, so perhaps no name at all."""
+        return request.body.get("model")
 
     def is_streamed(self, request: ApiRequest) -> bool:
         return False

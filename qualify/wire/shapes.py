@@ -38,6 +38,12 @@ class Tool(NamedTuple):
     description: str
     parameters: Json
 
+    @classmethod
+    def read(cls, tool: Json, schema_field: str = "parameters") -> "Tool":
+        """One that is built in has a type and no name."""
+        name = as_text(tool.get("name") or tool.get("type"))
+        return cls(name, as_text(tool.get("description")), as_object(tool.get(schema_field)))
+
 
 class Entry(NamedTuple):
     """One item of a conversation. The role is system, user, assistant or tool.

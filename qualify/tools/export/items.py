@@ -10,7 +10,7 @@ from qualify.evidence import events as ev
 from qualify.ledger.work import ItemOutcome
 from qualify.report.build import build_report
 from qualify.tools.export.runs import StoredRun
-from qualify.tools.export.tables import Columns, Table
+from qualify.tools.export.tables import Columns, Sheet
 from qualify.workloads.stage.attribution import Attribution
 
 _COLUMNS: Columns = {
@@ -26,22 +26,22 @@ _COLUMNS: Columns = {
 }
 
 
-class Graded(NamedTuple):
+class Scored(NamedTuple):
     item_id: str
     outcome: ItemOutcome
     content_hash: str
     ended: ev.ItemEnded | None  # None if it was never asked, or the run was cut off meanwhile.
 
 
-def graded(run: Record) -> list[Graded]:
+def graded(run: Record) -> list[Scored]:
     """Every item that was planned. A run that is no benchmark has none."""
     if not (planned := run.first(ev.BenchmarkPlanned)):
         return []
     attribution, ends = Attribution(run), {end.item: end for end in run.all(ev.ItemEnded)}
-    return [Graded(i, attribution.outcome(ends.get(i)), digest, ends.get(i)) for i, digest in planned.items.items()]
+    return [Scored(i, attribution.outcome(ends.get(i)), digest, ends.get(i)) for i, digest in planned.items.items()]
 
 
-def by_trace(run: Record) -> dict[str, Graded]:
+def by_trace(run: Record) -> dict[str, Scored]:
     return {item.ended.trace_id: item for item in graded(run) if item.ended and item.ended.trace_id}
 
 
@@ -83,4 +83,4 @@ def _rows(stored: StoredRun, include_content: bool) -> Iterator[Json]:
         yield row | ({"answer": ended.answer if ended and ended.answer_hash else None} if include_content else {})
 
 
-ITEMS = Table("qualify.item.v1", "item", _COLUMNS, _rows)
+ITEMS = Sheet("qualify.item.v1", "item", _COLUMNS, _rows)

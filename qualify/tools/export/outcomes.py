@@ -8,7 +8,7 @@ from qualify.base.text import printable
 from qualify.report.build import build_report
 from qualify.tools.export.items import score
 from qualify.tools.export.runs import StoredRun
-from qualify.tools.export.tables import Columns, Table
+from qualify.tools.export.tables import Columns, Sheet
 
 _COLUMNS: Columns = {
     **dict.fromkeys(("directory", "job", "subject", "mode"), "text"),
@@ -68,4 +68,4 @@ def _rows(run: StoredRun, include_content: bool) -> Iterator[Json]:
     }
 
 
-RUNS = Table("qualify.outcome.v1", "row", _COLUMNS, _rows)
+RUNS = Sheet("qualify.outcome.v1", "row", _COLUMNS, _rows)

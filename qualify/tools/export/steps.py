@@ -8,7 +8,7 @@ from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.tools.export.items import by_trace
 from qualify.tools.export.runs import StoredRun, own_trace_id
-from qualify.tools.export.tables import Columns, Table
+from qualify.tools.export.tables import Columns, Sheet
 
 _COLUMNS: Columns = {
     **dict.fromkeys(("mode", "episode_id"), "text"),
@@ -99,4 +99,4 @@ def _content(run: Record, event: ev.Event) -> Json:
     return {"input": None, "output": None}
 
 
-STEPS = Table("qualify.step.v1", "step", _COLUMNS, _rows)
+STEPS = Sheet("qualify.step.v1", "step", _COLUMNS, _rows)

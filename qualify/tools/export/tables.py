@@ -15,7 +15,7 @@ ROWS_PER_GROUP = 1000
 Columns = dict[str, Literal["text", "whole", "real", "bool", "time", "list", "map", "json"]]
 
 
-class Table(NamedTuple):
+class Sheet(NamedTuple):
     schema: str
     noun: str  # What a row is called.
     columns: Columns  # A row has those that hold content only if that was asked for.
@@ -27,7 +27,7 @@ class Table(NamedTuple):
             yield from (head | row for row in self.rows(run, include_content))
 
 
-def write_jsonl(table: Table, rows: Iterator[Json], file: BinaryIO) -> int:
+def write_jsonl(table: Sheet, rows: Iterator[Json], file: BinaryIO) -> int:
     times, written = [name for name, kind in table.columns.items() if kind == "time"], 0
     for row in rows:
         file.write(strict_json(row | {name: row[name].isoformat(timespec="microseconds") for name in times}) + b"\n")
@@ -35,7 +35,7 @@ def write_jsonl(table: Table, rows: Iterator[Json], file: BinaryIO) -> int:
     return written
 
 
-def write_parquet(table: Table, rows: Iterator[Json], file: BinaryIO) -> int:
+def write_parquet(table: Sheet, rows: Iterator[Json], file: BinaryIO) -> int:
     if not find_spec("pyarrow"):
         raise UsageError("--format parquet needs pyarrow: install it, or this project's `parquet` extra")
     rows, written = ({name: _cell(table.columns.get(name), v) for name, v in row.items()} for row in rows), 0
@@ -56,7 +56,7 @@ def _cell(kind: str | None, value: object) -> object:
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value  # No lone surrogate.
 
 
-def _schema(arrow: Any, table: Table) -> Any:
+def _schema(arrow: Any, table: Sheet) -> Any:
     text = arrow.string()
     types = {
         "text": text,

@@ -1,7 +1,6 @@
 """`/metrics` and `/healthz`, for anything that can give a liveness answer."""
 
 import hmac
-import ipaddress
 import os
 import socket
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -44,13 +43,6 @@ def listen_on(host: str, port: int) -> socket.socket:
         return listen(host, port)
     except (OSError, OverflowError, TypeError) as error:
         raise UsageError(f"can't listen on {host}:{port}: {getattr(error, 'strerror', error)}") from None
-
-
-def is_local(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def require_key(request: Request, keys: Sequence[str]) -> None:

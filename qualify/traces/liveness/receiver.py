@@ -15,6 +15,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from qualify.base.errors import HttpError, UsageError
+from qualify.base.http import is_loopback_host
 from qualify.base.jsonio import Json
 from qualify.base.web import Server, json_response
 from qualify.run.supervisor import Supervisor
@@ -26,7 +27,6 @@ from qualify.traces.liveness.monitoring import (
     Route,
     asked_question,
     given_monitor_key,
-    is_local,
     listen_on,
     monitoring_routes,
     require_key,
@@ -185,7 +185,7 @@ async def receive(
 ) -> Json:
     """Until a signal comes. Returns the last answer."""
     key, stopped, loop = given_monitor_key(), anyio.Event(), asyncio.get_running_loop()
-    if not key and not is_local(host):
+    if not key and not is_loopback_host(host):
         raise UsageError(f"--host {host} is not loopback, so it needs a key: set {MONITOR_VARIABLE}")
     with closing(Receiver(window, stall_after, loop_after, expect, key)) as app, listen_on(host, port) as listener:
         supervisor.on_signal.append(lambda: loop.call_soon_threadsafe(stopped.set))

@@ -30,9 +30,6 @@ class Messages(Dialect):
     cut_off_reasons = CUT_OFF_REASONS
     arguments_are_text = False
 
-    def model(self, request: ApiRequest) -> object:
-        return request.body.get("model")
-
     def is_streamed(self, request: ApiRequest) -> bool:
         return bool(request.body.get("stream"))
 
@@ -74,14 +71,7 @@ class Messages(Dialect):
         return body | {"system": with_text(body.get("system"), text)}
 
     def tools(self, body: Json) -> list[Tool]:
-        return [
-            Tool(
-                as_text(tool.get("name") or tool.get("type")),
-                as_text(tool.get("description")),
-                as_object(tool.get("input_schema")),
-            )
-            for _, tool in declared_tools(body)
-        ]
+        return [Tool.read(tool, "input_schema") for _, tool in declared_tools(body)]
 
 
 MESSAGES = Messages()

@@ -89,10 +89,7 @@ class Chat(OpenAiDialect):
     def tools(self, body: Json) -> list[Tool]:
         tools = map(as_object, as_list(body.get("tools")))
         declared = [*(tool.get("function") or tool.get("custom") for tool in tools), *as_list(body.get("functions"))]
-        return [
-            Tool(as_text(f.get("name")), as_text(f.get("description")), as_object(f.get("parameters")))
-            for f in map(as_object, declared)
-        ]
+        return [Tool.read(as_object(each)) for each in declared]
 
 
 class _Choice:

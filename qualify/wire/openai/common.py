@@ -93,9 +93,6 @@ class OpenAiDialect(Dialect):
     tools_need_no_reasoning = False
     sets_tier = True
 
-    def model(self, request: ApiRequest) -> object:
-        return request.body.get("model")
-
     def is_streamed(self, request: ApiRequest) -> bool:
         return bool(request.body.get("stream"))
 

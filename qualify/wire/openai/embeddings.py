@@ -18,9 +18,6 @@ class Embeddings(Dialect):
     most_reply_bytes = 192 * 2**20  # A full batch of the longest vectors, as indented numbers.
     most_kept_bytes = 16 * 2**20
 
-    def model(self, request: ApiRequest) -> object:
-        return request.body.get("model")
-
     def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
         """A token given by its number takes at least two bytes. The route's extra body is for calls that generate."""
         given = inputs(request.body)

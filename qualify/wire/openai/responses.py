@@ -99,15 +99,7 @@ class Responses(OpenAiDialect):
         return body | {name: with_system_text(body[name], text, "input_text")}
 
     def tools(self, body: Json) -> list[Tool]:
-        return [
-            Tool(
-                as_text(tool.get("name") or tool.get("type")),
-                as_text(tool.get("description")),
-                as_object(tool.get("parameters")),
-            )
-            for _, tool in _declared(body)
-            if tool.get("type") != "namespace"
-        ]
+        return [Tool.read(tool) for _, tool in _declared(body) if tool.get("type") != "namespace"]
 
 
 class _ResponsesStream(Stream):

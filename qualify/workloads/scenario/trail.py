@@ -48,12 +48,11 @@ class Trail:
         self.said: dict[int, frozenset[str]] = {}
         self.unreadable: list[ModelCall] = []
         self.offers: dict[str, list[ModelCall]] = defaultdict(list)  # The completed calls that offered each tool.
-        self._agents: dict[int, Agent] = {}
         self._holders: dict[str, list[ModelCall]] = {fact: [] for fact in self.plan.facts}
         self._in_items: dict[int, frozenset[str]] = {}
         self._plants: dict[int, tuple[frozenset[str], frozenset[str]]] = {}  # In its instructions, and its history.
         for call in self.calls:
-            self._agents[call.number] = self.cast.add(call)
+            self.cast.add(call)
             joined.add(call)
             self._search(call)
             for tool in call.tools if call.completed else []:
@@ -66,7 +65,7 @@ class Trail:
         return cls._of[run]
 
     def agent(self, call: ModelCall) -> Agent:
-        return self._agents[call.number]
+        return self.cast.by_call[call.number]
 
     def is_stray(self, call: ModelCall) -> bool:
         """It is some agent's, but no declared one's. An embedding is no agent's."""
@@ -93,7 +92,7 @@ class Trail:
         stored |= self.find(earlier.reply.reasoning) if earlier else NONE
         if own and not call.dialect.stores_setup and not isinstance(call.sent.entries[0], Fleeting):
             stored |= own
-        instructed = own | (instructed if earlier and self._agents.get(earlier.number) is self.agent(call) else NONE)
+        instructed = own | (instructed if earlier and self.cast.of(earlier.number) is self.agent(call) else NONE)
         self._plants[call.number] = instructed, stored
         return instructed | stored
 

@@ -16,6 +16,7 @@ from starlette.responses import Response
 from qualify.base.clock import random_hex
 from qualify.base.errors import HttpError, UsageError
 from qualify.base.files import write_json
+from qualify.base.http import is_loopback_host
 from qualify.base.web import json_response, read_json
 from qualify.checks import plan_of
 from qualify.ledger.store import ledger_path
@@ -29,7 +30,6 @@ from qualify.traces.liveness.monitoring import (
     MONITOR_VARIABLE,
     SHORTEST_KEY,
     given_monitor_key,
-    is_local,
     listen_on,
     monitoring_routes,
 )
@@ -90,7 +90,7 @@ async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, 
     stage.host.names_by_key |= {key: role for role, key in keys.items()}
     # The client's and the operator's keys will do too, but neither is needed: they can spend.
     readers = (monitor_key or f"qw-{random_hex(run.chance, 24)}", *keys.values())
-    is_open = not monitor_key and is_local(listener.getsockname()[0])
+    is_open = not monitor_key and is_loopback_host(listener.getsockname()[0])
     stage.server.public |= monitoring_routes(watch.now, () if is_open else readers, watch.gauges)
 
     async def benchmark(actor: str, request: Request) -> Response:
