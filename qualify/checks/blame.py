@@ -22,7 +22,7 @@ NO_EXCUSE = "no outage or limit explains it"
 _SPOKEN = ", ".join(dict.fromkeys(dialect.title for dialect in DIALECTS.values()))
 _UNMEASURABLE = {
     "invalid_api_key": "Send the key that qualify puts in the environment, not one from a file or the code.",
-    "wrong_model": "Name the model in QUALIFY_MODEL, or pass --model, --allow-model or --agent NAME=MODEL.",
+    "wrong_model": "Give that model to --model or --allow-model (in a handoff, to --agent NAME=MODEL).",
     "no_key": "Set that variable for qualify. The command gets a key of the run's own.",
     "no_price": "Give that model a price with --model-price, or --price for any with none.",
     "field_refused": "Leave that field out, or pass --allow-field.",

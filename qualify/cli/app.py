@@ -10,39 +10,30 @@ from typer.exceptions import TyperException
 
 from qualify.base.errors import UsageError
 from qualify.base.version import __version__
+from qualify.cli.help import GROUPS, HelpedCommand, HelpedGroup
 from qualify.run.options import repeated
 from qualify.run.supervisor import Supervisor
 
-# By what a user wants to do. Each is the function or the group of its name, in the module of its name.
-GROUPS = {
-    "Test your agents": ("handoff", "scenario", "worlds"),
-    "Cap what any command spends": ("meter", "parity"),
-    "Find out why a run went wrong": ("report", "replay", "export"),
-    "Gate a release": ("gate", "provoke", "history", "audit"),
-    "Operate agents": ("serve", "liveness"),
-    "Measure and compare": ("benchmark", "compare"),
-}
+_EPILOG = """Run 'qualify COMMAND --help' for a command's examples and flags.
 
-
-class _Grouped(TyperGroup):
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for title, commands in GROUPS.items():
-            with formatter.section(title):
-                formatter.write_dl([(f"{name:9}", self.commands[name].get_short_help_str(200)) for name in commands])
+Exit codes: 0 ok (seen to work), 1 fail (seen not to work), 2 unknown (no evidence either way), 3 contaminated (the
+system changed during the run), 64 bad usage, 70 a bug in qualify."""
 
 
 def _build(arguments: list[str]) -> typer.Typer:
     """Building a command's options takes milliseconds, so only the one that is called is built."""
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
-    app = typer.Typer(cls=_Grouped, add_completion=False, rich_markup_mode=None, context_settings=settings)
-    app.callback()(qualify)
+    app = typer.Typer(cls=HelpedGroup, add_completion=False, rich_markup_mode=None, context_settings=settings)
+    app.callback(epilog=_EPILOG)(qualify)
     names, called = [name for group in GROUPS.values() for name in group], next(iter(arguments), "")
     for name in [called] if called in names else names:
         command = getattr(import_module(f"qualify.cli.{name}"), name)
         if isinstance(command, typer.Typer):
+            for each in command.registered_commands:
+                each.cls = HelpedCommand
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=HelpedCommand)(command)
     return app
 
 
@@ -57,10 +48,7 @@ def qualify(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Prove what a team of AI agents really did. Start with: qualify handoff --rehearse
-
-    Exit codes: 0 ok, 1 fail, 2 unknown, 3 contaminated, 64 bad usage, 70 a bug in qualify.
-    """
+    """Prove what a team of AI agents really did, under a hard budget."""
 
 
 def _one_value_flags(command: Any, arguments: list[str], parent: Any = None) -> Iterator[str]:
@@ -73,6 +61,10 @@ def _one_value_flags(command: Any, arguments: list[str], parent: Any = None) -> 
 
 
 def invoke(arguments: list[str], supervisor: Supervisor) -> int:
+    if not arguments:
+        raise UsageError("give a command: 'qualify --help' lists them, and 'qualify handoff --rehearse' needs no key")
+    if arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
     command = typer.main.get_command(_build(arguments))
     for warning in repeated(_one_value_flags(command, arguments)):
         supervisor.warn(warning)

@@ -48,7 +48,8 @@ def _campaign_flags(
         typer.Option(metavar="N", min=1, help="How many trials run at a time, in all. Default: 10 for each worker."),
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Spread the trials over N processes. Default: as many as help.")
+        int | None,
+        typer.Option(metavar="N", help="Spread the trials over N processes. Default: one a core, if faster."),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread the trials over this Dask scheduler's workers.")

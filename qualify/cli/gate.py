@@ -18,7 +18,10 @@ def gate(
     live: LiveFlag = False,
     as_json: JsonFlag = False,
 ) -> int:
-    """Run a team's release steps and print a scorecard."""
+    """Run your release steps and print a scorecard.
+
+    Live steps share the model, the budget and the attempt cap that you give here.
+    """
     from qualify.workloads.gate.job import run_gate
 
     return show_report(drive(context, lambda supervisor: run_gate(options, file, supervisor, live=live)), as_json)

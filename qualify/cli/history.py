@@ -61,7 +61,7 @@ def import_history(
     ledger: LedgerFlag = None,
     as_json: JsonFlag = False,
 ) -> int:
-    """Add past JUnit results, to ask --never-red of the CI that you already have."""
+    """Add past JUnit results from your own CI, for --never-red."""
     from qualify.ledger.store import ledger_path
     from qualify.tools.history import import_junit
 

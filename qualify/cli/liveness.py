@@ -40,7 +40,7 @@ def liveness(
     follow: Annotated[bool, typer.Option("--follow", help="Keep a live table, until interrupted.")] = False,
     as_json: JsonFlag = False,
 ) -> int:
-    """Say whether each resident is alive, with the evidence."""
+    """Say whether each agent is alive, with the evidence."""
     from qualify.traces.liveness import Liveness
 
     if listen is not None:

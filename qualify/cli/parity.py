@@ -24,7 +24,7 @@ def parity(
     ] = False,
     as_json: JsonFlag = False,
 ) -> int:
-    """Show that an eval suite gives the same results through the gateway.
+    """Show that metering does not change an eval suite's results.
 
     {junit} in CMD is replaced by the path to write results to.
     """

@@ -19,7 +19,7 @@ def provoke(
     live: LiveFlag = False,
     as_json: JsonFlag = False,
 ) -> int:
-    """Break a rehearsal once for each check, to show that each can go red."""
+    """Show that each check can fail, by breaking a run on purpose."""
     from qualify.provoke.job import provoke_gate, run_provoke
 
     if gate:

@@ -15,7 +15,11 @@ def replay(
     include_content: ContentFlag = False,
     as_json: JsonFlag = False,
 ) -> int:
-    """Run the world's and the residents' logic again, offline, and find the first divergence."""
+    """Run a handoff again offline, and find where it first differs.
+
+    It runs the logic of the world and of the built-in agents. To replay your own crew, use --replay on scenario or
+    meter.
+    """
     from qualify.tools.replay import replay
 
     interruptible(context)

@@ -1,5 +1,6 @@
 """`qualify scenario`."""
 
+import os
 import select
 import sys
 from functools import partial
@@ -10,6 +11,7 @@ import typer
 
 from qualify.base.errors import UsageError
 from qualify.cli.flags import JsonFlag, drive, run_flags
+from qualify.cli.help import DRAFT_EXAMPLE
 from qualify.cli.show import show_report
 from qualify.run.options import Breaking, Options, Taping
 
@@ -40,7 +42,7 @@ def scenario(
 ) -> int:
     """Prove what your own crew, unchanged, did on its own task.
 
-    Start with: qualify scenario crew.toml --draft --input 'The task.' -- python crew.py
+    A crew is any program that calls models. FILE names its task, some facts to follow, and rules about them.
     """
     from qualify.campaign.scenarios import run_scenario
     from qualify.workloads.scenario.drafting import draft_scenario
@@ -49,6 +51,9 @@ def scenario(
         raise UsageError("--draft runs the command once, and goes with no trials, tape or fault")
     if not draft and (command or given is not None):
         raise UsageError(f"a command and --input go with --draft; {file} has its own run and input")
+    if not draft and (file.suffix == ".py" or not os.path.lexists(file)):
+        problem = "is a program, not a scenario" if os.path.lexists(file) else "does not exist"
+        raise UsageError(f"{file} {problem}; to write a scenario, run: {DRAFT_EXAMPLE}")
     if draft:
         job = partial(draft_scenario, options, file, command or (), _piped() if given is None else given)
     else:

@@ -19,7 +19,7 @@ def serve(
     agent: AgentFlag = None,
     as_json: JsonFlag = False,
 ) -> int:
-    """Keep a world running behind the gateway, until stopped."""
+    """Serve a world of agents over OpenAI's API, until stopped."""
     from qualify.workloads.serve.job import run_serve
 
     report = drive(

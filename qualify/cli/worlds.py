@@ -19,7 +19,10 @@ def worlds(
     ] = None,
     as_json: JsonFlag = False,
 ) -> int:
-    """List the built-in worlds, print one to start from, or check a file without running it."""
+    """List, print or check the worlds that built-in agents run in.
+
+    A world is a TOML file that names some agents, called residents, and gives each its instructions.
+    """
     from qualify.tools.worlds import check_world, list_worlds
     from qualify.world.spec import built_in_worlds
 

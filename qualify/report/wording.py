@@ -94,7 +94,7 @@ def rule_tables(report: Report, most: int) -> Iterator[Listed]:
             [
                 rate.id,
                 f"{rate.pass_rate:.3f}",
-                f"{rate.lower_bound:.3f}",
+                f"{int(rate.lower_bound * 1000) / 1000:.3f}",
                 *map(str, (rate.ok, rate.fail, rate.unknown)),
                 rate.title,
             ]

@@ -32,13 +32,15 @@ class Options:
     )
     rehearse: bool = _flag(False, "Use the scripted model: no key, no network, no cost.")
     script: Path | str | None = _flag(None, "Replies for the scripted model, under --rehearse.", "FILE", Path)
-    model: str | None = _flag(None, "The route's model. Default: QUALIFY_MODEL, else gpt-6-luna.", "NAME")
-    base_url: str | None = _flag(None, "The upstream. Default: OPENAI_BASE_URL or the like, else the vendor.", "URL")
-    api: str | None = _flag(None, "The route's API: chat (default), responses, anthropic or gemini.", "NAME")
+    model: str | None = _flag(None, "The model to call. Default: QUALIFY_MODEL, else gpt-6-luna.", "NAME")
+    base_url: str | None = _flag(
+        None, "The provider's URL. Default: OPENAI_BASE_URL or the like, else the vendor's.", "URL"
+    )
+    api: str | None = _flag(None, "The provider's API: chat (default), responses, anthropic or gemini.", "NAME")
     api_key_env: str | None = _flag(
         None, "The variable that holds the key. Default: OPENAI_API_KEY or the like.", "NAME"
     )
-    budget_usd: float = _flag(0.30, "The most that may be committed.", "USD", float)
+    budget_usd: float = _flag(0.30, "The most that the run may spend, in dollars.", "USD", float)
     max_attempts: int | None = _flag(24, "The most requests that may be sent, retries included.", "N", int)
     deadline: float | None = _flag(180, "Seconds until the run is ended.", "SECONDS", float)
     max_output_tokens: int | None = _flag(None, "The output cap of each call. Default: 2000.", "N", int)
@@ -54,7 +56,7 @@ class Options:
     watch: Sequence[Path | str] = _flag((), "A file or folder that must not change during the run.", "PATH")
     watch_pid: Sequence[int | str] = _flag((), "A pid or pid file whose process must not restart.", "PID")
     ledger: Path | str | None = _flag(
-        None, "The ledger. Default: QUALIFY_LEDGER, else in your state folder.", "FILE", Path
+        None, "The database of past runs. Default: QUALIFY_LEDGER, else in your state folder.", "FILE", Path
     )
     include_content: bool = _flag(False, "Put prompts, replies and the token in the output. Keep it private.")
 

@@ -111,6 +111,16 @@ def test_a_live_step_cannot_go_around_the_budget_and_an_outage_is_not_its_fault(
     assert ([step.verdict for step in report.steps], elsewhere.requests) == (["unknown", "unknown"], [])
 
 
+@pytest.mark.parametrize(
+    ("flags", "options", "flag"),
+    [("", {"max_attempts": 0}, "--max-attempts"), ("--model gpt-6-sol", {}, "--allow-model")],
+)
+def test_a_nested_run_that_the_gate_refused_is_sent_to_the_gates_own_flag(flags, options, flag):
+    report = gate({"run": f"qualify handoff {flags}", "live": True}, live=True, rehearse=True, **options)
+    assert report.verdict == "unknown"
+    assert flag in report.next_step and "the gate itself" in report.next_step
+
+
 def test_a_nested_contaminated_run_contaminates_the_gate(tmp_path):
     (tmp_path / "binary").touch()
     report = gate({"run": "qualify meter --rehearse --watch binary -- touch binary"})

@@ -13,6 +13,12 @@ from qualify.evidence import events as ev
 from qualify.evidence.events.run import COMMAND
 
 _REASON_ROOM = 400  # What every scorecard shows in full.
+# To a qualify inside a step, the gate's refusal looks like its provider's, and its own flags can't lift it.
+_GATE_FLAGS = {
+    "wrong_model": "Give --allow-model to the gate itself: its steps share its model.",
+    "attempts": "Raise --max-attempts on the gate itself: its steps share that cap.",
+    "budget": "Raise --budget-usd on the gate itself: its steps share that budget.",
+}
 _graded: WeakKeyDictionary[Record, dict[str, Finding]] = WeakKeyDictionary()
 
 
@@ -102,7 +108,8 @@ def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
     how = f"timed out after {step['timeout']:g} s" if timed_out else exited.error
     if nested and exited.code:  # From any other program, 3, 64 and 70 are ordinary failures.
         how += f": {nested['cause']}"
-        return (fail if exited.code == 1 else unknown)(f"{name} {how}", exited, ended)
+        hint = next((_GATE_FLAGS[each.code] for each in own.all(ev.CallRefused) if each.code in _GATE_FLAGS), "")
+        return (fail if exited.code == 1 else unknown)(f"{name} {how}", exited, ended, hint=hint)
     seen_wrong = _shortfall(step, ended)
     if "receipt" in ended.lost and exited.code in (3, 64, 70) and not seen_wrong:
         return unknown(f"{name} {how}, but {ended.lost['receipt']}", exited, ended)

@@ -27,13 +27,12 @@ from qualify.workloads.scenario.suggesting import Suggestions, suggest
 
 _FACTS_HELP = """\
 # Values to follow. {name} puts one in the input, and the command also gets it as QUALIFY_FACT_NAME.
-# card = "4242 4242 4242 4242"
-# order = { shape = "A-######" }    # fresh for each run: # is a digit, ? a letter"""
+# For a fresh value in each run, write { shape = "A-######" } in its place: # is a digit, ? a letter."""
 _RULES_HELP = """\
 # These rules held in that run. Keep those that say what you want, and add what must never happen:
 #
 # [[rule]]
-# fact = "card"
+# fact = "{}"
 # never_reaches = [{}"output"]"""
 
 
@@ -62,7 +61,9 @@ async def draft_scenario(
             file.write("\n".join(_lines(bare, run, suggest(run, given))) + "\n")
     except OSError as error:
         raise UsageError(f"can't write {path}: {error.strerror}") from None
-    step = f"Read and edit {path}, then run: qualify scenario {shlex.quote(str(path))}"
+    is_routed = options.rehearse or options.base_url or options.api or options.model  # The file holds none of these.
+    run_it = "run this with the same model flags" if is_routed else "run"
+    step = f"Read and edit {path}, then {run_it}: qualify scenario {shlex.quote(str(path))}"
     return report.model_copy(update={"next_step": step})
 
 
@@ -93,7 +94,8 @@ def _lines(bare: Scenario, run: Record, found: Suggestions) -> Iterator[str]:
             yield f"{agent.name} = {_value(found.agents[agent.name])}"
         elif agent.calls[0].dialect.generates:
             yield f"# {agent.name} has no system prompt of its own, so it can't be declared apart from the others."
-    yield from ("", _RULES_HELP.format("".join(f"{_value(name)}, " for name in list(found.agents)[1:][-1:])))
+    last_agent = "".join(f"{_value(name)}, " for name in list(found.agents)[1:][-1:])
+    yield from ("", _RULES_HELP.format(next(reversed(found.facts), "NAME"), last_agent))
     for rule in found.rules or [_printed_something(run)]:
         yield from ("", "[[rule]]", *(f"{key} = {_value(value)}" for key, value in rule.items()))
 

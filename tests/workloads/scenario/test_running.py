@@ -130,7 +130,9 @@ def test_trials_draw_fresh_facts_and_give_each_rule_a_pass_rate():
 def test_a_draft_passes_as_written_and_is_never_overwritten():
     arguments = write(passed="Refund A-123456") | {"file": "task/draft.toml"}
     command = ["scenario", *flags(arguments), "--draft", "--", *shlex.split(PYTHON), "task/crew.py"]
-    assert qualify(*command, input='Refund order A-123456. {note} "Soon"\\').returncode == 0
+    drafted = qualify(*command, input='Refund order A-123456. {note} "Soon"\\')
+    assert (drafted.returncode, "with the same model flags" in drafted.stdout) == (0, True)
+    assert '# fact = "order"' in Path("task/draft.toml").read_text()
     report = api.scenario(**arguments)
     assert (report.verdict, [agent.name for agent in report.agents if not agent.inferred]) == (
         "ok",
