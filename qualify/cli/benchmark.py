@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from qualify.base.errors import UsageError
-from qualify.base.text import count, dollars
+from qualify.base.text import count, dollars, one_line
 from qualify.cli.flags import (
     AgentFlag,
     ConcurrencyFlag,
+    ContentFlag,
     JsonFlag,
     LedgerFlag,
     WorldFlag,
@@ -24,8 +25,12 @@ benchmark = typer.Typer(help="Score a target, and keep who really did the work."
 
 NameFlag = Annotated[str | None, typer.Option("--benchmark", metavar="NAME", help="Default: from the file.")]
 GroupFlag = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Default: one group for the same items on the same target.")
+    str | None, typer.Option(metavar="NAME", help="Default: one group for the same items, target and grader.")
 ]
+
+
+def _column(what: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=f"The column of {what}. Default: by its name.")
 
 
 @benchmark.command()
@@ -33,9 +38,20 @@ GroupFlag = Annotated[
 def run(
     context: typer.Context,
     options: Options,
-    items: Annotated[
-        str, typer.Argument(metavar="ITEMS", help="JSONL or CSV with id, question, expected; or: starter.")
-    ],
+    items: Annotated[str, typer.Argument(metavar="ITEMS", help="A CSV, JSON, JSONL or Parquet file; or: starter.")],
+    grade: Annotated[
+        str, typer.Option(metavar="exact|number|choice|contains", help="How a reply is graded.")
+    ] = "exact",
+    question: Annotated[str | None, _column("the questions")] = None,
+    expected: Annotated[str | None, _column("the right answers")] = None,
+    item_id: Annotated[
+        str | None, typer.Option("--id", metavar="COLUMN", help="The column of ids; '' numbers the items.")
+    ] = None,
+    choices: Annotated[str | None, _column("the choices; '' for none")] = None,
+    passage: Annotated[
+        str | None, typer.Option("--context", metavar="COLUMN", help="Text to put before each question; '' for none.")
+    ] = None,
+    decimal: Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark of the file's answers.")] = None,
     world: WorldFlag = None,
     formation: Annotated[str | None, typer.Option(metavar="vote:N|review", help="A fixed protocol of calls.")] = None,
     agent: AgentFlag = None,
@@ -47,9 +63,11 @@ def run(
     """Ask the items of a world's residents, a formation, or else the bare model."""
     from qualify.ledger.store import ledger_path
     from qualify.workloads.benchmark import results
+    from qualify.workloads.benchmark.columns import Layout
     from qualify.workloads.benchmark.running import Benchmark, run_benchmark
 
-    what = Benchmark(items, name, world, formation, agent or (), replicate_group, concurrency)
+    layout = Layout(question, expected, item_id, choices, passage, decimal)
+    what = Benchmark(items, name, world, formation, agent or (), replicate_group, concurrency, grade, layout)
     report = drive(context, lambda supervisor: run_benchmark(options, what, supervisor))
     summary = results.result(ledger_path(options.ledger), report.run_id)
     if as_json:
@@ -65,22 +83,35 @@ def result(
     context: typer.Context,
     run_id: Annotated[str, typer.Argument(metavar="ID")],
     items: Annotated[bool, typer.Option("--items", help="List every item too.")] = False,
+    include_content: ContentFlag = False,
     ledger: LedgerFlag = None,
     as_json: JsonFlag = False,
 ) -> int:
     """Show one run's outcomes, and how well each item's workers are known."""
     from qualify.workloads.benchmark import results
 
-    summary = results.result(chosen_ledger(context, ledger), run_id, with_items=items)
+    summary = results.result(
+        chosen_ledger(context, ledger), run_id, with_items=items or include_content, with_answers=include_content
+    )
     if as_json:
         say_json(summary)
         return 0
-    table(
-        (item["item_id"], item["outcome"], item["attribution"], _workers(item))
-        for item in summary.get("item_results", [])
-    )
+    listed = summary.get("item_results", [])
+    if all(item["item_id"].isdecimal() for item in listed):
+        listed.sort(key=lambda item: len(item["item_id"]))
+    if include_content:
+        table([("item", "outcome", "expected", "read as", "answer"), *map(_answered, listed)])
+    else:
+        table((item["item_id"], item["outcome"], item["attribution"], _workers(item)) for item in listed)
     _show_result(summary)
     return 0
+
+
+def _answered(item: dict[str, Any]) -> tuple[str, ...]:
+    """A long answer shows its end, where the conclusion is. --json has all of it."""
+    answer, accepted = " ".join((item["answer"] or "").split()), " | ".join(item["accepted"] or [])
+    shown = answer if len(answer) <= 100 else f"…{answer[-99:]}"
+    return item["item_id"], item["outcome"], one_line(accepted or "-", 30), one_line(item["read_as"] or "-", 30), shown
 
 
 def _workers(item: dict[str, Any]) -> str:
@@ -100,6 +131,7 @@ def _show_result(summary: dict[str, Any]) -> None:
                 f"{summary['run_id']} of {summary['benchmark']}, {summary['mode']}, group {summary['replicate_group']}",
             ),
             ("valid", "yes" if summary["valid"] else f"no: {summary['invalid_reason']}"),
+            ("grader", summary["grader"] or "another harness's"),
             ("outcomes", _listed(summary["outcomes"])),
             ("attribution", _listed(summary["attribution"])),
             ("items by resident", _listed(summary["residents"]) + f"; {summary['shared_items']} in shared turns"),
@@ -135,6 +167,7 @@ def participants(
     rows = [
         (
             *(row[key] for key in ("kind", "name", "mode")),
+            row["grader"] or "-",
             f"{row['correct']} of {row['items']}",
             "-" if row["accuracy_without"] is None else f"{row['accuracy_without']:.0%} of {row['items_without']}",
             row["shared_items"],
@@ -142,7 +175,7 @@ def participants(
         for row in found["participants"]
     ]
     table(
-        [("kind", "name", "mode", "correct with it", "without it", "shared"), *rows]
+        [("kind", "name", "mode", "grader", "correct with it", "without it", "shared"), *rows]
         if rows
         else [("No one is verified.",)]
     )
@@ -167,12 +200,13 @@ def submissions(
     rows = (
         (
             *(run[key] for key in ("run_id", "benchmark", "mode", "replicate_group", "target_kind")),
+            run["grader"] or "-",
             f"{run['outcomes']['correct']} of {run['items']}" + ("" if run["valid"] else ", invalid"),
             _execution(run),
         )
         for run in runs
     )
-    table([("run", "benchmark", "mode", "group", "labelled", "correct", "executed by"), *rows])
+    table([("run", "benchmark", "mode", "group", "labelled", "grader", "correct", "executed by"), *rows])
     return 0
 
 

@@ -25,6 +25,7 @@ _TABLES = {
         PRIMARY KEY (run_id, item_id)""",
     "benchmark_provenance": """run_id TEXT NOT NULL, created_at REAL NOT NULL, source TEXT NOT NULL,
         items INTEGER NOT NULL, digest TEXT NOT NULL""",
+    "benchmark_gradings": "run_id TEXT PRIMARY KEY, grader TEXT NOT NULL, regraded INTEGER NOT NULL",
 }
 _SCHEMA = (
     *(f"CREATE TABLE {table} ({columns})" for table, columns in _TABLES.items()),
@@ -62,12 +63,18 @@ class ItemRow(NamedTuple):
     claimed: str = "[]"  # JSON: the names that someone says took part.
 
 
+class Grading(NamedTuple):
+    grader: str | None  # None if another harness graded the run.
+    regraded: int | None = None  # Items that the first `exact` grader would grade otherwise. None if it did grade them.
+
+
 def new_benchmark_run(
-    items: Iterable[ItemRow], *, benchmark: str, target_kind: str, target: Json, **known: Any
+    items: Iterable[ItemRow], *, benchmark: str, target_kind: str, target: Json, grader: str | None = None, **known: Any
 ) -> BenchmarkRun:
-    """Runs of the same items on the same target are replicates of each other, unless a group is named."""
+    """Runs of the same items on the same target, graded alike, are replicates, unless a group is named."""
     hashes = sorted((item.item_id, item.content_hash or "") for item in items)
-    group = known.pop("replicate_group", None) or jsonio.digest([benchmark, hashes, target_kind, target])[:12]
+    identity = [benchmark, hashes, target_kind, target, *([] if grader in (None, "exact") else [grader])]
+    group = known.pop("replicate_group", None) or jsonio.digest(identity)[:12]
     return BenchmarkRun(
         benchmark=benchmark,
         created_at=time.time(),
@@ -104,6 +111,11 @@ class Book:
                 raise UsageError(f"{self.path}: item {item.item_id!r} of {run_id} does not match its evidence's digest")
             yield item, None if work is None else _read_work(work)
 
+    def grading(self, run: BenchmarkRun) -> Grading:
+        query = "SELECT grader, regraded FROM benchmark_gradings WHERE run_id = ?"
+        found = self._db.execute(query, (run.run_id,)).fetchone()
+        return Grading(*found) if found else Grading("exact" if run.origin == "run" else None)
+
     def items_traced(self, trace_id: str) -> set[tuple[str, str]]:
         """The benchmark and id of each item that this trace already vouches for."""
         query = """SELECT benchmark, item_id FROM benchmark_items JOIN benchmark_evidence USING (run_id, item_id)
@@ -122,6 +134,9 @@ class Book:
         self._db.execute(f"INSERT INTO benchmark_runs ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
         self._db.executemany("INSERT INTO benchmark_items VALUES (?,?,?,?,?,?,?,?)", ((run.run_id, *i) for i in items))
         return True
+
+    def add_grading(self, run_id: str, grading: Grading) -> None:
+        self._db.execute("INSERT INTO benchmark_gradings VALUES (?,?,?)", (run_id, *grading))
 
     def add_evidence(self, run_id: str, found: Iterable[tuple[ItemRow, Work]], source: Json) -> int:
         written = ((item, json.dumps(work, default=vars)) for item, work in found)

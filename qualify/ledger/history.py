@@ -90,6 +90,12 @@ def knows(path: Path, run_id: str) -> bool:
         return db.execute("SELECT 1 FROM runs WHERE run_id = ?", (run_id,)).fetchone() is not None
 
 
+def directory_of(path: Path, run_id: str) -> Path | None:
+    with transaction(path, _SCHEMA, write=False) as db:
+        found = db.execute("SELECT row FROM runs WHERE run_id = ?", (run_id,)).fetchone()
+        return Path(_row(found[0]).directory) if found else None
+
+
 def read(path: Path, since: float) -> list[tuple[Row, Row | None]]:
     """Oldest first, each with the attempt before it, which may be older than `since`."""
     query = """SELECT row, (SELECT row FROM runs AS b WHERE b.series = a.series AND b.started_at < a.started_at

@@ -13,7 +13,7 @@ from qualify.ledger.benchmarks import BenchmarkRun, Book, open_book
 from qualify.report.build import build_report
 from qualify.report.model import Report
 from qualify.tools.stored import open_stored
-from qualify.workloads.benchmark.results import summarise
+from qualify.workloads.benchmark.results import summarise, unlike_gradings
 
 
 def compare(a: str, b: str, ledger: Path) -> Json:
@@ -151,6 +151,8 @@ def _check_comparable(everything: list[_Replicate]) -> None:
             pair = f"{before.run.run_id} and {other.run.run_id}"
             if before.run == other.run or before.traces & other.traces:
                 raise _refusal(f"{pair} are the same execution, not independent ones")
+            if why := unlike_gradings(before.summary, other.summary):
+                raise _refusal(f"{pair} {why}")
             for item, digest in other.hashes.items():
                 if digest and before.hashes[item] not in (None, digest):
                     raise _refusal(f"item {item!r} has another question or expected answer in {pair}")
@@ -194,6 +196,8 @@ def _benchmarks(first: _Side, second: _Side) -> Json:
             notes.append(f"{name}'s replicate group, {side[0].run.replicate_group}, has {count(size, 'valid run')}.")
     if any(replicate.run.content_hash is None for replicate in [*a, *b]):
         notes.append("Some items have no content hash, so they were paired by id alone.")
+    if len({replicate.summary["grader"] for replicate in [*a, *b]}) > 1:
+        notes.append("Another harness graded some of these runs, and whether it graded alike is not known.")
     costs = [side["cost_usd"] for side in sides]
     return _paired(a, b) | {
         "kind": "benchmarks",

@@ -11,6 +11,9 @@ from qualify.base.jsonio import Json, as_object, as_text
 
 ANY_MODEL = "(any)"  # The alias of a deployment that has a price, and of which no model is claimed.
 _THINKING = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)|\A(?:(?!<think).)*?</think(?:ing)?>", re.S | re.I)
+# However a model's template marks it. This errs towards leaving text out.
+_THOUGHT = r"<{0}(?:think(?:ing)?|thought|reasoning)\s*>|\[{0}THINK\]|◁{0}think▷|<\|channel\|>{1}<\|message\|>"
+_OPENS, _CLOSES = _THOUGHT.format("", "analysis"), _THOUGHT.format("/", "final")
 _SNAPSHOT = r"[-@](\d{4}-\d{2}-\d{2}|20\d{6}|(0[1-9]|1[0-2])[0-3]\d)"
 
 
@@ -74,6 +77,7 @@ class Reply:
     id: str = ""
     text: str = ""
     reasoning: str = ""
+    without_asides: str | None = None  # The text, where the API marks a part of it as said on the way.
     tool_calls: list[ToolCall] = field(default_factory=list)
     finish_reason: str = ""  # In the API's own words.
     cut_off: bool = False  # It ran into the output cap.
@@ -117,6 +121,13 @@ class Reply:
     def answer(self) -> str:
         """The text without its thinking, whose opening tag a chat template may have written."""
         return _THINKING.sub("", self.text)
+
+    @property
+    def final(self) -> str:
+        """The answer alone: neither thinking, nor what was said on the way to it."""
+        text = self.text if self.without_asides is None else self.without_asides
+        text = re.sub(rf"(?is)(?:{_OPENS}).*?(?:{_CLOSES}|\Z)", " ", text)
+        return re.split(f"(?i){_CLOSES}", text)[-1].strip()
 
     @property
     def said(self) -> str:

@@ -13,9 +13,10 @@ import pytest
 from qualify import UsageError
 from qualify.ledger.store import ledger_path
 from qualify.run.options import Options
+from qualify.upstreams.scripted.player import call
 from qualify.wire import Reply
 from qualify.workloads.benchmark import importing, results
-from qualify.workloads.benchmark.items import Item, normalised, read_items
+from qualify.workloads.benchmark.items import Item, read_items
 from qualify.workloads.benchmark.running import Benchmark, run_benchmark
 from tests.support.residents import command
 from tests.support.running import assert_usage_error, eventually, qualify
@@ -69,7 +70,7 @@ def test_repeats_are_replicates_of_each_other_and_other_targets_are_not():
     [
         (lambda seen: error(400), {}, "unknown", 1),
         (lambda seen: seen.play(lambda _: Reply(text="Hm.")), {}, "ok", 0),
-        (lambda seen: seen.play(), {"max_attempts": 2}, "fail", 4),
+        (lambda seen: seen.play(lambda _: call("no_such_tool")), {"max_attempts": 6}, "fail", 1),
     ],
     ids=["outage", "idle", "limit"],
 )
@@ -111,17 +112,13 @@ def test_item_files_as_people_save_them_read_the_same(tmp_path, name, text):
         ("id,question,expected\n1,red, or blue,red", "line 2: too many cells"),
         ("id,question,expected\n1,q,a\n1,q,b", "line 3.*duplicate"),
         ('id,question,expected\n1,"q,a\n2,q,b', "quotes"),
-        ('{"id": 1, "question": "q"}', "line 1: expected is missing"),
+        ('{"question": "q", "expected": 1}\n{"question": "q"}', "line 2: expected is missing"),
     ],
 )
 def test_an_item_file_that_could_be_misread_is_refused(tmp_path, text, named):
     (tmp_path / "items").write_text(text)
     with pytest.raises(UsageError, match=named):
         read_items(tmp_path / "items")
-
-
-def test_grading_forgives_spelling_but_not_content():
-    assert [normalised(text) for text in (" Sunday.\n", "420.0", "007", "1,000")] == ["sunday", "420", "007", "1,000"]
 
 
 LEAD = """

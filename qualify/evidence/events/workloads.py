@@ -61,17 +61,21 @@ class BenchmarkPlanned(Event):
     target: Json
     replicate_group: str | None
     items: dict[str, str]  # Each item's id, and the hash of its content.
+    grader: str | None = None  # None before there was a choice.
 
 
 @event
 class ItemEnded(Event):
     kind = "item_ended"
-    content = ("answer",)
+    content = ("answer", "read_as", "accepted")
     item: str
     trace_id: str
     correct: bool | None = None  # None if no answer came.
     answer_hash: str | None = None
     answer: str = ""
+    read_as: str | None = None  # What the grader took the answer to be.
+    accepted: list[str] | None = None
+    regraded: bool = False  # The first released grader would have given the other outcome.
 
 
 # Gates and provocations

@@ -22,7 +22,7 @@ _COLUMNS: Columns = {
     "residents": "list",
     "attempts": "whole",
     "cost_usd": "real",
-    "answer": "text",
+    **dict.fromkeys(("grader", "answer", "read_as"), "text"),
 }
 
 
@@ -50,6 +50,7 @@ def score(run: Record) -> Json:
     planned, outcomes = run.first(ev.BenchmarkPlanned), Counter(item.outcome for item in graded(run))
     return {
         "benchmark": planned and planned.benchmark,
+        "grader": planned and (planned.grader or "exact"),
         "items": planned and outcomes.total(),
         **{f"items_{name}": planned and outcomes[name] for name in ("correct", "wrong", "unknown")},
         "accuracy": outcomes["correct"] / outcomes.total() if outcomes and not outcomes["unknown"] else None,
@@ -79,8 +80,10 @@ def _rows(stored: StoredRun, include_content: bool) -> Iterator[Json]:
             "residents": [each.name for each in work.residents] if work else [],
             "attempts": work and work.attempts,
             "cost_usd": work and work.cost_nanousd / 1e9,
+            "grader": planned.grader or "exact",
         }
-        yield row | ({"answer": ended.answer if ended and ended.answer_hash else None} if include_content else {})
+        content = {"answer": ended.answer if ended and ended.answer_hash else None, "read_as": ended and ended.read_as}
+        yield row | (content if include_content else {})
 
 
 ITEMS = Sheet("qualify.item.v1", "item", _COLUMNS, _rows)

@@ -29,7 +29,7 @@ _COLUMNS: Columns = {
     "sealed": "bool",
     "version": "text",
     "content": "json",
-    "benchmark": "text",
+    **dict.fromkeys(("benchmark", "grader"), "text"),
     **dict.fromkeys(("items", "items_correct", "items_wrong", "items_unknown"), "whole"),
     "accuracy": "real",
 }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.ledger.benchmarks import ItemRow, new_benchmark_run, open_book
+from qualify.ledger.benchmarks import Grading, ItemRow, new_benchmark_run, open_book
 from qualify.report.model import Report
 from qualify.workloads.stage.attribution import Attribution
 
@@ -25,6 +25,7 @@ def file_run(ledger: Path, report: Report, run: Record, planned: ev.BenchmarkPla
         benchmark=planned.benchmark,
         target_kind=planned.target_kind,
         target=planned.target,
+        grader=planned.grader,
         replicate_group=planned.replicate_group,
         run_id=report.run_id,
         origin="run",
@@ -36,3 +37,6 @@ def file_run(ledger: Path, report: Report, run: Record, planned: ev.BenchmarkPla
     with open_book(ledger, write=True) as book:
         if book.add_run(filed, items):
             book.add_evidence(filed.run_id, found, {"evidence_of": report.run_id, "digest": run.digest})
+            if planned.grader:
+                regraded = sum(ended.regraded for ended in run.all(ev.ItemEnded))
+                book.add_grading(filed.run_id, Grading(planned.grader, regraded))

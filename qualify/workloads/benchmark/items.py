@@ -1,120 +1,251 @@
-"""Item files, as people save them, and grading an answer."""
+"""A benchmark's items, from files as people save them and as data sets are published."""
 
-import csv
-import io
-import json
 import re
-import unicodedata
-from collections.abc import Iterator
-from contextlib import suppress
-from decimal import Decimal
-from itertools import islice
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from qualify.base import jsonio
-from qualify.base.config import read_text
 from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json, as_list, as_object
+from qualify.base.text import one_line
+from qualify.workloads.benchmark.choices import LETTERS, Choices, as_text, labelled, lettered, readings, unpacked
+from qualify.workloads.benchmark.columns import Layout, choice_columns, find_columns
+from qualify.workloads.benchmark.spelling import as_first_released, unified, with_comma, with_point
+from qualify.workloads.benchmark.tables import FileRow, Sheet, keyed, read_sheet
 
-COLUMNS = ("id", "question", "expected")
 STARTER = Path(__file__).with_name("starter.jsonl")
-_MOST_TITLE_ROWS = 20
-
-Rows = Iterator[tuple[int, dict[str, Any]]]
+Warn = Callable[[str], None]
+Pairs = list[tuple[str, Any]]
 
 
 class Item(NamedTuple):
     id: str
-    question: str
-    expected: str
+    question: str  # All that is asked, with any context and choices.
+    expected: str  # With choices, a label.
+    also: tuple[str, ...] = ()  # Other accepted answers.
+    choices: Choices = ()
+    written: str = ""  # The answer as the file has it, if that is with a decimal comma.
+
+    @property
+    def accepted(self) -> tuple[str, ...]:
+        return (self.expected, *self.also)
 
     @property
     def content_hash(self) -> str:
-        return content_hash(self.question, self.expected)
+        return content_hash(self.question, *self.accepted)
 
 
-def content_hash(question: str, expected: str) -> str:
-    return jsonio.digest([" ".join(question.split()), normalised(expected)])[:32]
+def content_hash(question: str, *accepted: str) -> str:
+    return jsonio.digest([" ".join(question.split()), *sorted(map(_hashed, accepted))])[:32]
 
 
 def answer_hash(answer: str) -> str:
-    return jsonio.digest(normalised(answer))[:32]
+    return jsonio.digest(_hashed(answer))[:32]
 
 
-def normalised(answer: str) -> str:
-    """Letter case, spacing, a final full stop and the spelling of a plain number make no answer wrong."""
-    text = " ".join(unicodedata.normalize("NFKC", answer).casefold().split()).removesuffix(".")
-    if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,15})(\.[0-9]{1,12})?", text):
-        return f"{Decimal(text).normalize() + 0:f}"
-    return text
+def _hashed(answer: str) -> str:
+    return as_first_released(unified(answer) if re.search(r"\d[^\w\s]?[²³¹⁰-₉¼-¾]", answer) else answer)
 
 
 def find_items(name_or_file: str | Path) -> Path:
     return STARTER if name_or_file == STARTER.stem else Path(name_or_file)
 
 
-def read_items(path: Path) -> list[Item]:
-    text = read_text(path)
-    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith("{")
-    items: dict[str, Item] = {}
-    for line, row in _json_rows(path, text) if is_json else _csv_rows(path, text):
-        values = [row.get(name) for name in COLUMNS]
-        for name, value in zip(COLUMNS, values, strict=True):
-            if value is None or not str(value).strip() or isinstance(value, dict | list):
-                raise UsageError(f"{path}, line {line}: {name} is missing, empty or not text")
-        item = Item(*(value.strip() if isinstance(value, str) else json.dumps(value) for value in values))
-        if items.setdefault(item.id, item) is not item:
-            raise UsageError(f"{path}, line {line}: the id {item.id!r} is a duplicate")
-    if not items:
+def read_items(path: Path, layout: Layout | None = None, warn: Warn = lambda _: None) -> list[Item]:
+    layout = layout or Layout()
+    if layout.decimal not in (None, ".", ","):
+        raise UsageError(f"--decimal must be . or , and got {layout.decimal!r}")
+    sheet = read_sheet(path, layout.fit)
+    if not sheet.rows:
         raise UsageError(f"{path} has no items")
-    return list(items.values())
+    sheet = sheet._replace(rows=[row._replace(cells=_flattened(row.cells)) for row in sheet.rows])
+    columns, rows = find_columns(path, sheet, layout), sheet.rows
+
+    def column(role: str) -> list[Any]:
+        return [next((row.cells[name] for name in columns[role] if name in row.cells), None) for row in rows]
+
+    cells = column("expected")
+    if sheet.delimiter and all(_is_packed(cell) for cell in cells):
+        cells = list(map(unpacked, cells))
+    answers = [_answers(cell) or _refuse(row, columns["expected"]) for row, cell in zip(rows, cells, strict=True)]
+    offered = _offered(sheet, columns, column("choices"), answers) if layout.choices != "" else [[] for _ in rows]
+    ways = [readings(each, pairs) for listed, pairs in zip(answers, offered, strict=True) if pairs for each in listed]
+    shared = {way for way in ("label", "index", "text") if all(way in each for each in ways)}
+    items = []
+    for row, item_id, asked, context, listed, pairs in zip(
+        rows, _ids(sheet, columns["id"], column("id"), layout), *map(column, ("question", "context")), answers, offered,
+        strict=True,
+    ):  # fmt: skip
+        question = _question(row, asked) or _refuse(row, columns["question"])
+        if context not in (None, "", []) and (text := _context(row, context, columns["context"])) not in question:
+            question = f"{text}\n\n{question}"
+        if choices := lettered(pairs):
+            accepted = [choices[_place(row, each, pairs, shared)][0] for each in listed]
+            shown = "\n".join(f"{label}. {text}" for label, text in choices)
+            question = f"{question}\n\n{shown}\n\nAnswer with the letter of one choice."
+        else:
+            accepted = [text for each in listed for text in _spellings(each)]
+        expected, *also = dict.fromkeys(accepted)
+        items.append(Item(item_id, question, expected, tuple(also), choices))
+    if columns["context"] and layout.context is None and any(column("context")):
+        warn(f"the column {columns['context'][0]} is put before each question; --context '' leaves it out")
+    for name in {name for row in rows for name, cell in row.cells.items() if cell} & {"image", "audio", "files"}:
+        warn(f"the column {name} is left out: only text is sent")
+    return _with_decimal_points(items, sheet, layout.decimal, warn)
 
 
-def _json_rows(path: Path, text: str) -> Rows:
-    with suppress(ValueError):
-        if isinstance(whole := jsonio.loads(text), list):
-            text = "\n".join(map(json.dumps, whole))
-    lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    has_title = bool(lines) and "{" not in lines[0][1] and '":' not in lines[0][1]
-    for number, line in lines[has_title:]:
-        try:
-            yield number, {name.strip().casefold(): value for name, value in jsonio.load_object(line).items()}
-        except ValueError as error:
-            raise UsageError(f"{path}, line {number}: not a JSON object ({getattr(error, 'msg', error)})") from None
+def _refuse(row: FileRow, names: list[str]) -> Any:
+    raise UsageError(f"{row.where}: {names[0]} is missing, empty or not text")
 
 
-def _names(row: list[str]) -> list[str]:
-    return [cell.strip().casefold() for cell in row]
+def _flattened(cells: Json) -> Json:
+    """ARC nests its choices in its question. TruthfulQA and BIG-bench score each choice, and name no answer."""
+    question, scored = as_object(cells.get("question")), as_object(cells.get("mc1_targets", cells.get("target_scores")))
+    asked = cells.get("question", cells.get("input"))
+    if "stem" in question:
+        return cells | {"question": question["stem"], "choices": question.get("choices")}
+    if scored:
+        texts, scores = list(scored), list(scored.values())
+        if set(scored) == {"choices", "labels"}:
+            texts, scores = as_list(scored["choices"]), as_list(scored["labels"])
+        right = [text for text, score in zip(texts, scores, strict=False) if score == 1]
+        return {"id": cells.get("id"), "question": asked} | _mixed(asked, right, texts)
+    wrong = [cell for name, cell in cells.items() if re.fullmatch(r"(distractor|incorrect_answer)_?\d", name)]
+    if wrong and "correct_answer" in cells:
+        mixed = _mixed(asked, [cells["correct_answer"]], [cells["correct_answer"], *wrong])
+        return cells | {"choices": mixed["choices"], "correct_answer": mixed["answer"]}
+    return cells
 
 
-def _header(text: str) -> tuple[str, int, list[str]] | None:
-    """The delimiter is the one that makes a header out of one of the first lines."""
-    for index, line in enumerate(islice(io.StringIO(text), _MOST_TITLE_ROWS)):
-        for delimiter in ",;\t|":
-            with suppress(csv.Error):
-                names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-                if set(COLUMNS) <= set(names):
-                    return delimiter, index + 1, names
-    return None
+def _mixed(question: Any, right: list[Any], texts: list[Any]) -> Json:
+    """Such files have the right choice first, so they get another order, and the same one each time."""
+    order = sorted(texts, key=lambda text: jsonio.digest(list(map(as_text, [question, text]))))
+    return {"choices": order, "answer": [label for label, text in zip(LETTERS, order, strict=False) if text in right]}
 
 
-def _csv_rows(path: Path, text: str) -> Rows:
-    found = _header(text)
-    if found is None:
-        raise UsageError(f"{path} has no header row with the columns {', '.join(COLUMNS)}")
-    delimiter, skipped, names = found
-    if any(names.count(name) > 1 for name in COLUMNS):
-        raise UsageError(f"{path}, line {skipped}: a column's name is there twice")
-    lines = islice(io.StringIO(text), skipped, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for row in reader:
-            line = skipped + reader.line_num
-            if "".join(row[len(names) :]).strip():
-                raise UsageError(
-                    f"{path}, line {line}: too many cells; put text that has {delimiter!r} in it in quotes"
-                )
-            if "".join(row).strip() and _names(row) != names:
-                yield line, dict(zip(names, row, strict=False))
-    except csv.Error as error:
-        raise UsageError(f"{path}, line {skipped + reader.line_num}: {error}; check the quotes") from None
+def _ids(sheet: Sheet, names: list[str], cells: list[Any], layout: Layout) -> list[str]:
+    """Without ids, items are numbered from 1."""
+    ids = list(map(as_text, cells))
+    is_meant = layout.id or (names == ["id"] and any(cell is not None for cell in cells))
+    if not is_meant and (not all(ids) or len(set(ids)) < len(ids)):
+        return [str(number) for number in range(1, len(ids) + 1)]
+    seen = set()
+    for row, item_id in zip(sheet.rows, ids, strict=True):
+        if not item_id or item_id in seen:
+            what = f"the id {item_id!r} is a duplicate" if item_id else "id is missing, empty or not text"
+            raise UsageError(f"{row.where}: {what}; --id '' numbers the items instead")
+        seen.add(item_id)
+    return ids
+
+
+def _question(row: FileRow, cell: Any) -> str:
+    """A list of chat messages becomes one text."""
+    if not isinstance(cell, list):
+        return as_text(cell)
+    said = []
+    for message in map(as_object, cell):
+        content = message.get("content")
+        parts = [as_object(part).get("text") for part in content] if isinstance(content, list) else [content]
+        if not all(isinstance(part, str) for part in parts):
+            raise UsageError(f"{row.where}: a part of the question is not text, and only text is sent")
+        said.append((as_text(message.get("role")), "\n".join(map(as_text, parts))))
+    is_dialogue = any(role == "assistant" for role, _ in said)
+    return "\n\n".join(f"{role}: {text}" if is_dialogue else text for role, text in said).strip()
+
+
+def _context(row: FileRow, cell: Any, names: list[str]) -> str:
+    if isinstance(cell, dict | list):
+        return jsonio.strings(cell).strip() or _refuse(row, names)
+    return as_text(cell)
+
+
+def _is_packed(cell: Any) -> bool:
+    value = unpacked(cell)
+    return bool(_answers(value)) if isinstance(value, dict) else {type(each) for each in as_list(value)} == {str}
+
+
+def _answers(cell: Any) -> list[Any]:
+    """One, a list, or an object such as TriviaQA's and SQuAD's."""
+    if isinstance(cell, dict):
+        parts = [keyed(cell).get(name) for name in ("value", "text", "spans", "aliases")]
+        return [each for part in parts if not isinstance(part, dict) for each in _answers(part)]
+    if isinstance(cell, list):
+        return [each for part in cell if not isinstance(part, list) for each in _answers(part)]
+    answer = _conclusion(cell) if isinstance(cell, str) else cell
+    return [answer] if as_text(answer) else []
+
+
+def _conclusion(solution: str) -> str:
+    """A worked solution ends in `#### 18`, or has its result in a box."""
+    if found := re.search(r"(?<!#)####(?:[ \t]*([^#\s].*))?\Z", solution.strip()):
+        return found[1] or ""
+    _, box, rest = solution.rpartition("\\boxed{")
+    depth = 1
+    for brace in re.finditer(r"(?<!\\)[{}]", rest if box else ""):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return rest[: brace.start()].strip() or solution
+    return solution
+
+
+def _spellings(answer: Any) -> list[str]:
+    """A question whose answer is stored as a boolean is one that asks for yes or no."""
+    return [as_text(answer), *(["yes" if answer else "no"] if isinstance(answer, bool) else [])]
+
+
+def _offered(sheet: Sheet, columns: dict[str, list[str]], cells: list[Any], answers: list[list[Any]]) -> list[Pairs]:
+    if columns["choices"]:
+        offered = [[] if cell in (None, "", "[]") else labelled(cell) for cell in cells]
+    else:
+        used = {name for names in columns.values() for name in names}
+        spread = choice_columns({name for row in sheet.rows for name in row.cells} - used)
+        offered = [
+            [(label, row.cells[name]) for name, label in spread.items() if as_text(row.cells.get(name))]
+            for row in sheet.rows
+        ]
+        named = (readings(listed[0], pairs) for listed, pairs in zip(answers, offered, strict=True))
+        if set(spread) == set(spread.values()) and not (all(named) or len(spread) > 3):  # Just columns a and b.
+            return [[] for _ in offered]
+    for row, cell, pairs in zip(sheet.rows, cells, offered, strict=True):
+        is_usable = 1 < len(pairs) <= len(LETTERS) and all(as_text(text) for _, text in pairs)
+        if not is_usable and (pairs or cell not in (None, "", "[]", [])):
+            raise UsageError(f"{row.where}: the choices are not a list of 2 to 26 texts; --choices '' leaves them out")
+    return offered
+
+
+def _place(row: FileRow, answer: Any, pairs: Pairs, shared: set[str]) -> int:
+    """An answer is taken in the way that fits the whole file: among the choices 1 to 4, `2` could be either."""
+    ways = readings(answer, pairs)
+    ways = {way: place for way, place in ways.items() if way in shared} or ways
+    if "label" in ways or len(set(ways.values())) == 1:
+        return next(iter(ways.values()))
+    shown = repr(one_line(as_text(answer), 40))
+    if ways:
+        raise UsageError(f"{row.where}: the answer {shown} is one choice's index and another's text: give its letter")
+    raise UsageError(
+        f"{row.where}: the answer {shown} is not a choice's letter, its text, or its index from 0 to {len(pairs) - 1}"
+    )
+
+
+def _with_decimal_points(items: list[Item], sheet: Sheet, mark: str | None, warn: Warn) -> list[Item]:
+    """A spreadsheet separates cells by semicolons where its decimal mark is a comma, but so do some people."""
+    numbers = [(unified(item.expected), row) for item, row in zip(items, sheet.rows, strict=True)]
+    commas = [(text, row) for text, row in numbers if with_comma(text) and not with_point(text) and " " not in text]
+    points = [text for text, _ in numbers if with_point(text) and not with_comma(text)]
+    unclear = [(t, row) for t, row in numbers if len({with_point(t), with_comma(t)} - {None}) == 2]
+    way_out = "--decimal , or --decimal . says which is the decimal mark"
+    if mark is None and sheet.delimiter == ";":
+        for text, row in unclear if bool(commas) == bool(points) else []:
+            if commas or "," in text:
+                raise UsageError(f"{row.where}: {text} may be {with_point(text)} or {with_comma(text)}; {way_out}")
+        mark = "," if commas else None
+    for text, row in commas[:1] if mark is None and sheet.delimiter else []:
+        warn(f"{row.where}: {text} is taken as text; {way_out}")
+    if mark != ",":
+        return items
+    changed = (
+        (item, None if item.choices or not re.search("[., ']", text) else with_comma(text))
+        for item, (text, _) in zip(items, numbers, strict=True)
+    )
+    return [item._replace(expected=number, written=item.expected) if number else item for item, number in changed]

@@ -8,8 +8,11 @@ from pathlib import Path
 
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
-from qualify.base.text import timestamp
+from qualify.base.text import count, timestamp
+from qualify.evidence import FILE_NAME, Reader
+from qualify.evidence import events as ev
 from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_book
+from qualify.ledger.history import directory_of
 from qualify.ledger.work import Work
 
 CLASSES = ("trace_linked", "window_only", "unverified", "unknown")
@@ -58,6 +61,7 @@ def summarise(book: Book, run: BenchmarkRun) -> Json:
         "created_at": timestamp(run.created_at),
         "mode": "rehearsal" if rehearsal else "live" if with_evidence else run.mode,
         "target": json.loads(run.target),
+        **book.grading(run)._asdict(),
         "valid": run.invalid_reason is None,
         "cost_usd": cost_nanousd / 1e9 if run.cost_usd is None and with_evidence == total else run.cost_usd,
         "items": total,
@@ -72,7 +76,41 @@ def summarise(book: Book, run: BenchmarkRun) -> Json:
     }
 
 
-def result(ledger: Path, run_id: str, *, with_items: bool = False) -> Json:
+def unlike_gradings(a: Json, b: Json) -> str | None:
+    """Why the outcomes of two summaries can't be set side by side. How another harness graded is not known."""
+    if a["grader"] and b["grader"] and a["grader"] != b["grader"]:
+        return f"have different graders, --grade {a['grader']} and --grade {b['grader']}"
+    for old, new in ((a, b), (b, a)):
+        if old["grader"] and old["regraded"] is None and new["regraded"]:
+            return (
+                f"have different graders: {old['run_id']} is from an earlier release, which would grade "
+                f"{count(new['regraded'], 'item')} of {new['run_id']} otherwise; run it again, and name runs by id"
+            )
+    return None
+
+
+def answers(ledger: Path, run_id: str) -> dict[str, Json]:
+    """By item. The ledger holds no content, so they come from the run's own evidence."""
+    with open_book(ledger) as book:
+        if book.run(run_id).origin != "run":
+            raise UsageError(f"{run_id} came from another harness, and only hashes of its answers were kept")
+    directory = directory_of(ledger, run_id)
+    if directory is None or not (directory / FILE_NAME).is_file():
+        raise UsageError(f"the answers are only in the run's directory, and {directory or 'that'} is gone")
+    reader = Reader(directory, content=True)
+    events = [event for event in reader if isinstance(event, ev.RunStarted | ev.ItemEnded)]
+    if reader.damage or not any(isinstance(event, ev.RunStarted) and event.run_id == run_id for event in events):
+        raise UsageError(f"{directory} no longer holds the evidence of {run_id} as it was written")
+    return {
+        ended.item: {"answer": ended.answer, "read_as": ended.read_as, "accepted": ended.accepted}
+        for ended in events
+        if isinstance(ended, ev.ItemEnded) and ended.correct is not None
+    }
+
+
+def result(ledger: Path, run_id: str, *, with_items: bool = False, with_answers: bool = False) -> Json:
+    given = answers(ledger, run_id) if with_answers else {}
+    unanswered = dict.fromkeys(("answer", "read_as", "accepted")) if with_answers else {}
     with open_book(ledger) as book:
         summary = summarise(book, book.run(run_id)) | {"provenance": book.provenance(run_id)}
         if with_items:
@@ -80,6 +118,7 @@ def result(ledger: Path, run_id: str, *, with_items: bool = False) -> Json:
                 item._asdict()
                 | {"claimed": json.loads(item.claimed), "attribution": attribution_class(item, work)}
                 | {"evidence": work and asdict(work)}
+                | given.get(item.item_id, unanswered)
                 for item, work in book.items(run_id)
             ]
         return summary
@@ -99,25 +138,27 @@ def submissions(ledger: Path, benchmark: str | None = None) -> list[Json]:
 
 
 def participants(ledger: Path, benchmark: str) -> Json:
-    """Rehearsals are counted apart from live runs, and invalid runs not at all."""
-    tallies: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
-    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    """Each mode and each grader is counted apart, and invalid runs not at all."""
+    tallies: dict[tuple[str, str, str, str], Counter[str]] = defaultdict(Counter)
+    totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     with open_book(ledger) as book:
         runs = _runs_of(book, benchmark)
         for run in (run for run in runs if run.invalid_reason is None):
+            grader = book.grading(run).grader or ""
             for item, work in book.items(run.run_id):
                 if work and (verified := list(_verified(work))):
                     mode, correct = "rehearsal" if work.rehearsal else "live", int(item.outcome == "correct")
-                    totals[mode].update(items=1, correct=correct)
+                    totals[mode, grader].update(items=1, correct=correct)
                     for kind, name, shared in verified:
-                        tallies[mode, kind, name].update(items=1, correct=correct, shared=int(shared))
+                        tallies[mode, grader, kind, name].update(items=1, correct=correct, shared=int(shared))
     rows = []
-    for (mode, kind, name), own in sorted(tallies.items()):
-        rest = totals[mode] - own
+    for (mode, grader, kind, name), own in sorted(tallies.items()):
+        rest = totals[mode, grader] - own
         rows.append(
             {"name": name, "kind": kind, "mode": mode, "items": own["items"], "correct": own["correct"]}
             | {"shared_items": own["shared"], "accuracy": own["correct"] / own["items"], "items_without": rest["items"]}
             | {"accuracy_without": rest["correct"] / rest["items"] if rest["items"] else None}
+            | {"grader": grader or None}
         )
     invalid = sum(run.invalid_reason is not None for run in runs)
     return {"benchmark": runs[0].benchmark, "participants": rows, "invalid_runs_left_out": invalid, "note": NOT_CAUSAL}

@@ -1,9 +1,8 @@
 """Asking a target a benchmark's questions, under the budget."""
 
 import re
-from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
@@ -12,6 +11,7 @@ from qualify.base import jsonio
 from qualify.base.clock import random_hex
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
+from qualify.base.text import count
 from qualify.checks import plan_of
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
@@ -24,9 +24,12 @@ from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve
 from qualify.run.supervisor import Supervisor
-from qualify.wire import CLIENTS
+from qualify.wire import CLIENTS, Reply
+from qualify.workloads.benchmark.columns import Layout
+from qualify.workloads.benchmark.coverage import check_coverage
 from qualify.workloads.benchmark.filing import file_run
-from qualify.workloads.benchmark.items import Item, answer_hash, find_items, normalised, read_items
+from qualify.workloads.benchmark.grading import first_released_grade, grade, is_near_miss, rule_for
+from qualify.workloads.benchmark.items import Item, answer_hash, find_items, read_items
 from qualify.workloads.benchmark.rubric import BenchmarkRubric, every_item_was_graded
 from qualify.workloads.stage.rubric import load_world_record
 from qualify.workloads.stage.staging import Stage, built_in_model, resolve_for_world, world_files
@@ -35,9 +38,10 @@ from qualify.world.spec import World, find_world, load_world
 
 INSTRUCTIONS = "Reply with only the answer, and no other words."
 
-Ask = Callable[[str], Awaitable[tuple[str, str | None]]]  # A question's trace id, and its answer if one came.
-Complete = Callable[[str, str], Awaitable[str]]  # A step's name and prompt, to its reply.
-Formation = Callable[[Complete, str], Awaitable[str]]
+Ask = Callable[[str], Awaitable[tuple[str, list[Reply]]]]  # A question's trace id, and the replies that count.
+Complete = Callable[[str, str], Awaitable[Reply]]  # A step's name and prompt, to its reply.
+Judge = Callable[[ev.ItemEnded, Item, list[Reply]], ev.ItemEnded]
+Formation = Callable[[Complete, str], Awaitable[list[Reply]]]
 
 
 @dataclass(frozen=True)
@@ -49,29 +53,34 @@ class Benchmark:
     agents: Sequence[str] = ()
     replicate_group: str | None = None
     concurrency: int = 4
+    grader: str = "exact"
+    layout: Layout = field(default_factory=Layout)
 
 
 async def run_benchmark(options: Options, what: Benchmark, supervisor: Supervisor | None = None) -> Report:
     supervisor, ledger = supervisor or Supervisor(), ledger_path(options.ledger)
-    setup, job, planned = plan_benchmark(options, what)
+    setup, job, planned = plan_benchmark(options, what, supervisor.warn)
     with open_book(ledger, write=True):  # Results go nowhere else, so find out before any money is spent.
         pass
-    if options.max_attempts is not None and len(planned.items) > options.max_attempts:
-        supervisor.warn(f"{len(planned.items)} items can't all be asked within --max-attempts {options.max_attempts}")
     report = await conduct(setup, job, supervisor)
     file_run(ledger, report, load_world_record(Path(report.directory)), planned)
     return report
 
 
-def plan_benchmark(options: Options, what: Benchmark) -> tuple[Setup, Job, ev.BenchmarkPlanned]:
+def plan_benchmark(
+    options: Options, what: Benchmark, warn: Callable[[str], None] = lambda _: None
+) -> tuple[Setup, Job, ev.BenchmarkPlanned]:
     path = find_items(what.items)
-    items = read_items(path)
+    items = read_items(path, what.layout, warn)
+    rules = {item.id: rule_for(what.grader, item) for item in items}
     if (what.world and what.formation) or (what.agents and not what.world):
         raise UsageError("give --world (with any --agent), --formation, or neither for the bare model")
     if what.concurrency < 1:
         raise UsageError(f"--concurrency must be 1 or more; got {what.concurrency}")
-    spec, formation = load_world(find_world(what.world)) if what.world else None, _formation(what.formation)
+    spec = load_world(find_world(what.world)) if what.world else None
+    formation, calls = _formation(what.formation)
     setup = resolve_for_world(options, spec, what.agents) if spec else resolve(options, needs_home=True)
+    check_coverage(setup, items, spec or calls, what.concurrency, warn)
     target: Json = {"model": setup.route.model, **({"formation": what.formation} if what.formation else {})}
     if spec:
         models = {name: setup.route_of(name).model for name in spec.residents}
@@ -82,12 +91,26 @@ def plan_benchmark(options: Options, what: Benchmark) -> tuple[Setup, Job, ev.Be
         target=target,
         replicate_group=what.replicate_group,
         items={item.id: item.content_hash for item in items},
+        grader=what.grader,
     )
+
+    near_misses: list[str] = []
+
+    def graded(ended: ev.ItemEnded, item: Item, replies: list[Reply]) -> ev.ItemEnded:
+        answers = [reply.final for reply in replies]
+        answer, read_as, correct = grade(rules[item.id], answers)
+        if what.grader == "exact" and not correct and is_near_miss(item, answers):
+            near_misses.append(item.id)
+        regraded = correct != first_released_grade(item, [reply.text for reply in replies])
+        ended = replace(ended, correct=correct, answer_hash=answer_hash(answer), regraded=regraded)
+        return replace(ended, answer=answer, read_as=read_as, accepted=list(item.accepted))
 
     async def work(run: Run) -> None:
         run.journal.append(planned)
         ask = await (_residents(run, spec) if spec else _completions(run, formation))
-        await _ask_all(run, ask, items, what.concurrency)
+        await _ask_all(run, ask, items, what.concurrency, graded)
+        if near_misses:
+            warn(f"{count(len(near_misses), 'wrong item')} had the right answer in other words: see --grade")
 
     job = Job(
         rubric=BenchmarkRubric(),
@@ -100,7 +123,7 @@ def plan_benchmark(options: Options, what: Benchmark) -> tuple[Setup, Job, ev.Be
     return setup, job, planned
 
 
-async def _ask_all(run: Run, ask: Ask, items: list[Item], concurrency: int) -> None:
+async def _ask_all(run: Run, ask: Ask, items: list[Item], concurrency: int, graded: Judge) -> None:
     waiting, refusals = iter(enumerate(items, 1)), []
     run.journal.listeners.append(lambda e: refusals.append(e) if isinstance(e, ev.CallRefused) and e.by_limit else None)
 
@@ -109,12 +132,9 @@ async def _ask_all(run: Run, ask: Ask, items: list[Item], concurrency: int) -> N
             if run.stopping or refusals or run.services.purse.halted:
                 return
             run.step(f"asking {len(items)} items", done=number - 1, total=len(items))
-            trace_id, answer = await ask(item.question)
+            trace_id, replies = await ask(item.question)
             ended = ev.ItemEnded(item=item.id, trace_id=trace_id)
-            if answer is not None:
-                correct = normalised(answer) == normalised(item.expected)
-                ended = replace(ended, correct=correct, answer_hash=answer_hash(answer), answer=answer)
-            run.journal.append(ended)
+            run.journal.append(graded(ended, item, replies) if replies else ended)
 
     async with anyio.create_task_group() as workers:
         for _ in range(min(concurrency, len(items))):
@@ -127,9 +147,9 @@ async def _residents(run: Run, spec: World) -> Ask:
     run.step("starting residents")
     await stage.start_residents()
 
-    async def ask(question: str) -> tuple[str, str | None]:
+    async def ask(question: str) -> tuple[str, list[Reply]]:
         answer = await stage.ask(question)
-        return answer.trace_id, answer.text if answer.status == 200 else None
+        return answer.trace_id, [Reply(text=answer.text)] if answer.status == 200 else []
 
     return ask
 
@@ -139,42 +159,42 @@ async def _completions(run: Run, formation: Formation) -> Ask:
     await run.gateway_origin(in_process=True)  # Before several items ask for it at once.
     run.gateway.turn_of = lambda caller, claimed: claimed  # Only this code has the keys.
 
-    async def ask(question: str) -> tuple[str, str | None]:
+    async def ask(question: str) -> tuple[str, list[Reply]]:
         trace_id = random_hex(run.chance, 16)
 
-        async def complete(step: str, prompt: str) -> str:
+        async def complete(step: str, prompt: str) -> Reply:
             if step not in models:
                 models[step] = await built_in_model(run, step)
             body = client.request(route.model, INSTRUCTIONS, [client.user_message(prompt)], [], {})
             reply = await models[step](body, trace_id)
             if reply.cut_off:  # The cap is qualify's, so half an answer says nothing about the model.
                 raise CallError("the reply was cut off at the output cap", retryable=False)
-            return reply.text
+            return reply
 
         try:
             return trace_id, await formation(complete, question)
         except CallError:
-            return trace_id, None
+            return trace_id, []
 
     return ask
 
 
-def _formation(name: str | None) -> Formation:
-    async def bare(complete: Complete, question: str) -> str:
-        return await complete("answer", question)
+def _formation(name: str | None) -> tuple[Formation, int]:
+    """With the calls that it makes for an item."""
 
-    async def review(complete: Complete, question: str) -> str:
+    async def bare(complete: Complete, question: str) -> list[Reply]:
+        return [await complete("answer", question)]
+
+    async def review(complete: Complete, question: str) -> list[Reply]:
         draft = await complete("draft", question)
-        return await complete("review", f"{question}\n\nA first answer, which may be wrong: {draft}")
+        return [await complete("review", f"{question}\n\nA first answer, which may be wrong: {draft.final}")]
 
-    async def vote(complete: Complete, question: str) -> str:
-        """The commonest answer; the earliest of them in a tie."""
-        answers = [normalised(await complete(f"voter-{n}", question)) for n in range(1, voters + 1)]
-        return Counter(answers).most_common(1)[0][0]
+    async def vote(complete: Complete, question: str) -> list[Reply]:
+        return [await complete(f"voter-{n}", question) for n in range(1, voters + 1)]
 
     if found := re.fullmatch(r"vote:([1-9]\d?)", name or ""):
         voters = int(found[1])
-        return vote
+        return vote, voters
     if name not in (None, "review"):
         raise UsageError(f"--formation must be vote:N (N up to 99) or review; got {name!r}")
-    return review if name else bare
+    return (review, 2) if name else (bare, 1)

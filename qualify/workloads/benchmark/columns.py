@@ -1,0 +1,82 @@
+"""Which of a file's columns are an item's question, answer and the rest."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from qualify.base.config import did_you_mean
+from qualify.base.errors import UsageError
+from qualify.base.text import one_line
+from qualify.workloads.benchmark.tables import Sheet, column_key
+
+OWN = ("id", "question", "expected")
+# A later line of names counts only if no column has an earlier one.
+_USUAL = {
+    "question": ("question input prompt problem query instruction", "question_stem ctx goal sentence inputs"),
+    "expected": (
+        """expected answer answers target targets label output answerkey answer_key ideal gold reference ground_truth
+        expected_answer expected_output correct_answer final_answer gold_answer accepted_answers""",
+        "answer_index answer_idx answer_number correct",
+        "solution",
+    ),
+    "id": ("id", "question_id questionid task_id unique_id item_id qid uid"),
+    "choices": ("choices options endings answer_choices multiple_choice_targets",),
+    "context": ("context passage article paragraph story body",),
+}
+_ONE_CHOICE = re.compile(r"(?:(?:choice|option|answer|ending|sol|op)_?([a-j]|\d)|([a-j]))")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says of a file. None leaves it to the usual names, and an empty name means no such column."""
+
+    question: str | None = None
+    expected: str | None = None
+    id: str | None = None
+    choices: str | None = None
+    context: str | None = None
+    decimal: str | None = None
+
+    def candidates(self, role: str, names: Collection[str]) -> list[str]:
+        if (given := getattr(self, role)) is not None:
+            return [column_key(given)] if given and column_key(given) in names else []
+        taken = {column_key(each) for other in _USUAL if (each := getattr(self, other))}
+        found = ([name for name in names if name in usual.split() and name not in taken] for usual in _USUAL[role])
+        return next(filter(None, found), [])
+
+    def fit(self, names: Collection[str]) -> int:
+        return bool(self.candidates("question", names)) + bool(self.candidates("expected", names))
+
+
+def find_columns(path: Path, sheet: Sheet, layout: Layout) -> dict[str, list[str]]:
+    """Each role's columns. It has several where the rows differ in which of them they have."""
+    names = [name for name in dict.fromkeys(name for row in sheet.rows for name in row.cells) if name]
+    listed = one_line(", ".join(names), 200) or "none"
+    for role in _USUAL:
+        if (given := getattr(layout, role)) and column_key(given) not in names:
+            near = did_you_mean(given, names)
+            raise UsageError(f"--{role}: {path} has no column {given!r}{near}; its columns are: {listed}")
+    found = {role: layout.candidates(role, names) for role in _USUAL}
+    if missing := [role for role in OWN[1:] if not found[role]]:
+        flags = " and ".join(f"--{role} COLUMN" for role in missing)
+        raise UsageError(f"{path} has no header for {' or '.join(missing)}: give {flags}; its columns are: {listed}")
+    for role, columns in found.items():
+        if role in columns and set(OWN) <= set(names):  # A file that was written for qualify.
+            columns[:] = [role]
+        if any(name in sheet.twice for name in columns):
+            raise UsageError(f"{path}: the name of the column {columns[0]!r} is there twice")
+        values = ({repr(row.cells[name]) for name in columns if name in row.cells} for row in sheet.rows)
+        if len(columns) > 1 and any(len(each) > 1 for each in values):
+            raise UsageError(f"{path} has both {' and '.join(columns)}: say which one it is with --{role} COLUMN")
+    if found["question"] == found["expected"]:
+        raise UsageError("--question and --expected name the same column")
+    return found
+
+
+def choice_columns(names: Collection[str]) -> dict[str, str]:
+    """Where each choice has a column, such as A or option_1: its name, and its label."""
+    found = {name: match[1] or match[2] for name in names if (match := _ONE_CHOICE.fullmatch(name))}
+    labels = "".join(sorted(found.values()))
+    is_a_run = len(labels) > 1 and any(run.startswith(labels) for run in ("abcdefghij", "0123456789", "123456789"))
+    return dict(sorted(found.items(), key=lambda each: each[1])) if is_a_run else {}

@@ -1,0 +1,179 @@
+"""The rows of a CSV, JSON, JSONL or Parquet file."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qualify.base import jsonio
+from qualify.base.config import MOST_DATA_MIB, as_saved, read_bytes
+from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
+from qualify.base.text import one_line
+from qualify.workloads.benchmark.choices import LETTERS
+
+_MOST_TITLE_ROWS = 20
+_DELIMITERS = ",;\t|"
+_SAVE_AS_CSV = "save its sheet as CSV"
+_OTHER_FILES = {  # By how they begin.
+    b"PK\x03\x04": "a zip archive: unpack it",
+    b"\xd0\xcf\x11\xe0": f"an Excel workbook (.xls): {_SAVE_AS_CSV}",
+    b"\x1f\x8b": "compressed with gzip: unpack it",
+    b"%PDF-": "a PDF, not a table of items",
+    b"\xff\xff\xff\xff": "an Arrow file: export it as Parquet or JSONL",
+    b"version https://git-lfs": "a Git LFS pointer: fetch the file with git lfs pull",
+}
+
+Fit = Callable[[Collection[str]], int]  # How many of the columns that an item needs are among these: 0, 1 or 2.
+
+
+class FileRow(NamedTuple):
+    where: str
+    cells: Json  # By `column_key`.
+
+
+class Sheet(NamedTuple):
+    rows: list[FileRow]
+    delimiter: str = ""  # Only CSV has one.
+    twice: Collection[str] = ()  # Names that two columns have.
+
+
+def column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def keyed(cells: Json) -> Json:
+    return {column_key(str(name)): value for name, value in cells.items()}
+
+
+def read_sheet(path: Path, fit: Fit) -> Sheet:
+    data = read_bytes(path)
+    if data.startswith(b"PAR1"):
+        return Sheet(_numbered(path, _parquet(path, data)))
+    for start, what in _OTHER_FILES.items():
+        if data.startswith(start):
+            if b"xl/workbook" in data or path.suffix.lower() in (".xlsx", ".xlsm"):
+                what = f"an Excel workbook (.xlsx): {_SAVE_AS_CSV}"
+            elif path.suffix.lower() in (".ods", ".numbers"):
+                what = f"a spreadsheet: {_SAVE_AS_CSV}"
+            raise UsageError(f"{path} is {what}")
+    text = as_saved(data, path)
+    if "\0" in text[:100]:
+        raise UsageError(f"{path} is not text, or is UTF-16 without a byte-order mark")
+    if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r"\s*(\{|\[\s*\{)", text):
+        return Sheet(_json_rows(path, text, fit))
+    return _csv_sheet(path, text, fit)
+
+
+def _parquet(path: Path, data: bytes) -> list[Any]:
+    if not find_spec("pyarrow"):
+        raise UsageError(f"{path} is Parquet, which needs pyarrow: install it, or this project's `parquet` extra")
+    arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
+    try:
+        return list(parquet.ParquetFile(arrow.BufferReader(data)).read(use_threads=False).to_pylist())
+    except (arrow.ArrowException, OSError, ValueError) as error:
+        raise UsageError(f"{path} is damaged Parquet: {one_line(str(error), 120)}") from None
+
+
+def _numbered(path: Path, records: list[Any]) -> list[FileRow]:
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise UsageError(f"{path}, item {number}: not a JSON object")
+    return [FileRow(f"{path}, item {number}", keyed(record)) for number, record in enumerate(records, 1)]
+
+
+def _json_rows(path: Path, text: str, fit: Fit) -> list[FileRow]:
+    try:
+        if (records := _records(path, jsonio.loads(text), fit)) is not None:
+            return _numbered(path, records)
+    except ValueError as error:
+        if re.match(r"\s*(\[\s*\{|\{\s*\n)", text):  # One document, so its first line is not where the mistake is.
+            raise UsageError(f"{path} is not JSON: {error}") from None
+    lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    has_title = bool(lines) and "{" not in lines[0][1] and '":' not in lines[0][1]
+    rows = []
+    for number, line in lines[has_title:]:
+        try:
+            rows.append(FileRow(f"{path}, line {number}", keyed(jsonio.load_object(line))))
+        except ValueError as error:
+            raise UsageError(f"{path}, line {number}: not a JSON object ({getattr(error, 'msg', error)})") from None
+    return rows
+
+
+def _records(path: Path, whole: Any, fit: Fit) -> list[Any] | None:
+    """The items of one JSON document. None if it is one line of JSONL."""
+    if not isinstance(whole, dict):
+        return whole if isinstance(whole, list) else None
+    if fit(keyed(whole)) == 2:
+        columns = [list(each.values()) if isinstance(each, dict) else each for each in whole.values()]
+        is_by_column = all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns)
+        if is_by_column and not any(isinstance(cell, dict) and "role" in cell for each in columns for cell in each):
+            return [dict(zip(whole, cells, strict=True)) for cells in zip(*columns, strict=True)]
+        return [whole]
+    lists = {
+        name: each for name, each in whole.items() if isinstance(each, list) and each and isinstance(each[0], dict)
+    }
+    fitting = {name: each for name, each in lists.items() if fit(keyed(each[0]))} or lists
+    if len(fitting) > 1:
+        raise UsageError(f"{path} has several lists of items ({one_line(', '.join(fitting), 100)}): keep one")
+    if whole and all(isinstance(each, dict) and fit(keyed(each)) for each in whole.values()):
+        return [{"id": name, **each} for name, each in whole.items()]
+    return next(iter(fitting.values()), [whole])
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    with suppress(csv.Error):
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return []
+
+
+def _csv_sheet(path: Path, text: str, fit: Fit) -> Sheet:
+    """The delimiter is the one that makes the best header out of one of the first lines."""
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_DATA_MIB * 2**20))
+    headers = [
+        (list(map(column_key, _cells(line, delimiter))), delimiter, number)
+        for number, line in enumerate(islice(io.StringIO(text), _MOST_TITLE_ROWS), 1)
+        for delimiter in _DELIMITERS
+    ]
+    if not headers:
+        return Sheet([])
+    names, delimiter, skipped = max(headers, key=lambda each: (fit(each[0]), min(2, sum(map(bool, each[0])))))
+    if fit(names) < 2 and (sheet := _without_header(path, text)):
+        return sheet
+    if fit(names) < 2:
+        return Sheet([FileRow(str(path), dict.fromkeys(names, ""))])  # Its columns are for the refusal to list.
+    rows = []
+    for where, cells in _csv_lines(path, text, delimiter, skipped):
+        if "".join(cells[len(names) :]).strip():
+            raise UsageError(f"{where}: too many cells; put text that has {delimiter!r} in it in quotes")
+        if list(map(column_key, cells)) != names:
+            rows.append(FileRow(where, dict(zip(names, cells, strict=False))))
+    return Sheet(rows, delimiter, {name for name in names if names.count(name) > 1})
+
+
+def _csv_lines(path: Path, text: str, delimiter: str, skipped: int) -> Iterator[tuple[str, list[str]]]:
+    lines = islice(io.StringIO(text), skipped, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                yield f"{path}, line {skipped + reader.line_num}", cells
+    except csv.Error as error:
+        raise UsageError(f"{path}, line {skipped + reader.line_num}: {error}; check the quotes") from None
+
+
+def _without_header(path: Path, text: str) -> Sheet | None:
+    """As MMLU was published: each row is a question, four choices and a letter."""
+    for delimiter in _DELIMITERS:
+        with suppress(UsageError):
+            lines = list(_csv_lines(path, text, delimiter, 0))
+            if lines and all(len(cells) == 6 and cells[-1].strip() in LETTERS[:4] for _, cells in lines):
+                rows = [FileRow(at, {"question": c[0], "choices": c[1:5], "answer": c[5]}) for at, c in lines]
+                return Sheet(rows, delimiter)
+    return None

@@ -1,0 +1,185 @@
+import gzip
+import json
+import zipfile
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from qualify import UsageError
+from qualify.workloads.benchmark import tables
+from qualify.workloads.benchmark.columns import Layout
+from qualify.workloads.benchmark.grading import grade, rule_for
+from qualify.workloads.benchmark.items import Item, read_items
+
+COLOURS = ["red", "green", "blue", "pink"]
+ASKED = "Sky?\n\nA. red\nB. green\nC. blue\nD. pink\n\nAnswer with the letter of one choice."
+
+
+def read(content, encoding="utf-8", warn=print, **layout):
+    """Text as it is, a list as JSONL, and an object as one document."""
+    if isinstance(content, list):
+        content = "\n".join(map(json.dumps, content))
+    Path("items").write_text(content if isinstance(content, str) else json.dumps(content, indent=1), encoding)
+    return read_items(Path("items"), Layout(**layout), warn)
+
+
+OPEN = {
+    "GSM8K": [{"question": "Sum?", "answer": "9 * 2 = <<9*2=18>>18\n#### 18"}],
+    "GSM8K as CSV": 'question,answer\nSum?,"9 * 2 = 18\n#### 18\n"\n',
+    "MATH": [{"problem": "Sum?", "level": 1, "solution": "It is $\\boxed{18}$."}],
+    "MATH-500": [{"problem": "Sum?", "solution": "Add them.", "answer": "18"}],
+    "BBH": {"canary": "x", "examples": [{"input": "Sum?", "target": "18"}]},
+    "Inspect": [{"id": None, "input": [{"role": "user", "content": "Sum?"}], "choices": None, "target": ["18"]}],
+    "OpenAI's evals": [{"input": [{"role": "user", "content": [{"type": "text", "text": "Sum?"}]}], "ideal": 18}],
+    "an array": '[\n{"prompt": "Sum?", "Expected Answer": 18}\n]',
+    "by column": {"question": {"0": "Sum?"}, "answer": {"0": "18"}},
+    "by id": {"1": {"question": "Sum?", "answer": "18"}},
+    "qualify's, with more": "id,question,expected,answer,input,a,b\n1,Sum?,18,17,x,9,9",
+}
+
+
+@pytest.mark.parametrize("shape", OPEN)
+def test_a_published_question_loads_as_it_is(shape):
+    assert read(OPEN[shape]) == [Item("1", "Sum?", "18")]
+
+
+CHOICES = {
+    "MMLU": [{"question": "Sky?", "subject": "x", "choices": COLOURS, "answer": 2}],
+    "MMLU's CSV": "Sky?,red,green,blue,pink,C\n",
+    "MMLU-Pro": [{"question_id": 1, "question": "Sky?", "options": COLOURS, "answer": "C", "answer_index": 2}],
+    "ARC": [{"question": "Sky?", "choices": {"text": COLOURS, "label": list("ABCD")}, "answerKey": "C"}],
+    "ARC, numbered": [{"question": "Sky?", "choices": {"text": COLOURS, "label": list("1234")}, "answerKey": "3"}],
+    "CommonsenseQA": [
+        {
+            "question": {"stem": "Sky?", "choices": [{"label": "ABCD"[n], "text": t} for n, t in enumerate(COLOURS)]},
+            "answerKey": "C",
+        }
+    ],
+    "HellaSwag": [{"ind": 7, "ctx_a": "S", "ctx": "Sky?", "endings": COLOURS, "label": "2"}],
+    "MedQA": [{"question": "Sky?", "options": dict(zip("ABCD", COLOURS, strict=True)), "answer": "blue"}],
+    "AQuA": [{"question": "Sky?", "options": ["A)red", "B)green", "C)blue", "D)pink"], "correct": "C"}],
+    "Inspect": [{"input": "Sky?", "choices": COLOURS, "target": "(c)"}],
+    "a column each": "Question,A,B,C,D,Answer\nSky?,red,green,blue,pink,C",
+    "numbered columns": "sentence,option1,option2,option3,option4,answer\nSky?,red,green,blue,pink,3",
+    "pandas": f'question,choices,answer\nSky?,"{COLOURS}",2',
+    "NumPy": "question,choices,answer\nSky?,\"['red' 'green'\n 'blue' 'pink']\",2",
+    "bars": "question,choices,answer\nSky?,red | green | blue | pink,C",
+}
+
+
+@pytest.mark.parametrize("shape", CHOICES)
+def test_published_choices_are_shown_and_the_answer_is_a_letter(shape):
+    assert [item[:3] for item in read(CHOICES[shape])] == [("1", ASKED, "C")]
+
+
+def test_an_answer_is_an_index_or_a_text_as_the_whole_file_shows():
+    numbers = {"question": "?", "choices": ["1", "2", "3", "4"]}
+    assert read([numbers | {"answer": 2}])[0].expected == "C"
+    assert [item.expected for item in read([numbers | {"answer": n} for n in "20"])] == ["C", "A"]
+    assert [item.expected for item in read([numbers | {"answer": n} for n in "24"])] == ["B", "D"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"mc1_targets": {"choices": COLOURS, "labels": [1, 0, 0, 0]}},
+        {"target_scores": {"red": 1, "green": 0, "blue": 0}},
+        {"correct_answer": "red", "distractor1": "green", "distractor2": "blue"},
+    ],
+)
+def test_choices_that_are_stored_with_the_right_one_first_are_mixed(row):
+    items = read([row | {"question": f"Blood {n}?"} for n in range(12)])
+    assert {dict(item.choices)[item.expected] for item in items} == {"red"}
+    assert len({item.expected for item in items}) > 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"question": "Who?", "answer": ["Twain", "Clemens"]}],
+        [{"question": "Who?", "answer": {"aliases": ["Clemens", "Twain"], "value": "Twain"}}],
+        {"Data": [{"Question": "Who?", "Answer": {"Value": "Twain", "Aliases": ["Clemens"]}}], "Version": 1},
+        [{"question": "Who?", "answers": {"text": ["Twain", "Clemens"], "answer_start": [1, 5]}}],
+        "question,answers\nWho?,\"['Twain', 'Clemens']\"",
+    ],
+)
+def test_each_accepted_answer_is_right(content):
+    (item,) = read(content)
+    assert [grade(rule_for("exact", item), [r]).correct for r in ("twain", "Clemens", "Poe")] == [True, True, False]
+    assert item.content_hash != Item("1", "Who?", "Twain").content_hash
+
+
+def test_a_passage_is_part_of_the_question_and_a_boolean_is_yes_or_no():
+    rows, warnings = [{"question": "Wet?", "passage": "It rains.", "answer": True}], []
+    assert read(rows, warn=warnings.append) == [Item("1", "It rains.\n\nWet?", "true", ("yes",))]
+    assert ("--context" in warnings[0], read(rows, context="")[0].question) == (True, "Wet?")
+
+
+def test_flags_name_the_columns():
+    text = "Title\nNr;Frage;Lösung;answer\nx7;Summe?;18;17"
+    assert read(text, question="frage", expected="Lösung", id="Nr") == [Item("x7", "Summe?", "18")]
+
+
+@pytest.mark.parametrize(
+    ("content", "layout", "named"),
+    [
+        ("question,answer,target\nq,a,b", {}, "both answer and target.*--expected"),
+        ([{"input": "a", "prompt": "b", "target": "c"}], {}, "both input and prompt.*--question"),
+        ("Frage,Antwort\nq,a", {}, "--question COLUMN and --expected COLUMN.*frage, antwort"),
+        ("question,answer\nq,a", {"expected": "anser"}, "--expected.*did you mean answer"),
+        ("question,answer,answer\nq,a,b", {}, "twice"),
+        ([{"question": "q", "choices": COLOURS, "answer": 4}], {}, "index from 0 to 3"),
+        ([{"question": "q", "choices": COLOURS, "answer": -1}], {}, "index from 0 to 3"),
+        ([{"question": "q", "choices": COLOURS, "answer": "E"}], {}, "not a choice's letter"),
+        ([{"question": "q", "choices": list("123"), "answer": "1"}], {}, "give its letter"),
+        ([{"question": "q", "choices": "red", "answer": "red"}], {}, "--choices"),
+        ([{"question": "q", "answer": []}], {}, "answer is missing"),
+        ([{"question": "q", "answer": "Add.\n####"}], {}, "answer is missing"),
+        ([{"input": [{"role": "user", "content": [{"type": "image"}]}], "target": "a"}], {}, "not text"),
+        ({"train": [{"input": "q", "target": "a"}], "test": [{"input": "q", "target": "a"}]}, {}, "several lists"),
+        ("question;answer\nq;12,500", {}, "line 2: 12,500 may be 12500 or 12.5; --decimal"),
+    ],
+)
+def test_what_is_ambiguous_or_unusable_is_refused_with_the_way_out(content, layout, named):
+    with pytest.raises(UsageError, match=named):
+        read(content, **layout)
+
+
+def test_a_semicolon_file_has_decimal_commas():
+    items = read("question;answer\na;2,5\nb;1.234\nc;12,500\nd;1,2,3\ne;Paris, Texas")
+    assert [item.expected for item in items] == ["2.5", "1234", "12.5", "1,2,3", "Paris, Texas"]
+    for grader in ("exact", "number"):
+        rule = rule_for(grader, items[0])
+        assert [grade(rule, [reply]).correct for reply in ("2.5", "2,5", "25", "2")] == [True, True, False, False]
+    assert [item.expected for item in read("question;answer\na;2.5\nb;12,500")] == ["2.5", "12,500"]
+    assert read('question,answer\na,"2,5"')[0].expected == "2,5"
+    assert read("question\tanswer\na\t12,500", decimal=",")[0].expected == "12.5"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_excels_encodings_and_a_long_cell_make_no_difference(encoding):
+    long = "Où est le café? " * 9000 + "€"
+    assert read(f"question\tanswer\r\n{long}\tà Genève\r\n", encoding) == [Item("1", long, "à Genève")]
+
+
+def test_parquet_is_read_where_pyarrow_is_installed(monkeypatch):
+    path = Path("test-00000.parquet")
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(CHOICES["ARC"]), path)
+    assert read_items(path) == read(CHOICES["ARC"])
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(UsageError, match="damaged Parquet"):
+        read_items(path)
+    monkeypatch.setattr(tables, "find_spec", lambda _: None)
+    with pytest.raises(UsageError, match="`parquet` extra"):
+        read_items(path)
+
+
+def test_a_file_of_another_kind_is_named_for_what_it_is():
+    with zipfile.ZipFile("renamed.csv", "w") as workbook:
+        workbook.writestr("xl/workbook.xml", "<workbook/>")
+    Path("items.jsonl.gz").write_bytes(gzip.compress(b"{}"))
+    for name, what in (("renamed.csv", r"Excel workbook \(.xlsx\): save its sheet as CSV"), ("items.jsonl.gz", "gzip")):
+        with pytest.raises(UsageError, match=what):
+            read_items(Path(name))
