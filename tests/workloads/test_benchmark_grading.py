@@ -377,7 +377,7 @@ def test_a_number_is_taken_by_its_value():
 
 def test_choices_that_the_question_lists_itself_are_known():
     question = "Which is not a fish?\nOptions:\n(A) a cod\n(B) a whale\n(C) an eel"
-    good, bad = ["B", "a whale", "(B) A whale is not a fish."], ["(A)", "a cod", "B is not the answer.", "(A) (B) (C)"]
+    good, bad = ["B", "a whale", "B. A whale is not a fish."], ["(A)", "a cod", "B is not the answer.", "(A) (B) (C)"]
     assert [right("choice", "(B)", reply, question) for reply in good + bad] == [True] * 3 + [False] * 4
     assert [right("choice", "A", reply) for reply in ("A", "A is right", "A cat", "A or B")] == [
         True,
