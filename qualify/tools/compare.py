@@ -7,21 +7,27 @@ from typing import NamedTuple
 
 from qualify.base import stats
 from qualify.base.errors import UsageError
-from qualify.base.jsonio import Json
+from qualify.base.jsonio import Json, digest
 from qualify.base.text import count, inert
+from qualify.checks import Record
+from qualify.evidence import events as ev
 from qualify.ledger.benchmarks import BenchmarkRun, Book, open_book
 from qualify.report.build import build_report
 from qualify.report.model import Report
 from qualify.tools.stored import open_stored
 from qualify.workloads.benchmark.results import summarise, unlike_gradings
 
+_NOT_LIVE = ("rehearsal", "replay")
+
 
 def compare(a: str, b: str, ledger: Path) -> Json:
     """Each side is a campaign's directory, or benchmark runs: ids separated by commas, or a replicate group."""
-    reports = [build_report(open_stored(Path(side))) if os.path.isdir(side) else None for side in (a, b)]
+    records = [open_stored(Path(side)) if os.path.isdir(side) else None for side in (a, b)]
+    reports = [build_report(record) if record else None for record in records]
     first, second = reports
     if first and second and first.trials and second.trials:
         found = _campaigns(first, second)
+        _check_rules(*(_rules(Path(side), record) for side, record in zip((a, b), records, strict=True) if record))
     elif missing := [side for side in (a, b) if not os.path.isdir(side) and any(r and r.trials for r in reports)]:
         raise UsageError(f"{missing[0]} is not a campaign's directory")
     elif any(report and report.job != "benchmark" for report in reports):
@@ -36,9 +42,8 @@ def compare(a: str, b: str, ledger: Path) -> Json:
     finding = {"ok": "B is better than A", "fail": "B is worse than A", "unknown": "a difference is not shown"}[verdict]
     low, high = found["interval"]
     figures = f"{found['difference']:+.3f}, 95% interval {low:+.3f} to {high:+.3f}, p = {found['p_value']:.3g}"
-    marks = [", from a single replication"] * found["single_replication"] + [", in a rehearsal"] * (
-        found["mode"] == "rehearsal"
-    )
+    marks = [", from a single replication"] * found["single_replication"]
+    marks += [f", in a {found['mode']}"] * (found["mode"] in _NOT_LIVE)
     if left_out := sum(len(found[side].get("left_out", ())) for side in "ab"):
         marks.append(f", with {count(left_out, 'invalid run')} left out")
     head = {"schema": "qualify.compare.v1", "verdict": verdict, "cause": f"{finding} ({figures}){''.join(marks)}"}
@@ -51,9 +56,28 @@ def _refusal(why: str) -> UsageError:
 
 
 def _one_mode(modes: set[str]) -> str:
-    if "rehearsal" in modes and len(modes) > 1:
-        raise _refusal("one is a rehearsal and the other is not")
+    for mode in _NOT_LIVE:
+        if mode in modes and len(modes) > 1:
+            raise _refusal(f"one is a {mode} and the other is not")
     return max(modes)
+
+
+def _rules(directory: Path, campaign: Record) -> dict[str, str]:
+    """The title of each of a scenario's rules, by what it demands. Only a trial's evidence has that."""
+    planned = campaign.first(ev.CampaignPlanned)
+    for trial in campaign.all(ev.TrialEnded):
+        if not (planned and planned.rules and trial.folder):
+            continue
+        if scenario := open_stored(directory / trial.folder).first(ev.ScenarioPlanned):
+            demands = (digest(rule | {"name": ""}) for rule in scenario.rules)
+            return dict(zip(demands, planned.rules.values(), strict=False))
+    return {}
+
+
+def _check_rules(a: dict[str, str], b: dict[str, str]) -> None:
+    """A rule that was dropped or eased would show as a better crew."""
+    if a and b and (unlike := [(a | b)[demand] for demand in a.keys() ^ b.keys()]):
+        raise _refusal(f"they were judged by different rules, such as {min(unlike)!r}")
 
 
 def _campaigns(a: Report, b: Report) -> Json:
@@ -153,8 +177,8 @@ def _check_comparable(everything: list[_Replicate]) -> None:
                 raise _refusal(f"{pair} are the same execution, not independent ones")
             if why := unlike_gradings(before.summary, other.summary):
                 raise _refusal(f"{pair} {why}")
-            for item, digest in other.hashes.items():
-                if digest and before.hashes[item] not in (None, digest):
+            for item, known in other.hashes.items():
+                if known and before.hashes[item] not in (None, known):
                     raise _refusal(f"item {item!r} has another question or expected answer in {pair}")
 
 

@@ -1,16 +1,24 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
 from scipy import stats as scipy
 
-from qualify import UsageError
+from qualify import UsageError, scenario
 from qualify.ledger.store import ledger_path
 from qualify.tools.compare import compare
 from qualify.workloads.benchmark.importing import import_results
 from tests.support.campaigns import campaign, holder_goes, idle
 from tests.support.running import qualify
 from tests.support.upstream import error
+
+ASK = """
+import json, os, urllib.request as web
+body = json.dumps({"model": os.environ["QUALIFY_MODEL"], "messages": [{"role": "user", "content": "Hi."}]})
+key = {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
+web.urlopen(web.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body.encode(), key)).read()
+"""
 
 
 def filed(outcomes, target="a", name="b", question="q", note=""):
@@ -99,3 +107,26 @@ def test_campaigns_are_compared_by_rate_and_an_outage_is_no_regression(upstream)
     assert compared(good, outage)["verdict"] == "unknown"
     with pytest.raises(UsageError, match="rehearsal"):
         compared(good, campaign(1).directory)
+
+
+def test_campaigns_that_were_judged_by_other_rules_are_refused():
+    def judged(name, check, run="true"):
+        Path("s.toml").write_text(f'run = "{run}"\n[[rule]]\nname = "{name}"\ncheck = "{check}"')
+        return scenario("s.toml", rehearse=True, trials=1).directory
+
+    strict, renamed, lax = judged("works", "false"), judged("runs", "false", "echo"), judged("works", "true")
+    assert compared(strict, renamed)["verdict"] == "unknown"
+    with pytest.raises(UsageError, match="judged by different rules, such as 'works'"):
+        compared(strict, lax)
+
+
+def test_a_replay_is_compared_only_with_a_replay_and_is_called_one(upstream):
+    url = upstream().url
+    Path("crew.py").write_text(ASK)
+    Path("s.toml").write_text(f'run = "{sys.executable} -S crew.py"\n[[rule]]\ncheck = "true"')
+    scenario("s.toml", base_url=url, record="t.tape")
+    live = scenario("s.toml", base_url=url, trials=1).directory
+    replays = [scenario("s.toml", replay="t.tape", trials=1).directory for _ in range(2)]
+    assert compared(*replays)["cause"].endswith(", in a replay")
+    with pytest.raises(UsageError, match="one is a replay and the other is not"):
+        compared(live, replays[0])
