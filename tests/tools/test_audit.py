@@ -66,6 +66,8 @@ def first(isolated, tmp_path, monkeypatch):
         "[a](https://example.com/x.md) [b](mailto:a@example.com) [c](../../issues/3) [d]({{ url }}) ~~[e](gone.md)~~",
         "`[a](gone.md)` <!-- <a href='gone.md'> --> [b](dist/report.html)\n\n<!-- <img src='gone.png'> -->",
         r"`src\a.py` `.\src\a.py:3` `C:\work\x.py` `\d+` `one\ntwo` `a\.py` `HKLM\Software` `dist\x.js`",
+        "- [x] A: `python src/a.py --out results/a.csv`, `git show a1b2c3d`, https://example.com/commit/a1b2c3d",
+        "| Item | Done? | Rollout |\n|-|-|-|\n| A | No | 100% |\n| B | | Released |",
         "- [x] React/Next.js and TCP/IP, package.json/tsconfig.json, in src/a.py",
     ],
 )
@@ -95,8 +97,8 @@ def test_lines_survive_a_bom_crlf_and_a_wrapped_code_span():
     assert audit("\ufeff```\r\n`src/x.py`\r\n```\r\n`a\r\nb` and\r\n`src/c.py`") == [(6, "path", "fail")]
 
 
-@pytest.mark.parametrize("status", ["✅ **COMPLETE**", "Done", "✅", "Fixed (May)"])
-@pytest.mark.parametrize("evidence", ["", "n/a"])
+@pytest.mark.parametrize("status", ["✅ **COMPLETE**", "Done", "✅", "Fixed (May)", "100%", "Deployed"])
+@pytest.mark.parametrize("evidence", ["", "n/a", "`TBD`", "to be added next week", "[link](#)"])
 def test_a_done_row_without_evidence_is_one_finding(status, evidence):
     assert audit(f"{TABLE}| A | {status} | {evidence} |") == [(3, "claim", "fail")]
 
@@ -118,6 +120,8 @@ def test_evidence_or_a_reason_backs_a_done_row(first):
             for end in (": done", " — **Done**", " (done)", " [DONE]", " ✅", " are now complete.", " done")
         ),
         *(f"- {start} retries" for start in ("Done:", "**DONE**", "[done]", "Implemented", "Fixed the", "We shipped")),
+        *(f"{marker} Retries" for marker in ("- :white_check_mark:", "- ☒", "-[x]", "\u2013 [x]")),
+        *(f"| What | Done? |\n|-|-|\n| Retries | {mark} |" for mark in ("Yes", "x", "TRUE")),
         "- Retries: ✅ May",
         "- Retries - completed on Monday",
         "- [ ] Network\n    - [ ] Client\n        1. [x] Retries",
@@ -143,7 +147,10 @@ def test_a_status_line_is_backed_by_the_lines_beside_it_but_no_claim_by_an_open_
 
 @pytest.mark.parametrize(
     "path",
-    [r"`src\nope.py`", r"`.\src\nope.py:3`", r"`src\\nope.py`", "`src\\old\\`", r"src\nope.py", "(src/nope.py)."],
+    [
+        *(r"`src\nope.py`", r"`.\src\nope.py:3`", r"`src\\nope.py`", "`src\\old\\`", r"src\nope.py", "(src/nope.py)."),
+        *("`pytest -q src/nope.py::test_a`", "`src/a.py, src/nope.py`", "src/a.py,src/nope.py", "`src/nope.py (new)`"),
+    ],
 )
 def test_a_missing_path_is_found_however_it_is_written(path):
     assert audit(f"{TABLE}| A | Done | it is all in {path} |") == [(3, "path", "fail")]
@@ -201,10 +208,14 @@ def test_a_commit_that_is_cited_as_done_must_have_been_merged(first):
     Path("src/b.py").write_text("stashed")
     git("stash")
     astray = [deleted, amended, git("rev-parse", "stash"), open_]
-    for form in ("- [x] A {}\n", "Fixed in {}.\n"):
+    cited = ["{}", "`git show {}`", "hash {}", "https://example.com/commit/{}", "[this](../../commit/{})"]
+    cited.append("[{0:.7}](https://example.com/commit/{0})")
+    for form in (*(f"- [x] A {each}\n" for each in cited), "Fixed in {}.\n", "- 🟢 {}\n"):
         assert audit("".join(map(form.format, [*astray, merged]))) == [(n, "commit", "fail") for n in (1, 2, 3, 4)]
     assert audit(f"{TABLE}| A | Done | {deleted} |\n| B | In review | {open_} |") == [(3, "commit", "fail")]
     assert audit("".join(map("- [ ] Fixed in {}\n".format, astray))) == [(n, "commit", "fail") for n in (1, 2, 3)]
+    for heading, found in (("Done", 1), ("A ✅", 1), ("A (done)", 1), ("A (not done)", 0), ("Ideas", 0)):
+        assert audit(f"## {heading}\nIt is {open_}.") == [(2, "commit", "fail")] * found
     git("checkout", "--detach", deleted)
     assert audit(f"- [x] A {deleted}") == []
 
@@ -223,6 +234,7 @@ def test_a_checked_task_is_backed_by_its_own_details(first):
 def test_each_commit_in_a_row_must_touch_one_of_its_paths():
     a, b, other = commit("src/a.py"), commit("src/b.py"), commit("src2/c.py")
     cells = [f"{a}, {b} `src/a.py` `src/b.py`", f"{a} `src/`", f"{a} {b} `src/a.py`", f"{other} `src/`"]
+    cells.append(f"{a} `pytest src/b.py`")
     assert audit(TABLE + "".join(f"| A | Done | {c} |\n" for c in cells)) == [(n, "touch", "fail") for n in (5, 6)]
 
 

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from qualify.tools.audit.document import Cell, Mention, Passage
 
@@ -14,6 +14,7 @@ _ONLY_COMMITS = re.compile(r"(?:commit )?[0-9a-f]{7,64}(?:[., ]{1,3}[0-9a-f]{7,6
 _LOOKS_RANDOM = re.compile(r"(?!ed25519$|\d+e\d+$|0b[01]+$)(?=.*\d)(?=.*[a-f])(?:[0-9a-f]{7,12}|[0-9a-f]{40})")
 _COMMIT_BEFORE = re.compile(r"\b(?:commits?|committed (?:in|as)|git sha)(?: (?:id|hash|sha))?[\s:(]*$", re.I)
 _COMMIT_HEADER = re.compile(r"(?:git |fix |merge )?(?:commits?|commit\(s\))(?: (?:id|hash|sha))?|git sha|sha", re.I)
+_COMMIT_PAGE = re.compile(r"/commits?/([0-9a-f]{7,64})\b")
 _OTHER_HEX = re.compile(
     r"(?<![a-z])(?:md5|sha-?\d+|blake\w*|crc\d*|hash(?:es)?|checksums?|digests?|fingerprints?|etag|u?u?ids?|key|token"
     r"|colou?r|seed|salt|nonce|address|serial|container|image|hex|run|trace|upstream|e\.g)(?:sum)?(?![a-z])",
@@ -23,7 +24,7 @@ _MOMENT = re.compile(r"\b(?:as of|since|at|before|after|until|against|from|on|ba
 _SENTENCE_END = re.compile(r"[.;!?]\s")
 
 _PATH = re.compile(r"(?P<name>[\w.][\w.+/ -]*)(?:::\S+|:\d+(?:[-:,]\d+)*|#[\w-]+|:[A-Za-z_][\w.]*(?:\(\))?)?")
-_PLAIN_PATH = re.compile(r"(?<![^\s(\"'“\u2018])(?:\.{1,2}|\.?[\w-]+)[/\\][\w./\\+-]*\w(?![\w/\\*<{])")
+_PLAIN_PATH = re.compile(r"(?<![^\s(,;\"'“\u2018])(?:\.{1,2}|\.?[\w-]+)[/\\][\w./\\+-]*\w(?![\w/\\*<{])")
 _PLACEHOLDER = re.compile(r"\.\.\.|(?:^|/)(?:path/to/|(?:your|my)[-_]|(?:DIR|PATH|NAME|FILE|X{3,}|N{3,})\b)|YYYY")
 _HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|ai|co|app)/")
 _FILE = re.compile(
@@ -64,13 +65,22 @@ def citations(passage: Passage, *, claimed: bool) -> Iterator[Commit | File]:
             yield from _commits(span, cell, label, text, offset, ends)
             if span.code and not URL.match(span.link) and (file := _file(span, bisect(ends, offset))):
                 yield file
-            elif claimed and not span.code and not span.link:
+            if claimed and not span.link and not span.code:
                 yield from _plain_files(span, offset, ends)
+            elif claimed and not span.link and " " in span.text:
+                # A command may write the file, or only read it. So its folder must be there, and it is in no sentence.
+                yield from (replace(file, typed=False, sentence=-1) for file in _plain_files(span, offset, ends))
             offset += len(span.text)
 
 
 def _commits(span: Mention, cell: Cell, label: str, text: str, offset: int, ends: list[int]) -> Iterator[Commit]:
-    if span.code and not _ONLY_COMMITS.fullmatch(span.text):
+    """One in an address, in a git command or called a hash may be another project's: it counts if it resolves."""
+    in_passing = [name for name in _COMMIT_PAGE.findall(span.text or span.link) if not _is_named(name, text)]
+    is_command = span.code and not _ONLY_COMMITS.fullmatch(span.text)
+    in_passing += _HEX.findall(span.text) if is_command and span.text.startswith("git ") else []
+    for name in in_passing:
+        yield Commit(name.lower(), span.line, bisect(ends, offset), announced=False, expected=False, moment=True)
+    if is_command:
         return
     for found in _HEX.finditer(URL.sub(lambda url: " " * len(url[0]), span.text)):
         name, start, end = found[0], offset + found.start(), offset + found.end()
@@ -78,11 +88,16 @@ def _commits(span: Mention, cell: Cell, label: str, text: str, offset: int, ends
         announced = bool(_COMMIT_BEFORE.search(before) or _COMMIT_HEADER.fullmatch(cell.header))
         announced &= len(name) != 32 and not (name.isdigit() and re.match(r" (?:rows|records|bytes)\b", after))
         nearby = " ".join([cell.header, *before.split()[-3:], *re.findall(r"^ \(\w+\)", after)])
-        if not announced and _OTHER_HEX.search(f"{nearby} {label}"):
+        other = None if announced else _OTHER_HEX.search(f"{nearby} {label}")
+        if other and other[0].lower() != "hash":
             continue
-        expected = (announced or bool(_LOOKS_RANDOM.fullmatch(name))) and not URL.match(span.link)
+        expected = (announced or bool(_LOOKS_RANDOM.fullmatch(name))) and not other and not URL.match(span.link)
         moment = bool(_MOMENT.search(before) or _MOMENT.fullmatch(cell.header)) or ".." in before[-2:] + after[:2]
         yield Commit(name.lower(), span.line, bisect(ends, start), announced, expected, moment)
+
+
+def _is_named(commit: str, text: str) -> bool:
+    return text.count(commit[:7]) > text.count(f"/{commit[:7]}")
 
 
 def _file(span: Mention, sentence: int) -> File | None:

@@ -6,17 +6,20 @@ from collections.abc import Iterable, Iterator
 from qualify.tools.audit.citations import URL
 from qualify.tools.audit.document import Cell, Passage
 
-_TICK = re.compile(r"[✅✔✓☑]\ufe0f?|:(?:white|heavy)_check_mark:|\[[xX]\]")
+_TICK = re.compile(r"[✅✔✓☑☒]\ufe0f?|:(?:white|heavy)_check_mark:|\[[xX]\]")
 _DONE = re.compile(
     r"[^\w❌✗✘]*(?:status: )?(?:fully |100% )?"
-    r"(?:(?P<plain>done|completed?|implemented|shipped|finished|delivered)|fixed|resolved|merged|verified|landed)"
+    r"(?:(?P<plain>done|completed?|implemented|shipped|finished|delivered)"
+    r"|fixed|resolved|merged|verified|landed|released|deployed|100 ?%)"
     r"(?:\W*$|\s*[(:,.;\u2013\u2014]|\s+[-\d]|\s+(?P<more>in|on|by|via|and|with)\b)",
     re.I,
 )
 _STATUS_HEADER = re.compile(r"(?:\w+ )?(?:status|state|progress)|(?:done|completed?)\??", re.I)
+_ASKING_HEADER = re.compile(r"(?:done|completed?)\??", re.I)
 _LEGEND_HEADER = re.compile(r"meaning|means|definition", re.I)
 _EVIDENCE_HEADER = re.compile(r"evidence|proof|verif|reason|\bwhy\b", re.I)
 _REFERENCE = re.compile(r"[#!]\d+\b|\b(?:PR|MR|run|build) \d+|\btest_\w+")
+_PROMISE = re.compile(r"\W*+(?:tb[acd]|to ?do|pending|to (?:be|come|follow)|will (?:be|add)|coming soon)\b", re.I)
 _REASON = re.compile(
     r"\b(?:no (?:evidence|commits?|tests?|code|artifacts?)|none|n/a|not applicable|unverified|untested)\b"
     r"(?: yet)?\s*(?:[(:,;.\u2013\u2014-]+|as\b|since\b|needed\b|required\b)\W*\w"
@@ -47,7 +50,7 @@ _IS_DONE = re.compile(
     r"(?:[^\w?]*+$| in code| in [0-9a-f]{7})",
     re.I,
 )
-_PAST = re.compile(rf"\b(?:done|complete|added|closed|released|{_WORDS})\b", re.I)
+_PAST = re.compile(rf"\b(?:done|complete|added|closed|released|deployed|{_WORDS})\b|🟢", re.I)
 _OPEN = re.compile(
     r"\b(?:not|never|if|when|once|until|unless|be|get|almost|nearly|mostly|half|part(?:ial)?ly|to ?do|next|open|planned"
     r"|pending|remaining|blocked|wip|in (?:progress|review)|unmerged|awaiting|of done)\b|n['\u2019]t\b",
@@ -77,7 +80,13 @@ def claims(passages: Iterable[Passage]) -> dict[Passage, list[Passage]]:
 def tells_of_done_work(passage: Passage) -> bool:
     """Looser than a claim, and so only a reason to ask whether the commits that it cites were merged."""
     text = " ".join(cell.prose for cell in passage.cells)
-    return bool(_PAST.search(text)) and not _OPEN.search(text) and not _is_open_task(passage)
+    is_past = _PAST.search(text) or (not passage.row and passage.parent and _is_done_heading(passage.parent))
+    return bool(is_past) and not _OPEN.search(text) and not _is_open_task(passage)
+
+
+def _is_done_heading(passage: Passage) -> bool:
+    text = _text(passage) if passage.heading else ""
+    return bool(_DONE_LABEL.fullmatch(text) or _TICK.search(text) or _IS_DONE.search(text)) and not _OPEN.search(text)
 
 
 def _with_details(passage: Passage) -> Iterator[Passage]:
@@ -112,7 +121,7 @@ def _is_done_item(passage: Passage) -> bool:
     if _TICK.fullmatch(text.rpartition(" ")[2]) or _is_listed_as_done(passage):
         return True
     first, *others = _CLAUSE_END.split(text)
-    if any(_TICK.match(part.lstrip()) for part in (first, *others)):
+    if any(_TICK.match(part.lstrip()) for part in (text, *others)):
         return True
     told = [first, *others] if len(text.split()) <= _MOST_WORDS else [first]
     if _DID.match(first) or any(_IS_DONE.search(part) and not _OPEN.search(part) for part in told):
@@ -142,7 +151,7 @@ def _is_open_task(passage: Passage) -> bool:
 
 def _text(passage: Passage) -> str:
     """With a stand-in for code, which is a subject but never a status."""
-    return "".join("code" if span.code else span.text for span in passage.cells[0].spans).strip("•◦▪ \t\xa0")
+    return "".join("code" if span.code else span.text for span in passage.cells[0].spans).strip("•◦▪\u2013- \t\xa0")
 
 
 def is_backed(passage: Passage) -> bool:
@@ -152,6 +161,8 @@ def is_backed(passage: Passage) -> bool:
 
 def _says_done(cell: Cell) -> bool:
     """A size may be "Fixed" and a library "Implemented in C", so those need a tick or a status column."""
+    if _ASKING_HEADER.fullmatch(cell.header) and cell.prose.strip().lower() in ("yes", "y", "x", "true"):
+        return True
     text, ticks = _TICK.subn("", cell.prose)
     found = _DONE.match(text)
     if not found:
@@ -160,8 +171,9 @@ def _says_done(cell: Cell) -> bool:
 
 
 def _backs(cell: Cell) -> bool:
-    if any(span.link or (span.code and " " in span.text) for span in cell.spans):
+    if any(span.link.strip("#") or (span.code and " " in span.text) for span in cell.spans):
         return True
-    if _EVIDENCE_HEADER.search(cell.header) and (cell.text != cell.prose or len(re.findall(r"\w+", cell.text)) > 3):
+    is_evidence = _EVIDENCE_HEADER.search(cell.header) and not _PROMISE.match(cell.text)
+    if is_evidence and (cell.text != cell.prose or len(re.findall(r"\w+", cell.text)) > 3):
         return True
     return any(pattern.search(cell.text) for pattern in (URL, _REFERENCE, _REASON))

@@ -17,7 +17,7 @@ _UNSHOWN = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|script|style)\b.*?(?:</\1>|\Z)",
 _TAG = re.compile(r"<([a-z]\w*+)(\s[^<>]*+)>", re.I)
 _ATTRIBUTE = re.compile(r"""\s(href|src|id|name)\s*=\s*("[^"]*"|'[^']*'|\S+)""", re.I)
 # Markdown makes one paragraph of lines that begin so, but their author meant a list, or a table whose head is amiss.
-_TYPED_BULLET = re.compile(r"[|•◦▪✅✔✓☑☐⬜❌🚧]|\[[ xX]\] ")
+_TYPED_BULLET = re.compile(r"[|•◦▪✅✔✓☑☒☐⬜❌🚧]|(?:[-\u2013] ?)?\[[ xX]\] ")
 
 
 @dataclass(frozen=True)
