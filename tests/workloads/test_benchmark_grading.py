@@ -79,6 +79,7 @@ EIGHTEEN = r"""
     Could it be 20? No. The answer is 18.
     18 is the answer.
     $18/day
+    71 / 4 = 17.75, rounded up to 18.
     1. **Eggs**: 16⏎2. **Left**: 16 - 7 = **9**⏎3. **Income**: 9 × $2 = $18⏎⏎**Answer: $18**
     Final Answer: The final answer is $18$. I hope it is correct.
     9 * 2 = <<9*2=18>>18⏎#### 18
@@ -170,6 +171,8 @@ NOT_EIGHTEEN = r"""
     36 dollars. She has 18 eggs.
     She makes **$36**. That is double 18.
     Half of 18
+    The answer is - 18
+    18 degrees below zero
     18 less than 40
     minus 18
     –18
@@ -373,6 +376,13 @@ def test_a_number_is_taken_by_its_value():
     other = [("102", "10²"), ("10", "10²"), ("2", "10²"), ("5", "-5"), ("500", "12,500"), ("0.33", "1/3")]
     assert [pair for pair in same if not right("number", *pair)] == []
     assert [pair for pair in other if right("number", *pair)] == []
+
+
+def test_a_real_models_replies_are_read_as_they_were_meant():
+    """SmolLM3-3B's, to examples/benchmark/word-problems.jsonl."""
+    meant = {"18 + 6 = 24. So, Mira pays $24.": "24", "0.5 litres": "0.5", "20%": "20", "1200/10*12 = 1440": "1440"}
+    meant |= {"(70 + 85 + 91) / 3 = 246 / 3 = 82": "82", "225 - 45 = 180": "180", "31.25": "31.25"}
+    assert {reply: graded("number", EGGS, reply).read_as for reply in meant} == meant
 
 
 def test_choices_that_the_question_lists_itself_are_known():

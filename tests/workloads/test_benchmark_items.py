@@ -117,6 +117,22 @@ def test_a_passage_is_part_of_the_question_and_a_boolean_is_yes_or_no():
     assert ("--context" in warnings[0], read(rows, context="")[0].question) == (True, "Wet?")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        {
+            "data": [
+                {"paragraphs": [{"context": "Bo won.", "qas": [{"question": "Who?", "answers": [{"text": "Bo"}]}]}]}
+            ]
+        },
+        {"task_prefix": "Bo won.", "examples": [{"input": "Who?", "target": ["Bo"]}]},
+    ],
+    ids=["SQuAD", "BIG-bench"],
+)
+def test_text_that_several_questions_share_is_put_before_each(content):
+    assert read(content) == [Item("1", "Bo won.\n\nWho?", "Bo")]
+
+
 def test_flags_name_the_columns():
     text = "Title\nNr;Frage;Lösung;answer\nx7;Summe?;18;17"
     assert read(text, question="frage", expected="Lösung", id="Nr") == [Item("x7", "Summe?", "18")]
@@ -135,6 +151,7 @@ def test_flags_name_the_columns():
         ([{"question": "q", "choices": COLOURS, "answer": "E"}], {}, "not a choice's letter"),
         ([{"question": "q", "choices": list("123"), "answer": "1"}], {}, "give its letter"),
         ([{"question": "q", "choices": "red", "answer": "red"}], {}, "--choices"),
+        ([{"question": "q", "candidates": COLOURS, "answer": 1}], {}, "--choices candidates"),
         ([{"question": "q", "answer": []}], {}, "answer is missing"),
         ([{"question": "q", "answer": "Add.\n####"}], {}, "answer is missing"),
         ([{"input": [{"role": "user", "content": [{"type": "image"}]}], "target": "a"}], {}, "not text"),

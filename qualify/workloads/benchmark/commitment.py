@@ -70,13 +70,16 @@ _OPERATOR = r"(?:[-+*/^\u00d7\u00f7\u2013]|\b(?:x|plus|minus|times|divided by)\b
 _TERM = rf"(?:{_M}|\b[a-z]\b)"
 _NO_RESULT = re.compile(  # A part of a sum, or a bound.
     rf"{_TERM}%?\)?(?: ?{_OPERATOR} ?\(?{_TERM}%?\)?)+"
-    rf"|(?:[√±<>≤≥]=?|\w\(|\b(?:half of|twice|double|at least|at most|up to|over|under|above|below)) ?\(?{_M}"
-    rf"|{_M}(?: ?[π√^_+]| squared| cubed| or (?:more|less|fewer|so)\b| \w+ than {_M})|\bbetween {_M} and {_M}"
+    rf"|(?:[√±<>≤≥]=?|\w\(|\b(?:half of|twice|double|at least|at most|(?<!ed )(?<!round )up to"
+    rf"|over|under|above|below)) ?\(?{_M}"
+    rf"|{_M}(?: ?[π√^_+]| squared| cubed|(?: \w+)? below\b| or (?:more|less|fewer|so)\b| \w+ than {_M})"
+    rf"|\bbetween {_M} and {_M}"
 )
 _LISTED = re.compile(rf"({_M})%?(?: |(?: [a-z]+)?(?:,|,? and|,? to| ?[|&]) ?(?:[a-z] ?= ?)?)(?=({_M}))")
 _RESULT = re.compile(
     r"(?:[=:]|\b(?:is|are|was|be|it's|that's|equals?|makes?|making|gives?|giving|leaves|leaving|ha[sd]|have|gets?"
-    rf"|earns?|needs?|costs?|pays?|total(?: of)?|so)) ?(?:about |approximately |exactly |only )?({_M})"
+    r"|earns?|needs?|costs?|pays?|total(?: of)?|so|round\w*(?: up| down)? to))"
+    rf" ?(?:about |approximately |exactly |only )?({_M})"
 )
 _JOINING = re.compile(
     r"\b(?:is|are|was|were|it|its|in|on|at|by|to|for|with|which|who|that|has|have|i|he|she|they|yes|well|sure|course)\b"

@@ -110,7 +110,8 @@ def _flattened(cells: Json) -> Json:
         if set(scored) == {"choices", "labels"}:
             texts, scores = as_list(scored["choices"]), as_list(scored["labels"])
         right = [text for text, score in zip(texts, scores, strict=False) if score == 1]
-        return {"id": cells.get("id"), "question": asked} | _mixed(asked, right, texts)
+        kept = {name: cells[name] for name in ("id", "context") if name in cells}
+        return kept | {"question": asked} | _mixed(asked, right, texts)
     wrong = [cell for name, cell in cells.items() if re.fullmatch(r"(distractor|incorrect_answer)_?\d", name)]
     if wrong and "correct_answer" in cells:
         mixed = _mixed(asked, [cells["correct_answer"]], [cells["correct_answer"], *wrong])
@@ -199,7 +200,10 @@ def _offered(sheet: Sheet, columns: dict[str, list[str]], cells: list[Any], answ
         offered = [[] if cell in (None, "", "[]") else labelled(cell) for cell in cells]
     else:
         used = {name for names in columns.values() for name in names}
-        spread = choice_columns({name for row in sheet.rows for name in row.cells} - used)
+        unused = {name for row in sheet.rows for name in row.cells} - used
+        spread = choice_columns(unused)
+        for name in sorted(unused) if not spread and columns["expected"] != ["expected"] else []:
+            _refuse_if_choices(sheet, name, answers)
         offered = [
             [(label, row.cells[name]) for name, label in spread.items() if as_text(row.cells.get(name))]
             for row in sheet.rows
@@ -212,6 +216,16 @@ def _offered(sheet: Sheet, columns: dict[str, list[str]], cells: list[Any], answ
         if not is_usable and (pairs or cell not in (None, "", "[]", [])):
             raise UsageError(f"{row.where}: the choices are not a list of 2 to 26 texts; --choices '' leaves them out")
     return offered
+
+
+def _refuse_if_choices(sheet: Sheet, name: str, answers: list[list[Any]]) -> None:
+    """Lists that every answer picks from, under a name that is not a usual one."""
+    lists = (as_list(unpacked(row.cells.get(name))) for row in sheet.rows)
+    if all(
+        1 < len(texts) <= len(LETTERS) and all(isinstance(t, str) for t in texts) and readings(a[0], labelled(texts))
+        for texts, a in zip(lists, answers, strict=True)
+    ):
+        raise UsageError(f"{sheet.rows[0].where}: {name} may be the choices; give --choices {name}, or --choices ''")
 
 
 def _place(row: FileRow, answer: Any, pairs: Pairs, shared: set[str]) -> int:

@@ -26,7 +26,8 @@ _NUMBER = re.compile(
     rf"""(?P<other>\b{_MONTH}\ \d\d?(?:st|nd|rd|th)?(?=,?\ \d{{4}})|\b\d\d?(?:st|nd|rd|th)?(?=\ {_MONTH})
           |\bstep\ \d+|(?<=[a-z]\^)\d|\b(?:no|the|this|that|which|each|every|any)\ one\b
           |(?<!is\ )(?<!has\ )\bone(?=\ (?!or\b|and\b|half|third|quarter|{"|".join(_SCALES)})[a-z])|\bone\ of\b)
-    |(?<![a-z\d_.])(?P<minus>(?<![)%])[-\u2013]|\bnegative\ |(?<!\d\ )\bminus\ )?[$€£¥]?
+    |(?<![a-z\d_.])(?P<minus>(?<![)%])[-\u2013]|(?:(?<=is\ )|(?<==\ ))-\ |\bnegative\ |(?<!\d\ )\bminus\ )?
+     [$€£¥]?
      (?:(?:(?P<whole>\d{{1,30}})\ )?(?P<over>\d{{1,30}})/(?P<under>[1-9]\d{{0,30}})(?![/\d]|[.,]\d)
        |(?P<digits>[1-9]\d{{0,2}}(?:\ \d{{3}})+(?:[.,]\d+)?(?!\d)|\.?\d+(?:[.,:/]\d+)*)
         (?:(?:e|\ ?[x\u00d7*]\ ?10\^)(?P<power>[-+]?\d{{1,2}})(?!\d))?
@@ -85,8 +86,13 @@ def numbers(text: str) -> Iterator[Spot]:
     for found in _NUMBER.finditer(text):
         if not found["other"]:
             size = _size(found)
-            value = f"?{found[0]}" if size is None else str(-size if found["minus"] else size)
+            value = f"?{found[0]}" if size is None else _written(-size if found["minus"] else size)
             yield Spot(found.start(), found.end(), value)
+
+
+def _written(size: Fraction) -> str:
+    decimal = Decimal(size.numerator) / size.denominator
+    return f"{decimal:f}" if decimal == size else str(size)
 
 
 def _size(found: re.Match[str]) -> Fraction | None:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from qualify.base import jsonio
 from qualify.base.config import MOST_DATA_MIB, as_saved, read_bytes
 from qualify.base.errors import UsageError
-from qualify.base.jsonio import Json
+from qualify.base.jsonio import Json, as_list, as_object
 from qualify.base.text import one_line
 from qualify.workloads.benchmark.choices import LETTERS
 
@@ -64,8 +64,6 @@ def read_sheet(path: Path, fit: Fit) -> Sheet:
                 what = f"a spreadsheet: {_SAVE_AS_CSV}"
             raise UsageError(f"{path} is {what}")
     text = as_saved(data, path)
-    if "\0" in text[:100]:
-        raise UsageError(f"{path} is not text, or is UTF-16 without a byte-order mark")
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r"\s*(\{|\[\s*\{)", text):
         return Sheet(_json_rows(path, text, fit))
     return _csv_sheet(path, text, fit)
@@ -124,7 +122,15 @@ def _records(path: Path, whole: Any, fit: Fit) -> list[Any] | None:
         raise UsageError(f"{path} has several lists of items ({one_line(', '.join(fitting), 100)}): keep one")
     if whole and all(isinstance(each, dict) and fit(keyed(each)) for each in whole.values()):
         return [{"id": name, **each} for name, each in whole.items()]
-    return next(iter(fitting.values()), [whole])
+    return [row for record in next(iter(fitting.values()), [whole]) for row in _unnested(record, whole)]
+
+
+def _unnested(record: Any, whole: Json) -> list[Any]:
+    """SQuAD keeps its questions under their paragraphs, and BIG-bench states its task once for all of them."""
+    if paragraphs := as_list(as_object(record).get("paragraphs")):
+        found = ((each, qa) for each in map(as_object, paragraphs) for qa in as_list(each.get("qas")))
+        return [as_object(qa) | {"context": each.get("context")} for each, qa in found] or [record]
+    return [{"context": whole["task_prefix"]} | record if "task_prefix" in whole and as_object(record) else record]
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
