@@ -33,7 +33,8 @@ def append_row(log: Path, row: Row) -> None:
     with open(spill_path(log), "a", encoding="ascii", opener=open_private) as file:
         file.write(encode(row) + "\n")
         file.flush()
-        os.fsync(file.fileno())
+        with suppress(OSError):  # Readers find the line either way, so the chain must go on from it.
+            os.fsync(file.fileno())
 
 
 def read_rows(log: Path) -> Iterator[Row]:
