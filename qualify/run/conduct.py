@@ -58,6 +58,7 @@ async def _conduct(setup: Setup, job: Job, supervisor: Supervisor, make_room: Ma
                 supervisor.warn(f"this run is not in the history: {error}")
 
     def remember_start() -> None:
+        run.journal.sync_now()  # Runs inside this one spend before it has a reservation of its own to sync.
         if not job.in_history:
             return
         begun = read_record(Reader(run.directory.path), {job.rubric.name: job.rubric})  # From the disk, so redacted.
