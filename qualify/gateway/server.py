@@ -328,7 +328,8 @@ class Gateway:
         self._purse.resolve(hold, charged)
         headers = relay.received_headers
         # A key that came in pieces would stay in the bytes, so then only what was said is kept, and redacted.
-        is_kept = self._redactor.text(reply.said) == reply.said and len(relay.received) <= relay.dialect.most_kept_bytes
+        has_key = self._redactor.text(reply.said) != reply.said
+        is_kept = not has_key and len(relay.received) <= relay.dialect.most_kept_bytes
         self._journal.append(
             CallEnded(
                 **call.identity,
@@ -347,7 +348,7 @@ class Gateway:
                 streamed=relay.stream is not None,
                 headers={name: headers[name] for name in KEPT_HEADERS if name in headers},
                 body=bytes(relay.received) if is_kept else None,
-                reply={} if is_kept else reply.content(),
+                reply={} if is_kept else (replace(reply, items=[]) if has_key else reply).content(),
             )
         )
         if reply.error is not None:  # A failure does not wait to share a commit.
