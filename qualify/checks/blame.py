@@ -212,9 +212,10 @@ class Blame:
         fell, longer = f"the {run.start.deadline_s:g} s deadline fell", "Raise --deadline"
         open_calls = [a.last for a in run.attempts if not a.fault and (a.ended is None or a.ended.seq > stop.seq)]
         open_calls += [queued for queued in run.all(ev.CallRefused) if queued.t - queued.waited_s < stop.t <= queued.t]
-        if open_calls and self._upstream_took_the_time(stop.t):
-            reason = f"{fell} while {open_calls[0].caller}'s call was open; the upstream took most of the time"
-            return unknown(reason, stop, open_calls[0], hint=f"{longer}, or check the upstream's health.")
+        if self._upstream_took_the_time(stop.t):
+            when = f"while {open_calls[0].caller}'s call was open" if open_calls else "between calls"
+            reason = f"{fell} {when}; the upstream took most of the time"
+            return unknown(reason, stop, *open_calls[:1], hint=f"{longer}, or check the upstream's health.")
         if hung := self.hang(stop, fell):
             return hung
         if not self.work_began() and not run.attempts:
