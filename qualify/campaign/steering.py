@@ -40,7 +40,6 @@ class Steering:
         self._step, self._total = "trials", 0
         self._stopped = False
         self.ended: set[int] = set()
-        self.broken: list[ev.TrialBroke] = []
         owner.drain_after_signal_s = 4  # A trial that is cut off stays unknown for good.
         for trial in earlier.trials if earlier else []:
             self._budget.spent_nanousd += trial.committed_nanousd
@@ -101,7 +100,7 @@ class Steering:
             seen = ev.TrialBroke(
                 number=so_far.number, static_failures=failures, committed_nanousd=so_far.committed_nanousd
             )
-            self.broken.append(self.owner.journal.append(seen))
+            self.owner.journal.append(seen)
             self._stop_for(seen)
             self.owner.journal.sync_now()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from qualify.evidence.events.calls import CallAdmitted, CallEnded, CallEvent, DealBroken, FaultInjected, TapeLoaded
-from qualify.evidence.events.campaigns import TrialEnded
+from qualify.evidence.events.campaigns import TrialBroke, TrialEnded
 from qualify.evidence.events.core import E, Event, Mode
 from qualify.evidence.events.run import RunStarted, Sealed
 from qualify.evidence.reader import Reader
@@ -105,7 +105,14 @@ class Evidence:
     @property
     def committed_nanousd(self) -> int:
         in_trials = sum(trial.committed_nanousd for trial in self.all(TrialEnded))
-        return in_trials + sum(attempt.committed_nanousd for attempt in self.attempts)
+        return in_trials + self._beyond_leases_nanousd + sum(attempt.committed_nanousd for attempt in self.attempts)
+
+    @property
+    def _beyond_leases_nanousd(self) -> int:
+        """A lost trial is charged to its lease, which does not cover what it was overbilled."""
+        told = {s.number: s.committed_nanousd for s in self.all(TrialBroke) if "limits.held" in s.static_failures}
+        kept = {number for number in told if (trial := self.first(TrialEnded, number=number)) and trial.digest}
+        return sum(nanousd for number, nanousd in told.items() if number not in kept)
 
     @property
     def unseen_ends(self) -> int:

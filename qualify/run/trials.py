@@ -4,7 +4,7 @@ Where that evidence was lost with a worker, the worker's lease is.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from qualify.base.jsonio import Json
@@ -69,19 +69,22 @@ def unrecorded_trials(run: Evidence, campaign: Path, rubrics: Mapping[str, Rubri
             ended[trial.number] = trial
     for lease in run.all(ev.Leased, is_remote=True):
         if lease.trials and not run.first(ev.LeaseClosed, lease=lease.lease):
-            known = sum(ended[number].committed_nanousd for number, _ in lease.trials if number in ended)
+            known = sum(leased_nanousd(ended[number]) for number, _ in lease.trials if number in ended)
             rest = run.all(ev.Leased, lease=lease.lease)[-1].nanousd - known
             lost = {number: case for number, case in lease.trials if number not in ended}
             cause = f"the campaign was stopped while worker {lease.worker} had it"
-            ended |= {trial.number: trial for trial in lost_trials(lost, rest, cause, run.all(ev.TrialBroke))}
+            ended |= {trial.number: trial for trial in lost_trials(lost, rest, cause)}
     return list(ended.values())[recorded:]
 
 
-def lost_trials(
-    cases: Mapping[int, Json | None], rest_nanousd: int, cause: str, broken: Iterable[ev.TrialBroke]
-) -> Iterator[ev.TrialEnded]:
+def leased_nanousd(trial: ev.TrialEnded) -> int:
+    """How much of its lease it is known to have used. An overbilled one spent from beyond it."""
+    return 0 if "limits.held" in trial.static_failures else trial.committed_nanousd
+
+
+def lost_trials(cases: Mapping[int, Json | None], rest_nanousd: int, cause: str) -> Iterator[ev.TrialEnded]:
     """The trials of a lost lease that have no evidence. The first is charged all that the others may have spent."""
-    rest_nanousd = max(0, rest_nanousd, *(seen.committed_nanousd for seen in broken if seen.number in cases))
+    rest_nanousd = max(0, rest_nanousd)
     for number, case in cases.items():
         yield ev.TrialEnded(
             number=number,

@@ -14,7 +14,7 @@ from qualify.campaign.workers.shares import Shares
 from qualify.campaign.workers.terms import Renewal
 from qualify.evidence import JournalError
 from qualify.evidence import events as ev
-from qualify.run.trials import lost_trials, trial_on_disk
+from qualify.run.trials import leased_nanousd, lost_trials, trial_on_disk
 from qualify.workloads.catalog import RUBRICS
 
 
@@ -29,7 +29,7 @@ class Lease:
     shares: Shares
     claim: str | None = None  # Until it has one, it holds no money and nothing is on disk.
     limit_nanousd: int = 0
-    ended_nanousd: int = 0
+    ended: list[ev.TrialEnded] = field(default_factory=list)
     silent_s: float = 0
     problem: str = ""  # Why its worker was given up.
     over: anyio.Event = field(default_factory=anyio.Event)
@@ -72,7 +72,7 @@ class Lease:
                     ended.case = ended.case and ended.case | {"outcome": "unknown", "why": ended.cause}
         if ended:
             del self.trials[ended.number]
-            self.ended_nanousd += ended.committed_nanousd
+            self.ended.append(ended)
         self.steering.note(outcome)
 
     async def _fund(self, renewal: Renewal, workers: int, *, is_new: bool) -> None:
@@ -104,17 +104,17 @@ class Lease:
         """All its money counts as spent, and no trial of its is run again. What it left on this disk still counts."""
         cause = f"worker {self.worker} was lost: {self.problem}"
         found = [trial for number in self.trials if (trial := self._on_disk(number))]
-        known = self.ended_nanousd + sum(trial.committed_nanousd for trial in found)
+        known = sum(map(leased_nanousd, (*self.ended, *found)))
         missing = {number: self.trials[number] for number in sorted(self.trials.keys() - {t.number for t in found})}
         rest = max(0, self.limit_nanousd - known)
-        lost = list(lost_trials(missing, rest, cause, self.steering.broken))
+        lost = list(lost_trials(missing, rest, cause))
         cut_off = [trial for trial in found if trial.verdict == "unknown"]
         for trial in cut_off:
             trial.cause = f"{cause}; {trial.cause}"
         if cut_off and not lost:
             cut_off[0].committed_nanousd += rest
             cut_off[0].forfeited_nanousd = rest
-        self.shares.close(self.number, self.ended_nanousd + sum(t.committed_nanousd for t in (*found, *lost)))
+        self.shares.close(self.number, sum(trial.committed_nanousd for trial in (*self.ended, *found, *lost)))
         for trial in (*found, *lost):
             self.steering.record(trial)
         self.trials = {}
