@@ -1,0 +1,148 @@
+"""All that a seed decides before the run begins."""
+
+from dataclasses import dataclass, field
+from random import Random
+from typing import NamedTuple
+
+from tests.simulation.conducts import CHEATS, HONEST
+from tests.simulation.provider import FAULTS, LISTED_PRICES
+
+# A kill is `kill -9`. A power cut also loses what was not synced.
+MISHAPS = ("signal", "kill", "power_cut", "full_disk", "failed_write", "size_limit", "rebuild")
+# The first three can befall any worker, and the rest only a cluster's.
+TROUBLES = (
+    *("dies", "dies_renewing", "freezes", "restarts", "fills_its_disk", "runs_twice", "starts_late", "joins_late"),
+    *("lost_renewal", "lost_answer", "late_renewal", "late_answer"),
+)
+AT_A_WRITE, AT_A_TASK = ("dies", "freezes", "restarts", "fills_its_disk"), ("runs_twice", "starts_late")
+BRIEF_S = 4  # No lease may be lost to delays of this length.
+_AMPLE_NANOUSD = 5000 * 10**9
+_SHAPES = {"run": 90, "campaign": 3, "processes": 2, "cluster": 5}
+_WORKLOADS = {"meter": 42, "crew": 23, "scenario": 20, "handoff": 15}  # The cheap ones are drawn more often.
+_WRITES = {"meter": 18, "crew": 26, "scenario": 32, "handoff": 28}  # About as many as a run makes.
+_PRICES = ((0, 0), (100, 400), (1000, 1000), (2500, 10_000), (75_000, 150_000))  # Nanodollars for a token, in and out.
+
+
+class Mishap(NamedTuple):
+    kind: str
+    write: int  # It strikes just before this one.
+    at_s: float | None = None  # Or at this time.
+
+
+class Trouble(NamedTuple):
+    """What befalls a worker."""
+
+    kind: str
+    at: int  # Its write, renewal or task of this number, as the kind has it.
+    lasts_s: float = 0
+    worker: int = 0
+    sitting: int = 0
+
+
+@dataclass(frozen=True)
+class Case:
+    seed: int
+    workload: str
+    api: str
+    conducts: tuple[str, ...]  # One for each trial.
+    faults: dict[int, str] = field(default_factory=dict)  # By the number of the request, as the provider counts.
+    outage: tuple[int, str] | None = None  # From this request on, all meet this fault.
+    sittings: tuple[Mishap | None, ...] = (None,)  # A campaign is resumed after each mishap.
+    price: tuple[int, int] | None = None  # None for the listed prices.
+    cap: int = 500
+    budget_nanousd: int = _AMPLE_NANOUSD
+    max_attempts: int = 9
+    deadline_s: float = 60
+    tight: str | None = None  # The limit that may be too low for the work.
+    concurrency: int = 1
+    min_pass_rate: float | None = None
+    workers: int = 0
+    is_remote: bool = False  # The workers are a cluster's, with disks of their own.
+    renew_every_s: float = 0.5
+    troubles: tuple[Trouble, ...] = ()
+    is_thorough: bool = False  # Also write the pages, the log and the ledger, and grade the run again.
+
+    @property
+    def is_campaign(self):
+        return len(self.conducts) > 1
+
+    def __str__(self):
+        """As Python, without the defaults."""
+        plain = Case(None, None, None, None)
+        given = (f"{name}={value!r}" for name, value in vars(self).items() if value != getattr(plain, name))
+        return f"Case({', '.join(given)})"
+
+    def fault(self, request):
+        return self.faults.get(request) or (self.outage[1] if self.outage and request >= self.outage[0] else None)
+
+    def chance(self, purpose):
+        """Each part has its own, so that a change in one leaves the luck of the others alone."""
+        return Random(f"{self.seed} {purpose}")
+
+
+def draw(seed):
+    chance = Random(seed)
+
+    def one_in(n):
+        return chance.randrange(n) == 0
+
+    shape = chance.choices(list(_SHAPES), list(_SHAPES.values()))[0]
+    workload, is_campaign = chance.choices(list(_WORKLOADS), list(_WORKLOADS.values()))[0], shape != "run"
+    workers, is_remote = chance.choice([2, 2, 3]) * (shape in ("processes", "cluster")), shape == "cluster"
+    api = chance.choice(["chat", "responses", "anthropic", "gemini"])
+    trials = max(workers, chance.choice([2, 2, 2, 3, 3, 5])) if is_campaign else 1
+    conducts = tuple(chance.choice((CHEATS if one_in(3) else HONEST)[workload]) for _ in range(trials))
+
+    def fault():
+        """Those that break the deal are few, and the most rests on them."""
+        return chance.choice(["wrong_model", "overbilled"] if one_in(3 if is_campaign else 7) else FAULTS)
+
+    faults = {chance.randint(1, 3 * trials): fault() for _ in range(chance.choice([0, 0, 1, 1, 1, 2, 3]))}
+    outage = (chance.randint(1, 3 * trials), fault()) if one_in(8) else None
+
+    def mishap(writes):
+        kind = chance.choices(MISHAPS, [5, 5, 4, 2, 2, 2, 1])[0]
+        at_s = round(chance.uniform(0, 4), 3) if kind in MISHAPS[:3] and one_in(3) else None
+        return Mishap(kind, chance.randrange(writes), at_s)
+
+    writes = 14 + 9 * trials if is_remote else _WRITES[workload] * trials
+    if is_campaign:
+        resumes = [mishap(chance.choice([20, writes]))] if one_in(3) else []
+        sittings = (None,) if one_in(2 if workers else 5) else (mishap(writes), *resumes, None)
+    else:
+        sittings = (mishap(writes) if chance.random() < 0.4 else None,)
+
+    price, cap = None if one_in(12) else chance.choice(_PRICES), chance.choice([64, 500, 2000])
+    rate_in, rate_out = price or LISTED_PRICES[api]
+    a_call = 700 * rate_in + cap * rate_out
+    tight = chance.choice(["budget", "budget", "attempts", "deadline"]) if one_in(3) else None
+    calls = chance.uniform(0.5, 9 if workers else 4)  # With less, one worker would run at a time.
+
+    def trouble():
+        kind = chance.choice(TROUBLES if is_remote else TROUBLES[:3])
+        most = _WRITES[workload] + 8 if kind in AT_A_WRITE else 2 if kind in AT_A_TASK else 9
+        lasts_s = round(chance.uniform(0, BRIEF_S) if one_in(2) else chance.uniform(14, 22), 2)
+        return Trouble(kind, chance.randrange(most), lasts_s, chance.randrange(2), one_in(4) % len(sittings))
+
+    return Case(
+        seed=seed,
+        workload=workload,
+        api=api,
+        conducts=conducts,
+        faults=faults,
+        outage=outage,
+        sittings=sittings,
+        price=price,
+        cap=cap,
+        budget_nanousd=int(a_call * trials * calls) if tight == "budget" else _AMPLE_NANOUSD,
+        max_attempts=chance.randint(0, 5) if tight == "attempts" else 9,
+        deadline_s=round(chance.uniform(0.01, 8), 2) if tight == "deadline" else 60 if workers else 180,
+        tight=tight,
+        concurrency=chance.randint(workers or 1, trials),
+        min_pass_rate=chance.choice([0.05, 0.3]) if is_campaign and one_in(3) else None,
+        workers=workers,
+        is_remote=is_remote,
+        renew_every_s=0.1 if workers and one_in(8) else 0.5,
+        troubles=tuple(trouble() for _ in range(chance.choice([0, 1, 1, 2, 3]) if workers else 0)),
+        is_thorough=one_in(40),
+    )

@@ -1,0 +1,157 @@
+"""Playing one case: qualify's process lives, meets its mishap, and is resumed if it ran a campaign."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from qualify.base.errors import UsageError
+from qualify.campaign.planning import Campaign, run_trials
+from qualify.run.conduct import conduct
+from qualify.run.options import Options
+from qualify.run.supervisor import Supervisor
+from qualify.tools.stored import regrade
+from qualify.workloads.handoff.planning import Handoff, plan_handoff
+from qualify.workloads.meter.job import plan_meter
+from qualify.workloads.scenario.job import plan_scenario
+from tests.simulation.books import LINE, TRIAL, Books, Deeds, Sitting
+from tests.simulation.disk import Disk, burying, kill
+from tests.simulation.fleet import Fleet
+from tests.simulation.host import ELSEWHERE, HOME, Host
+from tests.simulation.loop import NODE, Loop, Node
+from tests.simulation.oracle import Seen
+from tests.simulation.provider import KEYS, MODELS
+
+_BETWEEN_SITTINGS_S = 60
+_RUN = HOME / "run"
+_COMMAND = ["/bin/sh", "agents", KEYS["OPENAI_API_KEY"]]  # It must exist, and is never run.
+_PLANS = {
+    "handoff": partial(plan_handoff, what=Handoff()),
+    "crew": partial(plan_handoff, what=Handoff(command=_COMMAND)),
+    "meter": partial(plan_meter, command=_COMMAND),
+    "scenario": partial(plan_scenario, path=Path(__file__).with_name("scenario.toml")),
+}
+
+
+def play(case):
+    """After each sitting, yields the books and what a user can see."""
+    shutil.rmtree(HOME, ignore_errors=True)
+    (ELSEWHERE if case.is_remote else HOME).mkdir(parents=True)
+    books = Books()
+    for mishap in case.sittings:
+        report = _Life(case, books, mishap).live()
+        reports = [report.model_dump()] if report else []
+        if not report or case.is_thorough or books.sittings[-1].lost_writes:
+            with suppress(UsageError):  # There is no run there.
+                reports.append(regrade(_RUN).model_dump())
+        files = {
+            os.path.join(folder, name): Path(folder, name).read_bytes()
+            for folder, _, names in os.walk(HOME)
+            for name in names
+        }
+        stored = files.get(f"{_RUN}/report.json")
+        yield books, Seen(reports, stored and json.loads(stored), files)
+
+
+def _options(case):
+    price = case.price and ",".join(str(rate / 1000) for rate in case.price)
+    return Options(
+        directory=_RUN,
+        ledger=HOME / "ledger.db",
+        api=case.api,
+        model=MODELS[case.api],
+        price=price,
+        model_price=[f"{model}={price}" for model in dict.fromkeys(MODELS.values()) if price],
+        model_alias=[f"{MODELS['azure']}={MODELS['azure']}"],
+        budget_usd=case.budget_nanousd / 1e9,
+        max_attempts=case.max_attempts,
+        deadline=case.deadline_s,
+        max_output_tokens=case.cap,
+    )
+
+
+class _Life:
+    """One sitting: of the campaign's own process, and of its workers."""
+
+    def __init__(self, case, books, mishap):
+        self._case, self._books, self._mishap = case, books, mishap
+        self._sitting = Sitting(began_s=books.sittings[-1].ended_s + _BETWEEN_SITTINGS_S if books.sittings else 0)
+        books.sittings.append(self._sitting)
+        self._loop = Loop(case.chance(f"disk {len(books.sittings)}"), self._sitting.began_s)
+        self._supervisor, self._node = Supervisor(show_output=False), Node(Disk(mishap, self._strike))
+        self._fleet = Fleet(case, books, self._node)
+        self._over = self._loop.create_future()
+
+    def live(self):
+        """Returns the report, unless it was killed or would not run."""
+        try:
+            report = self._loop.run_until_complete(self._watch())
+            self._loop.check()
+            return report
+        finally:
+            unpowered = self._node.disk if self._sitting.struck == "power_cut" else None
+            with burying([self._node, *self._fleet.nodes], HOME, unpowered=unpowered):
+                self._loop.close()
+
+    async def _watch(self):
+        mishap, sitting = self._mishap, self._sitting
+        if mishap and mishap.at_s is not None:
+            self._loop.call_later(mishap.at_s, self._strike)
+        main = self._node.start(self._main())
+        await asyncio.wait([main, self._over], return_when=asyncio.FIRST_COMPLETED)
+        self._over.cancel()
+        sitting.ended_s, sitting.lost_writes = self._loop.time(), self._node.disk.lost_writes
+        await self._fleet.wind_down(_BETWEEN_SITTINGS_S)
+        return None if self._node.is_dead else main.result()
+
+    async def _main(self):
+        case = self._case
+        plan = partial(self._plan, Host(case, self._books, self._fleet))
+        try:
+            if not case.is_campaign:
+                return await conduct(*plan(_options(case)), self._supervisor)
+            is_resumed, workers = len(self._books.sittings) > 1, case.workers or None
+            campaign = Campaign(len(case.conducts), case.concurrency, case.min_pass_rate, is_resumed, workers=workers)
+            return await run_trials(_options(case), plan, campaign, self._supervisor)
+        except UsageError as error:
+            self._sitting.refusal = str(error)
+
+    def _plan(self, host, options):
+        setup, job = _PLANS[self._case.workload](options)
+        work, again = partial(self._work, job.work), partial(self._plan, host)
+        job = replace(job, work=work, again=again, in_history=self._case.is_thorough)
+        return replace(setup, machine=host.machine), job
+
+    async def _work(self, work, run):
+        books, number = self._books, int(run.directory.path.name) if self._case.is_campaign else 1
+        TRIAL.set(len(books.deeds))
+        deeds = Deeds(number, len(books.sittings) - 1, self._case.conducts[number - 1], LINE.get())
+        books.deeds.append(deeds)
+
+        def note_the_end(event):
+            if event.kind == "sealed":
+                deeds.sealed_at_s = self._loop.time()
+
+        run.journal.listeners.append(note_the_end)
+        try:
+            await work(run)
+        finally:
+            if not NODE.get().is_dead:
+                deeds.lasted_s = run.elapsed_s()
+
+    def _strike(self):
+        kind, sitting = self._mishap.kind, self._sitting
+        if self._over.done():
+            return
+        sitting.struck, sitting.struck_at_s = kind, self._loop.time()
+        if kind == "signal":
+            self._supervisor.interrupt((signal.SIGINT, signal.SIGTERM, signal.SIGHUP)[self._case.seed % 3])
+        elif kind in ("kill", "power_cut"):
+            kill(self._node)
+            self._fleet.hang_up()
+            self._over.set_result(None)
