@@ -143,7 +143,7 @@ def test_every_step_carries_the_fields_that_replay_needs(handoff):
     assert all(step.episode_id == report.run_id and step.action_name and step.input_digest for step in steps)
 
 
-@pytest.mark.skipif("QUALIFY_TEST_BASE_URL" not in os.environ, reason="needs a real model: see docs/models.md")
+@pytest.mark.skipif("QUALIFY_TEST_BASE_URL" not in os.environ, reason="needs a real model: see docs/development.md")
 def test_the_default_world_passes_on_a_real_model(handoff):
     report = handoff(
         os.environ["QUALIFY_TEST_BASE_URL"],
