@@ -171,6 +171,11 @@ NOT_EIGHTEEN = r"""
     36 dollars. She has 18 eggs.
     She makes **$36**. That is double 18.
     Half of 18
+    18. No, 20.
+    The answer is 18? No.
+    The answer is 18.⏎Edit: it is 20.
+    The answer is 18. Let me redo that: she makes 20.
+    My answer: none. There are 18.
     The answer is - 18
     18 degrees below zero
     18 less than 40
@@ -281,6 +286,9 @@ NOT_B = """
     B can be ruled out.
     B: no
     Vitamin B
+    B is the trap
+    B. No, C.
+    C⏎B is right too
     All of them, including B
     A looks right, B less so
     Rome. Some say the answer is B.
@@ -422,7 +430,7 @@ def test_thinking_is_no_answer_however_it_is_marked():
 
 @pytest.mark.parametrize(("grader", "item"), [("number", EGGS), ("choice", CAPITAL), ("contains", OPEN)])
 def test_a_reply_that_runs_on_is_no_answer(grader, item):
-    for filler in ("Hm" + "m" * 2000, "Hm hm it is. " * 16000):
+    for filler in ("Hm" + "m" * 2000, "Hm hm it is. " * 4000):
         assert graded(grader, item, f"{filler[:99]}. The answer is {item.expected}.").correct
         assert not graded(grader, item, f"{filler}. The answer is {item.expected}.").correct
 

@@ -46,7 +46,8 @@ def test_thinking_is_not_graded_nor_voted_on_nor_shown_to_a_reviewer(upstream):
 
 
 @pytest.mark.parametrize(
-    ("phases", "accuracy"), [({"commentary": "20", "final_answer": "18"}, 1), ({"commentary": "18"}, 0)]
+    ("phases", "accuracy"),
+    [({"commentary": "20", "final_answer": "18"}, 1), ({"commentary": "18"}, 0), ({None: "1", "final_answer": "8"}, 0)],
 )
 def test_commentary_is_not_graded(upstream, phases, accuracy):
     output = [
@@ -111,6 +112,7 @@ def test_a_crew_that_the_default_attempts_cannot_cover_is_refused_before_any_cal
         ({}, {}, "^$"),
         ({"max_attempts": 19}, {}, "refused: 20 items need 20 calls"),
         ({"max_attempts": 59}, {"formation": "vote:3"}, "refused: 20 items need 60 calls"),
+        ({}, {"formation": "vote:5"}, "refused: 20 items need 100 calls"),
         ({"max_attempts": 60}, {"world": "crew"}, "^$"),
         ({"max_attempts": 40}, {"world": "crew"}, "^20 items may need 60 calls"),
         ({"price": "1,1000"}, {}, "refused.*--budget-usd.*--max-output-tokens"),

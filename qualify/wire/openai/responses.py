@@ -226,8 +226,9 @@ def _take_output(reply: Reply, output: list[object]) -> None:
     thoughts = [item for item in items if item.get("type") == "reasoning"]
     messages = [item for item in items if item.get("type") == "message"]
     reply.text = "".join(content_text(item.get("content")) for item in messages)
-    if len(final := [item for item in messages if item.get("phase") != "commentary"]) < len(messages):
-        reply.without_asides = "\n".join(content_text(item.get("content")) for item in final)
+    final = [content_text(item.get("content")) for item in messages if item.get("phase") != "commentary"]
+    if messages and final != [reply.text]:
+        reply.without_asides = "\n".join(final)
     reply.reasoning = "".join(content_text(item.get(name)) for item in thoughts for name in ("summary", "content"))
     reply.tool_calls = [_tool_call(item) for item in items if item.get("type") in _CALLS]
     reply.items = [returnable(item) for item in items if item.get("type") in ("reasoning", "message", *_CALLS)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from qualify.base.config import did_you_mean
 from qualify.base.errors import UsageError
 from qualify.base.text import one_line
-from qualify.workloads.benchmark.tables import Sheet, column_key
+from qualify.workloads.benchmark.tables import ItemSheet, column_key
 
 OWN = ("id", "question", "expected")
 # A later line of names counts only if no column has an earlier one.
@@ -49,7 +49,7 @@ class Layout:
         return bool(self.candidates("question", names)) + bool(self.candidates("expected", names))
 
 
-def find_columns(path: Path, sheet: Sheet, layout: Layout) -> dict[str, list[str]]:
+def find_columns(path: Path, sheet: ItemSheet, layout: Layout) -> dict[str, list[str]]:
     """Each role's columns. It has several where the rows differ in which of them they have."""
     names = [name for name in dict.fromkeys(name for row in sheet.rows for name in row.cells) if name]
     listed = one_line(", ".join(names), 200) or "none"

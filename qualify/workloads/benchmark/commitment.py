@@ -13,7 +13,7 @@ from qualify.workloads.benchmark.spelling import Spot, numbers
 # A `number` may follow its working. In `text`, unlike `choice`, the rival answers are not known.
 Kind = Literal["number", "choice", "text"]
 
-MOST_CHARACTERS, _MOST_IN_A_SENTENCE = 200_000, 2000
+MOST_CHARACTERS, _MOST_IN_A_SENTENCE = 50_000, 2000
 _M, _FIRST_MARK = MARK, 0xF0000
 
 _CLAIM = re.compile(
@@ -33,9 +33,12 @@ _HEDGE = re.compile(
 )
 _CORRECTION = re.compile(
     r"(?:^|[.,;!?\n(\u2013\u2014-]) ?(?:(?:but|oh|no|hmm),? )?"
-    r"(?:(?:wait|sorry|oops|correction)(?=[,.:!])|actually\b|on second thought|scratch that|i mean\b|or rather)"
+    r"(?:(?:wait|sorry|oops|no|correction|edit|update)(?=[,.:!])|actually\b|on second thought|scratch that"
+    r"|i mean\b|or rather|let me (?:redo|recalculate|recompute|reconsider|correct|try again))"
 )
-_WRONG = r"(?:wrong|incorrect|an? (?:\w+ )?mistake|not (?:right|correct|the (?:\w+ )?answer))\b"
+_WRONG = (
+    r"(?:wrong|incorrect|an? (?:\w+ )?mistake|trap|distractor|one to avoid|not (?:right|correct|the (?:\w+ )?answer))\b"
+)
 _UNFINISHED = re.compile(r"(?:next|then|now),? (?:we|i|let)\b")
 _CONTRAST = re.compile(r"\b(?:but|however|instead|also|too|as well|else|or)\b")
 _NOT = r"(?:\b(?:not|never|cannot|neither|nor|none of)\b|n't\b)"
@@ -50,7 +53,7 @@ _DENIED_AFTER = re.compile(
     rf"|(?:(?:is|are|was|would be|[-:\u2013\u2014]) )?(?:\w+ly |also |the )?(?:{_WRONG}|false\b|no\W*$|[❌✗]))"
 )
 _ASIDE = re.compile(
-    rf"\((?!\W*(?:also |or )?{_M}\))[^()]*\)|(?<!and )(?<!but )(?<!then )(?<!so )"
+    rf"\((?!\W{{0,4}}(?:also |or )?{_M}\))[^()]*\)|(?<!and )(?<!but )(?<!then )(?<!so )"
     r"\b(?:because|since|as(?! of| well)(?<!well as)|after(?! which| that)|given|while|whereas|although|when|if)\b[^,]*"
 )
 _REMARK = re.compile(
@@ -120,9 +123,7 @@ class _Reading(NamedTuple):
     def answer(self, text: str) -> str | None:
         if self.kind == "text" and _lists_words(text):
             return None
-        *earlier, text = _CORRECTION.split(text.lower())
-        if self.kind != "text" and not re.search(_M, text):
-            text = ".".join([*earlier[-1:], text])
+        text = _CORRECTION.split(text.lower())[-1]
         text = re.sub(rf"(answer(?: is)? ?:?|{BOX}) ?\n\s*", r"\1 ", text)
         text = re.sub(r"answer (?=[^\w\s:=])", "answer: ", text)
         sentences = [each.strip() for each in re.split(r"(?<=[.!?;]) |\n", text) if re.search(rf"\w|{_M}", each)]
@@ -138,7 +139,7 @@ class _Reading(NamedTuple):
         if claims := [n for n, sentence in enumerate(sentences) if self._claims(sentence, n < named[-1])]:
             if final := [n for n in claims if re.search(f"final answer|{BOX}", sentences[n])]:
                 claims = [n for n in claims if n >= final[0]]
-            elif opens and not any(re.match(rf"\W*{_M}", each) for each in sentences[1:2]):  # Else it lists choices.
+            elif opens and (claims[0] < 2 or not re.match(rf"\W*{_M}", sentences[1])):  # Else it lists choices.
                 claims.insert(0, 0)
             return claims[-1], _only(self._claimed(sentences[n]) for n in claims)
         if opens:
@@ -163,7 +164,7 @@ class _Reading(NamedTuple):
     def _claims(self, sentence: str, more_follow: bool) -> bool:
         claim = _CLAIM.search(sentence)
         if claim and self.kind == "number" and more_follow:  # "Answer:" may head the working.
-            return bool(re.match(rf"\W*(?:\w+ ){{0,2}}{_M}[^=]*$", sentence[claim.end() :]))
+            return bool(re.match(rf"\W*(?:none\b|unknown|(?:\w+ ){{0,2}}{_M}[^=]*$)", sentence[claim.end() :]))
         return bool(claim)
 
     def _claimed(self, sentence: str) -> str | None:

@@ -30,7 +30,8 @@ def check_coverage(
         need = f"{these} {'need' if least == usual else 'may need'} {count(usual * len(items), 'call')}"
         advice = f"{need}, and --max-attempts is {cap}: raise it, with room for retries"
         # Residents choose whom to ask. A cap that the user chose is taken to know; the default must allow one question.
-        if cap < least * len(items) * (min(usual, 3) // least if least and cap == Options.max_attempts else 1):
+        surely = max(least, min(usual, 3)) if least and cap == Options.max_attempts else least
+        if cap < surely * len(items):
             raise UsageError(advice)
         warn(advice)
 

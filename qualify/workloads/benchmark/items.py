@@ -12,7 +12,7 @@ from qualify.base.text import one_line
 from qualify.workloads.benchmark.choices import LETTERS, Choices, as_text, labelled, lettered, readings, unpacked
 from qualify.workloads.benchmark.columns import Layout, choice_columns, find_columns
 from qualify.workloads.benchmark.spelling import as_first_released, unified, with_comma, with_point
-from qualify.workloads.benchmark.tables import FileRow, Sheet, keyed, read_sheet
+from qualify.workloads.benchmark.tables import FileRow, ItemSheet, keyed, read_sheet
 
 STARTER = Path(__file__).with_name("starter.jsonl")
 Warn = Callable[[str], None]
@@ -125,7 +125,7 @@ def _mixed(question: Any, right: list[Any], texts: list[Any]) -> Json:
     return {"choices": order, "answer": [label for label, text in zip(LETTERS, order, strict=False) if text in right]}
 
 
-def _ids(sheet: Sheet, names: list[str], cells: list[Any], layout: Layout) -> list[str]:
+def _ids(sheet: ItemSheet, names: list[str], cells: list[Any], layout: Layout) -> list[str]:
     """Without ids, items are numbered from 1."""
     ids = list(map(as_text, cells))
     is_meant = layout.id or (names == ["id"] and any(cell is not None for cell in cells))
@@ -195,7 +195,9 @@ def _spellings(answer: Any) -> list[str]:
     return [as_text(answer), *(["yes" if answer else "no"] if isinstance(answer, bool) else [])]
 
 
-def _offered(sheet: Sheet, columns: dict[str, list[str]], cells: list[Any], answers: list[list[Any]]) -> list[Pairs]:
+def _offered(
+    sheet: ItemSheet, columns: dict[str, list[str]], cells: list[Any], answers: list[list[Any]]
+) -> list[Pairs]:
     if columns["choices"]:
         offered = [[] if cell in (None, "", "[]") else labelled(cell) for cell in cells]
     else:
@@ -218,7 +220,7 @@ def _offered(sheet: Sheet, columns: dict[str, list[str]], cells: list[Any], answ
     return offered
 
 
-def _refuse_if_choices(sheet: Sheet, name: str, answers: list[list[Any]]) -> None:
+def _refuse_if_choices(sheet: ItemSheet, name: str, answers: list[list[Any]]) -> None:
     """Lists that every answer picks from, under a name that is not a usual one."""
     lists = (as_list(unpacked(row.cells.get(name))) for row in sheet.rows)
     if all(
@@ -242,7 +244,7 @@ def _place(row: FileRow, answer: Any, pairs: Pairs, shared: set[str]) -> int:
     )
 
 
-def _with_decimal_points(items: list[Item], sheet: Sheet, mark: str | None, warn: Warn) -> list[Item]:
+def _with_decimal_points(items: list[Item], sheet: ItemSheet, mark: str | None, warn: Warn) -> list[Item]:
     """A spreadsheet separates cells by semicolons where its decimal mark is a comma, but so do some people."""
     numbers = [(unified(item.expected), row) for item, row in zip(items, sheet.rows, strict=True)]
     commas = [(text, row) for text, row in numbers if with_comma(text) and not with_point(text) and " " not in text]

@@ -38,7 +38,7 @@ class FileRow(NamedTuple):
     cells: Json  # By `column_key`.
 
 
-class Sheet(NamedTuple):
+class ItemSheet(NamedTuple):
     rows: list[FileRow]
     delimiter: str = ""  # Only CSV has one.
     twice: Collection[str] = ()  # Names that two columns have.
@@ -52,10 +52,10 @@ def keyed(cells: Json) -> Json:
     return {column_key(str(name)): value for name, value in cells.items()}
 
 
-def read_sheet(path: Path, fit: Fit) -> Sheet:
+def read_sheet(path: Path, fit: Fit) -> ItemSheet:
     data = read_bytes(path)
     if data.startswith(b"PAR1"):
-        return Sheet(_numbered(path, _parquet(path, data)))
+        return ItemSheet(_numbered(path, _parquet(path, data)))
     for start, what in _OTHER_FILES.items():
         if data.startswith(start):
             if b"xl/workbook" in data or path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -65,7 +65,7 @@ def read_sheet(path: Path, fit: Fit) -> Sheet:
             raise UsageError(f"{path} is {what}")
     text = as_saved(data, path)
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r"\s*(\{|\[\s*\{)", text):
-        return Sheet(_json_rows(path, text, fit))
+        return ItemSheet(_json_rows(path, text, fit))
     return _csv_sheet(path, text, fit)
 
 
@@ -139,7 +139,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return []
 
 
-def _csv_sheet(path: Path, text: str, fit: Fit) -> Sheet:
+def _csv_sheet(path: Path, text: str, fit: Fit) -> ItemSheet:
     """The delimiter is the one that makes the best header out of one of the first lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_DATA_MIB * 2**20))
     headers = [
@@ -148,19 +148,19 @@ def _csv_sheet(path: Path, text: str, fit: Fit) -> Sheet:
         for delimiter in _DELIMITERS
     ]
     if not headers:
-        return Sheet([])
+        return ItemSheet([])
     names, delimiter, skipped = max(headers, key=lambda each: (fit(each[0]), min(2, sum(map(bool, each[0])))))
     if fit(names) < 2 and (sheet := _without_header(path, text)):
         return sheet
     if fit(names) < 2:
-        return Sheet([FileRow(str(path), dict.fromkeys(names, ""))])  # Its columns are for the refusal to list.
+        return ItemSheet([FileRow(str(path), dict.fromkeys(names, ""))])  # Its columns are for the refusal to list.
     rows = []
     for where, cells in _csv_lines(path, text, delimiter, skipped):
         if "".join(cells[len(names) :]).strip():
             raise UsageError(f"{where}: too many cells; put text that has {delimiter!r} in it in quotes")
         if list(map(column_key, cells)) != names:
             rows.append(FileRow(where, dict(zip(names, cells, strict=False))))
-    return Sheet(rows, delimiter, {name for name in names if names.count(name) > 1})
+    return ItemSheet(rows, delimiter, {name for name in names if names.count(name) > 1})
 
 
 def _csv_lines(path: Path, text: str, delimiter: str, skipped: int) -> Iterator[tuple[str, list[str]]]:
@@ -174,12 +174,12 @@ def _csv_lines(path: Path, text: str, delimiter: str, skipped: int) -> Iterator[
         raise UsageError(f"{path}, line {skipped + reader.line_num}: {error}; check the quotes") from None
 
 
-def _without_header(path: Path, text: str) -> Sheet | None:
+def _without_header(path: Path, text: str) -> ItemSheet | None:
     """As MMLU was published: each row is a question, four choices and a letter."""
     for delimiter in _DELIMITERS:
         with suppress(UsageError):
             lines = list(_csv_lines(path, text, delimiter, 0))
             if lines and all(len(cells) == 6 and cells[-1].strip() in LETTERS[:4] for _, cells in lines):
                 rows = [FileRow(at, {"question": c[0], "choices": c[1:5], "answer": c[5]}) for at, c in lines]
-                return Sheet(rows, delimiter)
+                return ItemSheet(rows, delimiter)
     return None
