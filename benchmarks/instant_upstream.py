@@ -38,10 +38,9 @@ def play(request: dict[str, Any], call_id: str) -> dict[str, Any]:
     return call("tell", to="seeker", text=text) if "tell" in tools else {"content": text}
 
 
-def complete(body: bytes, number: int) -> dict[str, Any]:
-    request = json.loads(body)
+def complete(request: dict[str, Any], size: int, number: int) -> dict[str, Any]:
     message = {"role": "assistant", **play(request, f"call_{number}")}
-    prompt_tokens, completion_tokens = len(body) // 4, 20
+    prompt_tokens, completion_tokens = size // 4, 20
     return {
         "id": f"chatcmpl-{number}",
         "object": "chat.completion",
@@ -54,6 +53,16 @@ def complete(body: bytes, number: int) -> dict[str, Any]:
             "total_tokens": prompt_tokens + completion_tokens,
         },
     }
+
+
+def as_stream(reply: dict[str, Any]) -> bytes:
+    choice, head = reply["choices"][0], {**reply, "object": "chat.completion.chunk", "usage": None}
+    chunks = [
+        head | {"choices": [{"index": 0, "delta": choice["message"], "finish_reason": None}]},
+        head | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
+        head | {"choices": [], "usage": reply["usage"]},
+    ]
+    return "".join(f"data: {data}\n\n" for data in (*map(json.dumps, chunks), "[DONE]")).encode()
 
 
 class Connection(asyncio.Protocol):
@@ -78,16 +87,19 @@ class Connection(asyncio.Protocol):
             self._send(b"200 OK", {"calls": Connection.served})
         elif self._url.endswith(b"/chat/completions"):
             Connection.served += 1
-            self._send(b"200 OK", complete(self._body, Connection.served))
+            request = json.loads(self._body)
+            reply = complete(request, len(self._body), Connection.served)
+            self._send(b"200 OK", as_stream(reply) if request.get("stream") else reply)
         else:
             self._send(b"404 Not Found", {"error": {"message": "only Chat Completions is served"}})
         self._url = self._body = b""
         if not self._parser.should_keep_alive():
             self._transport.close()
 
-    def _send(self, status: bytes, reply: dict[str, Any]) -> None:
-        body = json.dumps(reply).encode()
-        head = b"HTTP/1.1 %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n" % (status, len(body))
+    def _send(self, status: bytes, reply: dict[str, Any] | bytes) -> None:
+        kind = b"text/event-stream" if isinstance(reply, bytes) else b"application/json"
+        body = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+        head = b"HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n" % (status, kind, len(body))
         self._transport.write(head + body)
 
 

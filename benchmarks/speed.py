@@ -1,16 +1,16 @@
-"""Time qualify beside Inspect AI and the bare openai SDK, against one instant upstream: python benchmarks/speed.py"""
+"""Time qualify beside its peers and the bare openai SDK, against one instant upstream: python benchmarks/speed.py"""
 
 import argparse
 import json
 import os
 import platform
-import shutil
+import secrets
 import subprocess
 import sys
 import tempfile
 import urllib.request
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -18,24 +18,13 @@ from statistics import median
 from typing import NamedTuple, TypeVar
 
 from measuring import QUALIFY, Measure, measure
+from peers import Peer, litellm_proxy
 
 HERE = Path(__file__).resolve().parent
 MODEL = "gpt-6-luna"  # qualify's default.
 CALLS_PER_HANDOFF = 3
-UNTIMED_CALLS, TIMED_CALLS = 20, 200
-
-_LATENCY_CLIENT = """
-import statistics, sys, time, openai
-out, model, untimed, timed, *url = sys.argv[1:]
-client = openai.OpenAI(base_url=url[0], api_key="unused") if url else openai.OpenAI()
-seconds = []
-for _ in range(int(untimed) + int(timed)):
-    started = time.perf_counter()
-    client.chat.completions.create(model=model, messages=[{"role": "user", "content": "What is the token?"}])
-    seconds.append(time.perf_counter() - started)
-with open(out, "w") as file:
-    file.write(str(statistics.median(seconds[int(untimed):])))
-"""
+LATENCY_ROUNDS = 220
+PEERS = {"inspect": "inspect-ai", "litellm": "litellm", "released": "qualify-agents"}
 
 T = TypeVar("T")
 
@@ -66,23 +55,47 @@ def at_most(name: str, measured: str, ratio: float, limit: float, of: str) -> Ro
     return Row(name, measured, f"at most {limit} times {of}", f"{ratio:.2f} times", ratio <= limit)
 
 
+def _against(name: str, timed: dict[str, Measure], other: str, limit: float) -> Row:
+    ours = timed["qualify"]
+    if not (theirs := timed.get(other)):
+        return Row(name, f"qualify {shown(ours)}", f"at most {limit} times {other}")
+    return at_most(name, f"qualify {shown(ours)}; {other} {shown(theirs)}", ours.seconds / theirs.seconds, limit, other)
+
+
+def _against_inspect(name: str, timed: dict[str, Measure], least: float) -> Row:
+    target = f"at least {least} times as fast as Inspect"
+    if not (theirs := timed.get("inspect")):
+        return Row(name, "", target)
+    ratio = theirs.seconds / timed["qualify"].seconds
+    return Row(name, f"Inspect {shown(theirs)}", target, f"{ratio:.2f} times", ratio >= least)
+
+
 class Bench:
-    def __init__(self, url: str, repeats: int, inspect_python: str | None) -> None:
-        self.url, self.repeats, self.inspect_python = url, repeats, inspect_python
+    def __init__(self, url: str, repeats: int, peers: dict[str, Peer]) -> None:
+        self.url, self.repeats, self.peers = url, repeats, peers
 
     def one(self) -> Iterator[Row]:
-        ours = yield from self._side_by_side("one handoff", 1, floor_limit=1.3, inspect_limit=3.5)
-        yield Row("one handoff", f"qualify {shown(ours)}", "under 100 MiB", f"{ours.mib:.0f} MiB", ours.mib < 100)
+        name, timed = "one handoff", self._side_by_side(1, "floor")
+        yield _against(name, timed, "floor", 1.3)
+        yield Row(
+            name, shown(timed["qualify"]), "under 100 MiB", f"{timed['qualify'].mib:.0f}", timed["qualify"].mib < 100
+        )
 
     def two_hundred(self) -> Iterator[Row]:
-        yield from self._side_by_side("200 trials", 200, floor_limit=2.5, inspect_limit=4)
+        name, timed = "200 trials", self._side_by_side(200, "floor", "inspect")
+        yield _against(name, timed, "floor", 2)
+        yield _against_inspect(name, timed, 4.5)
 
-    def two_thousand(self) -> Iterator[Row]:
-        name = "2,000 trials"
-        few, many = map(medians, self._interleave(name, [partial(self._qualify, 200), partial(self._qualify, 2000)]))
-        measured = f"2,000: {shown(many)}; 200: {shown(few)}"
-        yield at_most(name, measured, many.seconds / few.seconds, 11, "the time of 200")
-        yield at_most(name, measured, many.mib / few.mib, 1.3, "the memory of 200")
+    def thousand(self) -> Iterator[Row]:
+        name, timed = "1,000 trials", self._side_by_side(1000, "released", "inspect")
+        yield _against(name, timed, "released", 0.75)
+        yield _against_inspect(name, timed, 7)
+
+    def ten_thousand(self) -> Iterator[Row]:
+        """Once each: memory does not vary as time does."""
+        few, many = self._qualify(QUALIFY, 1000), self._qualify(QUALIFY, 10_000)
+        measured = f"10,000: {shown(many)}; 1,000: {shown(few)}"
+        yield at_most("10,000 trials", measured, many.mib / few.mib, 1.2, "the memory of 1,000")
 
     def help(self) -> Iterator[Row]:
         name, commands = "`qualify --help`", [[*QUALIFY, "--help"], [sys.executable, "-c", "import openai"]]
@@ -91,52 +104,53 @@ class Bench:
         yield Row(name, measured, "at most a third of `import openai`", f"{ratio:.2f} times", ratio <= 1 / 3)
 
     def gateway(self) -> Iterator[Row]:
-        name, contestants = "added by the gateway", [partial(self._latency, metered) for metered in (False, True)]
-        direct, metered = map(median, self._interleave(name, contestants))
-        added = metered - direct
-        measured = f"{added * 1000:.2f} ms: {metered * 1000:.2f} ms metered, {direct * 1000:.2f} ms direct"
-        yield Row(name, measured, "under 5 times a direct call", f"{added / direct:.2f} times", added < 5 * direct)
+        key = f"sk-{secrets.token_hex(32)}"
+        with ExitStack() as stack:
+            out, routes = Path(stack.enter_context(tempfile.TemporaryDirectory()), "medians"), [f"direct={self.url}"]
+            if peer := self.peers.get("litellm"):
+                routes.append(f"LiteLLM={stack.enter_context(litellm_proxy(peer, self.url, MODEL, key))}")
+            limits = ["--max-attempts", 2 * LATENCY_ROUNDS, "--deadline", 600]
+            client = [sys.executable, HERE / "latency_client.py", out, MODEL, LATENCY_ROUNDS, key, *routes]
+            meter = [*QUALIFY, "meter", "--base-url", self.url, *limits, "--", *client]
+            self._counted(meter, 2 * LATENCY_ROUNDS * (1 + len(routes)))
+            ms = {key: 1000 * seconds for key, seconds in json.loads(out.read_text()).items()}
+        for kind in ("call", "first byte"):
+            name, direct = f"added to a {kind}", ms[f"direct {kind}"]
+            ours = ms[f"qualify {kind}"] - direct
+            measured = f"direct {direct:.1f} ms; qualify adds {ours:.1f}"
+            if peer:
+                theirs = ms[f"LiteLLM {kind}"] - direct
+                yield at_most(name, f"{measured}; LiteLLM {theirs:.1f}", ours / theirs, 0.1, "LiteLLM")
+            else:
+                yield Row(name, measured, "at most 0.1 times LiteLLM")
 
-    def _side_by_side(
-        self, name: str, handoffs: int, *, floor_limit: float, inspect_limit: float
-    ) -> Generator[Row, None, Measure]:
-        contestants = [partial(self._qualify, handoffs), partial(self._script, sys.executable, "floor.py", handoffs)]
-        if self.inspect_python:
-            contestants.append(partial(self._script, self.inspect_python, "inspect_handoff.py", handoffs))
-        ours, floor, *peer = map(medians, self._interleave(name, contestants))
-        measured = f"qualify {shown(ours)}; floor {shown(floor)}"
-        yield at_most(name, measured, ours.seconds / floor.seconds, floor_limit, "the floor")
-        target = f"at least {inspect_limit} times faster than Inspect"
-        if peer:
-            ratio = peer[0].seconds / ours.seconds
-            yield Row(name, f"Inspect {shown(peer[0])}", target, f"{ratio:.2f} times", ratio >= inspect_limit)
-        else:
-            yield Row(name, "Inspect is not installed", target)
-        return ours
+    def _side_by_side(self, handoffs: int, *others: str) -> dict[str, Measure]:
+        contestants = {"qualify": partial(self._qualify, QUALIFY)}
+        if "floor" in others:
+            contestants["floor"] = partial(self._script, sys.executable, "floor.py")
+        if "inspect" in others and (peer := self.peers.get("inspect")):
+            contestants["inspect"] = partial(self._script, peer.program("python"), "inspect_handoff.py")
+        if "released" in others and (peer := self.peers.get("released")):
+            contestants["released"] = partial(self._qualify, [peer.program("qualify")])
+        for contestant in contestants.values():  # A warm-up, which compiles what each imports.
+            contestant(min(handoffs, 50))
+        rounds = self._interleave(f"{handoffs} handoffs", [partial(each, handoffs) for each in contestants.values()])
+        return dict(zip(contestants, map(medians, rounds), strict=True))
 
     def _interleave(self, name: str, contestants: Sequence[Callable[[], T]]) -> list[list[T]]:
-        """Contestants take turns, so that a slow spell on the machine falls on all. The first round is a warm-up."""
+        """Contestants take turns, so that a slow spell on the machine falls on all."""
         rounds = []
-        for number in range(self.repeats + 1):
-            print(f"{name}: {f'round {number} of {self.repeats}' if number else 'warm-up'}", file=sys.stderr)
+        for number in range(1, self.repeats + 1):
+            print(f"{name}: round {number} of {self.repeats}", file=sys.stderr)
             rounds.append([contestant() for contestant in contestants])
-        return [list(runs) for runs in zip(*rounds[1:], strict=True)]
+        return [list(runs) for runs in zip(*rounds, strict=True)]
 
-    def _qualify(self, handoffs: int) -> Measure:
+    def _qualify(self, command: Sequence[str], handoffs: int) -> Measure:
         trials = ["--trials", handoffs, "--budget-usd", 5] if handoffs > 1 else []
-        return self._counted([*QUALIFY, "handoff", "--base-url", self.url, *trials], handoffs * CALLS_PER_HANDOFF)
+        return self._counted([*command, "handoff", "--base-url", self.url, *trials], handoffs * CALLS_PER_HANDOFF)
 
     def _script(self, python: str, script: str, handoffs: int) -> Measure:
         return self._counted([python, HERE / script, self.url, MODEL, handoffs], handoffs * CALLS_PER_HANDOFF)
-
-    def _latency(self, metered: bool) -> float:
-        calls = UNTIMED_CALLS + TIMED_CALLS
-        with tempfile.TemporaryDirectory() as folder:
-            out = Path(folder, "median")
-            client = [sys.executable, "-c", _LATENCY_CLIENT, out, MODEL, UNTIMED_CALLS, TIMED_CALLS]
-            meter = [*QUALIFY, "meter", "--base-url", self.url, "--max-attempts", calls, "--"]
-            self._counted([*meter, *client] if metered else [*client, self.url], calls)
-            return float(out.read_text())
 
     def _counted(self, command: Sequence[object], calls: int) -> Measure:
         before = self._served()
@@ -153,7 +167,8 @@ class Bench:
 ROWS = {
     "one": Bench.one,
     "200": Bench.two_hundred,
-    "2000": Bench.two_thousand,
+    "1000": Bench.thousand,
+    "10000": Bench.ten_thousand,
     "help": Bench.help,
     "gateway": Bench.gateway,
 }
@@ -169,15 +184,12 @@ def instant_upstream() -> Iterator[str]:
             server.terminate()
 
 
-def inspect_versions(python: str) -> str | None:
-    program = "from importlib.metadata import version as v; print(v('inspect-ai'), 'with openai', v('openai'))"
-    return subprocess.run([python, "-c", program], capture_output=True, text=True).stdout.strip() or None
-
-
 def forget_settings() -> None:
     """No contestant gets the caller's key, proxy, ledger or hooks, and each may cache its bytecode."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "QUALIFY_", "INSPECT_", "OTEL_")) or name.lower().endswith("_proxy"):
+        if name.startswith(
+            ("OPENAI_", "QUALIFY_", "INSPECT_", "OTEL_", "LITELLM_", "PYTHONPATH")
+        ) or name.lower().endswith("_proxy"):
             del os.environ[name]
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
@@ -186,27 +198,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", action="extend", choices=ROWS, help="the rows to measure (default: all)")
     parser.add_argument("--repeats", type=int, default=5, metavar="N", help="timed runs after the warm-up (default: 5)")
-    parser.add_argument("--inspect-python", default=sys.executable, metavar="PATH", help="a Python with inspect-ai")
+    for name, package in PEERS.items():
+        parser.add_argument(f"--{name}", type=Path, metavar="VENV", help=f"a virtual environment with {package}")
     args = parser.parse_args()
     if args.repeats < 1:
         parser.error("--repeats must be at least 1")
-    if not (found := shutil.which(args.inspect_python)):
-        parser.error(f"--inspect-python: {args.inspect_python} is not a program")
-    python = os.path.abspath(found)  # Not resolved: following the link would leave its virtual environment.
+    peers = {name: Peer(venv, package) for name, package in PEERS.items() if (venv := getattr(args, name))}
 
     forget_settings()
-    inspect = inspect_versions(python)
-    if not inspect:
-        print(f"Skipping Inspect: {python} has no inspect-ai. See benchmarks/requirements.txt.", file=sys.stderr)
+    versions = "".join(f"; {peer}" for peer in peers.values())
     with instant_upstream() as url:
-        bench = Bench(url, args.repeats, python if inspect else None)
-        rows = [row for name, rows_of in ROWS.items() if name in (args.only or ROWS) for row in rows_of(bench)]
-
-    print("| | measured | target | result | |", "|---|---|---|---|---|", *rows, sep="\n")
+        bench = Bench(url, args.repeats, peers)
+        print("| | measured | target | result | |", "|---|---|---|---|---|", sep="\n")
+        for name in args.only or ROWS:
+            print(*ROWS[name](bench), sep="\n", flush=True)
     print(
         f"\nMedians of {args.repeats} after a warm-up. {platform.system()} {platform.machine()},",
-        f"{os.cpu_count()} cores, Python {platform.python_version()}, openai {version('openai')}"
-        + (f"; Inspect AI {inspect}." if inspect else "."),
+        f"{os.cpu_count()} cores, Python {platform.python_version()}, openai {version('openai')}{versions}.",
     )
 
 
