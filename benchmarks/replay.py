@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from measuring import QUALIFY, measure
-from speed import forget_settings, instant_upstream
+from speed import forget_settings, serving
 
 CALLS, REPEATS = 1000, 3
 CREW = """
@@ -37,7 +37,7 @@ def compare(url: str, tape: Path, kind: str) -> None:
 
 def main() -> None:
     forget_settings()
-    with instant_upstream() as url, tempfile.TemporaryDirectory() as folder:
+    with serving("instant_upstream.py") as url, tempfile.TemporaryDirectory() as folder:
         for kind in ("same", "dated"):
             compare(url, Path(folder, f"{kind}.tape"), kind)
 

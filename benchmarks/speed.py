@@ -107,6 +107,7 @@ class Bench:
         key = f"sk-{secrets.token_hex(32)}"
         with ExitStack() as stack:
             out, routes = Path(stack.enter_context(tempfile.TemporaryDirectory()), "medians"), [f"direct={self.url}"]
+            routes.append(f"relay={stack.enter_context(serving('bare_relay.py', self.url))}")
             if peer := self.peers.get("litellm"):
                 routes.append(f"LiteLLM={stack.enter_context(litellm_proxy(peer, self.url, MODEL, key))}")
             limits = ["--max-attempts", 2 * LATENCY_ROUNDS, "--deadline", 600]
@@ -117,7 +118,9 @@ class Bench:
         for kind in ("call", "first byte"):
             name, direct = f"added to a {kind}", ms[f"direct {kind}"]
             ours = ms[f"qualify {kind}"] - direct
-            measured = f"direct {direct:.1f} ms; qualify adds {ours:.1f}"
+            measured = (
+                f"direct {direct:.1f} ms; qualify adds {ours:.1f}; a bare relay {ms[f'relay {kind}'] - direct:.1f}"
+            )
             if peer:
                 theirs = ms[f"LiteLLM {kind}"] - direct
                 yield at_most(name, f"{measured}; LiteLLM {theirs:.1f}", ours / theirs, 0.1, "LiteLLM")
@@ -175,11 +178,11 @@ ROWS = {
 
 
 @contextmanager
-def instant_upstream() -> Iterator[str]:
-    with subprocess.Popen([sys.executable, HERE / "instant_upstream.py"], stdout=subprocess.PIPE, text=True) as server:
+def serving(script: str, *arguments: str) -> Iterator[str]:
+    with subprocess.Popen([sys.executable, HERE / script, *arguments], stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None
-            yield server.stdout.readline().strip() or sys.exit("the upstream did not start")
+            yield server.stdout.readline().strip() or sys.exit(f"{script} did not start")
         finally:
             server.terminate()
 
@@ -207,7 +210,7 @@ def main() -> None:
 
     forget_settings()
     versions = "".join(f"; {peer}" for peer in peers.values())
-    with instant_upstream() as url:
+    with serving("instant_upstream.py") as url:
         bench = Bench(url, args.repeats, peers)
         print("| | measured | target | result | |", "|---|---|---|---|---|", sep="\n")
         for name in args.only or ROWS:

@@ -7,7 +7,7 @@ import os
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
-from http.cookiejar import CookieJar
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
@@ -41,11 +41,15 @@ def is_loopback_host(host: str) -> bool:
         return host == "localhost"
 
 
-class NoCookies(CookieJar):
+class NoCookies(httpx.Cookies):
     """One caller's reply must not shape another's request."""
 
-    def extract_cookies(self, response: object, request: object) -> None:
+    def extract_cookies(self, response: httpx.Response) -> None:
         pass
+
+
+class _Forgetful(httpx.AsyncClient):
+    cookies: Any = NoCookies()  # The `cookies` argument is copied into a jar that parses every reply.
 
 
 def trust_store() -> ssl.SSLContext:
@@ -62,11 +66,10 @@ def http_client(
 ) -> httpx.AsyncClient:
     """A client for that address. No redirects, and no read timeout: a trickle defeats one, so deadlines do."""
     is_local = is_loopback(url)
-    return httpx.AsyncClient(
+    return _Forgetful(
         trust_env=not is_local,
         verify=False if is_local and url.startswith("http:") else trust_store(),  # Loading CAs for plain HTTP is waste.
         follow_redirects=False,
-        cookies=NoCookies(),
         timeout=httpx.Timeout(None, connect=10),
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2),
         mounts=mounts,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from qualify.base.errors import UsageError
@@ -17,6 +17,8 @@ from qualify.wire import Dialect, Reply, Usage
 
 _INPUT_RATES = ("input_mtok", "cache_read_mtok", "input_image_mtok")
 _NOT_TEXT = ("audio", "image", "video")
+
+_Items = tuple[tuple[str, Any], ...]
 
 
 def parse_price(text: str) -> Price:
@@ -66,17 +68,8 @@ class Listing:
         )
 
     def bill_nanousd(self, dialect: Dialect, reply: Reply, usage: Usage, at_unix: float, *, long_cache: bool) -> int:
-        from genai_prices import Usage as Units
-
         def usd(units: Json) -> Decimal:
-            terms = {
-                "genai_request_timestamp": datetime.fromtimestamp(at_unix, UTC),
-                "price_context": reply.price_context,
-            }
-            return max(
-                Decimal(model.calc_price(Units(**units), provider, **terms).total_price)
-                for provider, model in self.offers
-            )
+            return self._usd(tuple(units.items()), tuple(reply.price_context.items()), int(at_unix // 3600 * 60))
 
         try:
             units = _units(dialect, reply) | usage._asdict()
@@ -86,6 +79,24 @@ class Listing:
         except (ValueError, TypeError):  # The details are missing, or contradict the totals.
             total = usd(usage._asdict())
         return math.ceil(total * self.surcharge * reply.surcharge * NANO)
+
+    @cached_property
+    def _usd(self) -> Callable[[_Items, _Items, int], Decimal]:
+        """Pricing is slow, a campaign's calls are much alike, and no listed price changes within a minute."""
+        from genai_prices import Usage as Units
+
+        @lru_cache(maxsize=1024)
+        def usd(units: _Items, context: _Items, minute: int) -> Decimal:
+            usage = Units(**dict(units))
+            terms = {
+                "genai_request_timestamp": datetime.fromtimestamp(60 * minute, UTC),
+                "price_context": dict(context),
+            }
+            return max(
+                Decimal(model.calc_price(usage, provider, **terms).total_price) for provider, model in self.offers
+            )
+
+        return usd
 
 
 def _units(dialect: Dialect, reply: Reply) -> Json:

@@ -102,3 +102,13 @@ def test_counting_input_tokens_is_no_attempt(upstream, rehearsed):
     server = None if rehearsed else upstream(lambda seen: Raw({"input_tokens": len(seen.body["input"])}))
     report, counted = through_gateway(server, lambda c: c.sdk.responses.input_tokens.count(model=MODEL, input="Hello"))
     assert (counted.input_tokens, report.calls) == (5, [])
+
+
+def test_a_cookie_from_one_reply_goes_with_no_later_request(upstream):
+    async def scene(client):
+        return [await client.post() for _ in range(2)]
+
+    server = upstream(lambda seen: Raw(seen.play().body, headers={"set-cookie": "user=a; Path=/"}))
+    _, replies = through_gateway(server, scene)
+    assert [reply.headers.get("set-cookie") for reply in replies] == [None, None]
+    assert [seen.headers.get("cookie") for seen in server.requests] == [None, None]

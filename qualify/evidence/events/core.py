@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 from qualify.base.jsonio import Json
@@ -43,8 +44,13 @@ class Event(_Shelved):
     t: float = 0.0
 
     def fields(self, *, content: bool = True) -> Json:
-        left_out = ("seq", "t") if content else ("seq", "t", *self.content)
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in left_out}
+        kind: type = type(self)
+        return {name: getattr(self, name) for name in _names(kind, () if content else self.content)}
+
+
+@cache
+def _names(kind: type, left_out: tuple[str, ...]) -> list[str]:
+    return [each.name for each in fields(kind) if each.name not in ("seq", "t", *left_out)]
 
 
 E = TypeVar("E", bound=Event)

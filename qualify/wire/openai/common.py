@@ -162,12 +162,13 @@ class OpenAiDialect(Dialect):
         return body | change({name: value for name, value in body.items() if name not in _MODELS_WORDS})
 
 
-def _caches_for_long(value: Any) -> bool:
+def _caches_for_long(value: Json | list[Any]) -> bool:
     """Writing to a cache that outlasts the default costs twice the input rate. Any content part can ask for it."""
-    if not isinstance(value, dict):
-        return any(map(_caches_for_long, as_list(value)))
-    asked = any(as_object(value.get(name)).get("ttl") not in (None, "30m") for name in _CACHE_SETTINGS)
-    return asked or any(map(_caches_for_long, value.values()))
+    for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        is_asked = name in _CACHE_SETTINGS and as_object(inner).get("ttl") not in (None, "30m")
+        if is_asked or (isinstance(inner, (dict, list)) and _caches_for_long(inner)):
+            return True
+    return False
 
 
 class OpenAiClient(Client):
