@@ -5,6 +5,7 @@ Where that evidence was lost with a worker, the worker's lease is.
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from qualify.base.jsonio import Json
@@ -15,6 +16,7 @@ from qualify.checks.verdict import decide
 from qualify.evidence import FILE_NAME, Evidence, Reader
 from qualify.evidence import events as ev
 from qualify.report.spending import model_totals
+from qualify.run.directory import is_being_written
 
 TRIALS = "trials"
 
@@ -57,7 +59,21 @@ def _case(run: Record, graded: list[Graded]) -> Json | None:
 
 def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) -> ev.TrialEnded | None:
     path = campaign / trial_folder(number) / FILE_NAME
-    return trial_ended(read_record(Reader(path), rubrics), number) if path.exists() else None
+    if not path.exists():
+        return None
+    _finish_syncing(path)
+    return trial_ended(read_record(Reader(path), rubrics), number)
+
+
+def _finish_syncing(log: Path) -> None:
+    """The campaign is about to vouch for what a killed trial wrote, so a power cut must not take that back."""
+    with suppress(OSError):  # A log that was closed has no -wal, and is on the disk already.
+        for name in [] if is_being_written(log) else [f"{log}-wal", log, log.parent]:
+            descriptor = os.open(name, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def unrecorded_trials(run: Evidence, campaign: Path, rubrics: Mapping[str, Rubric]) -> list[ev.TrialEnded]:
