@@ -25,6 +25,7 @@ from qualify.run.options import Options
 LEASE_S = 2  # About how much work goes in a lease, and so is lost with a worker.
 RENEW_EVERY_S, MOST_RENEWALS_A_SECOND = 0.1, 200  # By each worker, and by all of them together.
 ROLL_CALL_S = 0.5
+MOST_WAIT_S = 300  # For any worker at all to begin a task.
 _NOT_BEGUN = "it did not begin its task"
 
 
@@ -41,6 +42,7 @@ class Dispatcher:
         self._trials: Iterator[Trial] = iter(())
         self._returned: deque[Trial] = deque()
         self._unleased = 0
+        self._unheard_s = 0.0
         self._trials_a_second: dict[str, float] = {}
         self._signal: int | None = None
         self._changed = anyio.Event()
@@ -52,6 +54,7 @@ class Dispatcher:
     async def run(self, series: Series, trials: Iterable[Trial], how_many: int) -> None:
         assert series.recipe
         self._trials, self._returned, self._unleased = iter(trials), deque(), how_many
+        self._unheard_s = 0
         self._call_the_roll()
         while True:
             busy = {lease.worker for lease in self._leases.values()}
@@ -72,6 +75,9 @@ class Dispatcher:
         while True:
             await anyio.sleep(ROLL_CALL_S)
             self._call_the_roll()
+            self._unheard_s += ROLL_CALL_S
+            if self._unheard_s > MOST_WAIT_S and self._leases:
+                self._steering.stop(f"no worker began a task in {MOST_WAIT_S} s")
             for lease in self._leases.values():
                 lease.silent_s += 0 if lease.busy.locked() else ROLL_CALL_S
                 if lease.worker not in self._workers:
@@ -184,6 +190,7 @@ class Dispatcher:
         async with lease.busy:
             if not await lease.renew(renewal, len(self._workers) or 1):
                 return None
+        self._unheard_s = 0
         if renewal.halted:
             purse.halt(renewal.halted)
         is_affordable = self._under_way() <= max(1, self._steering.covered())
