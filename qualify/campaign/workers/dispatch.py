@@ -183,6 +183,7 @@ class Dispatcher:
         purse, lease = self._owner.services.purse, self._leases.get(renewal.lease)
         for so_far in renewal.broken:
             self._steering.record_broken_deal(so_far)
+            purse.halt(renewal.halted or "the upstream broke the deal")
         for reply in renewal.replies:
             self._pacer.hear(*reply)
         if lease is None:
