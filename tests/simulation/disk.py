@@ -19,8 +19,9 @@ SIZE_LIMIT = 3000  # Of one commit, under that mishap.
 class Disk:
     """One machine's. `strike` is called just before the mishap's write."""
 
-    def __init__(self, mishap=None, strike=lambda: None):
-        self.writes, self.lost_writes, self.synced_bytes = 0, False, {}
+    def __init__(self, mishap=None, strike=lambda: None, synced_bytes=None):
+        self.writes, self.lost_writes = 0, False
+        self.synced_bytes = {} if synced_bytes is None else synced_bytes  # Of each write-ahead log, by its path.
         self.mishap, self._strike = mishap, strike
 
     def takes(self, size):
@@ -35,6 +36,11 @@ class Disk:
             return False
         return mishap.kind != "size_limit" or size < SIZE_LIMIT
 
+    def lose_power(self):
+        """Each write-ahead log loses its end, back to its last sync."""
+        for log in filter(os.path.exists, self.synced_bytes):
+            os.truncate(log, min(self.synced_bytes[log], os.path.getsize(log)))
+
 
 def kill(node):
     node.is_dead = True
@@ -43,22 +49,16 @@ def kill(node):
 
 
 @contextmanager
-def burying(nodes, home, *, unpowered):
-    """Close what dead processes had open, and leave their files as they were: SQLite tidies no file that has moved.
-
-    A disk that lost its power loses the end of each open write-ahead log too, back to its last sync.
-    """
+def burying(nodes, home):
+    """Close what dead processes had open, and leave their files as they were: SQLite tidies no file that has moved."""
     away = home.rename("away")
     yield
-    logs = [f"{path}-wal" for node in nodes if node.disk is unpowered for path in node.databases.values()]
     for node in nodes:
         for database in list(node.databases):
             database.close()
         while node.descriptors:
             _CLOSE(node.descriptors.popitem()[0])
     away.rename(home)
-    for log in filter(os.path.exists, logs):
-        os.truncate(log, min(unpowered.synced_bytes.get(log, 0), os.path.getsize(log)))
 
 
 def _takes(size=0):
@@ -101,6 +101,8 @@ class _Connection(sqlite3.Connection):
     def executescript(self, script):
         if "journal_mode" in script:
             self._write()
+        if "journal_mode = WAL" in script and self._node:
+            self._node.disk.synced_bytes[f"{self._node.databases[self]}-wal"] = 0
         return super().executescript(script)
 
     def close(self):
@@ -138,7 +140,7 @@ def _fsync(descriptor):
     if not _takes():
         raise _no_space()
     size, node = os.fstat(descriptor).st_size, NODE.get()
-    if node and descriptor in node.descriptors:
+    if node and node.descriptors.get(descriptor) in node.disk.synced_bytes:
         node.disk.synced_bytes[node.descriptors[descriptor]] = size
 
 

@@ -38,8 +38,12 @@ class Fleet:
         return dict(self.present)
 
     async def dismiss(self, name):
+        """The campaign then reads what a worker on its own machine has left."""
         if not self.is_remote and name in self.present:
-            kill(self.present.pop(name).node)
+            kill((worker := self.present.pop(name)).node)
+            for request in self.books.requests:
+                if request.noticed_at_s is not None and request.line and request.line.worker is worker.truth:
+                    request.told_at_s = request.told_at_s or asyncio.get_running_loop().time()
 
     async def aclose(self):
         self.hang_up()
@@ -78,9 +82,9 @@ class _Worker:
     def __init__(self, fleet, number):
         self._fleet, self._loop, sitting = fleet, asyncio.get_running_loop(), len(fleet.books.sittings) - 1
         self._troubles = [each for each in fleet.case.troubles if (each.sitting, each.worker) == (sitting, number)]
-        self._truth, self._counts = Worker(f"w{number}", sitting), defaultdict(itertools.count)
+        self.truth, self._counts = Worker(f"w{number}", sitting), defaultdict(itertools.count)
         self._task = None  # The last that it was given, with the future of its result.
-        fleet.books.workers.append(self._truth)
+        fleet.books.workers.append(self.truth)
         self._boot()
         if late := next((each for each in self._troubles if each.kind == "joins_late" and number), None):
             fleet.later(self._suffer(late).lasts_s, self._join)
@@ -92,7 +96,7 @@ class _Worker:
         self._fleet.nodes.append(self.node)
 
     def _join(self):
-        self._fleet.present[self._truth.name] = self
+        self._fleet.present[self.truth.name] = self
 
     def _due(self, kinds):
         """The troubles, of these kinds, that are due at this step."""
@@ -101,17 +105,17 @@ class _Worker:
 
     def _suffer(self, trouble):
         is_brief = trouble.kind in _ONLY_DELAYS and trouble.lasts_s <= BRIEF_S
-        self._truth.troubles.append(trouble.kind + " briefly" * is_brief)
-        self._truth.is_stricken |= not (is_brief or trouble.kind in _COST_NOTHING)
+        self.truth.troubles.append(trouble.kind + " briefly" * is_brief)
+        self.truth.is_stricken |= not (is_brief or trouble.kind in _COST_NOTHING)
         return trouble
 
     def _before_write(self):
         due, now_s = self._due(AT_A_WRITE), self._loop.time()
         if "fills_its_disk" in due:
-            self.node.disk.mishap, self._truth.lost_writes = Mishap("full_disk", self.node.disk.writes), True
+            self.node.disk.mishap, self.truth.lost_writes = Mishap("full_disk", self.node.disk.writes), True
         if "freezes" in due:
             self.node.freeze(due["freezes"].lasts_s)
-            self._truth.frozen_s.append((now_s, now_s + due["freezes"].lasts_s))
+            self.truth.frozen_s.append((now_s, now_s + due["freezes"].lasts_s))
         if "restarts" in due:
             kill(self.node)
             self._fleet.later(due["restarts"].lasts_s, self._restart)
@@ -129,7 +133,7 @@ class _Worker:
         if not self._fleet.is_remote:
             self._fleet.later(0, _settle, self._task[-1], BrokenExecutor())
         elif self._fleet.chance.random() < 0.5:
-            self._fleet.later(0.5, self._fleet.present.pop, self._truth.name, None)
+            self._fleet.later(0.5, self._fleet.present.pop, self.truth.name, None)
 
     def submit(self, function, order):
         if self.node.is_dead and not self._fleet.is_remote:
@@ -144,7 +148,7 @@ class _Worker:
 
     def _begin(self, function, order, result):
         async def run():
-            LINE.set(Line(next(self._fleet.lines), self._truth))
+            LINE.set(Line(next(self._fleet.lines), self.truth))
             self._fleet.later(0, _settle, result, await function(order, self._renew))
 
         if not self.node.is_dead:

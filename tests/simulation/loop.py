@@ -24,10 +24,13 @@ class Node:
         self.is_dead, self.is_frozen, self.parked = False, False, []
         self.descriptors, self.databases = {}, {}  # Those that it has open, with their paths.
 
-    def start(self, coroutine):
+    def context(self):
         context = Context()
         context.run(NODE.set, self)
-        return asyncio.get_running_loop().create_task(coroutine, context=context)
+        return context
+
+    def start(self, coroutine):
+        return asyncio.get_running_loop().create_task(coroutine, context=self.context())
 
     def freeze(self, seconds):
         loop, self.is_frozen = asyncio.get_running_loop(), True

@@ -10,7 +10,7 @@ _GRACE_S = 2  # After a deadline.
 _AFTER_A_SIGNAL_S = 10
 _UNDER_WAY_S = 0.1  # A call that was admitted, and waits for its reservation to be synced.
 _OUT_OF_TOUCH_S = 1.2  # After a renewal is due, a worker holds its calls within this long.
-_LOSING_A_WORKER_S = 25
+_LOSING_A_WORKER_S, _WAITING_FOR_ANY_S = 25, 300
 _SHARED_FILES = ("report.json", "report.md", "report.html", "junit.xml", "log.jsonl", "ledger.db")
 _STATIC = {"wrong_model": "upstream.route", "overbilled": "limits.held"}
 
@@ -275,6 +275,8 @@ class Oracle:
         case, sitting = self._case, self._books.sittings[-1]
         most_s = len(case.conducts) * (case.deadline_s + _GRACE_S) + case.is_campaign
         most_s += len(case.troubles) * _LOSING_A_WORKER_S
+        if case.workers and all(worker.is_stricken for worker in self._books.workers[-case.workers :]):
+            most_s += _WAITING_FOR_ANY_S
         if sitting.ended_s - sitting.began_s > most_s:
             yield f"time: it took {sitting.ended_s - sitting.began_s:.1f} s"
         if sitting.struck == "signal" and sitting.ended_s - sitting.struck_at_s > _AFTER_A_SIGNAL_S:

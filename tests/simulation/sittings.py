@@ -42,13 +42,13 @@ def play(case):
     """After each sitting, yields the books and what a user can see."""
     shutil.rmtree(HOME, ignore_errors=True)
     (ELSEWHERE if case.is_remote else HOME).mkdir(parents=True)
-    books = Books()
+    books, synced_bytes = Books(), {}
     for mishap in case.sittings:
-        report = _Life(case, books, mishap).live()
+        report = _Life(case, books, mishap, synced_bytes).live()
         reports = [report.model_dump()] if report else []
         if not report or case.is_thorough or books.sittings[-1].lost_writes:
             with suppress(UsageError):  # There is no run there.
-                reports.append(regrade(_RUN).model_dump())
+                reports.append(Node(Disk(synced_bytes=synced_bytes)).context().run(regrade, _RUN).model_dump())
         files = {
             os.path.join(folder, name): Path(folder, name).read_bytes()
             for folder, _, names in os.walk(HOME)
@@ -78,12 +78,12 @@ def _options(case):
 class _Life:
     """One sitting: of the campaign's own process, and of its workers."""
 
-    def __init__(self, case, books, mishap):
+    def __init__(self, case, books, mishap, synced_bytes):
         self._case, self._books, self._mishap = case, books, mishap
         self._sitting = Sitting(began_s=books.sittings[-1].ended_s + _BETWEEN_SITTINGS_S if books.sittings else 0)
         books.sittings.append(self._sitting)
         self._loop = Loop(case.chance(f"disk {len(books.sittings)}"), self._sitting.began_s)
-        self._supervisor, self._node = Supervisor(show_output=False), Node(Disk(mishap, self._strike))
+        self._supervisor, self._node = Supervisor(show_output=False), Node(Disk(mishap, self._strike, synced_bytes))
         self._fleet = Fleet(case, books, self._node)
         self._over = self._loop.create_future()
 
@@ -94,9 +94,10 @@ class _Life:
             self._loop.check()
             return report
         finally:
-            unpowered = self._node.disk if self._sitting.struck == "power_cut" else None
-            with burying([self._node, *self._fleet.nodes], HOME, unpowered=unpowered):
+            with burying([self._node, *self._fleet.nodes], HOME):
                 self._loop.close()
+            if self._sitting.struck == "power_cut":
+                self._node.disk.lose_power()
 
     async def _watch(self):
         mishap, sitting = self._mishap, self._sitting
@@ -150,7 +151,8 @@ class _Life:
             return
         sitting.struck, sitting.struck_at_s = kind, self._loop.time()
         if kind == "signal":
-            self._supervisor.interrupt((signal.SIGINT, signal.SIGTERM, signal.SIGHUP)[self._case.seed % 3])
+            number = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)[self._case.seed % 3]
+            self._node.context().run(self._supervisor.interrupt, number)  # The write may have been a worker's.
         elif kind in ("kill", "power_cut"):
             kill(self._node)
             self._fleet.hang_up()
