@@ -53,7 +53,7 @@ def carried(parts: list[Any], renamed: Mapping[str, str]) -> list[Any]:
     parts = [_loosely(part) for part in json.loads(json.dumps(parts))]
     runs: dict[tuple[str, ...], list[tuple[Any, Any]]] = {}  # What stands at one path, from event to event.
     for part in parts:
-        for path, holder, key in _leaves(part, "data", ()) if isinstance(part, dict) else []:
+        for path, holder, key in _leaves(part, "data", ("data",)) if isinstance(part, dict) else []:
             runs.setdefault(path, []).append((holder, key))
     for path, leaves in runs.items():
         texts = [str(holder[key]) for holder, key in leaves]
@@ -75,7 +75,7 @@ def _loosely(part: Any) -> Any:
     """JSON that is kept as text since it was spaced in some other way. A reply that changes need not keep that."""
     with suppress(ValueError):
         if isinstance(part, str) and (found := _AROUND_JSON.fullmatch(part)):
-            return {"before": found[1], "data": jsonio.load_object(found[2]), "after": found[3]}
+            return {"before": found[1], "data": jsonio.load_object(found[2]), "after": found[3], "escaped": True}
     return part
 
 

@@ -20,7 +20,7 @@ SHORTEST_SHARED, LONGEST_WHOLE_TEXT = 100, 400
 MOST_EXPANDED_BYTES = 256 * 2**20  # Of one value. A few references to references can stand for any amount.
 MOST_IN_ALL_BYTES = 4 * 2**30
 
-_PIECE = re.compile(r"(?s).{40,300}?(?:\n+|[.!?] )|.{1,300}")
+_PIECE = re.compile(r"(?s).{40,300}?(?:\n{1,100}|[.!?] )|.{1,300}")  # Each is short enough to be written whole.
 
 
 def _digest(value: Any) -> tuple[bytes, int]:
