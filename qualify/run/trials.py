@@ -68,7 +68,7 @@ def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) ->
 def _finish_syncing(log: Path) -> None:
     """The campaign is about to vouch for what a killed trial wrote, so a power cut must not take that back."""
     with suppress(OSError):  # A log that was closed has no -wal, and is on the disk already.
-        for name in [] if is_being_written(log) else [f"{log}-wal", log, log.parent]:
+        for name in [] if is_being_written(log) else [Path(f"{log}-wal"), log, log.parent]:
             descriptor = os.open(name, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
