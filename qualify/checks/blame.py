@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from qualify.checks.rubric import Record
 
 NO_EXCUSE = "no outage or limit explains it"
+_TOO_SLOW = "Check the upstream's health, or give the client a longer timeout."
 _SPOKEN = ", ".join(dict.fromkeys(dialect.title for dialect in DIALECTS.values()))
 _UNMEASURABLE = {
     "invalid_api_key": "Send the key that qualify puts in the environment, not one from a file or the code.",
@@ -181,7 +182,27 @@ class Blame:
             )
             return fail(f"{loop}, until {refusal.error}", refusal, hint=hint)
         hint = f"{raise_it}, if the work needs it."
-        return fail(f"{refusal.caller} was refused a call: {refusal.error}", refusal, hint=hint)
+        refused = fail(f"{refusal.caller} was refused a call: {refusal.error}", refusal, hint=hint)
+        return self._wasted(refusal, ends) or refused
+
+    def _wasted(self, refusal: ev.CallRefused, ends: list[ev.CallEnded]) -> Finding | None:
+        """Calls that did not fail, and yet took more of a limit than they should have."""
+        gone = [end for end in ends if end.code == "client_gone" and self._upstream_took_the_time(end.t)]
+        if gone and (refusal.code == "attempts" or any(end.charged_nanousd for end in gone)):
+            reason = f"{count(len(gone), 'attempt')} that the upstream was too slow for used up a limit"
+            return unknown(f"{reason} ({refusal.error})", refusal, *gone, hint=_TOO_SLOW)
+        at_worst = {
+            a.admitted.call for a in self.run.attempts if 0 < a.admitted.reserved_nanousd == a.committed_nanousd
+        }
+        held = [end for end in ends if end.outcome == "completed" and not end.usage and end.call in at_worst]
+        if held and refusal.code == "budget" and any(end.usage for end in ends):  # Some upstreams never give any.
+            reason = f"the upstream gave no usage for {count(len(held), 'call')}, whose worst case used up the budget"
+            return unknown(f"{reason} ({refusal.error})", refusal, *held, hint="Raise --budget-usd.")
+        capped = {a.admitted.call for a in self.run.attempts if not a.fault and imposed_cap(a.admitted)}
+        if cut := [end for end in ends if end.cut_off and end.call in capped]:
+            reason = f"{count(len(cut), 'call')} that qualify's output cap cut off used up a limit ({refusal.error})"
+            return unknown(reason, refusal, *cut, hint="Raise --max-output-tokens.")
+        return None
 
     def _outage(self) -> Finding | None:
         for attempt in unrecovered(self.run, self._horizon, self.sufferer):
@@ -192,8 +213,7 @@ class Blame:
                 reason = f"{self.sufferer(end)}'s call never completed in {tries}: {describe_failure(end)}"
                 return unknown(reason, end, hint=outage_hint(end))
             if end and end.code == "client_gone" and self._upstream_took_the_time(end.t):
-                hint = "Check the upstream's health, or give the client a longer timeout."
-                return unknown(f"{self.sufferer(end)} gave up waiting for the upstream", end, hint=hint)
+                return unknown(f"{self.sufferer(end)} gave up waiting for the upstream", end, hint=_TOO_SLOW)
         return None
 
     def _upstream_took_the_time(self, until_t: float) -> bool:
