@@ -47,10 +47,13 @@ def _parts(run: Record, rule: Rule, number: str) -> Iterator[Finding]:
 
 
 def _within_limits(run: Record, agent: str, rule: Rule) -> Iterator[Finding]:
-    """A call that the upstream failed is not held against the agent."""
+    """A call that the upstream failed is not held against the agent, nor one that it gave up on and sent again."""
     trail = Trail.of(run)
     sent = [call for call in trail.calls if trail.is_at(call, agent)]
-    calls = [call for call in sent if not call.ended or call.ended.outcome != "failed"]
+    last_try = {call.admitted.request_digest: call.number for call in sent}
+    abandoned = {call.number for call in sent if call.ended and call.ended.code == "client_gone"}
+    retried = abandoned - set(last_try.values())
+    calls = [call for call in sent if not (call.number in retried or (call.ended and call.ended.outcome == "failed"))]
     cited = [call.last for call in calls]
     if not any(call.completed for call in calls):
         yield silent(run, agent)
