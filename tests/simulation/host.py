@@ -24,6 +24,7 @@ from qualify.report.render import markdown_parts, to_junit
 from qualify.run.log import Log
 from qualify.run.machine import Machine
 from qualify.run.network import DirectNetwork
+from qualify.run.reports import reopen
 from qualify.workloads.handoff.job import load_handoff_world
 from qualify.workloads.scenario.spec import load_scenario
 from tests.simulation import disk, programs
@@ -135,6 +136,7 @@ def simulated():
         "qualify.run.reports.to_html": _if_thorough(to_html),
         "qualify.report.render.markdown_parts": _if_thorough(markdown_parts),
         "qualify.report.render.to_junit": _if_thorough(to_junit),
+        "qualify.campaign.planning.reopen": _if_thorough(reopen),
         "qualify.run.log.Log.event": _if_thorough(Log.event),
         "qualify.gateway.routes.find_listing": lru_cache(64)(find_listing),
         "qualify.workloads.handoff.planning.load_handoff_world": cache(load_handoff_world),

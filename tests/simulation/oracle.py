@@ -93,7 +93,7 @@ class Oracle:
     def _counts(self, report):
         if trials := report["trials"]:
             return trials["ok"], trials["fail"]
-        return (0, 0) if self._case.is_campaign else (report["verdict"] == "ok", report["verdict"] == "fail")
+        return [int(report["verdict"] == verdict and not self._case.is_campaign) for verdict in ("ok", "fail")]
 
     def _is_good(self, deeds):
         requests = self._of(deeds)
@@ -127,8 +127,11 @@ class Oracle:
             return True
         for limit, before in deeds.limits_met:
             innocent = {"attempts": USABLE, "budget": (*HARMLESS, "slow", *UNBILLED)}.get(limit)
-            if innocent and all(r.fault in innocent for r in requests if r.number <= before):
+            faults = {request.fault for request in requests if request.number <= before}
+            if innocent and faults <= {*innocent}:
                 return True
+            if limit == "budget" and faults <= {"no_usage", "zero_usage", *UNBILLED}:
+                return True  # On a route that never gives usage, each call's price is its reservation.
         frozen_s = sum(until_s - from_s for from_s, until_s in deeds.line.worker.frozen_s) if deeds.line else 0
         is_late = deeds.lasted_s >= self._case.deadline_s  # Time in which their machine stood still is theirs too.
         return is_late and deeds.own_time_s + frozen_s >= self._case.deadline_s / 4

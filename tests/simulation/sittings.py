@@ -80,7 +80,7 @@ class _Life:
 
     def __init__(self, case, books, mishap, synced_bytes):
         self._case, self._books, self._mishap = case, books, mishap
-        self._sitting = Sitting(began_s=books.sittings[-1].ended_s + _BETWEEN_SITTINGS_S if books.sittings else 0)
+        self._sitting = Sitting(began_s=books.sittings[-1].ended_s + _BETWEEN_SITTINGS_S if books.sittings else 0.0)
         books.sittings.append(self._sitting)
         self._loop = Loop(case.chance(f"disk {len(books.sittings)}"), self._sitting.began_s)
         self._supervisor, self._node = Supervisor(show_output=False), Node(Disk(mishap, self._strike, synced_bytes))
