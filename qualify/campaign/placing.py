@@ -11,6 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import anyio
+
 from qualify.base.errors import UsageError
 from qualify.base.http import is_loopback
 from qualify.campaign.trials import Where, here
@@ -85,7 +87,7 @@ async def _cluster(address: str, options: Options, setup: Setup, trial: Job, sup
     if outer_run():
         raise UsageError("--scheduler would go around the budget of the run that this one is inside")
     try:
-        from qualify.campaign.workers.cluster import ClusterPool
+        from qualify.campaign.workers.cluster import join_cluster
     except ImportError:
         raise UsageError("--scheduler needs Dask's distributed: install qualify with its 'dask' extra") from None
     assert trial.again
@@ -94,7 +96,14 @@ async def _cluster(address: str, options: Options, setup: Setup, trial: Job, sup
         raise UsageError(
             "a key is written in the command or the flags, and none is sent to a cluster: workers use their own"
         )
-    return await asyncio.to_thread(ClusterPool, address, expected, vet, supervisor.warn)
+    with anyio.CancelScope() as scope:
+        supervisor.on_signal.append(cancel := partial(asyncio.get_running_loop().call_soon_threadsafe, scope.cancel))
+        try:
+            if not supervisor.signal:
+                return await join_cluster(address, expected, vet, supervisor.warn)
+        finally:
+            supervisor.on_signal.remove(cancel)
+    raise UsageError(f"interrupted before the cluster at {address} was ready; nothing was spent")
 
 
 def _worthwhile(setup: Setup, trial: Job, trials: int, concurrency: int) -> int:

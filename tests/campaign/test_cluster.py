@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +14,11 @@ import pytest
 
 import qualify as api
 from qualify import UsageError
+from qualify.base.web import listen
 from qualify.campaign.workers import cluster as dask_pool
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
+from qualify.run.supervisor import Supervisor
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff
 from tests.campaign.test_sweep import model, write
@@ -193,3 +197,20 @@ def test_no_key_is_sent_to_a_cluster_and_a_wrong_address_is_one_line(monkeypatch
         campaign(2, dead_url(), what=Handoff(command=["echo", KEY]), scheduler=nowhere)
     with pytest.raises(UsageError, match="no Dask scheduler answers"):
         campaign(2, dead_url(), scheduler=nowhere)
+
+
+@pytest.mark.parametrize(("signalled", "said"), [(False, "is silent"), (True, "interrupted before the cluster")])
+def test_a_port_that_is_open_and_silent_is_given_up_and_a_signal_does_not_wait_for_that(monkeypatch, signalled, said):
+    def accept():
+        with silent.accept()[0]:
+            if signalled:
+                supervisor.interrupt(signal.SIGTERM)
+            over.wait()
+
+    monkeypatch.setattr(dask_pool, "CONNECT_S", 5 if signalled else 0.1)
+    supervisor, over = Supervisor(), threading.Event()
+    with listen() as silent:
+        threading.Thread(target=accept, daemon=True).start()
+        with pytest.raises(UsageError, match=said):
+            campaign(2, supervisor=supervisor, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+        over.set()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
+import anyio
 import distributed
 
 from qualify.base.errors import UsageError
@@ -74,22 +75,33 @@ def _task(mailbox: str, order: Order) -> Parting | None:
         down.close()
 
 
+async def join_cluster(
+    address: str, expected: Json, objection: Callable[[], str], warn: Callable[[str], None]
+) -> "ClusterPool":
+    """Once every worker is vetted. `objection` is run on each."""
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters is said in one line.
+    connect = partial(_dask.Client, address, timeout=CONNECT_S, set_as_default=False, name="qualify")
+    try:
+        with anyio.fail_after(CONNECT_S + 1):  # Dask would wait for ever on a port that is open and silent.
+            client = await anyio.to_thread.run_sync(connect, abandon_on_cancel=True)
+    except (OSError, ValueError, RuntimeError) as error:
+        why = one_line(str(error), 200) or "something listens there, and is silent"
+        raise UsageError(f"--scheduler {address}: no Dask scheduler answers ({why})") from None
+    return await anyio.to_thread.run_sync(
+        ClusterPool, client, address, expected, objection, warn, abandon_on_cancel=True
+    )
+
+
 class ClusterPool:
     is_remote = True
 
-    def __init__(self, address: str, expected: Json, objection: Callable[[], str], warn: Callable[[str], None]) -> None:
-        """It blocks until every worker is vetted. `objection` is run on each."""
-        self.expected, self._objection, self._warn = expected, objection, warn
+    def __init__(
+        self, client: Any, address: str, expected: Json, objection: Callable[[], str], warn: Callable[[str], None]
+    ) -> None:
+        self._client, self.expected, self._objection, self._warn = client, expected, objection, warn
         self._vetted: dict[str, Executor] = {}  # Changed by several threads, so only ever read as a copy.
         self._seen: set[str] = set()
         self._closed, self._threads = threading.Event(), ThreadPoolExecutor(32, "qualify-cluster")
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters is said in one line.
-        try:
-            self._client = _dask.Client(address, timeout=CONNECT_S, set_as_default=False, name="qualify")
-        except (OSError, ValueError, RuntimeError) as error:
-            raise UsageError(
-                f"--scheduler {address}: no Dask scheduler answers ({one_line(str(error), 200)})"
-            ) from None
         try:
             self._gather(address)
         except BaseException:

@@ -6,7 +6,7 @@ import math
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor
 from functools import partial
 
 import anyio
@@ -158,7 +158,7 @@ class Dispatcher:
         try:
             parting = await asyncio.wrap_future(executor.submit(self._pool.task, order))
         except Exception as error:  # The task itself raises nothing.
-            lease.give_up(f"it has gone ({type(error).__name__})")
+            lease.give_up("it has gone" + f" ({type(error).__name__})" * (not isinstance(error, BrokenExecutor)))
             return
         if parting and parting.traceback:
             self._steering.crashed(f"{parting.problem} on worker {lease.worker}", parting.traceback)
