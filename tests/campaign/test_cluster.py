@@ -115,7 +115,7 @@ def test_a_worker_without_the_command_is_named_and_with_it_a_sweep_runs(cluster,
     assert (server.requests, list(Path().glob("reports/*"))) == ([], [])
     shutil.copy("crew.py", cluster.home / "b")
     report = sweep()
-    assert [fault.outcome for fault in report.faults] == ["failed_openly", "harmful"]
+    assert ([fault.outcome for fault in report.faults], report.exit_code) == (["failed_openly", "harmful"], 1)
     assert len(Path(report.directory, report.faults[1].directory, "private/scratch/refunds").read_text().split()) == 2
 
 

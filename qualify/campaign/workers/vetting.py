@@ -26,7 +26,7 @@ def own_version() -> str:
 def equipment(setup: Setup, job: Job) -> Json:
     """Its addresses, and the files that its commands name. An installed program need only be there."""
     found: Json = {f"the address of {name}": source.base_url for name, source in setup.routes.sources.items()}
-    found = {name: url for name, url in found.items() if url and setup.mode == "live"}
+    found = {name: url for name, url in found.items() if url and not setup.rehearsal and setup.replay != "strict"}
     for label, path in job.inputs.items():
         if not label.startswith(("scenario file", "world file")):  # These travel in the order.
             found[path.name] = _digest(path) if path.suffix in SCRIPTS or not path.is_absolute() else "installed"
