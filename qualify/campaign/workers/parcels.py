@@ -8,13 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from qualify.base.files import open_private
+from qualify.base.redaction import Redactor
 from qualify.evidence import FILE_NAME
 
 MOST_BESIDE_BYTES = 64 * 2**20  # Of a trial's logs and scratch files. Its evidence has no limit.
 
 
-def pack(folder: Path) -> dict[str, bytes]:
-    """No link is followed: the command could have pointed one at any of the worker's files."""
+def pack(folder: Path, redactor: Redactor) -> dict[str, bytes]:
+    """The command could have linked to any of the worker's files, or copied one that has a key in it."""
     files = {path.name: path.read_bytes() for path in folder.glob(f"{FILE_NAME}*")}
     room = MOST_BESIDE_BYTES
     for parent, _, names in os.walk(folder):
@@ -22,7 +23,7 @@ def pack(folder: Path) -> dict[str, bytes]:
             with suppress(OSError):
                 name, info = path.relative_to(folder).as_posix(), path.lstat()
                 if name not in files and stat.S_ISREG(info.st_mode) and info.st_size <= room:
-                    files[name], room = path.read_bytes(), room - info.st_size
+                    files[name], room = redactor.data(path.read_bytes()), room - info.st_size
     return files
 
 

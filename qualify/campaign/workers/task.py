@@ -127,7 +127,8 @@ class _Tenant:
     def _note(self, outcome: TrialOutcome) -> None:
         files = {}
         if outcome.ended and self._order.home is None:
-            files, outcome.ended = pack(self._home / outcome.ended.folder), self._redacted(outcome.ended)
+            files = pack(self._home / outcome.ended.folder, self._series.setup.redactor)
+            outcome.ended = self._redacted(outcome.ended)
         if outcome.disk_problem:
             self._purse.halt(f"the evidence could not be written: {outcome.disk_problem}")
         self._news.ended.append((outcome, files))
