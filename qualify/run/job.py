@@ -25,6 +25,8 @@ class Job:
     command: Sequence[str] = ()  # The user's, if it runs one.
     graded_on_content: bool = True
     inputs: Mapping[str, Path] = field(default_factory=dict)  # Files of the system under test, by label.
+    beside: Sequence[str] = ()  # The user's other commands.
+    folder: Path = Path()  # Where they all run.
     outputs: Sequence[Path] = ()  # Files that the job is expected to write.
     rules: Mapping[str, str] = field(default_factory=dict)  # The titles of the checks that a user wrote.
     one_at_a_time: bool = False  # Its runs share something, so they are not run at once unless that is asked for.

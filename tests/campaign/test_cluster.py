@@ -119,9 +119,11 @@ def test_a_worker_without_the_command_is_named_and_with_it_a_sweep_runs(cluster,
     assert len(Path(report.directory, report.faults[1].directory, "private/scratch/refunds").read_text().split()) == 2
 
 
-def test_a_command_that_changes_on_a_worker_contaminates_the_campaign(cluster, upstream):
+@pytest.mark.parametrize("change", ["open('self.py', 'a').write('#')", "__import__('os').utime('self.py')"])
+def test_a_command_that_changes_on_a_worker_contaminates_the_campaign(cluster, upstream, change):
+    """The second is all that is left of a change that was put back."""
     for folder in (Path(), cluster.home / "a", cluster.home / "b"):
-        (folder / "self.py").write_text("open('self.py', 'a').write('#')")
+        (folder / "self.py").write_text(change)
     report = campaign(1, upstream(), what=Handoff(command=[sys.executable, "self.py"]), scheduler=cluster.address)
     assert (report.exit_code, "self.py on worker tcp://" in report.cause) == (3, True)
 

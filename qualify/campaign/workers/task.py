@@ -22,7 +22,7 @@ from qualify.campaign.running import Series, Trial, TrialOutcome, TrialRunner, w
 from qualify.campaign.workers.parcels import discard, pack
 from qualify.campaign.workers.purse import LeasedPurse
 from qualify.campaign.workers.terms import LeaseTerms, Order, Parting, Renew, Renewal
-from qualify.campaign.workers.vetting import differences, equipment
+from qualify.campaign.workers.vetting import moved, written_at
 from qualify.evidence import events as ev
 from qualify.evidence.bodies import encode
 from qualify.gateway.pacer import Pacer
@@ -85,6 +85,8 @@ class _Tenant:
     async def run(self) -> Parting | None:
         if not await self._keep_in_touch():
             return None
+        job = self._series.job_for(self._order.trials[0][1])
+        written = written_at(job)
         async with (
             open_services(self._series.setup) as services,
             aclosing((network := DirectNetwork()).http),
@@ -100,8 +102,7 @@ class _Tenant:
                     return Parting("it lost touch with the campaign")
                 self._start(runner, trials)
         if self._order.expected:
-            now = equipment(self._series.setup, self._series.job_for(self._order.trials[0][1]))
-            self._news.moved = differences(self._order.expected, now)
+            self._news.moved = moved(self._series.setup, job, self._order.expected, written)
         self._news.is_last = self._error is None  # Or the trial that it befell would pass for one never begun.
         await self._keep_in_touch()
         if self._error:

@@ -71,6 +71,8 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         work=lambda run: _Work(run, scenario, folder).do(),
         command=[scenario.run],
         inputs={f"scenario file {path}": path, **_programs(scenario.run, folder)},
+        beside=list(filter(None, [scenario.setup, *(rule.check for rule in scenario.rule)])),
+        folder=path.parent,
         rules=rules,
         one_at_a_time=bool(scenario.setup),
         again=partial(plan_scenario, path=path, loaded=scenario),
