@@ -69,7 +69,7 @@ class Listing:
 
     def bill_nanousd(self, dialect: Dialect, reply: Reply, usage: Usage, at_unix: float, *, long_cache: bool) -> int:
         def usd(units: Json) -> Decimal:
-            return self._usd(tuple(units.items()), tuple(reply.price_context.items()), int(at_unix // 3600 * 60))
+            return self._usd(tuple(units.items()), tuple(reply.price_context.items()), int(at_unix // 60))
 
         try:
             units = _units(dialect, reply) | usage._asdict()
