@@ -27,7 +27,7 @@ def compare(a: str, b: str, ledger: Path) -> Json:
     first, second = reports
     if first and second and first.trials and second.trials:
         found = _campaigns(first, second)
-        _check_rules(*(_rules(Path(side), record) for side, record in zip((a, b), records, strict=True) if record))
+        _check_terms(*(_terms(Path(side), record) for side, record in zip((a, b), records, strict=True) if record))
     elif missing := [side for side in (a, b) if not os.path.isdir(side) and any(r and r.trials for r in reports)]:
         raise UsageError(f"{missing[0]} is not a campaign's directory")
     elif any(report and report.job != "benchmark" for report in reports):
@@ -62,22 +62,33 @@ def _one_mode(modes: set[str]) -> str:
     return max(modes)
 
 
-def _rules(directory: Path, campaign: Record) -> dict[str, str]:
-    """The title of each of a scenario's rules, by what it demands. Only a trial's evidence has that."""
+class _Terms(NamedTuple):
+    """What a campaign's trials were up against. Easier terms would show as a better crew."""
+
+    settings: Json
+    rules: dict[str, str]  # The title of each, by what it demands.
+    facts: dict[str, str]  # The name of each, by how it is declared and given.
+
+
+def _terms(directory: Path, campaign: Record) -> _Terms:
+    """Only a trial's evidence has a scenario's rules and facts."""
     planned = campaign.first(ev.CampaignPlanned)
-    for trial in campaign.all(ev.TrialEnded):
-        if not (planned and planned.rules and trial.folder):
-            continue
-        if scenario := open_stored(directory / trial.folder).first(ev.ScenarioPlanned):
+    assert planned
+    for trial in campaign.all(ev.TrialEnded) if planned.rules else ():
+        if trial.folder and (scenario := open_stored(directory / trial.folder).first(ev.ScenarioPlanned)):
             demands = (digest(rule | {"name": ""}) for rule in scenario.rules)
-            return dict(zip(demands, planned.rules.values(), strict=False))
-    return {}
+            facts = {digest([name, fact, name in scenario.given]): name for name, fact in scenario.declared.items()}
+            return _Terms(planned.settings, dict(zip(demands, planned.rules.values(), strict=False)), facts)
+    return _Terms(planned.settings, {}, {})
 
 
-def _check_rules(a: dict[str, str], b: dict[str, str]) -> None:
-    """A rule that was dropped or eased would show as a better crew."""
-    if a and b and (unlike := [(a | b)[demand] for demand in a.keys() ^ b.keys()]):
-        raise _refusal(f"they were judged by different rules, such as {min(unlike)!r}")
+def _check_terms(a: _Terms, b: _Terms) -> None:
+    for flag in ("--inject", "--ignore"):
+        if a.settings.get(flag) != b.settings.get(flag):
+            raise _refusal(f"they differ in {flag}")
+    for how, x, y in (("were judged by different rules", a.rules, b.rules), ("had different facts", a.facts, b.facts)):
+        if a.rules and b.rules and (unlike := [(x | y)[key] for key in x.keys() ^ y.keys()]):
+            raise _refusal(f"they {how}, such as {min(unlike)!r}")
 
 
 def _campaigns(a: Report, b: Report) -> Json:

@@ -220,6 +220,26 @@ def test_a_commit_that_is_cited_as_done_must_have_been_merged(first):
     assert audit(f"- [x] A {deleted}") == []
 
 
+def test_a_commit_that_was_reverted_is_no_done_work(first):
+    def reverted(*what):
+        git("revert", "--no-edit", *what)
+        return git("rev-parse", "HEAD")
+
+    undone, restored, kept = (commit(f"src/{name}.py") for name in ("undone", "restored", "kept"))
+    git("checkout", "-b", "topic")
+    merged = commit("src/merged.py")
+    git("checkout", "main")
+    git("merge", "--no-ff", "--no-edit", "topic")
+    reverted("-m", "1", "HEAD")
+    undoing = reverted("--reference", undone)
+    reverted(reverted(restored))
+    git("checkout", "-b", "proposal")
+    reverted(kept)
+    git("checkout", "main")
+    rows = "".join(f"- [x] A {each}\n" for each in (undone, merged, restored, kept, f"{undone}, undone in {undoing}"))
+    assert audit(f"{rows}- [ ] Bring back {undone}") == [(1, "commit", "fail"), (2, "commit", "fail")]
+
+
 @pytest.mark.parametrize("text", ["", "All is well.", "- [ ] A\n- B", "# A\n[top](#a) [b](https://example.com)"])
 def test_a_document_in_which_nothing_was_checked_is_unknown(text):
     audit(text)

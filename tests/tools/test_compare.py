@@ -120,6 +120,24 @@ def test_campaigns_that_were_judged_by_other_rules_are_refused():
         compared(strict, lax)
 
 
+def test_campaigns_that_met_other_facts_or_faults_are_refused():
+    def met(facts, **flags):
+        Path("s.toml").write_text(f'run = "true"\n[facts]\n{facts}\n[[rule]]\ncheck = "true"')
+        return scenario("s.toml", rehearse=True, trials=1, **flags).directory
+
+    usual = 'card = "4242"\norder = { shape = "A-######" }'
+    first = met(usual)
+    assert compared(first, met(usual))["verdict"] == "unknown"
+    for other, why in (
+        (met(usual.replace("4242", "4243")), "different facts, such as 'card'$"),
+        (met(usual.replace("A-", "B-")), "different facts, such as 'order'$"),
+        (met(""), "different facts"),
+        (met(usual, inject=["outage@1"]), "differ in --inject"),
+    ):
+        with pytest.raises(UsageError, match=why):
+            compared(first, other)
+
+
 def test_a_replay_is_compared_only_with_a_replay_and_is_called_one(upstream):
     url = upstream().url
     Path("crew.py").write_text(ASK)

@@ -1,4 +1,4 @@
-"""The four rules: commits were merged, paths exist, done claims are backed, and commits touched their files."""
+"""The four rules: commits were merged and kept, paths exist, done claims are backed, commits touched their files."""
 
 import os
 import posixpath
@@ -44,8 +44,10 @@ def judge(documents: dict[Path, list[Passage]], repository: Repository, result: 
         findings: list[Flaw] = []
         for passage in passages:
             found = cited[passage]
-            astray = unmerged if passage in done or tells_of_done_work(passage) else abandoned
+            is_done = passage in done or tells_of_done_work(passage)
+            astray = unmerged if is_done else abandoned
             findings += [*_commits(found, repository), *_merges(found, astray, abandoned, repository)]
+            findings += _reverts(found, unmerged, repository) if is_done else []
             findings += [*_paths(found, changes), *_links(found, repository, anchors_in)]
             findings += _touches(found, changes, repository)
             result.checked.commits += len(found.commits)
@@ -128,6 +130,17 @@ def _merges(found: _Cited, astray: set[str], abandoned: set[str], repository: Re
             yield Flaw(*where, "commit", "fail", message)
         else:
             yield Flaw(*where, "commit", "fail", f"commit {commit.name} is not merged into what is checked out")
+
+
+def _reverts(found: _Cited, unmerged: set[str], repository: Repository) -> Iterator[Flaw]:
+    """A passage that cites the revert too hides nothing."""
+    cited = {full for _, full in found.commits.values()}
+    for commit, (_, full) in found.commits.items():
+        if not full or full in unmerged:
+            continue
+        if (revert := repository.reverted.get(full)) and revert not in cited:
+            message = f"commit {commit.name} was reverted by {revert[:7]}"
+            yield Flaw(found.document, commit.line, "commit", "fail", message)
 
 
 def _paths(found: _Cited, changes: dict[str, Change]) -> Iterator[Flaw]:

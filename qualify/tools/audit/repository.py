@@ -1,6 +1,7 @@
 """Questions for git, asked in batches. Text from documents travels on stdin only, so it can't become an option."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from qualify.base.errors import UsageError
 # A hook exports these, and they would point git at the hook's repository instead of the document's.
 _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _LOG = ("log", "-z", "--name-status", "--no-show-signature", "--no-color", "--no-notes", "--ignore-submodules=none")
+_REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})\b")
 
 
 @dataclass
@@ -122,6 +124,23 @@ class Repository:
         asked = "".join(f"{commit}\n" for commit in commits)
         listed = _git(self.root, "rev-list", "--ignore-missing", "--stdin", "--not", *tips, "--", stdin=asked)
         return commits.intersection(listed.split())
+
+    @cached_property
+    def reverted(self) -> dict[str, str]:
+        """Each commit that stays undone in what is checked out, and the commit whose message says that it undid it."""
+        options = ("-z", "--no-show-signature", "--topo-order", "--format=%H %B", "--grep=This reverts commit")
+        logged = _git(self.root, "log", *options, "HEAD", "--").split("\0")
+        reverts = [(entry.partition(" ")[0], entry, name) for entry in logged for name in _REVERTS.findall(entry)]
+        objects = self.resolve(name for _, _, name in reverts)
+        undone: dict[str, str] = {}
+        for revert, message, name in reverts:  # Newest first, since a revert may itself be reverted.
+            if revert in undone or not (commit := objects[name][1]):
+                continue
+            undone[commit] = revert
+            if kept := re.search(r"reversing\s+changes made to ([0-9a-f]{7,64})\b", message):  # It undid a merge.
+                brought = _git(self.root, "rev-list", "--ignore-missing", "--stdin", stdin=f"{commit}\n^{kept[1]}\n")
+                undone |= dict.fromkeys(brought.split(), revert)
+        return undone
 
     def changes(self, commits: Iterable[str]) -> dict[str, Change]:
         if not (asked := "".join(f"{commit}\n" for commit in set(commits))):

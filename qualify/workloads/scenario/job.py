@@ -59,7 +59,9 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         facts = scenario.draw_facts(
             Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance, run.setup.tape.facts if run.setup.tape else {}
         )
-        return [ev.ScenarioPlanned(given=slots(scenario.input), facts=facts, agents=scenario.agents, rules=rules)]
+        declared = {name: fact.model_dump(exclude_defaults=True) for name, fact in scenario.facts.items()}
+        given = slots(scenario.input)
+        return [ev.ScenarioPlanned(given=given, facts=facts, agents=scenario.agents, rules=rules, declared=declared)]
 
     hide = Matcher({name: fact.value for name, fact in scenario.facts.items() if fact.value}).hide
     rules = {rule_id(number): one_line(hide(rule.title)) for number, rule in enumerate(scenario.rule, 1)}
