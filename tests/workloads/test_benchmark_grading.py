@@ -83,6 +83,18 @@ EIGHTEEN = r"""
     1. **Eggs**: 16⏎2. **Left**: 16 - 7 = **9**⏎3. **Income**: 9 × $2 = $18⏎⏎**Answer: $18**
     Final Answer: The final answer is $18$. I hope it is correct.
     9 * 2 = <<9*2=18>>18⏎#### 18
+    16 - 7 = 9⏎9 * 2 = 18
+    16 - 7 = 9⏎She makes $18.
+    16 - 7 = 9⏎Answer: 18
+    **Eggs:** 16⏎**Left:** 16 - 7 = 9⏎**Income:** 9 × 2 = **$18**
+    She has **9** eggs.⏎So she makes $18.
+    She makes $18 a day.⏎⏎Here's why: 16 - 7 = 9, and 9 × $2 = $18.
+    The income can be found by multiplying: 9 * 2 = 18.
+    So she earns 18 dollars over the seven days.
+    The 16 eggs add up to $18.
+    She makes \boxed{18} dollars, by selling 9 eggs for 7 days.
+    {"reasoning": "16-7=9, 9*2", "answer": "18"}
+    The answer is 18. Let me know if anything is unclear.
 """
 NOT_EIGHTEEN = r"""
     180
@@ -197,6 +209,18 @@ NOT_EIGHTEEN = r"""
     She makes $20. Confidence: 18%
     20⏎⏎Question: What is 9 * 2?⏎Answer: 18
     I cannot say.
+    6 * 3 = 18⏎She makes $36.
+    I can't determine this. It mentions 18 eggs.
+    It has **18** eggs.⏎Left: 9
+    The answer is 18. It might be wrong.
+    \boxed{18!}
+    \boxed{18i}
+    \boxed{- 18}
+    \boxed{x \le 18}
+    \boxed{\log 18}
+    \boxed{18.\overline{3}}
+    \boxed{\frac{18}{\pi}}
+    \boxed{\frac{\pi}{18}}
 """
 B = r"""
     B
@@ -233,6 +257,12 @@ B = r"""
     A. London: no⏎B. Paris: yes⏎C. Rome: no⏎The answer is B.
     London is in England and Rome is in Italy. So it is Paris.
     The answer is A. Wait, that is in England. The answer is B.
+    I'd go with B.
+    This corresponds to option B.
+    London is in England. Rome is in Italy.⏎⏎**B**
+    Let's weigh each answer:⏎A. London: no⏎B. Paris: yes⏎Answer: B
+    Answer: B⏎⏎It can be reached by either train or boat.
+    The answer is B. However, London has more people.
 """
 NOT_B = """
     A
@@ -295,6 +325,8 @@ NOT_B = """
     The answer is B as well as C.
     The answer is B (also C).
     The answer is A as Paris is too small.
+    The answer is B. However, C fits better.
+    \\boxed{B} and C
 """
 PARIS = """
     Paris
@@ -316,6 +348,9 @@ PARIS = """
     What is the capital of France? Paris.
     Die Hauptstadt ist Paris.
     首都是Paris。
+    Certainly. Paris.
+    It is Paris, a port, resort and capital.
+    Paris became it in 508 or 987.
 """
 NOT_PARIS = """
     Lyon
@@ -381,7 +416,9 @@ def test_a_number_is_taken_by_its_value():
     same += [("3/4", r"\frac{3}{4}"), ("1.5", "1½"), ("-5", "It is −5 °C."), ("-5", "-$5"), ("25", "25%")]
     same += [("2500000", "$2.5 million"), ("1500", "1.5 × 10³"), ("18 m", "18 m²"), ("2.5", "2,5"), ("1", "One.")]
     same += [("1969", "It was on July 20, 1969."), ("21", "twenty-one"), ("0", "0"), ("$7.50", "7.5")]
-    other = [("102", "10²"), ("10", "10²"), ("2", "10²"), ("5", "-5"), ("500", "12,500"), ("0.33", "1/3")]
+    same += [(r"-\frac{1}{2}", "-0.5"), ("0.5", r"\frac12"), ("12500", r"12,\!500"), (r"90^\circ", r"90^{\circ}")]
+    other = [(r"-\frac{1}{2}", "0.5"), ("0.5", r"\boxed{-\frac{1}{2}}")]
+    other += [("102", "10²"), ("10", "10²"), ("2", "10²"), ("5", "-5"), ("500", "12,500"), ("0.33", "1/3")]
     assert [pair for pair in same if not right("number", *pair)] == []
     assert [pair for pair in other if right("number", *pair)] == []
 

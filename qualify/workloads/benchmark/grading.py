@@ -155,7 +155,7 @@ def _phrases(text: str, texts: dict[str, str]) -> Iterator[Spot]:
         if phrase in ("no", "a", "i"):  # Before another word, they are ordinary ones.
             pattern = rf"{phrase}(?! (?!(?:or|and|it|he|she|they)\b)\w|')"
         else:
-            pattern = r"\s+".join(map(re.escape, phrase.split()))
+            pattern = r"[\s-]+".join(map(re.escape, re.split(r"(?<=[^\W\d])-(?=\w)| ", phrase)))
         whole = rf"(?<!{letter})(?<!\d[.,/]){_ANOTHER}{'(?<![-.])' * phrase[0].isdigit()}{pattern}"
         for found in re.finditer(rf"{whole}(?!{letter}|[+#^]|(?<=\d)[.,/]\d)", text, re.IGNORECASE):
             yield Spot(*found.span(), value)

@@ -34,7 +34,7 @@ _NUMBER = re.compile(
        |(?P<words>(?:{_TENS.replace(" ", "|")})[-\ ](?:{"|".join(_SMALL.split()[1:10])})|{"|".join(_WORDS)})\b)
      (?P<scales>(?:\ (?:dozen|hundred|thousand|million|billion)\b|(?-i:k)\b){{0,3}})
      (?P<part>[-\ ](?:and\ a\ half|half|halves|thirds?|quarters?(?=\ of)|(?!mon)[a-z]{{3,9}}(?<!ng)ths
-       |fourth|fifth|tenth|trillion|bn|point\ (?:\d|{"|".join(_WORDS)}))\b|(?-i:[MBx]|bn)\b(?!\ ?\d))?""",
+       |fourth|fifth|tenth|trillion|bn|point\ (?:\d|{"|".join(_WORDS)}))\b|(?-i:[MBabinxyz]|bn)\b(?!\ ?\d))?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 
