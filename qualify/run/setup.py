@@ -162,9 +162,10 @@ def resolve(
     sources[home.name] = _source(
         home, options.base_url, table.base_url or home.default_url, named, Redactor(secrets), scripted, outer
     )
-    if calls_a_model and split.needs_key and (lack := sources[home.name].lack):
+    if calls_a_model and (lack := sources[home.name].lack):
         is_missing = lack.startswith("no key")
-        if needs_home or named or not is_missing or all(source.lack for source in sources.values()):
+        is_needed = split.needs_key and (needs_home or named or all(source.lack for source in sources.values()))
+        if is_needed or not is_missing:
             raise UsageError(f"{lack}: {other_ways(home)}" if is_missing else lack)
 
     given = table.price if options.price is None else options.price

@@ -197,6 +197,8 @@ def test_no_key_is_sent_to_a_cluster_and_a_wrong_address_is_one_line(monkeypatch
     nowhere = dead_url().replace("http", "tcp").removesuffix("/v1")
     with pytest.raises(UsageError, match="a key is written in the command"):
         campaign(2, dead_url(), what=Handoff(command=["echo", KEY]), scheduler=nowhere)
+    with pytest.raises(UsageError, match="not be the key itself"):
+        campaign(2, dead_url(), options={"api_key_env": "sk-Unset-0123456789"}, scheduler=nowhere)
     with pytest.raises(UsageError, match="no Dask scheduler answers"):
         campaign(2, dead_url(), scheduler=nowhere)
 
