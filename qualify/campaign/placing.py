@@ -75,7 +75,7 @@ async def _local(workers: int) -> "Pool":
     try:
         for _ in range(workers):
             pool.add()
-    except (OSError, BrokenExecutor) as error:
+    except (OSError, BrokenExecutor, AssertionError) as error:  # The last is how a daemon is refused.
         await pool.aclose()
         raise UsageError(f"can't start {workers} workers ({error}): try fewer, with --workers") from None
     return pool

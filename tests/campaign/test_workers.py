@@ -1,6 +1,7 @@
 """Campaigns in several processes of this machine."""
 
 import json
+import multiprocessing
 import os
 import signal
 import threading
@@ -10,7 +11,8 @@ import psutil
 import pytest
 
 import qualify as api
-from qualify.campaign.workers import dispatch
+from qualify.campaign import placing
+from qualify.campaign.workers import dispatch, local
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.run.supervisor import Supervisor
@@ -164,3 +166,17 @@ def test_workers_run_the_world_as_it_was_when_the_campaign_began(upstream, tmp_p
     world = world_file(tmp_path)
     report = campaign(6, upstream(respond), what=Handoff(world=world), workers=2, concurrency=2)
     assert (counts(report), report.exit_code) == ((6, 0, 0), 3)
+
+
+def test_a_program_that_has_chosen_not_to_fork_is_not_forked(monkeypatch):
+    """A fork would have this process's patch, and refuse."""
+    monkeypatch.setattr(multiprocessing, "get_start_method", lambda allow_none: "forkserver")
+    monkeypatch.setattr(local, "run_order", None)
+    monkeypatch.setattr(placing, "_local", lambda _, start=placing._local: start(1))
+    assert campaign(2, workers=2, command=program("ask()")).ok
+
+
+def test_a_process_that_may_have_no_children_is_told_in_one_line(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    with pytest.raises(api.UsageError, match=r"can't start 2 workers \(daemonic"):
+        campaign(2, workers=2)

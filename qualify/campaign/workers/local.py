@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.context import ForkContext, SpawnContext
 from typing import NamedTuple
 
 import psutil
@@ -19,9 +20,16 @@ from qualify.base.jsonio import Json
 from qualify.campaign.workers.task import run_order
 from qualify.campaign.workers.terms import LeaseTerms, Order, Parting, Renew, Renewal
 
-# A fork has the imports done, which are the first second of any run. Only Linux's libraries are safe across one.
-_CONTEXT = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
 _line: Connection  # In a worker, its way back to the campaign.
+
+
+def _context() -> ForkContext | SpawnContext:
+    """A fork has the imports done, which are the first second of any run. Only Linux's libraries are safe across one.
+
+    A program with threads may have chosen not to be forked. A fork server would not do: its environment may be old.
+    """
+    may_fork = sys.platform == "linux" and multiprocessing.get_start_method(allow_none=True) in (None, "fork")
+    return multiprocessing.get_context("fork") if may_fork else multiprocessing.get_context("spawn")
 
 
 def _begin(line: Connection) -> None:
@@ -70,9 +78,9 @@ class LocalPool:
 
     def add(self) -> None:
         """Before the campaign's evidence is opened: SQLite must not be open across a fork."""
-        ours, theirs = _CONTEXT.Pipe()
+        ours, theirs = multiprocessing.Pipe()
         with theirs:
-            executor = ProcessPoolExecutor(1, _CONTEXT, _begin, (theirs,))
+            executor = ProcessPoolExecutor(1, _context(), _begin, (theirs,))
             pid = executor.submit(os.getpid).result()
         self._processes[f"process {pid}"] = _Process(executor, psutil.Process(pid), ours)
 
