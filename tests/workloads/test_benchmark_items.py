@@ -200,3 +200,12 @@ def test_a_file_of_another_kind_is_named_for_what_it_is():
     for name, what in (("renamed.csv", r"Excel workbook \(.xlsx\): save its sheet as CSV"), ("items.jsonl.gz", "gzip")):
         with pytest.raises(UsageError, match=what):
             read_items(Path(name))
+
+
+def test_a_file_in_qualifys_own_columns_is_asked_and_graded_as_when_first_released():
+    text, warnings = "id,question,expected,context\n1,Sum?,\\boxed{2.5},It is 2.5.", []
+    (item,) = read(text, warn=warnings.append)
+    assert (item.question, "--context context" in warnings[0]) == ("Sum?", True)
+    given = ["\\boxed{2.5}", "2.5", "2,5"]
+    assert [grade(rule_for("exact", item), [reply]).correct for reply in given] == [True, True, False]
+    assert read(text, context="context")[0].question == "It is 2.5.\n\nSum?"

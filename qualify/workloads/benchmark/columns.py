@@ -10,7 +10,7 @@ from qualify.base.errors import UsageError
 from qualify.base.text import one_line
 from qualify.workloads.benchmark.tables import ItemSheet, column_key
 
-OWN = ("id", "question", "expected")
+COLUMNS = ("id", "question", "expected")
 # A later line of names counts only if no column has an earlier one.
 _USUAL = {
     "question": ("question input prompt problem query instruction", "question_stem ctx goal sentence inputs"),
@@ -58,11 +58,11 @@ def find_columns(path: Path, sheet: ItemSheet, layout: Layout) -> dict[str, list
             near = did_you_mean(given, names)
             raise UsageError(f"--{role}: {path} has no column {given!r}{near}; its columns are: {listed}")
     found = {role: layout.candidates(role, names) for role in _USUAL}
-    if missing := [role for role in OWN[1:] if not found[role]]:
+    if missing := [role for role in COLUMNS[1:] if not found[role]]:
         flags = " and ".join(f"--{role} COLUMN" for role in missing)
         raise UsageError(f"{path} has no header for {' or '.join(missing)}: give {flags}; its columns are: {listed}")
     for role, columns in found.items():
-        if role in columns and set(OWN) <= set(names):  # A file that was written for qualify.
+        if role in columns and set(COLUMNS) <= set(names):  # A file that was written for qualify.
             columns[:] = [role]
         if any(name in sheet.twice for name in columns):
             raise UsageError(f"{path}: the name of the column {columns[0]!r} is there twice")

@@ -11,7 +11,15 @@ from qualify.workloads.benchmark.choices import LETTERS, Choices, choices_in
 from qualify.workloads.benchmark.commitment import committed
 from qualify.workloads.benchmark.items import Item
 from qualify.workloads.benchmark.markup import plain
-from qualify.workloads.benchmark.spelling import Spot, as_first_released, normalised, numbers, with_comma, with_point
+from qualify.workloads.benchmark.spelling import (
+    Spot,
+    as_first_released,
+    normalised,
+    numbers,
+    unified,
+    with_comma,
+    with_point,
+)
 
 # Before a word, A and I are words themselves. So is any small letter, unless it is set apart.
 _LABEL = re.compile(
@@ -77,9 +85,10 @@ def _exact(item: Item) -> Grader:
         text = normalised(reply)
         if item.choices:
             return forms.get(text, text) or None
-        if item.written and reply.strip().removesuffix(".") == item.written:
+        if item.written and reply.strip().removesuffix(".") == item.written.removesuffix("."):
             return normalised(item.expected)
-        return (item.written and not with_point(text) and with_comma(text)) or text or reply or None
+        has_decimal_comma = with_comma(unified(item.written))
+        return (has_decimal_comma and not with_point(text) and with_comma(text)) or text or reply or None
 
     return Grader(read, {answer if item.choices else normalised(answer) or answer for answer in item.accepted})
 

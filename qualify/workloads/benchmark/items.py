@@ -10,8 +10,9 @@ from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_list, as_object
 from qualify.base.text import one_line
 from qualify.workloads.benchmark.choices import LETTERS, Choices, as_text, labelled, lettered, readings, unpacked
-from qualify.workloads.benchmark.columns import Layout, choice_columns, find_columns
+from qualify.workloads.benchmark.columns import COLUMNS, Layout, choice_columns, find_columns
 from qualify.workloads.benchmark.spelling import as_first_released, unified, with_comma, with_point
+from qualify.workloads.benchmark.spelling import normalised as normalised  # It was released under this name.
 from qualify.workloads.benchmark.tables import FileRow, ItemSheet, keyed, read_sheet
 
 STARTER = Path(__file__).with_name("starter.jsonl")
@@ -25,7 +26,7 @@ class Item(NamedTuple):
     expected: str  # With choices, a label.
     also: tuple[str, ...] = ()  # Other accepted answers.
     choices: Choices = ()
-    written: str = ""  # The answer as the file has it, if that is with a decimal comma.
+    written: str = ""  # The answer as the file has it, if that has a decimal comma or was read out of a box.
 
     @property
     def accepted(self) -> tuple[str, ...]:
@@ -36,8 +37,8 @@ class Item(NamedTuple):
         return content_hash(self.question, *self.accepted)
 
 
-def content_hash(question: str, *accepted: str) -> str:
-    return jsonio.digest([" ".join(question.split()), *sorted(map(_hashed, accepted))])[:32]
+def content_hash(question: str, expected: str, *also: str) -> str:
+    return jsonio.digest([" ".join(question.split()), *sorted(map(_hashed, (expected, *also)))])[:32]
 
 
 def answer_hash(answer: str) -> str:
@@ -61,6 +62,10 @@ def read_items(path: Path, layout: Layout | None = None, warn: Warn = lambda _: 
         raise UsageError(f"{path} has no items")
     sheet = sheet._replace(rows=[row._replace(cells=_flattened(row.cells)) for row in sheet.rows])
     columns, rows = find_columns(path, sheet, layout), sheet.rows
+    is_own = set(COLUMNS) <= set(rows[0].cells)  # A file that was written for qualify means what it first did.
+    if is_own and layout.context is None and columns["context"]:
+        warn(f"the column {columns['context'][0]} is left out; --context {columns['context'][0]} puts it first")
+        columns["context"] = []
 
     def column(role: str) -> list[Any]:
         return [next((row.cells[name] for name in columns[role] if name in row.cells), None) for row in rows]
@@ -87,7 +92,9 @@ def read_items(path: Path, layout: Layout | None = None, warn: Warn = lambda _: 
         else:
             accepted = [text for each in listed for text in _spellings(each)]
         expected, *also = dict.fromkeys(accepted)
-        items.append(Item(item_id, question, expected, tuple(also), choices))
+        cell = as_text(row.cells.get(columns["expected"][0]))
+        written = cell if is_own and _conclusion(cell) != cell else ""
+        items.append(Item(item_id, question, expected, tuple(also), choices, written))
     if columns["context"] and layout.context is None and any(column("context")):
         warn(f"the column {columns['context'][0]} is put before each question; --context '' leaves it out")
     for name in {name for row in rows for name, cell in row.cells.items() if cell} & {"image", "audio", "files"}:
