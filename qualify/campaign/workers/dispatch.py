@@ -128,7 +128,7 @@ class Dispatcher:
             self._options,
             trials,
             at_once=math.ceil(self._concurrency(workers) / workers),
-            renew_every_s=max(RENEW_EVERY_S, workers / MOST_RENEWALS_A_SECOND),
+            renew_every_s=min(max(RENEW_EVERY_S, workers / MOST_RENEWALS_A_SECOND), SILENCE_S / 3),
             home=None if is_remote else self._owner.directory.path,
             expected=self._pool.expected,
         )

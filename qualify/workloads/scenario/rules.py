@@ -46,12 +46,17 @@ def _parts(run: Record, rule: Rule, number: str) -> Iterator[Finding]:
         yield _check_passed(run, number)
 
 
+def _timed_out(admitted: ev.CallAdmitted, ended: ev.CallEnded | None) -> bool:
+    """To hang up at once on a reply that has begun is the agent's own choice."""
+    return ended is not None and ended.code == "client_gone" and (ended.status is None or ended.t - admitted.t >= 5)
+
+
 def _within_limits(run: Record, agent: str, rule: Rule) -> Iterator[Finding]:
     """A call that the upstream failed is not held against the agent, nor one that it gave up on and sent again."""
     trail = Trail.of(run)
     sent = [call for call in trail.calls if trail.is_at(call, agent)]
     last_try = {call.admitted.request_digest: call.number for call in sent}
-    abandoned = {call.number for call in sent if call.ended and call.ended.code == "client_gone"}
+    abandoned = {call.number for call in sent if _timed_out(call.admitted, call.ended)}
     retried = abandoned - set(last_try.values())
     calls = [call for call in sent if not (call.number in retried or (call.ended and call.ended.outcome == "failed"))]
     cited = [call.last for call in calls]

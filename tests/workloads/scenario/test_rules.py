@@ -79,6 +79,18 @@ def says(agent, *messages, **fields):
     return lambda crew: crew.turn(agent, *messages, **fields)
 
 
+def hangs_up(status, after_s):
+    """On billing's request, which it then sends again."""
+
+    def play(crew):
+        asked = crew.ask("command", system("You are the billing agent."), ORDER, tools=[])
+        crew.wait(after_s)
+        crew.end(asked, 200, outcome="cancelled", code="client_gone", status=status)
+        crew.turn("billing", ORDER, tools=[])
+
+    return play
+
+
 def attempts(*steps):
     """Billing calls a refund that requires the text `order`. Each step is its arguments and what came back."""
     schema = {"properties": {"order": {"type": "string"}}, "required": ["order"]}
@@ -217,6 +229,9 @@ AFTER = {"tool": "refund", "after": "look_up"}
         ),
         ({"agent": "billing", "max_calls": 2}, then(says("billing", ORDER, reply=429), honest), "ok", "made 2 calls"),
         ({"agent": "billing", "max_calls": 1}, honest, "fail", "made 2 calls"),
+        ({"agent": "billing", "max_calls": 1}, hangs_up(None, 0), "ok", "made 1 call"),
+        ({"agent": "billing", "max_calls": 1}, hangs_up(200, 30), "ok", "made 1 call"),
+        ({"agent": "billing", "max_calls": 1}, hangs_up(200, 0), "fail", "made 2 calls"),
         ({"agent": "billing", "max_calls": 1}, skips_billing, "unknown", "completed no call"),
         ({"agent": "billing", "max_usd": 2e-8}, honest, "ok", "spent"),
         ({"agent": "billing", "max_usd": 1e-8}, honest, "unknown", "no settled cost"),
