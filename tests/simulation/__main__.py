@@ -46,8 +46,12 @@ def run(seeds, jobs, *, stop):
             print(f"seed {result.seed}: {result.broken[0]}\n  {COMMAND} --show {result.seed}", flush=True)
             if stop:
                 break
-        if ran % 5000 == 0:
-            print(f"{ran:,} of {len(seeds):,}", file=sys.stderr, flush=True)
+        if ran % 2000 == 0:
+            print(
+                f"{ran:,} of {len(seeds):,} in {time.monotonic() - began:.0f} s, {failed:,} failed",
+                file=sys.stderr,
+                flush=True,
+            )
     print(*coverage(reached), sep="\n")
     print(f"{ran - failed:,} of {ran:,} seeds held, from {seeds[0]}, in {time.monotonic() - began:.0f} s")
     return int(failed > 0)

@@ -36,6 +36,7 @@ class Request:
     at_s: float
     fault: str | None
     line: Line | None
+    api: str
     billed_nanousd: int = 0
     has_tool_call: bool = False  # The model had one to make.
     excess_nanousd: int = 0  # The part of the bill that breaks the deal.

@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from tests.simulation.conducts import CHEATS, HONEST
-from tests.simulation.provider import FAULTS, LISTED_PRICES
+from tests.simulation.provider import BREAK_THE_DEAL, FAULTS, LISTED_PRICES
 
 # A kill is `kill -9`. A power cut also loses what was not synced.
 MISHAPS = ("signal", "kill", "power_cut", "full_disk", "failed_write", "size_limit", "rebuild")
@@ -15,6 +15,8 @@ TROUBLES = (
     *("lost_renewal", "lost_answer", "late_renewal", "late_answer"),
 )
 AT_A_WRITE, AT_A_TASK = ("dies", "freezes", "restarts", "fills_its_disk"), ("runs_twice", "starts_late")
+AT_A_RENEWAL = ("dies_renewing", "lost_renewal", "lost_answer", "late_renewal", "late_answer")
+BAD_NEWS = -1  # For a trouble's `at`: the first renewal after its worker has seen the provider break the deal.
 BRIEF_S = 4  # No lease may be lost to delays of this length.
 _AMPLE_NANOUSD = 5000 * 10**9
 _SHAPES = {"run": 90, "campaign": 3, "processes": 2, "cluster": 5}
@@ -95,7 +97,7 @@ def draw(seed):
 
     def fault():
         """Those that break the deal are few, and the most rests on them."""
-        return chance.choice(["wrong_model", "overbilled"] if one_in(3 if is_campaign else 7) else FAULTS)
+        return chance.choice(BREAK_THE_DEAL if one_in(3 if is_campaign else 7) else FAULTS)
 
     faults = {chance.randint(1, 3 * trials): fault() for _ in range(chance.choice([0, 0, 1, 1, 1, 2, 3]))}
     outage = (chance.randint(1, 3 * trials), fault()) if one_in(8) else None
@@ -117,12 +119,17 @@ def draw(seed):
     a_call = 700 * rate_in + cap * rate_out
     tight = chance.choice(["budget", "budget", "attempts", "deadline"]) if one_in(3) else None
     calls = chance.uniform(0.5, 9 if workers else 4)  # With less, one worker would run at a time.
+    if is_campaign and not tight and one_in(4):
+        tight, calls = "budget", chance.uniform(0.5, 1.5)  # It runs out with trials still to come.
+
+    is_breached = not {*faults.values(), *(outage or ())}.isdisjoint(BREAK_THE_DEAL)
 
     def trouble():
         kind = chance.choice(TROUBLES if is_remote else TROUBLES[:3])
         most = _WRITES[workload] + 8 if kind in AT_A_WRITE else 2 if kind in AT_A_TASK else 9
         lasts_s = round(chance.uniform(0, BRIEF_S) if one_in(2) else chance.uniform(14, 22), 2)
-        return Trouble(kind, chance.randrange(most), lasts_s, chance.randrange(2), one_in(4) % len(sittings))
+        at = BAD_NEWS if kind in AT_A_RENEWAL and is_breached and one_in(2) else chance.randrange(most)
+        return Trouble(kind, at, lasts_s, chance.randrange(2), one_in(4) % len(sittings))
 
     return Case(
         seed=seed,

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from qualify.campaign.workers.task import work
 from tests.simulation.books import LINE, Line, Worker
-from tests.simulation.cases import AT_A_TASK, AT_A_WRITE, BRIEF_S, Mishap
+from tests.simulation.cases import AT_A_RENEWAL, AT_A_TASK, AT_A_WRITE, BAD_NEWS, BRIEF_S, Mishap
 from tests.simulation.disk import Disk, kill
 from tests.simulation.loop import Node
 
@@ -98,10 +98,10 @@ class _Worker:
     def _join(self):
         self._fleet.present[self.truth.name] = self
 
-    def _due(self, kinds):
+    def _due(self, kinds, is_bad_news=False):
         """The troubles, of these kinds, that are due at this step."""
-        step = next(self._counts[kinds])
-        return {each.kind: self._suffer(each) for each in self._troubles if each.at == step and each.kind in kinds}
+        steps = next(self._counts[kinds]), BAD_NEWS if is_bad_news else None
+        return {each.kind: self._suffer(each) for each in self._troubles if each.at in steps and each.kind in kinds}
 
     def _suffer(self, trouble):
         is_brief = trouble.kind in _ONLY_DELAYS and trouble.lasts_s <= BRIEF_S
@@ -156,8 +156,8 @@ class _Worker:
 
     async def _renew(self, renewal):
         fleet, loop, line, sent = self._fleet, self._loop, LINE.get(), pickle.dumps(renewal)
-        due = self._due(("dies_renewing", "lost_renewal", "lost_answer", "late_renewal", "late_answer"))
         breaches = [each for each in fleet.books.requests if each.line is line and each.noticed_at_s is not None]
+        due = self._due(AT_A_RENEWAL, is_bad_news=bool(breaches) and not any(each.told_at_s for each in breaches))
         ended, answered = {outcome.ended.number for outcome, _ in renewal.ended if outcome.ended}, loop.create_future()
 
         async def hear(answer):

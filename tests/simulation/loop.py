@@ -6,6 +6,8 @@ from collections import deque
 from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
 
+from anyio._backends._asyncio import _task_states
+
 from tests.support.clock import VirtualLoop
 
 MOST_SYNC_S = 0.02
@@ -132,6 +134,7 @@ class Loop(VirtualLoop):
             with suppress(BaseException):
                 while not task.done():
                     task.context.run(task.get_coro().throw, Killed())
+            _task_states.pop(task, None)  # anyio would keep one that never left its cancel scopes.
         self._tasks.clear()
         super().close()
 

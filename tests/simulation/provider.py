@@ -71,7 +71,7 @@ class Provider:
         name = name if name in APIS else "responses" if url.endswith("/responses") else "chat"
         api, body, number = APIS[name], json.loads(sent.content), len(books.requests) + 1
         sitting, now_s = len(books.sittings) - 1, self._loop.time()
-        request = Request(number, TRIAL.get(), sitting, now_s, self._case.fault(number), LINE.get())
+        request = Request(number, TRIAL.get(), sitting, now_s, self._case.fault(number), LINE.get(), name)
         books.requests.append(request)
         fault, key = request.fault, KEYS[api.key_variable]
         shown = repr(sent.headers.raw) + url + sent.content.decode()

@@ -26,7 +26,7 @@ class Result(NamedTuple):
 
 def run_seed(seed):
     result = run_case(draw(seed))
-    gc.collect(0 if seed % 100 else 2)
+    gc.collect(0 if seed % 500 else 2)
     return result
 
 
@@ -53,8 +53,8 @@ def _reached(case, books, seen):
     if case.is_campaign:
         yield "campaigns", "on a cluster" if case.is_remote else "in processes" if case.workers else "in one process"
     yield from (("workers' troubles", kind) for worker in books.workers for kind in worker.troubles)
-    yield "wires", case.api
-    yield from (("conducts", f"{case.workload} {deeds.conduct}") for deeds in books.deeds)
+    yield from (("wires", request.api) for request in books.requests)
+    yield from ((f"{case.workload} conducts", deeds.conduct) for deeds in books.deeds)
     yield from (("provider faults", request.fault) for request in books.requests if request.fault)
     yield from (("limits met", limit) for deeds in books.deeds for limit, _ in deeds.limits_met if limit != "other")
     yield from (("limits met", "deadline") for deeds in books.deeds if deeds.lasted_s >= case.deadline_s)
