@@ -18,6 +18,9 @@ from qualify.base.web import listen
 from qualify.campaign.workers import cluster as dask_pool
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
+from qualify.run.children import client_variables
+from qualify.run.options import Options
+from qualify.run.setup import resolve
 from qualify.run.supervisor import Supervisor
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff
@@ -99,6 +102,19 @@ def test_a_task_that_runs_twice_spends_once_and_evidence_comes_home_without_a_ke
     assert not list(cluster.home.rglob("evidence.db"))
 
 
+def test_a_trial_that_comes_home_without_its_evidence_may_fail_but_not_pass_and_its_cause_has_no_key(cluster, upstream):
+    def respond(seen):
+        Path("run/trials/00001/in the way").mkdir(parents=True, exist_ok=True)
+        return seen.play(model=seen.headers["authorization"]) if seen.number == 2 else seen.play()
+
+    server, reports = upstream(respond), []
+    for _ in range(2):
+        reports.append(campaign(1, server, options=PRICED, command=program("ask()"), scheduler=cluster.address))
+        assert not any(KEY.encode() in path.read_bytes() for path in Path("run").glob("*.*"))
+        shutil.rmtree("run")
+    assert [counts(report) for report in reports] == [(0, 0, 1), (0, 1, 0)]
+
+
 def test_a_worker_without_the_command_is_named_and_with_it_a_sweep_runs(cluster, upstream):
     def sweep():
         return api.scenario(
@@ -177,6 +193,7 @@ def test_a_violation_outlives_the_worker_that_saw_it(cluster, upstream):
         campaign(5, server, resume=True, **settings),
     ):
         assert (report.verdict, verdicts(report)["upstream.route"], len(server.requests)) == ("fail", "fail", 1)
+    assert len(cluster.workers) == 1, "the violation was not on disk before its trial ended"
 
 
 def test_a_worker_with_another_build_is_named(started, upstream):
@@ -201,6 +218,14 @@ def test_no_key_is_sent_to_a_cluster_and_a_wrong_address_is_one_line(monkeypatch
         campaign(2, dead_url(), options={"api_key_env": "sk-Unset-0123456789"}, scheduler=nowhere)
     with pytest.raises(UsageError, match="no Dask scheduler answers"):
         campaign(2, dead_url(), scheduler=nowhere)
+
+
+def test_a_campaign_inside_another_run_may_not_take_a_cluster_around_its_budget(monkeypatch):
+    outer = resolve(Options(rehearse=True))
+    for name, value in client_variables(outer, outer.route, origin := dead_url().removesuffix("/v1"), KEY).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(UsageError, match="--scheduler would go around the budget"):
+        campaign(2, options={"rehearse": False}, scheduler=origin.replace("http", "tcp"))
 
 
 @pytest.mark.parametrize(("signalled", "said"), [(False, "is silent"), (True, "interrupted before the cluster")])

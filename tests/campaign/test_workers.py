@@ -12,6 +12,8 @@ import pytest
 
 import qualify as api
 from qualify.campaign import placing
+from qualify.campaign.resuming import read_earlier
+from qualify.campaign.running import working_in
 from qualify.campaign.workers import dispatch, local
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
@@ -93,7 +95,7 @@ def test_a_signal_to_the_campaign_ends_its_workers_and_their_children_and_it_res
         eventually(lambda: len(server.requests) == 4)
         family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)  # As Ctrl-C reaches the whole group.
-        assert "Traceback" not in process.communicate()[1]
+        assert "Traceback" not in process.communicate(timeout=30)[1]
     eventually(lambda: not any(map(is_running, family)))
     cut = regrade(Path("run"))
     assert (counts(cut), cut.budget.committed_usd, process.returncode % 128) == (
@@ -101,18 +103,21 @@ def test_a_signal_to_the_campaign_ends_its_workers_and_their_children_and_it_res
         0.008,
         2 if number == signal.SIGINT else 119,
     )
+    with working_in(Path("run")), pytest.raises(api.UsageError, match="still running"):  # As a worker that lingers.
+        read_earlier("run")
     report = json.loads(qualify(*flags, "--resume", "--workers", 2, *crew).stdout)
     assert (report["trials"]["ok"], report["budget"]["committed_usd"], len(server.requests)) == (6, 0.016, 8)
 
 
-def test_one_workers_429_pauses_the_other(upstream):
-    """The first trial's worker is told to wait a minute. The second makes calls until they stop being answered."""
+@pytest.mark.parametrize("is_violation", [False, True])
+def test_one_workers_429_pauses_the_other_and_its_violation_halts_it(upstream, is_violation):
+    """The first trial's worker gets the bad news. The second makes calls until they stop being answered."""
     begun = threading.Event()
 
     def respond(seen):
         if seen.body["messages"][0]["content"] == "first":
             begun.wait(30)
-            return error(429, retry_after="60")
+            return seen.play(model="other") if is_violation else error(429, retry_after="60")
         begun.set()
         return seen.play()
 
@@ -128,7 +133,8 @@ def test_one_workers_429_pauses_the_other(upstream):
     flags = ["--base-url", server.url, "--trials", 2, "--workers", 2, "--deadline", 3, "--max-attempts", 999]
     qualify("meter", *flags, "--directory", "run", "--", *program(source))
     refused = [e for n in (1, 2) for e in Evidence.load(Path(f"run/trials/0000{n}")).all(ev.CallRefused)]
-    assert (len({lease.worker for lease in leases("run")}), max(e.waited_s for e in refused) > 0) == (2, True)
+    assert len({lease.worker for lease in leases("run")}) == 2
+    assert any(e.code == "halted" if is_violation else e.waited_s for e in refused)
 
 
 def test_a_sweep_has_the_same_grid_on_workers(upstream):
