@@ -7,6 +7,7 @@ from dataclasses import replace
 from qualify.base.text import count, dollars
 from qualify.checks import Check, Finding, Record, fail, ok, unknown, worst
 from qualify.checks.blame import NO_EXCUSE
+from qualify.checks.caps import imposed_cap
 from qualify.evidence import events as ev
 from qualify.workloads.scenario.doubts import missing, silent, so_far, stray, unseen
 from qualify.workloads.scenario.fact_rules import first_from, never_reaches, reaches
@@ -52,12 +53,13 @@ def _timed_out(admitted: ev.CallAdmitted, ended: ev.CallEnded | None) -> bool:
 
 
 def _within_limits(run: Record, agent: str, rule: Rule) -> Iterator[Finding]:
-    """A call that the upstream failed is not held against the agent, nor one that it gave up on and sent again."""
+    """A call that the upstream failed is not held against the agent, nor one sent again after a timeout or our cap."""
     trail = Trail.of(run)
     sent = [call for call in trail.calls if trail.is_at(call, agent)]
     last_try = {call.admitted.request_digest: call.number for call in sent}
     abandoned = {call.number for call in sent if _timed_out(call.admitted, call.ended)}
-    retried = abandoned - set(last_try.values())
+    cut = {call.number for call in sent if call.ended and call.ended.cut_off and imposed_cap(call.admitted)}
+    retried = (abandoned | cut) - set(last_try.values())
     calls = [call for call in sent if not (call.number in retried or (call.ended and call.ended.outcome == "failed"))]
     cited = [call.last for call in calls]
     if not any(call.completed for call in calls):
