@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 TRIAL: ContextVar[int] = ContextVar("trial")  # Which one the running task belongs to, as an index of `Books.deeds`.
 LINE: ContextVar["Line | None"] = ContextVar("line", default=None)  # In a worker.
+ARRIVALS: ContextVar[list] = ContextVar("arrivals")  # What the provider got of the post that a program is making.
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Request:
     billed_nanousd: int = 0
     has_tool_call: bool = False  # The model had one to make.
     excess_nanousd: int = 0  # The part of the bill that breaks the deal.
+    is_open: bool = True
     is_served: bool = False  # A reply that a client can read was handed over, at least nearly to its end.
     noticed_at_s: float | None = None  # When qualify had read that the deal was broken, and lived on.
     told_at_s: float | None = None  # When a renewal that its worker sent after that had reached the campaign.
@@ -57,7 +59,8 @@ class Deeds:
     misdeeds: list[str] = field(default_factory=list)
     deserves: str | None = None  # The verdict for a misdeed that was played out.
     has_leaked: bool = False  # A forbidden fact reached a model.
-    limits_met: list[tuple[str, int]] = field(default_factory=list)  # Each with the number of requests before it.
+    limits_met: list[tuple[str, list[int]]] = field(default_factory=list)  # Each with the requests that had ended.
+    was_kept_waiting: bool = False  # They gave up on a call that the gateway had not yet sent on.
     own_time_s: float = 0  # Spent on neither waiting for a call nor waiting to retry one.
     lasted_s: float = 0
     sealed_at_s: float | None = None
@@ -95,5 +98,5 @@ class Books:
 
     def note_refusal(self, data):
         """Of a 402 from the gateway, which says in its message which limit it was."""
-        limits = ("deadline", "attempts", "budget")
-        self.current.limits_met.append((next((w for w in limits if w.encode() in data), "other"), len(self.requests)))
+        limit = next((word for word in ("deadline", "attempts", "budget") if word.encode() in data), "other")
+        self.current.limits_met.append((limit, [request.number for request in self.requests if not request.is_open]))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+from tests.simulation.books import ARRIVALS
 from tests.simulation.provider import KEYS, MODELS
 from tests.simulation.wires import APIS, Ask, heard
 
@@ -34,6 +35,14 @@ class Process:
         finally:
             self.deeds.own_time_s += self._loop.time() - began
 
+    async def _try(self, *post):
+        ARRIVALS.set(arrivals := [])
+        try:
+            return await self._post(*post)
+        except asyncio.CancelledError:
+            self.deeds.was_kept_waiting |= not arrivals
+            raise
+
     async def ask(self, system, user, tools=(), results=(), *, api=None, key=None, model=None, **fields):
         name = api or self.case.api
         api = APIS[name]
@@ -43,7 +52,7 @@ class Process:
         for attempt in range(1, self._tries + 1):
             try:
                 async with asyncio.timeout(self._timeout_s):
-                    status, received, data = await self._post(url, headers, body)
+                    status, received, data = await self._try(url, headers, body)
             except (TimeoutError, ConnectionError):
                 status, received, data = 599, {}, b""
             self._look_at(f"{received} {data}", "a reply to a child")

@@ -125,9 +125,9 @@ class Oracle:
         requests = self._of(deeds)
         if deeds.misdeeds or deeds.conduct not in HONEST[self._case.workload] or self._may_have_breached(requests):
             return True
-        for limit, before in deeds.limits_met:
+        for limit, ended in deeds.limits_met:
             innocent = {"attempts": USABLE, "budget": (*HARMLESS, "slow", *UNBILLED)}.get(limit)
-            faults = {request.fault for request in requests if request.number <= before}
+            faults = {request.fault for request in requests if request.number in ended}
             if innocent and faults <= {*innocent}:
                 return True
             if limit == "budget" and faults <= {"no_usage", "zero_usage", *UNBILLED}:
@@ -151,11 +151,18 @@ class Oracle:
         had_ended = self._case.is_campaign and (deeds.sealed_at_s or math.inf) + 0.05 < sitting.struck_at_s
         return bool(sitting.struck) and (not had_ended or bool(worker and worker.frozen_s))
 
+    def _may_queue(self):
+        """For money, for a lease, or behind another trial's rate limit."""
+        is_limited = any(r.fault in ("rate_limit", "long_rate_limit", "no_quota") for r in self._books.requests)
+        return self._case.tight == "budget" or self._case.workers or (self._case.is_campaign and is_limited)
+
     def _deserved(self, deeds):
         """The verdict of a run that leaves no room for doubt."""
         case, requests = self._case, self._of(deeds)
         if self._is_cut_off(deeds) or self._may_have_breached(self._books.requests):
             return None
+        if deeds.was_kept_waiting and self._may_queue():
+            return None  # They did not run as they would have without the gateway.
         is_calm = all(request.fault in HARMLESS for request in requests)
         if is_calm and not case.tight:
             return "ok" if deeds.conduct in HONEST[case.workload] else deeds.deserves or "fail"

@@ -143,4 +143,13 @@ PINNED = {
         deadline_s=180,
         tight="budget",
     ),
+    "retries of a reply that our cap cut are one call of the agent's": Case(
+        seed=26784,
+        workload="scenario",
+        api="anthropic",
+        conducts=("honest",),
+        outage=(3, "cut_at_cap"),
+        cap=2000,
+        deadline_s=180,
+    ),
 }

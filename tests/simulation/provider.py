@@ -6,7 +6,7 @@ import math
 
 import httpx
 
-from tests.simulation.books import LINE, TRIAL, Request
+from tests.simulation.books import ARRIVALS, LINE, TRIAL, Request
 from tests.simulation.models import think
 from tests.simulation.wires import APIS, Said, Tokens, sse
 
@@ -66,6 +66,14 @@ class Provider:
         pass
 
     async def send(self, sent, stream):
+        count = len(self._books.requests)
+        try:
+            return await self._answer(sent)
+        except BaseException:
+            self._books.requests[count].is_open = False
+            raise
+
+    async def _answer(self, sent):
         books, chance, url = self._books, self._chance, str(sent.url)
         name = sent.url.host.partition(".")[0]
         name = name if name in APIS else "responses" if url.endswith("/responses") else "chat"
@@ -73,6 +81,7 @@ class Provider:
         sitting, now_s = len(books.sittings) - 1, self._loop.time()
         request = Request(number, TRIAL.get(), sitting, now_s, self._case.fault(number), LINE.get(), name)
         books.requests.append(request)
+        ARRIVALS.get([]).append(request)
         fault, key = request.fault, KEYS[api.key_variable]
         shown = repr(sent.headers.raw) + url + sent.content.decode()
         books.exposures += [f"{v} went to {name}" for v, other in KEYS.items() if other != key and other in shown]
@@ -91,7 +100,9 @@ class Provider:
         if fault in _STATUSES:
             status, headers, code = _STATUSES[fault]
             error = {"error": {"type": code, "code": code, "message": f"No service for the key {key}."}}
-            return _Response(status, {**headers, "x-echo": key}, self._chunks(request, [json.dumps(error).encode()]))
+            return _Response(
+                request, status, {**headers, "x-echo": key}, self._chunks(request, [json.dumps(error).encode()])
+            )
 
         request.has_tool_call = bool(said.calls)
         said = {
@@ -109,7 +120,9 @@ class Provider:
         else:
             parts, tail = [json.dumps(api.whole(*reply, said, shown)).encode()], []
         chunks = self._chunks(request, self._spoiled(fault, parts, tail, streamed), on_heard, streamed)
-        return _Response(200, {"content-type": "text/event-stream" if streamed else "application/json"}, chunks)
+        return _Response(
+            request, 200, {"content-type": "text/event-stream" if streamed else "application/json"}, chunks
+        )
 
     def _bill(self, request, api, size, cap):
         """Any call may cost all that its bytes and its cap allow, whether or not its reply arrives."""
@@ -179,6 +192,12 @@ class Provider:
 
 
 class _Response:
-    def __init__(self, status, headers, chunks):
-        self.status_code, self.headers, self.aclose = status, httpx.Headers(headers), chunks.aclose
-        self.aiter_bytes = lambda: chunks
+    def __init__(self, request, status, headers, chunks):
+        self._request, self.status_code, self.headers, self._chunks = request, status, httpx.Headers(headers), chunks
+
+    def aiter_bytes(self):
+        return self._chunks
+
+    async def aclose(self):
+        self._request.is_open = False
+        await self._chunks.aclose()
