@@ -50,3 +50,11 @@ def test_a_script_is_vetted_wherever_a_shell_line_names_it(monkeypatch, name, pl
     assert vet() == ""
     Path(name).write_text("Another.")
     assert vet() == f"{name} differs from the campaign's"
+
+
+@pytest.mark.parametrize(("price", "said"), [(None, "its genai-prices differs from the campaign's"), ("1,2", "")])
+def test_a_worker_that_would_price_calls_by_another_list_is_named(monkeypatch, price, said):
+    setup, job = plan_meter(options := Options(rehearse=True, price=price), command=["true"])
+    vet = partial(objection, job.again, options, equipment(setup, job))
+    monkeypatch.setattr("genai_prices.__version__", "0.0.1")
+    assert vet() == said

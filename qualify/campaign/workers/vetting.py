@@ -26,9 +26,13 @@ def own_version() -> str:
 
 
 def equipment(setup: Setup, job: Job) -> Json:
-    """Its addresses, and the files that its commands name. An installed program need only be there."""
+    """Its addresses, its prices, and the files that its commands name. An installed program need only be there."""
     found: Json = {f"the address of {name}": source.base_url for name, source in setup.routes.sources.items()}
     found = {name: url for name, url in found.items() if url and not setup.rehearsal and setup.replay != "strict"}
+    if setup.route.listing:
+        from genai_prices import __version__ as price_list
+
+        found["its genai-prices"] = price_list
     for path in _programs(job):
         found[path.name] = _digest(path) if path.suffix in SCRIPTS or not path.is_absolute() else "installed"
     return found | {str(path): _digest(path) for path in _scripts_named(job)}
