@@ -115,7 +115,8 @@ class Steering:
 
     def _stop_for(self, trial: ev.TrialEnded | ev.TrialBroke) -> None:
         if trial.static_failures.keys() - {"shutdown.clean"}:
-            self.stop(f"trial {trial.number} broke the route or the limits")
+            self.stop(reason := f"trial {trial.number} broke the route or the limits")
+            self.owner.services.purse.halt(reason)  # A worker may have died before it could say so.
 
     def crashed(self, where: str, traceback: str = "") -> None:
         self.owner.journal.append(ev.Crashed(error=where, traceback=traceback))

@@ -7,14 +7,15 @@ import signal
 import threading
 from pathlib import Path
 
+import anyio
 import psutil
 import pytest
 
 import qualify as api
 from qualify.campaign import placing
 from qualify.campaign.resuming import read_earlier
-from qualify.campaign.running import working_in
-from qualify.campaign.workers import dispatch, local
+from qualify.campaign.running import TrialOutcome, TrialRunner, working_in
+from qualify.campaign.workers import dispatch, local, task
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.run.supervisor import Supervisor
@@ -109,9 +110,18 @@ def test_a_signal_to_the_campaign_ends_its_workers_and_their_children_and_it_res
     assert (report["trials"]["ok"], report["budget"]["committed_usd"], len(server.requests)) == (6, 0.016, 8)
 
 
-@pytest.mark.parametrize("is_violation", [False, True])
-def test_one_workers_429_pauses_the_other_and_its_violation_halts_it(upstream, is_violation):
-    """The first trial's worker gets the bad news. The second makes calls until they stop being answered."""
+FIRST_AND_SECOND = """
+    try:
+        os.mkdir("taken")
+    except FileExistsError:
+        while True:
+            ask("second"), time.sleep(0.05)
+    ask("first")
+"""
+
+
+def bad_news(is_violation):
+    """The first trial's worker gets it. The second makes calls until they stop being answered."""
     begun = threading.Event()
 
     def respond(seen):
@@ -121,20 +131,44 @@ def test_one_workers_429_pauses_the_other_and_its_violation_halts_it(upstream, i
         begun.set()
         return seen.play()
 
-    source = """
-        try:
-            os.mkdir("taken")
-        except FileExistsError:
-            while True:
-                ask("second"), time.sleep(0.05)
-        ask("first")
-    """
-    server = upstream(respond)
+    return respond
+
+
+def refusals():
+    return [e for n in (1, 2) for e in Evidence.load(Path(f"run/trials/0000{n}")).all(ev.CallRefused)]
+
+
+@pytest.mark.parametrize("is_violation", [False, True])
+def test_one_workers_429_pauses_the_other_and_its_violation_halts_it(upstream, is_violation):
+    server = upstream(bad_news(is_violation))
     flags = ["--base-url", server.url, "--trials", 2, "--workers", 2, "--deadline", 3, "--max-attempts", 999]
-    qualify("meter", *flags, "--directory", "run", "--", *program(source))
-    refused = [e for n in (1, 2) for e in Evidence.load(Path(f"run/trials/0000{n}")).all(ev.CallRefused)]
+    qualify("meter", *flags, "--directory", "run", "--", *program(FIRST_AND_SECOND))
     assert len({lease.worker for lease in leases("run")}) == 2
-    assert any(e.code == "halted" if is_violation else e.waited_s for e in refused)
+    assert any(e.code == "halted" if is_violation else e.waited_s for e in refusals())
+
+
+def test_a_violation_that_a_worker_dies_before_telling_still_halts_the_other(upstream, monkeypatch):
+    keep_in_touch = task._Tenant._keep_in_touch
+
+    async def die_first(tenant):
+        if tenant._news.broken:
+            await anyio.sleep(0.5)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return await keep_in_touch(tenant)
+
+    monkeypatch.setattr(task._Tenant, "_keep_in_touch", die_first)
+    options = {"directory": "run", "deadline": 10, "max_attempts": 999}
+    report = campaign(2, upstream(bad_news(True)), workers=2, options=options, command=program(FIRST_AND_SECOND))
+    assert (report.verdict, {refusal.code for refusal in refusals()}) == ("fail", {"halted"})
+
+
+def test_a_worker_whose_disk_is_full_is_named(upstream, monkeypatch):
+    async def full(runner, trial, supervisor):
+        return TrialOutcome(None, disk_problem="No space left on device")
+
+    monkeypatch.setattr(TrialRunner, "run", full)
+    report = campaign(2, upstream(), workers=2)
+    assert (report.verdict, "No space left on device, on worker process " in report.cause) == ("unknown", True)
 
 
 def test_a_sweep_has_the_same_grid_on_workers(upstream):

@@ -182,8 +182,8 @@ class Dispatcher:
         """A violation and a rate limit are news even from a worker that was given up."""
         purse, lease = self._owner.services.purse, self._leases.get(renewal.lease)
         for so_far in renewal.broken:
-            self._steering.record_broken_deal(so_far)
             purse.halt(renewal.halted or "the upstream broke the deal")
+            self._steering.record_broken_deal(so_far)
         for reply in renewal.replies:
             self._pacer.hear(*reply)
         if lease is None:

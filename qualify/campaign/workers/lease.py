@@ -73,6 +73,8 @@ class Lease:
         if ended:
             del self.trials[ended.number]
             self.ended.append(ended)
+        if outcome.disk_problem:
+            outcome.disk_problem += f", on worker {self.worker}"
         self.steering.note(outcome)
 
     async def _fund(self, renewal: Renewal, workers: int, *, is_new: bool) -> None:
