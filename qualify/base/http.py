@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from qualify.base.errors import UsageError
+from qualify.base.proxies import SocksTransport, proxy_for
 
 LONGEST_RETRY_WAIT_S = 120
 
@@ -54,24 +55,40 @@ class _Forgetful(httpx.AsyncClient):
 
 def trust_store() -> ssl.SSLContext:
     """The system's, where a company's own authority is, unless the environment names another."""
-    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
-        return httpx.create_ssl_context()
+    if variable := next(filter(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")), None):
+        try:
+            return httpx.create_ssl_context()
+        except OSError as error:
+            why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+            raise UsageError(f"{variable} names {os.environ[variable]!r}, which can't be used: {why}") from None
     import truststore
 
     return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def connection_settings(url: str) -> tuple[httpx.Proxy | None, ssl.SSLContext | bool]:
+    """The proxy for that address, and what to verify its certificate with.
+
+    Raises UsageError if the environment names a proxy or certificates that it needs and that can't be used.
+    """
+    verify = trust_store() if urlsplit(url).scheme == "https" else False  # Loading CAs for plain HTTP is waste.
+    if is_loopback(url) or (proxy := proxy_for(url)) is None:
+        return None, verify
+    return httpx.Proxy(proxy, ssl_context=trust_store() if urlsplit(proxy).scheme == "https" else None), verify
 
 
 def http_client(
     url: str = "http://127.0.0.1", mounts: Mapping[str, httpx.AsyncBaseTransport] | None = None
 ) -> httpx.AsyncClient:
     """A client for that address. No redirects, and no read timeout: a trickle defeats one, so deadlines do."""
-    is_local = is_loopback(url)
+    proxy, verify = connection_settings(url)
+    transport = SocksTransport if proxy and proxy.url.scheme.startswith("socks") else httpx.AsyncHTTPTransport
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2)
     return _Forgetful(
-        trust_env=not is_local,
-        verify=False if is_local and url.startswith("http:") else trust_store(),  # Loading CAs for plain HTTP is waste.
+        transport=transport(proxy=proxy, verify=verify, limits=limits),
+        trust_env=False,
         follow_redirects=False,
         timeout=httpx.Timeout(None, connect=10),
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2),
         mounts=mounts,
     )
 

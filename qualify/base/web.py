@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import zlib
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
@@ -10,11 +11,14 @@ import uvicorn
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
+from qualify.base.text import one_line
 
 MAX_REQUEST_BYTES = 16 * 2**20
+_ZLIB_ENCODINGS = ("gzip", "x-gzip", "deflate")
 
 DIRECT = "qualify.direct"  # In the scope of a request that came by no socket, so its client can't hang up.
 
@@ -37,10 +41,36 @@ def authenticate(key: str, names_by_key: Mapping[str, T]) -> T:
 
 
 async def read_body(request: Request, limit: int = MAX_REQUEST_BYTES) -> bytes:
-    too_large = HttpError(400, "too_large", f"the request is larger than {limit // 2**20} MiB")
+    """The body, decompressed. The limit holds both before and after that."""
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    if encoding not in ("", "identity", *_ZLIB_ENCODINGS):
+        message = f"the request body is encoded as {one_line(encoding, 40)}: send it as gzip, deflate or uncompressed"
+        raise HttpError(415, "invalid_json", message)
+    body = await _received(request, limit)
+    return _inflated(body, limit) if encoding in _ZLIB_ENCODINGS else body
+
+
+def _too_large(limit: int) -> HttpError:
+    return HttpError(400, "too_large", f"the request is larger than {limit // 2**20} MiB")
+
+
+def _inflated(body: bytes, limit: int) -> bytes:
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # It takes either header.
+    try:
+        inflated = inflater.decompress(body, limit + 1)
+    except zlib.error as error:
+        raise HttpError(400, "invalid_json", f"the request body can't be decompressed: {error}") from None
+    if len(inflated) > limit:
+        raise _too_large(limit)
+    if not inflater.eof or inflater.unused_data:
+        raise HttpError(400, "invalid_json", "the request body is not one whole compressed stream")
+    return inflated
+
+
+async def _received(request: Request, limit: int) -> bytes:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
-        raise too_large
+        raise _too_large(limit)
     body = bytearray()
     while True:
         message = await request.receive()
@@ -48,7 +78,7 @@ async def read_body(request: Request, limit: int = MAX_REQUEST_BYTES) -> bytes:
             raise HttpError(400, "client_gone", "the client left before its request was read")
         body += message.get("body", b"")
         if len(body) > limit:
-            raise too_large
+            raise _too_large(limit)
         if not message.get("more_body"):
             return bytes(body)
 
@@ -95,6 +125,13 @@ async def hang_up(send: Send) -> None:
     await anyio.sleep_forever()
 
 
+class _Http1(H11Protocol):
+    """Serves a request that offers an upgrade as plain HTTP/1.1. Uvicorn's faster parser would drop its body."""
+
+    def _unsupported_upgrade_warning(self) -> None:
+        """Java's client offers one with every request, and declining it is nothing to warn about."""
+
+
 class Server:
     """Uvicorn on a socket of ours, without its signal handlers and polling loops."""
 
@@ -106,6 +143,7 @@ class Server:
         config = uvicorn.Config(
             app,
             interface="asgi3",
+            http=_Http1,
             lifespan="off",
             ws="none",
             log_config=None,

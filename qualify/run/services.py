@@ -4,11 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from qualify.base.http import connection_settings
 from qualify.gateway.budget import Budget
 from qualify.gateway.pacer import Pacer
 from qualify.gateway.purse import Purse
 from qualify.run.network import Network
 from qualify.run.setup import Setup
+from qualify.upstreams.http import HttpUpstream
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Services:
 
 @asynccontextmanager
 async def open_services(setup: Setup) -> AsyncIterator[Services]:
+    _check_connection(setup)
     async with AsyncExitStack() as stack:
         for upstream in {each.upstream for each in (*setup.agents.values(), setup.route)} | {
             source.upstream for source in setup.routes.sources.values()
@@ -29,3 +32,13 @@ async def open_services(setup: Setup) -> AsyncIterator[Services]:
         network = setup.machine.network()
         stack.push_async_callback(network.http.aclose)
         yield Services(Purse(Budget(setup.limit_nanousd)), network)
+
+
+def _check_connection(setup: Setup) -> None:
+    """Raise UsageError if the environment's proxy or certificates rule out every call to the route's upstream.
+
+    Another wire may never be used, so its calls find that out for themselves.
+    """
+    source = setup.routes.sources[setup.route.wire.name]
+    if isinstance(source.upstream, HttpUpstream) and not source.lack:
+        connection_settings(source.base_url)

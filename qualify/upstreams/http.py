@@ -1,6 +1,7 @@
 """A provider at a URL: the only code that touches the real key. Nothing that comes back out of it holds the key."""
 
 import re
+import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import lru_cache
@@ -8,7 +9,7 @@ from functools import lru_cache
 import anyio
 import httpx
 
-from qualify.base.errors import CONNECTION_LOST, UNREACHABLE, HttpError
+from qualify.base.errors import CONNECTION_LOST, UNREACHABLE, HttpError, UsageError
 from qualify.base.http import http_client
 from qualify.base.redaction import Redactor
 from qualify.upstreams.protocol import Incoming, Outgoing
@@ -29,7 +30,7 @@ _NOT_RELAYED = frozenset(
     }
 )
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
-_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, UsageError)
 
 _url = lru_cache(maxsize=16)(httpx.URL)
 
@@ -41,7 +42,8 @@ class HttpUpstream:
 
     @asynccontextmanager
     async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
-        client = self._client = self._client or http_client(self._base_url)
+        with _as_our_error():
+            client = self._client = self._client or http_client(self._base_url)
         sent = httpx.Request(
             request.method,
             _url(self._base_url + request.address.path + "?" * bool(request.address.query) + request.address.query),
@@ -92,7 +94,7 @@ async def _chunks(response: httpx.Response, redactor: Redactor) -> AsyncIterator
 def _as_our_error() -> Iterator[None]:
     try:
         yield
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, ssl.SSLError, UsageError) as error:  # httpx lets a TLS alert through as it is.
         detail = str(error) or type(error).__name__
         if isinstance(error, _NEVER_LEFT):
             raise HttpError(502, UNREACHABLE, f"the upstream is unreachable: {detail}") from None

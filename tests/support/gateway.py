@@ -50,7 +50,8 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, faults=
     async def work(run):
         variables = await gateway_variables(run, "command")
         url, key = variables["OPENAI_BASE_URL"], variables["OPENAI_API_KEY"]
-        http = httpx.AsyncClient(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=600, verify=False)
+        headers = {"authorization": f"Bearer {key}"}
+        http = httpx.AsyncClient(base_url=url, headers=headers, timeout=600, verify=False, trust_env=False)
         async with http:
             sdk = openai.AsyncOpenAI(base_url=url, api_key=key, max_retries=0, http_client=http)
             results.append(await scene(Client(run, http, sdk, variables)))
