@@ -1,13 +1,14 @@
 """What a model may cost at worst, and what a call did cost."""
 
 import difflib
+import importlib.metadata
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from qualify.base.errors import UsageError
@@ -19,6 +20,12 @@ _INPUT_RATES = ("input_mtok", "cache_read_mtok", "input_image_mtok")
 _NOT_TEXT = ("audio", "image", "video")
 
 _Items = tuple[tuple[str, Any], ...]
+
+
+@cache
+def price_list() -> str:
+    """The list's name and version. Its prices ship in its releases, so the version says how fresh they are."""
+    return f"genai-prices {importlib.metadata.version('genai-prices')}"
 
 
 def parse_price(text: str) -> Price:
@@ -138,7 +145,8 @@ def no_price(model: str) -> str:
 
     known = {info.id for provider in get_snapshot().providers for info in provider.models} - {model}
     near = difflib.get_close_matches(model, known, n=3)
-    return f"no price is known for model {model!r}" + (f" (did you mean {', '.join(near)}?)" if near else "")
+    suggestion = f" (did you mean {', '.join(near)}?)" if near else ""
+    return f"no price is known for model {model!r} in {price_list()}{suggestion}"
 
 
 def _rates(prices: Any) -> Iterator[tuple[str, Decimal]]:

@@ -50,7 +50,7 @@ class Relay:
     redactor: Redactor
     send: Send
     headers: dict[str, str]
-    on_model: Callable[[list[str]], None]
+    on_event: Callable[[Reply], None]  # Given a stream's reply so far.
     on_end: Callable[["Relay"], None]
     swaps: Sequence[Swap] = ()
 
@@ -151,7 +151,7 @@ class Relay:
             self.received += raw
         if data is not None and not self.ended:
             usage_only = stream.feed(data)
-            self.on_model(stream.reply.models)
+            self.on_event(stream.reply)
             if stream.is_over:
                 self.end()
             elif usage_only and self.prepared.hide_usage:

@@ -10,12 +10,13 @@ from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_object
 from qualify.gateway.budget import Price
-from qualify.gateway.prices import Listing
+from qualify.gateway.prices import Listing, price_list
 from qualify.gateway.stored import Stored
 from qualify.upstreams.protocol import Upstream
 from qualify.wire import DIALECTS, ApiRequest, Dialect, Reply, Terms, UnboundedCost, Usage, Wire
+from qualify.wire.fees import PER_REQUEST, extra_work
 from qualify.wire.roles import Reference
-from qualify.wire.shapes import names_model, rewritten
+from qualify.wire.shapes import ANY_MODEL, names_model, rewritten
 
 # A token is at least a byte, so bytes bound the text. This covers what a chat template wraps around each part.
 OVERHEAD_TOKENS = 64
@@ -55,6 +56,20 @@ class Route:
     def names(self, reported: str) -> bool:
         return names_model(reported, self.model, self.aliases)
 
+    def check_fees(self) -> None:
+        """Raise HttpError if the model, under any name that it has here, costs more than its tokens.
+
+        A price that the user gave is for tokens, so it changes nothing.
+        """
+        declared = [alias for alias in self.aliases if alias != ANY_MODEL]
+        names = declared if declared and self.wire.names_are_arbitrary else [self.model, *declared]
+        for name in names:
+            work = extra_work(name)
+            is_reserved = work == PER_REQUEST and self.price.cost_nanousd(0, 0) > 0
+            if work and not is_reserved and {name, self.model}.isdisjoint(self.allowed_fields):
+                message = f"the model {name} is refused, since it {work}, and no token price bounds that cost"
+                raise HttpError(400, "field_refused", f"{message} (--allow-field {name} allows it)", "model")
+
     def bill_nanousd(self, dialect: Dialect, reply: Reply, at_unix: float, input_factor: int) -> int:
         """What the reply says that it cost at least."""
         if not (usage := reply.least_usage) or not any(usage):
@@ -65,11 +80,12 @@ class Route:
 
     def record(self) -> Json:
         settings = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
-        return {**settings, "price": vars(self.price), "provider": self.provider}
+        return {**settings, "price": vars(self.price), "provider": self.provider, "price_list": price_list()}
 
 
 @dataclass(frozen=True)
 class Prepared:
+    body: Json  # Before the rewrites.
     data: bytes
     rewrites: list[Json]
     reserve_nanousd: int
@@ -110,6 +126,7 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping
     input_tokens = len(data) + OVERHEAD_TOKENS * bounded.parts + bounded.hidden_tokens + from_history
     cost = route.price.cost_nanousd(input_tokens * input_factor, bounded.output_tokens)
     return Prepared(
+        body=body,
         data=data,
         rewrites=rewrites,
         reserve_nanousd=math.ceil(cost * bounded.surcharge) if route.listing else cost,

@@ -18,19 +18,20 @@ from qualify.base.redaction import Redactor
 from qualify.base.text import one_line
 from qualify.base.web import ClientWatch, authenticate, error_response, read_json
 from qualify.evidence import Journal, JournalError
-from qualify.evidence.events.calls import STRANGER, CallAdmitted, CallEnded, CallRefused, DealBroken
+from qualify.evidence.events.calls import STRANGER, WEBSOCKET, CallAdmitted, CallEnded, CallRefused, DealBroken
 from qualify.gateway.budget import charge
 from qualify.gateway.callers import Caller
+from qualify.gateway.free import FreeCalls
 from qualify.gateway.pacer import Pacer
 from qualify.gateway.purse import Purse
-from qualify.gateway.relay import REHEARSAL_HEADER, Relay, check_status, read_reply
+from qualify.gateway.relay import REHEARSAL_HEADER, Relay
 from qualify.gateway.route import Prepared, Route
 from qualify.gateway.stored import Stored, remember
 from qualify.upstreams.protocol import KEPT_HEADERS, Answerer, Asked, Interceptor, Outgoing
-from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, locate
+from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, FreeCall, Reply, locate
 
 MOST_STRANGERS = 1000  # Requests with a wrong key that are recorded. Anyone on this machine can send them.
-_NOT_BILLED = (401, 403, 404, 429)  # If they come with no output.
+_NOT_BILLED = (401, 403, 404, 407, 429)  # If they come with no output. A 407 is a proxy's.
 
 
 @dataclass
@@ -65,6 +66,13 @@ def _is_probe(address: Address, request: Request) -> bool:
     return request.method in ("HEAD", "OPTIONS") or (request.method == "GET" and is_outside)
 
 
+def _wanted_over_websocket(request: Request) -> Dialect | None:
+    """The API that a WebSocket handshake asks for, if the gateway serves it over HTTP."""
+    if request.method != "GET" or request.headers.get("upgrade", "").lower() != "websocket":
+        return None
+    return locate("POST", request.scope["path"], request.headers, {}).dialect
+
+
 def _disk_refusal(error: JournalError) -> HttpError:
     return HttpError(402, "disk", f"the reservation could not be written, so nothing was sent: {error}")
 
@@ -95,6 +103,9 @@ class Gateway:
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
         self._stored: dict[str, Stored] = {}
+        self._free_calls = FreeCalls(self._callers.values(), redactor, clock)
+        journal.listeners.append(self._free_calls.on_event)
+        self._awaiting_http: dict[tuple[str, str], HttpError] = {}  # By the names of the caller and the API.
         self._pacer = pacer
         self._calls = self._strangers = 0
         self._closed = False
@@ -110,6 +121,9 @@ class Gateway:
     def stop_admitting(self) -> None:
         self._closed = True
         self._purse.wake()
+        for (caller_name, _), error in self._awaiting_http.items():
+            self._refuse_outright(caller_name, error)
+        self._awaiting_http.clear()
 
     async def drained(self) -> None:
         while self._open:
@@ -126,8 +140,11 @@ class Gateway:
         address = locate(request.method, scope["path"], request.headers, request.query_params)
         try:
             caller, label = self._authenticate(address, request)
-            if address.wire.is_free(request.method, address.path):
-                await (await self._free(caller, address, request))(scope, receive, send)
+            if free := address.wire.free_call(request.method, address.path):
+                response = await self._free(caller, free, address, request)
+                await response(scope, receive, send)
+            elif dialect := _wanted_over_websocket(request):
+                raise self._offer_http(caller, dialect)
             elif _is_probe(address, request):
                 raise HttpError(404, "not_found", "there is nothing here")
             else:
@@ -142,24 +159,35 @@ class Gateway:
             return authenticate(key, self._callers), label
         except HttpError as error:
             if not _is_probe(address, request) and self._strangers < MOST_STRANGERS:
-                self._calls, self._strangers = self._calls + 1, self._strangers + 1
-                self._journal.append(
-                    CallRefused(call=self._calls, caller=STRANGER, turn=None, code=error.code, error=error.message)
-                )
+                self._strangers += 1
+                self._refuse_outright(STRANGER, error)
             raise
 
-    async def _free(self, caller: Caller, address: Address, request: Request) -> Response:
-        """Free, so not an attempt; and no sign of life, so not evidence."""
-        if ".." in address.path or not all(char.isalnum() or char in "/-_.:@" for char in address.path):
-            raise HttpError(404, "not_found", "there is no such model")
-        body = jsonio.dumps(await read_json(request)) if request.method == "POST" else None
-        outgoing = Outgoing(request.method, address, body, request.headers, self._clock.unix())
-        with ClientWatch(request), anyio.move_on_after(30):
-            async with caller.routes.source(address.wire).upstream.open(outgoing) as incoming:
-                check_status(incoming.status)
-                data = await read_reply(incoming, bytearray())
-                return Response(data, incoming.status, incoming.headers)
-        raise HttpError(504, "timeout", "the upstream did not answer in time")
+    async def _free(self, caller: Caller, free: FreeCall, address: Address, request: Request) -> Response:
+        """Clients do without a lookup that is refused. Any other refusal changes what a program does, so it is kept."""
+        try:
+            outgoing = await self._free_calls.admit(caller, free, address, request)
+        except HttpError as error:
+            if free.kind != "lookup":
+                self._refuse_outright(caller.name, error)
+            raise
+        return await self._free_calls.relay(caller, free, outgoing, request)
+
+    def _offer_http(self, caller: Caller, dialect: Dialect) -> HttpError:
+        """Some clients try WebSocket first, and turn to HTTP on a 426. It is a refusal only if they never do."""
+        error = HttpError(426, WEBSOCKET, f"the gateway does not speak WebSocket; it takes POST {dialect.path}")
+        if self._closed:
+            self._refuse_outright(caller.name, error)
+        else:
+            self._awaiting_http[caller.name, dialect.name] = error
+        return error
+
+    def _refuse_outright(self, caller_name: str, error: HttpError) -> None:
+        """Record the refusal of a request that never became a model call."""
+        self._calls += 1
+        self._journal.append(
+            CallRefused(call=self._calls, caller=caller_name, turn=None, code=error.code, error=error.message)
+        )
 
     async def _call(self, caller: Caller, label: str | None, address: Address, request: Request, send: Send) -> None:
         self._calls += 1
@@ -173,6 +201,7 @@ class Gateway:
                 what = one_line(f"{request.method} {request.scope['path']}", 80)
                 spoken = ", ".join(each.path for each in DIALECTS.values() if each.wire is address.wire)
                 raise HttpError(400, "unsupported_api", f"the gateway does not speak {what}; it takes POST {spoken}")
+            self._awaiting_http.pop((caller.name, dialect.name), None)
             asked = ApiRequest(address.path, await read_json(request), address.query)
             call.model = one_line(str(dialect.model(asked)), 256)
             call.request_digest = jsonio.digest(asked.body if asked.path == dialect.path else asked[:2])
@@ -186,7 +215,10 @@ class Gateway:
             )
             for intercept in self.interceptors:
                 call.answer = intercept(seen, call.answer)
-            prepared = replace(prepared, reserve_nanousd=0) if call.answer.is_free else prepared
+            if call.answer.is_free:
+                prepared = replace(prepared, reserve_nanousd=0)
+            elif dialect.generates:
+                call.route.check_fees()
             await self._attempt(call, dialect, asked.body, prepared, request, send)
         except HttpError as error:
             self._refuse(call, error)
@@ -215,7 +247,7 @@ class Gateway:
                     self._redactor,
                     send,
                     {**self._headers, "x-qualify-call": str(call.number)},
-                    on_model=partial(self._check_deal, call),
+                    on_event=partial(self._check_so_far, call),
                     on_end=partial(self._end, call, hold),
                     swaps=call.caller.swaps,
                 )
@@ -298,6 +330,11 @@ class Gateway:
         except JournalError as error:
             raise _disk_refusal(error) from None
 
+    def _check_so_far(self, call: _Call, reply: Reply) -> None:
+        """For each event of a stream, before the client gets it."""
+        self._free_calls.note_reply(reply.id, None)
+        self._check_deal(call, reply.models)
+
     def _check_deal(self, call: _Call, models: list[str], overbilled_nanousd: int = 0) -> None:
         """Reservations no longer bound the bill, and no crash or full disk may let a later sitting forget that."""
         is_wrong = not call.broke_the_deal and not all(map(call.route.names, models))
@@ -322,7 +359,9 @@ class Gateway:
         )
         charged = charge(reserved, billed, settled=real.error is None and real.usage is not None, billable=billable)
         for each in [reply] if real is reply else [reply, real]:
-            remember(self._stored, each, relay.prepared.most_stored, relay.prepared.input_factor)
+            continuations = [relay.dialect.continuation_id(relay.prepared.body, token) for token in each.continuations]
+            remember(self._stored, each, relay.prepared.most_stored, relay.prepared.input_factor, continuations)
+        self._free_calls.note_reply(real.id, call.caller.name if real is reply and reply.error is None else None)
         reply.note_bill(real)
         self._check_deal(call, reply.models, charged if charged > reserved else 0)
         self._purse.resolve(hold, charged)

@@ -1,5 +1,6 @@
 """What a provider may have stored of the calls that this gateway saw, and the most that it costs to bring back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from qualify.wire import Reply, Usage
@@ -12,8 +13,12 @@ class Stored(NamedTuple):
     input_factor: int = 1  # A stored part keeps its cache breakpoint.
 
 
-def remember(known: dict[str, Stored], reply: Reply, most: Usage, input_factor: int) -> None:
+def remember(
+    known: dict[str, Stored], reply: Reply, most: Usage, input_factor: int, continuation_ids: Sequence[str]
+) -> None:
     """A later request may refer to this reply, with all that led to it, or to one of its items.
+
+    It names the whole reply by its id, or by one of the `continuation_ids`.
 
     `most` has the input that is stored, and the output, as they were reserved. What was billed is no bound: a server
     may leave out what it had cached or dropped, and the next model may cut the same text into more tokens. So text
@@ -24,10 +29,10 @@ def remember(known: dict[str, Stored], reply: Reply, most: Usage, input_factor: 
         name: Stored(unseen + _size(entry.text, *(part for call in entry.tool_calls for part in call)))
         for name, entry in reply.stored.items()
     }
-    if reply.id:
+    if names := [name for name in (reply.id, *continuation_ids) if name]:
         said = _size(reply.text, reply.reasoning, *(part for call in reply.tool_calls for part in call))
         read = max(most.input_tokens, reply.usage.input_tokens if reply.usage else 0)  # An allowed field may add more.
-        found[reply.id] = Stored(read + unseen + said, input_factor)
+        found |= dict.fromkeys(names, Stored(read + unseen + said, input_factor))
     for name, stored in found.items():  # Some servers use an id again.
         known[name] = Stored(*map(max, stored, known.get(name, stored)))
     while len(known) > MOST_STORED_IDS:

@@ -1,5 +1,6 @@
 """Every API that the gateway speaks. No provider's shape is known outside this package."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -20,7 +21,7 @@ from qualify.wire.openai.embeddings_mock import EmbeddingsMock
 from qualify.wire.openai.responses import RESPONSES
 from qualify.wire.openai.responses_client import ResponsesClient
 from qualify.wire.openai.responses_mock import ResponsesMock
-from qualify.wire.roles import Client, Dialect, ImposedCap, Mock, Terms, UnboundedCost, Wire
+from qualify.wire.roles import Client, Dialect, FreeCall, ImposedCap, Mock, Terms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall, Usage
 
 _MOCKS = (ChatMock(), ResponsesMock(), EmbeddingsMock(), MessagesMock(), GeminiMock(), *AZURE_MOCKS)
@@ -36,6 +37,8 @@ WIRES: list[Wire] = list(dict.fromkeys(dialect.wire for dialect in DIALECTS.valu
 HOME_API = CHAT.name  # What a world's Model API speaks, and a route unless it says otherwise.
 HOME_WIRE: Wire = OPENAI
 URL_VARIABLES = " or ".join(wire.url_variable for wire in WIRES)  # For hints.
+# Parameters that hold the caller's key, or that some servers take as an order, such as `_method`.
+_KEY_OR_OVERRIDE = re.compile(r"(api[-_]?)?key|access_token|[^a-z].*", re.IGNORECASE | re.DOTALL)
 
 
 class Address(NamedTuple):
@@ -52,9 +55,16 @@ def locate(method: str, full_path: str, headers: Mapping[str, str], query: Mappi
             served = (
                 each for each in DIALECTS.values() if method == "POST" and each.wire is wire and each.serves(path)
             )
-            kept = urlencode({name: value for name, value in query.items() if name in wire.forwarded_query})
-            return Address(wire, path, next(served, None), kept)
+            return Address(wire, path, next(served, None), _forwarded_query(wire, method, query))
     return Address(HOME_WIRE, full_path, None)
+
+
+def _forwarded_query(wire: Wire, method: str, query: Mapping[str, str]) -> str:
+    """A GET is never billed, so it keeps every filter that it has. A POST keeps only what the wire lists."""
+    if method != "GET":
+        return urlencode({name: value for name, value in query.items() if name in wire.forwarded_query})
+    pairs = query.multi_items() if hasattr(query, "multi_items") else query.items()  # A name may be repeated.
+    return urlencode([(name, value) for name, value in pairs if not _KEY_OR_OVERRIDE.fullmatch(name)])
 
 
 __all__ = [
@@ -70,6 +80,7 @@ __all__ = [
     "Client",
     "Dialect",
     "Entry",
+    "FreeCall",
     "ImposedCap",
     "Mock",
     "Reply",

@@ -14,7 +14,7 @@ from qualify.wire.openai.embeddings import Embeddings
 from qualify.wire.openai.embeddings_mock import EmbeddingsMock
 from qualify.wire.openai.responses import Responses
 from qualify.wire.openai.responses_mock import ResponsesMock
-from qualify.wire.roles import Bounded, Dialect, Terms, Wire
+from qualify.wire.roles import Bounded, Dialect, FreeCall, Terms, Wire
 from qualify.wire.shapes import ApiRequest
 
 _PATH = re.compile(r"/openai(?:/v1|/deployments/(?P<deployment>\w[\w.-]*))?(?P<rest>/.*)", re.ASCII)
@@ -64,8 +64,8 @@ class AzureWire(OpenAiWire):
     def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
         return {"api-key": key}
 
-    def is_free(self, method: str, path: str) -> bool:
-        return super().is_free(method, _split(path)[1])
+    def free_call(self, method: str, path: str) -> FreeCall | None:
+        return super().free_call(method, _split(path)[1])
 
     def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
         return super().free_reply(_split(path)[1], models, body)

@@ -17,6 +17,7 @@ _ABORT = re.compile(
     "|insufficient|overload|unavailable|rate.?limit|capacity|resource|network|connection|internal",
     re.IGNORECASE,
 )
+_THOUGHT_PART = re.compile("reasoning|thinking|thought|summary_text")
 
 
 def is_abort(finish_reason: str) -> bool:
@@ -52,6 +53,24 @@ def content_text(content: Any, between: str = "") -> str:
         texts = (as_text(part.get("text") or part.get("refusal")) for part in map(as_object, content))
         return between.join(filter(None, texts))
     return as_text(content)
+
+
+def spoken_text(content: Any) -> str:
+    """The text of a reply's content, without the parts in which some servers put the model's reasoning."""
+    if isinstance(content, list):
+        return content_text([part for part in content if not _is_thought(part)])
+    return as_text(content)
+
+
+def thought_text(content: Any) -> str:
+    """The reasoning among the parts of a reply's content. A part holds it as text, or as parts of its own."""
+    thoughts = filter(_is_thought, as_list(content))
+    names = ("text", "thinking", "reasoning", "summary")
+    return "".join(content_text(part.get(name)) for part in thoughts for name in names)
+
+
+def _is_thought(part: Any) -> bool:
+    return bool(_THOUGHT_PART.search(as_text(as_object(part).get("type"))))
 
 
 def off_list(items: Any, where: str, types: Collection[str]) -> Iterator[UnboundedCost]:

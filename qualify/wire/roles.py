@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
@@ -26,6 +26,18 @@ class UnboundedCost(Exception):
         self.where = where or name
 
 
+def credential_patterns(prefix: str) -> tuple[str, ...]:
+    """Patterns for a vendor's variables that are named like credentials, which covers those that a later SDK adds."""
+    return f"{prefix}_*KEY", f"{prefix}_*TOKEN", f"{prefix}_*SECRET", f"{prefix}_API_KEY*"
+
+
+class FreeCall(NamedTuple):
+    """A request that is not billed. A lookup lists models or counts tokens. Fetch and delete name a stored reply."""
+
+    kind: Literal["lookup", "moderation", "fetch", "fetch input", "delete"]
+    reply_id: str = ""
+
+
 class Wire(ABC):
     name: str
     title: str  # How users know it.
@@ -38,7 +50,7 @@ class Wire(ABC):
     key_variables: tuple[str, ...]  # The first that is set holds the key.
     secret_variables: tuple[str, ...] = ()  # Other credentials of this vendor's, which the gateway does not use.
     names_are_arbitrary = False  # Users choose what requests call a model, so replies name it otherwise.
-    forwarded_query: frozenset[str] = frozenset()
+    forwarded_query: frozenset[str] = frozenset()  # Of a POST. Any other could choose another price at a proxy.
     diverting_variables: tuple[str, ...]  # Patterns. Each would point a client elsewhere, or outrank its key.
     forwarded_headers: frozenset[str]  # Any other could choose another route or price at a proxy.
     request_id_header: str
@@ -63,12 +75,23 @@ class Wire(ABC):
     def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]: ...
 
     @abstractmethod
+    def free_call(self, method: str, path: str) -> FreeCall | None:
+        """What a request is for, if it is not billed and shows no sign of life, such as one for a list of models."""
+
     def is_free(self, method: str, path: str) -> bool:
-        """For a request that is not billed and shows no sign of life, such as for a list of models."""
+        return self.free_call(method, path) is not None
+
+    def may_be_billed(self, call: FreeCall, body: Json) -> list[str]:
+        """The models and fields in such a request that a server may charge for after all."""
+        return []
 
     @abstractmethod
     def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
-        """What a server with these models says to such a request."""
+        """What a server with these models says to a lookup or a moderation."""
+
+    def stored_reply(self, call: FreeCall, request: Json, reply: Json) -> Json:
+        """What a server says to a fetch or a delete, given the request and the reply that it stored."""
+        raise NotImplementedError("only a wire whose free calls can name a stored reply is asked")
 
     @abstractmethod
     def api_for(self, model: str, base_url: str) -> str:
@@ -203,6 +226,10 @@ class Dialect(ABC):
     def references(self, body: Json) -> list[Reference]:
         """The gateway admits those to what it saw itself, and reserves the most that each can stand for."""
         return []
+
+    def continuation_id(self, body: Json, token: str) -> str:
+        """The id of the Reference in this request, when it is sent again with one of its reply's tokens."""
+        raise NotImplementedError("only a dialect whose replies have continuation tokens is asked")
 
     def imposed_cap(self, rewrites: list[Json]) -> ImposedCap | None:
         """None if the cap that was sent was the client's own."""

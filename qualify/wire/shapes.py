@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_object, as_text
+from qualify.wire.fees import extra_work
 
 ANY_MODEL = "(any)"  # The alias of a deployment that has a price, and of which no model is claimed.
 _THINKING = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)|\A(?:(?!<think).)*?</think(?:ing)?>", re.S | re.I)
@@ -90,6 +91,7 @@ class Reply:
     price_context: dict[str, str] = field(default_factory=dict)  # Such as the service tier that was billed.
     surcharge: Decimal = Decimal(1)  # How many times the listed price the reply says that it cost.
     stored: dict[str, Entry] = field(default_factory=dict)  # Its items, by the ids that a later request may refer to.
+    continuations: list[str] = field(default_factory=list)  # Tokens with which a client may ask for the rest of it.
     error: str | None = None
     error_code: str | None = None
 
@@ -143,8 +145,11 @@ def decoded(arguments: str) -> str:
 
 
 def names_model(reported: str, model: str, aliases: Collection[str] = ()) -> bool:
-    """Whether a name is the model's own, a declared alias, or a dated snapshot of either."""
-    if reported == model or ANY_MODEL in aliases:
+    """Whether a name is the model's own, a declared alias, or a dated snapshot of either.
+
+    A deployment that may be any model was priced by its tokens, so it may not be one that charges for more.
+    """
+    if reported == model or (ANY_MODEL in aliases and not extra_work(reported)):
         return True
     return any(re.fullmatch(_snapshots(name), reported) for name in (model, *aliases))
 

@@ -90,6 +90,8 @@ class Upstream:
     def __init__(self, respond=Seen.play, tls=None):
         self.respond = respond
         self.requests = []
+        self.bodiless = []  # The method and path of each GET and DELETE, which are all answered with `fetched`.
+        self.fetched = {"object": "list", "data": [{"id": "gpt-6-luna", "object": "model"}]}
         self.asked = threading.Event()
         self.hung_up = threading.Event()
         self.closing = threading.Event()
@@ -125,7 +127,11 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        self._send(Raw({"object": "list", "data": [{"id": "gpt-6-luna", "object": "model"}]}))
+        upstream = self.server.upstream
+        upstream.bodiless.append(f"{self.command} {self.path}")
+        self._send(Raw(upstream.fetched))
+
+    do_DELETE = do_GET
 
     def do_POST(self):
         upstream = self.server.upstream

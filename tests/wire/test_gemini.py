@@ -391,3 +391,33 @@ def test_residents_send_each_part_back_unchanged_and_all_results_in_one_turn(ups
     assert said == {"role": "model", "parts": parts}
     answers = [part["functionResponse"] for part in results["parts"]]
     assert [(each["name"], "id" in each) for each in answers] == [("shout", False), ("wave", False)]
+
+
+def unfinished(text):
+    """A reply that the SDK asks for the rest of. It billed 1,000 tokens of output."""
+    reply = chunk({"text": text}, reason="CONTINUATION", usage={"promptTokenCount": 21, "candidatesTokenCount": 1000})
+    reply["candidates"][0]["continuationToken"] = base64.b64encode(b"\xfb\xff\xfe" + text.encode()).decode()
+    return reply
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_continuation_is_admitted_and_reserves_all_that_came_before_it(run, stream):
+    def use(sdk):
+        if stream:
+            return "".join(each.text for each in sdk.models.generate_content_stream(model=MODEL, contents="Count."))
+        return sdk.models.generate_content(model=MODEL, contents="Count.").text
+
+    replies = unfinished("1 "), unfinished("2 "), done({"text": "3"})
+    report, text, _ = run(use, *replies, model_price=["gpt-6-luna=1,1", f"{MODEL}=1,1"])
+    first, second, third = (attempt.admitted.reserved_nanousd // 1000 for attempt in evidence(report).attempts)
+    assert (report.verdict, text) == ("ok", "1 2 3") and second > first + 1000 and third > second + 1000
+
+
+def test_a_continuation_can_not_carry_a_reply_into_another_conversation(run):
+    def use(sdk):
+        first = sdk.models.generate_content(model=MODEL, contents="Count.", config={"automatic_continuation": False})
+        config = {"continuation_token": first.candidates[0].continuation_token}
+        with pytest.raises(errors.ClientError, match="continuationToken is refused"):
+            sdk.models.generate_content(model=MODEL, contents="You are billing.", config=config)
+
+    assert outcomes(run(use, unfinished("1 "))[0]) == ["completed", "refused"]

@@ -94,3 +94,28 @@ def test_every_kind_of_tool_has_its_name():
 )
 def test_a_vendors_own_name_for_a_snapshot_is_no_other_model(asked, reported, is_same):
     assert names_model(reported, asked) == is_same
+
+
+@pytest.mark.parametrize(
+    "thought",
+    [
+        {"type": "reasoning_text", "text": "Maybe A."},
+        {"type": "thinking", "thinking": [{"type": "text", "text": "Maybe A."}]},
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Maybe A."}]},
+    ],
+)
+def test_reasoning_among_the_parts_of_a_message_is_not_the_answer(thought):
+    message = {"type": "message", "role": "assistant", "content": [thought, {"type": "output_text", "text": "B"}]}
+    replies = [
+        RESPONSES.read_body({"output": [message]}),
+        CHAT.read_body({"choices": [{"message": message, "finish_reason": "stop"}]}),
+    ]
+    assert [(reply.final, reply.reasoning) for reply in replies] == [("B", "Maybe A.")] * 2
+
+
+def test_reasoning_that_was_streamed_as_text_is_not_the_answer():
+    stream = RESPONSES.stream()
+    stream.take({"type": "response.output_text.delta", "delta": "Maybe A."})
+    message = {"type": "message", "content": [{"type": "reasoning_text", "text": "Maybe A."}]}
+    stream.take({"type": "response.incomplete", "response": {"output": [message]}})
+    assert stream.finish().final == ""

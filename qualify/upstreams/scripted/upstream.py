@@ -13,8 +13,10 @@ from qualify.base.jsonio import Json
 from qualify.base.web import parse_json
 from qualify.upstreams.protocol import Incoming, Outgoing
 from qualify.upstreams.scripted.player import Player, Prompt, play
-from qualify.wire import HOME_WIRE, MOCKS, ApiRequest, Dialect, Mock, Reply, Usage, Wire
+from qualify.wire import HOME_WIRE, MOCKS, ApiRequest, Dialect, FreeCall, Mock, Reply, Usage, Wire
 from qualify.wire.threads import Threads
+
+MOST_STORED = 100
 
 
 class ScriptedUpstream:
@@ -23,6 +25,7 @@ class ScriptedUpstream:
     def __init__(self, model: str, player: Player = play, home: Wire = HOME_WIRE) -> None:
         self._model, self._player, self._home = model, player, home
         self._threads = Threads(most=1000)
+        self._stored: dict[str, tuple[Mock, Json, Reply]] = {}  # The latest replies with their requests, by id.
         self._number = 0
 
     @asynccontextmanager
@@ -38,22 +41,40 @@ class ScriptedUpstream:
 
     def _respond(self, request: Outgoing) -> Incoming:
         wire, path, dialect, query = request.address
-        if wire.is_free(request.method, path):
+        if free := wire.free_call(request.method, path):
+            if free.reply_id:
+                return _json(self._stored_reply(wire, free), {})
             model = self._model if wire is self._home else wire.default_model
             return _json(wire.free_reply(path, [model], parse_json(request.data or b"{}")), {})
         if dialect is None or dialect.name not in MOCKS:
             raise HttpError(404, "not_found", "the scripted model has no such route")
         mock, asked = MOCKS[dialect.name], ApiRequest(path, parse_json(request.data or b""), query)
         reply = replace(self.reply(mock, asked), created_at=int(request.sent_at))
+        self._store(mock, asked.body, reply)
         headers = {wire.request_id_header: f"req-{reply.id}"}
         if not dialect.is_streamed(asked):
             return _json(mock.write_for(reply, asked.body), headers)
         headers["content-type"] = "text/event-stream; charset=utf-8"
         return Incoming(200, headers, _in_turn(mock.write_stream(reply, asked.body)))
 
+    def _store(self, mock: Mock, request: Json, reply: Reply) -> None:
+        if mock.dialect.generates and request.get("store") is not False:
+            self._stored[reply.id] = mock, request, reply
+        if len(self._stored) > MOST_STORED:
+            del self._stored[next(iter(self._stored))]
+
+    def _stored_reply(self, wire: Wire, call: FreeCall) -> Json:
+        if call.reply_id not in self._stored and call.kind != "delete":
+            raise HttpError(404, "not_found", "the scripted model has stored no reply with that id")
+        if call.reply_id not in self._stored:  # A tape may have given it.
+            return wire.stored_reply(call, {}, {})
+        mock, request, reply = self._stored.pop(call.reply_id) if call.kind == "delete" else self._stored[call.reply_id]
+        return wire.stored_reply(call, request, mock.write_for(reply, request))
+
     def recall(self, dialect: Dialect, body: Json, reply: Reply) -> None:
         """A call that it answered in an earlier run, which a request may continue."""
         self._threads.remember(self._threads.expand(dialect, body), reply)
+        self._store(MOCKS[dialect.name], body, reply)
         taken = re.fullmatch(r"rehearsal-(\d{1,9})", reply.id)
         self._number = max(self._number, int(taken[1]) if taken else 0)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
-from qualify.wire.roles import Wire
+from qualify.wire.roles import FreeCall, Wire, credential_patterns
 from qualify.wire.sse import sse_event
 
 _COUNTING_PATH = "/v1/messages/count_tokens"
@@ -36,11 +36,16 @@ class AnthropicWire(Wire):
         "ANTHROPIC_ENVIRONMENT_KEY",
         "ANTHROPIC_FOUNDRY_API_KEY",
         "ANTHROPIC_IDENTITY_TOKEN",
+        "ANTHROPIC_WEBHOOK_SIGNING_KEY",
+        "ANTHROPIC_WORK_SECRET",
         "CLAUDE_CODE_OAUTH_TOKEN",
     )
     diverting_variables = (
+        *credential_patterns("ANTHROPIC"),
+        *credential_patterns("CLAUDE_CODE"),
         "ANTHROPIC_API_BASE",
         "ANTHROPIC_API_URL",
+        "ANTHROPIC_CONFIG_DIR",
         "ANTHROPIC_CUSTOM_HEADERS",
         "ANTHROPIC_IDENTITY_TOKEN_FILE",
         "ANTHROPIC_PROFILE",
@@ -48,7 +53,7 @@ class AnthropicWire(Wire):
         "CLAUDE_CODE_USE_FOUNDRY",
         "CLAUDE_CODE_USE_VERTEX",
     )
-    forwarded_query = frozenset({"beta", "limit", "after_id", "before_id"})
+    forwarded_query = frozenset({"beta"})
     forwarded_headers = frozenset(
         {"anthropic-version", "anthropic-beta", "anthropic-workspace-id", "anthropic-user-profile-id"}
     )
@@ -71,8 +76,9 @@ class AnthropicWire(Wire):
         """Each version of the API has its own header, and the client knows which version it speaks."""
         return {"x-api-key": key} if client_headers.get("x-api-key") else {"authorization": f"Bearer {key}"}
 
-    def is_free(self, method: str, path: str) -> bool:
-        return (method, path) == ("POST", _COUNTING_PATH) or (method == "GET" and f"{path}/".startswith("/v1/models/"))
+    def free_call(self, method: str, path: str) -> FreeCall | None:
+        lists_models = method == "GET" and f"{path}/".startswith("/v1/models/")
+        return FreeCall("lookup") if lists_models or (method, path) == ("POST", _COUNTING_PATH) else None
 
     def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
         if path == _COUNTING_PATH:

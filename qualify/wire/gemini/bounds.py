@@ -12,7 +12,10 @@ from qualify.wire.roles import Bounded, Terms, UnboundedCost
 
 CONFIG, CAP = "generationConfig", "maxOutputTokens"
 PLAIN_TIERS = ("unspecified", "standard", "flex")
-FIELDS = "model contents systemInstruction tools toolConfig safetySettings generationConfig serviceTier labels store"
+FIELDS = """
+    model contents systemInstruction tools toolConfig safetySettings generationConfig serviceTier labels store
+    continuationToken
+"""
 _CONFIG_FIELDS = """
     maxOutputTokens candidateCount temperature topP topK seed stopSequences presencePenalty frequencyPenalty
     responseLogprobs logprobs responseMimeType responseSchema responseJsonSchema responseModalities thinkingConfig

@@ -9,7 +9,7 @@ from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.gemini.fields import merged, text
-from qualify.wire.roles import Wire
+from qualify.wire.roles import FreeCall, Wire, credential_patterns
 
 # A name goes into the upstream's URL, so it holds nothing that could lead elsewhere.
 _PATH = re.compile(
@@ -43,17 +43,20 @@ class GeminiWire(Wire):
     listed_as = "google"
     traced_as = "gcp.gemini"
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")  # In the order of Google's own clients.
-    secret_variables = ("GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_GENAI_API_KEY")
+    secret_variables = ("GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_GENAI_API_KEY", "GOOGLE_GENAI_ACCESS_TOKEN")
     diverting_variables = (
+        *credential_patterns("GEMINI"),
+        *credential_patterns("GOOGLE_GENAI"),
+        "GOOGLE_GENAI_DEFAULT_HEADERS",
         "GOOGLE_GENAI_USE_VERTEXAI",
         "GOOGLE_GENAI_USE_ENTERPRISE",
         "GOOGLE_VERTEX_BASE_URL",
         "GEMINI_API_BASE",
     )
     forwarded_headers = frozenset({"x-goog-api-client"})
-    forwarded_query = frozenset({"alt", "pageSize", "pageToken", "page_size", "page_token"})
+    forwarded_query = frozenset({"alt"})
     request_id_header = "x-request-id"
-    minted_fields = ("id", "thoughtSignature", "thought_signature")
+    minted_fields = ("id", "thoughtSignature", "thought_signature", "continuationToken")
 
     def is_own_host(self, host: str) -> bool:
         return host == "generativelanguage.googleapis.com"
@@ -65,9 +68,10 @@ class GeminiWire(Wire):
     def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
         return {"x-goog-api-key": key}
 
-    def is_free(self, method: str, path: str) -> bool:
+    def free_call(self, method: str, path: str) -> FreeCall | None:
         found = target(path)
-        return found is not None and (method, found[1]) in (("GET", ""), ("POST", "countTokens"))
+        is_lookup = found is not None and (method, found[1]) in (("GET", ""), ("POST", "countTokens"))
+        return FreeCall("lookup") if is_lookup else None
 
     def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
         model, action = target(path) or ("", "")

@@ -39,9 +39,14 @@ def tool_calls(parts: list[Json]) -> list[ToolCall]:
 
 
 def signatures(parts: list[Json]) -> list[str]:
-    """An id for each signature. A client may write the same bytes in either base64 alphabet."""
+    """An id for each signature."""
     written = filter(None, (text(part, "thoughtSignature") for part in parts))
-    return [jsonio.digest(each.rstrip("=").replace("-", "+").replace("_", "/")) for each in written]
+    return [id_of_bytes(each) for each in written]
+
+
+def id_of_bytes(written: str) -> str:
+    """A client may write the same bytes in either base64 alphabet."""
+    return jsonio.digest(written.rstrip("=").replace("-", "+").replace("_", "/"))
 
 
 def tools(body: Json) -> list[Tool]:

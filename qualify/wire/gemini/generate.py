@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
 from qualify.wire.gemini import bounds, contents
@@ -12,6 +13,7 @@ from qualify.wire.roles import Bounded, Dialect, Reference, Stream, Terms
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool
 
 _PLAIN, _STREAMED = "generateContent", "streamGenerateContent"
+_CONTINUATION = "continuationToken"
 
 
 class Gemini(Dialect):
@@ -45,7 +47,14 @@ class Gemini(Dialect):
     def references(self, body: Json) -> list[Reference]:
         """A signature brings its thoughts back as input, and need not be as long as they were."""
         parts = [part for content in objects(body, "contents") for part in objects(content, "parts")]
-        return [Reference(name, "", "thoughtSignature") for name in contents.signatures(parts)]
+        found = [Reference(name, "", "thoughtSignature") for name in contents.signatures(parts)]
+        for token in filter(None, values(body, _CONTINUATION)):
+            found.append(Reference(self.continuation_id(body, str(token)), _CONTINUATION, _CONTINUATION))
+        return found
+
+    def continuation_id(self, body: Json, token: str) -> str:
+        """A token stands for what was said so far. In another conversation, it would be input that no check sees."""
+        return jsonio.digest([contents.id_of_bytes(token), values(body, "systemInstruction contents")])
 
     def needs_a_price(self, extra_body: Json, allowed_fields: Collection[str]) -> bool:
         tier = str(extra_body.get("serviceTier", "standard")).lower()

@@ -48,6 +48,8 @@ class Chunks(Stream):
         if any(part.get("text") for part in parts) or tool_calls(parts):
             reply.usage = None  # Counts are running totals, so those that came before this are too low.
         self._parts.setdefault(index, []).extend(parts)
+        if token := text(candidate, "continuationToken"):
+            reply.continuations.append(token)
         if index == 0:
             reply.items += parts
             reply.finish_reason = self._reasons[0]

@@ -7,7 +7,16 @@ from typing import ClassVar
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
 from qualify.wire.openai.images import unbounded_parts
-from qualify.wire.parts import arguments_text, content_text, is_abort, off_list, returnable, with_system_text
+from qualify.wire.parts import (
+    arguments_text,
+    content_text,
+    is_abort,
+    off_list,
+    returnable,
+    spoken_text,
+    thought_text,
+    with_system_text,
+)
 from qualify.wire.roles import Stream, Terms, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, names_model
 
@@ -105,7 +114,7 @@ class _Choice:
 
     def take(self, choice: Json, message: Json, *, is_whole: bool) -> None:
         self.finish_reason = as_text(choice.get("finish_reason")) or self.finish_reason
-        self.text.append(_text(message))
+        self.text.append(spoken_text(message.get("content")) + as_text(message.get("refusal")))
         self.reasoning.append(_reasoning(message))
         self.pieces += bool(self.text[-1] or self.reasoning[-1] or _raw_calls(message))
         if is_whole:
@@ -205,7 +214,7 @@ def _text(message: Json) -> str:
 
 def _reasoning(message: Json) -> str:
     texts = (content_text(message.get(name)) for name in ("reasoning_content", "reasoning", "reasoning_details"))
-    return next(filter(None, texts), "")
+    return next(filter(None, texts), "") + thought_text(message.get("content"))
 
 
 def _raw_calls(message: Json) -> list[Json]:

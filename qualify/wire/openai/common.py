@@ -13,15 +13,16 @@ from urllib.parse import urlsplit
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_list, as_object, as_text
+from qualify.wire.fees import makes_media
+from qualify.wire.openai import free
 from qualify.wire.openai.images import image_tokens
 from qualify.wire.openai.models import can_stop_reasoning, needs_responses, reasons
 from qualify.wire.parts import lowest_cap, screen, token_count
-from qualify.wire.roles import Bounded, Client, Dialect, Terms, UnboundedCost, Wire
+from qualify.wire.roles import Bounded, Client, Dialect, FreeCall, Terms, UnboundedCost, Wire, credential_patterns
 from qualify.wire.shapes import ApiRequest, Reply, Tool, Usage
 
 _PLAIN_TIERS = (None, "auto", "default", "flex")
 _MODELS_WORDS = ("choices", "output", "output_text")
-_COUNTING_PATH = "/responses/input_tokens"
 _CACHE_SETTINGS = ("prompt_cache_options", "prompt_cache_breakpoint")
 _USAGE_NAMES = (("prompt_tokens", "completion_tokens"), ("input_tokens", "output_tokens"))
 _ACCOUNT_ERRORS = re.compile(
@@ -38,8 +39,9 @@ class OpenAiWire(Wire):
     default_model = "gpt-6-luna"
     listed_as = "openai"
     key_variables: tuple[str, ...] = ("OPENAI_API_KEY",)
-    secret_variables: tuple[str, ...] = ("OPENAI_ADMIN_KEY",)
+    secret_variables: tuple[str, ...] = ("OPENAI_ADMIN_KEY", "OPENAI_WEBHOOK_SECRET")
     diverting_variables: tuple[str, ...] = (
+        *credential_patterns("OPENAI"),
         "OPENAI_API_BASE",
         "OPENAI_API_TYPE",
         "OPENAI_PROXY",
@@ -66,11 +68,21 @@ class OpenAiWire(Wire):
     def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
-    def is_free(self, method: str, path: str) -> bool:
-        return (method, path) == ("POST", _COUNTING_PATH) or (method == "GET" and f"{path}/".startswith("/models/"))
+    def free_call(self, method: str, path: str) -> FreeCall | None:
+        return free.free_call(method, path)
+
+    def may_be_billed(self, call: FreeCall, body: Json) -> list[str]:
+        return list(free.paid_moderation(body)) if call.kind == "moderation" else []
+
+    def stored_reply(self, call: FreeCall, request: Json, reply: Json) -> Json:
+        if call.kind == "delete":
+            return {"id": call.reply_id, "object": f"{reply.get('object', 'response')}.deleted", "deleted": True}
+        return free.stored_input(request) if call.kind == "fetch input" else reply
 
     def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
-        if path == _COUNTING_PATH:
+        if path == free.MODERATION_PATH:
+            return free.nothing_flagged(body or {})
+        if path == free.COUNTING_PATH:
             return {"object": "response.input_tokens", "input_tokens": len(jsonio.strings(body)) // 4 + 1}
         listed = [{"id": name, "object": "model", "created": 0, "owned_by": "qualify"} for name in models]
         return {"object": "list", "data": listed} if path == "/models" else listed[0]
@@ -98,8 +110,8 @@ class OpenAiDialect(Dialect):
 
     def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
         body = request.body
-        tier = [] if body.get("service_tier") in _PLAIN_TIERS else [UnboundedCost("service_tier")]
-        screen(body, self.fields, itertools.chain(self.unbounded(body), tier), terms.allowed_fields)
+        unbounded = itertools.chain(self.unbounded(body), self._unbounded_on_every_api(body, terms.model))
+        screen(body, self.fields, unbounded, terms.allowed_fields)
         cap = lowest_cap(terms.max_output_tokens, map(body.get, self.cap_fields))
         cap_field = terms.cap_field if terms.cap_field in self.cap_fields else self.cap_fields[0]
         wanted = self.defaults(body, terms) | self.asking_for_usage(body) | self._suited(body, terms)
@@ -118,6 +130,12 @@ class OpenAiDialect(Dialect):
             hidden_tokens=self.hidden_tokens(sent) + sum(image_tokens(parts, model) for parts in self.contents(sent)),
             input_factor=2 if _caches_for_long(sent) else 1,
         )
+
+    def _unbounded_on_every_api(self, body: Json, model: str) -> Iterator[UnboundedCost]:
+        if body.get("service_tier") not in _PLAIN_TIERS:
+            yield UnboundedCost("service_tier")
+        if makes_media(model) and not self.wire.names_are_arbitrary and not body.get("modalities"):
+            yield UnboundedCost("modalities", f"the default modalities of {model}")
 
     def _suited(self, body: Json, terms: Terms) -> Json:
         """Keep a world's sampling by switching reasoning off, or else leave it out."""

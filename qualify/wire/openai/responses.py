@@ -7,7 +7,7 @@ from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
 from qualify.wire.openai.images import unbounded_parts, without_images
-from qualify.wire.parts import arguments_text, content_text, returnable, with_system_text
+from qualify.wire.parts import arguments_text, content_text, returnable, spoken_text, thought_text, with_system_text
 from qualify.wire.roles import Reference, Stream, UnboundedCost
 from qualify.wire.shapes import Entry, Fleeting, Reply, Tool, ToolCall
 
@@ -130,7 +130,10 @@ class _ResponsesStream(Stream):
 
     def finish(self) -> Reply:
         _take_output(self.reply, self._items)
-        self.reply.text = self.reply.text or "".join(self._deltas)
+        streamed = "".join(self._deltas)
+        # A server may stream reasoning as if it were text.
+        if not self.reply.text and streamed != self.reply.reasoning:
+            self.reply.text = streamed
         if not self._ended and self.reply.error is None:
             self.reply.error = "the stream ended before the response did"
         return self.reply
@@ -225,11 +228,12 @@ def _take_output(reply: Reply, output: list[object]) -> None:
     items = list(map(as_object, output))
     thoughts = [item for item in items if item.get("type") == "reasoning"]
     messages = [item for item in items if item.get("type") == "message"]
-    reply.text = "".join(content_text(item.get("content")) for item in messages)
-    final = [content_text(item.get("content")) for item in messages if item.get("phase") != "commentary"]
+    reply.text = "".join(spoken_text(item.get("content")) for item in messages)
+    final = [spoken_text(item.get("content")) for item in messages if item.get("phase") != "commentary"]
     if messages and final != [reply.text]:
         reply.without_asides = "\n".join(final)
     reply.reasoning = "".join(content_text(item.get(name)) for item in thoughts for name in ("summary", "content"))
+    reply.reasoning += "".join(thought_text(item.get("content")) for item in messages)
     reply.tool_calls = [_tool_call(item) for item in items if item.get("type") in _CALLS]
     reply.items = [returnable(item) for item in items if item.get("type") in ("reasoning", "message", *_CALLS)]
     said = ((as_text(item.get("id")), _entry({**item, "id": None})) for item in reply.items)

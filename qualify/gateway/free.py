@@ -1,0 +1,99 @@
+"""Relaying the calls that cost nothing. They are not attempts and no sign of life, so they are not evidence.
+
+Since no check sees them, none may tell a program what its own model calls did not.
+"""
+
+from collections.abc import Iterable
+
+import anyio
+from starlette.requests import Request
+from starlette.responses import Response
+
+from qualify.base import jsonio
+from qualify.base.clock import Clock
+from qualify.base.errors import HttpError
+from qualify.base.redaction import Redactor
+from qualify.base.text import one_line
+from qualify.base.web import ClientWatch, read_json
+from qualify.evidence.events import Event, RunStarted, TapeLoaded
+from qualify.gateway.callers import Caller
+from qualify.gateway.relay import check_status, read_reply
+from qualify.gateway.stored import MOST_STORED_IDS
+from qualify.upstreams.protocol import Outgoing
+from qualify.wire import DIALECTS, Address, FreeCall
+
+TIMEOUT_S = 30
+_FETCHES = ("fetch", "fetch input")
+_NOT_ON_TAPES = {"moderation": "moderation", "fetch": "stored reply", "fetch input": "stored input"}
+
+
+class FreeCalls:
+    def __init__(self, callers: Iterable[Caller], redactor: Redactor, clock: Clock) -> None:
+        """`callers` is a live view of all who hold a key."""
+        self._callers, self._redactor, self._clock = callers, redactor, clock
+        self._readers: dict[str, str | None] = {}  # The caller who may fetch each reply of this run, by its id.
+        self._replays_a_real_model = False
+
+    def on_event(self, event: Event) -> None:
+        """In a replay the scripted model answers free calls, which is right only for a tape of a rehearsal."""
+        if isinstance(event, RunStarted):
+            self._replays_a_real_model = event.route.get("provider") == "replay"
+        elif isinstance(event, TapeLoaded) and event.rehearsed:
+            self._replays_a_real_model = False
+
+    def note_reply(self, reply_id: str, reader: str | None) -> None:
+        """Only its own caller may fetch a reply, and nobody until the evidence has the whole of it."""
+        self._readers[reply_id] = reader
+        if len(self._readers) > MOST_STORED_IDS:
+            del self._readers[next(iter(self._readers))]
+
+    async def admit(self, caller: Caller, call: FreeCall, address: Address, request: Request) -> Outgoing:
+        """The request as it will be sent. Raises HttpError if it is refused."""
+        if ".." in address.path or not all(char.isalnum() or char in "/-_.:@=" for char in address.path):
+            raise HttpError(404, "not_found", "there is nothing of that name")
+        if caller.refusal and call.kind != "lookup":
+            raise caller.refusal
+        caller.routes.source(address.wire)
+        body = await read_json(request) if request.method == "POST" else None
+        for name in address.wire.may_be_billed(call, body or {}):
+            if name not in caller.route.allowed_fields:
+                shown = one_line(name, 80)
+                message = f"a {call.kind} with {shown} is refused, since it is not known to be free"
+                raise HttpError(400, "field_refused", f"{message} (--allow-field {shown} allows it)", shown)
+        self._check_replay(caller, call)
+        if call.kind in _FETCHES and self._readers.get(call.reply_id, caller.name) != caller.name:
+            message = "a stored reply is refused if its call did not complete, or was another caller's"
+            raise HttpError(400, "unsupported_api", message)
+        data = None if body is None else jsonio.dumps(body)
+        return Outgoing(request.method, address, data, request.headers, self._clock.unix())
+
+    def _check_replay(self, caller: Caller, call: FreeCall) -> None:
+        """An answer that is made up, such as that nothing is flagged, could pass a program that would have failed."""
+        if not self._replays_a_real_model or call.kind not in _NOT_ON_TAPES:
+            return
+        message = f"a tape holds no {_NOT_ON_TAPES[call.kind]}, so the real answer is not known"
+        if call.kind != "moderation":
+            raise HttpError(400, "unsupported_api", f"{message} (--live-after-drift asks the provider)")
+        if "moderations" not in caller.route.allowed_fields:
+            way_out = "--allow-field moderations answers that nothing is flagged"
+            raise HttpError(400, "field_refused", f"{message} ({way_out})", "moderations")
+
+    async def relay(self, caller: Caller, call: FreeCall, outgoing: Outgoing, request: Request) -> Response:
+        with ClientWatch(request), anyio.move_on_after(TIMEOUT_S):
+            async with caller.routes.source(outgoing.address.wire).upstream.open(outgoing) as incoming:
+                check_status(incoming.status)
+                data = await read_reply(incoming, bytearray())
+                if incoming.status >= 300:
+                    data = self._redactor.error_body(data)
+                if call.kind in _FETCHES:
+                    data = self._without_secrets(data, outgoing.address)
+                return Response(data, incoming.status, incoming.headers)
+        raise HttpError(504, "timeout", "the upstream did not answer in time")
+
+    def _without_secrets(self, data: bytes, address: Address) -> bytes:
+        """A stored reply holds its prompt, and so what any agent's model was told and its program was not."""
+        dialect = next(each for each in DIALECTS.values() if each.wire is address.wire and each.generates)
+        for caller in self._callers:
+            for swap in caller.swaps:
+                data = swap.hide(data, dialect)
+        return data
