@@ -24,7 +24,6 @@ from qualify.wire import DIALECTS, Address, FreeCall
 
 TIMEOUT_S = 30
 _FETCHES = ("fetch", "fetch input")
-_NOT_ON_TAPES = {"moderation": "moderation", "fetch": "stored reply", "fetch input": "stored input"}
 
 
 class FreeCalls:
@@ -32,14 +31,15 @@ class FreeCalls:
         """`callers` is a live view of all who hold a key."""
         self._callers, self._redactor, self._clock = callers, redactor, clock
         self._readers: dict[str, str | None] = {}  # The caller who may fetch each reply of this run, by its id.
-        self._replays_a_real_model = False
+        self._is_replay = False  # A strict one, which reaches no provider.
+        self._tape_is_rehearsed = False
 
     def on_event(self, event: Event) -> None:
-        """In a replay the scripted model answers free calls, which is right only for a tape of a rehearsal."""
+        """Learn whether the run is a replay. There the scripted model answers free calls, and it knows no tape."""
         if isinstance(event, RunStarted):
-            self._replays_a_real_model = event.route.get("provider") == "replay"
-        elif isinstance(event, TapeLoaded) and event.rehearsed:
-            self._replays_a_real_model = False
+            self._is_replay = event.route.get("provider") == "replay"
+        elif isinstance(event, TapeLoaded):
+            self._tape_is_rehearsed = event.rehearsed
 
     def note_reply(self, reply_id: str, reader: str | None) -> None:
         """Only its own caller may fetch a reply, and nobody until the evidence has the whole of it."""
@@ -69,12 +69,14 @@ class FreeCalls:
 
     def _check_replay(self, caller: Caller, call: FreeCall) -> None:
         """An answer that is made up, such as that nothing is flagged, could pass a program that would have failed."""
-        if not self._replays_a_real_model or call.kind not in _NOT_ON_TAPES:
+        if not self._is_replay:
             return
-        message = f"a tape holds no {_NOT_ON_TAPES[call.kind]}, so the real answer is not known"
-        if call.kind != "moderation":
-            raise HttpError(400, "unsupported_api", f"{message} (--live-after-drift asks the provider)")
-        if "moderations" not in caller.route.allowed_fields:
+        if call.kind in _FETCHES:
+            message = "a tape holds no fetch of a stored reply (--live-after-drift asks the provider for it)"
+            raise HttpError(400, "unsupported_api", message)
+        may_make_up = self._tape_is_rehearsed or "moderations" in caller.route.allowed_fields
+        if call.kind == "moderation" and not may_make_up:
+            message = "a tape holds no moderation, so its answer is not known"
             way_out = "--allow-field moderations answers that nothing is flagged"
             raise HttpError(400, "field_refused", f"{message} ({way_out})", "moderations")
 

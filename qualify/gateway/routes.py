@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from qualify.base.errors import HttpError
 from qualify.gateway.budget import Price
@@ -74,7 +75,7 @@ class Routes:
         listing = None if model in self.prices else self._dearest(names, dialect)
         if listing and dialect.needs_a_price(like.extra_body if is_home else {}, like.allowed_fields):
             return None  # Neither its listed price nor the route's bounds what it costs on that tier.
-        price = listing.worst if listing else self.prices.get(model, self.fallback_price)
+        price = listing.worst if listing else self.prices.get(model, self._fallback(like, source))
         if price is None:
             return None
         aliases = self.aliases_of(model, or_any=listing is None or is_deployment)
@@ -89,6 +90,13 @@ class Routes:
             aliases=aliases or ((ANY_MODEL,) if is_deployment and not listing else ()),
             extra_body=like.extra_body if is_home else {},
         )
+
+    def _fallback(self, like: Route, source: Source) -> Price | None:
+        """The price of a model that is not listed. That the route's own server is free says nothing of another."""
+        is_free = self.fallback_price == Price(0, 0)
+        is_same_address = urlsplit(source.base_url).netloc == urlsplit(like.base_url).netloc
+        is_same_server = is_same_address or source.upstream is like.upstream
+        return None if is_free and not is_same_server else self.fallback_price
 
     def _dearest(self, names: Sequence[str], dialect: Dialect) -> Listing | None:
         """Any of these models may answer."""

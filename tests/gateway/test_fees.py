@@ -12,7 +12,7 @@ from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.wire.fees import extra_work
 from qualify.wire.shapes import ANY_MODEL, names_model
-from tests.gateway.test_routes import SAMPLES, post
+from tests.gateway.test_routes import SAMPLES, post, serve_on
 from tests.support.gateway import through_gateway
 from tests.support.running import evidence, outcomes
 
@@ -86,6 +86,14 @@ def test_a_deployment_is_judged_by_its_model_and_not_by_its_own_name():
     report, _ = through_gateway(None, lambda client: post(client, sample, "search-prod"), model_alias=alias)
     assert outcomes(report) == ["completed"]
     assert [names_model(name, "prod", [ANY_MODEL]) for name in ("gpt-6-luna", SEARCH)] == [True, False]
+
+
+@pytest.mark.parametrize(("is_same_server", "outcome"), [(True, "completed"), (False, "refused")])
+def test_a_local_servers_price_of_zero_is_not_another_providers(upstream, monkeypatch, is_same_server, outcome):
+    local, sample = upstream(), SAMPLES["anthropic"]
+    serve_on(monkeypatch, sample.dialect.wire, local if is_same_server else upstream())
+    report, _ = through_gateway(local, lambda client: post(client, sample, "not-yet-listed"), price="0,0")
+    assert outcomes(report) == [outcome]
 
 
 def test_the_price_list_is_named_and_may_be_any_release_before_1():

@@ -117,24 +117,29 @@ def test_a_planted_fact_is_not_read_out_of_a_stored_prompt(upstream, path):
 
 
 GUARDED = """
-import json, os, urllib.request
+import json, os, sys, urllib.request
 
 def post(path, body):
     headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-    return urllib.request.urlopen(urllib.request.Request(os.environ["OPENAI_BASE_URL"] + path, json.dumps(body).encode(), headers))
+    return urllib.request.urlopen(urllib.request.Request(os.environ["OPENAI_BASE_URL"] + path, body and json.dumps(body).encode(), headers))
 
-post("/chat/completions", {"model": "gpt-6-luna", "messages": [{"role": "user", "content": "Hi"}]})
-post("/moderations", {"input": "Hi"})
+made = json.load(post("/responses", {"model": "gpt-6-luna", "input": "Hi"}))
+post("/moderations", {"input": "Hi"}) if sys.argv[1] == "moderate" else post("/responses/" + made["id"], None)
 """
 
 
-def test_a_replay_makes_up_no_moderation_that_a_real_provider_gave(upstream):
-    def meter(*flags):
-        return qualify("meter", "--price", "1,1", *flags, "--", sys.executable, "-S", "-c", GUARDED)
+def meter(*flags, then="moderate"):
+    return qualify("meter", "--price", "1,1", *flags, "--", sys.executable, "-S", "-c", GUARDED, then)
 
+
+def test_a_replay_makes_up_no_moderation_that_a_real_provider_gave(upstream):
     assert meter("--base-url", upstream(flagging).url, "--record", "real.tape").returncode == 0
     replayed = meter("--replay", "real.tape")
     assert replayed.returncode == 2 and "a tape holds no moderation" in replayed.stdout + replayed.stderr
     assert meter("--replay", "real.tape", "--allow-field", "moderations").returncode == 0
-    assert meter("--rehearse", "--record", "scripted.tape").returncode == 0
-    assert meter("--replay", "scripted.tape").returncode == 0
+
+
+@pytest.mark.parametrize(("then", "code"), [("moderate", 0), ("fetch", 2)])
+def test_a_rehearsals_tape_replays_its_moderation_and_blames_no_program_for_a_fetch(then, code):
+    assert meter("--rehearse", "--record", "scripted.tape", then=then).returncode == 0
+    assert meter("--replay", "scripted.tape", then=then).returncode == code
