@@ -18,7 +18,7 @@ from qualify.base.errors import UsageError
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 MOST_TOML_MIB, MOST_DATA_MIB = 4, 512
 MOST_LEVELS = 100
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+UNICODE = ("utf_8", "utf_16")  # The encodings that a file's own bytes show it to be in.
 _MOST_CHARS_FOR_A_LINE = 100_000  # In a longer file, a mistake is named by its keys alone.
 
 # tomllib's time and memory grow with the square of a dotted key's parts, so a long one is refused unread.
@@ -65,19 +65,21 @@ def read_bytes(path: Path, most_mib: int = MOST_DATA_MIB) -> bytes:
 
 
 def read_text(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
-    """A file that an editor or a spreadsheet saved."""
-    return as_saved(read_bytes(path, most_mib), path)
+    """Prose that an editor saved. Any 8-bit encoding is read as Windows-1252, so it is not for graded text."""
+    refusal = f"{path} is not text in UTF-8, UTF-16 or Windows-1252"
+    return decoded(read_bytes(path, most_mib), [*UNICODE, "cp1252"], refusal)
 
 
-def as_saved(data: bytes, path: Path) -> str:
+def decoded(data: bytes, encodings: Sequence[str], refusal: str) -> str:
+    """The text, in the first of these encodings that fits. If none does, `refusal` is raised as a UsageError."""
     from charset_normalizer import from_bytes
 
     # Its scoring is turned off, so the first encoding that fits is taken: it rates mojibake above some valid UTF-8.
     found = from_bytes(
-        data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=list(encodings), preemptive_behaviour=False
     ).best()
     if found is None:
-        raise UsageError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
+        raise UsageError(refusal)
     return str(found).replace("\r\n", "\n").replace("\r", "\n")
 
 

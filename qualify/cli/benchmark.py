@@ -42,6 +42,9 @@ def run(
     grade: Annotated[
         str, typer.Option(metavar="exact|number|choice|contains", help="How a reply is graded.")
     ] = "exact",
+    min_score: Annotated[
+        float | None, typer.Option(metavar="RATE", help="Fail if a lower share is correct. Default: any score passes.")
+    ] = None,
     question: Annotated[str | None, _column("the questions")] = None,
     expected: Annotated[str | None, _column("the right answers")] = None,
     item_id: Annotated[
@@ -52,6 +55,12 @@ def run(
         str | None, typer.Option("--context", metavar="COLUMN", help="Text to put before each question; '' for none.")
     ] = None,
     decimal: Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark of the file's answers.")] = None,
+    index_from: Annotated[
+        int | None, typer.Option(metavar="0|1", help="The number that the file's answers give to the first choice.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For a file that is not UTF-8 or UTF-16, such as windows-1252.")
+    ] = None,
     world: WorldFlag = None,
     formation: Annotated[str | None, typer.Option(metavar="vote:N|review", help="A fixed protocol of calls.")] = None,
     agent: AgentFlag = None,
@@ -66,8 +75,8 @@ def run(
     from qualify.workloads.benchmark.columns import Layout
     from qualify.workloads.benchmark.running import Benchmark, run_benchmark
 
-    layout = Layout(question, expected, item_id, choices, passage, decimal)
-    what = Benchmark(items, name, world, formation, agent or (), replicate_group, concurrency, grade, layout)
+    layout = Layout(question, expected, item_id, choices, passage, decimal, index_from, encoding)
+    what = Benchmark(items, name, world, formation, agent or (), replicate_group, concurrency, grade, layout, min_score)
     report = drive(context, lambda supervisor: run_benchmark(options, what, supervisor))
     summary = results.result(ledger_path(options.ledger), report.run_id)
     if as_json:

@@ -17,11 +17,11 @@ COLOURS = ["red", "green", "blue", "pink"]
 ASKED = "Sky?\n\nA. red\nB. green\nC. blue\nD. pink\n\nAnswer with the letter of one choice."
 
 
-def read(content, encoding="utf-8", warn=print, **layout):
+def read(content, saved_as="utf-8", warn=print, **layout):
     """Text as it is, a list as JSONL, and an object as one document."""
     if isinstance(content, list):
         content = "\n".join(map(json.dumps, content))
-    Path("items").write_text(content if isinstance(content, str) else json.dumps(content, indent=1), encoding)
+    Path("items").write_text(content if isinstance(content, str) else json.dumps(content, indent=1), saved_as)
     return read_items(Path("items"), Layout(**layout), warn)
 
 
@@ -71,12 +71,15 @@ CHOICES = {
 
 @pytest.mark.parametrize("shape", CHOICES)
 def test_published_choices_are_shown_and_the_answer_is_a_letter(shape):
-    assert [item[:3] for item in read(CHOICES[shape])] == [("1", ASKED, "C")]
+    layout = (
+        {"index_from": 0} if shape in ("MMLU", "HellaSwag", "pandas", "NumPy") else {}
+    )  # One row has no 0 to show it.
+    assert [item[:3] for item in read(CHOICES[shape], **layout)] == [("1", ASKED, "C")]
 
 
 def test_an_answer_is_an_index_or_a_text_as_the_whole_file_shows():
     numbers = {"question": "?", "choices": ["1", "2", "3", "4"]}
-    assert read([numbers | {"answer": 2}])[0].expected == "C"
+    assert [item.expected for item in read([numbers | {"answer": n} for n in (2, 0)])] == ["C", "A"]
     assert [item.expected for item in read([numbers | {"answer": n} for n in "20"])] == ["C", "A"]
     assert [item.expected for item in read([numbers | {"answer": n} for n in "24"])] == ["B", "D"]
 
@@ -146,7 +149,13 @@ def test_flags_name_the_columns():
         ("Frage,Antwort\nq,a", {}, "--question COLUMN and --expected COLUMN.*frage, antwort"),
         ("question,answer\nq,a", {"expected": "anser"}, "--expected.*did you mean answer"),
         ("question,answer,answer\nq,a,b", {}, "twice"),
-        ([{"question": "q", "choices": COLOURS, "answer": 4}], {}, "index from 0 to 3"),
+        ([{"question": "q", "choices": COLOURS, "answer": 5}], {}, "index from 0 to 3"),
+        ([{"question": "q", "choices": COLOURS, "answer": n} for n in (0, 4)], {}, "line 2.*index from 0 to 3"),
+        ([{"question": "q", "choices": COLOURS, "answer": 0}], {"index_from": 1}, "index from 1 to 4"),
+        ([{"question": "q", "choices": list("2345"), "answer": 4}], {}, "text or its index.*--index-from"),
+        ([{"question": "q", "candidates": COLOURS, "answer": 4}], {}, "--choices candidates"),
+        ("question,answer\nq,a", {"index_from": 2}, "--index-from must be 0 or 1"),
+        ("question,answer\nq,a", {"encoding": "klingon"}, "--encoding klingon"),
         ([{"question": "q", "choices": COLOURS, "answer": -1}], {}, "index from 0 to 3"),
         ([{"question": "q", "choices": COLOURS, "answer": "E"}], {}, "not a choice's letter"),
         ([{"question": "q", "choices": list("123"), "answer": "1"}], {}, "give its letter"),
@@ -175,10 +184,9 @@ def test_a_semicolon_file_has_decimal_commas():
     assert read("question\tanswer\na\t12,500", decimal=",")[0].expected == "12.5"
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_excels_encodings_and_a_long_cell_make_no_difference(encoding):
+def test_excels_unicode_text_and_a_long_cell_make_no_difference():
     long = "Où est le café? " * 9000 + "€"
-    assert read(f"question\tanswer\r\n{long}\tà Genève\r\n", encoding) == [Item("1", long, "à Genève")]
+    assert read(f"question\tanswer\r\n{long}\tà Genève\r\n", "utf-16") == [Item("1", long, "à Genève")]
 
 
 def test_parquet_is_read_where_pyarrow_is_installed(monkeypatch):
@@ -209,3 +217,36 @@ def test_a_file_in_qualifys_own_columns_is_asked_and_graded_as_when_first_releas
     given = ["\\boxed{2.5}", "2.5", "2,5"]
     assert [grade(rule_for("exact", item), [reply]).correct for reply in given] == [True, True, False]
     assert read(text, context="context")[0].question == "It is 2.5.\n\nSum?"
+
+
+NUMBERED = {
+    "A to D": lambda numbers: "question,A,B,C,D,answer" + "".join(f"\nq,red,green,blue,pink,{n}" for n in numbers),
+    "a list": lambda numbers: [{"question": "q", "choices": COLOURS, "answer": n} for n in numbers],
+    "floats": lambda numbers: [{"question": "q", "choices": COLOURS, "answer": float(n)} for n in numbers],
+    "option1": lambda numbers: [
+        {"question": "q", "answer": n, **{f"option{place}": text for place, text in enumerate(COLOURS, 1)}}
+        for n in numbers
+    ],
+}
+
+
+@pytest.mark.parametrize("shape", NUMBERED)
+def test_indexes_count_from_where_the_file_or_the_flag_says(shape):
+    def letters(numbers, **layout):
+        return "".join(item.expected for item in read(NUMBERED[shape](numbers), **layout))
+
+    with pytest.raises(UsageError, match=r"from 0 or from 1.*--index-from"):
+        letters([1, 2, 3])
+    assert (letters([1, 2, 3], index_from=0), letters([1, 2, 3], index_from=1)) == ("BCD", "ABC")
+    assert (letters([1, 0, 3]), letters([1, 4, 3])) == ("BAD", "ADC")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "city"),
+    [("windows-1251", "Москва"), ("windows-1250", "Łódź"), ("windows-1252", "Genève"), ("shift_jis", "東京")],
+)
+def test_an_encoding_that_the_bytes_do_not_show_is_asked_for_and_never_guessed(encoding, city):
+    text = f"question,answer\nWhere?,{city}"
+    with pytest.raises(UsageError, match=r"not UTF-8 or UTF-16.*--encoding"):
+        read(text, encoding)
+    assert read(text, encoding, encoding=encoding) == [Item("1", "Where?", city)]

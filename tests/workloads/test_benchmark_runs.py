@@ -142,3 +142,36 @@ def test_answers_are_shown_only_where_content_is_asked_for(upstream):
     shutil.rmtree("run")
     with pytest.raises(UsageError, match="is gone"):
         results.answers(ledger_path(None), result["run_id"])
+
+
+def scored(min_score, **options):
+    """The scripted model gets four of the starter's six right."""
+    given = Options(rehearse=True, **options)
+    report = asyncio.run(run_benchmark(given, Benchmark("starter", min_score=min_score, concurrency=1)))
+    return report, results.result(ledger_path(given.ledger), report.run_id)
+
+
+@pytest.mark.parametrize(
+    ("min_score", "verdict", "said"),
+    [(None, "ok", "no score was required"), (4 / 6, "ok", "meets --min-score"), (0.67, "fail", "below --min-score")],
+)
+def test_a_score_is_held_to_its_minimum_and_stays_valid_below_it(min_score, verdict, said):
+    report, filed = scored(min_score)
+    assert (report.verdict, filed["valid"]) == (verdict, True)
+    assert "4 of 6 items correct" in report.cause and said in report.cause
+
+
+@pytest.mark.parametrize(("min_score", "verdict"), [(0.6, "unknown"), (1, "fail")])
+def test_ungraded_items_count_neither_way_and_still_make_the_run_invalid(min_score, verdict):
+    Path("replies.toml").write_text(
+        '[[reply]]\ntext = "no idea"\ntimes = 1\n[[reply]]\nstatus = 400\ntext = "it broke"'
+    )
+    report, filed = scored(min_score, script="replies.toml")
+    assert (report.verdict, report.check("score.minimum").verdict, filed["valid"]) == (verdict, verdict, False)
+    assert "--min-score" not in filed["invalid_reason"]
+
+
+@pytest.mark.parametrize("min_score", [80, -0.1, float("nan")])
+def test_a_minimum_score_is_a_share(min_score):
+    with pytest.raises(UsageError, match="from 0 to 1"):
+        scored(min_score)

@@ -7,5 +7,6 @@ from qualify.evidence.events.calls import *
 from qualify.evidence.events.campaigns import *
 from qualify.evidence.events.core import *
 from qualify.evidence.events.run import *
+from qualify.evidence.events.scores import *
 from qualify.evidence.events.workloads import *
 from qualify.evidence.events.world import *

@@ -77,7 +77,13 @@ def lettered(pairs: Sequence[tuple[str, Any]]) -> Choices:
     return tuple(zip(labels if is_kept else LETTERS, (as_text(text) for _, text in pairs), strict=False))
 
 
-def readings(answer: Any, pairs: Sequence[tuple[str, Any]]) -> dict[str, int]:
+def as_index(answer: Any) -> int | None:
+    """The number, if the answer is a small whole one. A spreadsheet may have saved 2 as 2.0 or 2,00."""
+    found = re.fullmatch(r"([0-9]{1,2})([.,]00?)?", as_text(answer))
+    return int(found[1]) if found else None
+
+
+def readings(answer: Any, pairs: Sequence[tuple[str, Any]], first_index: int = 0) -> dict[str, int]:
     """The place of the choice that an answer names, in each way that it can be taken."""
     text, found = as_text(answer), {}
     name = text.strip("().").upper()
@@ -86,8 +92,8 @@ def readings(answer: Any, pairs: Sequence[tuple[str, Any]]) -> dict[str, int]:
         found["label"] = labels.index(name)
     elif name in letters:
         found["label"] = letters.index(name)
-    if re.fullmatch(r"[0-9]{1,2}(\.0)?", text) and float(text) < len(pairs):
-        found["index"] = int(float(text))
+    if (index := as_index(answer)) is not None and 0 <= index - first_index < len(pairs):
+        found["index"] = index - first_index
     for place, (_, choice) in enumerate(pairs):
         forms = (as_text(choice), f"{letters[place]}. {as_text(choice)}", f"{letters[place]}) {as_text(choice)}")
         if normalised(text) in map(normalised, forms) and isinstance(answer, str) >= isinstance(choice, str):

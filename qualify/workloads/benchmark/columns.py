@@ -37,6 +37,8 @@ class Layout:
     choices: str | None = None
     context: str | None = None
     decimal: str | None = None
+    index_from: int | None = None  # The number that the answers give to the first choice.
+    encoding: str | None = None
 
     def candidates(self, role: str, names: Collection[str]) -> list[str]:
         if (given := getattr(self, role)) is not None:

@@ -8,6 +8,8 @@ from qualify.ledger.benchmarks import Grading, ItemRow, new_benchmark_run, open_
 from qualify.report.model import Report
 from qualify.workloads.stage.attribution import Attribution
 
+MIN_SCORE_CHECK = "score.minimum"
+
 
 def file_run(ledger: Path, report: Report, run: Record, planned: ev.BenchmarkPlanned) -> None:
     with open_book(ledger) as book:
@@ -30,7 +32,7 @@ def file_run(ledger: Path, report: Report, run: Record, planned: ev.BenchmarkPla
         run_id=report.run_id,
         origin="run",
         mode=report.mode,
-        invalid_reason=None if report.ok else report.cause,
+        invalid_reason=_invalid_reason(report),
         cost_usd=report.budget.committed_usd,
     )
     found = [(item, work) for item in items if item.trace_id and (work := attribution.of(item.trace_id))]
@@ -40,3 +42,14 @@ def file_run(ledger: Path, report: Report, run: Record, planned: ev.BenchmarkPla
             if planned.grader:
                 regraded = sum(ended.regraded for ended in run.all(ev.ItemEnded))
                 book.add_grading(filed.run_id, Grading(planned.grader, regraded))
+
+
+def _invalid_reason(report: Report) -> str | None:
+    """A score below the minimum is still a true score. Without such runs, the rest would flatter the target."""
+    if report.ok:
+        return None
+    fell_short = any(check.id == MIN_SCORE_CHECK and check.verdict == "fail" for check in report.checks)
+    if report.verdict == "fail" and fell_short:
+        others = (check for check in report.checks if check.id != MIN_SCORE_CHECK and check.verdict != "ok")
+        return next((check.reason for check in others), None)
+    return report.cause

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_list, as_object
-from qualify.base.text import one_line
+from qualify.workloads.benchmark.answer_key import AnswerKey, ChoiceAnswer
 from qualify.workloads.benchmark.choices import LETTERS, Choices, as_text, labelled, lettered, readings, unpacked
 from qualify.workloads.benchmark.columns import COLUMNS, Layout, choice_columns, find_columns
 from qualify.workloads.benchmark.spelling import as_first_released, unified, with_comma, with_point
@@ -57,7 +57,9 @@ def read_items(path: Path, layout: Layout | None = None, warn: Warn = lambda _: 
     layout = layout or Layout()
     if layout.decimal not in (None, ".", ","):
         raise UsageError(f"--decimal must be . or , and got {layout.decimal!r}")
-    sheet = read_sheet(path, layout.fit)
+    if layout.index_from not in (None, 0, 1):
+        raise UsageError(f"--index-from must be 0 or 1; got {layout.index_from}")
+    sheet = read_sheet(path, layout.fit, layout.encoding)
     if not sheet.rows:
         raise UsageError(f"{path} has no items")
     sheet = sheet._replace(rows=[row._replace(cells=_flattened(row.cells)) for row in sheet.rows])
@@ -75,8 +77,13 @@ def read_items(path: Path, layout: Layout | None = None, warn: Warn = lambda _: 
         cells = list(map(unpacked, cells))
     answers = [_answers(cell) or _refuse(row, columns["expected"]) for row, cell in zip(rows, cells, strict=True)]
     offered = _offered(sheet, columns, column("choices"), answers) if layout.choices != "" else [[] for _ in rows]
-    ways = [readings(each, pairs) for listed, pairs in zip(answers, offered, strict=True) if pairs for each in listed]
-    shared = {way for way in ("label", "index", "text") if all(way in each for each in ways)}
+    choice_answers = [
+        ChoiceAnswer(row.where, each, pairs)
+        for row, listed, pairs in zip(rows, answers, offered, strict=True)
+        if pairs
+        for each in listed
+    ]
+    key = AnswerKey(choice_answers, layout.index_from, warn)
     items = []
     for row, item_id, asked, context, listed, pairs in zip(
         rows, _ids(sheet, columns["id"], column("id"), layout), *map(column, ("question", "context")), answers, offered,
@@ -86,7 +93,7 @@ def read_items(path: Path, layout: Layout | None = None, warn: Warn = lambda _: 
         if context not in (None, "", []) and (text := _context(row, context, columns["context"])) not in question:
             question = f"{text}\n\n{question}"
         if choices := lettered(pairs):
-            accepted = [choices[_place(row, each, pairs, shared)][0] for each in listed]
+            accepted = [choices[key.place(ChoiceAnswer(row.where, each, pairs))][0] for each in listed]
             shown = "\n".join(f"{label}. {text}" for label, text in choices)
             question = f"{question}\n\n{shown}\n\nAnswer with the letter of one choice."
         else:
@@ -217,7 +224,7 @@ def _offered(
             [(label, row.cells[name]) for name, label in spread.items() if as_text(row.cells.get(name))]
             for row in sheet.rows
         ]
-        named = (readings(listed[0], pairs) for listed, pairs in zip(answers, offered, strict=True))
+        named = (_names_a_choice(listed[0], pairs) for listed, pairs in zip(answers, offered, strict=True))
         if set(spread) == set(spread.values()) and not (all(named) or len(spread) > 3):  # Just columns a and b.
             return [[] for _ in offered]
     for row, cell, pairs in zip(sheet.rows, cells, offered, strict=True):
@@ -227,28 +234,21 @@ def _offered(
     return offered
 
 
+def _names_a_choice(answer: Any, pairs: Pairs) -> bool:
+    """In any way that it can be read, with indexes that count from 0 or from 1."""
+    return any(readings(answer, pairs, first_index) for first_index in (0, 1))
+
+
 def _refuse_if_choices(sheet: ItemSheet, name: str, answers: list[list[Any]]) -> None:
     """Lists that every answer picks from, under a name that is not a usual one."""
     lists = (as_list(unpacked(row.cells.get(name))) for row in sheet.rows)
     if all(
-        1 < len(texts) <= len(LETTERS) and all(isinstance(t, str) for t in texts) and readings(a[0], labelled(texts))
+        1 < len(texts) <= len(LETTERS)
+        and all(isinstance(t, str) for t in texts)
+        and _names_a_choice(a[0], labelled(texts))
         for texts, a in zip(lists, answers, strict=True)
     ):
         raise UsageError(f"{sheet.rows[0].where}: {name} may be the choices; give --choices {name}, or --choices ''")
-
-
-def _place(row: FileRow, answer: Any, pairs: Pairs, shared: set[str]) -> int:
-    """An answer is taken in the way that fits the whole file: among the choices 1 to 4, `2` could be either."""
-    ways = readings(answer, pairs)
-    ways = {way: place for way, place in ways.items() if way in shared} or ways
-    if "label" in ways or len(set(ways.values())) == 1:
-        return next(iter(ways.values()))
-    shown = repr(one_line(as_text(answer), 40))
-    if ways:
-        raise UsageError(f"{row.where}: the answer {shown} is one choice's index and another's text: give its letter")
-    raise UsageError(
-        f"{row.where}: the answer {shown} is not a choice's letter, its text, or its index from 0 to {len(pairs) - 1}"
-    )
 
 
 def _with_decimal_points(items: list[Item], sheet: ItemSheet, mark: str | None, warn: Warn) -> list[Item]:

@@ -3,33 +3,78 @@
 from pathlib import Path
 
 from qualify.base.text import count
-from qualify.checks import Finding, Record, check, ok
+from qualify.checks import Finding, Graded, Record, check, fail, ok
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
+from qualify.ledger.work import ItemOutcome
 from qualify.report.model import Report
-from qualify.workloads.benchmark.filing import file_run
+from qualify.workloads.benchmark.filing import MIN_SCORE_CHECK, file_run
 from qualify.workloads.stage.assertions import assertion_holds
 from qualify.workloads.stage.attribution import Attribution
 from qualify.workloads.stage.rubric import WorldRubric
 
 
+def _outcomes(run: Record, planned: ev.BenchmarkPlanned) -> list[ItemOutcome]:
+    attribution = Attribution(run)
+    return [attribution.outcome(run.first(ev.ItemEnded, item=item)) for item in planned.items]
+
+
+def _score(outcomes: list[ItemOutcome]) -> str:
+    return f"{outcomes.count('correct')} of {count(len(outcomes), 'item')} correct"
+
+
 @check("items.graded")
 def every_item_was_graded(run: Record) -> Finding:
     """A score over the items that happened to be served would flatter or wrong the target."""
-    planned, attribution = run.first(ev.BenchmarkPlanned), Attribution(run)
+    planned = run.first(ev.BenchmarkPlanned)
     if planned is None:
         return run.absent("no item was asked")
-    outcomes = [attribution.outcome(run.first(ev.ItemEnded, item=item)) for item in planned.items]
+    outcomes = _outcomes(run, planned)
     if missing := outcomes.count("unknown"):
         return run.absent(f"{missing} of {count(len(outcomes), 'item')} could not be graded")
-    return ok(f"{outcomes.count('correct')} of {count(len(outcomes), 'item')} correct", planned)
+    return ok(_score(outcomes), planned)
+
+
+@check(MIN_SCORE_CHECK)
+def the_score_is_high_enough(run: Record) -> Finding:
+    """Items that were not graded count neither way: it passes or fails only if it would whatever they came to."""
+    planned, required = run.first(ev.BenchmarkPlanned), run.first(ev.ScoreRequired)
+    if planned is None or required is None or required.min_score is None:
+        return run.absent("no item was asked")
+    outcomes = _outcomes(run, planned)
+    correct, ungraded = outcomes.count("correct"), outcomes.count("unknown")
+    minimum = f"--min-score {required.min_score:g}"
+    if correct / len(outcomes) >= required.min_score:
+        return ok(f"{_score(outcomes)}, which meets {minimum}", planned, required)
+    if (correct + ungraded) / len(outcomes) >= required.min_score:
+        return run.absent(f"{minimum} is met only if enough of {count(ungraded, 'ungraded item')} are correct")
+    hint = f"Read the answers with: qualify benchmark result {run.start.run_id} --items --include-content"
+    return fail(f"{_score(outcomes)}, which is below {minimum}", planned, required, hint=hint)
+
+
+def unjudged_score(run: Record) -> str | None:
+    """What a run that passed has to say if any score would have passed."""
+    planned, required = run.first(ev.BenchmarkPlanned), run.first(ev.ScoreRequired)
+    if planned is None or required is None or required.min_score is not None:
+        return None
+    return f"{_score(_outcomes(run, planned))}, and no score was required (--min-score sets one)"
 
 
 class BenchmarkRubric(WorldRubric):
     name = "benchmark"
     success = "every item was asked and graded, within every limit"
     scope = "The verdict says that the score can be trusted, not that it is good. One run is one replication."
-    checks = (every_item_was_graded, *STATIC, assertion_holds)
+    checks = (every_item_was_graded, the_score_is_high_enough, *STATIC, assertion_holds)
+
+    def passed(self, run: Record, graded: list[Graded]) -> str:
+        met = next((result.finding.reason for result in graded if result.id == MIN_SCORE_CHECK), None)
+        score = met or unjudged_score(run)
+        return f"{self.success}; {score}" if score else self.success
+
+    def scope_of(self, run: Record) -> str:
+        if MIN_SCORE_CHECK in run.start.plan:
+            return "The verdict holds the score to --min-score. One run is one replication."
+        return self.scope
 
     def file_results(self, ledger: Path, report: Report, run: Record) -> None:
         if planned := run.first(ev.BenchmarkPlanned):

@@ -30,7 +30,12 @@ from qualify.workloads.benchmark.coverage import check_coverage
 from qualify.workloads.benchmark.filing import file_run
 from qualify.workloads.benchmark.grading import first_released_grade, grade, is_near_miss, rule_for
 from qualify.workloads.benchmark.items import Item, answer_hash, find_items, read_items
-from qualify.workloads.benchmark.rubric import BenchmarkRubric, every_item_was_graded
+from qualify.workloads.benchmark.rubric import (
+    BenchmarkRubric,
+    every_item_was_graded,
+    the_score_is_high_enough,
+    unjudged_score,
+)
 from qualify.workloads.stage.rubric import load_world_record
 from qualify.workloads.stage.staging import Stage, built_in_model, resolve_for_world, world_files
 from qualify.world.residents.driver import CallError, CallsModel
@@ -55,6 +60,7 @@ class Benchmark:
     concurrency: int = 4
     grader: str = "exact"
     layout: Layout = field(default_factory=Layout)
+    min_score: float | None = None  # The least share of the items that must be correct.
 
 
 async def run_benchmark(options: Options, what: Benchmark, supervisor: Supervisor | None = None) -> Report:
@@ -63,7 +69,10 @@ async def run_benchmark(options: Options, what: Benchmark, supervisor: Superviso
     with open_book(ledger, write=True):  # Results go nowhere else, so find out before any money is spent.
         pass
     report = await conduct(setup, job, supervisor)
-    file_run(ledger, report, load_world_record(Path(report.directory)), planned)
+    record = load_world_record(Path(report.directory))
+    file_run(ledger, report, record, planned)
+    if caveat := unjudged_score(record):
+        supervisor.outcome["caveat"] = caveat  # A gate that this is a step of repeats it.
     return report
 
 
@@ -77,6 +86,8 @@ def plan_benchmark(
         raise UsageError("give --world (with any --agent), --formation, or neither for the bare model")
     if what.concurrency < 1:
         raise UsageError(f"--concurrency must be 1 or more; got {what.concurrency}")
+    if what.min_score is not None and not 0 <= what.min_score <= 1:
+        raise UsageError(f"--min-score is a share from 0 to 1, such as 0.8 for 80%; got {what.min_score:g}")
     spec = load_world(find_world(what.world)) if what.world else None
     formation, calls = _formation(what.formation)
     setup = resolve_for_world(options, spec, what.agents) if spec else resolve(options, needs_home=True)
@@ -107,15 +118,17 @@ def plan_benchmark(
 
     async def work(run: Run) -> None:
         run.journal.append(planned)
+        run.journal.append(ev.ScoreRequired(min_score=what.min_score))
         ask = await (_residents(run, spec) if spec else _completions(run, formation))
         await _ask_all(run, ask, items, what.concurrency, graded)
         if near_misses:
             warn(f"{count(len(near_misses), 'wrong item')} had the right answer in other words: see --grade")
 
+    score_checks = [] if what.min_score is None else [the_score_is_high_enough]
     job = Job(
         rubric=BenchmarkRubric(),
         subject=f"{planned.benchmark} on {spec.name if spec else what.formation or 'the bare model'}",
-        plan=[*plan_of(every_item_was_graded, *STATIC), *(spec.assertion_checks if spec else [])],
+        plan=[*plan_of(every_item_was_graded, *score_checks, *STATIC), *(spec.assertion_checks if spec else [])],
         work=work,
         graded_on_content=bool(spec and spec.assertion),
         inputs={f"item file {path.name}": path, **(world_files(spec) if spec else {})},

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qualify.base import jsonio
-from qualify.base.config import MOST_DATA_MIB, as_saved, read_bytes
+from qualify.base.config import MOST_DATA_MIB, UNICODE, decoded, read_bytes
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_list, as_object
 from qualify.base.text import one_line
@@ -21,6 +21,10 @@ from qualify.workloads.benchmark.choices import LETTERS
 _MOST_TITLE_ROWS = 20
 _DELIMITERS = ",;\t|"
 _SAVE_AS_CSV = "save its sheet as CSV"
+_NOT_UNICODE = (
+    "is not UTF-8 or UTF-16, and its bytes don't say which encoding it has: save it as UTF-8, "
+    "or give --encoding, such as windows-1252 (Western), windows-1250 (Central European) or windows-1251 (Cyrillic)"
+)
 _OTHER_FILES = {  # By how they begin.
     b"PK\x03\x04": "a zip archive: unpack it",
     b"\xd0\xcf\x11\xe0": f"an Excel workbook (.xls): {_SAVE_AS_CSV}",
@@ -52,7 +56,7 @@ def keyed(cells: Json) -> Json:
     return {column_key(str(name)): value for name, value in cells.items()}
 
 
-def read_sheet(path: Path, fit: Fit) -> ItemSheet:
+def read_sheet(path: Path, fit: Fit, encoding: str | None = None) -> ItemSheet:
     data = read_bytes(path)
     if data.startswith(b"PAR1"):
         return ItemSheet(_numbered(path, _parquet(path, data)))
@@ -63,7 +67,10 @@ def read_sheet(path: Path, fit: Fit) -> ItemSheet:
             elif path.suffix.lower() in (".ods", ".numbers"):
                 what = f"a spreadsheet: {_SAVE_AS_CSV}"
             raise UsageError(f"{path} is {what}")
-    text = as_saved(data, path)
+    if encoding:
+        text = decoded(data, [encoding], f"{path} can't be read with --encoding {encoding}")
+    else:
+        text = decoded(data, UNICODE, f"{path} {_NOT_UNICODE}")
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r"\s*(\{|\[\s*\{)", text):
         return ItemSheet(_json_rows(path, text, fit))
     return _csv_sheet(path, text, fit)
