@@ -20,7 +20,7 @@ def parity(
     options: Options,
     command: CommandArgument,
     allow_unmetered: Annotated[
-        bool, typer.Option("--allow-unmetered", help="Let the raw arm, which has no budget, call a remote upstream.")
+        bool, typer.Option("--allow-unmetered", help="Let the raw arm, with no output cap, call a remote upstream.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> int:

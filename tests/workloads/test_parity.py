@@ -101,7 +101,7 @@ def test_a_suite_that_differs_from_itself_is_not_the_gateways_fault(parity):
         ("ask()", {}, "no result file"),
         ("ask(); open(sys.argv[1], 'w').write('<html/>')", {}, "not JUnit"),
         ("ask = lambda _: 'Paris'" + SUITE % "", {}, "made no model call"),
-        (SUITE % "try: ask()\nexcept OSError: cases['polite'] = '402'", {"max_attempts": 1}, "hit a limit"),
+        (SUITE % "try: ask()\nexcept OSError: cases['polite'] = '402'", {"max_attempts": 3}, "gateway arm hit a limit"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
@@ -118,7 +118,7 @@ def test_the_verdict_is_pending_until_both_arms_have_run(parity):
         assert seen.read() == "pending pending "
 
 
-def test_a_remote_upstream_needs_a_flag_since_the_raw_arm_has_no_budget(monkeypatch):
+def test_a_remote_upstream_needs_a_flag_since_the_raw_arm_has_no_output_cap(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
     with pytest.raises(UsageError, match="--allow-unmetered"):
         asyncio.run(run_parity(Options(), ["true"]))
@@ -200,3 +200,43 @@ post(url, os.environ["OPENAI_API_KEY"], body | {"previous_response_id": first["i
 """
     )
     assert parity(source)[0].verdict == "ok"
+
+
+def live_parity(server, source, **options):
+    options = Options(base_url=server.url, price="0,1", **options)
+    return asyncio.run(run_parity(options, [*program(source), "{junit}"]))[0]
+
+
+@pytest.mark.parametrize("limit", [{"max_attempts": 2}, {"budget_usd": 0.005}])
+def test_the_raw_arm_is_held_to_the_limits(upstream, limit):
+    server = upstream(lambda seen: seen.play(usage=None))  # So each call is charged its worst case, $0.002.
+    report = live_parity(server, SUITE % "for _ in range(8): ask()", **limit)
+    assert (len(server.requests), report.budget.attempts, report.budget.committed_usd) == (2, 2, 0.004)
+    assert (report.verdict, "the raw arm hit a limit" in report.cause) == ("unknown", True)
+
+
+def test_the_raw_arm_is_counted_and_its_bytes_are_left_alone(upstream):
+    server = upstream()
+    streamed = """
+body = {"model": os.environ["QUALIFY_MODEL"], "messages": [{"role": "user", "content": "Hi"}], "stream": True}
+key = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(body).encode(), key)
+assert urllib.request.urlopen(request).read().endswith(b"data: [DONE]\\n\\n")
+"""
+    report = live_parity(server, SUITE % streamed)
+    assert (report.verdict, report.budget.attempts) == ("ok", 4), report.cause
+    assert ["max_completion_tokens" in seen.body for seen in server.requests] == [False, False, True, True]
+    assert [call.outcome for call in report.calls] == ["completed"] * 4
+
+
+def test_a_call_whose_cost_has_no_bound_is_sent_by_neither_arm_and_is_not_agreement(upstream):
+    server = upstream()
+    report = live_parity(server, SUITE % "try: ask(web_search_options={})\nexcept OSError: pass")
+    assert (report.verdict, "web_search_options" in report.cause, len(server.requests)) == ("fail", True, 2)
+
+
+def test_a_raw_reply_that_runs_past_the_output_cap_is_paid_for_and_stops_the_spending(upstream):
+    server = upstream(lambda seen: seen.play(usage={"prompt_tokens": 1, "completion_tokens": 5000}))
+    report = live_parity(server, SUITE % "ask()")
+    assert (report.verdict, report.budget.committed_usd, len(server.requests)) == ("fail", 0.005, 1)
+    assert "raw arm ran past" in report.cause and "--max-output-tokens" in report.next_step

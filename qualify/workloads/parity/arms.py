@@ -37,7 +37,7 @@ from qualify.workloads.parity.relay import ByteRelay
 from qualify.workloads.parity.rubric import ParityRubric
 from qualify.workloads.parity.witness import build_witness, write_witness
 
-_UNMETERED = "the raw arm has no budget: an upstream that is not on loopback needs --allow-unmetered"
+_UNMETERED = "the raw arm's calls have no output cap: an upstream that is not on loopback needs --allow-unmetered"
 RESULT_CAP_BYTES = 2**26
 
 # Stands for a gateway that changes requests without owning up, to show that parity would catch one.
@@ -90,6 +90,7 @@ class _Arms:
     def __init__(self, run: Run, command: Sequence[str], tamper: Tamper) -> None:
         self._run, self._command = run, command
         self._sent: list[bytes] = []
+        self._is_out_of_room = False  # A limit has refused a call, so one more arm could show nothing.
         self._noting = run.setup.wrapped(lambda upstream: Wrapper(upstream, self._note))
         self._key = run.gateway.issue_key(
             self._noting.wrapped(lambda upstream: Wrapper(upstream, tamper)).caller(COMMAND)
@@ -103,12 +104,18 @@ class _Arms:
         self._sent += [request.data] if request.data and request.address.dialect else []
         return request
 
+    def _note_a_limit(self, event: ev.Event) -> None:
+        if isinstance(event, ev.CallRefused) and event.by_limit:
+            self._is_out_of_room = True
+
     async def compare(self) -> None:
         self._url = await self._run.serve(self)
+        self._run.journal.listeners.append(self._note_a_limit)
         await self._arm(RAW)
-        await self._arm(GATEWAY)
+        if not self._is_out_of_room:
+            await self._arm(GATEWAY)
         self._run.journal.flush()
-        if differences(Evidence.load(self._run.directory.path)):
+        if not self._is_out_of_room and differences(Evidence.load(self._run.directory.path)):
             await self._arm(REPEAT)
         else:
             self._witness()
@@ -120,7 +127,7 @@ class _Arms:
             self._run.stop("disk", detail=problem)
 
     async def _arm(self, arm: str) -> None:
-        run, relay = self._run, ByteRelay(self._noting.routes, self._key, self._run.clock)
+        run, relay = self._run, ByteRelay(self._run.gateway, self._noting, arm, self._key)
         if run.stopping:
             return
         run.step(f"{arm} arm")

@@ -1,54 +1,131 @@
-"""The raw arm's only intermediary: it holds the key and records, and has no budget and no rules."""
+"""The raw arm's only intermediary. It changes no byte of a request or a reply, and yet each call is counted and paid.
 
-from collections.abc import AsyncIterator
-from contextlib import suppress
+The gateway admits, reserves and records each of its calls. But the upstream gets the client's own request, and not the
+gateway's version of it, and the client gets the upstream's reply directly, while the gateway only reads a copy.
+"""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 
 from starlette.requests import Request
-from starlette.responses import StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
-from qualify.base.clock import Clock
-from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
-from qualify.base.web import authenticate, error_response, read_body
+from qualify.base.web import read_body
+from qualify.gateway.callers import Caller
 from qualify.gateway.relay import MAX_STREAM_BYTES
-from qualify.gateway.routes import Routes
-from qualify.upstreams.protocol import Incoming, Outgoing
-from qualify.wire import locate
+from qualify.gateway.route import Prepared, Route
+from qualify.gateway.server import Gateway
+from qualify.gateway.stored import Stored
+from qualify.run.setup import Setup
+from qualify.upstreams.protocol import Incoming, Outgoing, Upstream
+from qualify.wire import ApiRequest, Dialect
+
+
+@dataclass
+class _Exchange:
+    """One request of the client's, and the reply to it."""
+
+    scope: Scope
+    receive_from_client: Receive
+    send_to_client: Send
+    request: list[Message] = field(default_factory=list)
+    reply: bytearray = field(default_factory=bytearray)
+    status: int | None = None  # The upstream's, once it has answered.
+
+    async def receive(self) -> Message:
+        """What the gateway reads from the client, of which a copy is kept."""
+        message = await self.receive_from_client()
+        self.request.append(message)
+        return message
+
+    async def send(self, message: Message) -> None:
+        """What the gateway says reaches the client only if the upstream has not answered, as with a refusal."""
+        if self.status is None:
+            await self.send_to_client(message)
+
+    async def request_body(self) -> bytes:
+        messages = iter(self.request)
+
+        async def receive_again() -> Message:
+            return next(messages)
+
+        return await read_body(Request(self.scope, receive_again))
+
+    async def start_reply(self, incoming: Incoming) -> None:
+        self.status = incoming.status
+        headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in incoming.headers.items()]
+        await self.send_to_client({"type": "http.response.start", "status": incoming.status, "headers": headers})
+
+    async def share(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """The gateway gets each chunk first, so that a call has ended there before its client can hang up."""
+        async for chunk in chunks:
+            if len(self.reply) < MAX_STREAM_BYTES:
+                self.reply += chunk
+            yield chunk
+            await self.send_to_client({"type": "http.response.body", "body": chunk, "more_body": True})
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")  # The one that the current task is serving.
+
+
+class _VerbatimUpstream:
+    """Stands between the gateway and an upstream, and connects that upstream with the client itself."""
+
+    def __init__(self, inner: Upstream, on_end: Callable[[Dialect, _Exchange], None]) -> None:
+        self._inner, self._on_end = inner, on_end
+
+    @asynccontextmanager
+    async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
+        exchange = _exchange.get()
+        if request.data is not None:
+            request = replace(request, data=await exchange.request_body())
+        try:
+            async with self._inner.open(request) as incoming:
+                await exchange.start_reply(incoming)
+                yield incoming._replace(chunks=exchange.share(incoming.chunks))
+        finally:
+            if request.address.dialect:
+                self._on_end(request.address.dialect, exchange)
+
+    async def close(self) -> None:
+        await self._inner.close()
+
+
+class _RawCaller(Caller):
+    """Its requests leave as they came, so no rewrite is recorded for them."""
+
+    def prepare(self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, Stored]) -> Prepared:
+        return replace(super().prepare(route, dialect, request, stored), rewrites=[])
 
 
 class ByteRelay:
-    def __init__(self, routes: Routes, key: str, clock: Clock) -> None:
+    """An ASGI app for one raw arm. The gateway records its calls under the arm's name."""
+
+    def __init__(self, gateway: Gateway, setup: Setup, arm: str, shared_key: str) -> None:
         self.calls: list[Json] = []
-        self._routes, self._names, self._clock = routes, {key: "raw"}, clock
+        verbatim = setup.wrapped(lambda upstream: _VerbatimUpstream(upstream, self._note_call))
+        self._gateway = gateway
+        self._shared_key = shared_key.encode()
+        self._own_key = gateway.issue_key(_RawCaller(arm, verbatim.route, verbatim.routes)).encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
-        address = locate(request.method, scope["path"], request.headers, request.query_params)
-        try:
-            authenticate(address.wire.client_key(request.headers, request.query_params), self._names)
-            outgoing = Outgoing(request.method, address, await read_body(request), request.headers, self._clock.unix())
-            await self._relay(outgoing, request, send)
-        except HttpError as error:
-            await error_response(error, address.wire.error_body(error))(scope, receive, send)
+        exchange = _Exchange(scope, receive, send)
+        _exchange.set(exchange)
+        await self._gateway(self._with_own_key(scope), exchange.receive, exchange.send)
+        if exchange.status is not None:
+            await send({"type": "http.response.body", "body": b""})
 
-    async def _relay(self, outgoing: Outgoing, request: Request, send: Send) -> None:
-        seen, incoming = bytearray(), None
+    def _with_own_key(self, scope: Scope) -> Scope:
+        """Every arm's client has the same key, and the gateway tells callers apart by theirs."""
+        headers = [(name, value.replace(self._shared_key, self._own_key)) for name, value in scope["headers"]]
+        query = scope["query_string"].replace(self._shared_key, self._own_key)
+        return {**scope, "headers": headers, "query_string": query}
 
-        async def body(incoming: Incoming) -> AsyncIterator[bytes]:
-            with suppress(HttpError):  # The client sees the reply stop short, as it would without us.
-                async for chunk in incoming.chunks:
-                    seen.extend(chunk if len(seen) < MAX_STREAM_BYTES else b"")
-                    yield chunk
-
-        try:
-            async with self._routes.source(outgoing.address.wire).upstream.open(outgoing) as incoming:
-                await StreamingResponse(body(incoming), incoming.status, incoming.headers)(
-                    request.scope, request.receive, send
-                )
-        finally:
-            if dialect := outgoing.address.dialect:
-                reply = dialect.read(bytes(seen), streamed=not seen.lstrip().startswith(b"{"))
-                completed = incoming is not None and 200 <= incoming.status < 300 and reply.error is None
-                usage = reply.usage._asdict() if reply.usage else None
-                self.calls.append({"completed": completed, "usage": usage, "tools": [c.name for c in reply.tool_calls]})
+    def _note_call(self, dialect: Dialect, exchange: _Exchange) -> None:
+        reply = dialect.read(bytes(exchange.reply), streamed=not exchange.reply.lstrip().startswith(b"{"))
+        completed = exchange.status is not None and 200 <= exchange.status < 300 and reply.error is None
+        usage = reply.usage._asdict() if reply.usage else None
+        self.calls.append({"completed": completed, "usage": usage, "tools": [call.name for call in reply.tool_calls]})

@@ -1,11 +1,14 @@
 """How parity is judged."""
 
-from qualify.checks import Rubric
-from qualify.checks.static import STATIC
+from qualify.checks import Record, Rubric
+from qualify.checks.static import nothing_was_left_open, upstream_named_only_the_routes_model
+from qualify.evidence import events as ev
 from qualify.workloads.parity.checks import (
+    RAW,
     both_arms_gave_results,
     cases_agree,
     exit_codes_agree,
+    limits_held_in_every_arm,
     upstream_got_the_same_requests,
 )
 
@@ -13,5 +16,20 @@ from qualify.workloads.parity.checks import (
 class ParityRubric(Rubric):
     name = "parity"
     success = "the suite gave the same results through the gateway as without it"
-    scope = "This shows that the two arms agree, not that the suite passed. The raw arm's spend is not in the budget."
-    checks = (both_arms_gave_results, cases_agree, exit_codes_agree, upstream_got_the_same_requests, *STATIC)
+    scope = "This shows that the two arms agree, not that the suite passed."
+    checks = (
+        both_arms_gave_results,
+        cases_agree,
+        exit_codes_agree,
+        upstream_got_the_same_requests,
+        upstream_named_only_the_routes_model,
+        limits_held_in_every_arm,
+        nothing_was_left_open,
+    )
+
+    def scope_of(self, run: Record) -> str:
+        """Earlier releases did not count the raw arm's calls, and their runs still say so."""
+        raw = run.first(ev.ArmEnded, arm=RAW)
+        if raw and raw.calls and not run.first(ev.CallAdmitted, caller=RAW):
+            return f"{self.scope} The raw arm's spend is not in the budget."
+        return self.scope

@@ -73,7 +73,7 @@ def _arm(run: Evidence, started: ev.ArmStarted) -> Json:
                 "tools": [made.name for made in call.reply.tool_calls],
             }
             for call in Transcript(run).calls
-            if call.ended
+            if call.ended and call.ended.caller == ev.COMMAND
         ]
     usages = [call["usage"] for call in calls if call["usage"]]
     return arm | {
