@@ -20,15 +20,22 @@ from qualify.base.redaction import is_distinctive
 from qualify.base.watchdog import WATCHDOG
 
 
-def environment(secrets: Sequence[str], left_out: Sequence[str], added: Mapping[str, str]) -> dict[str, str]:
-    """The user's environment, less the variables that fit a pattern of `left_out` or that hold a secret."""
-    secrets = list(filter(is_distinctive, secrets))
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if not any(fnmatchcase(name, pattern) for pattern in left_out)
-        and not any(secret in value for secret in secrets)
-    }
+def is_withheld(name: str, value: str, secrets: Sequence[str], left_out: Sequence[str]) -> bool:
+    """Whether a variable fits a pattern of `left_out` or holds a secret, so that no child may have its value."""
+    if any(fnmatchcase(name, pattern) for pattern in left_out):
+        return True
+    return any(secret in value and is_distinctive(secret) for secret in secrets)
+
+
+def environment(
+    secrets: Sequence[str],
+    left_out: Sequence[str],
+    added: Mapping[str, str],
+    inherited: Mapping[str, str] | None = None,
+) -> dict[str, str]:
+    """The user's environment, less the variables that are withheld. It is this process's, unless another is given."""
+    users = os.environ if inherited is None else inherited
+    kept = {name: value for name, value in users.items() if not is_withheld(name, value, secrets, left_out)}
     direct = kept.get("no_proxy") or kept.get("NO_PROXY")
     if direct != "*" and any(name.lower() in ("http_proxy", "all_proxy") for name in kept):
         kept["no_proxy"] = kept["NO_PROXY"] = ",".join(filter(None, [direct, "127.0.0.1"]))

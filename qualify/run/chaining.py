@@ -16,6 +16,7 @@ from qualify.wire import DIALECTS, HOME_WIRE, Wire
 
 GATEWAY_VARIABLE = "QUALIFY_GATEWAY_URL"
 _SETTINGS_VARIABLE = "QUALIFY_OUTER_RUN"
+_MODEL_VARIABLE = "QUALIFY_MODEL"
 
 
 class Outer(NamedTuple):
@@ -28,6 +29,10 @@ class Outer(NamedTuple):
     model_price: list[str]
     priced_at: dict[str, str]  # Each wire's real address.
     lacks: dict[str, str]
+    users_model: str | None  # What QUALIFY_MODEL was before any run set it.
+    takes_dictation: bool  # It rehearses, and a run inside it can work out the scripted model's replies itself.
+    script: str | None  # The path of its --script.
+    key: str | None  # One that is not held to the outer run's default model, since an inner run has its own rules.
 
 
 def outer_run() -> Outer | None:
@@ -41,8 +46,22 @@ def outer_run() -> Outer | None:
         ) from None
 
 
-def chain_variables(options: Options, route: Route, routes: Routes, origin: str, *, mode: Mode) -> dict[str, str]:
-    price = price_text(route.price)
+def users_model() -> str | None:
+    """The model in QUALIFY_MODEL, leaving aside one that an outer run put there."""
+    named, outer = os.environ.get(_MODEL_VARIABLE) or None, outer_run()
+    return outer.users_model if outer and named == outer.model else named
+
+
+def key_for(outer: Outer, given: str) -> str:
+    """The key to call the outer run with. It keeps the given key's label, such as a test worker's name."""
+    _, dot, label = given.partition(".")
+    return outer.key + dot + label if outer.key else given
+
+
+def chain_variables(
+    options: Options, route: Route, routes: Routes, origin: str, *, mode: Mode, rehearsal: bool, key: str | None
+) -> dict[str, str]:
+    price, script = price_text(route.price), _script_in_use(options)
     outer = Outer(
         origin,
         route.api,
@@ -53,22 +72,35 @@ def chain_variables(options: Options, route: Route, routes: Routes, origin: str,
         list(options.model_price),
         {name: source.priced_at for name, source in routes.sources.items()},
         {name: source.lack for name, source in routes.sources.items()},
+        users_model=users_model(),
+        takes_dictation=rehearsal and (script is None or os.path.isfile(script)),  # A pipe can't be read twice.
+        script=script,
+        key=key,
     )
     return {
         GATEWAY_VARIABLE: origin + HOME_WIRE.prefix,
         _SETTINGS_VARIABLE: json.dumps(outer._asdict()),
         "QUALIFY_REHEARSAL": {"live": "", "rehearsal": "1", "replay": "replay"}[mode],
         "QUALIFY_UPSTREAM_URL": route.base_url,
-        "QUALIFY_MODEL": route.model,
+        _MODEL_VARIABLE: route.model,
         "QUALIFY_MODEL_ALIASES": " ".join(route.aliases),
         "QUALIFY_PRICE": price,
     }
 
 
+def _script_in_use(options: Options) -> str | None:
+    """The absolute path of this run's own script, or of the one that it took from the run around it."""
+    if options.rehearse:
+        return os.path.realpath(options.script) if options.script else None
+    outer = outer_run()
+    return outer.script if outer else None
+
+
 def chained(options: Options, outer: Outer, wire: Wire) -> Options:
     gateway = outer.origin + wire.prefix
     if options.base_url and options.base_url.rstrip("/") not in (gateway, outer.priced_at[wire.name]):
-        raise UsageError("--base-url would go around the budget that this run shares: give it to the outer run")
+        problem = "--base-url would go around the budget that this run shares: give it to the outer run"
+        raise UsageError("; ".join(filter(None, [problem, outer.lacks[wire.name]])))
     is_same_model = options.model in (None, outer.model) and wire is DIALECTS[outer.api].wire
     return replace(
         options,

@@ -18,6 +18,7 @@ from qualify.evidence import events as ev
 from qualify.gateway.route import Route
 from qualify.run.chaining import chain_variables
 from qualify.run.lifecycle import Run
+from qualify.run.placeholders import placeholders
 from qualify.run.setup import Setup
 from qualify.wire import HOME_WIRE, WIRES
 
@@ -30,14 +31,24 @@ def command_subject(command: Sequence[str]) -> str:
     return " ".join(Path(word).name for word in command[:2] if re.fullmatch(r"[\w./][\w./-]{0,200}", word))
 
 
-async def gateway_variables(run: Run, name: str) -> dict[str, str]:
-    """What points every vendor's clients at this run's gateway, with a key of their own."""
-    caller = run.setup.caller(name)
-    return client_variables(run.setup, caller.route, await run.gateway_origin(), run.gateway.issue_key(caller))
+async def gateway_variables(run: Run, name: str, *, refusal: str = "") -> dict[str, str]:
+    """What points every vendor's clients at this run's gateway, with a key of their own.
+
+    With a `refusal`, the gateway sends none of their requests on, and gives that as the reason.
+    """
+    setup = run.setup.refusing(refusal) if refusal else run.setup
+    caller = setup.caller(name)
+    key = run.gateway.issue_key(caller)
+    inner_key = run.gateway.issue_key(setup.unlocked().caller(name)) if setup.has_default_lock else None
+    return client_variables(setup, caller.route, await run.gateway_origin(), key, inner_key)
 
 
-def client_variables(setup: Setup, route: Route, origin: str, key: str) -> dict[str, str]:
-    variables = chain_variables(setup.options, route, setup.routes, origin, mode=setup.mode)
+def client_variables(setup: Setup, route: Route, origin: str, key: str, inner_key: str | None = None) -> dict[str, str]:
+    """A qualify inside the child calls with `inner_key`, if there is one."""
+    variables = placeholders(setup, origin, key)
+    variables |= chain_variables(
+        setup.options, route, setup.routes, origin, mode=setup.mode, rehearsal=setup.rehearsal, key=inner_key
+    )
     variables |= {TAPED_VARIABLE: "1"} if setup.is_taped else {}
     return variables | {name: value for wire in WIRES for name, value in wire.client_variables(origin, key).items()}
 
@@ -76,7 +87,7 @@ class RunChild:
         self._left: list[str] = []
         self._ending = anyio.Lock(fast_acquire=True)
         run.closers.append(self._close)
-        env = process.environment(run.setup.secrets, run.setup.hidden_variables, variables)
+        env = process.environment(run.setup.secrets, run.setup.hidden_variables, variables, run.setup.environment)
         # A real key among the arguments would lead around the gateway, so the run's own takes its place.
         argv = [run.setup.redactor.text(word, variables.get(HOME_WIRE.key_variables[0], REDACTED)) for word in argv]
         try:

@@ -8,22 +8,23 @@ from qualify.evidence import events as ev
 from qualify.gateway.routes import Source
 from qualify.report.model import Report
 from qualify.run.conduct import conduct
+from qualify.run.dictation import OuterGateway
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
-from qualify.upstreams.http import HttpUpstream
 from qualify.wire import Wire
 
 
 async def run_nested(owner: Run, name: str, job: Job) -> Report:
     """Its calls chain through its owner's gateway, so it shares the budget, the attempt cap and the deadline."""
     outer, origin = owner.setup, await owner.gateway_origin()
-    key = owner.gateway.issue_key(outer.caller(name, others=tuple(outer.agents.values())))
+    admitting = outer.unlocked() if outer.has_default_lock else outer  # The nested run's own gateway has that lock.
+    key = owner.gateway.issue_key(admitting.caller(name, others=tuple(outer.agents.values())))
 
     def through_owner(wire: Wire, source: Source) -> Source:
         return source._replace(
-            base_url=origin + wire.prefix, upstream=HttpUpstream(origin + wire.prefix, key, outer.redactor)
+            base_url=origin + wire.prefix, upstream=OuterGateway(origin + wire.prefix, key, outer.redactor)
         )
 
     setup = outer.with_sources(through_owner)

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
@@ -22,7 +22,8 @@ from qualify.gateway.planting import Plant, planted
 from qualify.gateway.prices import no_price, parse_price
 from qualify.gateway.route import Route
 from qualify.gateway.routes import Routes, Source
-from qualify.run.chaining import Outer, chained, outer_run
+from qualify.run.chaining import Outer, chained, key_for, outer_run, users_model
+from qualify.run.dictation import DictatingUpstream, ObedientUpstream, OuterGateway
 from qualify.run.keys import SECRET_VARIABLES, find_key, from_environment, other_ways
 from qualify.run.machine import Machine
 from qualify.run.options import Options
@@ -31,7 +32,6 @@ from qualify.upstreams.http import HttpUpstream
 from qualify.upstreams.protocol import Upstream
 from qualify.upstreams.scripted.player import Player, play
 from qualify.upstreams.scripted.script import Script, load_script
-from qualify.upstreams.scripted.upstream import ScriptedUpstream
 from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES, ApiRequest, Dialect, Wire
 from qualify.world.spec import RouteTable
 
@@ -66,6 +66,9 @@ class Setup:
     tape: "Tape | None" = None  # The one that it replays.
     player: Player = play  # The scripted model, in a rehearsal.
     machine: Machine = field(default_factory=Machine)
+    dictates: bool = False  # Its calls go through an outer run that rehearses, and that says what it is told to.
+    has_default_lock: bool = False  # Its command is held to one model, though the user named none.
+    environment: Mapping[str, str] | None = field(default=None, repr=False)  # What children inherit, if not ours.
 
     @property
     def mode(self) -> Mode:
@@ -105,13 +108,19 @@ class Setup:
 
     def played_by(self, player: Player) -> "Setup":
         """By a scripted model that remembers the tape, as the provider that it was recorded from would."""
-        scripted = ScriptedUpstream(self.route.model, player, self.route.wire)
+        if self.dictates:
+            return self.wrapped(lambda outer: DictatingUpstream(outer, player))
+        scripted = ObedientUpstream(self.route.model, player, self.route.wire)
         for call in self.tape.calls if self.tape and self.replay != "strict" else []:
             dialect, plants = DIALECTS[call.api], [Plant(*each) for each in call.planted.items()]
             scripted.recall(
                 dialect, planted(plants, dialect, ApiRequest(call.path, call.request))[0].body, call.read_reply()
             )
         return self.answered_by(scripted)
+
+    def refusing(self, reason: str) -> "Setup":
+        """No request is sent on any wire, not even a free one."""
+        return self.with_sources(lambda _, source: source._replace(lack=reason))
 
     def unlocked(self, *, but: Wire | None = None) -> "Setup":
         """Any model that has a price may be named."""
@@ -134,26 +143,28 @@ def resolve(
     if options.script and not options.rehearse:
         raise UsageError("--script gives the scripted model its replies, so it needs --rehearse")
     split = options if isinstance(options, SplitOptions) else SplitOptions()
-    script = split.loaded_script or (load_script(Path(options.script)) if options.script else None)
 
-    outer = outer_run()
+    enclosing = outer_run()
+    outer = None if options.rehearse else enclosing  # A run that answers its own calls takes nothing from it.
+    dictates = outer is not None and outer.takes_dictation
+    script_path = outer.script if outer and dictates else options.script
+    script = split.loaded_script or (load_script(Path(script_path)) if script_path else None)
+
     api = options.api or table.api
     if outer and not api and DIALECTS[outer.api].wire is not HOME_WIRE:
         api = outer.api
     home = DIALECTS[_choice("--api", api or HOME_API, list(CLIENTS))].wire
-    suggested = os.environ.get("QUALIFY_MODEL") if not outer or DIALECTS[outer.api].wire is home else None
-    model = _first(options.model, suggested or None, table.model, home.default_model)
+    model = _first(options.model, _suggested_model(outer, home), table.model, home.default_model)
     if not model.strip() or not model.isprintable():
         raise UsageError(f"--model must be a model's name; got {model!r}")
-    named = None if outer else options.api_key_env or table.api_key_env
+    named = None if enclosing else options.api_key_env or table.api_key_env
     secrets = tuple(dict.fromkeys(from_environment(*SECRET_VARIABLES, *filter(None, [named]))))
 
-    outer = None if options.rehearse else outer
     options = chained(options, outer, home) if outer else options
     if calls_a_model and not (outer or options.rehearse):
         _check_wire(options, table, home)
     player = script.before(player, Declared().is_of) if script else player
-    scripted = ScriptedUpstream(model, player, home) if options.rehearse else None
+    scripted = ObedientUpstream(model, player, home) if options.rehearse else None
     sources = {
         wire.name: _source(wire, None, None, None, Redactor(secrets), scripted, outer)
         for wire in WIRES
@@ -180,7 +191,7 @@ def resolve(
         aliases=(*table.model_aliases, *options.model_alias),
     )
     dialect = DIALECTS[api or home.api_for(model, sources[home.name].priced_at)]
-    return Setup(
+    setup = Setup(
         options=options,
         route=_route(options, table, routes, dialect, model, must_generate=needs_home),
         routes=routes,
@@ -191,7 +202,16 @@ def resolve(
         player=player,
         rehearsal=options.rehearse or os.environ.get("QUALIFY_REHEARSAL", "") not in ("", "replay"),
         replay="chained" if outer and os.environ.get("QUALIFY_REHEARSAL") == "replay" else None,
+        dictates=dictates,
     )
+    return setup.played_by(player) if dictates and player is not play else setup
+
+
+def _suggested_model(outer: Outer | None, home: Wire) -> str | None:
+    """What QUALIFY_MODEL names. An outer run's model is of use only through that run, and on its wire."""
+    if outer is None:
+        return users_model()
+    return (os.environ.get("QUALIFY_MODEL") or None) if DIALECTS[outer.api].wire is home else None
 
 
 def _check_wire(options: Options, table: RouteTable, home: Wire) -> None:
@@ -230,7 +250,8 @@ def _source(
             raise
         return Source("", HttpUpstream("", "", redactor), str(error) if url else f"no address in {wire.url_variable}")
     if outer:
-        return Source(url, HttpUpstream(url, key, redactor), outer.lacks[wire.name], outer.priced_at[wire.name])
+        gateway = OuterGateway(url, key_for(outer, key), redactor)
+        return Source(url, gateway, outer.lacks[wire.name], outer.priced_at[wire.name])
     is_keyless = home_url and not named and lack.startswith("no key") and is_loopback(url)
     return Source(url, HttpUpstream(url, key, redactor), "" if is_keyless else lack, url)
 
@@ -331,4 +352,5 @@ def _extra_body(options: Options, table: RouteTable) -> Json:
 
 def resolve_for_command(options: Options, *, calls_a_model: bool = True) -> Setup:
     """A user's program is held to one model on the home wire only."""
-    return resolve(options, calls_a_model=calls_a_model).unlocked(but=HOME_WIRE)
+    setup = resolve(options, calls_a_model=calls_a_model).unlocked(but=HOME_WIRE)
+    return replace(setup, has_default_lock=options.model is None)

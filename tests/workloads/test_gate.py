@@ -101,7 +101,7 @@ def test_live_steps_share_one_budget_and_no_step_sees_the_key(upstream, monkeypa
     server, live = upstream(lambda seen: seen.play(usage=None)), {"run": ASK, "live": True}
     report = gate(live, live, {"run": "env"}, live=True, base_url=server.url, price="0,1", budget_usd=0.003)
     assert ([step.verdict for step in report.steps], len(server.requests)) == (["ok", "unknown", "ok"], 1)
-    assert "OPENAI_API_KEY" not in Path(report.directory, report.steps[2].output).read_text()
+    assert KEY not in Path(report.directory, report.steps[2].output).read_text()
 
 
 def test_a_live_step_cannot_go_around_the_budget_and_an_outage_is_not_its_fault(upstream):
@@ -113,7 +113,7 @@ def test_a_live_step_cannot_go_around_the_budget_and_an_outage_is_not_its_fault(
 
 @pytest.mark.parametrize(
     ("flags", "options", "flag"),
-    [("", {"max_attempts": 0}, "--max-attempts"), ("--model gpt-6-sol", {}, "--allow-model")],
+    [("", {"max_attempts": 0}, "--max-attempts"), ("--model gpt-6-sol", {"model": "gpt-6-luna"}, "--allow-model")],
 )
 def test_a_nested_run_that_the_gate_refused_is_sent_to_the_gates_own_flag(flags, options, flag):
     report = gate({"run": f"qualify handoff {flags}", "live": True}, live=True, rehearse=True, **options)
@@ -290,3 +290,31 @@ def test_a_live_step_that_swallows_a_refusal_has_not_passed(upstream, mistake):
     careless = shlex.join(program(f"ask()\ntry: ask({mistake})\nexcept OSError: pass"))
     report = gate({"run": careless, "live": True}, {"run": ASK, "live": True}, live=True, base_url=upstream().url)
     assert [(step.verdict, "refused" in step.reason) for step in report.steps] == [("unknown", True), ("ok", False)]
+
+
+SWALLOWS = shlex.join(program("try: ask()\nexcept OSError: pass"))
+
+
+@pytest.mark.parametrize("run", [ASK, SWALLOWS], ids=["raises", "swallows"])
+def test_a_step_that_is_not_live_is_refused_its_calls_and_that_shows(upstream, run):
+    server = upstream()
+    report = gate({"run": run}, live=True, base_url=server.url)
+    assert (report.verdict, [call.outcome for call in report.calls], server.requests) == ("unknown", ["refused"], [])
+    assert "not marked live" in report.cause and "live = true" in report.next_step
+
+
+def test_a_refused_call_is_not_the_red_that_a_provoke_command_is_for():
+    report = gate({"run": "true", "provoke": ASK}, job=provoke_gate)
+    assert (report.verdict, "not marked live" in report.cause) == ("unknown", True)
+
+
+def test_a_qualify_in_a_step_that_is_not_live_is_told_so():
+    report = gate({"run": "qualify handoff"})
+    assert (report.verdict, "not marked live" in report.cause) == ("unknown", True)
+
+
+def test_a_benchmark_step_fails_below_its_minimum_and_says_when_it_had_none():
+    benchmark = "qualify benchmark run starter --rehearse"
+    report = gate({"run": benchmark})
+    assert (report.verdict, "4 of 6 items correct, and no score was required" in report.cause) == ("ok", True)
+    assert gate({"run": f"{benchmark} --min-score 0.9"}).verdict == "fail"

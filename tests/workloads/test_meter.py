@@ -64,7 +64,7 @@ def test_the_command_keeps_its_input_output_and_environment_but_not_the_key(upst
     result = qualify("meter", "--base-url", server.url, "--json", "--", *command, input="typed\n")
     seen = json.loads(next(line for line in result.stderr.splitlines() if line.startswith("{")))
     assert json.loads(result.stdout)["verdict"] == "ok"
-    assert (seen["stdin"], seen["MINE"], "OPENAI_API_BASE" in seen) == ("typed", "kept", False)
+    assert (seen["stdin"], seen["MINE"], seen["OPENAI_API_BASE"]) == ("typed", "kept", seen["OPENAI_BASE_URL"])
     assert KEY not in result.stderr
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
 

@@ -19,6 +19,7 @@ _GATE_FLAGS = {
     "attempts": "Raise --max-attempts on the gate itself: its steps share that cap.",
     "budget": "Raise --budget-usd on the gate itself: its steps share that budget.",
 }
+_MARK_IT_LIVE = "Set live = true on the step and pass --live, or have the step rehearse or replay."
 _graded: WeakKeyDictionary[Record, dict[str, Finding]] = WeakKeyDictionary()
 
 
@@ -105,6 +106,9 @@ def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
     exited, timed_out = run.all(ev.ChildExited, name=f"step.{name}")[0], run.first(ev.StepTimedOut, name=name)
     own = _own_calls(run, exited, timed_out, step["timeout"])
     excuse = own.blame if own.all(ev.CallEvent) and own.blame.verdict == "unknown" else None
+    needs_to_be_live = not step["live"] and own.first(ev.CallRefused, code="no_key")
+    if excuse and needs_to_be_live:
+        excuse = replace(excuse, hint=_MARK_IT_LIVE)
     how = f"timed out after {step['timeout']:g} s" if timed_out else exited.error
     if nested and exited.code:  # From any other program, 3, 64 and 70 are ordinary failures.
         how += f": {nested['cause']}"
@@ -126,10 +130,11 @@ def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
             return unknown(f"{name} {wrong}, but {excuse.reason}", exited, ended, hint=excuse.hint)
         return fail(f"{name} {wrong}", exited, ended)
     if missing := _missing(run, own, step, ended):
-        return unknown(f"{name} exited with code 0, but {missing}", exited, ended)
-    return ok(
-        f"{name} exited with code 0" + ("" if ended.number is None else f" and printed {ended.number:g}"), exited, ended
-    )
+        hint = _MARK_IT_LIVE if needs_to_be_live else ""
+        return unknown(f"{name} exited with code 0, but {missing}", exited, ended, hint=hint)
+    printed = "" if ended.number is None else f" and printed {ended.number:g}"
+    caveat = f": {nested['caveat']}" if nested and nested.get("caveat") else ""
+    return ok(f"{name} exited with code 0{printed}{caveat}", exited, ended)
 
 
 def _shortfall(step: Json, ended: ev.StepEnded) -> str:

@@ -15,8 +15,13 @@ class GateRubric(Rubric):
     checks = (grade_step, *STATIC)
 
     def passed(self, run: Record, graded: list[Graded]) -> str:
-        left_out = left_out_steps(run)
-        return self.success + (f"; not run, for want of --live: {', '.join(left_out)}" if left_out else "")
+        parts = [self.success]
+        if left_out := left_out_steps(run):
+            parts.append(f"not run, for want of --live: {', '.join(left_out)}")
+        for step in run.all(ev.StepEnded):
+            if caveat := (nested_result(run, step) or {}).get("caveat"):
+                parts.append(f"in {step.name}, {caveat}")
+        return "; ".join(parts)
 
     def moved(self, run: Record) -> list[str]:
         nested = ((step.name, nested_result(run, step) or {}) for step in run.all(ev.StepEnded))

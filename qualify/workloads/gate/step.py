@@ -27,6 +27,7 @@ from qualify.workloads.gate.spec import StepSpec
 
 MOST_NAMED_TESTS = 20
 _LONGEST_TEST_NAME = 120
+_NOT_LIVE = "this step of the gate is not marked live, so it may call no model"
 _LEAST_MATCH_S = 1  # A step that ends just in time still gets its pattern matched.
 
 
@@ -69,7 +70,7 @@ async def _start(run: Run, step: StepSpec, output: Output, receipt: str) -> RunC
         PROVOKED_VARIABLE: "1" if run.started.provoked else "",
         "QUALIFY_LEDGER": str(ledger_path(run.setup.options.ledger)),
         "PATH": shell_path(),
-        **(await gateway_variables(run, name) if step.live else {}),
+        **await gateway_variables(run, name, refusal="" if step.live else _NOT_LIVE),
     }
     return RunChild(run, name, in_a_shell(step.run), variables, stdout=output, stderr=STDOUT)
 

@@ -33,10 +33,10 @@ from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve
 from qualify.transcript.agents import Declared
 from qualify.workloads.scenario.matching import Matcher
-from qualify.workloads.scenario.rehearsing import rehearsed
+from qualify.workloads.scenario.rehearsing import check_script, rehearsed
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
 from qualify.workloads.scenario.rules import rule_id
-from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, load_scenario, slots, unknown_name
+from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, load_scenario, slots
 
 MOST_OUTPUT_BYTES = 16 * 2**20
 
@@ -45,9 +45,7 @@ def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) 
     scenario, setup = loaded or load_scenario(path), resolve(options).unlocked()
     if not path.parent.is_dir():
         raise UsageError(f"there is no folder {path.parent} to run the scenario's command in")
-    for rule in setup.script.reply if setup.script and scenario.agents else []:
-        if rule.agent and rule.agent not in scenario.agents:
-            raise UsageError(f"{options.script} {unknown_name('agent', rule.agent, scenario.agents)}")
+    check_script(setup, scenario.agents)
     return setup, scenario_job(scenario, path)
 
 

@@ -1,10 +1,20 @@
 """The scripted model in a scenario, where a script may name the file's agents and facts."""
 
+from qualify.base.errors import UsageError
 from qualify.run.setup import Setup
 from qualify.transcript.agents import Declared
 from qualify.upstreams.scripted.player import Prompt, play
 from qualify.workloads.scenario.matching import Matcher
-from qualify.workloads.scenario.spec import filled, slots
+from qualify.workloads.scenario.spec import filled, slots, unknown_name
+
+
+def check_script(setup: Setup, agents: dict[str, str]) -> None:
+    """Refuse a script that names an agent which the scenario lacks. An outer run's may serve other scenarios too."""
+    if not (setup.script and setup.options.script and agents):
+        return
+    for rule in setup.script.reply:
+        if rule.agent and rule.agent not in agents:
+            raise UsageError(f"{setup.options.script} {unknown_name('agent', rule.agent, agents)}")
 
 
 def rehearsed(setup: Setup, declared: Declared, facts: dict[str, str]) -> Setup:
