@@ -50,9 +50,9 @@ class Cluster:
             command = [sys.executable, "-m", "dask", *arguments, *quiet]
             return subprocess.Popen(command, cwd=folder, env=kept | {"TMPDIR": str(folder)} | variables, stderr=log)
 
-    def add(self, *names, **variables):
+    def add(self, *names, nanny=False, **variables):
         for name in names:
-            arguments = ["worker", self.address, "--no-nanny", "--nthreads", "2"]
+            arguments = ["worker", self.address, "--nanny" if nanny else "--no-nanny", "--nthreads", "2"]
             self.workers[name] = self._start(name, *arguments, OPENAI_API_KEY=f"{KEY}-{name}", **variables)
         eventually(lambda: all("Registered to" in (self.home / name / "log").read_text() for name in names))
 
@@ -194,6 +194,20 @@ def test_a_violation_outlives_the_worker_that_saw_it(cluster, upstream):
     ):
         assert (report.verdict, verdicts(report)["upstream.route"], len(server.requests)) == ("fail", "fail", 1)
     assert len(cluster.workers) == 1, "the violation was not on disk before its trial ended"
+
+
+def test_a_command_gets_what_the_user_set_on_its_worker_and_nothing_that_the_nanny_added(tmp_path, monkeypatch):
+    names = ["PYTHONHASHSEED", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"]
+    for name in names:
+        monkeypatch.delenv(name, raising=False)
+    cluster = Cluster(tmp_path)
+    try:
+        cluster.add("nannied", nanny=True, PYTHONHASHSEED="7", MKL_NUM_THREADS="1")
+        crew = program(f"print(json.dumps([os.environ.get(name) for name in {names}]))")
+        campaign(1, options={"directory": "run"}, what=Handoff(command=crew), scheduler=cluster.address)
+    finally:
+        cluster.close()
+    assert json.loads(Path("run/trials/00001/private/command.out").read_text()) == ["7", "1", None, None, None]
 
 
 def test_a_worker_with_another_build_is_named(started, upstream):

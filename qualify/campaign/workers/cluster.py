@@ -17,6 +17,7 @@ import distributed
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import one_line
+from qualify.campaign.workers.nanny import users_environment
 from qualify.campaign.workers.task import run_order
 from qualify.campaign.workers.terms import SILENCE_S, LeaseTerms, Order, Parting, Renew, Renewal
 from qualify.campaign.workers.vetting import own_version
@@ -69,7 +70,7 @@ def _task(mailbox: str, order: Order) -> Parting | None:
         return terms
 
     try:
-        return run_order(order, exchange)
+        return run_order(order, exchange, users_environment())
     finally:
         up.close()
         down.close()

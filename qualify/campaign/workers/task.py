@@ -6,7 +6,7 @@ import signal
 import tempfile
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -37,19 +37,22 @@ OVERDUE_S = 1  # The campaign may have been killed, so calls wait until it answe
 Exchange = Callable[[Renewal], LeaseTerms | None]  # As `Renew`, but it blocks.
 
 
-def run_order(order: Order, exchange: Exchange) -> Parting | None:
+def run_order(order: Order, exchange: Exchange, environment: Mapping[str, str] | None = None) -> Parting | None:
+    """The trials' children inherit `environment`, or else this process's."""
+
     async def renew(renewal: Renewal) -> LeaseTerms | None:
         return await asyncio.to_thread(exchange, renewal)
 
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
-        return runner.run(work(order, renew))
+        return runner.run(work(order, renew, environment))
 
 
-async def work(order: Order, renew: Renew) -> Parting | None:
+async def work(order: Order, renew: Renew, environment: Mapping[str, str] | None = None) -> Parting | None:
     """None if the lease was not this run's to have. It raises nothing, since an error's text could hold a key."""
     redactor = Redactor(from_environment(*SECRET_VARIABLES, order.options.api_key_env or ""))
     try:
         series = order.recipe(order.options)
+        series = series._replace(setup=replace(series.setup, environment=environment))
         redactor = series.setup.redactor
         with ExitStack() as stack:
             home = order.home or Path(tempfile.mkdtemp(prefix=f"qualify-{order.run_id}-"))
