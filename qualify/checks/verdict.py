@@ -11,8 +11,10 @@ from qualify.evidence import events as ev
 
 
 def decide(run: Record, graded: list[Graded]) -> tuple[Finding, int]:
-    """By precedence."""
-    return _contaminate(run, *_uncontaminated(run, graded), graded)
+    """Return the finding that decides the run, and its exit code."""
+    decision, exit_code = _uncontaminated(run, graded)
+    decision, exit_code = _doubt_stale_build(run, decision, exit_code)
+    return _contaminate(run, decision, exit_code, graded)
 
 
 def _uncontaminated(run: Record, graded: list[Graded]) -> tuple[Finding, int]:
@@ -28,6 +30,16 @@ def _uncontaminated(run: Record, graded: list[Graded]) -> tuple[Finding, int]:
         return ok(run.rubric.passed(run, graded)), 0
     culprits = [result for result in graded if result.finding.verdict == verdict]
     return _cause(run, culprits) if culprits else unknown("nothing ran, so nothing was checked"), EXIT_CODES[verdict]
+
+
+def _doubt_stale_build(run: Record, decision: Finding, exit_code: int) -> tuple[Finding, int]:
+    """A pass on an old build says nothing about the new one. Any other result stands, and names the build too."""
+    if not run.start.stale_builds:
+        return decision, exit_code
+    notice = f"a stale build was tested: {run.scrub(run.start.stale_builds[0])}"
+    if decision.verdict != "ok":
+        return replace(decision, reason=f"{decision.reason}; {notice}"), exit_code
+    return unknown(notice, run.start, hint="Restart that process, and start a new run."), EXIT_CODES["unknown"]
 
 
 def _contaminate(run: Record, decision: Finding, exit_code: int, graded: list[Graded]) -> tuple[Finding, int]:

@@ -16,10 +16,12 @@ import psutil
 from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.evidence import FILE_NAME
+from qualify.run.stale_builds import describe_stale_build
 
 OWN_CODE = "qualify's own code"
 _PACKAGE = Path(__file__).resolve().parents[1]
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
+_LIBRARIES = (".so", ".dylib", ".node", ".class")
 _NOISE = (".git", "__pycache__", ".pytest_cache")
 
 
@@ -67,20 +69,32 @@ class Watcher:
         return found | self._git(self._folder, timeout_s)
 
     def stale_builds(self) -> list[str]:
-        """Processes that started before their binary was written. One that names no watched file may run any."""
+        """Say which watched processes started before their code was last written."""
+        watched = [path.resolve() for path in self._paths]
+        pid_files = {(self._folder / pid).resolve() for pid in self._pids}
         stale = []
         for pid in self._pids:
             with suppress(psutil.Error, OSError):
                 if process := self._process(pid):
-                    used = {Path(process.cwd(), word).resolve() for word in (process.exe(), *process.cmdline()[:8])}
-                    files = [path.resolve() for path in self._paths]
-                    related = [file for file in used if file.is_file() and any(map(file.is_relative_to, files))]
-                    stale += [
-                        f"process {process.pid} started before {file} was last written"
-                        for file in sorted(related) or filter(Path.is_file, files)
-                        if file.stat().st_mtime > _started_at(process) + 0.02
-                    ]
+                    files = [file for file in self._build_of(process, watched) if file not in pid_files]
+                    stale += describe_stale_build(process, files)
         return stale
+
+    def _build_of(self, process: psutil.Process, watched: list[Path]) -> list[Path]:
+        """Return the files that a process is taken to have loaded when it started."""
+        try:
+            cwd, argv = Path(process.cwd()), [process.exe(), *process.cmdline()[1:]]
+        except psutil.AccessDenied:  # Another user's process is taken to have been started from here.
+            cwd, argv = self._folder, process.cmdline() or [process.name()]
+        files = {path.resolve() for path in command_files("", argv, cwd).values()}
+        named = {Path(os.path.realpath(cwd / word)) for word in argv[:8]}
+        named_files = {path for path in named if os.path.isfile(path) and any(map(path.is_relative_to, watched))}
+        files |= named_files or set(filter(Path.is_file, watched))  # One that names no watched file may run any.
+        for folder in filter(Path.is_dir, watched):
+            runs_beside_it = cwd != cwd.parent and (folder.is_relative_to(cwd) or cwd.is_relative_to(folder))
+            if runs_beside_it or any(path.is_relative_to(folder) for path in named):
+                files |= {Path(file) for file in self._walk(folder) if file.endswith((*SCRIPTS, *_LIBRARIES))}
+        return sorted(files)
 
     def _process(self, pid_or_file: str) -> psutil.Process | None:
         with suppress(psutil.Error, OSError, ValueError, IndexError, OverflowError):
@@ -152,10 +166,3 @@ class Watcher:
 @cache
 def own_code() -> str:
     return Watcher({}, (), (), ())._path(_PACKAGE).partition("@")[0]
-
-
-def _started_at(process: psutil.Process) -> float:
-    """Linux gives the time of boot in whole seconds, which would call a binary built just before its start stale."""
-    if hasattr(time, "CLOCK_BOOTTIME"):
-        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + process.create_time() - psutil.boot_time()
-    return process.create_time()

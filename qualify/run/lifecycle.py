@@ -23,6 +23,7 @@ from qualify.run.log import Log
 from qualify.run.network import Listening
 from qualify.run.services import Services
 from qualify.run.setup import Setup
+from qualify.run.stale_builds import with_earlier_stale_builds
 from qualify.run.supervisor import PROVOKED_VARIABLE, Progress, Supervisor
 
 DRAIN_S = 5
@@ -68,6 +69,7 @@ class Run:
         self._servers: list[Listening] = []
         self._gateway_origins: dict[bool, str] = {}
         self.drain_after_signal_s = 1.0
+        self.finishes_on_signal = False  # For a server, whose work is to go on until it is told to stop.
         deadline = setup.options.deadline
         self._progress = Progress(
             max_attempts=setup.options.max_attempts,
@@ -165,7 +167,8 @@ class Run:
         self.supervisor.on_signal.append(on_signal)
         try:
             if watcher:
-                self.started.fingerprint, self.started.stale_builds = watcher.take(), watcher.stale_builds()
+                self.started.fingerprint = watcher.take()
+                self.started.stale_builds = with_earlier_stale_builds(watcher.stale_builds(), self.directory.path)
             self.opening = self._job.opening(self)
             for event in (self.started, *self.opening):
                 self.journal.append(event)
@@ -185,10 +188,14 @@ class Run:
             leftovers, fingerprint = ["whatever the crash left"], None
         finally:
             self.supervisor.on_signal.remove(on_signal)
-        self.journal.append(ev.RunEnded(leftovers=leftovers, signal=self.supervisor.signal, fingerprint=fingerprint))
+        interruption = None if self.finishes_on_signal else self.supervisor.signal
+        self.journal.append(ev.RunEnded(leftovers=leftovers, signal=interruption, fingerprint=fingerprint))
         await self.journal.seal()
 
     def _interrupted(self) -> None:
+        if self.finishes_on_signal:
+            self.stop("finished")
+            return
         self.stop("signal", signal=self.supervisor.signal)
         self._drain_within(self.drain_after_signal_s)
 

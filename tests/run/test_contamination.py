@@ -1,11 +1,17 @@
 import os
+import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
+import qualify as api
 from qualify import UsageError
+from qualify.run.fingerprint import Watcher
+from tests.support.histories import History
 from tests.support.running import QUALIFY, qualify, world_file
 
 
@@ -115,6 +121,73 @@ def test_a_process_older_than_its_binary_is_a_stale_build(handoff, daemon, tmp_p
     report = handoff(watch=[binary], watch_pid=[pid])
     assert (len(report.stale_builds), report.contaminated) == (stale, [])
     assert ("Stale build" in Path(report.directory, "report.md").read_text()) == stale
+    assert (report.verdict, report.exit_code) == (("unknown", 2) if stale else ("ok", 0))
+
+
+def test_a_failure_on_a_stale_build_still_fails():
+    history = History(stale_builds=["process 7 started before app.py was last written"])
+    history.call()
+    history.exit(1)
+    report = history.report()
+    assert (report.exit_code, "exited with code 1" in report.cause, "stale build" in report.cause) == (1, True, True)
+
+
+def test_trials_on_a_stale_build_are_not_mended_by_a_resume(daemon, tmp_path):
+    (binary := tmp_path / "server").touch()
+    daemon()
+    os.utime(binary, (time.time() + 5,) * 2)
+    options = {"trials": 2, "directory": "campaign", "watch": [binary], "watch_pid": ["daemon.pid"]}
+    first = api.handoff(rehearse=True, **options)
+    os.utime(binary, (1, 1))
+    daemon()
+    resumed = api.handoff(rehearse=True, resume=True, **options)
+    assert (first.verdict, resumed.verdict, resumed.stale_builds) == ("unknown", "unknown", first.stale_builds)
+
+
+@pytest.mark.parametrize(
+    ("watched", "written", "is_stale"),
+    [
+        ([], "app/main.py", True),
+        (["app"], "app/library.py", True),
+        (["app"], "app/notes.txt", False),
+        (["app"], "app/main.pid", False),
+        (["../other"], "../other/library.py", False),
+    ],
+)
+def test_a_build_is_the_script_and_the_watched_code_beside_it(tmp_path, monkeypatch, watched, written, is_stale):
+    for folder in ("project/app", "other"):
+        (tmp_path / folder).mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "project")
+    Path("app/main.py").write_text("print(flush=True); input()")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "app/main.py", "app/main.pid"], **pipes) as process:
+        process.stdout.readline()
+        Path("app/main.pid").write_text(str(process.pid))
+        Path(written).touch()
+        os.utime(written, (time.time() + 5,) * 2)
+        found = Watcher({}, watched, ["app/main.pid"], own=()).stale_builds()
+        process.kill()
+    assert len(found) == is_stale
+
+
+def test_another_users_process_can_be_stale_too(daemon, tmp_path, monkeypatch):
+    def denied(process):
+        raise psutil.AccessDenied(process.pid)
+
+    (binary := tmp_path / "server").touch()
+    os.utime(binary, (time.time() + 5,) * 2)
+    monkeypatch.setattr(psutil.Process, "cwd", denied)
+    assert len(Watcher({}, [binary], [daemon()], own=()).stale_builds()) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says that a running program was replaced")
+def test_a_program_replaced_by_one_with_an_old_mtime_is_stale(tmp_path):
+    program = shutil.copy2(shutil.which("sleep"), tmp_path / "sleep")
+    with subprocess.Popen([program, "99"]) as process:
+        os.replace(shutil.copy2(program, tmp_path / "new"), program)
+        found = Watcher({}, [program], [process.pid], own=()).stale_builds()
+        process.kill()
+    assert found == [f"process {process.pid} started before {program} was last written"]
 
 
 @pytest.mark.parametrize("watch", [{"watch": ["typo"]}, {"watch_pid": ["typo.pid"]}, {"watch_pid": [2**22 + 1]}])
