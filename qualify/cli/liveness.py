@@ -90,11 +90,17 @@ def _work(done: dict[str, Any]) -> tuple[object, ...]:
     return (
         done["calls_completed"] + done.get("calls_failed", 0),
         "-" if rate is None else f"{rate:.0%}",
+        _failed_of(done.get("turns_failed", 0), done.get("turns_finished", 0)),
+        _failed_of(done.get("tool_runs_failed", 0), done.get("tool_runs_succeeded", 0)),
         f"{done.get('input_tokens', 0) + done.get('output_tokens', 0):,}",
         cost,
         done["requests_served"],
         each,
     )
+
+
+def _failed_of(failed: int, good: int) -> str:
+    return f"{failed}/{failed + good}" if failed or good else "-"
 
 
 def _show_residents(result: dict[str, Any]) -> None:
@@ -112,6 +118,8 @@ def _show_residents(result: dict[str, Any]) -> None:
         "turns request/peer/self",
         "calls",
         "failed",
+        "failed turns",
+        "failed tools",
         "tokens",
         "cost",
         "served",

@@ -14,6 +14,7 @@ from qualify.base.web import ClientWatch, authenticate, error_response, json_res
 from qualify.evidence import events as ev
 from qualify.wire import HOME_API, HOME_WIRE, MOCKS, ApiRequest, Reply
 from qualify.world.host import Host
+from qualify.world.questions import read_question
 from qualify.world.rules import tool_action
 from qualify.world.spec import CALCULATOR, OBSERVER, OPERATOR, PROBE
 from qualify.world.state import Action
@@ -30,7 +31,7 @@ class WorldServer:
     def __init__(self, host: Host, clock: Clock) -> None:
         self._host, self._clock = host, clock
         self.on_poll: Callable[[str], None] = lambda _: None
-        self.limit_met: Callable[[], str] = lambda: ""
+        self.why_unanswered: Callable[[str], str] = lambda trace_id: ""
         self.public: dict[str, Callable[[Request], Awaitable[Response]]] = {}  # Routes that see to their own keys.
         self._polls: set[anyio.CancelScope] = set()
         self._roll_calls: list[tuple[set[str], anyio.Event]] = []  # Who has yet to be heard from.
@@ -86,12 +87,10 @@ class WorldServer:
     async def _complete(self, actor: str, request: Request) -> Response:
         body, mock = await read_json(request, MAX_BODY_BYTES), MOCKS[HOME_API]
         asked = ApiRequest(mock.dialect.path, body)
-        texts = [entry.text for entry in mock.dialect.entries(body) if entry.role == "user"]
-        if not texts or not texts[-1].strip():
-            raise HttpError(400, "no_question", "the request needs a user message with text", "messages")
+        question = read_question(mock.dialect, body)
         self._refuse_if_closing()
         model = CALCULATOR if mock.dialect.model(asked) == CALCULATOR else ""
-        opened = self._accepted(self._host.apply(Action(actor, "request", {"model": model, "text": texts[-1]})))
+        opened = self._accepted(self._host.apply(Action(actor, "request", {"model": model, "text": question})))
         assert isinstance(opened, ev.RequestOpened | ev.CalculatorAnswered)
         headers, text = {"x-request-id": opened.trace_id}, opened.output.get("text")
         if text is None:
@@ -99,7 +98,7 @@ class WorldServer:
             with ClientWatch(request):
                 ending = await self._host.ending(opened.request)
             if not isinstance(ending, ev.RequestAnswered):
-                why = "the world is closing" if self._host.closing else self.limit_met()
+                why = "the world is closing" if self._host.closing else self.why_unanswered(opened.trace_id)
                 why = why or "the residents stopped working on it"
                 error = HttpError(502, "unanswered", f"the request was not answered: {why}")
                 return error_response(error, HOME_WIRE.error_body(error), headers)

@@ -153,3 +153,26 @@ def test_too_much_at_once_is_to_be_retried_and_leaves_no_debt(monkeypatch):
         busy, *later = asyncio.run(send_all(app))
     assert (busy.status_code, busy.headers["retry-after"]) == (429, "1")
     assert [each.status_code for each in later] == [200, 200]
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "status"),
+    [
+        (b"", {"content-type": PROTOBUF}, 200),
+        (b"", {"content-type": PROTOBUF, "content-length": "300"}, 503),
+        (b"", {"content-type": PROTOBUF, "transfer-encoding": "chunked", "upgrade": "h2c"}, 503),
+        (b"\x12\x03abc", {"content-type": PROTOBUF}, 400),
+        ({"batches": [{"scopeSpans": [{"spans": [{}]}]}]}, {}, 400),
+        ({"resourceSpans": [{"spans": [{}]}]}, {}, 400),
+        ({"resourceSpans": [{"scopeSpans": {"spans": [{}]}}]}, {}, 400),
+        ({"resourceSpans": [{"scopeSpans": [{"spans": [[{}]]}]}]}, {}, 400),
+    ],
+)
+def test_an_export_whose_spans_were_not_read_is_no_success(body, headers, status):
+    async def send(app):
+        content = {"content" if isinstance(body, bytes) else "json": body}
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1") as client:
+            return await client.post("/v1/traces", headers=headers, **content)
+
+    with closing(Receiver("15m", "2m", 10, (), "")) as app:
+        assert asyncio.run(send(app)).status_code == status

@@ -114,3 +114,52 @@ def test_any_arguments_can_be_compared(arguments):
     for _ in range(10):
         history.call(reply=uses("search", arguments))
     assert state(history) == "looping"
+
+
+def after_a_quiet_window(history):
+    history.wait(1000)
+    history.add(ev.ResidentSeen(name="command"))
+    return state(history)
+
+
+def test_a_failed_call_outlasts_the_window_until_a_call_completes():
+    history = History(job="serve")
+    history.call(reply=401)
+    assert after_a_quiet_window(history) == "failing"
+    history.call()
+    assert after_a_quiet_window(history) == "idle"
+
+
+@pytest.mark.parametrize(("reason", "expected"), [("stranded", "failing"), ("abandoned", "unknown")])
+def test_unanswered_requests_outlast_the_window_until_one_is_answered(reason, expected):
+    history = History(job="serve")
+
+    def serve(request, ending):
+        history.add(ev.RequestOpened(request=request, trace_id=request, to="command"))
+        history.add(
+            ev.TurnStarted(actor="command", turn="t", trigger="request", delivered=[request], requests=[request])
+        )
+        history.add(ev.TurnEnded(turn="t", resident="command", trace_id=None, links=[], receipt=None))
+        history.add(ending)
+
+    for request in "abc":
+        serve(request, ev.RequestClosed(request=request, reason=reason))
+    assert after_a_quiet_window(history) == expected
+    serve("d", ev.RequestAnswered(turn=None, request="d"))
+    assert after_a_quiet_window(history) == "idle"
+
+
+def test_a_good_turn_does_not_hide_that_most_fail():
+    history = History(job="serve")
+    for failed in (True, True, True, False):
+        history.call()
+        history.add(ev.TurnEnded(turn="t", resident="command", trace_id=None, links=[], receipt=None, failed=failed))
+    assert state(history) == "failing"
+
+
+@pytest.mark.parametrize(("code", "expected"), [(0, "working"), (1, "failing")])
+def test_a_program_that_crashes_after_a_good_call_is_failing(code, expected):
+    history = History()
+    history.call()
+    history.exit(code)
+    assert state(history) == expected

@@ -16,6 +16,8 @@ from qualify.evidence import events as ev
 from qualify.tools.replay import replay
 from qualify.tools.stored import regrade
 from qualify.traces.liveness import Liveness
+from qualify.workloads.serve.rubric import ServeRubric
+from tests.support.histories import History
 from tests.support.residents import command
 from tests.support.running import assert_usage_error, dead_url, eventually, qualify, start, verdicts, world_file
 from tests.support.served import serving
@@ -131,6 +133,45 @@ def test_a_starved_resident_is_failing_and_a_ping_shows_it(upstream, monkeypatch
     assert (first["verdict"], first["ping"]["verdict"], first["residents"][0]["state"]) == ("ok", "ok", "working")
     assert (second["verdict"], second["residents"][0]["state"]) == ("fail", "failing")
     assert {"budget": "budget", "upstream": "429"}[starved_of] in second["cause"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_conversation_reaches_the_model_and_a_signal_is_an_orderly_stop(upstream, number):
+    server = upstream()
+    said = [("system", "Be brief."), ("user", "What is 1 + 1?"), ("assistant", "Two."), ("user", "What is 6 * 7?")]
+    with serving("--base-url", server.url, "--world", "solo", "--price", "0,1") as world:
+        with openai.OpenAI(base_url=world.url, api_key=world.client_key) as client:
+            messages = [{"role": role, "content": text} for role, text in said]
+            answer = client.chat.completions.create(model="solo", messages=messages).choices[0].message.content
+        world.process.send_signal(number)
+        assert (world.process.wait(60), regrade(world.directory).verdict) == (0, "ok")
+    assert answer == "42"
+    assert all(text in json.dumps(server.requests[0].body) for _, text in said)
+
+
+def test_a_bad_key_is_told_to_clients_and_stays_failing_until_a_call_completes(upstream):
+    refusal = error(401, "no such key, for the prompt SECRET", "invalid_api_key")
+    server = upstream(lambda seen: refusal if seen.number == 1 else seen.play())
+    with serving("--base-url", server.url, "--world", "solo", "--price", "0,1") as world:
+        told = world.ask("What is 1 + 1?").json()["error"]["message"]
+        assert told.endswith("solver dropped it, because its model call failed (HTTP 401, invalid_api_key)")
+        assert world.get("/healthz", window="1ms").json()["states"] == {"solver": "failing"}
+        assert world.ask("What is 1 + 1?").status_code == 200
+        eventually(lambda: world.get("/healthz").status_code == 200)
+        world.process.terminate()
+        assert world.process.wait(60) == 2
+
+
+@pytest.mark.parametrize(("waited_s", "verdict"), [(1, "ok"), (600, "unknown")])
+def test_a_stop_does_not_excuse_a_request_that_had_stalled(waited_s, verdict):
+    history = History(ServeRubric(), plan=["requests.answered"])
+    for request in "ab":
+        history.add(ev.RequestOpened(request=request, trace_id=request, to="solver"))
+    history.add(ev.RequestAnswered(turn=None, request="a"))
+    history.wait(waited_s)
+    history.add(ev.RequestClosed(request="b", reason="shutdown"))
+    report = history.report()
+    assert (report.verdict, "1 request" in report.cause) == (verdict, True)
 
 
 def test_a_killed_world_is_not_taken_for_a_working_one(monkeypatch):

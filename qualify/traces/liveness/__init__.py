@@ -14,7 +14,7 @@ from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count, inert, timestamp
 from qualify.checks import worst
-from qualify.traces.liveness.model import LOOP_AFTER, VERDICTS, Activity, Question, Survey, judge
+from qualify.traces.liveness.model import LOOP_AFTER, VERDICTS, Activity, Question, Survey, judge, span
 from qualify.traces.liveness.runs import RunSource
 
 _UNITS_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -73,6 +73,15 @@ def describe(survey: Survey, question: Question, expect: Sequence[str] = ()) -> 
     return result
 
 
+def _too_old(survey: Survey, question: Question) -> str:
+    """Say which moment to ask about, if all that a stored source holds is from before the window."""
+    last = max((seen.last_seen for seen in survey.residents), default=0)
+    if not 0 < last < question.at - question.window_s:
+        return ""
+    moment = timestamp(math.ceil(last))
+    return f"the last activity in this source was {span(question.at - last)} ago: ask about then with --at {moment}"
+
+
 def _resident(seen: Activity, question: Question) -> Json:
     def when(at: float | None) -> Json | None:
         return None if at is None else {"at": timestamp(at), "age_s": round(question.at - at, 3)}
@@ -93,6 +102,10 @@ def _resident(seen: Activity, question: Question) -> Json:
             "calls_completed": seen.counts["calls_completed"],
             "calls_failed": seen.counts["calls_failed"],
             "failure_rate": seen.failure_rate,
+            "turns_finished": seen.turns.done,
+            "turns_failed": seen.turns.failed,
+            "tool_runs_succeeded": seen.all_tools.done,
+            "tool_runs_failed": seen.all_tools.failed,
             "input_tokens": seen.counts["input_tokens"],
             "output_tokens": seen.counts["output_tokens"],
             "requests_served": served,
@@ -137,10 +150,15 @@ class Liveness:
         if self.url is not None:
             return self._ask_world(self.url, question)
         if self.otlp is None:
-            return describe(self._run.survey(question), question, self.expect)
-        from qualify.traces.liveness.traces import survey_traces
+            survey = self._run.survey(question)
+        else:
+            from qualify.traces.liveness.traces import survey_traces
 
-        return describe(survey_traces(self.otlp, question), question, self.expect)
+            survey = survey_traces(self.otlp, question)
+        result = describe(survey, question, self.expect)
+        if result["verdict"] == "unknown" and (hint := _too_old(survey, question)):
+            result["cause"] += f"; {hint}"
+        return result
 
     def _ask_world(self, url: str, question: Question) -> Json:
         from qualify.traces.liveness.served import ServedWorld, Unreachable

@@ -12,6 +12,8 @@ OTHERS: Owner = ("(others)", True)  # All who came after the limit on residents.
 SLICES = 180  # Of a moving window.
 MOST_REPEATS = 1000  # A longer run of equal calls is remembered as one of this length or more.
 MOST_LOOSE_ENDS = 20_000
+MOST_TOOL_NAMES = 100  # Of one resident. The rest are counted as one tool.
+OTHER_TOOLS = "other tools"
 
 
 @dataclass
@@ -24,6 +26,16 @@ class Account:
     answered: float = 0
     asked: list[float] = field(default_factory=list)
     lost_end: float = math.inf  # The oldest loose end that there was no room to follow.
+    tool_errors: dict[str, tuple[float, str]] = field(default_factory=dict)  # Each known tool's latest, and its time.
+
+    def note_tool(self, name: str, at: float, error: str) -> str:
+        """Remember a tool and its latest error. Returns the name that its runs are counted under."""
+        if name not in self.tool_errors and len(self.tool_errors) >= MOST_TOOL_NAMES:
+            name = OTHER_TOOLS
+        known = self.tool_errors.setdefault(name, (0, ""))
+        if error:
+            self.tool_errors[name] = max(known, (at, error))
+        return name
 
     def note_repeat(self, repeat: Repeat) -> None:
         """Keeps only those that some question could pick: no other is both as long and as late."""

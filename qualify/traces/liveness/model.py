@@ -1,7 +1,7 @@
 """What any source can say about a resident, and the one rule that turns it into a state. Times are Unix seconds."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from qualify.evidence.events.core import Verdict
@@ -19,8 +19,10 @@ VERDICTS: dict[State, Verdict] = {
 }
 MOST_FAILURES = 5
 LOOP_AFTER = 10
-# Whatever its latest call did, a resident is failing if this many in the window failed, and over this share.
-FAILING_COUNT, FAILING_RATE = 3, 0.5
+# However its latest work went, a resident is failing if this much of it failed in the window, and over a share of it.
+FAILING_COUNT = 3
+FAILING_SHARE_OF_STEPS = 0.5  # Of model calls and runs of a tool, which an agent can try again.
+FAILING_SHARE_OF_WORK = 0.25  # Of turns and requests, each of which is work left undone.
 
 
 class Question(NamedTuple):
@@ -39,6 +41,23 @@ class Failure(NamedTuple):
     error: str
 
 
+@dataclass
+class WorkCount:
+    """How one kind of work went within the window."""
+
+    done: int = 0
+    failed: int = 0
+    error: str = ""  # The latest.
+
+    @property
+    def total(self) -> int:
+        return self.done + self.failed
+
+    def fail_over(self, share: float) -> bool:
+        """Whether more than this share failed, and too many to be chance."""
+        return self.failed >= FAILING_COUNT and self.failed > share * self.total
+
+
 class Repeat(NamedTuple):
     """One tool, called again and again in one turn."""
 
@@ -55,6 +74,7 @@ class Activity:
     name: str
     exit_reason: str | None = None
     fault: str = ""  # Why it is failing, however its calls went.
+    last_seen: float = 0  # Its latest sign of any kind.
     last_completed_call: float | None = None
     last_finished_turn: float | None = None  # One that ended without an error of its own.
     last_failed_call: Failure | None = None
@@ -68,7 +88,15 @@ class Activity:
     # Within the window: calls_completed, calls_failed, input_tokens, output_tokens, requests_served,
     # and turns_by_request, turns_by_peer and turns_by_self.
     counts: Counter[str] = field(default_factory=Counter)
+    turns: WorkCount = field(default_factory=WorkCount)
+    tools: dict[str, WorkCount] = field(default_factory=dict)  # By name.
     cost_usd: float | None = None
+
+    @property
+    def all_tools(self) -> WorkCount:
+        each = self.tools.values()
+        commonest = max(each, key=lambda runs: runs.failed, default=WorkCount())
+        return WorkCount(sum(runs.done for runs in each), sum(runs.failed for runs in each), commonest.error)
 
     @property
     def calls(self) -> int:
@@ -97,18 +125,8 @@ def judge(seen: Activity, question: Question) -> tuple[State, str]:
     """The first state that matches. A turn still running is not a failure, and silence is not health."""
     if seen.exit_reason is not None:
         return "dead", f"it {seen.exit_reason}"
-    if seen.fault:
-        return "failing", seen.fault
-    completed = seen.last_completed_call or 0
-    for failure, recovered in (
-        (seen.last_failed_call, completed),
-        (seen.last_failed_turn, max(completed, seen.last_finished_turn or 0)),
-    ):
-        if failure and question.in_window(failure.at) and failure.at >= recovered:
-            return "failing", f"its latest {failure.what} ended in an error: {failure.error}"
-    if (failed := seen.counts["calls_failed"]) >= FAILING_COUNT and failed > FAILING_RATE * seen.calls:
-        latest = f": {seen.last_failed_call.error}" if seen.last_failed_call else ""
-        return "failing", f"{failed} of its {seen.calls} calls in the last {span(question.window_s)} failed{latest}"
+    if why := seen.fault or _latest_failed(seen, question) or _too_much_failed(seen, question):
+        return "failing", why
     owed = {"a turn": seen.oldest_open_turn, "a message to it": seen.oldest_unanswered_message}
     for what, since in owed.items():
         if since is not None and question.at - since > question.stall_after_s:
@@ -121,8 +139,8 @@ def judge(seen: Activity, question: Question) -> tuple[State, str]:
         return "unknown", f"possibly looping: {called}, and the arguments are not recorded"
     if seen.doubt:
         return "unknown", seen.doubt
-    if question.in_window(seen.last_completed_call):
-        return "working", f"a call of its completed {span(question.at - completed)} ago"
+    if seen.last_completed_call is not None and question.in_window(seen.last_completed_call):
+        return "working", f"a call of its completed {span(question.at - seen.last_completed_call)} ago"
     if any(since is not None for since in owed.values()):
         return "unknown", "it has work in hand, and no call has completed yet"
     if seen.present:
@@ -131,6 +149,39 @@ def judge(seen: Activity, question: Question) -> tuple[State, str]:
         "unknown",
         f"no call of its completed in the last {span(question.window_s)}, and it is not seen to be present",
     )
+
+
+def _latest_failed(seen: Activity, question: Question) -> str:
+    """Say why it is failing, if no good call has followed a failed call, or no finished turn a failed turn.
+
+    Time alone mends nothing, so a resident that is still there stays failing after the window has passed.
+    """
+    for failure, recovered in (
+        (seen.last_failed_call, seen.last_completed_call),
+        (seen.last_failed_turn, seen.last_finished_turn),
+    ):
+        if failure and failure.at >= (recovered or 0) and (seen.present or question.in_window(failure.at)):
+            return f"its latest {failure.what} ended in an error: {failure.error}"
+    return ""
+
+
+def _too_much_failed(seen: Activity, question: Question) -> str:
+    """Say why it is failing, if too many of its calls, turns or tool runs in the window failed."""
+    call_error = seen.last_failed_call.error if seen.last_failed_call else ""
+    turn_error = seen.last_failed_turn.error if seen.last_failed_turn else ""
+    calls = WorkCount(seen.counts["calls_completed"], seen.counts["calls_failed"], call_error)
+    kinds = [
+        ("calls", calls, FAILING_SHARE_OF_STEPS),
+        ("turns", replace(seen.turns, error=turn_error), FAILING_SHARE_OF_WORK),
+        # Each tool by itself, since lookups that work must not hide a refund that never does.
+        *((f"runs of {name or 'a tool'}", runs, FAILING_SHARE_OF_STEPS) for name, runs in sorted(seen.tools.items())),
+        ("tool runs", seen.all_tools, FAILING_SHARE_OF_STEPS),
+    ]
+    for what, results, share in kinds:
+        if results.fail_over(share):
+            window = span(question.window_s)
+            return f"{results.failed} of its {results.total} {what} in the last {window} failed: {results.error}"
+    return ""
 
 
 def span(seconds: float) -> str:

@@ -102,6 +102,8 @@ class _Metrics(NamedTuple):
         states = Family("qualify_resident_state", "1 for the current state.", labels=["resident", "state"])
         calls = Family("qualify_resident_calls_completed", "Within the window.", labels=["resident"])
         failed = Family("qualify_resident_calls_failed", "Within the window.", labels=["resident"])
+        turns = Family("qualify_resident_turns_failed", "Within the window.", labels=["resident"])
+        tools = Family("qualify_resident_tool_runs_failed", "Within the window.", labels=["resident"])
         costs = Family("qualify_resident_cost_usd", "Within the window, where it is known.", labels=["resident"])
         for resident in self.result["residents"]:
             name, done = resident["name"], resident["productivity"]
@@ -109,9 +111,11 @@ class _Metrics(NamedTuple):
                 states.add_metric([name, state], state == resident["state"])
             calls.add_metric([name], done["calls_completed"])
             failed.add_metric([name], done["calls_failed"])
+            turns.add_metric([name], done["turns_failed"])
+            tools.add_metric([name], done["tool_runs_failed"])
             if done["cost_usd"] is not None:
                 costs.add_metric([name], done["cost_usd"])
-        yield from (verdicts, states, calls, failed, costs)
+        yield from (verdicts, states, calls, failed, turns, tools, costs)
         for gauge in [Gauge("residents", "How many are known.", len(self.result["residents"])), *self.gauges]:
             kind = CounterMetricFamily if gauge.name.endswith("_total") else Family
             yield kind(f"qualify_{gauge.name}", gauge.help, gauge.value)

@@ -127,6 +127,10 @@ class Receiver:
             raise HttpError(503, "cut_short", "the body did not arrive") from None
         finally:
             self._held_bytes -= len(body)
+        # A parser that takes an offer to upgrade for the end of the request drops the body, and an empty one is valid.
+        is_dropped = not body and "upgrade" in request.headers and "transfer-encoding" in request.headers
+        if is_dropped or (declared.isdecimal() and int(declared) != len(body)):
+            raise HttpError(503, "cut_short", "the body did not arrive")
         return bytes(body)
 
 

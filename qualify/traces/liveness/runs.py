@@ -11,7 +11,17 @@ from qualify.evidence import Reader
 from qualify.evidence import events as ev
 from qualify.run.directory import is_being_written
 from qualify.traces.liveness.limits import Limits
-from qualify.traces.liveness.model import FAILING_COUNT, FAILING_RATE, Activity, Failure, Question, Survey, span
+from qualify.traces.liveness.model import (
+    FAILING_COUNT,
+    FAILING_SHARE_OF_STEPS,
+    FAILING_SHARE_OF_WORK,
+    Activity,
+    Failure,
+    Question,
+    Survey,
+    WorkCount,
+    span,
+)
 from qualify.traces.liveness.requests import Requests
 from qualify.traces.liveness.run_loops import Loops
 
@@ -30,6 +40,8 @@ class Tracker:
         self._polling: set[str] = set()
         self._drops: dict[str, tuple[float, str]] = {}  # Each resident's latest, and why.
         self._served_at: dict[str, float] = {}
+        self._abandoned = Counter[str]()  # How many of its clients have given up since it last served one.
+        self._last_event_at = 0.0
         self.requests = Requests()
         self._loops = Loops()
         self.limits: Limits | None = None
@@ -40,7 +52,7 @@ class Tracker:
         return (start.started_at if start else 0) + event.t
 
     def feed(self, event: ev.Event) -> None:
-        at = self.time_of(event)
+        at = self._last_event_at = self.time_of(event)
         self.requests.feed(event)
         self._loops.feed(event, at)
         if self.limits:
@@ -57,6 +69,8 @@ class Tracker:
                 self._polling |= {name} if isinstance(event, ev.ResidentSeen) else set()
             case ev.ResidentExited():
                 self._of(event.actor).exit_reason = event.reason
+            case ev.ChildExited(name=ev.COMMAND, ended_by_run=False) if event.code != 0:
+                self._fail(ev.COMMAND, at, "turn", f"it {event.error}")  # A program's one turn is its whole run.
             case ev.RequestOpened(request=item) | ev.MessageStored(message=item):
                 self._undelivered[item] = (event.to, at)
             case ev.RequestAnswered() | ev.RequestClosed():
@@ -78,13 +92,15 @@ class Tracker:
             for name in request.hands:
                 self._count(name, at, "requests_served")
                 self._served_at[name] = at
+                del self._abandoned[name]
         elif event.reason == "stranded":
-            name, why = request.dropped_by
+            name, why, _ = request.dropped_by
             self._count(name, at, "requests_dropped")
             self._count(request.entry, at, "requests_lost")
             self._drops[name] = at, one_line(hide_tokens(why), 200)
         elif event.reason == "abandoned":
             self._count(request.entry, at, "requests_abandoned")
+            self._abandoned[request.entry] += 1
 
     def _end_turn(self, event: ev.TurnEnded, at: float) -> None:
         self._open_turns.pop(event.turn, None)
@@ -96,6 +112,7 @@ class Tracker:
             )
         elif not event.cut_off:
             self._of(event.resident).last_finished_turn = at
+            self._count(event.resident, at, "turns_finished")
 
     def _call(self, event: ev.CallEvent, at: float) -> None:
         name = self._of(event.caller).name
@@ -119,8 +136,7 @@ class Tracker:
 
     def _fail(self, name: str, at: float, what: Literal["call", "turn"], error: str) -> None:
         self._of(name).note_failure(Failure(at, what, one_line(hide_tokens(error), 200)))
-        if what == "call":
-            self._count(name, at, "calls_failed")
+        self._count(name, at, "calls_failed" if what == "call" else "turns_failed")
 
     def _count(self, name: str, at: float, what: str, amount: int = 1) -> None:
         seconds = self._seconds[name]
@@ -137,15 +153,17 @@ class Tracker:
             name: sum((counts for second, counts in self._seconds[name] if second >= since), Counter[str]())
             for name in self._residents
         }
-        are_most_lost = any(_mostly(counts, "requests_lost") for counts in counted.values())  # Whoever drops them.
+        are_many_lost = any(_too_many(counts, "requests_lost") for counts in counted.values())  # Whoever drops them.
         for name, known in self._residents.items():
             counts = counted[name]
             seen = replace(known, cost_usd=counts.pop("nanousd", 0) / 1e9, counts=counts)
+            seen.turns = WorkCount(counts.pop("turns_finished", 0), counts.pop("turns_failed", 0))
+            seen.last_seen = self._last_event_at
             seen.oldest_open_turn = _oldest(self._open_turns, name)
             seen.oldest_unanswered_message = _oldest(self._undelivered, name)
             seen.present = is_going and not self._ended and question.at - self._seen_at.get(name, -math.inf) < PRESENT_S
             seen.repeats = self._loops.of(name)
-            seen.fault = self._limit_met(seen, question) or self._dropping(seen, question, are_most_lost)
+            seen.fault = self._limit_met(seen, question) or self._dropping(seen, question, are_many_lost)
             seen.doubt = self._doubt(seen, question)
             if self._ended and self._start and self._start.job == "serve":
                 seen.exit_reason = seen.exit_reason or "ended when its world was stopped"
@@ -164,17 +182,24 @@ class Tracker:
         is_working = question.in_window(seen.last_completed_call)
         return self.limits.used_up or ("" if is_working else self.limits.out_of_reach(seen.name))
 
-    def _dropping(self, seen: Activity, question: Question, are_most_lost: bool) -> str:
-        at, why = self._drops.get(seen.name, (None, ""))
-        if at is None or not question.in_window(at):
+    def _dropping(self, seen: Activity, question: Question, are_many_lost: bool) -> str:
+        """Say why it is failing, if it dropped its latest request, however long ago, or too many in the window."""
+        if seen.name not in self._drops:
             return ""
-        if at < self._served_at.get(seen.name, 0) and not (are_most_lost or _mostly(seen.counts, "requests_dropped")):
+        at, why = self._drops[seen.name]
+        has_served_since = at < self._served_at.get(seen.name, 0)
+        if not question.in_window(at):
+            is_unmended = seen.present and not has_served_since
+            return f"it dropped its latest request, {span(question.at - at)} ago, because {why}" if is_unmended else ""
+        if has_served_since and not (are_many_lost or _too_many(seen.counts, "requests_dropped")):
             return ""
         return f"it dropped {count(seen.counts['requests_dropped'], 'request')}, the latest because {why}"
 
     def _doubt(self, seen: Activity, question: Question) -> str:
-        if _mostly(seen.counts, "requests_abandoned"):
+        if _too_many(seen.counts, "requests_abandoned", FAILING_SHARE_OF_STEPS):
             return f"clients gave up on {count(seen.counts['requests_abandoned'], 'request')} before it answered"
+        if (in_a_row := self._abandoned[seen.name]) >= FAILING_COUNT:
+            return f"clients gave up on its latest {in_a_row} requests before it answered"
         silent_s = question.at - self._seen_at.get(seen.name, question.at)
         is_waiting = seen.name in self._polling and seen.oldest_open_turn is None
         if is_waiting and silent_s > max(PRESENT_S, question.stall_after_s):
@@ -182,8 +207,9 @@ class Tracker:
         return ""
 
 
-def _mostly(counts: Counter[str], lost: str) -> bool:
-    return counts[lost] >= FAILING_COUNT and counts[lost] > FAILING_RATE * (counts[lost] + counts["requests_served"])
+def _too_many(counts: Counter[str], lost: str, share: float = FAILING_SHARE_OF_WORK) -> bool:
+    """Whether the requests that are counted as `lost` are too large a share of all."""
+    return WorkCount(counts["requests_served"], counts[lost]).fail_over(share)
 
 
 def _oldest(waiting: dict[str, tuple[str, float]], name: str) -> float | None:

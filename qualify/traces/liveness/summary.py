@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 from qualify.base.text import count
 from qualify.traces.liveness.ledger import OTHERS, Account, Ledger, Owner
-from qualify.traces.liveness.model import Activity, Question, Repeat, Survey, judge, span
-from qualify.traces.liveness.tally import PICO
+from qualify.traces.liveness.model import Activity, Question, Repeat, Survey, WorkCount, judge, span
+from qualify.traces.liveness.tally import PICO, tool_counter
 from qualify.traces.spans.span import Trace
 
 BLIND_SPOTS = (
@@ -54,11 +54,10 @@ def summarize(settled: Ledger, unsettled: Ledger, waiting: dict[str, Trace], que
         lost = (account.lost_end for account in accounts if account.lost_end > oldest)
         if (age := question.at - min(*(ends[owner] for owner in owners), *lost, math.inf)) > question.stall_after_s:
             seen.doubt = f"possibly stalled: a turn that was under way {span(age)} ago has no recorded end"
-        latest = max(account.latest for account in accounts)
-        if latest > question.at + LAG_S and not settled.question:
+        if seen.last_seen > question.at + LAG_S and not settled.question:
             seen.doubt = "spans have come since the moment asked about, and a receiver keeps no history"
         if OTHERS in owners:
-            if latest < question.at - question.window_s and not seen.doubt:
+            if seen.last_seen < question.at - question.window_s and not seen.doubt:
                 continue
             seen.doubt = f"there are more than {count(settled.most, 'resident')}, and the rest can't be told apart"
         # A service that names no agent is taken to be one. One that does is shown only for trouble that has no name.
@@ -78,6 +77,7 @@ def summarize(settled: Ledger, unsettled: Ledger, waiting: dict[str, Trace], que
 def _activity(name: str, accounts: tuple[Account, ...], ledger: Ledger, question: Question) -> Activity:
     seen, parts = Activity(name), [account.seen for account in accounts]
     now = math.inf if ledger.question else question.at
+    seen.last_seen = max(account.latest for account in accounts)
     seen.last_completed_call = min(now, max(part.last_completed_call or 0 for part in parts)) or None
     seen.last_finished_turn = min(now, max(part.last_finished_turn or 0 for part in parts)) or None
     seen.oldest_open_turn = min((part.oldest_open_turn for part in parts if part.oldest_open_turn), default=None)
@@ -92,6 +92,20 @@ def _activity(name: str, accounts: tuple[Account, ...], ledger: Ledger, question
         seen.repeats.append(Repeat(min(now, max(asked)), "", len(asked), is_exact=False))
     seen.repeats.sort()
     seen.counts = +seen.counts
+    seen.turns = WorkCount(seen.counts.pop("turns_finished", 0), seen.counts.pop("turns_failed", 0))
+    seen.tools = _take_tool_results(seen.counts, accounts)
     picousd = seen.counts.pop("picousd", 0)
     seen.cost_usd = picousd / PICO if any(part.cost_usd is not None for part in parts) else None
     return seen
+
+
+def _take_tool_results(counts: Counter[str], accounts: tuple[Account, ...]) -> dict[str, WorkCount]:
+    """Move each tool's runs out of the counts, and give it its latest error."""
+    errors = sorted((latest, name) for account in accounts for name, latest in account.tool_errors.items())
+    latest_error = {name: error for (_, error), name in errors}
+    results = {}
+    for name, error in latest_error.items():
+        done = counts.pop(tool_counter(name, failed=False), 0)
+        failed = counts.pop(tool_counter(name, failed=True), 0)
+        results[name] = WorkCount(done, failed, error)
+    return results

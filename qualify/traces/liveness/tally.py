@@ -1,41 +1,15 @@
-"""Enters one trace in a ledger: whose each span is, which describe the same work, and who is to blame for an error."""
+"""Enters one trace in a ledger: whose each span is, and which describe the same work."""
 
 import math
-from collections.abc import Iterator
 from itertools import pairwise
 
 from qualify.traces.liveness.ledger import Account, Ledger, Owner
 from qualify.traces.liveness.model import Failure, Repeat
+from qualify.traces.liveness.outcomes import Ended, delegates_errors, is_second_layer, tool_outcomes, turn_outcomes
+from qualify.traces.liveness.tree import agent_of, ancestors, owner_of, place_of
 from qualify.traces.spans.span import CALL, FAILED, FRAME, INCONCLUSIVE, OK, OTHER, TOOL, TURN, UNFINISHED, Span, Trace
 
-MOST_ANCESTORS = 200  # Parents may form a cycle.
 PICO = 10**12
-
-
-def ancestors(trace: Trace, span: Span) -> Iterator[tuple[str, Span]]:
-    for _ in range(MOST_ANCESTORS):
-        if (above := trace.get(span.parent)) is None:
-            return
-        yield span.parent, above
-        span = above
-
-
-def agent_of(trace: Trace, span: Span) -> str:
-    return span.agent or next((above.agent for _, above in ancestors(trace, span) if above.agent), "")
-
-
-def _owner(trace: Trace, span: Span) -> Owner:
-    return (agent, True) if (agent := agent_of(trace, span)) else (span.service, False)
-
-
-def _place(trace: Trace, key: str, span: Span) -> tuple[str, bool]:
-    """The id of its turn, or else of the top of its tree, and whether that span is missing."""
-    is_framed = False
-    for key, span in ancestors(trace, span):  # noqa: B020
-        if span.kind == TURN:
-            return key, False
-        is_framed |= span.kind == FRAME
-    return span.parent or key, bool(span.parent) and span.parent not in trace and not is_framed
 
 
 def enter(ledger: Ledger, trace_id: str, trace: Trace, sign: int = 1) -> None:
@@ -43,7 +17,7 @@ def enter(ledger: Ledger, trace_id: str, trace: Trace, sign: int = 1) -> None:
     at = ledger.question.at if ledger.question else math.inf
     calls: Trace = {}
     used: list[tuple[str, Span, Account]] = []
-    failed: list[tuple[str, Span]] = []
+    work = Ended(calls, turns={}, tools={}, wrappers={})
     loose: dict[str, tuple[Owner, float]] = {}
     for key, span in trace.items():
         parent, kind, agent, service, started, ended, outcome = span[:7]
@@ -51,14 +25,14 @@ def enter(ledger: Ledger, trace_id: str, trace: Trace, sign: int = 1) -> None:
             ledger.note_agent_in(service)
         if kind == OTHER or kind == FRAME or started > at:  # noqa: SIM109
             ledger.skipped["later" if kind not in (OTHER, FRAME) else "other"] += sign
-            if kind == FRAME and outcome == FAILED and ended <= at:
-                failed.append((key, span))
+            if ended <= at and outcome in (OK, FAILED) and (kind == FRAME or _is_outermost(trace, span)):
+                work.wrappers[key] = span
             continue
         if kind == CALL and outcome != UNFINISHED and ended <= at:
             calls[key] = span
             continue
         above = trace.get(parent)
-        owner = (agent, True) if agent else (above.agent, True) if above and above.agent else _owner(trace, span)
+        owner = (agent, True) if agent else (above.agent, True) if above and above.agent else owner_of(trace, span)
         account = ledger.accounts.get(owner) or ledger.account(owner)
         seen = account.seen
         if started > account.latest:
@@ -71,37 +45,64 @@ def enter(ledger: Ledger, trace_id: str, trace: Trace, sign: int = 1) -> None:
             else:
                 loose[f"{key} open"] = (owner, started)
         elif kind == TOOL:
-            if not (above and above.kind == TOOL and above.tools[0][0] == span.tools[0][0]):  # Not a second layer.
+            work.tools[key] = span
+            if not is_second_layer(trace, span):
                 used.append((key, span, account))
-        elif outcome == OK and ended > (seen.last_finished_turn or 0):
-            seen.last_finished_turn = ended
-        elif outcome == FAILED:
-            failed.append((key, span))
+        elif outcome in (OK, FAILED):
+            work.turns[key] = span
     for key, span in (_distinct(trace, calls) if len(calls) > 1 else calls).items():
         above = trace.get(span.parent)
-        owner = (above.agent, True) if above and above.agent and not span.agent else _owner(trace, span)
+        owner = (above.agent, True) if above and above.agent and not span.agent else owner_of(trace, span)
         account = ledger.accounts.get(owner) or ledger.account(owner)
         _end_call(ledger, span, account, sign)
         if span.tools:
             used.append((key, span, account))
         if not (above and above.kind == TURN):
-            top, is_missing = _place(trace, key, span)
+            top, is_missing = place_of(trace, key, span)
             if is_missing and span.ended < loose.get(top, (owner, math.inf))[1]:
                 loose[top] = (owner, span.ended)
             if sign > 0 and span.call and not span.parent:
                 account.note_lone_call(span.ended, span.call.wants_tools)
         if span.call and span.call.wants_tools and not span.tools and span.parent:
             used.append((key, span, account))
+    _count_outcomes(ledger, trace, work, sign)
     if sign < 0:
         return
     if len(used) > 1 or (used and len(used[0][1].tools) > 1):
         _find_repeats(trace, used)
-    if failed:
-        _blame(ledger, trace, failed, calls)
     if earlier := ledger.loose_ends.pop(trace_id, None):
         loose |= {key: end for key, end in earlier.items() if key.removesuffix(" open") not in trace}
     if loose:
         ledger.note_loose_ends(trace_id, loose)
+
+
+def _is_outermost(trace: Trace, span: Span) -> bool:
+    """Whether its service's part of the trace begins with this span."""
+    return not span.parent or trace.get(span.parent, span).service != span.service
+
+
+def _count_outcomes(ledger: Ledger, trace: Trace, work: Ended, sign: int) -> None:
+    excused = delegates_errors(trace, work)
+    for turn in turn_outcomes(trace, work, excused):
+        account = ledger.account(turn.owner)
+        account.latest = max(account.latest, turn.at)
+        account.slices[ledger.slice_of(turn.at)]["turns_failed" if turn.error else "turns_finished"] += sign
+        if turn.error:
+            _fail(account, Failure(turn.at, "turn", turn.error))
+        else:
+            account.seen.last_finished_turn = max(account.seen.last_finished_turn or 0, turn.at)
+    if not work.tools:
+        return
+    for run in tool_outcomes(trace, work, excused):
+        account = ledger.account(run.owner)
+        account.latest = max(account.latest, run.at)
+        name = account.note_tool(run.tool, run.at, run.error)
+        account.slices[ledger.slice_of(run.at)][tool_counter(name, failed=bool(run.error))] += sign
+
+
+def tool_counter(name: str, *, failed: bool) -> str:
+    """The key under which a ledger counts one tool's good runs, or its failed ones."""
+    return f"tool_failed {name}" if failed else f"tool_done {name}"
 
 
 def _count_turn(ledger: Ledger, trace: Trace, turn: Span, above: Span | None, account: Account, sign: int) -> None:
@@ -186,7 +187,7 @@ def _find_repeats(trace: Trace, used: list[tuple[str, Span, Account]]) -> None:
     """A tool's use may show in the reply that asks for it, in a span of its own, or in both."""
     turns: dict[tuple[str, str], tuple[Account, dict[tuple[int, str, int | None], list[float]]]] = {}
     for key, span, account in used:
-        _, uses = turns.setdefault((_place(trace, key, span)[0], account.seen.name), (account, {}))
+        _, uses = turns.setdefault((place_of(trace, key, span)[0], account.seen.name), (account, {}))
         for name, arguments in span.tools or [("", None)]:
             uses.setdefault((span.kind, name, arguments), []).append(span.ended)
     for account, uses in turns.values():
@@ -198,32 +199,3 @@ def _find_repeats(trace: Trace, used: list[tuple[str, Span, Account]]) -> None:
                 if sum(len(uses[use]) for use in told) >= len(times) - 1:
                     continue  # The other kind of span says more about the same uses.
             account.note_repeat(Repeat(max(times), name, len(times), arguments is not None))
-
-
-def _blame(ledger: Ledger, trace: Trace, failed: list[tuple[str, Span]], calls: Trace) -> None:
-    turns = [(key, span) for key, span in failed if span.kind == TURN]
-    if not turns:  # A workflow failed, and no agent owns up: it goes to the last who worked in it.
-        frame = max((span for _, span in failed), key=lambda span: span.ended)
-        last = max(calls.values(), key=lambda span: span.ended, default=frame)
-        account = ledger.account(_owner(trace, last))
-        account.latest = max(account.latest, frame.ended)
-        _fail(account, Failure(frame.ended, "turn", frame.error))
-    # An error marks each span that it passes on its way up, until a tool or a turn handles it.
-    excuses: dict[str, float] = {}
-    for span in [*(span for _, span in turns), *(span for span in calls.values() if span.outcome == FAILED)]:
-        owner = _owner(trace, span)
-        for key, above in ancestors(trace, span):
-            if above.kind not in (OTHER, FRAME) and above.outcome != FAILED:
-                break
-            if above.kind == TURN and _owner(trace, above) != owner:
-                excuses[key] = max(excuses.get(key, 0), span.ended)
-    for key, call in calls.items() if excuses else ():
-        turn = _place(trace, key, call)[0]
-        if excuses.get(turn, math.inf) < call.started and _owner(trace, trace[turn]) == _owner(trace, call):
-            del excuses[turn]  # It carried on after its delegate's error.
-    for key, span in turns:
-        account = ledger.account(_owner(trace, span))
-        if key in excuses:
-            account.seen.last_finished_turn = max(account.seen.last_finished_turn or 0, span.ended)
-        elif not ((outer := trace.get(span.parent)) and outer[1:3] == span[1:3] and outer.outcome == FAILED):
-            _fail(account, Failure(span.ended, "turn", span.error))

@@ -18,12 +18,13 @@ from qualify.traces.liveness.ledger import Ledger
 from qualify.traces.liveness.model import Question, Survey
 from qualify.traces.liveness.shelf import SpanShelf
 from qualify.traces.liveness.summary import summarize
-from qualify.traces.liveness.tally import agent_of, enter
+from qualify.traces.liveness.tally import enter
+from qualify.traces.liveness.tree import agent_of
 from qualify.traces.spans import otlp_json
 from qualify.traces.spans.conventions import own
 from qualify.traces.spans.files import SpanFiles
 from qualify.traces.spans.reading import read_span
-from qualify.traces.spans.span import OTHER, TURN, UNFINISHED, Found, Object, Trace, attributes, text
+from qualify.traces.spans.span import INCONCLUSIVE, OTHER, TURN, UNFINISHED, Found, Object, Trace, attributes, text
 
 MOST_RESIDENTS = 1000  # Of a receiver. A file may have ten times as many.
 MOST_WAITING = 50_000  # Spans.
@@ -185,7 +186,13 @@ class Traces:
 def _outline(trace: Trace) -> Trace:
     """Of a trace too long to keep: the spans that later ones most likely descend from, which count for nothing."""
     tops = [(key, span) for key, span in trace.items() if span.kind == TURN or not span.parent]
-    return {key: span._replace(kind=OTHER, parent="", links=()) for key, span in tops[: LONG // 2] + tops[-LONG // 2 :]}
+    kept = tops[: LONG // 2] + tops[-LONG // 2 :]
+    return {
+        key: span._replace(
+            kind=OTHER, parent="", links=(), outcome=UNFINISHED if span.outcome == UNFINISHED else INCONCLUSIVE
+        )
+        for key, span in kept
+    }
 
 
 def survey_traces(paths: Path | Sequence[Path], question: Question) -> Survey:

@@ -20,6 +20,7 @@ _TRACES = ("resourceSpans", "resource_spans")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 _OTHER_SIGNALS = ("resourceLogs", "resource_logs", "resourceMetrics", "resource_metrics")
 _DEEPEST = 200
+_NO_REQUEST = "not an OTLP trace request: expected an object with a list of resourceSpans"
 
 _STRING = r'"((?:[^"\\\n]++|\\.)*+)("?)'  # Without its closing quote if the text stops first.
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]")
@@ -30,11 +31,26 @@ _decode = json.JSONDecoder().raw_decode
 
 def request_spans(request: object) -> Iterator[Found]:
     """Raises ValueError, before any span is given, if it is not an export request."""
-    if not isinstance(request, dict) or not all(isinstance(request.get(key) or [], list) for key in _TRACES):
-        raise ValueError("not an OTLP trace request: expected an object with a list of resourceSpans")
-    if any(key in request for key in _OTHER_SIGNALS) and not any(key in request for key in _TRACES):
-        raise ValueError("OTLP logs or metrics, not traces")
+    if not isinstance(request, dict):
+        raise ValueError(_NO_REQUEST)
+    if request and not any(key in request for key in _TRACES):
+        is_other_signal = any(key in request for key in _OTHER_SIGNALS)
+        raise ValueError("OTLP logs or metrics, not traces" if is_other_signal else _NO_REQUEST)
+    for group in _all_objects(request, _TRACES):
+        if "spans" in group:
+            raise ValueError("not an OTLP trace request: spans belong in scopeSpans")
+        for scope in _all_objects(group, _SCOPES):
+            _all_objects(scope, ("spans",))
     return _spans(request)
+
+
+def _all_objects(parent: Object, keys: tuple[str, ...]) -> list[Object]:
+    """As `objects`, but raises ValueError where that would pass over something."""
+    for key in keys:
+        items = parent.get(key) or []
+        if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+            raise ValueError(f"not an OTLP trace request: {key} must be a list of objects")
+    return objects(parent, *keys)
 
 
 def _spans(request: Object) -> Iterator[Found]:

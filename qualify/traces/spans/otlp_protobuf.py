@@ -20,6 +20,8 @@ def request_spans(body: bytes) -> Iterator[Found]:
         request = ExportTraceServiceRequest.FromString(body)
     except DecodeError:
         raise ValueError("not an OTLP trace request in protobuf") from None
+    if body and not request.resource_spans:  # Protobuf passes over the fields of any other message.
+        raise ValueError("not an OTLP trace request in protobuf: it has no resource_spans")
     return (
         (_span(span), resource)
         for group in request.resource_spans

@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +24,8 @@ from qualify.traces.spans.span import (
 
 MOST_LINKS = 32
 _NO_SPAN = "0" * 16
+# LangGraph and Pydantic AI raise these to pause for a person, or to hand over. Some tracers mark that as an error.
+_CONTROL_FLOW = re.compile(r"([\w.]+\.)?(GraphInterrupt|NodeInterrupt|ParentCommand|ApprovalRequired|CallDeferred)\b")
 
 
 def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
@@ -53,6 +56,8 @@ def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
             outcome = INCONCLUSIVE
     elif kind == CALL and outcome == OK and call is None:  # A cancelled call has the status of one that succeeded.
         outcome = INCONCLUSIVE
+    elif call and call.abort_reason and outcome == OK:
+        outcome, error = FAILED, f"the provider gave up on the reply, with the finish reason {call.abort_reason}"
     ended = ended if ended > started else started
     fields = (parent, kind, agent, service, started, ended, outcome, error, tools, links, trigger, call)
     return trace, own, build(Span, fields)
@@ -65,10 +70,16 @@ def _outcome(raw: Object, values: Object) -> tuple[int, str]:
         return UNFINISHED, ""
     if values.get("qualify.call.outcome") == "cancelled":
         return INCONCLUSIVE, ""
+    if "qualify.request.id" in values and error_type in ("shutdown", "abandoned"):  # No resident's error.
+        return INCONCLUSIVE, ""
     if code in ("2", "ERROR") or (error_type and code not in ("1", "OK")):
         thrown = (attributes(event).get("exception.type") for event in objects(raw, "events"))
-        error = status.get("message") or error_type or next(filter(None, thrown), "no reason was recorded")
-        return FAILED, one_line(hide_tokens(str(error)[:2000]), 200)
+        recorded = (status.get("message"), error_type, next(filter(None, thrown), ""))
+        signs = [str(sign)[:2000] for sign in recorded if sign]
+        if any(map(_CONTROL_FLOW.match, signs)):
+            return INCONCLUSIVE, ""
+        error = one_line(hide_tokens(signs[0]), 200) if signs else ""
+        return FAILED, error or "no reason was recorded"
     return OK, ""
 
 

@@ -25,6 +25,7 @@ class TracedCall(NamedTuple):
     response_id: str = ""
     wants_tools: bool = False
     convention: str = ""
+    abort_reason: str = ""  # The finish reason, if it says that the provider gave up.
 
 
 class Reading(NamedTuple):

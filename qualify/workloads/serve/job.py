@@ -116,6 +116,7 @@ async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, 
     await stage.open(listener)
     run.step("starting residents")
     await stage.start_residents()
+    run.finishes_on_signal = True
     path = run.directory.private("serve.json")
     address = {"url": f"{stage.url}/v1", "client_key": keys[PROBE], "operator_key": keys[OPERATOR]}
     write_json(path, address | ({} if is_open else {"monitor_key": readers[0]}))

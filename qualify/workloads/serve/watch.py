@@ -36,7 +36,8 @@ class Watch:
         self._told_of: set[str] = set()
         run.journal.listeners.append(self._feed)
         self.stage = Stage(run, spec)  # Only now, so that its first event is seen.
-        self.stage.server.on_poll, self.stage.server.limit_met = self._note_presence, lambda: self._limits.used_up
+        self.stage.server.on_poll = self._note_presence
+        self.stage.server.why_unanswered = self._why_unanswered
 
     def _feed(self, event: ev.Event) -> None:
         self._tracker.feed(event)
@@ -56,6 +57,14 @@ class Watch:
         if self._run.elapsed_s() - self._noted_at.get(name, -60) > 5:
             self._noted_at[name] = self._run.elapsed_s()
             self._run.journal.append(ev.ResidentSeen(name=name))
+
+    def _why_unanswered(self, trace_id: str) -> str:
+        """Say, for its client, why a request got no answer."""
+        request = self._tracker.requests.by_trace.get(trace_id)
+        if self._limits.used_up or request is None:
+            return self._limits.used_up
+        mishap = request.dropped_by
+        return f"{mishap.resident} dropped it, because {mishap.cause_for_client or mishap.cause}"
 
     def now(self, asked: QueryParams) -> Json:
         question = asked_question(asked)
@@ -79,7 +88,8 @@ class Watch:
         wait_s = body.get("wait_s", 5)
         if type(wait_s) not in (int, float) or not 0 <= wait_s <= LONGEST_ROLL_CALL_S:
             raise HttpError(400, "bad_wait", f"wait_s must be a number from 0 to {LONGEST_ROLL_CALL_S}", "wait_s")
-        hands = set(self._tracker.requests.hands_by_trace.get(as_text(body.get("trace_id")), ()))
+        traced = self._tracker.requests.by_trace.get(as_text(body.get("trace_id")))
+        hands = set(traced.hands) if traced else set()
         others = [name for name in self.stage.spec.residents if name not in hands]
         silent = await self.stage.server.roll_call(others, wait_s)
         return json_response({"reached": sorted(hands), "not_reached": others, "silent": sorted(silent)})

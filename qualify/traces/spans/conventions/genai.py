@@ -1,6 +1,7 @@
 """OpenTelemetry's GenAI conventions, as Pydantic AI and the official instrumentations write them."""
 
-from qualify.traces.spans.prices import list_price
+from qualify.traces.spans.finish_reasons import abort_reason, finish_reasons
+from qualify.traces.spans.prices import Tokens, list_price
 from qualify.traces.spans.span import (
     CALL,
     FRAME,
@@ -30,6 +31,18 @@ _KINDS = {
     "execute_tool": TOOL,
 }
 WANTS_TOOLS = ("tool_calls", "tool_call", "tool_use", "function_call")
+# The names that the conventions' versions, and Pydantic AI, give these counts.
+_CACHE_READ = (
+    "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.cache_read_input_tokens",
+    "gen_ai.usage.details.cache_read_tokens",
+)
+_CACHE_WRITE = (
+    "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+    "gen_ai.usage.details.cache_write_tokens",
+)
 
 
 def read(name: object, values: Object) -> Reading:
@@ -53,8 +66,7 @@ def read(name: object, values: Object) -> Reading:
 
 def read_call(agent: str, values: Object) -> Reading:
     get = values.get
-    model, reasons = get("gen_ai.response.model"), get("gen_ai.response.finish_reasons")
-    reasons = reasons and structured(reasons)
+    model, reasons = get("gen_ai.response.model"), finish_reasons(values)
     sent = get("gen_ai.usage.input_tokens") or get("gen_ai.usage.prompt_tokens") or 0
     received = get("gen_ai.usage.output_tokens") or get("gen_ai.usage.completion_tokens") or 0
     sent, received = sent and tokens(sent), received and tokens(received)
@@ -63,16 +75,19 @@ def read_call(agent: str, values: Object) -> Reading:
     if not (model or reasons or sent or received):
         return Reading(CALL, agent)
     if cost is None and (sent or received):
-        cached = tokens(get("gen_ai.usage.cache_read.input_tokens") or get("gen_ai.usage.cache_read_input_tokens"))
+        used = Tokens(sent, received, _first_count(values, _CACHE_READ), _first_count(values, _CACHE_WRITE))
         provider = text(get("gen_ai.provider.name") or get("gen_ai.system")).lower()
-        cost = list_price(text(model or get("gen_ai.request.model")), provider, sent, cached, received)
+        cost = list_price(text(model or get("gen_ai.request.model")), provider, used)
     asked = _asked_for(said) if (said := get("gen_ai.output.messages")) else ()
-    wants_tools = bool(asked) or (isinstance(reasons, list) and any(reason in WANTS_TOOLS for reason in reasons))
+    wants_tools = bool(asked) or any(reason in WANTS_TOOLS for reason in reasons)
     reply = get("gen_ai.response.id")
-    call = build(
-        TracedCall, (sent, received, cost, reply[:100] if isinstance(reply, str) else "", wants_tools, "genai")
-    )
+    reply_id = reply[:100] if isinstance(reply, str) else ""
+    call = build(TracedCall, (sent, received, cost, reply_id, wants_tools, "genai", abort_reason(reasons)))
     return build(Reading, (CALL, agent, asked, call))
+
+
+def _first_count(values: Object, names: tuple[str, ...]) -> int:
+    return next((tokens(values[name]) for name in names if name in values), 0)
 
 
 def _asked_for(said: object) -> tuple[Tool, ...]:

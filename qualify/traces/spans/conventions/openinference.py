@@ -1,7 +1,8 @@
 """OpenInference, as Arize Phoenix's instrumentations write it."""
 
 from qualify.traces.spans.conventions.genai import WANTS_TOOLS
-from qualify.traces.spans.prices import list_price
+from qualify.traces.spans.finish_reasons import abort_reason, finish_reasons
+from qualify.traces.spans.prices import Tokens, list_price
 from qualify.traces.spans.span import (
     CALL,
     FRAME,
@@ -45,13 +46,15 @@ def _graph_agent(values: Object) -> str:
 def _call(agent: str, values: Object) -> Reading:
     get = values.get
     sent, received = tokens(get("llm.token_count.prompt")), tokens(get("llm.token_count.completion"))
+    reasons = finish_reasons(values)
     # The model's name is no sign of a reply: it is set from the request.
-    if not (sent or received or get("llm.finish_reason") or get("llm.output_messages.0.message.role")):
+    if not (sent or received or reasons or get("llm.output_messages.0.message.role")):
         return Reading(CALL, agent)
     if (cost := number(get("llm.cost.total"))) is None:
-        cached = tokens(get("llm.token_count.prompt_details.cache_read"))
+        cache_read = tokens(get("llm.token_count.prompt_details.cache_read"))
+        cache_write = tokens(get("llm.token_count.prompt_details.cache_write"))
         provider = text(get("llm.provider") or get("llm.system"))
-        cost = list_price(text(get("llm.model_name")), provider, sent, cached, received)
+        cost = list_price(text(get("llm.model_name")), provider, Tokens(sent, received, cache_read, cache_write))
     asked = []
     for message in range(MOST_TOOLS):  # In the Responses API each request for a tool is a message.
         if f"llm.output_messages.{message}.message.role" not in values and message:
@@ -61,6 +64,6 @@ def _call(agent: str, values: Object) -> Reading:
             if f"{function}.name" not in values:
                 break
             asked.append(tool(values[f"{function}.name"], structured(get(f"{function}.arguments"))))
-    wants_tools = bool(asked) or get("llm.finish_reason") in WANTS_TOOLS
-    call = TracedCall(sent, received, cost, "", wants_tools, "openinference")
+    wants_tools = bool(asked) or any(reason in WANTS_TOOLS for reason in reasons)
+    call = TracedCall(sent, received, cost, "", wants_tools, "openinference", abort_reason(reasons))
     return Reading(CALL, agent, tuple(asked[:MOST_TOOLS]), call)
