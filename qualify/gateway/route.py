@@ -59,11 +59,13 @@ class Route:
     def check_fees(self) -> None:
         """Raise HttpError if the model, under any name that it has here, costs more than its tokens.
 
-        A price that the user gave is for tokens, so it changes nothing.
+        A price that the user gave is for tokens, so it changes nothing. A deployment's own name is arbitrary, so
+        it counts only if no model is declared for it, or if the price list knows it.
         """
         declared = [alias for alias in self.aliases if alias != ANY_MODEL]
         names = declared if declared and self.wire.names_are_arbitrary else [self.model, *declared]
-        for name in names:
+        listed = [model.id for _, model in self.listing.offers] if self.listing else []
+        for name in [*names, *listed]:
             work = extra_work(name)
             is_reserved = work == PER_REQUEST and self.price.cost_nanousd(0, 0) > 0
             if work and not is_reserved and {name, self.model}.isdisjoint(self.allowed_fields):

@@ -26,7 +26,8 @@ _MAKES_MEDIA = _words(r"image|banana|lyria")
 
 def extra_work(model: str) -> str:
     """What this model does that its token prices don't cover, as the end of a sentence. Empty for most models."""
-    return next((work for work, names in _EXTRA_WORK.items() if names.search(model)), "")
+    name = model[:256]  # A reply may report one of any length.
+    return next((work for work, names in _EXTRA_WORK.items() if names.search(name)), "")
 
 
 def makes_media(model: str) -> bool:

@@ -63,6 +63,7 @@ def test_every_listed_model_with_a_fee_for_requests_or_citations_is_known():
         ("anthropic", "claude-haiku-5-5:online", {}, "claude-haiku-5-5:online"),
         ("gemini", "deep-research-pro", {}, "deep-research-pro"),
         ("azure-chat", "prod", {"model_alias": ["prod=o3-deep-research"]}, "o3-deep-research"),
+        ("azure-chat", SEARCH, {"price": None, "model_alias": ["gpt-6-luna"], "allow_model": ["*"]}, SEARCH),
     ],
 )
 def test_it_is_refused_by_name_until_it_is_allowed(api, model, options, named):
