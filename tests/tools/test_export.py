@@ -296,7 +296,7 @@ def test_one_bad_run_among_good_ones_leaves_the_old_output(handoff, format_name,
     shutil.copytree(handoff(directory="a").directory, "b")
     with closing(sqlite3.connect("b/evidence.db")) as db:
         db.executescript(f"DROP TRIGGER no_update; DROP TRIGGER no_delete; {statement}")
-    Path("out").write_text("old")
+    export(format_name, "a")
     before = files(".")
     with pytest.raises(UsageError, match=words):
         export(format_name, "a", "b")
@@ -311,6 +311,22 @@ def test_no_file_of_any_run_is_replaced(handoff):
         with pytest.raises(UsageError, match="a file of a run"):
             export("jsonl", other, out=out)
     assert files("run") == before
+
+
+@pytest.mark.parametrize("format_name", ["jsonl", "parquet", "otlp"])
+def test_an_export_replaces_an_export_and_nothing_else(format_name, handoff):
+    run = handoff(ledger="ledger.db").directory
+    Path("items.jsonl").write_text('{"id": "a", "question": "1 + 1?", "answer": "2"}\n')
+    Path("traces.json").write_text('{"resourceSpans":[{"resource":{"attributes":[]}}]}\n')
+    duckdb.sql("COPY (SELECT 1 AS schema) TO 'items.parquet'")
+    before = files(".")
+    for out in ("ledger.db", "items.jsonl", "traces.json", "items.parquet"):
+        with pytest.raises(UsageError, match="is not an export"):
+            export(format_name, run, out=out)
+    assert files(".") == before
+    export(format_name, run)
+    export("jsonl", play(REQUEST))
+    assert len(Path("out").read_text().splitlines()) == 2
 
 
 def test_the_command_writes_a_private_file_and_says_what_is_in_it():
