@@ -1,11 +1,15 @@
 """Live tests that run only with `--qualify-live`, under one budget for the whole session.
 
-pytest loads this at every start-up, so it imports the rest of qualify only when asked to go live.
+pytest loads this at every start-up, so it imports the rest of qualify only when asked to go live. Any pytest that
+happens to be installed must be able to import it, so annotations are not evaluated.
 """
+
+from __future__ import annotations
 
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
@@ -23,6 +27,7 @@ _FOR_EACH_TEST = {
     "replay": "Run live tests from their tapes in this folder: no key, no cost.",
 }
 _FIXTURES = frozenset({"qualify_handoff", "qualify_scenario"})
+_OLDEST_PYTEST = 8
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -68,6 +73,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     """
     given = early_config.known_args_namespace
     worker = os.environ.get("PYTEST_XDIST_WORKER", "") if _OWNED in os.environ else ""
+    if _asks_for_a_session(given) and int(pytest.__version__.partition(".")[0]) < _OLDEST_PYTEST:
+        raise pytest.UsageError(f"qualify: live tests need pytest {_OLDEST_PYTEST} or later, not {pytest.__version__}")
     if _asks_for_a_session(given) and _OWNED not in os.environ and not given.help:
         owner = _Owner(vars(given), list(args))
         early_config.add_cleanup(owner.close)
@@ -90,7 +97,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 @pytest.fixture
-def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "qualify.Report"]:
+def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., qualify.Report]:
     """`qualify.handoff`, under the session's budget. It fails the test unless the verdict is ok or `check=False`."""
     if request.config.option.qualify_replay:
         pytest.skip("a handoff's token is new each time, so it can't be replayed")
@@ -98,18 +105,18 @@ def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[
 
 
 @pytest.fixture
-def qualify_scenario(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "qualify.Report"]:
+def qualify_scenario(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., qualify.Report]:
     """`qualify.scenario`, under the session's budget. It fails the test unless the verdict is ok or `check=False`."""
     return _for_a_test(qualify.scenario, request, tmp_path)
 
 
 def _for_a_test(
-    function: Callable[..., "qualify.Report"], request: pytest.FixtureRequest, tmp_path: Path
-) -> Callable[..., "qualify.Report"]:
+    function: Callable[..., qualify.Report], request: pytest.FixtureRequest, tmp_path: Path
+) -> Callable[..., qualify.Report]:
     if not _is_live(request.config):
         pytest.skip("a live test: run with --qualify-live")
 
-    def run(*given: Any, check: bool = True, **arguments: Any) -> "qualify.Report":
+    def run(*given: Any, check: bool = True, **arguments: Any) -> qualify.Report:
         __tracebackhide__ = True
         arguments.setdefault("directory", tempfile.mkdtemp(prefix="run-", dir=tmp_path))
         report = function(*given, **arguments)
@@ -142,10 +149,12 @@ class _Owner:
         _warn_of_repeats(self._arguments)  # Any earlier, pytest would capture it.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        worker = getattr(report, "worker_id", "")
         self._session.note_test(
-            getattr(report, "worker_id", ""), report.nodeid, report.start, report.stop, passed=report.passed
+            worker, report.nodeid, report.start, report.stop, phase=report.when, outcome=report.outcome
         )
 
+    @pytest.hookimpl(tryfirst=True)  # Before --junitxml and other reporters write their files.
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """A live session that reached no model, or that a limit cut short, is not green."""
         report = self._session.finish(
@@ -153,6 +162,7 @@ class _Owner:
         )
         if not report.ok and session.exitstatus == pytest.ExitCode.OK and not session.config.option.collectonly:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            _report_a_failed_test(session.config, f"{report.headline}: {report.cause}")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         from qualify.base.text import count, dollars
@@ -171,6 +181,18 @@ class _Owner:
     def close(self) -> None:
         self._session.finish()
         _set_environment(self._original)
+
+
+def _report_a_failed_test(config: pytest.Config, why: str) -> None:
+    """CI reads a session's results from its reporters' files, and those know only tests."""
+    node_id, location, now = "qualify::session", ("qualify", None, "session"), time.time()
+    config.hook.pytest_runtest_logstart(nodeid=node_id, location=location)
+    for report in (
+        pytest.TestReport(node_id, location, {}, "passed", None, "setup", start=now, stop=now),
+        pytest.TestReport(node_id, location, {}, "failed", why, "call", start=now, stop=now),
+        pytest.TestReport(node_id, location, {}, "passed", None, "teardown", start=now, stop=now),
+    ):
+        config.hook.pytest_runtest_logreport(report=report)
 
 
 def _set_environment(variables: dict[str, str]) -> None:

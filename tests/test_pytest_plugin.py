@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
+from qualify.base.junit import read_junit
 from tests.support.running import KEY
+from tests.workloads.scenario.crews import write
 
 
 def test_the_plugin_loads_nothing_heavy():
@@ -33,7 +35,8 @@ def session(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     (tmp_path / "conftest.py").write_text("import os; KEY_AT_IMPORT = os.environ['OPENAI_API_KEY']")
     (tmp_path / "test_it.py").write_text(SUITE)
-    plugins = ["--disable-plugin-autoload", "-p", "qualify", "-p", "xdist"]
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    plugins = ["-p", "qualify", "-p", "xdist"]
 
     def run(*arguments):
         return subprocess.run([sys.executable, "-m", "pytest", *plugins, *arguments], capture_output=True, text=True)
@@ -59,6 +62,23 @@ def test_a_rehearsed_session_passes_and_one_that_reaches_no_model_does_not(sessi
     assert (result.returncode, "4 passed" in result.stdout, "OK (rehearsal)" in result.stdout) == (0, True, True)
     result = session("--qualify-rehearse", "-k", "marked")
     assert (result.returncode, "no model call completed" in result.stdout) == (1, True)
+
+
+def test_a_session_that_the_plugin_fails_has_a_failure_in_its_junit_file(session, tmp_path):
+    (tmp_path / "test_it.py").write_text("def test_it(qualify_handoff):\n    qualify_handoff(check=False)")
+    result = session("--qualify-rehearse", "--qualify-max-attempts=1", "--junitxml=out.xml")
+    passed, failed = read_junit(tmp_path / "out.xml").cases
+    assert (result.returncode, passed.outcome, failed.outcome) == (1, "passed", "failed")
+    assert "attempt" in failed.reasons[0]
+
+
+def test_a_scenario_whose_crew_names_its_own_model_passes_as_it_does_alone(session, tmp_path):
+    file = write(rules='[[rule]]\nfact = "order"\nreaches = "triage"')["file"]
+    crew = tmp_path / "task/crew.py"
+    crew.write_text(crew.read_text().replace("gpt-6-luna", "gpt-6-sol"))
+    (tmp_path / "test_it.py").write_text(f"def test_it(qualify_scenario):\n    qualify_scenario({file!r})")
+    result = session("--qualify-rehearse")
+    assert result.returncode == 0, result.stdout
 
 
 SPENDERS = """

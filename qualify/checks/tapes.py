@@ -1,5 +1,7 @@
 """Whether a replay made the requests that were recorded."""
 
+from collections import Counter
+
 from qualify.base.text import count
 from qualify.checks.core import check
 from qualify.checks.finding import Finding, fail, ok, unknown
@@ -7,6 +9,25 @@ from qualify.checks.rubric import Record
 from qualify.evidence import events as ev
 
 _RECORD_AGAIN = "If that change is meant, record again; --live-after-drift pays only for what changed."
+_NOUNS = {
+    "time": "timestamp",
+    "uuid": "UUID",
+    "tool_call_id": "tool-call id",
+    "folder": "scratch folder",
+    "order": "reordered schema list",
+    "secret": "secret",
+    "ignored": "ignored text",
+}
+
+
+def forgiven(run: Record) -> dict[str, int]:
+    """How many distinct values of each kind differed from the run's tapes, and were not drift."""
+    return dict(sum((Counter(event.counts) for event in run.all(ev.DifferencesForgiven)), Counter[str]()))
+
+
+def _describe_forgiven(counts: dict[str, int]) -> str:
+    listed = ", ".join(count(number, _NOUNS.get(kind, kind)) for kind, number in counts.items())
+    return f"; forgiven: {listed}" if listed else ""
 
 
 def describe_drift(drift: ev.Drifted) -> str:
@@ -32,4 +53,5 @@ def the_requests_were_the_recorded_ones(run: Record) -> Finding:
         return fail(f"call {refused.call} is not on the tape", refused, hint=_RECORD_AGAIN)
     if not loaded or len(played) < len(loaded):
         return unknown("the tape was not played to its end")
-    return ok(f"all {count(sum(tape.calls for tape in loaded), 'recorded call')} came again, and no other", *played)
+    recorded = count(sum(tape.calls for tape in loaded), "recorded call")
+    return ok(f"all {recorded} came again, and no other{_describe_forgiven(forgiven(run))}", *played)

@@ -10,6 +10,7 @@ from qualify.base.text import count, dollars, inert, one_line, timestamp
 from qualify.checks import Graded, Record, grade
 from qualify.checks.faults import outcome_of, planned_faults
 from qualify.checks.rubric import Scrub
+from qualify.checks.tapes import forgiven
 from qualify.checks.verdict import decide
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
@@ -54,6 +55,7 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
             unseen_ends=run.unseen_ends,
         ),
         divergence=_divergence(drift, scrub) if drift else None,
+        forgiven=forgiven(run) if run.first(ev.DifferencesForgiven) else None,
         diff=drift.diff if drift else "",
         models=by_model(run),
         agents=by_agent(run),

@@ -206,6 +206,7 @@ class Report(Part):
     places: list[str] | None = None
     flows: list[Flow] | None = None
     divergence: Divergence | None = None  # A replay's first.
+    forgiven: dict[str, int] | None = None  # In a replay: how many values of each kind differed, and were not drift.
     faults: list[Fault] | None = None
     budget: Spending
     models: list[ModelSpending] = []

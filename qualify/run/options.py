@@ -70,7 +70,7 @@ class Taping:
         None, "Answer from a tape or a run's directory: no key, no cost.", "TAPE|DIR", Path
     )
     live_after_drift: bool = _flag(False, "Send what is not on the tape upstream, and don't fail for it.")
-    ignore: Sequence[str] = _flag((), "Text that may differ from the tape's, beside dates and UUIDs.", "REGEX")
+    ignore: Sequence[str] = _flag((), "Text that may differ from the tape's, beside the time and new ids.", "REGEX")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Making a tape from a run's evidence, and keeping it."""
 
+import math
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -16,7 +17,9 @@ from qualify.gateway.prices import price_text
 from qualify.transcript import ModelCall
 from qualify.upstreams.protocol import DISCONNECT
 from qualify.upstreams.recorded.bodies import to_parts
-from qualify.upstreams.recorded.tape import VERSION_KEY, Tape, TapedCall, TapeTerms, tape_text
+from qualify.upstreams.recorded.secrets import Concealer
+from qualify.upstreams.recorded.tape import Tape, TapedCall, TapeTerms, TapeTime, kind_of_tape, tape_text
+from qualify.upstreams.recorded.volatile import Mask
 from qualify.wire import MOCKS
 
 _BROKEN = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, TOO_LARGE)
@@ -34,7 +37,14 @@ def tape_of(run: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
         allow_field=list(route["allowed_fields"]),
         model_alias=sorted({f"{call.admitted.model}={name}" for call in calls for name in call.admitted.aliases or ()}),
     )
-    return Tape(rehearsed=run.is_scripted, terms=terms, facts=facts, calls=[_taped(run, call, facts) for call in calls])
+    last_call_t = max((call.admitted.t for call in calls), default=0)
+    recorded = TapeTime(
+        start=math.floor(run.start.started_at),
+        end=math.ceil(run.start.started_at + last_call_t),
+        utc_offset_s=run.start.utc_offset_s,
+    )
+    taped = [_taped(run, call, facts) for call in calls]
+    return Tape(rehearsed=run.is_scripted, recorded=recorded, terms=terms, facts=facts, calls=taped)
 
 
 def _taped(run: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
@@ -86,27 +96,50 @@ def lost_to_an_outage(attempts: Collection[Attempt]) -> Attempt | None:
     return next((each for each in failed if each.admitted.request_digest not in served), None)
 
 
-def check_writable(path: Path) -> None:
-    """Before anything is spent."""
+def check_writable(path: Path, *, is_scripted: bool) -> None:
+    """Raise UsageError unless a tape may go there: it replaces only a tape, and a scripted one only a scripted one."""
     folder = next(each for each in path.absolute().parents if os.path.lexists(each))
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UsageError(f"can't write a tape at {path}: it is a folder, or its folder is read-only")
-    if path.exists() and not _may_be_replaced(path):
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return
+    kind = kind_of_tape(path) if path.is_file() and os.access(path, os.R_OK) else None
+    if kind is None:
         raise UsageError(f"--record would overwrite {path}, which is not a tape: name another file, or remove it")
-
-
-def _may_be_replaced(path: Path) -> bool:
-    """Also a tape that is damaged, or empty."""
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return not (held := file.read(2**24)) or f'"{VERSION_KEY}":'.encode() in held
+    if kind == "real" and is_scripted:
+        raise UsageError(f"--record would replace a real model's replies in {path} with scripted ones: remove it first")
 
 
 def write_tape(path: Path, tape: Tape) -> None:
-    """Whole or not at all."""
+    """Whole or not at all, and without the environment's secrets."""
+    if path.is_file():  # Only now is it known whether the upstream was itself a rehearsal.
+        check_writable(path, is_scripted=tape.rehearsed)
+    tape = _without_secrets(tape)
+    if not _holds_a_time(tape):  # Then the same calls make the same file, on any day.
+        tape = tape.model_copy(update={"recorded": None})
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_private(path.resolve(), tape_text(tape))
     except OSError as error:
         raise UsageError(f"can't write {path}: {error.strerror}") from None
+
+
+def _without_secrets(tape: Tape) -> Tape:
+    concealer = Concealer(os.environ)
+
+    def concealed(call: TapedCall) -> TapedCall:
+        fields = {name: concealer.value(getattr(call, name)) for name in ("agent", "planted", "request", "error")}
+        return call.model_copy(update=fields | {"reply": concealer.reply(call.reply)})
+
+    changes = {
+        "calls": list(map(concealed, tape.calls)),
+        "facts": concealer.value(tape.facts),
+        "terms": tape.terms.model_copy(update={"extra_body": concealer.value(tape.terms.extra_body)}),
+    }
+    return tape.model_copy(update=changes | {"secrets": sorted(concealer.names)})
+
+
+def _holds_a_time(tape: Tape) -> bool:
+    mask = Mask()
+    asked = ({"request": call.request, "extra_body": tape.terms.extra_body} for call in tape.calls)
+    return any(found.kind == "time" for fields in asked for found in mask.request(fields).found)

@@ -1,7 +1,8 @@
 """Giving any job a tape to record or to replay."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,8 +26,11 @@ from qualify.run.supervisor import Supervisor
 from qualify.transcript.roles import role_of
 from qualify.upstreams.recorded.deck import Deck, Indexed
 from qualify.upstreams.recorded.drift import drifts
+from qualify.upstreams.recorded.elapsed import zone_offset_s
 from qualify.upstreams.recorded.tape import Tape, TapeTerms, read_tape
-from qualify.upstreams.recorded.volatile import Mask
+from qualify.upstreams.recorded.volatile import Mask, uuids_in
+
+_LONGEST_SOURCE_BYTES = 2**20
 
 
 def check_taping(taping: Taping) -> Mask:
@@ -63,19 +67,46 @@ def _with_loaded_tape(
     if tape is None:
         setup, job = plan(options)
     else:
-        indexed = Indexed(tape, mask)
-        setup, job = plan(replay_options(options, indexed.tape.terms, goes_live=goes_live))
-        setup = replay_setup(setup, indexed.tape, goes_live=goes_live)
+        setup, job = plan(replay_options(options, tape.terms, goes_live=goes_live))
+        setup = replay_setup(setup, tape, goes_live=goes_live)
+        indexed = Indexed(tape, mask, uuids_written_in(job.inputs.values()))
     if faults:
         job = injecting(job, faults, mask, indexed, goes_live=goes_live)
     elif indexed:
         job = playing(job, indexed, str(taping.replay), goes_live=goes_live)
     if taping.record is not None:
-        check_writable(path := Path(taping.record))
+        check_writable(path := Path(taping.record), is_scripted=will_be_scripted(setup, [tape] if tape else []))
         if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
             raise UsageError(f"--record {path} would overwrite a file of the run's own")
         setup, job = replace(setup, is_taped=True), replace(job, afterwards=partial(_keep, path))
-    return setup, replace(job, again=partial(_with_loaded_tape, job.again or plan, taping, faults, tape))
+    return setup, replace(
+        noting_the_zone(job), again=partial(_with_loaded_tape, job.again or plan, taping, faults, tape)
+    )
+
+
+def will_be_scripted(setup: Setup, replayed: Iterable[Tape]) -> bool:
+    """Whether a tape of this run would hold replies of the scripted model."""
+    return setup.rehearsal or any(tape.rehearsed for tape in replayed)
+
+
+def uuids_written_in(files: Iterable[Path]) -> set[str]:
+    """The UUIDs in a crew's scripts and its scenario file. A long file is a program, such as Python itself."""
+    found: set[str] = set()
+    for file in files:
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_size <= _LONGEST_SOURCE_BYTES:
+                found |= uuids_in(file.read_text(errors="replace"))
+    return found
+
+
+def noting_the_zone(job: Job) -> Job:
+    """The run may become a tape, and a replay in another zone must know which day it was here."""
+
+    def opening(run: Run) -> Sequence[ev.Event]:
+        run.started.utc_offset_s = zone_offset_s(run.started.started_at)
+        return job.opening(run)
+
+    return replace(job, opening=opening)
 
 
 def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Options:
@@ -103,9 +134,14 @@ def replay_setup(setup: Setup, tape: Tape | None, *, goes_live: bool) -> Setup:
     return setup.played_by(setup.player) if goes_live and setup.options.rehearse else setup
 
 
+def deck_for(run: Run, indexed: Indexed, *, goes_live: bool) -> Deck:
+    """A playing of the tape, on the run's own clock."""
+    return Deck(indexed, run.setup.route.extra_body, goes_live=goes_live, clock=run.clock, began=run.started.started_at)
+
+
 def playing(job: Job, indexed: Indexed, source: str, *, goes_live: bool) -> Job:
     async def work(run: Run) -> None:
-        deck = Deck(indexed, run.setup.route.extra_body, goes_live=goes_live)
+        deck = deck_for(run, indexed, goes_live=goes_live)
         load(run, deck, source)
         run.gateway.interceptors.append(deck)
         run.journal.listeners.append(partial(_note_a_recorded_fault, run, indexed.tape))
@@ -151,6 +187,7 @@ def drift_events(deck: Deck, test: str | None = None, *, is_over: bool = True) -
 
 def eject(run: Run, deck: Deck, test: str | None = None) -> list[ev.Drifted]:
     found = [run.journal.append(event) for event in drift_events(deck, test)]
+    run.journal.append(ev.DifferencesForgiven(counts=deck.forgiven))
     run.journal.append(ev.TapePlayed(unmatched=len(deck.unmatched), unplayed=len(deck.unplayed)))
     return found
 
@@ -171,4 +208,4 @@ def _keep(path: Path, report: Report, run: Record, supervisor: Supervisor) -> No
         supervisor.warn(f"{path} was not written: {why_not}")
         return
     write_tape(path, tape_of(run))
-    supervisor.warn(f"{path} has {count(len(run.attempts), 'call')}. It holds prompts and replies in full, and no key.")
+    supervisor.warn(f"{path} has {count(len(run.attempts), 'call')}. It holds prompts and replies in full.")

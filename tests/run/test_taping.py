@@ -6,8 +6,10 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -177,11 +179,81 @@ def test_a_run_that_lost_a_call_to_an_outage_never_replaces_a_tape(upstream, sta
     assert ('"b"' in Path("t.tape").read_text()) == is_replaced
 
 
-@pytest.mark.parametrize("make", [lambda path: path.write_text("print('my crew')"), os.mkfifo])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda path: path.write_text("print('my crew')"),
+        lambda path: path.write_text('TAPE = {"qualify_tape": 1}'),
+        lambda path: path.write_text('{"tapes": [{"qualify_tape": 1}]}'),
+        os.mkfifo,
+    ],
+)
 def test_only_a_tape_is_ever_recorded_over(make):
     make(Path("crew.py"))
     with pytest.raises(api.UsageError, match="is not a tape"):
         meter("ask()", record="crew.py", options={"rehearse": True})
+
+
+def test_a_real_models_tape_is_never_replaced_by_a_scripted_one(upstream):
+    meter("ask()", server := upstream(), record="real.tape")
+    meter("ask()", record="scripted.tape", options={"rehearse": True})
+    Path("cut.tape").write_text((real := Path("real.tape").read_text())[:-50])
+    for how in (
+        {"record": "real.tape", "options": {"rehearse": True}},
+        {"record": "cut.tape", "options": {"rehearse": True}},
+        {"record": "real.tape", "replay": "scripted.tape"},
+        {"record": "real.tape", "replay": "real.tape", "live_after_drift": True, "options": {"rehearse": True}},
+    ):
+        with pytest.raises(api.UsageError, match="a real model's replies"):
+            meter("ask()", **how)
+    assert Path("real.tape").read_text() == real
+    assert meter("ask()", server, record="scripted.tape").ok
+
+
+def test_secrets_stay_off_the_tape_and_it_replays_with_other_ones(upstream, monkeypatch):
+    source = "key = os.environ['STRIPE_KEY']\nassert key in ask(key + os.environ['DB'].partition('app')[2])"
+    monkeypatch.setenv("STRIPE_KEY", "sk_live_51Hx9aaaaBBBB")
+    monkeypatch.setenv("DB", "postgres://app:swordfish@db/shop")
+    recorded = meter(source, upstream(numbered), record="t.tape")
+    assert [word for word in ("sk_live", "swordfish") if word in Path("t.tape").read_text()] == []
+    assert meter(source, replay=recorded.directory).ok
+    monkeypatch.setenv("STRIPE_KEY", "test")
+    monkeypatch.setenv("DB", "postgres://app:x@db/shop")
+    report = meter(source, replay="t.tape")
+    assert (report.verdict, report.forgiven) == ("ok", {"secret": 2})
+
+
+def test_a_tape_from_another_zone_replays_and_the_report_counts_what_differed(upstream, zone):
+    source = "import uuid; ask(f'{time.strftime(\"%F\")} {uuid.uuid4()} {uuid.uuid4()}')"
+    zone("WEST+12")
+    meter(source, upstream(), record="t.tape")
+    zone("EAST-12")
+    report = meter(source, replay="t.tape")
+    assert (report.verdict, report.forgiven) == ("ok", {"time": 1, "uuid": 2})
+    assert report.check("replay.matched").reason.endswith("forgiven: 1 timestamp, 2 UUIDs")
+
+
+@pytest.fixture
+def zone(monkeypatch):
+    def move_to(name):
+        monkeypatch.setenv("TZ", name)
+        time.tzset()
+
+    yield move_to
+    monkeypatch.undo()
+    time.tzset()
+
+
+def test_an_id_that_is_edited_in_the_scenario_is_drift():
+    def scenario(**taping):
+        arguments = write()
+        file = Path(arguments["file"])
+        file.write_text(file.read_text().replace("Refund order", f"For tenant {uuid4()}, refund order"))
+        return api.scenario(**arguments, **taping)
+
+    scenario(record="t.tape")
+    report = scenario(replay="t.tape")
+    assert (report.verdict, "is not new in this run" in report.diff) == ("fail", True)
 
 
 @pytest.mark.parametrize("cap", [None, 30])
@@ -243,17 +315,8 @@ def test_nothing():
 
 
 def session(*arguments, **variables):
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "--disable-plugin-autoload",
-        "-p",
-        "qualify",
-        "-p",
-        "xdist",
-        *arguments,
-    ]
+    command = [sys.executable, "-m", "pytest", "-p", "qualify", "-p", "xdist", *arguments]
+    variables |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
 
 
@@ -281,6 +344,7 @@ def test_the_pytest_plugin_keeps_a_tape_for_each_test():
 ENDINGS = (
     SUITE.partition("@pytest")[0]
     + """
+import unittest
 AGAIN = os.environ.get("AGAIN", "")
 
 def ask(text):
@@ -296,6 +360,13 @@ def test_calls_no_more():
 def test_fails():
     ask("fail")
     assert not AGAIN
+
+class TestParts(unittest.TestCase):
+    def test_a_subtest_fails(self):
+        ask("subtest")
+        for n in range(4):
+            with self.subTest(n):
+                assert n or not AGAIN
 
 def test_swallows_an_outage():
     ask("outage")
@@ -316,5 +387,6 @@ def test_only_a_test_that_played_out_replaces_its_tape(upstream):
     before = {path.name: path.read_text() for path in Path("tapes").iterdir()}
     session(*arguments, AGAIN="!")
     changed = [name.split("-")[1] for name, text in before.items() if Path("tapes", name).read_text() != text]
-    assert (len(before), changed) == (4, ["test_calls_no_more"])
+    assert (len(before), changed) == (5, ["test_calls_no_more"])
+    assert "a real model's replies" in session("--qualify-rehearse", "--qualify-record=tapes").stderr
     assert " 1 passed" in session("--qualify-replay=tapes", "-k", "no_more", AGAIN="!").stdout

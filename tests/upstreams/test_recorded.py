@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -11,18 +11,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qualify import UsageError
+from qualify.base import jsonio
+from qualify.base.clock import Clock
 from qualify.base.errors import HttpError
 from qualify.upstreams.protocol import Asked
 from qualify.upstreams.recorded.bodies import carried, to_bytes, to_parts
 from qualify.upstreams.recorded.deck import Deck, Indexed
 from qualify.upstreams.recorded.drift import drifts
 from qualify.upstreams.recorded.sharing import Expander, Sharer
-from qualify.upstreams.recorded.tape import Tape, TapedCall, TapeTerms, read_tape, tape_text
+from qualify.upstreams.recorded.tape import Tape, TapedCall, TapeTerms, TapeTime, read_tape, tape_text
 from qualify.upstreams.recorded.volatile import Mask
 from qualify.wire import CLIENTS, MOCKS, ApiRequest, Reply, Tool, ToolCall
 
 TERMS = TapeTerms(model="m", api="chat", price="0,0", max_output_tokens=9)
 MODEL = "m-2024-08-06"
+RECORDED = datetime(2027, 1, 5, 10, 20, 30, tzinfo=UTC)  # A Tuesday.
 
 
 def conversation(api, note="Today is 2026-12-25."):
@@ -38,16 +41,22 @@ def conversation(api, note="Today is 2026-12-25."):
         yield ApiRequest(client.path(MODEL), json.loads(json.dumps(body)))
 
 
-def tape(api, requests, replies=()):
+def tape(api, requests, replies=(), at=RECORDED):
     calls = [
         TapedCall(agent="billing", api=api, path=request.path, request=request.body, reply=list(replies[n : n + 1]))
         for n, request in enumerate(requests)
     ]
-    return Tape(rehearsed=False, terms=TERMS, calls=calls)
+    recorded = at and TapeTime(start=int(at.timestamp()), end=int(at.timestamp()) + 1, utc_offset_s=0)
+    return Tape(rehearsed=False, recorded=recorded, terms=TERMS, calls=calls)
 
 
-def played(recorded, requests, ignore=()):
-    deck, answers = Deck(Indexed(recorded, Mask(ignore)), {}, goes_live=False), []
+def deck_of(recorded, ignore=(), at=RECORDED, extra_body=None, **how):
+    how = {"goes_live": False, "clock": Clock(unix=at.timestamp)} | how
+    return Deck(Indexed(recorded, Mask(ignore)), extra_body or {}, **how)
+
+
+def played(recorded, requests, ignore=(), at=RECORDED, **how):
+    deck, answers = deck_of(recorded, ignore, at, **how), []
     for number, request in enumerate(requests, 1):
         try:
             answers.append(deck(Asked(number, None, CLIENTS[recorded.calls[0].api].dialect, request, {}), None).taped)
@@ -112,7 +121,7 @@ FORMS = [
     "logged:\\n%Y-%m-%d",
     "datetime.datetime(%Y, %-m, %-d, %-H, %-M, %-S)",
 ]
-MOMENTS = st.datetimes(datetime(2021, 1, 1), datetime(2033, 1, 1))
+MOMENTS = st.datetimes(datetime(2021, 1, 1), datetime(2033, 1, 1), timezones=st.just(UTC))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -122,12 +131,16 @@ MOMENTS = st.datetimes(datetime(2021, 1, 1), datetime(2033, 1, 1))
     st.tuples(MOMENTS, MOMENTS),
     st.tuples(st.uuids(version=4), st.uuids(version=4)),
 )
-def test_other_dates_and_ids_are_never_drift(form, api, moments, ids):
+def test_the_time_of_the_run_and_new_ids_are_never_drift(form, api, moments, ids):
+    def written(at):
+        half = "p.m." if at.hour > 11 else "a.m."
+        return at.strftime(form.replace("%s", str(int(at.timestamp()))).replace("p.m.", half))
+
     then, now = (
-        conversation(api, f"It is {at.strftime(form)}.\nRun {id}, trace_{id.hex}")
+        conversation(api, f"It is {written(at)}.\nRun {id}, trace_{id.hex}")
         for at, id in zip(moments, ids, strict=True)
     )
-    assert played(tape(api, then), now) == ([1, 2], [])
+    assert played(tape(api, then, at=moments[0]), now, at=moments[1]) == ([1, 2], [])
 
 
 @pytest.mark.parametrize(
@@ -176,8 +189,8 @@ def test_a_request_too_many_is_extra_and_one_too_few_is_missing():
 
 
 def test_equal_requests_get_their_replies_in_order_and_one_with_its_own_date_gets_its_own():
-    monday, tuesday, friday = (next(conversation("chat", f"On 2026-01-0{day}")) for day in (5, 6, 9))
-    assert played(tape("chat", [monday, monday, tuesday]), [tuesday, friday, monday])[0] == [3, 1, 2]
+    monday, tuesday = (next(conversation("chat", f"On 2026-01-0{day}")) for day in (5, 6))
+    assert played(tape("chat", [monday, monday, tuesday]), [tuesday, monday, monday])[0] == [3, 1, 2]
 
 
 def test_only_what_is_ignored_may_differ_too():
@@ -271,9 +284,10 @@ def referring(*calls):
         (lambda text: "[1]", "not a tape"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace("Refund", "Refunt"), "digest"),
-        (lambda text: text.replace('"qualify_tape": 1', '"qualify_tape": 2'), "upgrade qualify"),
-        (lambda text: referring(*((n, 99) for n in range(1, 9))), "more than 256 MiB"),
-        (lambda text: referring((1, 99), (2, 99), (3, 99), *[(4, 9)] * 999), "more than 4 GiB"),
+        (lambda text: text.replace('"qualify_tape": 2', '"qualify_tape": 3'), "upgrade qualify"),
+        (lambda text: referring(*((n, 99) for n in range(1, 9))) + " " * 2**20, "more than 256 MiB"),
+        (lambda text: referring((1, 99), (2, 99), *[(3, 9)] * 30), "more than 32 MiB, too much for its size"),
+        (lambda text: edited(text, request={"a": {"@number": "NaN"}}), "@number"),
         (lambda text: referring(*((n, 1) for n in range(1, 999))), "nested too deeply"),
         (lambda text: json.dumps({"qualify_tape": 1, "calls": [{"request": {"@same": "9"}}]}), "damaged"),
     ],
@@ -288,8 +302,39 @@ def test_a_damaged_tape_is_refused_in_one_line(damage, words):
         read_tape(path)
 
 
-def answer(recorded, request, planted=None, extra_body=None, ignore=()):
-    deck = Deck(Indexed(recorded, Mask(ignore)), extra_body or {}, goes_live=True)
+def formatted(text):
+    """As JSON.stringify writes numbers, and as `jq -S` orders keys."""
+
+    def number(written):
+        return int(float(written)) if float(written).is_integer() else float(written)
+
+    return json.dumps(json.loads(text, parse_float=number, parse_int=number), sort_keys=True)
+
+
+def test_a_tape_that_went_through_a_formatter_is_the_same_tape():
+    body = {"z": "x" * 200, "a": "x" * 200, "temperature": 1.0, "seed": 2**63 - 1}
+    whole = tape("chat", [ApiRequest("/", body)], [{"data": {"amount": 20.0}}])
+    whole = whole.model_copy(update={"terms": TERMS.model_copy(update={"extra_body": {"top_p": 1.0}})})
+    Path("t.tape").write_text(formatted("".join(tape_text(whole))))
+    read = read_tape(Path("t.tape"))
+    assert (read, to_bytes(read.calls[0].reply)) == (whole, b'{"amount":20.0}')
+
+
+@pytest.mark.parametrize("numbers", [{"temperature": 1.0, "top_p": 1.0}, {"temperature": 0.0, "minimum": 0.0}])
+def test_a_tape_of_version_1_replays_after_a_formatter_and_not_after_an_edit(numbers):
+    request = ApiRequest("/chat/completions", {"messages": [], "n": 1, **numbers})
+    call = {"agent": "a", "api": "chat", "path": request.path, "request": request.body}
+    document = {"qualify_tape": 1, "rehearsed": False, "terms": TERMS.model_dump(), "calls": [call]}
+    text = formatted(json.dumps(document | {"digest": jsonio.digest(document)}))
+    Path("t.tape").write_text(text)
+    assert played(read_tape(Path("t.tape")), [request]) == ([1], [])
+    Path("t.tape").write_text(text.replace('"n": 1', '"n": 2'))
+    with pytest.raises(UsageError, match="digest"):
+        read_tape(Path("t.tape"))
+
+
+def answer(recorded, request, planted=None, extra_body=None, ignore=(), at=RECORDED):
+    deck = deck_of(recorded, ignore, at, extra_body, goes_live=True)
     return deck(Asked(1, None, CLIENTS[recorded.calls[0].api].dialect, request, planted or {}), None)
 
 
@@ -314,8 +359,12 @@ async def delivered(answerer):
 
 def test_neither_a_models_name_nor_a_short_value_is_carried():
     then, now = (next(conversation("chat", note)) for note in ("2024-08-06 on a", "2026-01-01 on b"))
-    recorded = tape("chat", [then], [{"data": {"model": MODEL, "text": "a day, 2024-08-06"}}])
-    _, reply = asyncio.run(delivered(answer(recorded, now, ignore=["(?<= on ).$"])))
+    recorded = tape(
+        "chat", [then], [{"data": {"model": MODEL, "text": "a day, 2024-08-06"}}], datetime(2024, 8, 6, tzinfo=UTC)
+    )
+    _, reply = asyncio.run(
+        delivered(answer(recorded, now, ignore=["(?<= on ).$"], at=datetime(2026, 1, 1, tzinfo=UTC)))
+    )
     assert reply == {"model": MODEL, "text": "a day, 2026-01-01"}
 
 

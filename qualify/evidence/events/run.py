@@ -31,6 +31,7 @@ class RunStarted(Event):
     provoked: bool = False  # Broken on purpose, to show that a check can go red.
     fingerprint: dict[str, str] = field(default_factory=dict)
     stale_builds: list[str] = field(default_factory=list)
+    utc_offset_s: int | None = None  # Of the machine's zone, in a run that may become a tape.
 
 
 @event
@@ -75,6 +76,17 @@ class Sealed(Event):
     """Always last. Without it, a log that was cut short would look whole."""
 
     kind = "sealed"
+
+
+# Replays
+
+
+@event
+class DifferencesForgiven(Event):
+    """How many distinct values of each kind differed from a tape's, and were not drift."""
+
+    kind = "differences_forgiven"
+    counts: dict[str, int]
 
 
 # Child processes

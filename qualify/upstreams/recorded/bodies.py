@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -49,21 +49,55 @@ def to_bytes(parts: list[Any]) -> bytes:
 
 
 def carried(parts: list[Any], renamed: Mapping[str, str]) -> list[Any]:
-    """The reply with each old value replaced by its new one, also where a stream cut the value in pieces."""
-    parts = [_loosely(part) for part in json.loads(json.dumps(parts))]
-    runs: dict[tuple[str, ...], list[tuple[Any, Any]]] = {}  # What stands at one path, from event to event.
-    for part in parts:
-        for path, holder, key in _leaves(part, "data", ("data",)) if isinstance(part, dict) else []:
-            runs.setdefault(path, []).append((holder, key))
-    for path, leaves in runs.items():
+    """The reply with each old value replaced by its new one."""
+    return with_replaced(parts, _any_of(renamed), renamed.__getitem__) if renamed else parts
+
+
+def renamed_in(text: str, renamed: Mapping[str, str]) -> str:
+    """What `carried` makes of this text in a reply."""
+    return _any_of(renamed).sub(lambda found: renamed[found[0]], text) if renamed else text
+
+
+def with_replaced(parts: list[Any], pattern: re.Pattern[str], new_for: Callable[[str], str]) -> list[Any]:
+    """The reply with each match in its JSON replaced, also where a stream cut the match in pieces."""
+    copied = [_loosely(part) for part in json.loads(json.dumps(parts))]
+    is_changed = False
+    for path, leaves in _by_path(copied).items():
         texts = [str(holder[key]) for holder, key in leaves]
-        joined = "".join(texts)
-        if (olds := [old for old in renamed if old in joined]) and not re.match("model|create", path[-1]):
-            pattern = re.compile("|".join(map(_whole, sorted(olds, key=len, reverse=True))))
-            for (holder, key), text in zip(leaves, _replaced(texts, pattern, renamed), strict=True):
-                with suppress(ValueError):
-                    holder[key] = text if isinstance(holder[key], str) else json.loads(text)
-    return parts
+        if re.match("model|create", path[-1]) or not pattern.search("".join(texts)):
+            continue
+        is_changed = True
+        for (holder, key), text in zip(leaves, _replaced(texts, pattern, new_for), strict=True):
+            with suppress(ValueError):
+                holder[key] = text if isinstance(holder[key], str) else json.loads(text)
+    return copied if is_changed else parts
+
+
+def texts_of(parts: list[Any]) -> Iterator[str]:
+    """The texts in a reply's JSON, with the pieces of a stream joined."""
+    for leaves in _by_path(list(map(_loosely, parts))).values():
+        yield "".join(str(holder[key]) for holder, key in leaves)
+
+
+def created_at(parts: list[Any]) -> float | None:
+    """The Unix time that the provider put on a reply. Not every API has one."""
+    first = _by_path(list(map(_loosely, parts[:1])))
+    stamps = (holder[key] for path, leaves in first.items() if path[-1].startswith("created") for holder, key in leaves)
+    return next((stamp for stamp in stamps if not isinstance(stamp, str)), None)
+
+
+def _by_path(parts: list[Any]) -> dict[tuple[str, ...], list[tuple[Any, Any]]]:
+    """What stands at each path, from event to event, each as its holder and its key there."""
+    found: dict[tuple[str, ...], list[tuple[Any, Any]]] = {}
+    for part in parts:
+        if isinstance(part, dict):
+            for path, holder, key in _leaves(part, "data", ("data",)):
+                found.setdefault(path, []).append((holder, key))
+    return found
+
+
+def _any_of(values: Mapping[str, str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(_whole, sorted(values, key=len, reverse=True))))
 
 
 def _whole(value: str) -> str:
@@ -92,7 +126,7 @@ def _leaves(holder: Any, key: Any, path: tuple[str, ...]) -> Iterator[tuple[tupl
         yield path, holder, key
 
 
-def _replaced(texts: list[str], pattern: re.Pattern[str], renamed: Mapping[str, str]) -> Iterator[str]:
+def _replaced(texts: list[str], pattern: re.Pattern[str], new_for: Callable[[str], str]) -> Iterator[str]:
     """A new value goes whole into the piece in which the old one began."""
     joined, at = "".join(texts), 0
     matches = pattern.finditer(joined)
@@ -100,7 +134,7 @@ def _replaced(texts: list[str], pattern: re.Pattern[str], renamed: Mapping[str, 
     for end in accumulate(map(len, texts)):
         piece = ""
         while found and found.start() < end:
-            piece += joined[at : found.start()] + renamed[found[0]]
+            piece += joined[at : found.start()] + new_for(found[0])
             at, found = found.end(), next(matches, None)
         yield piece + joined[at:end]
         at = max(at, end)

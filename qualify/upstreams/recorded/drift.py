@@ -2,14 +2,18 @@
 
 import difflib
 import json
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.base.text import printable
 from qualify.upstreams.recorded.deck import PLANTED_FACTS, Deck, Unmatched
+from qualify.upstreams.recorded.secrets import Concealer
+from qualify.upstreams.recorded.volatile import API_FIELD
 from qualify.wire import DIALECTS, Entry
 from qualify.wire.shapes import system_prompt
 
@@ -32,9 +36,22 @@ def drifts(deck: Deck, *, is_over: bool = True) -> Iterator[Drift]:
     """Only when a run `is_over` is it known which recorded calls were not made, and so which one a request replaced."""
     indexed, unplayed = deck.indexed, dict(deck.unplayed)
     calls = indexed.tape.calls
+    concealer = Concealer(os.environ) if deck.unmatched else Concealer({})  # A diff is printed in CI's log.
+
+    def comparable(fields: Json, shown: Collection[str] = ()) -> Json:
+        return dict(indexed.mask.request(concealer.value(fields), shown=shown).value)
+
+    recorded = cache(lambda index: comparable(indexed.fields(index)))
     for made in deck.unmatched[:MOST_EXPLAINED]:
-        now = indexed.mask.request(made.fields).value
-        near = {index: indexed.masked(index).value for index in islice(unplayed, MOST_COMPARED)}
+        if (objected := next((index for index in made.objections if index in unplayed), None)) is not None:
+            del unplayed[objected]
+            (_, old, new), why = made.objections[objected]
+            then, now = (comparable(fields, (old, new)) for fields in (indexed.fields(objected), made.fields))
+            field, diff = _difference(made.api, then, now)
+            yield Drift("changed", made.call, calls[objected].agent, field, f"{diff}\n({concealer.text(new)} {why})")
+            continue
+        now = comparable(made.fields)
+        near = {index: recorded(index) for index in islice(unplayed, MOST_COMPARED)}
         scores = {index: _likeness(calls[index].api, then, made.api, now) for index, then in near.items()}
         index = max(scores, key=lambda index: scores[index], default=None)
         if index is not None and (scores[index][0] or len(DIALECTS[made.api].entries(now)) < 2):
@@ -72,7 +89,7 @@ def _difference(api: str, then: Json, now: Json) -> tuple[str, str]:
     changed = (
         name for name in {**then, **now} if _written(then.get(name, _ABSENT)) != _written(now.get(name, _ABSENT))
     )
-    name = min(changed, key=lambda name: (name not in ("(API)", "model", PLANTED_FACTS), name), default="")
+    name = min(changed, key=lambda name: (name not in (API_FIELD, "model", PLANTED_FACTS), name), default="")
     path, old, new = _innermost([name], then.get(name, _ABSENT), now.get(name, _ABSENT))
     only_this = then | {name: now.get(name)}
     what = _what_changed(dialect.entries(then), dialect.entries(only_this))

@@ -6,19 +6,24 @@
 | `{"@items": "2/request/messages", "@range": [0, 4]}` | In a list: those items of the list at that place |
 | `{"@text": [...]}` | A long text: its pieces, joined |
 | `{"@plain": {...}}` | An object that itself has a key beginning with @ |
+| `{"@number": "1.0"}` | A number that JavaScript would write otherwise, as a formatter may |
 """
 
+import json
 import marshal
 import re
 from collections.abc import Collection
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from qualify.base.jsonio import MAX_DEPTH
 
 SHORTEST_SHARED, LONGEST_WHOLE_TEXT = 100, 400
 MOST_EXPANDED_BYTES = 256 * 2**20  # Of one value. A few references to references can stand for any amount.
 MOST_IN_ALL_BYTES = 4 * 2**30
+# A conversation of 4,000 calls stands for about this many times its file, since each call repeats those before it.
+MOST_TIMES_ITS_FILE, ALWAYS_ALLOWED_BYTES = 1000, 32 * 2**20
+_VALUE_BYTES = 16  # What any value counts for, beside its text.
 
 _PIECE = re.compile(r"(?s).{40,300}?(?:\n{1,100}|[.!?] )|.{1,300}")  # Each is short enough to be written whole.
 
@@ -30,6 +35,11 @@ def _digest(value: Any) -> tuple[bytes, int]:
 
 def _below(place: str, key: str | int) -> str:
     return f"{place}/{str(key).replace('~', '~0').replace('/', '~1')}"
+
+
+def _is_fragile(value: Any) -> bool:
+    """Whether this is a number that JavaScript does not keep: it makes 1 of 1.0, and rounds long integers."""
+    return value.is_integer() if isinstance(value, float) else isinstance(value, int) and abs(value) > 2**53
 
 
 class _List(NamedTuple):
@@ -44,10 +54,8 @@ class Sharer:
 
     def write(self, value: Any, place: str) -> Any:
         if not isinstance(value, str | dict | list):
-            return value
+            return {"@number": json.dumps(value)} if _is_fragile(value) else value
         digest, size = _digest(value)
-        if size < SHORTEST_SHARED and b"@" not in marshal.dumps(value, 2):
-            return value
         if size >= SHORTEST_SHARED and digest in self._places:
             return {"@same": self._places[digest]}
         written = self._anew(value, place)
@@ -59,7 +67,9 @@ class Sharer:
             return {"@text": self._list(_PIECE.findall(value), place)} if len(value) > LONGEST_WHOLE_TEXT else value
         if isinstance(value, list):
             return self._list(value, place)
-        written = {key: self.write(part, _below(place, key)) for key, part in value.items()}
+        # References follow the keys' sorted order, which is the same after a formatter has reordered the file.
+        parts = {key: self.write(value[key], _below(place, key)) for key in sorted(value)}
+        written = {key: parts[key] for key in value}
         return {"@plain": written} if any(key.startswith("@") for key in value) else written
 
     def _list(self, items: list[Any], place: str) -> list[Any]:
@@ -89,18 +99,23 @@ class _Read(NamedTuple):
 
 
 def _holding(value: Any, parts: Collection[_Read], more: int = 0) -> _Read:
-    return _Read(value, 2 + more + sum(part.size for part in parts), 1 + max((part.depth for part in parts), default=0))
+    size = _VALUE_BYTES + more + sum(part.size for part in parts)
+    return _Read(value, size, 1 + max((part.depth for part in parts), default=0))
 
 
-def _check_size(size: int, place: str) -> None:
-    if size > MOST_EXPANDED_BYTES:
-        raise ValueError(f"{place} stands for more than {MOST_EXPANDED_BYTES // 2**20} MiB")
+def _number(text: str) -> int | float:
+    if not _is_fragile(number := json.loads(text)):
+        raise ValueError("a @number holds something else")
+    return cast(int | float, number)
 
 
 class Expander:
     """Raises ValueError, LookupError or TypeError for what no Sharer writes."""
 
-    def __init__(self) -> None:
+    def __init__(self, file_bytes: int = 0, *, in_sorted_order: bool = True) -> None:
+        """In a tape of version 1, references follow the order in which keys stand in the file."""
+        self._most_in_all = min(MOST_IN_ALL_BYTES, max(ALWAYS_ALLOWED_BYTES, MOST_TIMES_ITS_FILE * file_bytes))
+        self._in_sorted_order = in_sorted_order
         self._values: dict[str, _Read] = {}
         self._lists: dict[str, list[_Read]] = {}
         self._total = 0
@@ -108,15 +123,19 @@ class Expander:
     def read(self, written: Any, place: str) -> Any:
         read = self._read(written, place)
         self._total += read.size
-        if self._total > MOST_IN_ALL_BYTES:
-            raise ValueError(f"its calls stand for more than {MOST_IN_ALL_BYTES // 2**30} GiB")
         return read.value
+
+    def _check_size(self, size: int, place: str) -> None:
+        if size > MOST_EXPANDED_BYTES:
+            raise ValueError(f"{place} stands for more than {MOST_EXPANDED_BYTES // 2**20} MiB")
+        if self._total + size > self._most_in_all:
+            raise ValueError(f"its calls stand for more than {self._most_in_all // 2**20:,} MiB, too much for its size")
 
     def _read(self, written: Any, place: str) -> _Read:
         read = self._expanded(written, place)
         if read.depth > 2 * MAX_DEPTH:
             raise ValueError("it is nested too deeply")
-        _check_size(read.size, place)
+        self._check_size(read.size, place)
         if isinstance(read.value, str | dict | list):
             self._values[place] = read
         return read
@@ -126,16 +145,18 @@ class Expander:
             items = self._list(written, place)
             return _holding([item.value for item in items], items)
         if not isinstance(written, dict):
-            return _Read(written, 8 + (len(written) if isinstance(written, str) else 0))
+            return _Read(written, _VALUE_BYTES + (len(written) if isinstance(written, str) else 0))
+        if "@number" in written:
+            return _Read(_number(written["@number"]), _VALUE_BYTES)
         if "@same" in written:
             return self._values[written["@same"]]
         if "@text" in written:
             pieces = self._list(written["@text"], place)
             return _Read("".join(piece.value for piece in pieces), sum(piece.size for piece in pieces))
-        parts = {
-            key: self._read(part, _below(place, key)) for key, part in dict(written.get("@plain", written)).items()
-        }
-        return _holding({key: part.value for key, part in parts.items()}, parts.values(), sum(map(len, parts)))
+        plain = dict(written.get("@plain", written))
+        keys = sorted(plain) if self._in_sorted_order else plain
+        parts = {key: self._read(plain[key], _below(place, key)) for key in keys}
+        return _holding({key: parts[key].value for key in plain}, parts.values(), sum(map(len, parts)))
 
     def _list(self, written: list[Any], place: str) -> list[_Read]:
         items: list[_Read] = []
@@ -145,7 +166,22 @@ class Expander:
                 more = self._lists[each["@items"]][slice(*each["@range"])]
             else:
                 more = [self._read(each, _below(place, len(items)))]
-            _check_size(total := total + sum(item.size for item in more), place)
+            self._check_size(total := total + sum(item.size for item in more), place)
             items += more
         self._lists[place] = items
         return items
+
+
+def distinct_texts(value: Any) -> set[str]:
+    """Every string in some JSON. A part that is shared is read once, however often it is referred to."""
+    texts: set[str] = set()
+    seen: set[int] = set()
+    waiting = [value]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, str):
+            texts.add(part)
+        elif isinstance(part, dict | list) and id(part) not in seen:
+            seen.add(id(part))
+            waiting.extend(part.values() if isinstance(part, dict) else part)
+    return texts

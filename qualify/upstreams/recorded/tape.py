@@ -1,23 +1,24 @@
 """A tape, and its file: one JSON document, written so that it diffs well. It is only ever read as data."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from qualify.base import jsonio
 from qualify.base.config import Table, read_utf8
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.upstreams.protocol import KEPT_HEADERS
 from qualify.upstreams.recorded.bodies import to_bytes
+from qualify.upstreams.recorded.digests import digest_of, fits_version_1
 from qualify.upstreams.recorded.sharing import Expander, Sharer
 from qualify.wire import DIALECTS, ApiRequest, Reply
 
-VERSION, VERSION_KEY = 1, "qualify_tape"
-NOTICE = "This holds prompts and replies in full, and no key."
+VERSION, VERSION_KEY = 2, "qualify_tape"
+NOTICE = "This holds prompts and replies in full, less the secrets in the environment that recorded it."
 _WIDTH = 120
 _SHARED = ("request", "reply")
 
@@ -72,10 +73,20 @@ class TapeTerms(Table):
     model_alias: list[str] = []
 
 
+class TapeTime(Table):
+    """When the recorded run began and when its last call came, in Unix time, and its machine's zone."""
+
+    start: int = Field(ge=0, lt=2**33)
+    end: int = Field(ge=0, lt=2**33)
+    utc_offset_s: int | None = Field(None, gt=-86400, lt=86400)
+
+
 class Tape(Table):
     rehearsed: bool  # Its replies are the scripted model's.
+    recorded: TapeTime | None = None  # Version 1 has none, and nor has a file whose requests hold no date or time.
     terms: TapeTerms
     facts: dict[str, str] = {}
+    secrets: list[str] = []  # The variables whose values were replaced by markers.
     calls: list[TapedCall]
 
 
@@ -91,7 +102,7 @@ def tape_text(tape: Tape) -> Iterator[str]:
     ]
     head = tape.model_dump(exclude={"calls"}, exclude_defaults=True)
     document = {VERSION_KEY: VERSION, "notice": NOTICE, **head, "calls": calls}
-    yield from _laid_out(document | {"digest": jsonio.digest(document)}, "")
+    yield from _laid_out(document | {"digest": digest_of(document)}, "")
     yield "\n"
 
 
@@ -115,7 +126,7 @@ def _line(value: Any) -> str:
 
 def read_tape(path: Path) -> Tape:
     try:
-        return _tape(path, json.loads(read_utf8(path)))
+        return _tape(path, read_utf8(path))
     except ValidationError as error:
         problem = error.errors()[0]
         why = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
@@ -124,17 +135,32 @@ def read_tape(path: Path) -> Tape:
     raise UsageError(f"the tape {path} is damaged ({why}): restore it, or record it again")
 
 
-def _tape(path: Path, document: Any) -> Tape:
+def _tape(path: Path, text: str) -> Tape:
+    document = json.loads(text)
     if not isinstance(document, dict) or type(version := document.get(VERSION_KEY)) is not int:
         raise UsageError(f"{path} is not a tape: it has no {VERSION_KEY} version")
-    if version != VERSION:
-        raise UsageError(
-            f"the tape {path} has version {version}; this qualify reads version {VERSION}: upgrade qualify"
-        )
-    if "digest" in document and document.pop("digest") != jsonio.digest(document):
-        raise ValueError("its digest does not fit; if you edited it on purpose, take the digest out")
-    expander = Expander()
+    if not 1 <= version <= VERSION:
+        raise UsageError(f"the tape {path} has version {version}; this qualify reads up to {VERSION}: upgrade qualify")
+    if "digest" in document:
+        digest = document.pop("digest")
+        if not (fits_version_1(document, digest) if version == 1 else digest == digest_of(document)):
+            raise ValueError("its digest does not fit; if you edited it on purpose, take the digest out")
+    expander = Expander(len(text), in_sorted_order=version > 1)
     for number, call in enumerate(document["calls"], 1):
         call |= {name: expander.read(call[name], f"{number}/{name}") for name in _SHARED if name in call}
         to_bytes(call.get("reply", []))
     return Tape.model_validate({name: value for name, value in document.items() if name not in (VERSION_KEY, "notice")})
+
+
+def kind_of_tape(path: Path) -> Literal["scripted", "real"] | None:
+    """Whose replies a file holds, or None if it is no tape. A damaged one is known by how it begins."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        if not re.match(rf'\s*{{\s*"{VERSION_KEY}"\s*:', text):
+            return None
+        return "scripted" if re.search(r'"rehearsed"\s*:\s*true', text[:1000]) else "real"
+    if not isinstance(document, dict) or VERSION_KEY not in document:
+        return None
+    return "scripted" if document.get("rehearsed") is True else "real"

@@ -1,107 +1,127 @@
-"""What may differ between a request and its recording: timestamps, dates, UUIDs, and what the user says to ignore."""
+"""Taking out of a request the values that may differ from its recording. `changes.py` says whether they really may."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
+from qualify.upstreams.recorded.dates import DATE_OR_TIME
+from qualify.wire import DIALECTS
 
-_DAY, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:19|20)\d\d"
-_MONTH = (
-    "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
-    r"|Nov(?:ember)?|Dec(?:ember)?)\.?"
+API_FIELD = "(API)"
+Kind = Literal["time", "uuid", "tool_call_id", "folder", "order", "ignored"]
+
+# Versions 1, 4, 6 and 7 come from the clock or from chance. The others are made from a name, and so never change.
+_UUID = (
+    r"[0-9a-f]{8}-[0-9a-f]{4}-[1467][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}|[0-9a-f]{12}[47][0-9a-f]{3}[89ab][0-9a-f]{15}"
 )
-_WEEKDAY = r"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
-_ZONE = r"(?:Z| ?(?:UTC|GMT|[ECMP][SD]T|CES?T|[BIJ]ST)(?:[+-]\d\d:?\d\d)?| ?[+-]\d\d:?\d\d)?"
-_CLOCKS = (
-    r"[01]?\d:[0-5]\d(?::[0-6]\d)?[ \u00a0\u202f]?[AaPp](?:[Mm]\b|\.[Mm]\.)",
-    r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-6]\d(?:[.,]\d+)?",
-    r"(?:[01]\d|2[0-3]):[0-5]\d",
-)
-_TIME = rf"(?:{'|'.join(_CLOCKS)}){_ZONE}"
-_TIME_OF_A_DATE = rf"(?:T|_|:|,? |,? at )(?:{_TIME}|\d:[0-5]\d|[0-2]\d-[0-5]\d-[0-6]\d)"
-_ORDINAL = rf"{_DAY}(?:st|nd|rd|th)?"
-_DATE = "|".join(
-    [
-        rf"{_YEAR}[-/.](?:0?[1-9]|1[0-2])[-/.]{_DAY}(?!\d)",
-        rf"{_YEAR}\u5e74\d\d?\u6708{_DAY}\u65e5",
-        rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
-        r"[0-3]\d/[0-3]\d/\d\d(?!\d)",
-        rf"{_MONTH} +{_DAY} {_TIME} {_YEAR}",
-        rf"{_MONTH} (?:{_YEAR}| ?{_ORDINAL}(?:,? {_YEAR})?)(?!\d)",
-        rf"{_ORDINAL}(?: of|\.)?[ /-]{_MONTH},?[ /-]{_YEAR}",
-    ]
-)
-_MOMENT = "|".join(
-    [
-        rf"(?:{_WEEKDAY},? )?(?:{_DATE})(?:{_TIME_OF_A_DATE})?(?:,? \(?{_WEEKDAY}\b\)?)?",
-        rf"{_WEEKDAY},? {_ORDINAL}(?: of)? {_MONTH}(?![a-z])",
-        r"20[23]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[T_-]?[0-2]\d[0-5]\d(?:[0-6]\d)?Z?)?",
-        rf"date(?:time)?\({_YEAR}(?:, \d+){{2,6}}",  # As Python prints one inside a dict.
-        _TIME,
-        r"(?<![\w-])1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?(?![\w-])",  # Unix time, from 2020 to 2033.
-    ]
-)
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12}[47][0-9a-f]{3}[89ab][0-9a-f]{15}"
 # A word also starts after an escaped line break, as in a tool's JSON. Most are passed over at their first letter.
 _START = r"(?=[0-9A-FJMNOSTWa-f])(?:(?<![0-9A-Za-z])|(?<=\\[nt]))"
-_VOLATILE = rf"{_START}(?:(?P<uuid>(?i:{_UUID}))(?![0-9A-Za-z])|(?P<time>{_MOMENT})(?!\d))"
+_VOLATILE = rf"{_START}(?:(?P<uuid>(?i:{_UUID}))(?![0-9A-Za-z])|(?P<time>{DATE_OR_TIME})(?!\d))"
 # QUALIFY_SCRATCH is in each run's own directory. A word is tried only from its start, so a long one is read once.
 _IN_A_PATH = r"""[^\s"'`=(\[<,:\\]"""
 _SCRATCH = rf"(?<!{_IN_A_PATH}){_IN_A_PATH}*?/private/scratch\b"
 _DIGITS = re.compile(r"[0-9](?:[^0-9]{0,100}+[0-9])*+")
 _MARGIN = 45  # No value goes on for so long without a digit.
-_SHORTEST_CARRIED = 5  # A shorter value would be found in a reply by chance.
+# A schema's lists that are sets. Python writes a set in another order in each process.
+_SETS = ("required", "enum")
+_NAME = r"""["'][^"'\n]*+["']"""
+_SET_IN_TEXT = re.compile(rf"""["'](?:{"|".join(_SETS)})["']: ?\[\s*{_NAME}(?:,\s*{_NAME})++\s*\]""")
+
+
+class Found(NamedTuple):
+    kind: Kind
+    text: str
 
 
 class Masked(NamedTuple):
     value: Any
-    found: tuple[str, ...]  # What was taken out, in an order that equal values share.
+    found: tuple[Found, ...]  # What was taken out, in an order that equal values share.
 
 
 class Mask:
+    """Makes requests equal that differ only in dates, ids and the like, and keeps what it took out of each."""
+
     def __init__(self, ignore: Sequence[str] = ()) -> None:
         try:
             self._ignored = [re.compile(pattern) for pattern in ignore]
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(f"--ignore takes a regular expression: {error}") from None
         self._scratch, self._volatile = re.compile(_SCRATCH), re.compile(_VOLATILE)
-        self._text = lru_cache(4096)(self._mask_text)
+        self.text = lru_cache(4096)(self._mask_text)
 
-    def request(self, fields: Json) -> Masked:
-        found: list[str] = []
-        return Masked(self._walk(fields, found), tuple(found))
+    def request(self, fields: Json, *, shown: Collection[str] = ()) -> Masked:
+        """The dates and UUIDs in `shown` are left in place, so that a diff can show them."""
+        dialect, found = DIALECTS.get(fields.get(API_FIELD, "")), list[Found]()
+        call_ids = [call.id for entry in dialect.entries(fields) for call in entry.tool_calls] if dialect else []
+        call_numbers = {call_id: number for number, call_id in enumerate(call_ids, 1) if call_id}
+        id_fields = dialect.wire.minted_fields if dialect else ()
+        left_in = frozenset(shown)
 
-    def _walk(self, value: Any, found: list[str], name: str = "") -> Any:
-        if isinstance(value, dict):
-            return {key: self._walk(value[key], found, key) for key in sorted(value)}
-        if isinstance(value, list):
-            return [self._walk(item, found, name) for item in value]
-        # A model's name may hold a date, and a seed may look like a time, but neither is one.
-        if name in ("model", "seed") or not isinstance(value, str | int | float):
-            return value
-        text, taken = self._text(str(value))
-        found += taken
-        return text if taken else value
+        def walk(value: Any, name: str = "") -> Any:
+            if isinstance(value, dict):
+                return {key: walk(in_order(value, key), key) for key in sorted(value)}
+            if isinstance(value, list):
+                return [walk(item, name) for item in value]
+            if isinstance(value, float) and value.is_integer():  # JSON has one kind of number.
+                value = int(value)
+            # A model's name may hold a date, and a seed may look like a time, but neither is one.
+            if name in ("model", "seed") or not isinstance(value, str | int | float):
+                return value
+            if name in id_fields and value in call_numbers:  # All that matters is which result answers which call.
+                found.append(Found("tool_call_id", str(value)))
+                return f"\u2039tool call {call_numbers[str(value)]}\u203a"
+            text, taken = self.text(str(value), left_in)
+            found.extend(taken)
+            if not taken:
+                return value
+            return text if isinstance(value, str) else f"{text} as a number"
 
-    def _mask_text(self, text: str) -> Masked:
-        found: list[str] = []
+        def in_order(holder: Json, key: str) -> Any:
+            value = holder[key]
+            is_schema = "type" in holder or "properties" in holder or key == "enum"
+            if key not in _SETS or not is_schema or not isinstance(value, list):
+                return value
+            found.append(Found("order", json.dumps(value)))
+            return sorted(value, key=json.dumps)
 
-        def take(kind: str | None, match: re.Match[str]) -> str:
-            found.extend(filter(None, [match[0]]))
-            return match[0] and f"\u2039{kind or match.lastgroup}\u203a"
+        return Masked(walk(fields), tuple(found))
+
+    def _mask_text(self, text: str, shown: frozenset[str] = frozenset()) -> Masked:
+        found: list[Found] = []
+
+        def take(kind: Kind, match: re.Match[str]) -> str:
+            if not match[0] or match[0] in shown:
+                return match[0]
+            found.append(Found(kind, match[0]))
+            return f"\u2039{kind}\u203a"
+
+        def take_date_or_uuid(match: re.Match[str]) -> str:
+            return take("uuid" if match["uuid"] else "time", match)
+
+        def sort_names(match: re.Match[str]) -> str:
+            found.append(Found("order", match[0]))
+            key, *names = re.findall(_NAME, match[0])
+            in_turn = iter([key, *sorted(names)])
+            return re.sub(_NAME, lambda _: next(in_turn), match[0])
 
         for pattern in self._ignored:
             text = pattern.sub(partial(take, "ignored"), text)
         if "/private/scratch" in text:
             text = self._scratch.sub(partial(take, "folder"), text)
+        text = _SET_IN_TEXT.sub(sort_names, text)
         text = "".join(
-            self._volatile.sub(partial(take, None), part) if n % 2 else part
+            self._volatile.sub(take_date_or_uuid, part) if n % 2 else part
             for n, part in enumerate(_around_digits(text))
         )
         return Masked(text, tuple(found))
+
+
+def uuids_in(text: str) -> set[str]:
+    return set(re.findall(f"(?i){_UUID}", text))
 
 
 def _around_digits(text: str) -> Iterator[str]:
@@ -112,9 +132,3 @@ def _around_digits(text: str) -> Iterator[str]:
         yield from (text[at:start], text[start:end])
         at = end
     yield text[at:]
-
-
-def renamings(recorded: Sequence[str], now: Sequence[str]) -> dict[str, str]:
-    """Each recorded value, with what stands in its place now."""
-    pairs = reversed(list(zip(recorded, now, strict=False)))
-    return {old: new for old, new in pairs if len(old) >= _SHORTEST_CARRIED}

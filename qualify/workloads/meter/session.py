@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import threading
-from collections import Counter, defaultdict
+from collections import defaultdict
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
@@ -25,14 +25,19 @@ from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options, Taping
 from qualify.run.recording import check_writable
-from qualify.run.setup import resolve_for_command
+from qualify.run.setup import Setup, resolve
 from qualify.run.supervisor import CHANGER_VARIABLE, Supervisor
-from qualify.run.taping import check_taping, replay_options, replay_setup
+from qualify.run.taping import check_taping, noting_the_zone, replay_options, replay_setup, will_be_scripted
 from qualify.wire import WIRES
 from qualify.workloads.meter.rubric import SessionRubric
 from qualify.workloads.meter.session_tapes import Changer, read_tapes, write_tapes
 
-_PHASES = 3  # Setup, call and teardown. A test that is interrupted reports fewer.
+_PLAYED_OUT = {"setup": "passed", "call": "passed", "teardown": "passed"}  # An interrupted test reports fewer.
+
+
+def _resolve(options: Options) -> Setup:
+    """Tests may name any model that has a price, as a scenario may when it runs alone."""
+    return resolve(options).unlocked()
 
 
 class Session:
@@ -43,13 +48,16 @@ class Session:
             terms, goes_live = next(iter(self._tapes.values())).terms, taping.live_after_drift
             aliases = [alias for tape in self._tapes.values() for alias in tape.terms.model_alias]
             options = replay_options(options, terms.model_copy(update={"model_alias": aliases}), goes_live=goes_live)
-            self._setup = replay_setup(resolve_for_command(options), None, goes_live=goes_live)
+            self._setup = replay_setup(_resolve(options), None, goes_live=goes_live)
         else:
-            self._setup = replace(resolve_for_command(options), is_taped=bool(taping.record))
+            self._setup = replace(_resolve(options), is_taped=bool(taping.record))
         if taping.record:
-            check_writable(Path(taping.record, "a.tape"))
+            is_scripted = will_be_scripted(self._setup, self._tapes.values())
+            for path in (Path(taping.record, "a.tape"), *sorted(Path(taping.record).glob("*.tape"))):
+                check_writable(path, is_scripted=is_scripted)
         self.news: list[str] = []  # For the user, at the end.
-        self._passes: Counter[str] = Counter()  # Of each test's phases, in a row.
+        self._outcomes: dict[str, dict[str, str]] = defaultdict(dict)  # The last of each test's phases.
+        self._failed: set[str] = set()  # Also if only a subtest did, or a first try.
         self._started: Future[dict[str, str]] = Future()
         self._finished: Future[int] = Future()
         self._control = Supervisor(warn=self.news.append)
@@ -61,9 +69,13 @@ class Session:
         threading.Thread(target=self._run, daemon=True).start()
         return environment(self._setup.secrets, self._setup.hidden_variables, self._started.result())
 
-    def note_test(self, worker: str, test: str, start_unix: float, end_unix: float, *, passed: bool) -> None:
+    def note_test(
+        self, worker: str, test: str, start_unix: float, end_unix: float, *, phase: str, outcome: str
+    ) -> None:
         """Each phase of a test widens its span."""
-        self._passes[test] = (self._passes[test] + 1) * passed
+        self._outcomes[test][phase] = outcome
+        if outcome not in ("passed", "skipped"):
+            self._failed.add(test)
         self._spans[worker][test] = (self._spans[worker].get(test, (start_unix,))[0], end_unix)
 
     def finish(self, exit_code: int | None = None) -> Report:
@@ -83,7 +95,7 @@ class Session:
             afterwards=self._keep_tapes,
         )
         try:
-            self._report.set_result(asyncio.run(conduct(self._setup, job, self._control)))
+            self._report.set_result(asyncio.run(conduct(self._setup, noting_the_zone(job), self._control)))
             if not self._started.done():
                 raise RuntimeError(self._report.result().cause)
         except Exception as error:
@@ -91,9 +103,9 @@ class Session:
 
     def _keep_tapes(self, report: Report, run: Record, supervisor: Supervisor) -> None:
         if folder := self._taping.record:
-            passed = {test for test, phases in self._passes.items() if phases >= _PHASES}
+            passed = {test for test, outcomes in self._outcomes.items() if outcomes == _PLAYED_OUT} - self._failed
             written = count(write_tapes(Path(folder), run, passed), "tape")
-            supervisor.warn(f"{written} written in {folder}. They hold prompts and replies in full, and no key.")
+            supervisor.warn(f"{written} written in {folder}. They hold prompts and replies in full.")
 
     async def _work(self, run: Run) -> None:
         variables = await gateway_variables(run, "pytest")

@@ -16,15 +16,14 @@ class Announcer:
         self._worker, self._url = worker, urlsplit(os.environ[CHANGER_VARIABLE])
         self._connection = HTTPConnection(self._url.netloc, timeout=60)
         self._connection.connect()  # Before a test can block sockets.
-        self._outcomes: set[str] = set()
+        self._outcomes: list[str] = []  # A subtest's comes before that of its test.
 
     def close(self) -> None:
         self._connection.close()
 
     def _tell(self, item: pytest.Item, news: str) -> list[str]:
-        self._connection.request(
-            "POST", self._url.path, json.dumps({"worker": self._worker, "test": item.nodeid, "news": news})
-        )
+        told = {"worker": self._worker, "test": item.nodeid, "file": str(item.path), "news": news}
+        self._connection.request("POST", self._url.path, json.dumps(told))
         return list(json.load(self._connection.getresponse()))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -36,7 +35,7 @@ class Announcer:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        is_skipped = "skipped" in self._outcomes
+        is_skipped = self._outcomes[-1:] == ["skipped"]
         news = {"call": "was called", "teardown": "was skipped" if is_skipped else "ended"}.get(report.when)
         drift = self._tell(item, news) if news else []
         if drift and "failed" not in self._outcomes:
@@ -44,5 +43,5 @@ class Announcer:
                 report.sections.append(("qualify", drift[0]))
             else:
                 report.outcome, report.longrepr = "failed", drift[0]
-        self._outcomes.add(report.outcome)
+        self._outcomes.append(report.outcome)
         return report

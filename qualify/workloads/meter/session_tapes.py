@@ -1,7 +1,7 @@
 """A tape for each test of a session, all in one folder."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from pathlib import Path
 
 from starlette.requests import Request
@@ -16,7 +16,7 @@ from qualify.checks.tapes import describe_drift
 from qualify.evidence import events as ev
 from qualify.run.lifecycle import Run
 from qualify.run.recording import lost_to_an_outage, tape_of, write_tape
-from qualify.run.taping import drift_events, eject, load
+from qualify.run.taping import deck_for, drift_events, eject, load, uuids_written_in
 from qualify.upstreams.protocol import Answerer, Asked
 from qualify.upstreams.recorded.deck import Deck, Indexed
 from qualify.upstreams.recorded.tape import Tape, read_tape
@@ -60,8 +60,8 @@ class Changer:
     def intercept(self, asked: Asked, live: Answerer) -> Answerer:
         return (self._decks.get(asked.label or "") or self._deck(self._blank))(asked, live)
 
-    def _deck(self, tape: Tape) -> Deck:
-        return Deck(Indexed(tape, self._mask), self._run.setup.route.extra_body, goes_live=self._goes_live)
+    def _deck(self, tape: Tape, fixed_uuids: Set[str] = frozenset()) -> Deck:
+        return deck_for(self._run, Indexed(tape, self._mask, fixed_uuids), goes_live=self._goes_live)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_ours = scope["path"] == f"/{self._secret}"
@@ -69,9 +69,10 @@ class Changer:
         failures = [] if self._goes_live else [f"{describe_drift(drift)}\n{drift.diff}" for drift in found[:1]]
         await JSONResponse(failures, 200 if is_ours else 404)(scope, receive, send)
 
-    def _told(self, worker: str, test: str, news: str) -> list[ev.Drifted]:
+    def _told(self, worker: str, test: str, file: str, news: str) -> list[ev.Drifted]:
         if news == "begins":
-            self._decks[worker] = self._deck(self._tapes.get(tape_name(test), self._blank))
+            tape = self._tapes.get(tape_name(test), self._blank)
+            self._decks[worker] = self._deck(tape, uuids_written_in([Path(file)] if tape.calls else []))
             return []
         if news == "was called":
             return drift_events(self._decks[worker], test, is_over=False)
