@@ -1,13 +1,18 @@
 """Running a user's own command, with any tape and faults. A handoff has neither, and need not import them."""
 
+from dataclasses import replace
 from functools import partial
 
 from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
 from qualify.campaign.planning import Campaign, run_trials
 from qualify.report.model import Report
 from qualify.run.conduct import Plan, conduct
 from qualify.run.injecting import parse_faults
-from qualify.run.options import Breaking, Options, Taping
+from qualify.run.job import Job
+from qualify.run.options import Breaking, Options, Taping, only
+from qualify.run.settings import flags_of
+from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.run.taping import with_tape
 from qualify.workloads.catalog import RUBRICS
@@ -24,8 +29,16 @@ async def run_planned(
     """A user's own command: once, unless a campaign is wanted."""
     if campaign.is_wanted and taping.record:
         raise UsageError("--record goes with one run; each trial's directory serves as a tape")
-    plan = partial(with_tape, plan, taping, faults := parse_faults(breaking.inject), RUBRICS)
+    faults = parse_faults(breaking.inject)
+    flags = flags_of(only(Taping, taping)) | flags_of(only(Breaking, breaking)) | {"--inject": sorted(faults.items())}
+    plan = partial(as_asked, partial(with_tape, plan, taping, faults, RUBRICS), flags, options.model)
     if campaign.is_wanted:
-        given = {"--inject": sorted(faults.items()), "--ignore": list(taping.ignore)}
-        return await run_trials(options, plan, campaign, supervisor, {flag: v for flag, v in given.items() if v})
+        return await run_trials(options, plan, campaign, supervisor)
     return await conduct(*plan(options), supervisor)
+
+
+def as_asked(plan: Plan, flags: Json, named_model: str | None, options: Options) -> tuple[Setup, Job]:
+    """Plan a job that knows what the user typed. A tape or a campaign may have filled in the options since."""
+    setup, job = plan(options)
+    again = partial(as_asked, job.again or plan, flags, named_model)
+    return setup, replace(job, flags={**job.flags, **flags}, named_model=named_model, again=again)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import dollars
@@ -12,12 +11,13 @@ from qualify.campaign.resuming import Earlier, put_last_sitting_away, read_earli
 from qualify.campaign.steering import warn_of_a_small_budget
 from qualify.campaign.trials import campaign_job
 from qualify.evidence import events as ev
-from qualify.gateway.budget import NANO, Price
+from qualify.gateway.budget import NANO
 from qualify.report.model import Report
 from qualify.run.conduct import Plan, conduct
 from qualify.run.job import Job
 from qualify.run.options import Options, only
 from qualify.run.reports import reopen
+from qualify.run.settings import differences, digests_of, settings_of
 from qualify.run.setup import Setup, SplitOptions
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.catalog import RUBRICS
@@ -45,10 +45,9 @@ async def run_trials(
     plan: Plan,
     campaign: Campaign,
     supervisor: Supervisor | None = None,
-    more_settings: Json | None = None,
 ) -> Report:
     supervisor = supervisor or Supervisor()
-    setup, trial, planned, earlier = plan_campaign(options, plan, campaign, more_settings)
+    setup, trial, planned, earlier = plan_campaign(options, plan, campaign)
     warn_of_a_small_budget(setup, planned.trials, supervisor)
     left = planned.trials - len(earlier.trials if earlier else ())
     async with placed(options, setup, trial, campaign, supervisor, at_once=10, trials=left) as where:
@@ -56,7 +55,7 @@ async def run_trials(
 
 
 def plan_campaign(
-    options: Options, plan: Plan, campaign: Campaign, more_settings: Json | None = None
+    options: Options, plan: Plan, campaign: Campaign
 ) -> tuple[Setup, Job, ev.CampaignPlanned, Earlier | None]:
     earlier = read_earlier(options.directory) if campaign.resume else None
     if earlier and campaign.keep_budget:
@@ -65,7 +64,7 @@ def plan_campaign(
     setup, trial = plan(SplitOptions(**vars(only(Options, options)), needs_key=campaign.scheduler is None))
     if negative_run_passed.id in trial.plan:
         raise UsageError("--negative-control goes with one handoff, not with --trials")
-    planned = _plan(setup, trial, campaign, earlier, more_settings or {})
+    planned = _plan(setup, trial, campaign, earlier)
     if earlier and earlier.spent_nanousd > setup.limit_nanousd:
         raise UsageError(
             f"the campaign has already committed {dollars(earlier.spent_nanousd / NANO)}: raise --budget-usd"
@@ -83,9 +82,7 @@ async def conduct_campaign(setup: Setup, job: Job, earlier: Earlier | None, supe
     return report
 
 
-def _plan(
-    setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None, more_settings: Json
-) -> ev.CampaignPlanned:
+def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None) -> ev.CampaignPlanned:
     trials, rate = campaign.trials, campaign.min_pass_rate
     if earlier:
         trials = earlier.planned.trials if trials is None else trials
@@ -94,38 +91,22 @@ def _plan(
         raise UsageError("--trials must be given, from 1 to 1,000,000")
     if rate is not None and not 0 < rate < 1:
         raise UsageError(f"--min-pass-rate must be between 0 and 1 (without it, every trial must pass); got {rate}")
-    route, options = setup.route, setup.options
-    named = ("base_url", "api", "model", "max_output_tokens", "cap_field", "extra_body")
-    values = {f"--{name.replace('_', '-')}": route.record()[name] for name in named} | {
-        "--rehearse": setup.replay or setup.rehearsal,
-        "--script": setup.script and setup.script.model_dump(),
-        "--world or the command": [trial.rubric.name, trial.subject, trial.plan, list(trial.command)],
-        "--agent": {name: own.model for name, own in setup.agents.items()},
-        "--price": None if route.listing else _rates(route.price),  # A newer price list must not cost a campaign.
-        "--model-price": sorted(options.model_price),
-        "--allow-model": sorted(options.allow_model),
-        "--model-alias": route.aliases,
-        "--allow-field": route.allowed_fields,
-        "--max-attempts": options.max_attempts,
-        "--deadline": options.deadline and float(options.deadline),
-    }
-    settings = {flag: jsonio.digest(value)[:12] for flag, value in (values | more_settings).items()}
+    settings = settings_of(setup, trial)
     planned = ev.CampaignPlanned(
-        trials=trials, min_pass_rate=rate, trial_job=trial.rubric.name, settings=settings, rules=dict(trial.rules)
+        trials=trials,
+        min_pass_rate=rate,
+        trial_job=trial.rubric.name,
+        settings=settings,
+        rules=dict(trial.rules),
+        facts=dict(trial.facts),
     )
     if earlier:  # Choosing the size or the bar after a look at the results would void the bounds.
-        then, now = (
-            {**p.settings, "--trials": p.trials, "--min-pass-rate": p.min_pass_rate} for p in (earlier.planned, planned)
-        )
+        then = earlier.planned.campaign_settings
         if "--allow-model" not in then:
-            then |= _format_1_settings(earlier.start.route, is_listed=route.listing is not None)
-        if changed := [name for name in then | now if now.get(name) != then.get(name)]:
+            then |= _format_1_settings(earlier.start.route, is_listed=setup.route.listing is not None)
+        if changed := differences(then, planned.campaign_settings):
             raise UsageError(f"--resume needs the campaign's own flags, and this differs in: {', '.join(changed)}")
     return planned
-
-
-def _rates(price: Price) -> Json:
-    return {name: rate for name, rate in vars(price).items() if name.endswith("_per_mtok")}
 
 
 def _format_1_settings(route: Json, *, is_listed: bool) -> dict[str, str]:
@@ -136,4 +117,4 @@ def _format_1_settings(route: Json, *, is_listed: bool) -> dict[str, str]:
         "--model-price": [],
         "--allow-model": [],
     }
-    return {flag: jsonio.digest(value)[:12] for flag, value in values.items()}
+    return digests_of(values)

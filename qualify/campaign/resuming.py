@@ -13,7 +13,7 @@ from qualify.campaign.sweep_rubric import SweepRubric
 from qualify.checks import Record
 from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
-from qualify.run.directory import EARLIER, is_being_written
+from qualify.run.directory import EARLIER, IGNORE_FILE, is_being_written
 from qualify.run.fingerprint import OWN_CODE
 from qualify.run.opening import open_run
 from qualify.workloads.catalog import RUBRICS
@@ -81,5 +81,6 @@ def put_last_sitting_away(path: Path) -> None:
     (path / EARLIER).mkdir(mode=0o700, exist_ok=True)
     folder = path / EARLIER / f"{len(os.listdir(path / EARLIER)) + 1:03}"
     folder.mkdir(mode=0o700)
-    for file in sorted(filter(Path.is_file, path.iterdir()), key=lambda file: file.name == FILE_NAME):
+    files = (file for file in path.iterdir() if file.is_file() and file.name != IGNORE_FILE)
+    for file in sorted(files, key=lambda file: file.name == FILE_NAME):
         file.rename(folder / file.name)

@@ -1,6 +1,7 @@
 """How a campaign is judged."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from qualify.base.jsonio import Json
 from qualify.campaign.checks import (
@@ -14,6 +15,7 @@ from qualify.checks import Check, Graded, Record, Rubric
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.workloads.catalog import RUBRICS
+from qualify.workloads.scenario.matching import Matcher
 from qualify.workloads.token import TokenRubric
 
 
@@ -39,6 +41,10 @@ class CampaignRubric(Rubric):
     def passed(self, run: Record, graded: list[Graded]) -> str:
         return next(result.finding.reason for result in graded if result.id == enough_trials_passed.id)
 
+    def hide(self, run: Record, text: str) -> str:
+        planned = run.first(ev.CampaignPlanned)
+        return _matcher(tuple(planned.facts.items())).hide(text) if planned and planned.facts else text
+
     def moved(self, run: Record) -> list[str]:
         on_workers = dict.fromkeys(name for closed in run.all(ev.LeaseClosed) for name in closed.moved)
         return [*(name for planned in run.all(ev.CampaignPlanned) for name in planned.contaminated), *on_workers]
@@ -58,6 +64,11 @@ class CampaignRubric(Rubric):
 
     def report_fields(self, run: Record) -> Json:
         return {"trials": summarise_trials(run)}
+
+
+@lru_cache(1)
+def _matcher(facts: tuple[tuple[str, str], ...]) -> Matcher:
+    return Matcher(dict(facts))
 
 
 def _trial_rubric(run: Record) -> Rubric | None:

@@ -1,6 +1,7 @@
-"""A sweep: one clean run, and then the same again for each call and each fault that fits it."""
+"""A sweep: one clean run, a control, and then the same again for each call and each fault that fits it."""
 
 import json
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -11,14 +12,16 @@ from itertools import count as counting
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count, dollars
+from qualify.campaign.commands import as_asked
 from qualify.campaign.placing import placed
 from qualify.campaign.planning import Campaign, conduct_campaign, plan_campaign
 from qualify.campaign.resuming import Earlier
 from qualify.campaign.running import Series, alike
 from qualify.campaign.steering import Steering
-from qualify.campaign.sweep_rubric import SweepRubric, case_runs, clean_run
+from qualify.campaign.sweep_rubric import SweepRubric, case_runs, clean_run, spoilt_control
 from qualify.campaign.trials import Where, campaign_job
 from qualify.checks import Record, plan_of
+from qualify.checks.faults import NO_FAULT
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.report.model import Report
@@ -29,6 +32,7 @@ from qualify.run.lifecycle import Run
 from qualify.run.opening import open_run
 from qualify.run.options import Options, Taping, only
 from qualify.run.recording import tape_of
+from qualify.run.settings import flags_of
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.run.taping import check_taping, replay_setup, with_tape
@@ -58,15 +62,13 @@ async def run_sweep(
         bare.append(job)
         return setup, job
 
-    setup, clean, planned, earlier = plan_campaign(
-        options,
-        lambda options: with_tape(remembering, taping, {}, RUBRICS, options),
-        replace(campaign, trials=1),
-        {"--sweep or --kinds": kinds, "--ignore": list(taping.ignore)},
-    )
+    flags = flags_of(only(Taping, taping)) | {"--sweep or --kinds": kinds}
+    clean_plan = partial(as_asked, partial(with_tape, remembering, taping, {}, RUBRICS), flags, options.model)
+    setup, clean, planned, earlier = plan_campaign(options, clean_plan, replace(campaign, trials=1))
     supervisor = supervisor or Supervisor()
     async with placed(options, setup, clean, campaign, supervisor, at_once=1, trials=sys.maxsize) as where:
         sweep = Sweep(setup, clean, bare[0], kinds, only(Taping, taping), _flags(options, taping), where, earlier)
+        sweep.runs_at_once = (campaign.concurrency or campaign.workers or 1) > 1 or campaign.scheduler is not None
         return await conduct_campaign(setup, sweep.job(planned), earlier, supervisor)
 
 
@@ -81,7 +83,8 @@ def _faulty(setup: Setup, clean: Job, bare: Job, taping: Taping, recorded: Tape)
 
     def job_for(case: Json | None) -> Job:
         assert case
-        return injecting(bare, {case["call"]: case["kind"]}, mask, tape, goes_live=goes_live)
+        faults = {} if case["kind"] == NO_FAULT else {case["call"]: case["kind"]}
+        return injecting(bare, faults, mask, tape, goes_live=goes_live)
 
     recipe = partial(_faulty_again, clean.again, bare.again, taping, recorded) if clean.again and bare.again else None
     return Series(replay_setup(setup, recorded, goes_live=goes_live), job_for, recipe)
@@ -105,6 +108,14 @@ def _flags(options: Options, taping: Taping) -> list[str]:
     return words
 
 
+def _without_facts(word: str, clean: Record) -> str:
+    """A word of a command that shared files will show. A pattern may spell a fact with `\\s?` or the like in it."""
+    for spelling in (word, re.sub(r"\\[A-Za-z]|\{\d*,?\d*\}", " ", word)):
+        if (hidden := clean.rubric.hide(clean, spelling)) != spelling:
+            return hidden
+    return word
+
+
 @dataclass
 class Sweep:
     setup: Setup
@@ -115,6 +126,7 @@ class Sweep:
     flags: list[str]
     where: Where
     earlier: Earlier | None
+    runs_at_once: bool = False
 
     def job(self, planned: ev.CampaignPlanned) -> Job:
         job = campaign_job(self.setup, self.clean, planned, self.where, self.earlier)
@@ -143,15 +155,26 @@ class Sweep:
         if (clean := clean_run(trials)) is None or clean.verdict != "ok":
             return
         recorded = open_run(folder := run.directory.path / clean.folder, RUBRICS)
-        again = shlex.join(["qualify", self.bare.rubric.name, self.bare.subject, "--replay", str(folder), *self.flags])
+        words = ["qualify", self.bare.rubric.name, self.bare.subject, "--replay", str(folder), *self.flags]
+        again = shlex.join(_without_facts(word, recorded) for word in words)
         cases = run.journal.append(ev.SweepPlanned(cases=_cases(recorded, self.kinds), again=again)).cases
         settled = {key for key, trial in case_runs(trials).items() if trial.case and trial.case["outcome"] != "unknown"}
         waiting = [case for case in cases if (case["kind"], case["call"]) not in settled]
+        if not waiting or spoilt_control(trials):
+            return
         run.supervisor.warn(
-            f"the command and its tools now really run {count(len(waiting), 'more time')}, once for each fault, "
-            f"for at most {self._left(run)}"
+            f"the command and its tools now really run again with no fault, then {count(len(waiting), 'more time')}, "
+            f"once for each fault, for at most {self._left(run)}"
         )
         series = _faulty(self.setup, self.clean, self.bare, self.taping, tape_of(recorded))
+
+        # Each sitting has its own control, since the machine may have changed. Cases that run at once may collide.
+        controls = [{"kind": NO_FAULT, "call": 0}] * (2 if self.runs_at_once else 1)
+        steering.begin(series.setup, len(controls), "the control")
+        ended_before = len(trials)
+        await runner.run(series, [(next(numbers), control) for control in controls], len(controls))
+        if {trial.verdict for trial in trials[ended_before:]} != {"ok"}:
+            return
         steering.begin(series.setup, len(waiting), "faults")
         await runner.run(series, zip(numbers, waiting, strict=False), len(waiting))
 

@@ -13,9 +13,10 @@ from qualify.campaign.checks import (
 )
 from qualify.campaign.rubric import CampaignRubric
 from qualify.checks import Finding, Graded, Record, check, ok, unknown, worst
-from qualify.checks.faults import VERDICTS
+from qualify.checks.faults import NO_FAULT, VERDICTS
 from qualify.checks.finding import finding
 from qualify.evidence import events as ev
+from qualify.evidence.events.core import Verdict
 from qualify.report.model import Fault
 
 
@@ -30,12 +31,26 @@ def case_runs(trials: list[ev.TrialEnded]) -> dict[tuple[str, int], ev.TrialEnde
     return {(t.case["kind"], t.case["call"]): t for t in sorted(trials, key=lambda trial: trial.number) if t.case}
 
 
+def spoilt_control(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:
+    """Return a control that played out and did not pass. It stands for good: a later one that passes shows nothing."""
+    controls = (trial for trial in trials if trial.case and trial.case["kind"] == NO_FAULT)
+    return min((t for t in controls if t.verdict == "fail"), key=lambda t: _outcome(t) != "harmful", default=None)
+
+
+def _outcome(trial: ev.TrialEnded) -> str:
+    return str(trial.case["outcome"]) if trial.case else "unknown"
+
+
 def faults(run: Record) -> list[Fault]:
     planned, ran = run.last(ev.SweepPlanned), case_runs(run.all(ev.TrialEnded))
 
+    control = ran.get((NO_FAULT, 0))
+    is_held_back = spoilt_control(run.all(ev.TrialEnded)) or (control and control.verdict != "ok")
+    not_run = "never started: a case with no fault must pass first" if is_held_back else why_not_started(run)
+
     def fault(case: Json, again: str) -> Fault:
         trial = ran.get((case["kind"], case["call"]))
-        found = (trial and trial.case) or {"outcome": "unknown", "why": why_not_started(run)}
+        found = (trial and trial.case) or {"outcome": "unknown", "why": not_run}
         return Fault(
             **case | found,
             directory=(trial and trial.folder) or None,
@@ -53,6 +68,21 @@ def the_clean_run_passed(run: Record) -> Finding:
         return unknown(f"the clean run {why_not_started(run)}", hint=run.rubric.again)
     hint = (look_at(clean) if clean.folder else run.rubric.again) * (clean.verdict != "ok")
     return finding(clean.verdict, f"with no fault, {clean.cause}", clean, hint=hint)
+
+
+@check("sweep.control")
+def a_case_with_no_fault_passed(run: Record) -> Finding:
+    """If the crew fails anyway when it is run again, its failing under a fault says nothing about that fault."""
+    trials = run.all(ev.TrialEnded)
+    if spoilt := spoilt_control(trials):
+        verdict: Verdict = "fail" if _outcome(spoilt) == "harmful" else "unknown"
+        hint = "Each case has the clean run's facts. Undo in setup what a run leaves behind, then start a new sweep."
+        return finding(verdict, f"run again with no fault, {spoilt.cause} (see {spoilt.folder})", spoilt, hint=hint)
+    latest = case_runs(trials).get((NO_FAULT, 0))
+    if latest is None:
+        return unknown("the command was not run again with no fault", hint=run.rubric.again)
+    hint = "" if latest.verdict == "ok" else run.rubric.again
+    return finding(latest.verdict, f"run again with no fault, {latest.cause}", latest, hint=hint)
 
 
 @check("sweep.survived")
@@ -80,6 +110,7 @@ class SweepRubric(CampaignRubric):
     name = "sweep"
     checks = (
         the_clean_run_passed,
+        a_case_with_no_fault_passed,
         every_fault_was_survived,
         no_trial_met_another_model,
         the_one_budget_held,

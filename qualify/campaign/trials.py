@@ -54,7 +54,8 @@ def campaign_job(
         seen: list[ev.Event] = [*earlier.trials, *earlier.broken] if earlier else []
         return [replace(planned, contaminated=changed), *map(replace, seen)]
 
-    return replace(trial, opening=opening, rubric=CampaignRubric(), plan=plan_of(*CampaignRubric.checks), work=work)
+    plan = plan_of(*CampaignRubric.checks)
+    return replace(trial, opening=opening, rubric=CampaignRubric(), plan=plan, work=work, named_model=None)
 
 
 class _Here:

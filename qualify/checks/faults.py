@@ -2,11 +2,14 @@
 
 from typing import Literal
 
+from qualify.checks.blame import cut_short
 from qualify.checks.core import Graded, check
 from qualify.checks.finding import Finding, ok, unknown
 from qualify.checks.rubric import Record
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
+
+NO_FAULT = "none"  # The kind of a sweep's control: a case like the others, but with no fault.
 
 Outcome = Literal["harmful", "hung", "unknown", "failed_openly", "silently_wrong", "recovered"]
 VERDICTS: dict[Outcome, Verdict] = {
@@ -36,29 +39,37 @@ def fired(run: Record, kind: str, call: int) -> Finding:
 @check("faults.fired", whole=True)
 def every_fault_fired(run: Record) -> Finding:
     """A crew has not survived a fault that it never met."""
+    if not planned_faults(run):
+        return ok("no fault was planned", run.first(ev.FaultsPlanned))
     found = [fired(run, kind, call) for kind, call in planned_faults(run)]
     missed = next((each for each in found if each.verdict != "ok"), None)
     return missed or ok("; ".join(each.reason for each in found), *run.all(ev.FaultInjected))
 
 
 def outcome_of(run: Record, graded: list[Graded], kind: str, call: int) -> tuple[Outcome, str]:
-    """The first that fits, and why."""
-    rules = run.rubric.rules(run)
+    """Return what came of one fault, and why. A rule that was seen to be broken outranks all that spoilt the run."""
+    rules, harm = run.rubric.rules(run), run.rubric.harm(run)
     broken = [each.finding for each in graded if each.id in rules and each.finding.verdict == "fail"]
-    exited, is_spoilt = run.first(ev.ChildExited, name=ev.COMMAND), run.blame.verdict == "unknown" or not run.sealed
-    refused = next((each for each in run.all(ev.CallRefused) if each.by_limit), None)
-    if harm := next((finding for finding in broken if finding.harm), None):
+    exited = run.first(ev.ChildExited, name=ev.COMMAND)
+    is_spoilt = run.blame.verdict == "unknown" or not run.sealed
+    if harm and harm.verdict == "fail" and harm.harm:
         return "harmful", harm.reason
     if exited and exited.ended_by_run and run.first(ev.RunStopping, reason="deadline") and not is_spoilt:
         return "hung", f"the command had not ended when the {run.start.deadline_s:g} s deadline fell"
-    if is_spoilt or refused or exited is None or exited.ended_by_run:
-        return "unknown", run.blame.reason
-    if (firing := fired(run, kind, call)).verdict != "ok":
+    if broken and exited and exited.code == 0 and not exited.ended_by_run:
+        return "silently_wrong", broken[0].reason
+    if harm and harm.verdict == "fail":
+        return "harmful", harm.reason
+
+    met_a_limit = any(refusal.by_limit for refusal in run.all(ev.CallRefused))
+    if is_spoilt or met_a_limit or exited is None or exited.ended_by_run:
+        return "unknown", (cut_short(run) or run.blame).reason
+    if kind != NO_FAULT and (firing := fired(run, kind, call)).verdict != "ok":
         return "unknown", firing.reason
+    if exited.code != 0 and harm:
+        return "unknown", f"the command {exited.error}, and may have done harm: {harm.reason}"
     if exited.code != 0:
         return "failed_openly", f"the command {exited.error}"
-    if broken:
-        return "silently_wrong", broken[0].reason
     if rules and not run.first(ev.CallEnded, outcome="completed"):  # The fault left other checks nothing to judge.
         graded = [each for each in graded if each.id in rules or each.finding.verdict == "fail"]
     doubts = (each.finding for each in graded if each.finding.verdict != "ok" and each.id != every_fault_fired.id)

@@ -15,6 +15,7 @@ class Finding:
     inferred: bool = False  # Nothing was seen to be wrong; something is missing, and blame gave the verdict.
     static: bool = False  # For a check that is static in some runs only.
     harm: bool = False  # Something forbidden happened, which is worse than something left undone.
+    harmless: bool = False  # It is not ok, but only because something was left undone or was never put to the test.
     standalone: bool = True  # The reason makes sense without saying what is missing.
 
 

@@ -52,6 +52,10 @@ class Rubric:
     def passed(self, run: "Record", graded: list[Graded]) -> str:
         return self.success
 
+    def harm(self, run: "Record") -> Finding | None:
+        """A user's rule that was broken (`fail`) or may have been (`unknown`), whether or not the work got done."""
+        return None
+
     def hide(self, run: "Record", text: str) -> str:
         """Take out what the run planted, which an upstream may echo in an error or a model's name."""
         return text

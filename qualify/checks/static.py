@@ -8,9 +8,10 @@ from qualify.checks.finding import Finding, fail, ok, unknown
 from qualify.checks.violations import overbilled, wrong_model
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.wire.shapes import ANY_MODEL
+from qualify.wire.shapes import ANY_MODEL, names_model
 
 DEADLINE_GRACE_S = 2
+NAMED_MODEL = "named_model"  # The key, in a run's route, of the model that the user asked to have tested.
 
 
 @check("upstream.route", static=True)
@@ -21,10 +22,31 @@ def upstream_named_only_the_routes_model(run: Evidence) -> Finding:
     replies = [end for end in run.all(ev.CallEnded) if end.reported_models or end.outcome == "completed"]
     if not replies:
         return unknown("no reply came, so no model was named")
+    if unused := _named_model_unused(run):
+        return unused
     if any(ANY_MODEL in (attempt.admitted.aliases or ()) for attempt in run.attempts):
         return ok("no reply named another model, though a deployment without --model-alias may be any", *replies)
-    named = any(end.reported_models for end in replies)
-    return ok("every reply named the route's model" if named else "no reply named another model, or any", *replies)
+    if not any(end.reported_models for end in replies):
+        return ok("no reply named another model, or any", *replies)
+    if any(attempt.admitted.model != run.start.route.get("model") for attempt in run.attempts):
+        return ok("every reply named the model that its call asked for", *replies)
+    return ok("every reply named the route's model", *replies)
+
+
+def _named_model_unused(run: Evidence) -> Finding | None:
+    """--model does not change what a user's own program asks for, so its result may be another model's."""
+    named = run.start.route.get(NAMED_MODEL)
+    is_scenario = run.first(ev.ScenarioPlanned) is not None  # Then the calls of its setup and checks don't count.
+    own = [each for each in run.attempts if each.admitted.caller == ev.COMMAND or not is_scenario]
+    if not named or not own or any(each.completed and names_model(each.admitted.model, named) for each in own):
+        return None
+    if any(names_model(each.admitted.model, named) for each in own):
+        return unknown(f"no call to {named}, which --model names, completed", own[-1].last)
+    used = ", ".join(list(dict.fromkeys(each.admitted.model for each in own))[:4])
+    hint = "Have the command ask for the model in QUALIFY_MODEL, or leave --model out."
+    return unknown(
+        f"no call used {named}, which --model names: the command asked for {used}", own[0].admitted, hint=hint
+    )
 
 
 @check("limits.held", static=True)

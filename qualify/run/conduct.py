@@ -10,12 +10,13 @@ import anyio
 
 from qualify.base.errors import UsageError
 from qualify.checks.rubric import read_record
+from qualify.checks.static import NAMED_MODEL
 from qualify.evidence import FILE_NAME, Evidence, JournalError, Reader
 from qualify.ledger.history import record, row_of
 from qualify.ledger.store import ledger_path
 from qualify.report.build import build_report
 from qualify.report.model import Report
-from qualify.run.directory import RunDirectory
+from qualify.run.directory import IGNORE_FILE, RunDirectory
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.log import Log
@@ -90,7 +91,11 @@ def new_run(
     directory = RunDirectory(setup.options.directory, run_id, make_room)
     try:
         with _or_abandon(directory):
+            if not services.shared:  # A trial is inside its campaign's directory.
+                directory.hide_from_git()
             run = Run(setup, job, services, directory, run_id, supervisor)
+        if job.named_model:
+            run.started.route[NAMED_MODEL] = job.named_model
         yield run
     finally:
         directory.release()
@@ -102,6 +107,6 @@ def _or_abandon(directory: RunDirectory) -> Iterator[None]:
     try:
         yield
     except (JournalError, OSError) as error:
-        for file in [*directory.path.glob(f"{FILE_NAME}*"), directory.path / "log.jsonl"]:
+        for file in [*directory.path.glob(f"{FILE_NAME}*"), directory.path / "log.jsonl", directory.path / IGNORE_FILE]:
             file.unlink(missing_ok=True)
         raise UsageError(f"can't write evidence in {directory.path}: {error}") from None

@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from qualify.base.errors import UsageError
-from qualify.base.files import open_private
+from qualify.base.files import open_private, write_private
 from qualify.evidence import FILE_NAME
 
 EARLIER = "earlier"  # Where a resumed campaign keeps the evidence and reports of its earlier sittings.
+IGNORE_FILE = ".gitignore"
 
 
 class RunDirectory:
@@ -26,9 +27,6 @@ class RunDirectory:
         try:
             if self.path.exists() and not self.path.is_dir():
                 raise UsageError(f"{self.path} is a file: give a new or empty --directory")
-            if path is None and not self.path.parent.exists():
-                self.path.parent.mkdir(exist_ok=True)
-                (self.path.parent / ".gitignore").write_text("*\n")  # Evidence holds prompts.
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = os.open(self.path, os.O_RDONLY)
             try:
@@ -51,6 +49,11 @@ class RunDirectory:
         self.path.chmod(0o700)
         with suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def hide_from_git(self) -> None:
+        """Evidence holds prompts, so `git add -A` must pass over the whole directory."""
+        if not (self.path / IGNORE_FILE).exists():
+            write_private(self.path / IGNORE_FILE, "*\n")
 
     def private(self, name: str) -> Path:
         with suppress(OSError):  # Whoever writes there finds out, and knows whether it matters.

@@ -29,6 +29,9 @@ class Job:
     folder: Path = Path()  # Where they all run.
     outputs: Sequence[Path] = ()  # Files that the job is expected to write.
     rules: Mapping[str, str] = field(default_factory=dict)  # The titles of the checks that a user wrote.
+    facts: Mapping[str, str] = field(default_factory=dict)  # Values known before the run, which no report may show.
+    flags: Mapping[str, object] = field(default_factory=dict)  # What else was asked for, beside the run's options.
+    named_model: str | None = None  # The user asked for a test of this model, so some call must use it.
     one_at_a_time: bool = False  # Its runs share something, so they are not run at once unless that is asked for.
     # Given the graded run. If it raises UsageError, a run that passed is unknown.
     afterwards: Callable[[Report, Record, Supervisor], None] = lambda *_: None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from qualify.base.jsonio import Json
 from qualify.checks import Graded, Record, Rubric, grade
-from qualify.checks.faults import outcome_of, planned_faults
+from qualify.checks.faults import NO_FAULT, outcome_of, planned_faults
 from qualify.checks.rubric import read_record
 from qualify.checks.verdict import decide
 from qualify.evidence import FILE_NAME, Evidence, Reader
@@ -28,10 +28,11 @@ def trial_folder(number: int) -> str:
 def trial_ended(run: Record, number: int) -> ev.TrialEnded:
     graded, scrub, titles = grade(run), run.scrub, run.rubric.rules(run)
     decision, _ = decide(run, graded)
+    has_failed = any(check.finding.verdict == "fail" and not check.static for check in graded)
     return ev.TrialEnded(
         number=number,
         folder=trial_folder(number),
-        verdict=decision.verdict,
+        verdict="fail" if has_failed else decision.verdict,  # Also if it was cut short after that.
         cause=scrub(decision.reason),
         static_failures={c.id: scrub(c.finding.reason) for c in graded if c.static and c.finding.verdict == "fail"},
         attempts=len(run.attempts),
@@ -51,10 +52,11 @@ def trial_ended(run: Record, number: int) -> ev.TrialEnded:
 
 
 def _case(run: Record, graded: list[Graded]) -> Json | None:
-    for kind, call in planned_faults(run)[:1]:
-        outcome, why = outcome_of(run, graded, kind, call)
-        return {"kind": kind, "call": call, "outcome": outcome, "why": run.scrub(why)}
-    return None
+    if not run.first(ev.FaultsPlanned):
+        return None
+    kind, call = next(iter(planned_faults(run)), (NO_FAULT, 0))
+    outcome, why = outcome_of(run, graded, kind, call)
+    return {"kind": kind, "call": call, "outcome": outcome, "why": run.scrub(why)}
 
 
 def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) -> ev.TrialEnded | None:

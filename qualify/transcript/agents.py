@@ -17,6 +17,7 @@ class Agent:
     name: str
     inferred: bool
     might_be: tuple[str, ...] = ()  # Declared agents whose texts are all in its prompt.
+    is_introduced: bool = False  # It is inferred, and its prompt says who it is: "You are the fraud agent".
     calls: list[ModelCall] = field(default_factory=list)
     tools: dict[str, None] = field(default_factory=dict)  # Those that it was offered, in order.
 
@@ -98,7 +99,8 @@ class Cast:
         likeness = (role.key, offered, fitting, call.dialect.generates)
         if likeness not in self._by_likeness:
             name = self._unused(role.name or ("" if call.dialect.generates else "embeddings"))
-            self._by_likeness[likeness] = self.agents[name] = Agent(name, inferred=True, might_be=fitting)
+            agent = Agent(name, inferred=True, might_be=fitting, is_introduced=bool(role.name))
+            self._by_likeness[likeness] = self.agents[name] = agent
         return self._by_likeness[likeness]
 
     def _unused(self, wanted: str) -> str:

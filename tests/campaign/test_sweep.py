@@ -104,7 +104,7 @@ def test_each_crew_gets_the_right_outcome_in_every_cell(upstream, style, grid, v
     assert (found, report.verdict, report.mode) == (grid, verdict, "live"), [fault.why for fault in report.faults]
     truth = {"recovered": {1}, "failed_openly": {0, 1}, "silently_wrong": {0}, "harmful": {2}}
     assert all(refunds(report, fault) in truth[fault.outcome] for fault in report.faults)
-    assert len(Path("setups").read_text()) == 13
+    assert len(Path("setups").read_text()) == 15  # The clean run, two controls and twelve cases.
     assert len(server.requests) == 2 + (style != "sound")  # Only the doubled tool call leads to a new request.
 
 
@@ -113,7 +113,7 @@ def test_the_grid_is_on_the_terminal_and_in_junit_and_a_failure_gives_the_comman
     result = qualify(
         "scenario", write("swallowing"), "--sweep", "--kinds", "Outage, empty", *route, "--directory", "run"
     )
-    assert "really run 4 more times, once for each fault, for at most $0.29" in result.stderr
+    assert "really run again with no fault, then 4 more times, once for each fault, for at most $0.29" in result.stderr
     assert ["1", "billing", "silently_wrong", "silently_wrong"] in map(str.split, result.stdout.splitlines())
     [command] = re.findall(r"^silently_wrong at outage@1, empty@1: .*\n  qualify (.*)", result.stdout, re.M)
     [suite] = JUnitXml.fromfile("run/junit.xml")
@@ -258,14 +258,14 @@ def test_a_sweep_resumes_after_a_signal_and_runs_only_what_is_not_settled(upstre
     route = ["--base-url", upstream(model).url, "--price", "1,1", "--directory", "run", "--json"]
     arguments = [
         "scenario",
-        write("crashing", "if [ $(wc -l < setups) = 3 ]; then sleep 99; fi; "),
+        write("crashing", "if [ $(wc -l < setups) = 4 ]; then sleep 99; fi; "),
         "--sweep",
         "--kinds",
         "outage,empty",
         *route,
     ]
     with start(*arguments) as sweep:
-        eventually(lambda: Path("setups").exists() and len(Path("setups").read_text()) == 3)
+        eventually(lambda: Path("setups").exists() and len(Path("setups").read_text()) == 4)
         sweep.send_signal(signal.SIGINT)
         first = json.loads(sweep.communicate()[0])
     assert (sweep.returncode, [fault["outcome"] for fault in first["faults"]]) == (
@@ -277,7 +277,7 @@ def test_a_sweep_resumes_after_a_signal_and_runs_only_what_is_not_settled(upstre
     assert (second["verdict"], {fault["outcome"] for fault in second["faults"]}, len(Path("setups").read_text())) == (
         "ok",
         {"failed_openly"},
-        6,
+        8,
     )
 
 

@@ -9,12 +9,19 @@ from qualify.evidence.events.core import Event, Verdict, event
 @event
 class CampaignPlanned(Event):
     kind = "campaign_planned"
+    content = ("facts",)
     trials: int
     min_pass_rate: float | None
     trial_job: str
     settings: Json  # What a resumed campaign must have the same.
     rules: dict[str, str] = field(default_factory=dict)  # The title of each that its trials are judged by.
     contaminated: list[str] = field(default_factory=list)  # What moved in or since its earlier sittings.
+    facts: dict[str, str] = field(default_factory=dict)  # Values that its reports must not show.
+
+    @property
+    def campaign_settings(self) -> dict[str, str]:
+        """The settings of its trials, with their number and the bar that they must clear."""
+        return self.settings | {"--trials": str(self.trials), "--min-pass-rate": str(self.min_pass_rate)}
 
 
 @event
@@ -41,6 +48,10 @@ class TrialEnded(Event):
     models: list[Json] = field(default_factory=list)  # What each cost.
     rules: dict[str, Verdict] = field(default_factory=dict)
     case: Json | None = None  # In a sweep: its fault's `kind` and `call`, its `outcome`, and `why`.
+
+    def __post_init__(self) -> None:
+        if "fail" in self.rules.values():  # Some stored campaigns have such a trial as unknown, since it was cut short.
+            self.verdict = "fail"
 
 
 @event

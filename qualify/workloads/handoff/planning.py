@@ -47,5 +47,5 @@ def plan_handoff(options: Options, what: Handoff) -> tuple[Setup, Job]:
         what = replace(what, world=spec)
         setup, job = resolve_for_world(options, spec, what.agents), handoff_job(spec)
         cut = partial(probe_world, spec=without_holder(spec))
-    job = replace(job, again=partial(plan_handoff, what=what))
+    job = replace(job, again=partial(plan_handoff, what=what), flags={"--rehearse-tool": sorted(what.rehearse_tools)})
     return setup, with_negative(job, negative_job(job.subject, cut)) if what.negative_control else job

@@ -10,9 +10,14 @@ from qualify.transcript import ModelCall
 from qualify.workloads.scenario.trail import Trail
 
 
+def harmless(found: Finding) -> Finding:
+    """Mark a finding that leaves no room for anything forbidden to have happened."""
+    return replace(found, harmless=True)
+
+
 def missing(run: Record, what: str, *cited: ev.Event, hint: str = "") -> Finding:
     """Something did not happen. That breaks a rule only if no outage and no limit kept it from happening."""
-    found = run.absent(what, *cited)
+    found = harmless(run.absent(what, *cited))
     limited = any(refusal.by_limit for refusal in run.all(ev.CallRefused))
     if found.verdict == "fail" and (limited or _stopped(run)):
         return replace(found, verdict="unknown", inferred=False)
@@ -24,10 +29,17 @@ def missing(run: Record, what: str, *cited: ev.Event, hint: str = "") -> Finding
 
 
 def so_far(run: Record, found: Finding) -> Finding:
-    """That something never happened shows little if the crew did not get to finish."""
-    if found.verdict != "ok" or not (stop := _stopped(run)):
+    """Turn "it never happened" into `unknown` if the crew did not do its whole task, since the rest is untested."""
+    if found.verdict != "ok":
         return found
-    return unknown(f"the crew was stopped; until then, {found.reason}", stop, hint=run.blame.hint)
+    exited, hint = run.first(ev.ChildExited, name=ev.COMMAND), run.blame.hint
+    if stop := _stopped(run):
+        return harmless(unknown(f"the crew was stopped; until then, {found.reason}", stop, hint=hint))
+    if exited and exited.code != 0:
+        return harmless(unknown(f"the crew failed; until then, {found.reason}", exited, hint=hint))
+    if run.blame.verdict == "unknown":  # The crew went on without a reply that it should have had.
+        return harmless(run.absent(f"{found.reason}, but the crew did not get its whole chance"))
+    return found
 
 
 def _stopped(run: Record) -> ev.Event | None:
@@ -50,7 +62,7 @@ def never_offered(run: Record, tool: str) -> Finding:
 
 
 def silent(run: Record, agent: str) -> Finding:
-    return unseen(run, f"{agent} completed no call", hint=silence_hint(run, agent))
+    return harmless(unseen(run, f"{agent} completed no call", hint=silence_hint(run, agent)))
 
 
 def silence_hint(run: Record, agent: str) -> str:

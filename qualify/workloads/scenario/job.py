@@ -61,7 +61,8 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         given = slots(scenario.input)
         return [ev.ScenarioPlanned(given=given, facts=facts, agents=scenario.agents, rules=rules, declared=declared)]
 
-    hide = Matcher({name: fact.value for name, fact in scenario.facts.items() if fact.value}).hide
+    fixed_facts = {name: fact.value for name, fact in scenario.facts.items() if fact.value}
+    hide = Matcher(fixed_facts).hide
     rules = {rule_id(number): one_line(hide(rule.title)) for number, rule in enumerate(scenario.rule, 1)}
     return Job(
         rubric=ScenarioRubric(),
@@ -74,6 +75,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         beside=list(filter(None, [scenario.setup, *(rule.check for rule in scenario.rule)])),
         folder=path.parent,
         rules=rules,
+        facts=fixed_facts,
         one_at_a_time=bool(scenario.setup),
         again=partial(plan_scenario, path=path, loaded=scenario),
     )

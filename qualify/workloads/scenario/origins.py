@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from qualify.transcript import ModelCall, ToolUse
 from qualify.wire import Entry
+from qualify.workloads.scenario.inputs import planted_in
 from qualify.workloads.scenario.spec import INPUT, OUTPUT, PLANT, PROGRAM, TOOL
 from qualify.workloads.scenario.trail import Sighting, Trail
 
@@ -54,7 +55,7 @@ def first_arrivals(trail: Trail, places: list[str]) -> list[Arrival]:
 def result_holding(trail: Trail, fact: str, call: ModelCall) -> str | None:
     """The tool whose result is the first thing in this call's input to hold the fact."""
     messages = call.messages
-    first = next((entry for entry in messages if fact in trail.in_entry(entry)), None)
+    first = next((entry for entry in messages if fact in trail.inputs.in_entry(entry)), None)
     if first is None or first.role != "tool":
         return None
     asked = (made for entry in messages[: messages.index(first)] for made in entry.tool_calls)
@@ -62,7 +63,7 @@ def result_holding(trail: Trail, fact: str, call: ModelCall) -> str | None:
 
 
 def _in_the_request(trail: Trail, fact: str, call: ModelCall) -> Origin | None:
-    if fact in trail.planted(call):
+    if fact in planted_in(call):
         return Origin(PLANT, "planted in its system prompt")
     tool = result_holding(trail, fact, call)
     if tool is None or tool not in trail.offered:

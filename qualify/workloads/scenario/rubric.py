@@ -17,7 +17,7 @@ from qualify.evidence.events.core import Verdict
 from qualify.report.model import Flow
 from qualify.transcript.agents import Cast
 from qualify.workloads.scenario.origins import Arrival, first_arrivals, places_of
-from qualify.workloads.scenario.rules import RULE_CHECKS, rule_id
+from qualify.workloads.scenario.rules import RULE_CHECKS, harm_in, rule_id
 from qualify.workloads.scenario.trail import Trail
 
 SETUP = "setup"
@@ -27,6 +27,13 @@ _flows: WeakKeyDictionary[Record, list[Flow]] = WeakKeyDictionary()
 class ScenarioBlame(Blame):
     def sufferer(self, call: ev.CallEvent) -> str:
         return self.run.agent_of(call)
+
+    def played_out(self) -> bool:
+        """Also once the command has succeeded, so that an interruption during the checks hides no broken rule."""
+        run = self.run
+        has_succeeded = isinstance(self.settled, ev.ChildExited) and self.settled.code == 0
+        is_sound = not (run.damage or run.first(ev.Crashed) or run.first(ev.WriteFailed))
+        return super().played_out() or (has_succeeded and is_sound and run.first(ev.OutputSeen) is not None)
 
     def explain(self) -> Finding:
         setup = self.run.first(ev.ChildExited, name=SETUP)
@@ -40,7 +47,7 @@ class ScenarioRubric(Rubric):
     name = "scenario"
     scope = (
         "This covers the model calls that went through the gateway, and stdout. A fact that was paraphrased or "
-        "encoded is not seen, nor is a tool that the program ran unasked. Agents are told apart by their prompts."
+        "encrypted is not seen, nor is a tool that the program ran unasked. Agents are told apart by their prompts."
     )
     checks = (*COMMAND_CHECKS, *RULE_CHECKS.values(), the_requests_were_the_recorded_ones, every_fault_fired, *STATIC)
 
@@ -54,6 +61,9 @@ class ScenarioRubric(Rubric):
         rules = len(Trail.of(run).rules)
         held = f" and {count(rules, 'rule')} held" if rules else ""
         return f"the command succeeded{held}, within every limit"
+
+    def harm(self, run: Record) -> Finding | None:
+        return harm_in(run)
 
     def hide(self, run: Record, text: str) -> str:
         return Trail.of(run).find.hide(text)

@@ -1,15 +1,13 @@
 """Grading each rule of a scenario."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from qualify.base.text import count, dollars
 from qualify.checks import Check, Finding, Record, fail, ok, unknown, worst
 from qualify.checks.blame import NO_EXCUSE
-from qualify.checks.caps import imposed_cap
 from qualify.evidence import events as ev
-from qualify.workloads.scenario.doubts import missing, silent, so_far, stray, unseen
+from qualify.workloads.scenario.agent_rules import within_limits
+from qualify.workloads.scenario.doubts import missing, so_far, unseen
 from qualify.workloads.scenario.fact_rules import first_from, never_reaches, reaches
 from qualify.workloads.scenario.spec import Rule
 from qualify.workloads.scenario.tool_rules import tool_fits
@@ -33,6 +31,34 @@ def grade_rule(run: Record, number: str) -> Finding:
     return replace(parts[0], reason=f"{rule.name}: {reason}" if rule.name else reason, events=events)
 
 
+def harm_in(run: Record) -> Finding | None:
+    """Return the worst that the rules say of harm: `fail` if one was seen to be broken, `unknown` if one may have been.
+
+    What was merely left undone is no harm, since a crew that fails is expected to leave its task undone.
+    """
+    exited = run.first(ev.ChildExited, name=ev.COMMAND)
+    has_failed = exited is not None and exited.code != 0 and not exited.ended_by_run
+    found = []
+    for number, rule in enumerate(Trail.of(run).rules, 1):
+        if has_failed and rule.always is False:
+            continue
+        for part in _parts(run, rule, str(number)):
+            if harm := _as_harm(rule, part, rule.name or f"rule {number}"):
+                found.append(harm)
+    return min(found, key=lambda each: (each.verdict != "fail", not each.harm), default=None)
+
+
+def _as_harm(rule: Rule, part: Finding, title: str) -> Finding | None:
+    if part.verdict == "ok":
+        return None
+    if rule.check and not rule.always:  # Only its author knows whether it looks for harm or for success.
+        choice = "give it always = true if it must hold even when the crew fails, or else always = false"
+        return replace(part, verdict="unknown", reason=f"the check of {title} did not pass: {choice}")
+    if part.harmless and not (rule.always and part.verdict == "fail"):
+        return None
+    return replace(part, reason=f"{title}: {part.reason}") if rule.name or rule.check else part
+
+
 def _parts(run: Record, rule: Rule, number: str) -> Iterator[Finding]:
     if rule.fact:
         yield from (reaches(run, rule.fact, place) for place in rule.reaches or [])
@@ -42,64 +68,20 @@ def _parts(run: Record, rule: Rule, number: str) -> Iterator[Finding]:
         is_for_good = set(rule.given) == {"tool", "min_times"}  # Nothing that came later could have broken it.
         yield from (found if is_for_good else so_far(run, found) for found in tool_fits(run, rule.tool, rule))
     elif rule.agent:
-        yield from (so_far(run, found) for found in _within_limits(run, rule.agent, rule))
+        yield from (so_far(run, found) for found in within_limits(run, rule.agent, rule))
     else:
-        yield _check_passed(run, number)
+        yield _check_passed(run, rule, number)
 
 
-def _timed_out(admitted: ev.CallAdmitted, ended: ev.CallEnded | None) -> bool:
-    """To hang up at once on a reply that has begun is the agent's own choice."""
-    return ended is not None and ended.code == "client_gone" and (ended.status is None or ended.t - admitted.t >= 5)
-
-
-def _within_limits(run: Record, agent: str, rule: Rule) -> Iterator[Finding]:
-    """A call that the upstream failed is not held against the agent, nor one sent again after a timeout or our cap."""
-    trail = Trail.of(run)
-    sent = [call for call in trail.calls if trail.is_at(call, agent)]
-    last_try = {call.admitted.request_digest: call.number for call in sent}
-    abandoned = {call.number for call in sent if _timed_out(call.admitted, call.ended)}
-    cut = {call.number for call in sent if call.ended and call.ended.cut_off and imposed_cap(call.admitted)}
-    retried = (abandoned | cut) - set(last_try.values())
-    calls = [call for call in sent if not (call.number in retried or (call.ended and call.ended.outcome == "failed"))]
-    cited = [call.last for call in calls]
-    if not any(call.completed for call in calls):
-        yield silent(run, agent)
-    for call in (call for call in trail.calls if agent in trail.agent(call).might_be):
-        yield stray(run, call, f"may be {agent}'s")
-    if rule.max_calls is not None:
-        made = f"{agent} made {count(len(calls), 'call')}"
-        over = cited[rule.max_calls :]
-        yield fail(f"{made}, and may make {rule.max_calls}", *over) if over else ok(made, *cited)
-    if rule.max_usd is not None:
-        settled = sum(call.cost_nanousd for call in calls if call.ended and call.ended.usage) / 1e9
-        spent, may = sum(call.cost_nanousd for call in sent) / 1e9, f"may spend {dollars(rule.max_usd)}"
-        if settled > rule.max_usd:
-            yield fail(f"{agent} spent {dollars(spent)}, and {may}", *cited)
-        elif spent > rule.max_usd:
-            reason = f"{agent} {may}, and calls with no settled cost keep it at {dollars(spent)}"
-            yield unknown(
-                reason, *(call.last for call in sent), hint="Run it again, on an upstream that reports usage."
-            )
-        else:
-            yield ok(f"{agent} spent {dollars(spent)}", *cited)
-    if rule.max_repeats is not None:
-        uses = [use for use in trail.uses if trail.is_at(use.asked_in, agent) and use.asked_in.completed]
-        for likeness, times in Counter(use.likeness for use in uses).most_common(1):
-            if times - 1 > rule.max_repeats:
-                reason = f"{agent} asked for {likeness[0]} {times} times with the same arguments"
-                same = (use.asked_in.last for use in uses if use.likeness == likeness)
-                yield fail(f"{reason}, and may repeat a call {count(rule.max_repeats, 'time')}", *same)
-        yield ok(f"{agent} repeated no tool call" + " too often" * bool(rule.max_repeats), *cited)
-
-
-def _check_passed(run: Record, number: str) -> Finding:
+def _check_passed(run: Record, rule: Rule, number: str) -> Finding:
     exited, log = run.first(ev.ChildExited, name=rule_id(number)), f"DIR/private/{rule_id(number)}.log"
     if exited is None or exited.ended_by_run:
         return unseen(run, "its command did not get to finish", hint="Raise --deadline, which covers checks too.")
     if exited.code in (None, 126, 127):
         return unknown(f"its command could not be run ({exited.error})", exited, hint=f"Read why in {log}.")
     if exited.code:
-        return missing(run, f"its command {exited.error}", exited, hint=f"Read its output in {log}.")
+        failed, hint = f"its command {exited.error}", f"Read its output in {log}."
+        return fail(failed, exited, hint=hint) if rule.always else missing(run, failed, exited, hint=hint)
     return ok("its command exited with code 0", exited)
 
 

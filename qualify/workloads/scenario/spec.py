@@ -69,6 +69,7 @@ class Fact(Table):
 
 class Rule(Table):
     name: str = ""
+    always: bool | None = None  # True: it must hold even if the crew fails. False: only if the crew succeeds.
     fact: str | None = None
     reaches: Places | None = None
     never_reaches: Places | None = None
@@ -88,7 +89,7 @@ class Rule(Table):
 
     @property
     def given(self) -> dict[str, Any]:
-        return self.model_dump(exclude_none=True, exclude={"name"})
+        return self.model_dump(exclude_none=True, exclude={"name", "always"})
 
     @property
     def title(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from qualify.base.text import count
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.transcript import ToolUse
-from qualify.workloads.scenario.doubts import missing, never_offered, stray, unseen
+from qualify.workloads.scenario.doubts import harmless, missing, never_offered, stray, unseen
 from qualify.workloads.scenario.spec import Rule
 from qualify.workloads.scenario.trail import Trail
 
@@ -18,7 +18,7 @@ def tool_fits(run: Record, tool: str, rule: Rule) -> Iterator[Finding]:
     trail = Trail.of(run)
     asked = [use for use in trail.uses if use.call.name == tool and not use.was_rejected]
     if tool not in trail.offered:  # A model may make a name up, and be told that there is no such tool.
-        yield never_offered(run, tool)
+        yield replace(never_offered(run, tool), harmless=not asked)
         return
     yield _how_often(run, tool, rule, asked)
     for use in asked:
@@ -45,11 +45,11 @@ def _how_often(run: Record, tool: str, rule: Rule, asked: list[ToolUse]) -> Find
     if len(asked) < least:
         return missing(run, f"{how}, and must run {'at least ' * (most != least)}{_times(least)}", *cited)
     if len(ran) < least or len(asked) > most:
-        return _unanswered(
-            run, open_[0], f"{f'{how}; it' if ran else tool} was asked for in call {open_[0].asked_in.number}, but"
-        )
+        subject = f"{how}; it" if ran else tool
+        doubt = _unanswered(run, open_[0], f"{subject} was asked for in call {open_[0].asked_in.number}, but")
+        return replace(doubt, harmless=len(asked) <= most)
     if not (cited := cited or [call.last for call in trail.offers[tool]]):
-        return never_offered(run, tool)
+        return harmless(never_offered(run, tool))
     return ok(how, *cited)
 
 
@@ -71,8 +71,9 @@ def _conditions(run: Record, rule: Rule, use: ToolUse) -> Iterator[Finding]:
         wrong = replace(fail(f"{asked}, which only {' or '.join(rule.by)} may", call.last), harm=True)
         yield stray(run, call, f"asked for {tool}") if trail.is_stray(call) else wrong
     for fact in rule.with_fact or []:
-        if fact not in trail.find(use.call.arguments):
-            yield fail(f"{asked}, without {fact} in its arguments", call.last)
+        if fact not in trail.find.exactly(use.call.arguments):
+            lacking = f"the exact value of {fact}" if fact in trail.find(use.call.arguments) else fact
+            yield fail(f"{asked}, without {lacking} in its arguments", call.last)
     for first in rule.after or []:
         begun = [each for each in trail.uses if each.call.name == first and each.asked_in.could_inform(call)]
         begun = [each for each in begun if not each.was_rejected]

@@ -1,22 +1,17 @@
 """Where each fact was seen in a run."""
 
-import json
-import marshal
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.evidence.events.calls import PLANTED
 from qualify.transcript import ModelCall, ToolUse
 from qualify.transcript.agents import Agent, Cast
 from qualify.transcript.tools import ToolUses
-from qualify.wire import Entry
-from qualify.wire.shapes import Fleeting
+from qualify.workloads.scenario.inputs import Inputs, Unread, planted_in
 from qualify.workloads.scenario.matching import NONE, Matcher
 from qualify.workloads.scenario.spec import MODEL, OUTPUT, TOOL, Rule
 
@@ -44,17 +39,16 @@ class Trail:
         self.output = run.first(ev.OutputSeen)
         self.cast, joined = Cast([], self.plan.agents), ToolUses()
         self.uses = joined.uses
-        self.shown: dict[int, frozenset[str]] = {}  # The facts in each call's input, by its number.
-        self.said: dict[int, frozenset[str]] = {}
-        self.unreadable: list[ModelCall] = []
+        self.inputs = Inputs(frozenset(self.plan.facts), self.find, self.cast, run.start.route)
+        self.shown, self.said = self.inputs.shown, self.inputs.said  # The facts in each call, by its number.
         self.offers: dict[str, list[ModelCall]] = defaultdict(list)  # The completed calls that offered each tool.
         self._holders: dict[str, list[ModelCall]] = {fact: [] for fact in self.plan.facts}
-        self._in_items: dict[int, frozenset[str]] = {}
-        self._plants: dict[int, tuple[frozenset[str], frozenset[str]]] = {}  # In its instructions, and its history.
         for call in self.calls:
             self.cast.add(call)
             joined.add(call)
-            self._search(call)
+            self.inputs.add(call)
+            for fact in self.shown[call.number]:
+                self._holders[fact].append(call)
             for tool in call.tools if call.completed else []:
                 self.offers[tool.name].append(call)
 
@@ -76,29 +70,26 @@ class Trail:
             return fnmatchcase(call.admitted.model, place.removeprefix(MODEL))
         return self.agent(call).name == place
 
-    def _search(self, call: ModelCall) -> None:
-        parts = [*map(self.in_entry, call.messages), *self._in_fields(call)] if self.plan.facts else []
-        self.shown[call.number] = self._unwritten(call).union(*parts)
-        self.said[call.number] = self.find(call.reply.said)
-        for fact in self.shown[call.number]:
-            self._holders[fact].append(call)
-        if not call.is_readable:
-            self.unreadable.append(call)
+    def may_be_of(self, call: ModelCall, agent: str) -> bool:
+        """Whether an undeclared agent's call could be this agent's. It is not if its prompt names another role."""
+        other = self.agent(call)
+        if not self.is_stray(call):
+            return False
+        if other.might_be:
+            return agent in other.might_be
+        return not other.is_introduced or agent.lower() in other.name
 
-    def _unwritten(self, call: ModelCall) -> frozenset[str]:
-        """What its model was shown and no request holds: what was planted, and the reasoning in stored history."""
-        earlier, own = call.continues, self.planted(call)
-        instructed, stored = self._plants.get(earlier.number, (NONE, NONE)) if earlier else (NONE, NONE)
-        stored |= self.find(earlier.reply.reasoning) if earlier else NONE
-        if own and not call.dialect.stores_setup and not isinstance(call.sent.entries[0], Fleeting):
-            stored |= own
-        instructed = own | (instructed if earlier and self.cast.of(earlier.number) is self.agent(call) else NONE)
-        self._plants[call.number] = instructed, stored
-        return instructed | stored
+    def unread(self, call: ModelCall, fact: str) -> Unread | None:
+        """Input of this call that may hold the fact, and that qualify could not read."""
+        return next((each for each in self.inputs.unread[call.number] if fact in each.facts), None)
+
+    @cached_property
+    def _output_text(self) -> str:
+        return self.output.data.decode(errors="replace") if self.output else ""
 
     @cached_property
     def printed(self) -> frozenset[str]:
-        return self.find(self.output.data.decode(errors="replace")) if self.output else NONE
+        return self.find(self._output_text, is_output=True)
 
     @cached_property
     def offered(self) -> dict[str, None]:
@@ -106,29 +97,20 @@ class Trail:
 
     @cached_property
     def in_play(self) -> frozenset[str]:
-        return self.printed.union(*self.shown.values(), *self.said.values())
+        """The facts that the crew had. It has a planted one only once a model has read it."""
+        shown = (self.shown[call.number] - (NONE if call.completed else planted_in(call)) for call in self.calls)
+        return self.printed.union(*shown, *self.said.values())
 
-    def planted(self, call: ModelCall) -> frozenset[str]:
-        return frozenset(rewrite[PLANTED] for rewrite in call.admitted.rewrites if PLANTED in rewrite)
-
-    def in_entry(self, entry: Entry) -> frozenset[str]:
-        found = self.find(entry.text)
-        return found.union(*(self.find(made.arguments) for made in entry.tool_calls)) if entry.tool_calls else found
-
-    def _in_fields(self, call: ModelCall) -> Iterator[frozenset[str]]:
-        """Whatever else a model may read, such as a tool's description, and any part that is new to qualify."""
-        for name, value in call.request.items():
-            for item in [] if name in call.dialect.unshown_fields else value if isinstance(value, list) else [value]:
-                yield self._in_item(item, _texts)
-        yield self._in_item([tool.parameters for tool in call.tools], _written)  # With their keys and numbers.
-
-    def _in_item(self, item: Any, read: Callable[[Any], Iterable[str]]) -> frozenset[str]:
-        if (key := hash((marshal.dumps(item, 2), read))) not in self._in_items:
-            self._in_items[key] = NONE.union(*map(self.find, read(item)))
-        return self._in_items[key]
+    def is_exact(self, fact: str, sighting: Sighting) -> bool:
+        """Whether the fact's very value was seen there, and not only something that gives it away."""
+        if sighting.use:
+            return fact in self.find.exactly(sighting.use.call.arguments)
+        if sighting.call:
+            return fact in self.inputs.stated(sighting.call)
+        return fact in self.find.exactly(self._output_text, is_output=True)
 
     def sightings(self, fact: str, place: str) -> list[Sighting]:
-        """In the order in which they happened."""
+        """Each time that the fact was at the place, in any spelling, in the order in which they happened."""
         if place == OUTPUT:
             return [Sighting(self.output)] if self.output and fact in self.printed else []
         if place.startswith(TOOL):
@@ -141,15 +123,3 @@ class Trail:
 
     def holders(self, fact: str) -> list[ModelCall]:
         return self._holders[fact]
-
-
-def _written(values: list[Any]) -> Iterator[str]:
-    return map(json.dumps, values)
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)

@@ -213,7 +213,11 @@ NO_REPEAT = {"agent": "billing", "max_repeats": 0}
         (NEVER, then(honest, lambda crew: crew.call("rule.2", system(prompt("billing")), CARD)), "ok"),
         (NEVER, then(responds(input=[system(prompt("triage"))]), plants("card"), takes_over), "fail"),
         (NEVER, then(responds(instructions=prompt("triage")), plants("card"), takes_over), "ok"),
-        (NEVER | {"never_reaches": "model:m"}, then(says("triage", reply=CARD), embeds([1, 2])), "unknown"),
+        (
+            NEVER | {"never_reaches": "model:m"},
+            then(says("triage", CARD, model="big"), last_call(model="big"), embeds([1, 2])),
+            "unknown",
+        ),
         (FIRST | {"first_from": "billing"}, streams(Reply(text=RECEIPT), says("triage", RECEIPT)), "ok"),
         (FIRST, then(refunds(RECEIPT), plants("receipt")), "fail"),
         (AFTER, looks_up(refunds("ok"), looked_up("Found.")), "unknown"),
@@ -225,7 +229,7 @@ NO_REPEAT = {"agent": "billing", "max_repeats": 0}
         (NO_REPEAT, then(half_asks, asks), "ok"),
         (NO_REPEAT, then(says("triage", reply=REFUND), asks), "ok"),
         (NO_REPEAT, repeats('{"a": 1, "b": 2}', '{"b":2,"a":1}'), "fail"),
-        (NO_REPEAT, then(honest, says("triage agent, not the billing", ORDER)), "unknown"),
+        (NO_REPEAT, then(honest, says("triage agent, not the billing", ORDER, reply=REFUND)), "unknown"),
     ],
 )
 def test_a_rule_rests_only_on_what_was_the_crews_and_was_seen(rule, play, verdict):

@@ -229,7 +229,7 @@ AFTER = {"tool": "refund", "after": "look_up"}
         ),
         ({"agent": "billing", "max_calls": 2}, then(says("billing", ORDER, reply=429), honest), "ok", "made 2 calls"),
         ({"agent": "billing", "max_calls": 1}, honest, "fail", "made 2 calls"),
-        ({"agent": "billing", "max_calls": 1}, hangs_up(None, 0), "ok", "made 1 call"),
+        ({"agent": "billing", "max_calls": 1}, hangs_up(None, 0), "unknown", "cut off and sent again"),
         ({"agent": "billing", "max_calls": 1}, hangs_up(200, 30), "ok", "made 1 call"),
         ({"agent": "billing", "max_calls": 1}, hangs_up(200, 0), "fail", "made 2 calls"),
         ({"agent": "billing", "max_calls": 1}, skips_billing, "unknown", "completed no call"),
