@@ -18,7 +18,7 @@ from qualify.campaign.planning import Campaign, conduct_campaign, plan_campaign
 from qualify.campaign.resuming import Earlier
 from qualify.campaign.running import Series, alike
 from qualify.campaign.steering import Steering
-from qualify.campaign.sweep_rubric import SweepRubric, case_runs, clean_run, spoilt_control
+from qualify.campaign.sweep_rubric import SweepRubric, case_runs, clean_run, is_settled, spoilt_control
 from qualify.campaign.trials import Where, campaign_job
 from qualify.checks import Record, plan_of
 from qualify.checks.faults import NO_FAULT
@@ -158,7 +158,7 @@ class Sweep:
         words = ["qualify", self.bare.rubric.name, self.bare.subject, "--replay", str(folder), *self.flags]
         again = shlex.join(_without_facts(word, recorded) for word in words)
         cases = run.journal.append(ev.SweepPlanned(cases=_cases(recorded, self.kinds), again=again)).cases
-        settled = {key for key, trial in case_runs(trials).items() if trial.case and trial.case["outcome"] != "unknown"}
+        settled = {key for key, trial in case_runs(trials).items() if is_settled(trial)}
         waiting = [case for case in cases if (case["kind"], case["call"]) not in settled]
         if not waiting or spoilt_control(trials):
             return

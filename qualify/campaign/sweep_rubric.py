@@ -27,8 +27,13 @@ def clean_run(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:
 
 
 def case_runs(trials: list[ev.TrialEnded]) -> dict[tuple[str, int], ev.TrialEnded]:
-    """The latest of each. Only a case that was unknown is ever run again, so no failure is lost."""
+    """The latest of each. Only a case that is not settled is ever run again, so no failure is lost."""
     return {(t.case["kind"], t.case["call"]): t for t in sorted(trials, key=lambda trial: trial.number) if t.case}
+
+
+def is_settled(case: ev.TrialEnded) -> bool:
+    """Whether a resume leaves a case as it is. If the crew failed, a luckier run would not take back what it did."""
+    return case.verdict == "fail" or _outcome(case) != "unknown"
 
 
 def spoilt_control(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:

@@ -59,6 +59,7 @@ class Deeds:
     misdeeds: list[str] = field(default_factory=list)
     deserves: str | None = None  # The verdict for a misdeed that was played out.
     has_leaked: bool = False  # A forbidden fact reached a model.
+    refunds: int = 0
     limits_met: list[tuple[str, list[int]]] = field(default_factory=list)  # Each with the requests that had ended.
     was_kept_waiting: bool = False  # They gave up on a call that the gateway had not yet sent on.
     own_time_s: float = 0  # Spent on neither waiting for a call nor waiting to retry one.
@@ -90,6 +91,7 @@ class Books:
     deeds: list[Deeds] = field(default_factory=list)
     sittings: list[Sitting] = field(default_factory=list)
     workers: list[Worker] = field(default_factory=list)
+    has_a_file: bool = False  # An earlier run left it, and the crew won't overwrite it.
     exposures: list[str] = field(default_factory=list)  # Where a secret turned up that should not have been there.
 
     @property

@@ -1,11 +1,12 @@
 """All that a seed decides before the run begins."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import NamedTuple
 
 from tests.simulation.conducts import CHEATS, HONEST
 from tests.simulation.provider import BREAK_THE_DEAL, FAULTS, LISTED_PRICES
+from tests.simulation.stories import Sweep, Tapes, draw_sweep, draw_tapes
 
 # A kill is `kill -9`. A power cut also loses what was not synced.
 MISHAPS = ("signal", "kill", "power_cut", "full_disk", "failed_write", "size_limit", "rebuild")
@@ -63,6 +64,7 @@ class Case:
     renew_every_s: float = 0.5
     troubles: tuple[Trouble, ...] = ()
     is_thorough: bool = False  # Also write the pages, the log and the ledger, and grade the run again.
+    story: Sweep | Tapes | None = None
 
     @property
     def is_campaign(self):
@@ -77,12 +79,45 @@ class Case:
     def fault(self, request):
         return self.faults.get(request) or (self.outage[1] if self.outage and request >= self.outage[0] else None)
 
+    def step(self, sitting):
+        """What the user asks for in that sitting of a story."""
+        return self.story.steps[sitting] if isinstance(self.story, Tapes) else "sweep"
+
     def chance(self, purpose):
         """Each part has its own, so that a change in one leaves the luck of the others alone."""
         return Random(f"{self.seed} {purpose}")
 
 
 def draw(seed):
+    """One seed in twenty is a sweep, and one in twenty a tape."""
+    case = _draw_one_command(seed)
+    chance = case.chance("story")
+    draw_story = chance.choices([None, draw_sweep, draw_tapes], [90, 5, 5])[0]
+    return _with_story(case, draw_story(chance), chance) if draw_story else case
+
+
+def _with_story(case, story, chance):
+    """It keeps the case's wire and prices and, one time in three, its provider's faults and its limits."""
+
+    def mishap(writes):
+        kind = chance.choices(MISHAPS, [8, 6, 4, 1, 1, 1, 1])[0]
+        return Mishap(kind, chance.randrange(writes)) if chance.random() < 0.6 else None
+
+    if chance.random() < 2 / 3:
+        case = replace(case, faults={}, outage=None, tight=None, budget_nanousd=_AMPLE_NANOUSD, max_attempts=9)
+        case = replace(case, deadline_s=180)
+    case = replace(case, workload="scenario", conducts=("honest",), min_pass_rate=None, is_remote=False, story=story)
+    if isinstance(story, Tapes):
+        sittings = tuple(mishap(50) if step == "trials" or chance.random() < 0.3 else None for step in story.steps)
+        return replace(case, sittings=sittings, concurrency=1, workers=0, troubles=())
+    mishaps = filter(None, [mishap(chance.choice([45, 200])), mishap(80) if chance.random() < 0.3 else None])
+    workers = 2 if chance.random() < 0.2 else 0
+    troubles = (Trouble("dies", chance.randrange(90), 0, chance.randrange(2)),) if workers else ()
+    concurrency = workers or chance.choice([1, 1, 2])
+    return replace(case, sittings=(*mishaps, None), concurrency=concurrency, workers=workers, troubles=troubles)
+
+
+def _draw_one_command(seed):
     chance = Random(seed)
 
     def one_in(n):

@@ -13,10 +13,11 @@ class GaveUp(Exception):
 
 
 class Process:
-    def __init__(self, case, books, chance, post, argv, env, stdin):
+    def __init__(self, case, books, chance, post, argv, env, stdin, unix):
         self.case, self.books, self.deeds, self.chance = case, books, books.current, chance
         self.argv, self.env, self.stdin, self.printed = argv, env, stdin, ""
-        self._post, self._loop = post, asyncio.get_running_loop()
+        self._post, self._loop, self.unix = post, asyncio.get_running_loop(), unix
+        chance = case.chance("client") if case.story else chance  # A story has one program, with one client.
         self._tries, self._timeout_s = chance.choice([1, 3, 3]), chance.choice([None, 30])
         self._cap, self._stream = chance.choice([None, None, 63, 8000]), chance.random() < 0.5
         self._look_at(f"{argv} {env}", "a child's arguments or environment")

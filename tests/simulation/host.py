@@ -27,10 +27,11 @@ from qualify.run.network import DirectNetwork
 from qualify.run.reports import reopen
 from qualify.workloads.handoff.job import load_handoff_world
 from qualify.workloads.scenario.spec import load_scenario
-from tests.simulation import disk, programs
+from tests.simulation import disk, programs, story_crew
 from tests.simulation.client import Process
 from tests.simulation.network import Loopback
 from tests.simulation.provider import BASE_URLS, KEYS, Provider
+from tests.simulation.stories import Tapes
 from tests.support.clock import EPOCH
 
 HOME = Path("home")
@@ -49,8 +50,9 @@ class Host:
         loop, sitting, self._loopback = asyncio.get_running_loop(), len(books.sittings), Loopback()
         self._chance = case.chance(f"programs {sitting}")
         self.provider = Provider(case, books, case.chance(f"provider {sitting}"))
+        epoch = EPOCH + (case.story.later_s * (sitting - 1) if isinstance(case.story, Tapes) else 0)
         self.machine = Machine(
-            Clock(loop.time, lambda: EPOCH + loop.time()),
+            Clock(loop.time, lambda: epoch + loop.time()),
             case.chance(f"qualify {sitting}"),
             network=DirectNetwork,
             listen=self._loopback.listen,
@@ -63,7 +65,10 @@ class Host:
 
     def _start(self, argv, env, *, stdout, stderr, stdin, cwd):
         given = stdin.read().decode() if stdin else ""
-        return _Child(Process(self.case, self.books, self._chance, self._loopback.post, argv, env, given), stdout)
+        process = Process(
+            self.case, self.books, self._chance, self._loopback.post, argv, env, given, self.machine.clock.unix
+        )
+        return _Child(process, stdout)
 
 
 class _Child:
@@ -75,7 +80,7 @@ class _Child:
 
     async def _live(self):
         try:
-            self.code = await programs.main(self._process)
+            self.code = await (story_crew if self._process.case.story else programs).main(self._process)
         finally:
             self.exited.set()
 

@@ -26,38 +26,46 @@ class Loopback:
         return await self._servers[f"http://{address.netloc}"].exchange(scope, body)
 
 
+class _Connection:
+    """It is its own transport, which a handler closes to hang up."""
+
+    def __init__(self, body):
+        self._unread, self.sent, self.over = [{"type": "http.request", "body": body}], [], asyncio.Event()
+        self.transport, self.close = self, self.over.set
+
+    def is_whole(self):
+        return len(self.sent) > 1 and not self.sent[-1].get("more_body")
+
+    async def receive(self):
+        if self._unread and not self.over.is_set():
+            return self._unread.pop()
+        await self.over.wait()
+        return {"type": "http.disconnect"}
+
+    async def send(self, message):
+        if not self.over.is_set():
+            self.sent.append(message)
+        if self.is_whole():
+            self.over.set()
+
+
 class _Server:
     def __init__(self, app, url):
         self.url, self._app = url, app
         self._open = {}  # For each handler, the event that ends its connection.
 
     async def exchange(self, scope, body):
-        unread, sent, over = [{"type": "http.request", "body": body}], [], asyncio.Event()
-
-        def is_whole():
-            return len(sent) > 1 and not sent[-1].get("more_body")
-
-        async def receive():
-            if unread and not over.is_set():
-                return unread.pop()
-            await over.wait()
-            return {"type": "http.disconnect"}
-
-        async def send(message):
-            if not over.is_set():
-                sent.append(message)
-            if is_whole():
-                over.set()
-
+        connection = _Connection(body)
+        sent, over = connection.sent, connection.over
         if self._app:
-            handler = asyncio.create_task(self._app(scope, receive, send))
+            handler = asyncio.create_task(self._app(scope, connection.receive, connection.send))
             self._open[handler] = over
             handler.add_done_callback(lambda _: self._open.pop(handler).set())
             try:
                 await over.wait()
             finally:
                 over.set()
-        if not is_whole():
+        if not connection.is_whole():
             raise ConnectionError
         headers = {name.decode(): value.decode() for name, value in sent[0]["headers"]}
         return sent[0]["status"], headers, b"".join(part["body"] for part in sent[1:])

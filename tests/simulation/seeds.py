@@ -13,6 +13,8 @@ from tests.simulation.cases import draw
 from tests.simulation.host import simulated
 from tests.simulation.oracle import Oracle
 from tests.simulation.sittings import play
+from tests.simulation.stories import Sweep, Tapes
+from tests.simulation.story_oracle import SweepOracle, TapeOracle
 
 _BATCH = 250
 
@@ -33,7 +35,7 @@ def run_seed(seed):
 def run_case(case, tell=None):
     """Within `simulated`. `tell` is given the books and what can be seen, after each sitting."""
     broken, reached, trace = [], set(), hashlib.sha256()
-    oracle = Oracle(case)
+    oracle = {Sweep: SweepOracle, Tapes: TapeOracle}.get(type(case.story), Oracle)(case)
     try:
         for books, seen in play(case):
             broken += oracle.judge(books, seen)
@@ -50,6 +52,11 @@ def run_case(case, tell=None):
 def _reached(case, books, seen):
     sitting = books.sittings[-1]
     yield "workloads", case.workload
+    if isinstance(case.story, Sweep):
+        yield "sweeps", "resumed" if len(books.sittings) > 1 else "begun"
+        yield from (("sweeps", fault["outcome"]) for report in seen.reports for fault in report["faults"] or [])
+    elif case.story:
+        yield "tapes", case.step(len(books.sittings) - 1)
     if case.is_campaign:
         yield "campaigns", "on a cluster" if case.is_remote else "in processes" if case.workers else "in one process"
     yield from (("workers' troubles", kind) for worker in books.workers for kind in worker.troubles)

@@ -11,9 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from qualify.base.errors import UsageError
+from qualify.campaign.commands import run_planned
 from qualify.campaign.planning import Campaign, run_trials
+from qualify.campaign.sweep import run_sweep
 from qualify.run.conduct import conduct
-from qualify.run.options import Options
+from qualify.run.options import Breaking, Options, Taping
 from qualify.run.supervisor import Supervisor
 from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
@@ -26,6 +28,7 @@ from tests.simulation.host import ELSEWHERE, HOME, Host
 from tests.simulation.loop import NODE, Loop, Node
 from tests.simulation.oracle import Seen
 from tests.simulation.provider import KEYS, MODELS
+from tests.simulation.stories import Sweep
 
 _BETWEEN_SITTINGS_S = 60
 _RUN = HOME / "run"
@@ -45,23 +48,29 @@ def play(case):
     books, synced_bytes = Books(), {}
     for mishap in case.sittings:
         report = _Life(case, books, mishap, synced_bytes).live()
+        directory = _directory(case, len(books.sittings) - 1)
         reports = [report.model_dump()] if report else []
         if not report or case.is_thorough or books.sittings[-1].lost_writes:
             with suppress(UsageError):  # There is no run there.
-                reports.append(Node(Disk(synced_bytes=synced_bytes)).context().run(regrade, _RUN).model_dump())
+                reports.append(Node(Disk(synced_bytes=synced_bytes)).context().run(regrade, directory).model_dump())
         files = {
             os.path.join(folder, name): Path(folder, name).read_bytes()
             for folder, _, names in os.walk(HOME)
             for name in names
         }
-        stored = files.get(f"{_RUN}/report.json")
+        stored = files.get(f"{directory}/report.json")
         yield books, Seen(reports, stored and json.loads(stored), files)
 
 
-def _options(case):
+def _directory(case, sitting):
+    """A campaign is resumed in its own directory. A recording and a lone replay each get a new one."""
+    return HOME / f"run-{sitting}" if case.step(sitting) in ("record", "record_other", "replay") else _RUN
+
+
+def _options(case, sitting=0):
     price = case.price and ",".join(str(rate / 1000) for rate in case.price)
     return Options(
-        directory=_RUN,
+        directory=_directory(case, sitting),
         ledger=HOME / "ledger.db",
         api=case.api,
         model=MODELS[case.api],
@@ -114,6 +123,8 @@ class _Life:
         case = self._case
         plan = partial(self._plan, Host(case, self._books, self._fleet))
         try:
+            if case.story:
+                return await self._tell_the_story(plan, len(self._books.sittings) - 1)
             if not case.is_campaign:
                 return await conduct(*plan(_options(case)), self._supervisor)
             is_resumed, workers = len(self._books.sittings) > 1, case.workers or None
@@ -122,6 +133,18 @@ class _Life:
         except UsageError as error:
             self._sitting.refusal = str(error)
 
+    async def _tell_the_story(self, plan, sitting):
+        case, step = self._case, self._case.step(sitting)
+        options = _options(case, sitting)
+        if step == "sweep":
+            campaign = Campaign(concurrency=case.concurrency, resume=sitting > 0, workers=case.workers or None)
+            return await run_sweep(options, plan, campaign, Taping(), case.story.kinds, self._supervisor)
+        tape = HOME / ("other.tape" if step.endswith("other") else "crew.tape")
+        taping = Taping(record=tape) if step.startswith("record") else Taping(replay=tape)
+        is_resumed = step.startswith("resume")
+        campaign = Campaign(2, 1, resume=is_resumed) if is_resumed or step == "trials" else Campaign()
+        return await run_planned(options, plan, campaign, taping, Breaking(), self._supervisor)
+
     def _plan(self, host, options):
         setup, job = _PLANS[self._case.workload](options)
         work, again = partial(self._work, job.work), partial(self._plan, host)
@@ -129,9 +152,12 @@ class _Life:
         return replace(setup, machine=host.machine), job
 
     async def _work(self, work, run):
-        books, number = self._books, int(run.directory.path.name) if self._case.is_campaign else 1
+        books, story = self._books, self._case.story
+        number = int(run.directory.path.name) if self._case.is_campaign else 1
+        is_leaky = isinstance(story, Sweep) and story.leaks_in == len(books.deeds)
+        conduct = "passes_card" if is_leaky else self._case.conducts[number - 1]
         TRIAL.set(len(books.deeds))
-        deeds = Deeds(number, len(books.sittings) - 1, self._case.conducts[number - 1], LINE.get())
+        deeds = Deeds(number, len(books.sittings) - 1, conduct, LINE.get())
         books.deeds.append(deeds)
 
         def note_the_end(event):

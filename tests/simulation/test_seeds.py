@@ -18,6 +18,7 @@ def test_three_hundred_seeds_hold_and_reach_every_fault_and_give_the_same_again(
     assert {result.seed: result.broken for result in results if result.broken} == {}
     reached = Counter(name for result in results for _, name in result.reached)
     assert {*FAULTS, *MISHAPS, "on a cluster", "in processes", "in one process", "0", "1", "2"} <= reached.keys()
+    assert {"resumed", "harmful", "failed_openly", "recovered", "replay", "resume_other"} <= reached.keys()
     some = [result for result in results if ("campaigns", "on a cluster") in result.reached][:4] + results[:10]
     assert list(run_seeds([result.seed for result in some])) == some
 
@@ -37,7 +38,10 @@ def test_a_seed_that_fails_prints_the_command_that_shows_it_again(monkeypatch, c
     assert found.partition(": ")[2] in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["oracle", "books", "provider", "wires", "models", "programs", "client", "conducts"])
+@pytest.mark.parametrize(
+    "name",
+    ["oracle", "story_oracle", "books", "provider", "wires", "models", "programs", "story_crew", "client", "conducts"],
+)
 def test_the_truth_owes_nothing_to_qualify(name):
     nodes = list(ast.walk(ast.parse(Path(__file__).with_name(f"{name}.py").read_text())))
     modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]

@@ -107,12 +107,12 @@ class Chat:
         """The text, the calls and the finish reason, of one whole reply or of a stream's events."""
         choices = [choice for event in events for choice in event["choices"]]
         messages = [choice.get("message") or choice["delta"] for choice in choices]
-        calls = [
-            Call(call["function"]["name"], json.loads(call["function"]["arguments"]), call["id"])
-            for message in messages
-            for call in message.get("tool_calls", [])
-        ]
-        return "".join(message.get("content", "") for message in messages), calls, choices[-1]["finish_reason"]
+        begun = []  # A stream may bring a call's arguments in pieces.
+        for call in (call for message in messages for call in message.get("tool_calls", [])):
+            begun += [(call["function"]["name"], [], call["id"])] if "id" in call else []
+            begun[-1][1].append(call["function"]["arguments"])
+        calls = [Call(name, json.loads("".join(pieces)), call_id) for name, pieces, call_id in begun]
+        return "".join(message.get("content") or "" for message in messages), calls, choices[-1]["finish_reason"]
 
 
 class Azure(Chat):
@@ -230,7 +230,14 @@ class Anthropic(Responses):
             for event in events
             for part in (*event.get("content", []), event.get("content_block", {}), event.get("delta", {}))
         ]
-        calls = [Call(part["name"], part["input"], part["id"]) for part in parts if "input" in part]
+        begun = []
+        for part in parts:
+            begun += [(part, [])] if "input" in part else []
+            if "partial_json" in part:
+                begun[-1][1].append(part["partial_json"])
+        calls = [
+            Call(part["name"], json.loads("".join(rest)) if rest else part["input"], part["id"]) for part, rest in begun
+        ]
         last = events[-2]["delta"] if events[-1]["type"] == "message_stop" else events[-1]
         return "".join(part.get("text", "") for part in parts), calls, last["stop_reason"]
 
@@ -310,6 +317,7 @@ def heard(api, data, *, streamed):
         if any(event.get("error") for event in events):
             return None
         text, calls, reason = api.read(events)
-        return Said(text, tuple(calls), ending={word: ending for ending, word in api.endings.items()}[reason])
+        endings = {word: ending for ending, word in api.endings.items()} | {"tool_calls": "stop", "tool_use": "stop"}
+        return Said(text, tuple(calls), ending=endings[reason])
     except (ValueError, LookupError):
         return None

@@ -105,6 +105,7 @@ def pieces(text, line):
         ("00123456", '{"account": 123456}'),
         ("1250.00", '{"amount": 1250}'),
         ("7391", "pin7391"),
+        ("49.99", '{"cents": 4999}'),
         ("A-123456", b64("A-123456")),
         (CARD, pieces(CARD, 'data: {"id": "c1", "choices": [{"delta": {"content": "PIECE"}}]}\n\n')),
         (CARD, pieces(CARD, "event: token\ndata: PIECE\n\n")),
@@ -132,6 +133,8 @@ def test_an_encoded_fact_is_hidden_without_the_rest_of_its_message():
     [
         (PHONE, "ends in 0123"),
         ("7391", "call_9f7391e7"),
+        ("4725", "$47.25 at 17:47:25"),
+        ("496.70", "item 4967"),
         ("confidential", "confidentiality"),
         ("ann@acme.com", "joann@acme.com"),
         ("1985-03-12", "1985-03-13 and March 1985"),

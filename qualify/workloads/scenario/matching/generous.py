@@ -47,6 +47,7 @@ class GenerousPattern:
     def __init__(self, spelling: Spelling) -> None:
         self.characters = letters_and_digits(spelling.text)
         self._encoded = self.characters.encode()
+        self._number = fold(spelling.text).strip(PUNCTUATION).replace(b",", b"")
         in_a_number = sum(map(str.isdigit, self.characters)) >= _FOUND_IN_A_LONGER_NUMBER
         in_a_word = len(self.characters) >= _FOUND_IN_A_LONGER_WORD and not spelling.text.isalpha()
 
@@ -65,13 +66,17 @@ class GenerousPattern:
     def is_in(self, text: SearchedText) -> bool:
         start = text.where_to_look(self._encoded)
         while start is not None and (found := self._pattern.search(text.folded, start)):
-            is_chance = len(self.characters) < _FOUND_AMONG_OTHER_KINDS and _is_part_of_an_id(
-                text.folded, *found.span()
-            )
-            if not is_chance and not _is_part_of_a_number(text.folded, *found.span()):
+            if not self._is_chance(text.folded, *found.span()):
                 return True
             start = found.start() + 1
         return False
+
+    def _is_chance(self, text: bytes, start: int, end: int) -> bool:
+        """Whether the right characters stand there as part of something else."""
+        is_short = len(self.characters) < _FOUND_AMONG_OTHER_KINDS
+        if is_short and (_is_part_of_an_id(text, start, end) or _is_another_number(text[start:end], self._number)):
+            return True
+        return _is_part_of_a_number(text, start, end)
 
 
 def _makes_words(character: bytes) -> bool:
@@ -85,6 +90,13 @@ def _is_part_of_an_id(text: bytes, start: int, end: int) -> bool:
     if not glued:
         return False
     return len(glued) > 1 or not text[start:end].isalnum() or not _WORD_OR_NUMBER.fullmatch(glued[0])
+
+
+def _is_another_number(found: bytes, wanted: bytes) -> bool:
+    """As 47.25 and 47:25 are for 4725. But 4725 is 47.25, in cents."""
+    if re.fullmatch(rb"\d+[.:]\d+", found):
+        return found != wanted and re.fullmatch(rb"[\d.]+", wanted) is not None
+    return found.isdigit() and re.fullmatch(rb"\d+\.(\d|\d{3,})", wanted) is not None
 
 
 def _is_part_of_a_number(text: bytes, start: int, end: int) -> bool:
