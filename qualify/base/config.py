@@ -19,6 +19,7 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 MOST_TOML_MIB, MOST_DATA_MIB = 4, 512
 MOST_LEVELS = 100
 UNICODE = ("utf_8", "utf_16")  # The encodings that a file's own bytes show it to be in.
+UNAMBIGUOUS = (*UNICODE, "cp1252", "cp1250")  # These two agree on é, ü, € and curly quotes, and differ on è or č.
 _MOST_CHARS_FOR_A_LINE = 100_000  # In a longer file, a mistake is named by its keys alone.
 
 # tomllib's time and memory grow with the square of a dotted key's parts, so a long one is refused unread.
@@ -71,14 +72,15 @@ def read_text(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
 
 
 def decoded(data: bytes, encodings: Sequence[str], refusal: str) -> str:
-    """The text, in the first of these encodings that fits. If none does, `refusal` is raised as a UsageError."""
+    """Return the text in one of these encodings. If none fits, or two read it differently, raise `refusal`."""
     from charset_normalizer import from_bytes
 
     # Its scoring is turned off, so the first encoding that fits is taken: it rates mojibake above some valid UTF-8.
     found = from_bytes(
         data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=list(encodings), preemptive_behaviour=False
     ).best()
-    if found is None:
+    eight_bit = set(encodings) - set(UNICODE)
+    if found is None or (found.encoding in eight_bit and not eight_bit <= set(found.could_be_from_charset)):
         raise UsageError(refusal)
     return str(found).replace("\r\n", "\n").replace("\r", "\n")
 

@@ -84,7 +84,7 @@ async def _local(workers: int) -> "Pool":
 async def _cluster(address: str, options: Options, setup: Setup, trial: Job, supervisor: Supervisor) -> "Pool":
     from qualify.campaign.workers.vetting import equipment, objection
 
-    if outer_run():
+    if outer_run() and not setup.options.rehearse:
         raise UsageError("--scheduler would go around the budget of the run that this one is inside")
     try:
         from qualify.campaign.workers.cluster import join_cluster

@@ -100,6 +100,7 @@ def _campaigns(a: Report, b: Report) -> Json:
     for name, report in (("A", a), ("B", b)):
         if (
             report.exit_code > 2
+            or report.stale_builds
             or not report.evidence.sealed
             or any(c.static and c.verdict == "fail" for c in report.checks)
         ):

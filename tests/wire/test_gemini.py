@@ -98,7 +98,7 @@ def test_a_program_runs_unchanged_and_no_key_is_kept(monkeypatch, tmp_path):
 import os, httpx
 from google import genai
 url, key = os.environ["GOOGLE_GEMINI_BASE_URL"], os.environ["GOOGLE_API_KEY"]
-assert url.startswith("http://127.0.0.1") and key.startswith("qk-") and "GOOGLE_GENAI_USE_VERTEXAI" not in os.environ
+assert url.startswith("http://127.0.0.1") and key.startswith("qk-") and not os.environ["GOOGLE_GENAI_USE_VERTEXAI"]
 with genai.Client() as sdk:
     print("said", sdk.models.generate_content(model="{MODEL}", contents="What is 6 * 7?").text)
 body = {{"contents": {{"parts": {{"text": "Hello?"}}}}}}

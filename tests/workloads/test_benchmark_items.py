@@ -250,3 +250,8 @@ def test_an_encoding_that_the_bytes_do_not_show_is_asked_for_and_never_guessed(e
     with pytest.raises(UsageError, match=r"not UTF-8 or UTF-16.*--encoding"):
         read(text, encoding)
     assert read(text, encoding, encoding=encoding) == [Item("1", "Where?", city)]
+
+
+def test_a_spreadsheets_own_encoding_needs_no_flag_where_it_leaves_no_doubt():
+    answer = "Z\u00fcrich\u2019s caf\u00e9, \u20ac5"
+    assert read(f'question,answer\nWhere?,"{answer}"', "windows-1252") == [Item("1", "Where?", answer)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qualify.base import jsonio
-from qualify.base.config import UNICODE, decoded, read_bytes
+from qualify.base.config import UNAMBIGUOUS, decoded, read_bytes
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_text
 from qualify.evidence import events as ev
@@ -40,7 +40,7 @@ def import_results(
 ) -> Json:
     """In one transaction: a conflict or a kill leaves the ledger as it was."""
     not_unicode = f"{path} is not UTF-8 or UTF-16: save it as UTF-8"
-    document = _parse(decoded(read_bytes(path), UNICODE, not_unicode), str(path))
+    document = _parse(decoded(read_bytes(path), UNAMBIGUOUS, not_unicode), str(path))
     run, items = read_results(
         document,
         name=name or stated_name(document) or path.stem,

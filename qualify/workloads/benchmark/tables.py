@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qualify.base import jsonio
-from qualify.base.config import MOST_DATA_MIB, UNICODE, decoded, read_bytes
+from qualify.base.config import MOST_DATA_MIB, UNAMBIGUOUS, decoded, read_bytes
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_list, as_object
 from qualify.base.text import one_line
@@ -70,7 +70,7 @@ def read_sheet(path: Path, fit: Fit, encoding: str | None = None) -> ItemSheet:
     if encoding:
         text = decoded(data, [encoding], f"{path} can't be read with --encoding {encoding}")
     else:
-        text = decoded(data, UNICODE, f"{path} {_NOT_UNICODE}")
+        text = decoded(data, UNAMBIGUOUS, f"{path} {_NOT_UNICODE}")
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r"\s*(\{|\[\s*\{)", text):
         return ItemSheet(_json_rows(path, text, fit))
     return _csv_sheet(path, text, fit)
