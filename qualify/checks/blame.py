@@ -29,6 +29,7 @@ _UNMEASURABLE = {
     "field_refused": "Leave that field out, or pass --allow-field.",
     "unsupported_api": f"Use an API that the gateway speaks: {_SPOKEN}.",
     ev.NOT_RECORDED: "Record it again, or pass --live-after-drift.",
+    ev.WEBSOCKET: "Switch the client from WebSocket to HTTP.",
     "too_large": "Send a smaller request.",
     "invalid_json": "Send the request as one JSON object.",
 }
@@ -138,7 +139,9 @@ class Blame:
 
     @cached_property
     def _refusals(self) -> list[ev.CallRefused]:
-        return [refusal for refusal in self.run.all(ev.CallRefused) if refusal.seq < self._horizon]
+        """A WebSocket handshake is recorded only when the run stops, though it was refused before."""
+        refusals = self.run.all(ev.CallRefused)
+        return [refusal for refusal in refusals if refusal.seq < self._horizon or refusal.code == ev.WEBSOCKET]
 
     def _neighbours(self) -> Finding | None:
         """What other trials did to the budget says nothing about this one."""

@@ -60,7 +60,8 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         models=by_model(run),
         agents=by_agent(run),
         calls=_calls(run, scrub),
-        route={name: inert(start.route.get(name)) for name in ("provider", "base_url", "api", "model")},
+        route={name: inert(start.route.get(name)) for name in ("provider", "base_url", "api", "model")}
+        | {name: inert(value) for name, value in start.route.items() if name == "price_list"},  # Older runs have none.
         evidence=EvidenceSummary(events=len(run.events), digest=run.digest, sealed=run.sealed),
         started_at=timestamp(start.started_at),
         duration_s=run.events[-1].t if run.events else 0,

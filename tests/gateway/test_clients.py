@@ -2,13 +2,14 @@
 
 import gzip
 import json
+import sys
 import zlib
 
 import pytest
 
 from qualify.base.web import MAX_REQUEST_BYTES
 from tests.support.gateway import question, through_gateway
-from tests.support.running import outcomes
+from tests.support.running import outcomes, qualify
 
 BODY = json.dumps(question()).encode()
 H2C = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAEAAEAAAAIAAAAA"}
@@ -59,3 +60,9 @@ def test_a_websocket_handshake_is_a_refusal_unless_the_client_turns_to_http(path
 
     report, statuses = through_gateway(None, scene)
     assert (statuses, report.verdict) == ((status, 200), verdict)
+
+
+def test_a_program_that_dies_of_the_426_is_not_blamed():
+    code = "import openai; openai.OpenAI().responses.connect().enter()"
+    result = qualify("meter", "--rehearse", "--", sys.executable, "-c", code)
+    assert result.returncode == 2 and "from WebSocket to HTTP" in result.stdout + result.stderr

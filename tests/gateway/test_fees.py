@@ -14,7 +14,7 @@ from qualify.wire.fees import extra_work
 from qualify.wire.shapes import ANY_MODEL, names_model
 from tests.gateway.test_routes import SAMPLES, post, serve_on
 from tests.support.gateway import through_gateway
-from tests.support.running import evidence, outcomes
+from tests.support.running import outcomes
 
 SEARCH = "gpt-5-search-api"
 
@@ -100,7 +100,7 @@ def test_a_local_servers_price_of_zero_is_not_another_providers(upstream, monkey
 def test_the_price_list_is_named_and_may_be_any_release_before_1():
     named = f"genai-prices {importlib.metadata.version('genai-prices')}"
     report, _ = through_gateway(None, lambda client: client.post(), price=None)
-    assert evidence(report).start.route["price_list"] == named
+    assert report.route["price_list"] == named
     with pytest.raises(UsageError, match=named):
         resolve(Options(rehearse=True, model="not-yet-listed"))
     requirements = map(Requirement, importlib.metadata.requires("qualify-agents"))

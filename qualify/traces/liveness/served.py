@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import httpx
 
 from qualify.base import jsonio
-from qualify.base.http import checked_url, is_loopback, trust_store
+from qualify.base.http import checked_url, connection_settings
 from qualify.base.jsonio import Json, as_list, as_text
 from qualify.base.text import one_line
 from qualify.wire import CLIENTS, HOME_API
@@ -27,6 +27,7 @@ class ServedWorld:
         self._key, *self._spare_keys = [key for key in keys if key and key.isascii() and key.isprintable()] or [""]
 
     def _send(self, path: str, timeout_s: float, body: Json | None = None, query: Json | None = None) -> httpx.Response:
+        proxy, verify = connection_settings(self._url)
         try:
             return httpx.request(
                 "POST" if body else "GET",
@@ -35,8 +36,9 @@ class ServedWorld:
                 params=query,
                 headers={"authorization": f"Bearer {self._key}"} if self._key else {},
                 timeout=timeout_s,
-                verify=trust_store(),
-                trust_env=not is_loopback(self._url),
+                proxy=proxy,
+                verify=verify,
+                trust_env=False,
             )
         except httpx.HTTPError as error:
             raise Unreachable(f"{self._url} did not answer: {one_line(str(error)) or type(error).__name__}") from None

@@ -80,7 +80,8 @@ def _in_the_request(trail: Trail, fact: str, call: ModelCall) -> Origin | None:
 
 def _from_before(trail: Trail, fact: str, call: ModelCall | None) -> Origin:
     """Without a call, it is the output's turn, which comes after them all."""
-    before = [each for each in reversed(trail.calls) if call is None or each.could_inform(call)]
+    earlier_calls = (each for each in reversed(trail.calls) if call is None or each.admitted.seq < call.admitted.seq)
+    before = [each for each in earlier_calls if call is None or each.could_inform(call)]
     for earlier in (each for each in before if fact in trail.said[each.number]):
         agent, reply = trail.agent(earlier).name, earlier.reply
         tools = [made.name for made in reply.tool_calls if fact in trail.find(made.arguments)]

@@ -77,7 +77,7 @@ def _escaped_character(found: re.Match[str]) -> str:
 def _with_streams_joined(text: str, is_output: bool) -> Iterator[str]:
     """Yield the text and, if it may be a stream of events, the strings of each name joined as a client joins them."""
     yield text
-    if is_output or "\ndata:" in text or "}\n{" in text:
+    if is_output or (":" in text and ("\ndata:" in text or "}\n{" in text)):
         by_name: dict[str, list[str]] = defaultdict(list)
         for found in _PIECE.finditer(text):
             by_name[found[1] or found[4]].append(found[2] or found[3] or found[5] or "")
