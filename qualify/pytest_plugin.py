@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -28,6 +28,7 @@ _FOR_EACH_TEST = {
 }
 _FIXTURES = frozenset({"qualify_handoff", "qualify_scenario"})
 _OLDEST_PYTEST = 8
+_CALLS_APART = "qualify_rehearsed_calls"  # A test's property, since those reach the session from a worker too.
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -119,7 +120,11 @@ def _for_a_test(
     def run(*given: Any, check: bool = True, **arguments: Any) -> qualify.Report:
         __tracebackhide__ = True
         arguments.setdefault("directory", tempfile.mkdtemp(prefix="run-", dir=tmp_path))
+        if arguments.get("script") and request.config.option.qualify_rehearse:
+            arguments.setdefault("rehearse", True)
         report = function(*given, **arguments)
+        if arguments.get("rehearse") and report.ladder.completed:
+            request.node.user_properties.append((_CALLS_APART, report.budget.attempts))
         if check and not report.ok:
             pytest.fail(f"{report.headline}: {report.cause}\n{report.diff}\nReport: {report.directory}/report.html")
         return report
@@ -149,6 +154,8 @@ class _Owner:
         _warn_of_repeats(self._arguments)  # Any earlier, pytest would capture it.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "teardown":  # Each phase's report repeats the properties.
+            self._session.calls_apart += sum(cast(int, n) for name, n in report.user_properties if name == _CALLS_APART)
         worker = getattr(report, "worker_id", "")
         self._session.note_test(
             worker, report.nodeid, report.start, report.stop, phase=report.when, outcome=report.outcome

@@ -72,13 +72,24 @@ def test_a_session_that_the_plugin_fails_has_a_failure_in_its_junit_file(session
     assert "attempt" in failed.reasons[0]
 
 
-def test_a_scenario_whose_crew_names_its_own_model_passes_as_it_does_alone(session, tmp_path):
-    file = write(rules='[[rule]]\nfact = "order"\nreaches = "triage"')["file"]
+@pytest.mark.parametrize(
+    ("arguments", "flags"),
+    [("", ["--qualify-script=task/script.toml"]), ("script='task/script.toml'", [])],
+    ids=["the session's script", "the test's own"],
+)
+def test_a_rehearsed_scenario_passes_as_it_does_alone(session, tmp_path, arguments, flags):
+    write()
     crew = tmp_path / "task/crew.py"
     crew.write_text(crew.read_text().replace("gpt-6-luna", "gpt-6-sol"))
-    (tmp_path / "test_it.py").write_text(f"def test_it(qualify_scenario):\n    qualify_scenario({file!r})")
-    result = session("--qualify-rehearse")
+    (tmp_path / "test_it.py").write_text(f"def test_it(qualify_scenario): qualify_scenario('task/s.toml', {arguments})")
+    result = session("--qualify-rehearse", *flags)
     assert result.returncode == 0, result.stdout
+
+
+def test_a_tests_own_rehearsal_does_not_make_a_live_session_green(session, upstream, tmp_path):
+    (tmp_path / "test_it.py").write_text("def test_it(qualify_handoff): qualify_handoff(rehearse=True)")
+    result = session("--qualify-live", f"--qualify-base-url={upstream().url}")
+    assert (result.returncode, "no model call completed" in result.stdout) == (1, True)
 
 
 SPENDERS = """
@@ -95,7 +106,7 @@ def test_asks(n):
 @pytest.mark.parametrize("workers", [0, 2])
 def test_each_test_is_shown_with_its_own_calls_although_the_client_was_made_at_import(session, tmp_path, workers):
     (tmp_path / "test_it.py").write_text(SPENDERS)
-    flags = ["--qualify-rehearse", "--qualify-price=1,1", "--qualify-allow-model=m?", "--qualify-directory=run"]
+    flags = ["--qualify-rehearse", "--qualify-price=1,1", "--qualify-directory=run"]
     result = session(*flags, f"-n{workers}")
     report = json.loads((tmp_path / "run/report.json").read_text())
     found = {test["name"]: (test["calls"], test["models"][0]["model"]) for test in report["tests"]}

@@ -286,7 +286,7 @@ def referring(*calls):
         (lambda text: text.replace("Refund", "Refunt"), "digest"),
         (lambda text: text.replace('"qualify_tape": 2', '"qualify_tape": 3'), "upgrade qualify"),
         (lambda text: referring(*((n, 99) for n in range(1, 9))) + " " * 2**20, "more than 256 MiB"),
-        (lambda text: referring((1, 99), (2, 99), *[(3, 9)] * 30), "more than 32 MiB, too much for its size"),
+        (lambda text: referring((1, 99), (2, 99), *[(3, 1)] * 50), "more than 8 MiB, too much for its size"),
         (lambda text: edited(text, request={"a": {"@number": "NaN"}}), "@number"),
         (lambda text: referring(*((n, 1) for n in range(1, 999))), "nested too deeply"),
         (lambda text: json.dumps({"qualify_tape": 1, "calls": [{"request": {"@same": "9"}}]}), "damaged"),

@@ -51,6 +51,14 @@ class TestsRan(Event):
     spans: list[tuple[float, float, str]]  # Each test's start and end on the run's clock, and its id.
 
 
+@event
+class RehearsedApart(Event):
+    """Tests ran rehearsals of their own, whose calls did not cross the session's gateway."""
+
+    kind = "rehearsed_apart"
+    calls: int
+
+
 # Benchmarks
 
 

@@ -22,7 +22,7 @@ SHORTEST_SHARED, LONGEST_WHOLE_TEXT = 100, 400
 MOST_EXPANDED_BYTES = 256 * 2**20  # Of one value. A few references to references can stand for any amount.
 MOST_IN_ALL_BYTES = 4 * 2**30
 # A conversation of 4,000 calls stands for about this many times its file, since each call repeats those before it.
-MOST_TIMES_ITS_FILE, ALWAYS_ALLOWED_BYTES = 1000, 32 * 2**20
+MOST_TIMES_ITS_FILE, ALWAYS_ALLOWED_BYTES = 1000, 8 * 2**20
 _VALUE_BYTES = 16  # What any value counts for, beside its text.
 
 _PIECE = re.compile(r"(?s).{40,300}?(?:\n{1,100}|[.!?] )|.{1,300}")  # Each is short enough to be written whole.

@@ -14,9 +14,10 @@ from qualify.wire import DIALECTS
 API_FIELD = "(API)"
 Kind = Literal["time", "uuid", "tool_call_id", "folder", "order", "ignored"]
 
-# Versions 1, 4, 6 and 7 come from the clock or from chance. The others are made from a name, and so never change.
+# Not the nil UUID, nor one of version 3 or 5: those are made from a name, so a crew's are the same on every run.
 _UUID = (
-    r"[0-9a-f]{8}-[0-9a-f]{4}-[1467][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}|[0-9a-f]{12}[47][0-9a-f]{3}[89ab][0-9a-f]{15}"
+    r"(?![0-]{36})[0-9a-f]{8}-[0-9a-f]{4}-(?![35][0-9a-f]{3}-[89ab])[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+    r"|[0-9a-f]{12}[47][0-9a-f]{3}[89ab][0-9a-f]{15}"
 )
 # A word also starts after an escaped line break, as in a tool's JSON. Most are passed over at their first letter.
 _START = r"(?=[0-9A-FJMNOSTWa-f])(?:(?<![0-9A-Za-z])|(?<=\\[nt]))"

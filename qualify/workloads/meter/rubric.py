@@ -1,11 +1,16 @@
 """How a metered command and a live test session are judged."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from qualify.base.jsonio import Json
-from qualify.checks import Record, Rubric
-from qualify.checks.command import COMMAND_CHECKS
+from qualify.base.text import count
+from qualify.checks import Check, Finding, Record, Rubric, ok
+from qualify.checks.command import COMMAND_CHECKS, a_call_completed
 from qualify.checks.faults import every_fault_fired
-from qualify.checks.static import STATIC
+from qualify.checks.static import STATIC, upstream_named_only_the_routes_model
 from qualify.checks.tapes import the_requests_were_the_recorded_ones
+from qualify.evidence import events as ev
 from qualify.transcript.agents import Cast
 from qualify.workloads.meter.by_test import spending_by_test
 
@@ -14,16 +19,32 @@ class MeterRubric(Rubric):
     name = "meter"
     success = "the command succeeded and completed a model call, within every limit"
     scope = "This covers the calls that went through the gateway. Spend that went around it is unknown."
-    checks = (*COMMAND_CHECKS, the_requests_were_the_recorded_ones, every_fault_fired, *STATIC)
+    checks: Sequence[Check] = (*COMMAND_CHECKS, the_requests_were_the_recorded_ones, every_fault_fired, *STATIC)
 
     def cast(self, run: Record) -> Cast:
         return Cast(run.transcript.calls)
+
+
+def _unless_rehearsed_apart(needing_a_call: Check) -> Check:
+    """Tests that only ran rehearsals of their own pass this check, except in a live session."""
+
+    def grade(run: Record) -> Finding:
+        apart = run.first(ev.RehearsedApart)
+        if apart and run.mode != "live" and not run.attempts:
+            return ok(f"the tests made {count(apart.calls, 'call')}, all in rehearsals of their own", apart)
+        return needing_a_call(run)
+
+    return replace(needing_a_call, function=grade)
 
 
 class SessionRubric(MeterRubric):
     name = "pytest"
     success = "the tests passed and completed a model call, within every limit"
     scope = "This covers the calls that went through the session's gateway. Spend that went around it is unknown."
+    checks = tuple(
+        _unless_rehearsed_apart(each) if each in (a_call_completed, upstream_named_only_the_routes_model) else each
+        for each in MeterRubric.checks
+    )
 
     def report_fields(self, run: Record) -> Json:
         return {"tests": spending_by_test(run)}

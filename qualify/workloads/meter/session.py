@@ -56,6 +56,7 @@ class Session:
             for path in (Path(taping.record, "a.tape"), *sorted(Path(taping.record).glob("*.tape"))):
                 check_writable(path, is_scripted=is_scripted)
         self.news: list[str] = []  # For the user, at the end.
+        self.calls_apart = 0  # Made in rehearsals that tests ran by themselves.
         self._outcomes: dict[str, dict[str, str]] = defaultdict(dict)  # The last of each test's phases.
         self._failed: set[str] = set()  # Also if only a subtest did, or a first try.
         self._started: Future[dict[str, str]] = Future()
@@ -121,6 +122,8 @@ class Session:
         for worker, tests in self._spans.items():
             spans = [(start - zero, end - zero, test) for test, (start, end) in tests.items()]
             run.journal.append(ev.TestsRan(worker=worker, spans=spans))
+        if self.calls_apart:
+            run.journal.append(ev.RehearsedApart(calls=self.calls_apart))
         run.journal.append(
             ev.ChildExited(name=COMMAND, code=code, ended_by_run=bool(run.stopping), error=describe_exit(code))
         )
