@@ -11,7 +11,6 @@ from qualify.evidence import events as ev
 from qualify.wire.shapes import ANY_MODEL, names_model
 
 DEADLINE_GRACE_S = 2
-NAMED_MODEL = "named_model"  # The key, in a run's route, of the model that the user asked to have tested.
 
 
 @check("upstream.route", static=True)
@@ -35,7 +34,7 @@ def upstream_named_only_the_routes_model(run: Evidence) -> Finding:
 
 def _named_model_unused(run: Evidence) -> Finding | None:
     """--model does not change what a user's own program asks for, so its result may be another model's."""
-    named = run.start.route.get(NAMED_MODEL)
+    named = run.start.named_model
     is_scenario = run.first(ev.ScenarioPlanned) is not None  # Then the calls of its setup and checks don't count.
     own = [each for each in run.attempts if each.admitted.caller == ev.COMMAND or not is_scenario]
     if not named or not own or any(each.completed and names_model(each.admitted.model, named) for each in own):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qualify.base.jsonio import Json
 from qualify.evidence import Evidence
+from qualify.evidence import events as ev
 from qualify.ledger.store import transaction
 from qualify.report.model import Report
 
@@ -38,6 +39,7 @@ class Row:
     contaminated: list[str] = field(default_factory=list)
     stale_builds: list[str] = field(default_factory=list)
     conditions: Json = field(default_factory=dict)  # What could differ from the attempt before.
+    settings: dict[str, str] | None = None  # A digest of each flag. Imported and older rows have none.
 
     @property
     def series(self) -> str:
@@ -66,6 +68,7 @@ def row_of(report: Report, run: Evidence) -> Row:
         attempts=report.budget.attempts,
         contaminated=report.contaminated,
         stale_builds=report.stale_builds,
+        settings=planned.campaign_settings if (planned := run.first(ev.CampaignPlanned)) else start.settings,
         conditions={
             "mode": report.mode,
             **{name.replace("_", " "): report.route[name] for name in ("model", "base_url", "api")},

@@ -60,7 +60,7 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         models=by_model(run),
         agents=by_agent(run),
         calls=_calls(run, scrub),
-        route={name: inert(start.route.get(name)) for name in ("provider", "base_url", "api", "model")}
+        route={name: _shareable(run, start.route.get(name)) for name in ("provider", "base_url", "api", "model")}
         | {name: inert(value) for name, value in start.route.items() if name == "price_list"},  # Older runs have none.
         evidence=EvidenceSummary(events=len(run.events), digest=run.digest, sealed=run.sealed),
         started_at=timestamp(start.started_at),
@@ -70,6 +70,11 @@ def build_report(run: Record, *, include_content: bool = False, directory: Path 
         directory=str(directory),
         **{"faults": _faults(run, graded), **rubric.report_fields(run)},
     )
+
+
+def _shareable(run: Record, value: object) -> object:
+    """A setting as a report may show it."""
+    return inert(run.rubric.hide(run, value) if isinstance(value, str) else value)
 
 
 def _faults(run: Record, graded: list[Graded]) -> list[Fault] | None:

@@ -10,7 +10,6 @@ import anyio
 
 from qualify.base.errors import UsageError
 from qualify.checks.rubric import read_record
-from qualify.checks.static import NAMED_MODEL
 from qualify.evidence import FILE_NAME, Evidence, JournalError, Reader
 from qualify.ledger.history import record, row_of
 from qualify.ledger.store import ledger_path
@@ -23,6 +22,7 @@ from qualify.run.log import Log
 from qualify.run.options import Options
 from qualify.run.reports import publish, unfinished
 from qualify.run.services import Services, open_services
+from qualify.run.settings import settings_of
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 
@@ -67,6 +67,7 @@ async def _conduct(setup: Setup, job: Job, supervisor: Supervisor, make_room: Ma
 
     async with open_services(setup) as services:
         with new_run(setup, job, services, run_id, supervisor, make_room) as run:
+            run.started.settings = settings_of(setup, job)
             with _or_abandon(run.directory):
                 run.log = Log.open(run.directory.path / "log.jsonl", run_id)
             with closing(run.log):
@@ -94,8 +95,6 @@ def new_run(
             if not services.shared:  # A trial is inside its campaign's directory.
                 directory.hide_from_git()
             run = Run(setup, job, services, directory, run_id, supervisor)
-        if job.named_model:
-            run.started.route[NAMED_MODEL] = job.named_model
         yield run
     finally:
         directory.release()

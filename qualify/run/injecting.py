@@ -41,8 +41,11 @@ def injecting(
     """With a tape, faults aim at its calls, in whatever order they come. A fault is expected to make a run drift."""
 
     async def work(run: Run) -> None:
-        deck = Deck(tape, run.setup.route.extra_body, goes_live=goes_live, repeats=True) if tape else None
-        if deck:  # The recorded run's own bad luck would be a second fault.
+        deck = None
+        if tape:
+            extra_body, began = run.setup.route.extra_body, run.started.started_at
+            deck = Deck(tape, extra_body, goes_live=goes_live, repeats=True, clock=run.clock, began=began)
+            # The recorded run's own bad luck would be a second fault.
             for index in deck.indexed.made_good - {call - 1 for call in faults}:
                 del deck.unplayed[index]
         run.gateway.interceptors.append(_Injector(run, faults, mask, deck))

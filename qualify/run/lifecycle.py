@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 import socket
+import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Protocol
@@ -219,6 +220,8 @@ class Run:
             deadline_s=options.deadline,
             route=route,
             subject=self._job.subject,
+            named_model=self._job.named_model,
+            utc_offset_s=time.localtime(self.clock.unix()).tm_gmtoff,
             include_content=options.include_content,
             graded_on_content=self._job.graded_on_content,
             project=os.getcwd(),

@@ -10,6 +10,7 @@ from qualify.run.job import Job
 from qualify.run.options import Options, only
 from qualify.run.setup import Setup
 
+SUBJECT = "--world or the command"  # It stands for what is tested, and for the checks that are planned.
 # These say where a run's results go and how it is paid for or watched. Every other flag counts, also a new one.
 _NO_BEARING = {"directory", "ledger", "include_content", "record", "budget_usd", "api_key_env", "watch", "watch_pid"}
 
@@ -46,7 +47,7 @@ def _as_resolved(setup: Setup, job: Job) -> Json:
         "--rehearse": setup.rehearsal,
         "--replay": setup.tape and [setup.tape.facts, [jsonio.digest(vars(call)) for call in setup.tape.calls]],
         "--script": setup.script and setup.script.model_dump(),
-        "--world or the command": [job.rubric.name, job.subject, job.plan, list(job.command)],
+        SUBJECT: [job.rubric.name, job.subject, job.plan, list(job.command)],
         "--agent": {name: own.model for name, own in setup.agents.items()},
         "--price": None if route.listing else _rates(route.price),  # A newer price list must not cost a campaign.
         "--model-price": sorted(options.model_price),

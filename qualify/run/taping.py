@@ -1,7 +1,7 @@
 """Giving any job a tape to record or to replay."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -26,7 +26,6 @@ from qualify.run.supervisor import Supervisor
 from qualify.transcript.roles import role_of
 from qualify.upstreams.recorded.deck import Deck, Indexed
 from qualify.upstreams.recorded.drift import drifts
-from qualify.upstreams.recorded.elapsed import zone_offset_s
 from qualify.upstreams.recorded.tape import Tape, TapeTerms, read_tape
 from qualify.upstreams.recorded.volatile import Mask, uuids_in
 
@@ -79,9 +78,7 @@ def _with_loaded_tape(
         if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
             raise UsageError(f"--record {path} would overwrite a file of the run's own")
         setup, job = replace(setup, is_taped=True), replace(job, afterwards=partial(_keep, path))
-    return setup, replace(
-        noting_the_zone(job), again=partial(_with_loaded_tape, job.again or plan, taping, faults, tape)
-    )
+    return setup, replace(job, again=partial(_with_loaded_tape, job.again or plan, taping, faults, tape))
 
 
 def will_be_scripted(setup: Setup, replayed: Iterable[Tape]) -> bool:
@@ -97,16 +94,6 @@ def uuids_written_in(files: Iterable[Path]) -> set[str]:
             if file.is_file() and file.stat().st_size <= _LONGEST_SOURCE_BYTES:
                 found |= uuids_in(file.read_text(errors="replace"))
     return found
-
-
-def noting_the_zone(job: Job) -> Job:
-    """The run may become a tape, and a replay in another zone must know which day it was here."""
-
-    def opening(run: Run) -> Sequence[ev.Event]:
-        run.started.utc_offset_s = zone_offset_s(run.started.started_at)
-        return job.opening(run)
-
-    return replace(job, opening=opening)
 
 
 def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Options:

@@ -19,11 +19,21 @@ from qualify.evidence.events.core import Verdict
 from qualify.ledger import history
 from qualify.ledger.history import Row
 from qualify.report.build import build_report
+from qualify.run.settings import SUBJECT, differences
 from qualify.tools.stored import open_stored
 
 REDS = ("real_reds", "provoked_reds", "rehearsal_reds")
 COUNTS = ("ok", "unknown", *REDS, "contaminated_reds")
 
+# Flags whose change a row's conditions may already have named.
+_AS_CONDITIONS = {
+    "--model": "model",
+    "--base-url": "base url",
+    "--api": "api",
+    "--rehearse": "mode",
+    "--max-attempts": "attempt cap",
+    "--deadline": "deadline",
+}
 _FROM_JUNIT: dict[str, Verdict] = {"passed": "ok", "failed": "fail", "error": "unknown", "skipped": "unknown"}
 
 
@@ -43,7 +53,7 @@ def _recovered(row: Row) -> Row:
 
 def list_runs(ledger: Path, days: float) -> list[Json]:
     return [
-        {name: value for name, value in asdict(row).items() if name != "conditions"}
+        {name: value for name, value in asdict(row).items() if name not in ("conditions", "settings")}
         | {"started_at": timestamp(row.started_at), "changed": list(_changes(before, row)) if before else None}
         for row, before in _read(ledger, days)
     ]
@@ -56,6 +66,14 @@ def _changes(before: Row, after: Row) -> Iterator[str]:
             readable = name in ("mode", "model", "api", "git HEAD")
             width = 7 if name == "git HEAD" else None
             yield f"{name}: {str(old)[:width]} to {str(new)[:width]}" if readable else name
+    if before.settings is not None and after.settings is not None:
+        changed = differences(before.settings, after.settings)
+        if before.checks.keys() != after.checks.keys() and changed != [SUBJECT]:
+            changed = [flag for flag in changed if flag != SUBJECT]  # Another flag has added a check to its plan.
+        for flag in changed:
+            condition = _AS_CONDITIONS.get(flag)
+            if condition is None or before.conditions.get(condition) == after.conditions.get(condition):
+                yield flag
 
 
 def tally(ledger: Path, days: float) -> list[Json]:

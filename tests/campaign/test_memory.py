@@ -112,3 +112,13 @@ def test_a_model_that_was_named_and_that_no_call_used_was_not_tested(more):
     Path("crew.py").write_text(PRELUDE + 'os.environ["QUALIFY_MODEL"] = "gpt-6-luna"' + CREW)
     report = api.scenario(**given, model="gpt-6-sol", **more)
     assert (report.verdict, "no call used gpt-6-sol" in report.cause) == ("unknown", True), report.cause
+
+
+def test_history_names_each_flag_that_changed_since_the_attempt_before():
+    write()
+    Path("script.toml").write_text('[[reply]]\ntext = "Hm."')
+    given = {"rehearse": True}
+    for more in ({}, {"script": "script.toml"}, {"extra_body": {"seed": 1}}, {"inject": ["empty@1"]}, {"deadline": 99}):
+        api.scenario("s.toml", **(given := given | more))
+    changed = [run["changed"] for run in json.loads(qualify("history", "--json").stdout)["runs"]]
+    assert changed == [None, ["--script"], ["--extra-body"], ["--inject"], ["deadline"]]

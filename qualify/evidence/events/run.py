@@ -24,14 +24,16 @@ class RunStarted(Event):
     deadline_s: float | None
     route: Json
     subject: str = ""  # What was tested, in a few words: a world's name or a program's.
+    named_model: str | None = None  # The user asked for a test of this model, so some call must use it.
     include_content: bool = False
     graded_on_content: bool = True  # If not, a long run can be graded without holding its prompts in memory.
     project: str = ""  # The working directory.
     shares_budget: bool = False  # A trial, whose budget other trials use up too.
     provoked: bool = False  # Broken on purpose, to show that a check can go red.
     fingerprint: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, str] | None = None  # A digest of each flag. A trial's are in its campaign's evidence.
     stale_builds: list[str] = field(default_factory=list)
-    utc_offset_s: int | None = None  # Of the machine's zone, in a run that may become a tape.
+    utc_offset_s: int | None = None  # Of the machine's zone, so that a replay elsewhere knows which day it was.
 
 
 @event

@@ -27,7 +27,7 @@ from qualify.run.options import Options, Taping
 from qualify.run.recording import check_writable
 from qualify.run.setup import Setup, resolve
 from qualify.run.supervisor import CHANGER_VARIABLE, Supervisor
-from qualify.run.taping import check_taping, noting_the_zone, replay_options, replay_setup, will_be_scripted
+from qualify.run.taping import check_taping, replay_options, replay_setup, will_be_scripted
 from qualify.wire import WIRES
 from qualify.workloads.meter.rubric import SessionRubric
 from qualify.workloads.meter.session_tapes import Changer, read_tapes, write_tapes
@@ -96,7 +96,7 @@ class Session:
             afterwards=self._keep_tapes,
         )
         try:
-            self._report.set_result(asyncio.run(conduct(self._setup, noting_the_zone(job), self._control)))
+            self._report.set_result(asyncio.run(conduct(self._setup, job, self._control)))
             if not self._started.done():
                 raise RuntimeError(self._report.result().cause)
         except Exception as error:
