@@ -127,14 +127,14 @@ def test_a_file_cut_anywhere_yields_the_spans_before_the_cut(read, pack, indent)
     whole = pack(json.dumps(json.loads(DELEGATING), indent=indent))
     for size in range(100, len(whole), 211):
         assert read(whole[:size]).notes[0] == CUT
-    assert states(read(whole[:-100])) == {"holder": "working", "seeker": "working"}
+    assert states(read(whole[:-100])) == {"holder": "unknown", "seeker": "unknown"}
 
 
 def test_what_is_skipped_is_counted(read):
     others = line(span(2, None), chat(3, "a") | {"spanId": "?"}, chat(4), chat(5, "a", start=50, end=51))
     logs = '{"resourceLogs": []}\n{"resourceMetrics": []}\n'
     survey = read("oops\n" + line(chat(6, "b"))[:-4] + "\n" + logs + others + line(chat(1, "a")) * 2)
-    assert states(survey) == {"a": "working", "b": "working"}
+    assert states(survey) == {"a": "unknown", "b": "unknown"}
     assert survey.residents[0].counts["calls_completed"] == 1
     assert [note.split()[1:5] for note in survey.notes[:-1]] == [
         ["2", "lines", "of", "damaged"],
@@ -156,7 +156,38 @@ def test_a_damaged_span_does_not_take_its_neighbours(read):
 def test_a_field_of_the_wrong_type_costs_at_most_its_span(read, value):
     for good in (turn(1, "a"), chat(1, "a")):
         spans = [good | {"spanId": f"{n:016x}", key: value} for n, key in enumerate([*good, "name", "events"], 2)]
-        assert states(read([*spans, chat(99, "b")]))["b"] == "working"
+        last = read([*spans, chat(99, "b")]).residents[-1]
+        assert (last.name, last.counts["calls_completed"]) == ("b", 1)
+
+
+CRASH = turn(2, "a", error="KeyError")
+
+
+@pytest.mark.parametrize(
+    ("more", "state"),
+    [
+        (line(CRASH)[:200], "unknown"),
+        (line(CRASH)[:200] + "\n", "unknown"),
+        (line(CRASH)[100:], "unknown"),
+        (line(CRASH).replace('"KeyError"', "?"), "unknown"),
+        (line(CRASH | {"spanId": ""}), "unknown"),
+        (line(CRASH | {"spanId": ""}, CRASH), "failing"),
+        ('started\n{"level": "info"}\n{"resourceLogs": []}\nstopped', "working"),
+    ],
+    ids=["cut file", "cut line", "end of a line", "damaged span", "no id", "a failure is known", "other text"],
+)
+def test_a_lost_span_may_have_been_the_failure(read, more, state):
+    assert states(read(line(chat(1, "a")) + more)) == {"a": state}
+
+
+def test_a_receiver_doubts_for_one_window_after_it_rejects_a_span():
+    now = question(10).at
+    with closing(Traces(900, clock=lambda: now)) as traces:
+        traces.add_json(line(chat(1, "a"), CRASH | {"spanId": ""}).encode())
+        assert states(traces.survey(question(10))) == {"a": "unknown"}
+        now = question(1000).at
+        traces.add_json(line(chat(3, "a", start=990, end=991)).encode())
+        assert states(traces.survey(question(1000)), 1000) == {"a": "working"}
 
 
 @pytest.mark.parametrize("content", ["a,b\n", '{"data": [{"spans": [{}]}]}', '{\n"a": 1\n}', b"\x1f\x8b\0", "[" * 9999])

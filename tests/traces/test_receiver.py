@@ -114,6 +114,15 @@ def test_a_bad_body_gets_the_protocols_own_error(receiver, media_type, body, enc
     assert samples(receiver.get("/metrics"))["qualify_exports_refused_total",] == refused + 1
 
 
+def test_a_refused_export_keeps_it_from_health_and_another_route_does_not():
+    with receiving() as url, httpx.Client(base_url=url, verify=False, timeout=60) as client:
+        client.post("/v1/traces", json=export(span(1, 1, operation_name="chat", response_model="m", agent_name="a")))
+        client.post("/v1/logs", json={})
+        assert states(client) == {"a": "working"}
+        client.post("/v1/traces", content=b"{", headers={"content-type": JSON})
+        assert (states(client), client.get("/healthz").status_code) == ({"a": "unknown"}, 503)
+
+
 def test_what_it_does_not_serve_is_refused(receiver):
     assert receiver.post("/v1/traces", content=b"{}", headers={"content-type": "text/plain"}).status_code == 415
     paths = ("/v1/traces", "/v1/logs", "/metrics?window=x", "/healthz?at=2026-01-01", "/v1/liveness?loop_after=x")

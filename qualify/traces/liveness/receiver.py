@@ -39,6 +39,8 @@ UPLOAD_S = 60
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 _RPC_CODES = {400: 3, 401: 16, 404: 5, 405: 12, 413: 8, 415: 3, 429: 8, 503: 14}
+# An exporter sends again after a 429 or a 503, and one without the key is not known to be ours.
+_LOST_FOR_GOOD = (400, 413, 415)
 _REJECTED = "a span needs a valid trace id, span id and start time"
 
 
@@ -61,7 +63,10 @@ class Receiver:
         try:
             response = await self._route(request)
         except HttpError as error:
-            self._refused += scope["method"] == "POST" and scope["path"] == "/v1/traces"
+            if scope["method"] == "POST" and scope["path"] == "/v1/traces":
+                self._refused += 1
+                if error.status in _LOST_FOR_GOOD:
+                    self._traces.note_loss(f"an export was refused ({error.message})")
             response = _status(error, _media_type(request))
         await response(scope, receive, send)
 

@@ -14,6 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 from qualify.base.errors import UsageError
+from qualify.base.text import count
 from qualify.traces.liveness.ledger import Ledger
 from qualify.traces.liveness.model import Question, Survey
 from qualify.traces.liveness.shelf import SpanShelf
@@ -52,6 +53,7 @@ class Traces:
         self._waiting: dict[str, Trace] = {}  # The one that has waited longest is first.
         self._fresh_spans = self._waiting_spans = 0
         self._tidied = -math.inf
+        self._latest_loss: tuple[float, str] | None = None  # When spans were last lost, and why.
         self._lock = threading.Lock()
 
     def add_json(self, body: bytes) -> int:
@@ -90,7 +92,14 @@ class Traces:
                 if self._fresh_spans >= BATCH:
                     self._settle()
             self._ledger.skipped["unreadable"] += rejected
+        if rejected:
+            self.note_loss(f"{count(rejected, 'span')} had no readable id or start time")
         return rejected
+
+    def note_loss(self, why: str) -> None:
+        """Nobody is called well for a window from now, since a lost span may have been anyone's failure."""
+        with self._lock:
+            self._latest_loss = (self._only.at if self._only else self._clock(), why)
 
     def survey(self, question: Question) -> Survey:
         with self._lock:
@@ -99,7 +108,13 @@ class Traces:
             for trace_id, trace in self._waiting.items():
                 self._follow_links(trace)
                 enter(unsettled, trace_id, trace)
-            return summarize(self._ledger, unsettled, self._waiting, question)
+            survey = summarize(self._ledger, unsettled, self._waiting, question)
+            if self._latest_loss:
+                lost_at, why = self._latest_loss
+                if lost_at >= question.at - question.window_s:
+                    for seen in survey.residents:
+                        seen.doubt = seen.doubt or f"spans were lost, and a failure may be among them: {why}"
+            return survey
 
     def close(self) -> None:
         with self._lock:
@@ -200,6 +215,8 @@ def survey_traces(paths: Path | Sequence[Path], question: Question) -> Survey:
     try:
         with closing(Traces(question.window_s, 10 * MOST_RESIDENTS, only=question)) as traces:
             traces.add(files)
+            if files.first_damaged:
+                traces.note_loss(f"{files.first_damaged} is cut short or damaged")
             survey = traces.survey(question)
     except sqlite3.OperationalError as error:
         raise UsageError(f"can't keep the spans in a temporary file ({error}): set TMPDIR to a roomier place") from None

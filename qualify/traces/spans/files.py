@@ -43,6 +43,7 @@ class SpanFiles:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
         self.notes: list[str] = []
+        self.first_damaged = ""  # The name of the first file that has lost spans.
 
     def __iter__(self) -> Iterator[Found]:
         for path in self._paths:
@@ -83,11 +84,13 @@ class SpanFiles:
 
                 yield from (binary := ProtobufSpans(data))
                 notes, instead = binary.notes, binary.instead
+                has_lost_spans = bool(binary.notes)
             else:
                 is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
                 text = io.TextIOWrapper(data, "utf-16" if is_wide else "utf-8-sig", errors="replace")
                 yield from (spans := JsonSpans(text))
                 notes, instead = spans.notes, ""
+                has_lost_spans = spans.has_lost_spans
                 if not spans.has_traces and (notes or source.is_cut):
                     instead = _format(head)
                     if not instead:
@@ -95,6 +98,8 @@ class SpanFiles:
                         raise _NotTraces(f"{name} is not OTLP JSON or protobuf: {expected}")
         if instead:
             raise _NotTraces(f"{name} holds {instead}, not OTLP traces")
+        if has_lost_spans or source.is_cut:
+            self.first_damaged = self.first_damaged or name
         notes = [CUT] * (source.is_cut and CUT not in notes) + notes
         self.notes += notes if is_alone else [f"{name}: {note}" for note in notes]
 

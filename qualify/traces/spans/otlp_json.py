@@ -15,6 +15,7 @@ from qualify.traces.spans.span import Found, Object, objects
 CUT = "The file is cut short; the spans before the cut were read."
 CHUNK = 2**19  # Characters. A line that fits is parsed whole.
 LARGEST_SPAN = 2**21  # Characters, once its long strings have been shortened.
+_SIGN_OF_SPANS = re.compile(r'^\s*\{\s*"|"span_?id"', re.IGNORECASE)  # Tells a broken export from a program's own log.
 
 _TRACES = ("resourceSpans", "resource_spans")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
@@ -65,11 +66,15 @@ class JsonSpans:
 
     def __init__(self, text: io.TextIOWrapper) -> None:
         self._text = text
-        self.has_traces = self._is_otlp = self._is_cut = False
+        self.has_traces = self._is_otlp = self._is_cut = self._has_broken_export = False
         self._bad_lines = self._bad_spans = self._other_signals = 0
 
     def __iter__(self) -> Iterator[Found]:
         return self._read(self._text)
+
+    @property
+    def has_lost_spans(self) -> bool:
+        return self._has_broken_export or self._bad_spans > 0
 
     @property
     def notes(self) -> list[str]:
@@ -90,6 +95,7 @@ class JsonSpans:
             if is_first and _opens_a_document(line):
                 is_whole = yield from self._scan(chain([line], iter(lambda: text.read(CHUNK), "")))
                 self._is_cut |= not is_whole
+                self._has_broken_export |= not is_whole
                 self._bad_lines += not self._is_otlp
                 return
             is_first = False
@@ -98,6 +104,8 @@ class JsonSpans:
             except (ValueError, RecursionError):
                 rest = _Line(line, text)
                 is_whole = yield from self._scan(rest)
+                if not is_whole and _SIGN_OF_SPANS.search(line):
+                    self._has_broken_export = True
                 if not is_whole and not rest.has_newline:
                     self._is_cut = True
                 elif not is_whole:
