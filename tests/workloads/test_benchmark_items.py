@@ -255,3 +255,20 @@ def test_an_encoding_that_the_bytes_do_not_show_is_asked_for_and_never_guessed(e
 def test_a_spreadsheets_own_encoding_needs_no_flag_where_it_leaves_no_doubt():
     answer = "Z\u00fcrich\u2019s caf\u00e9, \u20ac5"
     assert read(f'question,answer\nWhere?,"{answer}"', "windows-1252") == [Item("1", "Where?", answer)]
+
+
+@pytest.mark.parametrize(
+    "foot", [",Total,18", "TOTAL:,,18", "2,Grand total,$18.00", "Total,,", "Total,,18\nAverage,,18"]
+)
+def test_totals_at_the_foot_of_a_table_are_no_items(foot):
+    warnings = []
+    assert read(f"id,question,answer\n1,Sum?,18\n{foot}", warn=warnings.append) == [Item("1", "Sum?", "18")]
+    assert len(warnings) == len(foot.splitlines())
+    assert "line 3" in warnings[-1]
+
+
+@pytest.mark.parametrize(
+    "rows", ["Sum?,18\nTotal of 2 and 3?,5", "Sum?,18\ntotal,gesamt", "2+2,4\n3+3,6", "Total,1\nSum?,2"]
+)
+def test_a_question_about_a_total_is_an_item(rows):
+    assert len(read(f"question,answer\n{rows}")) == 2

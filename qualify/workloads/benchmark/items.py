@@ -13,7 +13,7 @@ from qualify.workloads.benchmark.choices import LETTERS, Choices, as_text, label
 from qualify.workloads.benchmark.columns import COLUMNS, Layout, choice_columns, find_columns
 from qualify.workloads.benchmark.spelling import as_first_released, unified, with_comma, with_point
 from qualify.workloads.benchmark.spelling import normalised as normalised  # It was released under this name.
-from qualify.workloads.benchmark.tables import FileRow, ItemSheet, keyed, read_sheet
+from qualify.workloads.benchmark.tables import FileRow, ItemSheet, keyed, read_sheet, without_totals
 
 STARTER = Path(__file__).with_name("starter.jsonl")
 Warn = Callable[[str], None]
@@ -59,7 +59,7 @@ def read_items(path: Path, layout: Layout | None = None, warn: Warn = lambda _: 
         raise UsageError(f"--decimal must be . or , and got {layout.decimal!r}")
     if layout.index_from not in (None, 0, 1):
         raise UsageError(f"--index-from must be 0 or 1; got {layout.index_from}")
-    sheet = read_sheet(path, layout.fit, layout.encoding)
+    sheet = without_totals(read_sheet(path, layout.fit, layout.encoding), warn)
     if not sheet.rows:
         raise UsageError(f"{path} has no items")
     sheet = sheet._replace(rows=[row._replace(cells=_flattened(row.cells)) for row in sheet.rows])

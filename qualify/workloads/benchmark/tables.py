@@ -20,6 +20,7 @@ from qualify.workloads.benchmark.choices import LETTERS
 
 _MOST_TITLE_ROWS = 20
 _DELIMITERS = ",;\t|"
+_TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?|(sum|average):?", re.IGNORECASE)
 _SAVE_AS_CSV = "save its sheet as CSV"
 _NOT_UNICODE = (
     "is not UTF-8 or UTF-16, and its bytes don't say which encoding it has: save it as UTF-8, "
@@ -74,6 +75,17 @@ def read_sheet(path: Path, fit: Fit, encoding: str | None = None) -> ItemSheet:
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r"\s*(\{|\[\s*\{)", text):
         return ItemSheet(_json_rows(path, text, fit))
     return _csv_sheet(path, text, fit)
+
+
+def without_totals(sheet: ItemSheet, warn: Callable[[str], None]) -> ItemSheet:
+    """Leave out the rows at the foot of a CSV table whose only word is one such as Total."""
+    rows = list(sheet.rows)
+    while sheet.delimiter and len(rows) > 1:
+        words = [str(cell).strip() for cell in rows[-1].cells.values() if any(map(str.isalpha, str(cell)))]
+        if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
+            break
+        warn(f"{rows.pop().where}: the row {words[0]!r} sums up the table, so it is left out")
+    return sheet._replace(rows=rows)
 
 
 def _parquet(path: Path, data: bytes) -> list[Any]:
