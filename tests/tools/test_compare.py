@@ -1,11 +1,13 @@
 import json
+import os
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from scipy import stats as scipy
 
-from qualify import UsageError, scenario
+from qualify import UsageError, handoff, scenario
 from qualify.ledger.store import ledger_path
 from qualify.tools.compare import compare
 from qualify.workloads.benchmark.importing import import_results
@@ -107,6 +109,16 @@ def test_campaigns_are_compared_by_rate_and_an_outage_is_no_regression(upstream)
     assert compared(good, outage)["verdict"] == "unknown"
     with pytest.raises(UsageError, match="rehearsal"):
         compared(good, campaign(1).directory)
+
+
+def test_a_campaign_on_a_stale_build_is_refused_on_either_side():
+    Path("server").touch()
+    os.utime("server", (time.time() + 5,) * 2)
+    fresh = handoff(rehearse=True, trials=1).directory
+    stale = handoff(rehearse=True, trials=1, watch=["server"], watch_pid=[os.getpid()]).directory
+    for sides, name in (((stale, fresh), "A"), ((fresh, stale), "B")):
+        with pytest.raises(UsageError, match=f"{name}: .*stale build"):
+            compared(*sides)
 
 
 def test_campaigns_that_were_judged_by_other_rules_are_refused():
