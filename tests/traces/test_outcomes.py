@@ -189,3 +189,15 @@ def test_an_old_file_names_the_moment_to_ask_about(tmp_path, endings, verdict):
     hint, _, moment = week_later["cause"].rpartition(" --at ")
     assert (week_later["verdict"], "7 d ago" in hint) == ("unknown", True)
     assert Liveness(otlp=path, at=moment).ask()["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("latest", "state"), [("TTTTT", "failing"), ("TTTT", "working"), ("TTTTTt", "working")])
+def test_earlier_good_runs_do_not_hide_a_tool_that_has_just_broken(latest, state):
+    assert resident(tool_runs(*"t" * 20, *latest))["state"] == state
+
+
+def test_a_good_run_that_arrives_late_ends_the_failures_in_a_row():
+    spans = tool_runs(*"t" * 20, "TTTt", *"TTT")
+    retry = spans.pop(-4)
+    assert resident(spans)["state"] == "failing"
+    assert resident(spans, [retry])["state"] == "working"

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from qualify.traces.liveness.model import Activity, Question, Repeat
+from qualify.traces.liveness.model import FAILING_IN_A_ROW, Activity, Question, Repeat
 
 Owner = tuple[str, bool]  # A name, and whether it is an agent's rather than a service's.
 OTHERS: Owner = ("(others)", True)  # All who came after the limit on residents.
@@ -27,6 +27,8 @@ class Account:
     asked: list[float] = field(default_factory=list)
     lost_end: float = math.inf  # The oldest loose end that there was no room to follow.
     tool_errors: dict[str, tuple[float, str]] = field(default_factory=dict)  # Each known tool's latest, and its time.
+    tool_worked_at: dict[str, float] = field(default_factory=dict)  # When each last ran well.
+    tool_failed_at: dict[str, list[float]] = field(default_factory=dict)  # Its latest few failures.
 
     def note_tool(self, name: str, at: float, error: str) -> str:
         """Remember a tool and its latest error. Returns the name that its runs are counted under."""
@@ -36,6 +38,16 @@ class Account:
         if error:
             self.tool_errors[name] = max(known, (at, error))
         return name
+
+    def note_tool_run(self, name: str, at: float, sign: int, *, failed: bool) -> None:
+        """Remember when a run ended. A sign of -1 takes a failure back, as when its trace is to be entered again."""
+        failures = self.tool_failed_at.setdefault(name, [])
+        if not failed:
+            self.tool_worked_at[name] = max(self.tool_worked_at.get(name, 0), at)
+        elif sign > 0:
+            self.tool_failed_at[name] = sorted([*failures, at])[-FAILING_IN_A_ROW:]
+        elif at in failures:
+            failures.remove(at)
 
     def note_repeat(self, repeat: Repeat) -> None:
         """Keeps only those that some question could pick: no other is both as long and as late."""

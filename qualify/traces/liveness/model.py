@@ -23,6 +23,7 @@ LOOP_AFTER = 10
 FAILING_COUNT = 3
 FAILING_SHARE_OF_STEPS = 0.5  # Of model calls and runs of a tool, which an agent can try again.
 FAILING_SHARE_OF_WORK = 0.25  # Of turns and requests, each of which is work left undone.
+FAILING_IN_A_ROW = 5  # A tool whose latest runs failed this often has broken, however well it did before.
 
 
 class Question(NamedTuple):
@@ -48,6 +49,7 @@ class WorkCount:
     done: int = 0
     failed: int = 0
     error: str = ""  # The latest.
+    failed_in_a_row: int = 0  # Since the latest that went well. It is counted only for tools.
 
     @property
     def total(self) -> int:
@@ -181,6 +183,9 @@ def _too_much_failed(seen: Activity, question: Question) -> str:
         if results.fail_over(share):
             window = span(question.window_s)
             return f"{results.failed} of its {results.total} {what} in the last {window} failed: {results.error}"
+    for name, runs in sorted(seen.tools.items()):
+        if runs.failed_in_a_row >= FAILING_IN_A_ROW:
+            return f"its latest {FAILING_IN_A_ROW} runs of {name or 'a tool'} failed: {runs.error}"
     return ""
 
 

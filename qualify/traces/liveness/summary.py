@@ -93,13 +93,13 @@ def _activity(name: str, accounts: tuple[Account, ...], ledger: Ledger, question
     seen.repeats.sort()
     seen.counts = +seen.counts
     seen.turns = WorkCount(seen.counts.pop("turns_finished", 0), seen.counts.pop("turns_failed", 0))
-    seen.tools = _take_tool_results(seen.counts, accounts)
+    seen.tools = _take_tool_results(seen.counts, accounts, question)
     picousd = seen.counts.pop("picousd", 0)
     seen.cost_usd = picousd / PICO if any(part.cost_usd is not None for part in parts) else None
     return seen
 
 
-def _take_tool_results(counts: Counter[str], accounts: tuple[Account, ...]) -> dict[str, WorkCount]:
+def _take_tool_results(counts: Counter[str], accounts: tuple[Account, ...], question: Question) -> dict[str, WorkCount]:
     """Move each tool's runs out of the counts, and give it its latest error."""
     errors = sorted((latest, name) for account in accounts for name, latest in account.tool_errors.items())
     latest_error = {name: error for (_, error), name in errors}
@@ -107,5 +107,8 @@ def _take_tool_results(counts: Counter[str], accounts: tuple[Account, ...]) -> d
     for name, error in latest_error.items():
         done = counts.pop(tool_counter(name, failed=False), 0)
         failed = counts.pop(tool_counter(name, failed=True), 0)
-        results[name] = WorkCount(done, failed, error)
+        worked_at = max(account.tool_worked_at.get(name, 0) for account in accounts)
+        failures = (at for account in accounts for at in account.tool_failed_at.get(name, ()))
+        in_a_row = sum(at > worked_at and question.in_window(at) for at in failures)
+        results[name] = WorkCount(done, failed, error, in_a_row)
     return results

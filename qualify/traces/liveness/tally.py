@@ -97,6 +97,7 @@ def _count_outcomes(ledger: Ledger, trace: Trace, work: Ended, sign: int) -> Non
         account = ledger.account(run.owner)
         account.latest = max(account.latest, run.at)
         name = account.note_tool(run.tool, run.at, run.error)
+        account.note_tool_run(name, run.at, sign, failed=bool(run.error))
         account.slices[ledger.slice_of(run.at)][tool_counter(name, failed=bool(run.error))] += sign
 
 
