@@ -32,6 +32,10 @@ def _unsupported(body: Json) -> Iterator[tuple[str, str]]:
             yield field, "call a client's tools"
     if as_object(body.get("response_format")).get("type", "text") != "text":
         yield "response_format", "promise a format"
+    if "audio" in as_list(body.get("modalities")):
+        yield "modalities", "speak"
+    if body.get("web_search_options") is not None:
+        yield "web_search_options", "promise a search"
     if body.get("n") not in (None, 1):
         yield "n", "give several answers"
     for index, message in enumerate(map(as_object, as_list(body.get("messages")))):

@@ -34,6 +34,8 @@ def test_instructions_and_earlier_turns_follow_the_question():
     [
         ([ASKED], {"tools": TOOLS}, "tools"),
         ([ASKED], {"response_format": {"type": "json_object"}}, "response_format"),
+        ([ASKED], {"modalities": ["text", "audio"]}, "modalities"),
+        ([ASKED], {"web_search_options": {}}, "web_search_options"),
         ([ASKED], {"n": 2}, "several answers"),
         ([{"role": "user", "content": [{"type": "text", "text": "This?"}, IMAGE]}], {}, "messages[0].content[1]"),
         ([ASKED, {"role": "tool", "content": "Madrid"}], {}, "messages[1].role"),
