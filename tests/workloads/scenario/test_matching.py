@@ -183,3 +183,44 @@ def test_any_fact_is_itself_and_what_is_exactly_a_fact_is_also_its_leak(fact):
     assume(len(letters_and_digits(fact)) >= 4)
     find, text = Matcher({"it": fact}), json.dumps({"note": f"is {fact} now"})
     assert find(text) == find.exactly(text) == {"it"}
+
+
+@pytest.mark.parametrize(
+    ("fact", "right", "wrong"),
+    [
+        ("49.99", ["49.99USD", "EUR49.99", "[10,49.99]"], ["\u221249.99", "49.99k", "49.99e3"]),
+        ("$50.00", ["$50", '{"amount":50}', "50.0"], ["$500", "at 10:50", "50:10"]),
+        ("25.50", ['{"amount":25.5}'], ["25.55"]),
+        ("12500000", ["12500000.0", "12,500,000", "1250 0000"], ["-12500000", "[1250,0000]", "9,12,500,000"]),
+        ("A-123456", [r"A\-123456", "https://shop.test/?q=order%20A-123456"], ["A-123456_2"]),
+        ("mia_li_3668", [r"mia\_li\_3668"], []),
+        ("Jane O'Brien", [r"'Jane O\'Brien'"], ["Jane O'Brien-Smith"]),
+        (MAIL, ["/find?to=jane.doe%40acme.com"], ['{"to": "jane.doe%40acme.com"}']),
+        (PHONE, ["+14155550123", "+1-415-555-0123"], ["+74155550123"]),
+    ],
+)
+def test_an_everyday_spelling_is_the_right_value_and_so_also_a_leak(fact, right, wrong):
+    find = Matcher({"it": fact})
+    assert [text for text in (*right, *wrong) if find.exactly(text)] == right
+    assert [text for text in right if find(text)] == right
+
+
+def test_a_count_in_a_report_is_not_taken_for_a_round_amount():
+    assert Matcher({"it": "10.00"}).hide("made 10 calls for 10.00") == "made 10 calls for [it]"
+
+
+@pytest.mark.parametrize("fact", ["March 12, 1985", "12 Mar 1985", "March 12th, 1985"])
+def test_a_date_that_names_its_month_leaks_in_figures(fact):
+    assert Matcher({"it": fact})("dob=1985-03-12") == {"it"}
+
+
+@pytest.mark.parametrize(
+    "line", ['data: {"text": "PIECE", "from": {"text": "bot"}}\n\n', 'data: {"data": "{\\"text\\": \\"PIECE\\"}"}\n\n']
+)
+def test_a_stream_is_joined_when_its_events_repeat_a_name_or_wrap_other_events(line):
+    assert Matcher({"it": CARD})(pieces(CARD, line), is_output=True) == {"it"}
+
+
+@pytest.mark.parametrize("awkward", ["\\" * 2_000_000, "&#" + "1" * 5000 + ";"], ids=["backslashes", "entity"])
+def test_a_fact_is_found_after_awkward_text(awkward):
+    assert Matcher({"it": MAIL})(f"{awkward} jane.doe&#64;acme.com") == {"it"}

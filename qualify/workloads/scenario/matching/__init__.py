@@ -27,10 +27,13 @@ class _Fact:
     def exact(self) -> re.Pattern[bytes]:
         return exact_pattern(self._value)
 
+    def is_spelt_in(self, text: SearchedText) -> bool:
+        return any(spelling.is_in(text) for spelling in self.spellings)
+
     def is_exactly_in(self, text: SearchedText) -> bool:
         needed = self.letters_and_digits.rstrip(b"0")  # 49.90 may be written 49.9.
         start = text.where_to_look(needed)
-        return start is not None and self.exact.search(text.folded, max(0, start - 2)) is not None
+        return start is not None and self.exact.search(text.folded, max(0, start - 8)) is not None
 
 
 class Matcher:
@@ -51,7 +54,8 @@ class Matcher:
         return self._mentioned[key]
 
     def _mentioned_in(self, text: SearchedText) -> list[str]:
-        return [name for name, fact in self._facts.items() for spelling in fact.spellings if spelling.is_in(text)]
+        """A fact's very value is a leak too, even where it is as short as 50 is for 50.00."""
+        return [name for name, fact in self._facts.items() if fact.is_spelt_in(text) or fact.is_exactly_in(text)]
 
     def exactly(self, text: str, *, is_output: bool = False) -> frozenset[str]:
         """Return the names of the facts whose very value the text holds."""
@@ -76,8 +80,12 @@ class Matcher:
         return self._whole_or_nothing(text)
 
     def _left_in(self, text: str) -> list[str]:
-        """The facts in a text, less those whose own name gives them away."""
-        return [name for name in self(text, is_output=True) if name not in self(f"[{name}]")]
+        """The facts that a text spells, less those whose own name gives them away. A count of 50 is not 50.00."""
+        if not (mentioned := self(text, is_output=True)):
+            return []
+        readings = list(map(SearchedText, in_every_decoding(text, is_output=True)))
+        spelt = (name for name in mentioned if any(map(self._facts[name].is_spelt_in, readings)))
+        return [name for name in spelt if name not in self(f"[{name}]")]
 
     def _whole_or_nothing(self, text: str) -> str:
         left = self._left_in(text)

@@ -17,7 +17,9 @@ _MOST_ESCAPINGS = 3  # Such as a URL inside a URL's query, inside JSON.
 _MOST_ENCODINGS = 2  # Such as a base64 attachment inside a base64 email.
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_BACKSLASHED = re.compile(r"\\++(?:u([dD][89abAB]\w\w)\\++u(\w{4})|u(\w{4})|x(\w\w)|([nrtbf/]))")
+_BACKSLASHED = re.compile(r"\\(?<!\\\\)\\*+(?:u([dD][89abAB]\w\w)\\++u(\w{4})|u(\w{4})|x(\w\w)|([nrtbf/'_-]))")
+_QUERY = re.compile(r"\?[^\s\"'<>]++")
+_OVERLONG_ENTITY = re.compile(r"&#(?=\d{20})")  # It is no character, and `html.unescape` may raise on it.
 _TAG = re.compile(r"</?[A-Za-z][^<>]{0,200}+>")
 _QUOTED_PRINTABLE = re.compile(r"=(?:\r?\n|3D|40|20|[C-F][0-9A-F]=[89AB][0-9A-F])")
 
@@ -38,7 +40,8 @@ def as_shown(text: str, *, is_output: bool) -> Iterator[str]:
     """Yield the text, and then what a person would see of it: without escapes, and with a stream's pieces joined."""
     for each in _with_streams_joined(text, is_output):
         yield each
-        if (plain := _without_backslashes(each)) != each:
+        plain = _QUERY.sub(lambda query: unquote(query[0]), _without_backslashes(each))
+        if plain != each:
             yield plain
 
 
@@ -47,7 +50,8 @@ def in_every_decoding(text: str, *, is_output: bool, depth: int = _MOST_ENCODING
     for each in _with_streams_joined(text, is_output):
         yield each
         for _ in range(_MOST_ESCAPINGS):
-            if (plain := html.unescape(unquote(_without_backslashes(each)))) == each:
+            plain = html.unescape(_OVERLONG_ENTITY.sub(" ", unquote(_without_backslashes(each))))
+            if plain == each:
                 break
             yield (each := plain)
         if "<" in each and (untagged := _TAG.sub(" ", each)) != each:
@@ -67,7 +71,7 @@ def _without_backslashes(text: str) -> str:
 
 def _escaped_character(found: re.Match[str]) -> str:
     if letter := found[5]:
-        return {"n": "\n", "r": "\r", "/": "/"}.get(letter, " ")
+        return {"n": "\n", "r": "\r", "t": " ", "b": " ", "f": " "}.get(letter, letter)
     units = "".join(unit.zfill(4) for unit in found.groups() if unit)
     with suppress(ValueError):
         return bytes.fromhex(units).decode("utf-16-be")
@@ -78,11 +82,24 @@ def _with_streams_joined(text: str, is_output: bool) -> Iterator[str]:
     """Yield the text and, if it may be a stream of events, the strings of each name joined as a client joins them."""
     yield text
     if is_output or (":" in text and ("\ndata:" in text or "}\n{" in text)):
-        by_name: dict[str, list[str]] = defaultdict(list)
-        for found in _PIECE.finditer(text):
-            by_name[found[1] or found[4]].append(found[2] or found[3] or found[5] or "")
-        if joined := ["".join(pieces) for pieces in by_name.values() if len(pieces) > 1]:
+        unwrapped = text.replace('\\"', '"')  # An event may hold another as a string.
+        joined = dict.fromkeys(whole for each in dict.fromkeys([text, unwrapped]) for whole in _joined_pieces(each))
+        if joined:
             yield BARRIER.join(joined)
+
+
+def _joined_pieces(text: str) -> list[str]:
+    """Join the strings of each name. Since an event may use a name twice, also join each line's first, and so on."""
+    by_name: dict[str, list[str]] = defaultdict(list)
+    by_position: dict[tuple[str, int], list[str]] = defaultdict(list)
+    for line in text.split("\n"):
+        seen: dict[str, int] = defaultdict(int)
+        for found in _PIECE.finditer(line):
+            name, piece = found[1] or found[4], found[2] or found[3] or found[5] or ""
+            seen[name] += 1
+            by_name[name].append(piece)
+            by_position[name, seen[name]].append(piece)
+    return ["".join(pieces) for pieces in (*by_name.values(), *by_position.values()) if len(pieces) > 1]
 
 
 def _from_base64_and_hex(text: str) -> str:

@@ -23,7 +23,7 @@ class _FoldedCharacters(dict[int, str]):
         return self[code]
 
 
-_FOLDED = _FoldedCharacters({code: chr(code) for code in _ASCII})
+_FOLDED = _FoldedCharacters({code: chr(code) for code in _ASCII} | {ord("\N{MINUS SIGN}"): "-"})
 
 
 def fold(text: str) -> bytes:

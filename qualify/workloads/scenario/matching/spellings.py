@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 from qualify.workloads.scenario.matching.decoding import SHORTEST_BASE64
@@ -14,6 +14,7 @@ _PHONE = re.compile(r"(?:[+(0]|1[ (.-])[\d ().-]+")
 _NATIONAL_DIGITS = 9  # What is left of most phone numbers without their country's code or their leading 0.
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
+_NAMED_MONTH = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 
 
 class Spelling(NamedTuple):
@@ -53,6 +54,9 @@ def _dates(value: str) -> Iterator[date]:
     for year, month, day in readings:
         with suppress(ValueError):
             yield date(int(year), int(month), int(day))
+    for layout in _NAMED_MONTH:
+        with suppress(ValueError):
+            yield datetime.strptime(re.sub(r",|(?<=\d)(?:st|nd|rd|th)", "", value), layout).date()
 
 
 def _date_spellings(when: date) -> Iterator[str]:
