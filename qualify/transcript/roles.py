@@ -21,9 +21,10 @@ _INTRODUCTIONS = [
     ),
 ]
 _NOT_A_ROLE = re.compile(
-    rf"^(?!.*(?:{_KINDS})$)(?:\w+ing \w|\w{(3,)}(?:ed|able)\b)"  # As in "helping Jane" and "required".
+    rf"^(?!.*(?:{_KINDS})$)\w+ing \w"  # As in "helping Jane".
     r"|\b(?:not|now|given|sure|done|to|with|for|of|in|on|at|by|from)\b"
 )
+_CONDITION = re.compile(r"(?i)\b(?:if|when|whenever|once|until|unless|after) y\Z")  # As in "if you are unsure".
 _CALENDAR = (
     "(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?"
     "|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?|[ap]m"
@@ -57,6 +58,8 @@ def role_of(prompt: str, task: str = "") -> Role:
 def _introduction(prompt: str) -> Role | None:
     for pattern in _INTRODUCTIONS:
         for found in pattern.finditer(prompt):
+            if _CONDITION.search(prompt, max(0, found.start() - 12), found.start()):
+                continue
             words = [word for word in found["name"].lower().split() if not re.fullmatch(_GENERIC, word)]
             rest = found.groupdict().get("rest", "").strip().lower()
             if re.fullmatch(r"#?\d{1,2}", rest):  # As in "worker 2".

@@ -29,6 +29,8 @@ def cast(*prompts, declared=None, user="Hello there."):
         ("You are a helpful assistant.", ""),
         ("You are talking to Jane Smith.", ""),
         ("You are helping Jane.", ""),
+        ("If you are unsure, say so. Stop when you are finished.", ""),
+        ("Say DONE once you're ready. You are Alfred.", "alfred"),
         ("You are sk-4242424242.", ""),
         ("You are Senior Personal Wilhelmina Quixotelander.", "senior-personal-wilhelmina-quixotelander"),
     ],
