@@ -17,7 +17,7 @@ from qualify.run.conduct import Plan, conduct
 from qualify.run.job import Job
 from qualify.run.options import Options, only
 from qualify.run.reports import reopen
-from qualify.run.settings import differences, digests_of, settings_of
+from qualify.run.settings import SUBJECT, differences, digests_of, settings_of
 from qualify.run.setup import Setup, SplitOptions
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.catalog import RUBRICS
@@ -105,6 +105,8 @@ def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None)
         if "--allow-model" not in then:
             then |= _format_1_settings(earlier.start.route, is_listed=setup.route.listing is not None)
         if changed := differences(then, planned.campaign_settings):
+            if {"--inject", "--replay"} & set(changed):  # Each adds a check to the plan, which is part of the subject.
+                changed = [flag for flag in changed if flag != SUBJECT]
             raise UsageError(f"--resume needs the campaign's own flags, and this differs in: {', '.join(changed)}")
     return planned
 
