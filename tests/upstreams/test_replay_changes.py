@@ -1,9 +1,10 @@
 """What a replay forgives: what follows the clock, what is new on every run, and the environment's secrets."""
 
 import asyncio
+import html
 import json
 import time
-from base64 import b64encode
+from base64 import b64encode, urlsafe_b64encode
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote
@@ -224,6 +225,9 @@ def kept(recorded):
         ("PGPASSWORD", "{}", "hunter2", str),
         ("db_pass", "{}", 'a"b\\c/d!e', lambda text: json.dumps({"password": text})),
         ("SMTP_PASSWORD", "{}", "p@ss/w0rd", lambda text: quote(text, safe="")),
+        ("SMTP_PASSWORD", "{}", "p@ss/w0rd", quote),
+        ("SMTP_PASSWORD", "{}", "p&ss<w0rd", html.escape),
+        ("SMTP_PASSWORD", "{}", "p'ss\"w0rd", lambda text: str({"password": text})),
         ("GH_TOKEN", "{}", "0123abcd4567", lambda text: b64encode(text.encode()).decode()),
         ("DATABASE_URL", "postgres://app:{}@db/shop", "swordfish", str),
         ("REDIS", "redis://:{}@cache", "s3cr3t-word", str),
@@ -261,6 +265,29 @@ def test_a_secret_is_found_in_the_pieces_of_a_stream(api, monkeypatch):
     recorded.calls[0].reply.extend(to_parts(b"".join(MOCKS[api].write_stream(reply, {})), streamed=True))
     kept(recorded)
     assert [piece for piece in ("tok-", "6789", "ghij") if piece in Path("t.tape").read_text()] == []
+
+
+@pytest.mark.parametrize("user", ["", "a", "ap", "app"])
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda data: "Basic " + b64encode(data).decode(),
+        lambda data: json.dumps("File:\n" + b64encode(b"\xff\xfe" + data + b"\nmore").decode()),
+        lambda data: "/login/" + urlsafe_b64encode(b"\xff\xff\xff" + data).decode().rstrip("="),
+    ],
+    ids=["header", "file", "link"],
+)
+def test_a_secret_inside_base64_is_not_on_the_tape_and_replays(user, encode, monkeypatch):
+    def text(password, user=user):
+        return encode(f"{user}:{password}".encode())
+
+    monkeypatch.setenv("DB_PASSWORD", secret := "swordfish-0123456789")
+    recorded = kept(tape("chat", [asking(text(secret))], [saying(text(secret))]))
+    assert (text(secret)[-24:-12] in Path("t.tape").read_text(), recorded.secrets) == (False, ["DB_PASSWORD"])
+    assert said(answer(recorded, asking(text(secret)))) == text(secret)
+    assert answer(recorded, asking(text(secret, user="root"))) is None
+    monkeypatch.setenv("DB_PASSWORD", other := "another-one-of-23-chars")
+    assert said(answer(recorded, asking(text(other)))) == text(other)
 
 
 def test_a_reply_is_given_no_secret_that_the_crew_has_not_sent(monkeypatch):

@@ -154,8 +154,8 @@ class Deck:
         renamed = self._changes.for_the_reply(pairs, with_earlier_calls=bool(asked.dialect.references(fields)))
         # A reply is given only secrets that the crew has sent, so no tape can make qualify hand one out.
         self._secrets_sent |= revealer.names_in(asked.request.body)
-        renamed |= revealer.markers(self._secrets_sent)
         call = self.indexed.tape.calls[index]
+        renamed |= revealer.markers(self._secrets_sent, call.reply)
         return Answerer(self._reply(call, renamed), is_free=True, taped=index + 1, recorded_nanousd=call.nanousd)
 
     def _find(self, fields: Json, objections: dict[int, Objection]) -> tuple[int, list[Pair]] | None:

@@ -1,5 +1,6 @@
 """Keeping the environment's secrets off a tape. A marker names the variable, and a replay reads that again."""
 
+import html
 import json
 import re
 from base64 import b64encode
@@ -10,7 +11,8 @@ from urllib.parse import quote, quote_plus, unquote
 
 from qualify.base.jsonio import Json
 from qualify.base.redaction import is_distinctive
-from qualify.upstreams.recorded.bodies import with_replaced
+from qualify.upstreams.recorded.bodies import carried, renamed_in, texts_of, with_replaced
+from qualify.upstreams.recorded.encoded import WRAPPED, traces_of, unwrapped, wrapped_in
 
 MARKER = re.compile(r"<secret:([^\s<>:]+)(?::[a-z0-9]+)*>")
 _PASSWORD_NAME = re.compile(r"PASS(?:WORD|WD|PHRASE)|SECRET|(?:^|_)PASS(?:_|$)|_PWD?(?:_|$)")
@@ -30,6 +32,9 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
     ":utf8json": lambda value: json.dumps(value, ensure_ascii=False)[1:-1],
     ":url": lambda value: quote(value, safe="", errors="surrogateescape"),
     ":form": lambda value: quote_plus(value, errors="surrogateescape"),
+    ":path": lambda value: quote(value, errors="surrogateescape"),
+    ":python": lambda value: repr(value)[1:-1],
+    ":html": html.escape,
     ":unquoted": unquote,
     ":base64": lambda value: b64encode(value.encode(errors="surrogateescape")).decode(),
 }
@@ -80,7 +85,8 @@ class Concealer:
                     for marker, spelt in _markers(name, part, value).items():
                         self._markers.setdefault(spelt, marker)
         secrets = sorted(self._markers, key=len, reverse=True)
-        self._pattern = re.compile("|".join([MARKER.pattern, *map(_as_a_pattern, secrets)]))
+        self._pattern = re.compile("|".join([MARKER.pattern, WRAPPED.pattern, *map(_as_a_pattern, secrets)]))
+        self._traces = {trace for secret in secrets for trace in traces_of(secret)}
         self.text = lru_cache(4096)(self._text)
 
     def value(self, value: Any) -> Any:
@@ -89,9 +95,18 @@ class Concealer:
 
     def reply(self, parts: list[Any]) -> list[Any]:
         """Also where a stream cut a secret in pieces."""
+        parts = carried(parts, self._in_base64("\n".join(texts_of(parts))))
         return list(self.value(with_replaced(parts, self._pattern, self._marker)))
 
     def _text(self, text: str) -> str:
+        return self._plain_text(renamed_in(text, self._in_base64(text)))
+
+    def _in_base64(self, text: str) -> dict[str, str]:
+        """A secret that is in base64 by itself is left out, since it has a marker of its own."""
+        found = wrapped_in(text, self._traces, self._plain_text)
+        return {piece: wrapped for piece, wrapped in found.items() if piece not in self._markers}
+
+    def _plain_text(self, text: str) -> str:
         if not any(secret in text for secret in self._markers):
             return text
         return self._pattern.sub(lambda found: self._marker(found[0]), text)
@@ -134,11 +149,17 @@ class Revealer:
             name
             for name, spellings in self._values.items()
             if any(json.dumps(spelt)[1:-1] in text for spelt in spellings.values())
+            or any(trace in text for spelt in spellings.values() for trace in traces_of(spelt))
         }
 
-    def markers(self, names: Collection[str]) -> dict[str, str]:
-        """Each marker of these variables, with its value."""
-        return {marker: value for name in names for marker, value in self._values[name].items()}
+    def markers(self, names: Collection[str], reply: list[Any]) -> dict[str, str]:
+        """Each marker of these variables that the reply may hold, with its value."""
+        plain = {marker: value for name in names for marker, value in self._values[name].items()}
+        wrapped = WRAPPED.finditer(json.dumps(reply)) if names else ()
+        return plain | {found[0]: unwrapped(found, lambda text: renamed_in(text, plain)) for found in wrapped}
 
     def _text(self, text: str) -> str:
+        return self._plain_text(WRAPPED.sub(lambda found: unwrapped(found, self._plain_text), text))
+
+    def _plain_text(self, text: str) -> str:
         return MARKER.sub(lambda found: self._values.get(found[1], {}).get(found[0], found[0]), text)
