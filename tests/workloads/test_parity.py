@@ -210,7 +210,7 @@ def live_parity(server, source, **options):
 @pytest.mark.parametrize("limit", [{"max_attempts": 2}, {"budget_usd": 0.005}])
 def test_the_raw_arm_is_held_to_the_limits(upstream, limit):
     server = upstream(lambda seen: seen.play(usage=None))  # So each call is charged its worst case, $0.002.
-    report = live_parity(server, SUITE % "for _ in range(8): ask()", **limit)
+    report = live_parity(server, "for _ in range(8): ask(max_tokens=2000)", **limit)
     assert (len(server.requests), report.budget.attempts, report.budget.committed_usd) == (2, 2, 0.004)
     assert (report.verdict, "the raw arm hit a limit" in report.cause) == ("unknown", True)
 
@@ -223,7 +223,7 @@ key = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
 request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(body).encode(), key)
 assert urllib.request.urlopen(request).read().endswith(b"data: [DONE]\\n\\n")
 """
-    report = live_parity(server, SUITE % streamed)
+    report = live_parity(server, SUITE % streamed, budget_usd=1)
     assert (report.verdict, report.budget.attempts) == ("ok", 4), report.cause
     assert ["max_completion_tokens" in seen.body for seen in server.requests] == [False, False, True, True]
     assert [call.outcome for call in report.calls] == ["completed"] * 4
@@ -235,8 +235,16 @@ def test_a_call_whose_cost_has_no_bound_is_sent_by_neither_arm_and_is_not_agreem
     assert (report.verdict, "web_search_options" in report.cause, len(server.requests)) == ("fail", True, 2)
 
 
-def test_a_raw_reply_that_runs_past_the_output_cap_is_paid_for_and_stops_the_spending(upstream):
-    server = upstream(lambda seen: seen.play(usage={"prompt_tokens": 1, "completion_tokens": 5000}))
+@pytest.mark.parametrize("own_cap", ["", "max_tokens=50_000"])
+def test_a_raw_call_is_not_sent_if_a_long_reply_would_pass_the_budget(upstream, own_cap):
+    server = upstream(lambda seen: seen.play(usage={"prompt_tokens": 1, "completion_tokens": 50_000}))
+    report = live_parity(server, f"ask({own_cap})", budget_usd=0.01)
+    assert (report.verdict, report.budget.committed_usd, len(server.requests)) == ("unknown", 0, 0)
+    assert "output cap" in report.next_step
+
+
+def test_a_raw_reply_that_runs_past_any_output_cap_is_paid_for_and_stops_the_spending(upstream):
+    server = upstream(lambda seen: seen.play(usage={"prompt_tokens": 1, "completion_tokens": 200_000}))
     report = live_parity(server, SUITE % "ask()")
-    assert (report.verdict, report.budget.committed_usd, len(server.requests)) == ("fail", 0.005, 1)
+    assert (report.verdict, report.budget.committed_usd, len(server.requests)) == ("fail", 0.2, 1)
     assert "raw arm ran past" in report.cause and "--max-output-tokens" in report.next_step

@@ -90,6 +90,8 @@ def both_arms_gave_results(run: Record) -> Finding:
     if refusal := next((event for event in run.all(ev.CallRefused) if event.by_limit), None):
         arm_name = GATEWAY if refusal.caller == ev.COMMAND else refusal.caller
         hint = "Raise that limit. The arms share it, so it must cover the suite twice, or three times if they differ."
+        if refusal.code == "budget" and arm_name != GATEWAY:
+            hint += " A raw call gets no output cap, so less is reserved for it if the suite sets one."
         return unknown(f"the {arm_name} arm hit a limit: {refusal.error}", refusal, hint=hint)
     if refusal := _refused_by_rule(run):
         return unknown(f"neither arm could send one of the suite's calls: {refusal.error}", refusal)

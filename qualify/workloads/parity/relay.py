@@ -23,6 +23,8 @@ from qualify.run.setup import Setup
 from qualify.upstreams.protocol import Incoming, Outgoing, Upstream
 from qualify.wire import ApiRequest, Dialect
 
+LONGEST_REPLY_TOKENS = 2**17  # Taken to be the most that a model writes in one reply.
+
 
 @dataclass
 class _Exchange:
@@ -94,11 +96,15 @@ class _VerbatimUpstream:
         await self._inner.close()
 
 
+@dataclass(frozen=True)
 class _RawCaller(Caller):
-    """Its requests leave as they came, so no rewrite is recorded for them."""
+    """Its requests leave as they came, so no rewrite is recorded for them, and the output cap does not bound them."""
+
+    longest_reply_tokens: int = 0  # What is reserved for a request that sets no cap of its own, if that is more.
 
     def prepare(self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, Stored]) -> Prepared:
-        return replace(super().prepare(route, dialect, request, stored), rewrites=[])
+        uncapped = replace(route, max_output_tokens=max(route.max_output_tokens, self.longest_reply_tokens))
+        return replace(super().prepare(uncapped, dialect, request, stored), rewrites=[])
 
 
 class ByteRelay:
@@ -109,7 +115,9 @@ class ByteRelay:
         verbatim = setup.wrapped(lambda upstream: _VerbatimUpstream(upstream, self._note_call))
         self._gateway = gateway
         self._shared_key = shared_key.encode()
-        self._own_key = gateway.issue_key(_RawCaller(arm, verbatim.route, verbatim.routes)).encode()
+        longest = 0 if setup.rehearsal else LONGEST_REPLY_TOKENS
+        caller = _RawCaller(arm, verbatim.route, verbatim.routes, longest_reply_tokens=longest)
+        self._own_key = gateway.issue_key(caller).encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = _Exchange(scope, receive, send)
