@@ -353,4 +353,6 @@ def _extra_body(options: Options, table: RouteTable) -> Json:
 def resolve_for_command(options: Options, *, calls_a_model: bool = True) -> Setup:
     """A user's program is held to one model on the home wire only."""
     setup = resolve(options, calls_a_model=calls_a_model).unlocked(but=HOME_WIRE)
+    if not calls_a_model:  # Then it needs no way to the provider, such as a proxy that works.
+        setup = setup.refusing("this run is not live, so it may call no model")
     return replace(setup, has_default_lock=options.model is None)

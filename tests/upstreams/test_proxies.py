@@ -18,6 +18,7 @@ from tests.gateway.test_routes import SAMPLES, post
 from tests.support.gateway import through_gateway
 from tests.support.running import KEY, outcomes
 from tests.support.upstream import error
+from tests.workloads.test_gate import gate
 
 HOST = "provider.invalid"
 PROXY = "http://proxy.invalid"  # For tests that connect to nothing.
@@ -144,3 +145,8 @@ def test_a_setting_that_can_not_work_is_named_and_nothing_is_committed(upstream,
         None, lambda client: post(client, other_wire), rehearse=False, base_url=f"https://{HOST}"
     )
     assert (report.verdict, report.budget.committed_usd) == ("unknown", 0) and name in report.cause
+
+
+def test_a_gate_that_is_not_live_needs_no_proxy_that_works(upstream, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", f"socks4://{urlsplit(upstream().url).netloc}")
+    assert gate({"run": "true"}, base_url=f"https://{HOST}").verdict == "ok"
