@@ -33,6 +33,7 @@ class FreeCalls:
         self._readers: dict[str, str | None] = {}  # The caller who may fetch each reply of this run, by its id.
         self._is_replay = False  # A strict one, which reaches no provider.
         self._tape_is_rehearsed = False
+        self.unanswerable = 0  # Calls that a replay refused, since no tape holds their answers.
 
     def on_event(self, event: Event) -> None:
         """Learn whether the run is a replay. There the scripted model answers free calls, and it knows no tape."""
@@ -72,10 +73,12 @@ class FreeCalls:
         if not self._is_replay:
             return
         if call.kind in _FETCHES:
+            self.unanswerable += 1
             message = "a tape holds no fetch of a stored reply (--live-after-drift asks the provider for it)"
             raise HttpError(400, "unsupported_api", message)
         may_make_up = self._tape_is_rehearsed or "moderations" in caller.route.allowed_fields
         if call.kind == "moderation" and not may_make_up:
+            self.unanswerable += 1
             message = "a tape holds no moderation, so its answer is not known"
             way_out = "--allow-field moderations answers that nothing is flagged"
             raise HttpError(400, "field_refused", f"{message} ({way_out})", "moderations")

@@ -103,8 +103,8 @@ class Gateway:
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
         self._stored: dict[str, Stored] = {}
-        self._free_calls = FreeCalls(self._callers.values(), redactor, clock)
-        journal.listeners.append(self._free_calls.on_event)
+        self.free_calls = FreeCalls(self._callers.values(), redactor, clock)
+        journal.listeners.append(self.free_calls.on_event)
         self._awaiting_http: dict[tuple[str, str], HttpError] = {}  # By the names of the caller and the API.
         self._pacer = pacer
         self._calls = self._strangers = 0
@@ -166,12 +166,12 @@ class Gateway:
     async def _free(self, caller: Caller, free: FreeCall, address: Address, request: Request) -> Response:
         """Clients do without a lookup that is refused. Any other refusal changes what a program does, so it is kept."""
         try:
-            outgoing = await self._free_calls.admit(caller, free, address, request)
+            outgoing = await self.free_calls.admit(caller, free, address, request)
         except HttpError as error:
             if free.kind != "lookup":
                 self._refuse_outright(caller.name, error)
             raise
-        return await self._free_calls.relay(caller, free, outgoing, request)
+        return await self.free_calls.relay(caller, free, outgoing, request)
 
     def _offer_http(self, caller: Caller, dialect: Dialect) -> HttpError:
         """Some clients try WebSocket first, and turn to HTTP on a 426. It is a refusal only if they never do."""
@@ -332,7 +332,7 @@ class Gateway:
 
     def _check_so_far(self, call: _Call, reply: Reply) -> None:
         """For each event of a stream, before the client gets it."""
-        self._free_calls.note_reply(reply.id, None)
+        self.free_calls.note_reply(reply.id, None)
         self._check_deal(call, reply.models)
 
     def _check_deal(self, call: _Call, models: list[str], overbilled_nanousd: int = 0) -> None:
@@ -361,7 +361,7 @@ class Gateway:
         for each in [reply] if real is reply else [reply, real]:
             continuations = [relay.dialect.continuation_id(relay.prepared.body, token) for token in each.continuations]
             remember(self._stored, each, relay.prepared.most_stored, relay.prepared.input_factor, continuations)
-        self._free_calls.note_reply(real.id, call.caller.name if real is reply and reply.error is None else None)
+        self.free_calls.note_reply(real.id, call.caller.name if real is reply and reply.error is None else None)
         reply.note_bill(real)
         self._check_deal(call, reply.models, charged if charged > reserved else 0)
         self._purse.resolve(hold, charged)

@@ -172,7 +172,14 @@ def drift_events(deck: Deck, test: str | None = None, *, is_over: bool = True) -
     ]
 
 
-def eject(run: Run, deck: Deck, test: str | None = None) -> list[ev.Drifted]:
+def eject(run: Run, deck: Deck, test: str | None = None, *, unanswerable_before: int = 0) -> list[ev.Drifted]:
+    """Record how the playing ended.
+
+    A crew that was refused a call which no tape can hold, such as a moderation, is not to blame for the calls that it
+    then left out. Its tape counts as not played to its end. `unanswerable_before` leaves out earlier playings' calls.
+    """
+    if deck.unplayed and not deck.unmatched and run.gateway.free_calls.unanswerable > unanswerable_before:
+        return []
     found = [run.journal.append(event) for event in drift_events(deck, test)]
     run.journal.append(ev.DifferencesForgiven(counts=deck.forgiven))
     run.journal.append(ev.TapePlayed(unmatched=len(deck.unmatched), unplayed=len(deck.unplayed)))

@@ -125,6 +125,7 @@ def post(path, body):
 
 made = json.load(post("/responses", {"model": "gpt-6-luna", "input": "Hi"}))
 post("/moderations", {"input": "Hi"}) if sys.argv[1] == "moderate" else post("/responses/" + made["id"], None)
+post("/responses", {"model": "gpt-6-luna", "input": "Bye"})
 """
 
 

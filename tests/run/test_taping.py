@@ -368,6 +368,11 @@ class TestParts(unittest.TestCase):
             with self.subTest(n):
                 assert n or not AGAIN
 
+    def test_a_subtest_is_skipped(self):
+        ask("skip")
+        with self.subTest():
+            self.skipTest("not here")
+
 def test_swallows_an_outage():
     ask("outage")
 
@@ -387,6 +392,7 @@ def test_only_a_test_that_played_out_replaces_its_tape(upstream):
     before = {path.name: path.read_text() for path in Path("tapes").iterdir()}
     session(*arguments, AGAIN="!")
     changed = [name.split("-")[1] for name, text in before.items() if Path("tapes", name).read_text() != text]
-    assert (len(before), changed) == (5, ["test_calls_no_more"])
+    assert (len(before), sorted(changed)) == (6, ["TestParts", "test_calls_no_more"])
+    assert ["skip!" in path.read_text() for path in Path("tapes").glob("*is_skipped*")] == [True]
     assert "a real model's replies" in session("--qualify-rehearse", "--qualify-record=tapes").stderr
     assert " 1 passed" in session("--qualify-replay=tapes", "-k", "no_more", AGAIN="!").stdout

@@ -56,6 +56,7 @@ class Changer:
         self._run, self._tapes, self._mask, self._secret, self._goes_live = run, tapes, mask, secret, goes_live
         self._blank = next(iter(tapes.values())).model_copy(update={"calls": []})
         self._decks: dict[str, Deck] = {}
+        self._unanswerable_before: dict[str, int] = {}  # The gateway's count when each worker's test began.
 
     def intercept(self, asked: Asked, live: Answerer) -> Answerer:
         return (self._decks.get(asked.label or "") or self._deck(self._blank))(asked, live)
@@ -73,6 +74,7 @@ class Changer:
         if news == "begins":
             tape = self._tapes.get(tape_name(test), self._blank)
             self._decks[worker] = self._deck(tape, uuids_written_in([Path(file)] if tape.calls else []))
+            self._unanswerable_before[worker] = self._run.gateway.free_calls.unanswerable
             return []
         if news == "was called":
             return drift_events(self._decks[worker], test, is_over=False)
@@ -80,4 +82,4 @@ class Changer:
         if not deck.unmatched and (news == "was skipped" or not deck.indexed.tape.calls):
             return []
         load(self._run, deck, tape_name(test))
-        return eject(self._run, deck, test)
+        return eject(self._run, deck, test, unanswerable_before=self._unanswerable_before[worker])
