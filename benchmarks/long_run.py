@@ -10,7 +10,7 @@ from pathlib import Path
 
 from measuring import QUALIFY, measure
 
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
@@ -48,7 +48,7 @@ def record_world(directory: Path, events: int) -> None:
 
     options = Options(rehearse=True, price="0,0", max_attempts=None, deadline=None, directory=directory)
     job = Job(rubric=HandoffRubric(), subject="long", plan=handoff_job(spec).plan, work=work, in_history=False)
-    asyncio.run(conduct(resolve(options), job))
+    asyncio.run(execute_run(resolve(options), job))
 
 
 def record_meter(directory: Path, events: int) -> None:

@@ -11,11 +11,11 @@ from typing import Any, ParamSpec, TypeVar, cast
 from pydantic import TypeAdapter, ValidationError
 
 from qualify.base.errors import UsageError
-from qualify.campaign.planning import Campaign, run_trials
+from qualify.campaign.planning import CampaignOptions, run_trials
 from qualify.campaign.scenarios import run_scenario
+from qualify.inspection.stored import regrade
 from qualify.report.model import Report
-from qualify.run.options import Breaking, Options, Taping, only
-from qualify.tools.stored import regrade
+from qualify.run.options import FaultOptions, Options, TapeOptions, only
 from qualify.workloads.handoff.planning import Handoff, plan_handoff, run_handoff
 
 P = ParamSpec("P")
@@ -33,7 +33,7 @@ class TrialArguments(Options):
 
 
 @dataclass(frozen=True)
-class ScenarioArguments(TrialArguments, Taping, Breaking):
+class ScenarioArguments(TrialArguments, TapeOptions, FaultOptions):
     file: str | Path
     _: KW_ONLY
     sweep: bool = False
@@ -106,9 +106,9 @@ def _require_no_loop(function: str) -> None:
         raise UsageError(f"an event loop is running here: use 'await qualify.{function}_async(...)'")
 
 
-def _campaign(given: TrialArguments, arguments: dict[str, Any]) -> Campaign:
+def _campaign(given: TrialArguments, arguments: dict[str, Any]) -> CampaignOptions:
     own = {name: value for name, value in vars(only(TrialArguments, given)).items() if name not in vars(Options())}
-    return Campaign(**own, keep_budget="budget_usd" not in arguments)
+    return CampaignOptions(**own, keep_budget="budget_usd" not in arguments)
 
 
 def _checked(function: str, kind: type[T], arguments: dict[str, Any]) -> T:

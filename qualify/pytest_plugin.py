@@ -18,10 +18,10 @@ from typing import Any, cast
 import pytest
 
 import qualify
-from qualify.run.options import DEFAULTS, FLAGS, Options, Taping, gathered, repeated
+from qualify.run.options import DEFAULTS, FLAGS, Options, TapeOptions, gathered, repeated
 
 _OWNED = "QUALIFY_PYTEST_SESSION"
-_FLAGS = {name: FLAGS[name] for name in vars(Options()) | vars(Taping())}
+_FLAGS = {name: FLAGS[name] for name in vars(Options()) | vars(TapeOptions())}
 _FOR_EACH_TEST = {
     "record": "Run live tests, and write a tape for each in this folder. Tapes hold content.",
     "replay": "Run live tests from their tapes in this folder: no key, no cost.",
@@ -143,7 +143,7 @@ class _Owner:
             k: v for k, v in given.items() if v is not None
         }
         try:
-            self._session: Session = Session(gathered(Options, chosen), gathered(Taping, chosen))
+            self._session: Session = Session(gathered(Options, chosen), gathered(TapeOptions, chosen))
             chained = self._session.start()
         except qualify.UsageError as error:
             raise pytest.UsageError(f"qualify: {error}") from None

@@ -27,17 +27,17 @@ _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = rf"(?m)(?:^[ \t]*+\[{{0,2}}|[{{,])(?:{_KEY_PART}\.){{{MOST_LEVELS}}}"
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     """Unknown keys are refused: a typo that is ignored turns into a setting that silently isn't there."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
 
-T = TypeVar("T", bound=Table)
-Where = Sequence[str | int]  # The keys and indexes that lead to a value.
+T = TypeVar("T", bound=ConfigTable)
+KeyPath = Sequence[str | int]  # The keys and indexes that lead to a value.
 
 
-class Mistake(Exception):
+class ConfigMistake(Exception):
     """For a validator that knows better than its model where the mistake is."""
 
     def __init__(self, message: str, *where: str | int) -> None:
@@ -131,7 +131,7 @@ def validate(data: Any, model: type[T], source: str, toml: str = "") -> T:
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the cause.
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        where: Where = problem["loc"]
+        where: KeyPath = problem["loc"]
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "string_pattern_mismatch":
             message = "a name is up to 64 letters, digits, dots, dashes and underscores"
@@ -140,17 +140,17 @@ def validate(data: Any, model: type[T], source: str, toml: str = "") -> T:
             message = f"unknown key {_spelt(where)}{did_you_mean(str(where[-1]), _keys(model))}"
         elif problem["type"] == "missing":
             message = f"the key {_spelt(where)} is missing"
-    except Mistake as mistake:
+    except ConfigMistake as mistake:
         where, message = mistake.where, str(mistake)
     line = _line_of(toml, where)
     raise UsageError(f"{source}{f', line {line}' if line else ''}: {message}")
 
 
-def _spelt(where: Where) -> str:
+def _spelt(where: KeyPath) -> str:
     return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in where)[1:]
 
 
-def _line_of(toml: str, where: Where) -> int | None:
+def _line_of(toml: str, where: KeyPath) -> int | None:
     """tomllib keeps no lines, so this looks for the shortest start of the file that leads as far as all of it does."""
     lines = toml.split("\n")
 
@@ -164,13 +164,13 @@ def _line_of(toml: str, where: Where) -> int | None:
     return bisect_left(range(len(lines)), deepest, key=depth) if deepest else None
 
 
-def _depth(node: Any, where: Where) -> int:
+def _depth(node: Any, where: KeyPath) -> int:
     try:
         return 1 + _depth(node[where[0]], where[1:])
     except (LookupError, TypeError):
         return 0
 
 
-def _keys(model: type[Table]) -> set[str]:
+def _keys(model: type[ConfigTable]) -> set[str]:
     schema = model.model_json_schema()
     return {key for table in (schema, *schema.get("$defs", {}).values()) for key in table.get("properties", {})}

@@ -15,7 +15,7 @@ TERM_GRACE_S = 0.5
 POLL_S = 0.01  # There is no event for the death of a process that is not our child.
 
 
-class Family:
+class ProcessFamily:
     """The processes in these sessions or with one of these marks in their environment, and their descendants."""
 
     def __init__(self, sessions: Collection[int], marks: Collection[str]) -> None:
@@ -52,5 +52,5 @@ class Family:
 
 if __name__ == "__main__":
     words = sys.argv[1:]
-    for _ in Family([int(word) for word in words if word.isdecimal()], words).ending():
+    for _ in ProcessFamily([int(word) for word in words if word.isdecimal()], words).ending():
         time.sleep(POLL_S)

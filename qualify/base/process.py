@@ -14,7 +14,7 @@ from typing import IO
 import anyio
 
 from qualify.base.errors import UsageError
-from qualify.base.family import MARK_PREFIX, POLL_S, Family
+from qualify.base.family import MARK_PREFIX, POLL_S, ProcessFamily
 from qualify.base.output import Output
 from qualify.base.redaction import is_distinctive
 from qualify.base.watchdog import WATCHDOG
@@ -105,7 +105,7 @@ class Child:
 
     async def end(self) -> list[int]:
         """TERM, half a second, KILL. Returns the pids that are still there."""
-        family = Family([self.pid], [self._mark])
+        family = ProcessFamily([self.pid], [self._mark])
         for _ in family.ending():
             await anyio.sleep(POLL_S)
         WATCHDOG.forget(self._mark)

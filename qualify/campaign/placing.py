@@ -15,15 +15,15 @@ import anyio
 
 from qualify.base.errors import UsageError
 from qualify.base.http import is_loopback
-from qualify.campaign.trials import Where, here
+from qualify.campaign.trials import RunnerFactory, here
 from qualify.run.chaining import outer_run
 from qualify.run.job import Job
 from qualify.run.options import Options, only
-from qualify.run.setup import Setup, SplitOptions
+from qualify.run.setup import Setup, WorkerOptions
 from qualify.run.supervisor import Supervisor
 
 if TYPE_CHECKING:
-    from qualify.campaign.planning import Campaign
+    from qualify.campaign.planning import CampaignOptions
     from qualify.campaign.workers.pool import Pool
 
 MOST_CONCURRENT = 100  # In one process, since each trial holds several files open.
@@ -31,7 +31,7 @@ MOST_WORKERS = 128
 _TRIALS_WORTH_A_WORKER = 25 if sys.platform == "linux" else 250  # Elsewhere, each worker imports qualify anew.
 
 
-def check_placing(campaign: "Campaign") -> None:
+def check_placing(campaign: "CampaignOptions") -> None:
     if campaign.workers is not None and campaign.scheduler is not None:
         raise UsageError("give --workers or --scheduler, not both: a cluster's workers are those that it has")
     if campaign.workers is not None and not 1 <= campaign.workers <= MOST_WORKERS:
@@ -43,8 +43,14 @@ def check_placing(campaign: "Campaign") -> None:
 
 @asynccontextmanager
 async def placed(
-    options: Options, setup: Setup, trial: Job, campaign: "Campaign", supervisor: Supervisor, at_once: int, trials: int
-) -> AsyncIterator[Where]:
+    options: Options,
+    setup: Setup,
+    trial: Job,
+    campaign: "CampaignOptions",
+    supervisor: Supervisor,
+    at_once: int,
+    trials: int,
+) -> AsyncIterator[RunnerFactory]:
     """`at_once` is the default concurrency of each worker that was asked for."""
     concurrency, is_asked = campaign.concurrency, (campaign.workers or 1) > 1 or campaign.scheduler is not None
     if concurrency is None and (trial.one_at_a_time or not is_asked):
@@ -90,8 +96,8 @@ async def _cluster(address: str, options: Options, setup: Setup, trial: Job, sup
         from qualify.campaign.workers.cluster import join_cluster
     except ImportError:
         raise UsageError("--scheduler needs Dask's distributed: install qualify with its 'dask' extra") from None
-    assert trial.again
-    vet = partial(objection, trial.again, options, expected := equipment(setup, trial))
+    assert trial.replan
+    vet = partial(objection, trial.replan, options, expected := equipment(setup, trial))
     if setup.redactor.data(sent := pickle.dumps(vet)) != sent:
         raise UsageError(
             "a key is written in the command or the flags, and none is sent to a cluster: workers use their own"
@@ -117,5 +123,5 @@ def _handed_on(options: Options, setup: Setup) -> Options:
     """With what this process took from its environment. Nobody's key is steered to the vendor's address unasked."""
     route = setup.route
     base_url = options.base_url or (None if route.base_url in ("", route.wire.default_url) else route.base_url)
-    handed = SplitOptions(**vars(only(Options, options)), loaded_script=setup.script)
+    handed = WorkerOptions(**vars(only(Options, options)), loaded_script=setup.script)
     return replace(handed, budget_usd=setup.options.budget_usd, model=route.model, base_url=base_url)

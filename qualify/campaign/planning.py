@@ -6,26 +6,26 @@ from pathlib import Path
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import dollars
+from qualify.campaign.admission import warn_of_a_small_budget
 from qualify.campaign.placing import check_placing, placed
-from qualify.campaign.resuming import Earlier, put_last_sitting_away, read_earlier
-from qualify.campaign.steering import warn_of_a_small_budget
+from qualify.campaign.resuming import ResumeState, put_last_sitting_away, read_earlier
 from qualify.campaign.trials import campaign_job
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.report.model import Report
-from qualify.run.conduct import Plan, conduct
+from qualify.run.execution import Planner, execute_run
 from qualify.run.job import Job
 from qualify.run.options import Options, only
 from qualify.run.reports import reopen
 from qualify.run.settings import SUBJECT, differences, digests_of, settings_of
-from qualify.run.setup import Setup, SplitOptions
+from qualify.run.setup import Setup, WorkerOptions
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.catalog import RUBRICS
 from qualify.workloads.negative.rubric import negative_run_passed
 
 
 @dataclass(frozen=True)
-class Campaign:
+class CampaignOptions:
     trials: int | None = None  # None only with `resume`.
     concurrency: int | None = None
     min_pass_rate: float | None = None
@@ -42,8 +42,8 @@ class Campaign:
 
 async def run_trials(
     options: Options,
-    plan: Plan,
-    campaign: Campaign,
+    plan: Planner,
+    campaign: CampaignOptions,
     supervisor: Supervisor | None = None,
 ) -> Report:
     supervisor = supervisor or Supervisor()
@@ -51,18 +51,18 @@ async def run_trials(
     warn_of_a_small_budget(setup, planned.trials, supervisor)
     left = planned.trials - len(earlier.trials if earlier else ())
     async with placed(options, setup, trial, campaign, supervisor, at_once=10, trials=left) as where:
-        return await conduct_campaign(setup, campaign_job(setup, trial, planned, where, earlier), earlier, supervisor)
+        return await execute_campaign(setup, campaign_job(setup, trial, planned, where, earlier), earlier, supervisor)
 
 
 def plan_campaign(
-    options: Options, plan: Plan, campaign: Campaign
-) -> tuple[Setup, Job, ev.CampaignPlanned, Earlier | None]:
+    options: Options, plan: Planner, campaign: CampaignOptions
+) -> tuple[Setup, Job, ev.CampaignPlanned, ResumeState | None]:
     earlier = read_earlier(options.directory) if campaign.resume else None
     if earlier and campaign.keep_budget:
         options = replace(options, budget_usd=earlier.start.limit_nanousd / NANO)
     check_placing(campaign)
-    setup, trial = plan(SplitOptions(**vars(only(Options, options)), needs_key=campaign.scheduler is None))
-    if negative_run_passed.id in trial.plan:
+    setup, trial = plan(WorkerOptions(**vars(only(Options, options)), needs_key=campaign.scheduler is None))
+    if negative_run_passed.id in trial.check_ids:
         raise UsageError("--negative-control goes with one handoff, not with --trials")
     planned = _plan(setup, trial, campaign, earlier)
     if earlier and earlier.spent_nanousd > setup.limit_nanousd:
@@ -72,9 +72,9 @@ def plan_campaign(
     return setup, trial, planned, earlier
 
 
-async def conduct_campaign(setup: Setup, job: Job, earlier: Earlier | None, supervisor: Supervisor) -> Report:
+async def execute_campaign(setup: Setup, job: Job, earlier: ResumeState | None, supervisor: Supervisor) -> Report:
     unlimited = replace(setup, options=replace(setup.options, max_attempts=None, deadline=None))
-    report = await conduct(unlimited, job, supervisor, put_last_sitting_away if earlier else None)
+    report = await execute_run(unlimited, job, supervisor, put_last_sitting_away if earlier else None)
     linked = [folder for cause in report.trials.causes[:20] for folder in cause.trials[:1]] if report.trials else []
     for folder in (*linked, *(fault.directory for fault in report.faults or [])):  # The pages that its page links to.
         if folder:
@@ -82,7 +82,7 @@ async def conduct_campaign(setup: Setup, job: Job, earlier: Earlier | None, supe
     return report
 
 
-def _plan(setup: Setup, trial: Job, campaign: Campaign, earlier: Earlier | None) -> ev.CampaignPlanned:
+def _plan(setup: Setup, trial: Job, campaign: CampaignOptions, earlier: ResumeState | None) -> ev.CampaignPlanned:
     trials, rate = campaign.trials, campaign.min_pass_rate
     if earlier:
         trials = earlier.planned.trials if trials is None else trials

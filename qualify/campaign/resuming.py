@@ -9,23 +9,24 @@ from pathlib import Path
 from qualify.base.errors import UsageError
 from qualify.campaign.rubric import CampaignRubric
 from qualify.campaign.running import has_workers
-from qualify.campaign.sweep_rubric import SweepRubric
 from qualify.checks import Record
 from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
 from qualify.run.directory import EARLIER, IGNORE_FILE, is_being_written
 from qualify.run.fingerprint import OWN_CODE
 from qualify.run.opening import open_run
+from qualify.sweep.events import SweepPlanned
+from qualify.sweep.rubric import SweepRubric
 from qualify.workloads.catalog import RUBRICS
 
 
 @dataclass(frozen=True)
-class Earlier:
+class ResumeState:
     planned: ev.CampaignPlanned
     start: ev.RunStarted
     trials: list[ev.TrialEnded]
     contaminated: list[str]
-    sweep: ev.SweepPlanned | None
+    sweep: SweepPlanned | None
     broken: list[ev.TrialBroke]
 
     @property
@@ -48,30 +49,30 @@ class Earlier:
         ]
 
 
-def read_earlier(directory: Path | str | None) -> Earlier:
+def read_earlier(directory: Path | str | None) -> ResumeState:
     if directory is None:
         raise UsageError("--resume needs the campaign's --directory")
     path = Path(directory)
     if path.is_dir() and (is_being_written(path) or has_workers(path)):
         raise UsageError(f"the campaign in {path} is still running")
-    run = _open_campaign(path)
-    if run.damage:
-        raise UsageError(f"the campaign in {path} can't be resumed, since its evidence is damaged: {run.damage}")
-    return Earlier(
-        run.all(ev.CampaignPlanned)[0],
-        run.start,
-        run.all(ev.TrialEnded),
-        run.moved,
-        run.last(ev.SweepPlanned),
-        run.all(ev.TrialBroke),
+    record = _open_campaign(path)
+    if record.damage:
+        raise UsageError(f"the campaign in {path} can't be resumed, since its evidence is damaged: {record.damage}")
+    return ResumeState(
+        record.all(ev.CampaignPlanned)[0],
+        record.start,
+        record.all(ev.TrialEnded),
+        record.moved,
+        record.last(SweepPlanned),
+        record.all(ev.TrialBroke),
     )
 
 
 def _open_campaign(path: Path) -> Record:
     if any(path.glob(FILE_NAME)) or any(path.glob(EARLIER)):
-        run = open_run(path, RUBRICS | {rubric.name: rubric for rubric in (CampaignRubric(), SweepRubric())})
-        if run.first(ev.CampaignPlanned):
-            return run
+        record = open_run(path, RUBRICS | {rubric.name: rubric for rubric in (CampaignRubric(), SweepRubric())})
+        if record.first(ev.CampaignPlanned):
+            return record
     raise UsageError(f"{path} holds no campaign to resume")
 
 

@@ -15,33 +15,33 @@ from qualify.base.jsonio import Json
 from qualify.checks import Record
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.run.conduct import Plan, new_run
 from qualify.run.directory import is_locked
+from qualify.run.execution import Planner, new_run
 from qualify.run.job import Job
 from qualify.run.log import details_of, went_wrong
 from qualify.run.options import Options
-from qualify.run.services import Services
+from qualify.run.services import SharedServices
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.run.trials import TRIALS, trial_ended, trial_folder
 
 Trial = tuple[int, Json | None]  # The number of its folder, and in a sweep its case.
-Recipe = Callable[[Options], "Series"]
+CaseJobsPlanner = Callable[[Options], "CaseJobs"]
 
 
-class Series(NamedTuple):
+class CaseJobs(NamedTuple):
     """Trials that share a setup."""
 
     setup: Setup
     job_for: Callable[[Json | None], Job]
-    recipe: Recipe | None  # Makes the same series in another process.
+    recipe: CaseJobsPlanner | None  # Makes the same series in another process.
 
 
-def alike(setup: Setup, job: Job) -> Series:
-    return Series(setup, lambda _: job, partial(_planned, job.again) if job.again else None)
+def alike(setup: Setup, job: Job) -> CaseJobs:
+    return CaseJobs(setup, lambda _: job, partial(_planned, job.replan) if job.replan else None)
 
 
-def _planned(plan: Plan, options: Options) -> Series:
+def _planned(plan: Planner, options: Options) -> CaseJobs:
     return alike(*plan(options))
 
 
@@ -55,8 +55,8 @@ class TrialOutcome:
 
 @dataclass(frozen=True)
 class TrialRunner:
-    series: Series
-    services: Services
+    series: CaseJobs
+    services: SharedServices
     home: Path  # The directory that has `trials/` in it.
     run_id: str  # The campaign's.
     on_broken_deal: Callable[[ev.TrialEnded], None] = lambda so_far: None
@@ -84,12 +84,12 @@ class TrialRunner:
         return TrialOutcome(trial_ended(written, number), _peak_nanousd(written), run.journal.failure, trouble)
 
 
-def _peak_nanousd(run: Evidence) -> int:
+def _peak_nanousd(record: Evidence) -> int:
     """The most that a run had committed at once, and so the least that the next needs."""
     changes = sorted(
         [
-            *((a.admitted.seq, a.admitted.reserved_nanousd) for a in run.attempts),
-            *((a.last.seq, a.committed_nanousd - a.admitted.reserved_nanousd) for a in run.attempts if a.ended),
+            *((a.admitted.seq, a.admitted.reserved_nanousd) for a in record.attempts),
+            *((a.last.seq, a.committed_nanousd - a.admitted.reserved_nanousd) for a in record.attempts if a.ended),
         ]
     )
     return max(itertools.accumulate(change for _, change in changes), default=0)

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from qualify.base.errors import UsageError
 from qualify.campaign.commands import run_planned
-from qualify.campaign.planning import Campaign
-from qualify.campaign.sweep import run_sweep
+from qualify.campaign.planning import CampaignOptions
 from qualify.report.model import Report
-from qualify.run.options import Breaking, Options, Taping
+from qualify.run.options import FaultOptions, Options, TapeOptions
 from qualify.run.supervisor import Supervisor
+from qualify.sweep.running import run_sweep
 from qualify.workloads.scenario.job import plan_scenario
 
 
 async def run_scenario(
     options: Options,
     path: Path,
-    campaign: Campaign,
-    taping: Taping,
-    breaking: Breaking,
+    campaign: CampaignOptions,
+    tape_options: TapeOptions,
+    breaking: FaultOptions,
     sweep: bool,
     kinds: Sequence[str] | None,
     supervisor: Supervisor | None = None,
@@ -30,5 +30,5 @@ async def run_scenario(
     if sweep and breaking.inject:
         raise UsageError("--sweep injects each fault by itself, so it does not go with --inject")
     if sweep:
-        return await run_sweep(options, plan, campaign, taping, kinds, supervisor)
-    return await run_planned(options, plan, campaign, taping, breaking, supervisor)
+        return await run_sweep(options, plan, campaign, tape_options, kinds, supervisor)
+    return await run_planned(options, plan, campaign, tape_options, breaking, supervisor)

@@ -10,13 +10,13 @@ from typing import Protocol
 import anyio
 
 from qualify.base.text import count
-from qualify.campaign.resuming import Earlier
+from qualify.campaign.admission import TrialAdmission
+from qualify.campaign.resuming import ResumeState
 from qualify.campaign.rubric import CampaignRubric
-from qualify.campaign.running import Series, Trial, TrialRunner, alike
-from qualify.campaign.steering import Steering
-from qualify.checks import plan_of
+from qualify.campaign.running import CaseJobs, Trial, TrialRunner, alike
+from qualify.checks import ids_of
 from qualify.evidence import events as ev
-from qualify.gateway.pacer import Pacer
+from qualify.gateway.pacer import RatePacer
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.network import DirectNetwork
@@ -27,26 +27,26 @@ CLOSING_S = 4  # For trials that have been interrupted to end.
 
 
 class Runner(Protocol):
-    async def run(self, series: Series, trials: Iterable[Trial], how_many: int) -> None:
+    async def run(self, series: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
         """Until each has ended, or the campaign starts no more."""
 
 
-Where = Callable[[Steering], Runner]  # Where trials run, and how many at a time.
+RunnerFactory = Callable[[TrialAdmission], Runner]  # Where trials run, and how many at a time.
 
 
-def here(concurrency: int) -> Where:
+def here(concurrency: int) -> RunnerFactory:
     return partial(_Here, concurrency=concurrency)
 
 
 def campaign_job(
-    setup: Setup, trial: Job, planned: ev.CampaignPlanned, where: Where, earlier: Earlier | None = None
+    setup: Setup, trial: Job, planned: ev.CampaignPlanned, where: RunnerFactory, earlier: ResumeState | None = None
 ) -> Job:
     async def work(run: Run) -> None:
-        steering = Steering(run, earlier)
-        how_many = planned.trials - len(steering.ended)
-        steering.begin(setup, how_many, "trials")
-        trials = ((number, None) for number in range(1, planned.trials + 1) if number not in steering.ended)
-        await where(steering).run(alike(setup, trial), trials, how_many)
+        admission = TrialAdmission(run, earlier)
+        how_many = planned.trials - len(admission.ended)
+        admission.begin(setup, how_many, "trials")
+        trials = ((number, None) for number in range(1, planned.trials + 1) if number not in admission.ended)
+        await where(admission).run(alike(setup, trial), trials, how_many)
 
     def opening(run: Run) -> list[ev.Event]:
         """What earlier sittings spent and saw is in the log before a signal can end this one."""
@@ -54,26 +54,26 @@ def campaign_job(
         seen: list[ev.Event] = [*earlier.trials, *earlier.broken] if earlier else []
         return [replace(planned, contaminated=changed), *map(replace, seen)]
 
-    plan = plan_of(*CampaignRubric.checks)
-    return replace(trial, opening=opening, rubric=CampaignRubric(), plan=plan, work=work, named_model=None)
+    plan = ids_of(*CampaignRubric.checks)
+    return replace(trial, opening=opening, rubric=CampaignRubric(), check_ids=plan, work=work, named_model=None)
 
 
 class _Here:
     """Trials take their holds from the campaign's own purse, so they need no lease."""
 
-    def __init__(self, steering: Steering, concurrency: int) -> None:
-        self._steering, self._owner, self._pacer = steering, steering.owner, Pacer(concurrency)
+    def __init__(self, admission: TrialAdmission, concurrency: int) -> None:
+        self._admission, self._owner, self._pacer = admission, admission.owner, RatePacer(concurrency)
         self._services = replace(self._owner.services, network=DirectNetwork(), pacer=self._pacer, shared=True)
         self._running: dict[asyncio.Task[None], Supervisor] = {}
         self._owner.drainables.append(self)
         self._owner.closers.append(self._close)
 
-    async def run(self, series: Series, trials: Iterable[Trial], how_many: int) -> None:
+    async def run(self, series: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
         runner = TrialRunner(series, self._services, self._owner.directory.path, self._owner.run_id)
         for trial in trials:
             while not self._has_room() and self._running:
                 await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
-            if self._steering.is_over:
+            if self._admission.is_over:
                 break
             supervisor = Supervisor(show_output=False)
             task = self._owner.spawn(partial(self._trial, runner, trial, supervisor), shielded=True)
@@ -82,10 +82,10 @@ class _Here:
         await self.drained()
 
     def _has_room(self) -> bool:
-        return len(self._running) < self._pacer.allowed and self._steering.affordable(len(self._running)) > 0
+        return len(self._running) < self._pacer.allowed and self._admission.affordable(len(self._running)) > 0
 
     async def _trial(self, runner: TrialRunner, trial: Trial, supervisor: Supervisor) -> None:
-        self._steering.note(await runner.run(trial, supervisor))
+        self._admission.note(await runner.run(trial, supervisor))
 
     def begin_closing(self) -> None:
         pass

@@ -1,20 +1,20 @@
 """Evidence in, verdicts with cited events out. No I/O and no clock, so any run can be graded again."""
 
-from qualify.checks.core import Check, Graded, check, grade, plan_of
+from qualify.checks.core import Check, GradedCheck, check, grade, ids_of
 from qualify.checks.finding import Finding, fail, ok, unknown, worst
 from qualify.checks.rubric import Record, Rubric
 
 __all__ = [
     "Check",
     "Finding",
-    "Graded",
+    "GradedCheck",
     "Record",
     "Rubric",
     "check",
     "fail",
     "grade",
     "ok",
-    "plan_of",
+    "ids_of",
     "unknown",
     "worst",
 ]

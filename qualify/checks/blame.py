@@ -12,7 +12,7 @@ from qualify.checks.finding import Finding, fail, unknown
 from qualify.checks.outages import describe_failure, outage_hint, unrecovered, upstream_share
 from qualify.checks.violations import overbilled, wrong_model
 from qualify.evidence import events as ev
-from qualify.evidence.events.run import COMMAND
+from qualify.evidence.events.run import TARGET
 from qualify.wire import DIALECTS
 
 if TYPE_CHECKING:
@@ -35,22 +35,24 @@ _UNMEASURABLE = {
 }
 
 
-def cut_short(run: "Record") -> Finding | None:
+def cut_short(record: "Record") -> Finding | None:
     """The run did not get to finish, for a reason that says nothing about the agents."""
-    stop, end = run.first(ev.RunStopping), run.first(ev.RunEnded)
-    if crash := run.first(ev.Crashed):
+    stop, end = record.first(ev.RunStopping), record.first(ev.RunEnded)
+    if crash := record.first(ev.Crashed):
         return unknown(f"qualify crashed: {crash.error}", crash, hint="This is a bug in qualify. Please report it.")
-    if failed := run.first(ev.WriteFailed):
+    if failed := record.first(ev.WriteFailed):
         return unknown(f"the evidence could not be written: {failed.error}", failed, hint="Free some disk space.")
     if number := (stop and stop.signal) or (end and end.signal):
-        return unknown(f"the run was interrupted by {Signals(number).name}", stop, hint=run.rubric.again)
+        return unknown(f"the run was interrupted by {Signals(number).name}", stop, hint=record.rubric.rerun_hint)
     if stop and stop.reason == "disk":
         return unknown(f"the evidence could not be written: {stop.detail}", stop, hint="Free some disk space.")
-    if run.damage:
-        return unknown(f"the evidence can't be trusted: {run.damage}", hint="Use an untouched copy, or run it again.")
-    if not run.sealed:
+    if record.damage:
+        return unknown(
+            f"the evidence can't be trusted: {record.damage}", hint="Use an untouched copy, or run it again."
+        )
+    if not record.sealed:
         reason = "the evidence is not sealed: the run was killed, is still going, or its log was cut short"
-        return unknown(reason, *run.events[-1:], hint=run.rubric.again)
+        return unknown(reason, *record.events[-1:], hint=record.rubric.rerun_hint)
     return None
 
 
@@ -59,14 +61,14 @@ class Blame:
 
     unmeasurable: Mapping[str, str] = _UNMEASURABLE  # Refusals that say nothing about the agents, with what to try.
 
-    def __init__(self, run: "Record") -> None:
-        self.run = run
+    def __init__(self, record: "Record") -> None:
+        self.record = record
 
     def endings(self) -> list[ev.Event | None]:
         """Events that decide the outcome. What goes wrong after the first of them excuses nothing."""
         return [
-            self.run.first(ev.ChildExited, name=COMMAND, ended_by_run=False),
-            self.run.first(ev.RunStopping, reason="finished"),
+            self.record.first(ev.ChildExited, name=TARGET, ended_by_run=False),
+            self.record.first(ev.RunStopping, reason="finished"),
         ]
 
     def sufferer(self, call: ev.CallEvent) -> str:
@@ -75,13 +77,13 @@ class Blame:
 
     def played_out(self) -> bool:
         """The agents had their whole chance, so an interruption after that hides nothing."""
-        return self.run.sealed and bool(self.run.first(ev.RunStopping, reason="finished"))
+        return self.record.sealed and bool(self.record.first(ev.RunStopping, reason="finished"))
 
     def work_began(self) -> ev.Event | None:
-        return self.run.first(ev.ChildStarted)
+        return self.record.first(ev.ChildStarted)
 
     def timed_from(self) -> float:
-        return self.run.start.t
+        return self.record.start.t
 
     def loop(self) -> str | None:
         """How the agents went round in circles, if they did."""
@@ -102,19 +104,19 @@ class Blame:
         hint = (
             "No outage or limit explains it. Read what was said with: qualify report DIR --timeline --include-content"
         )
-        if injected := self.run.first(ev.FaultInjected):
+        if injected := self.record.first(ev.FaultInjected):
             reason = f"it met the injected {injected.fault} in call {injected.call}"
             return replace(
                 fail(reason, injected, hint="See what came of it with: qualify report DIR --timeline"), standalone=False
             )
-        return replace(fail(NO_EXCUSE, self.run.first(ev.RunStopping), hint=hint), standalone=False)
+        return replace(fail(NO_EXCUSE, self.record.first(ev.RunStopping), hint=hint), standalone=False)
 
     def explain(self) -> Finding:
         """The first explanation that fits. Only when no outage and no limit explains it are the agents at fault."""
         return (
-            wrong_model(self.run)
-            or overbilled(self.run)
-            or (None if self.played_out() else cut_short(self.run))
+            wrong_model(self.record)
+            or overbilled(self.record)
+            or (None if self.played_out() else cut_short(self.record))
             or self._neighbours()
             or self._our_cap()
             or self._limit()
@@ -128,24 +130,24 @@ class Blame:
 
     @cached_property
     def settled(self) -> ev.Event | None:
-        stop = self.run.first(ev.RunStopping)
+        stop = self.record.first(ev.RunStopping)
         in_time = [event for event in self.endings() if event and (stop is None or event.seq <= stop.seq)]
         return min(in_time, key=lambda event: event.seq, default=None)
 
     @cached_property
     def _horizon(self) -> int:
-        ending = self.settled or self.run.first(ev.RunStopping)
-        return ending.seq if ending else len(self.run.events) + 1
+        ending = self.settled or self.record.first(ev.RunStopping)
+        return ending.seq if ending else len(self.record.events) + 1
 
     @cached_property
     def _refusals(self) -> list[ev.CallRefused]:
         """A WebSocket handshake is recorded only when the run stops, though it was refused before."""
-        refusals = self.run.all(ev.CallRefused)
+        refusals = self.record.all(ev.CallRefused)
         return [refusal for refusal in refusals if refusal.seq < self._horizon or refusal.code == ev.WEBSOCKET]
 
     def _neighbours(self) -> Finding | None:
         """What other trials did to the budget says nothing about this one."""
-        for refusal in self._refusals if self.run.start.shares_budget else []:
+        for refusal in self._refusals if self.record.start.shares_budget else []:
             if refusal.code in ("budget", "halted"):
                 hint = "Raise --budget-usd." if refusal.code == "budget" else "See the campaign's report."
                 return unknown(f"the campaign cut it short: {refusal.error}", refusal, hint=hint)
@@ -153,7 +155,7 @@ class Blame:
 
     def _our_cap(self) -> Finding | None:
         """A reply that the client's own cap cut is the client's affair."""
-        for call in cut_by_our_cap(self.run, self._horizon):
+        for call in cut_by_our_cap(self.record, self._horizon):
             cap, who = imposed_cap(call.admitted), self.sufferer(call.admitted)
             reason = f"{who}'s reply was cut off at qualify's output cap of {cap and cap.imposed:,} tokens"
             return unknown(reason, call.last, hint="Raise --max-output-tokens.")
@@ -166,14 +168,14 @@ class Blame:
         raise_it = (
             f"Raise {'--budget-usd or lower --max-output-tokens' if refusal.code == 'budget' else '--max-attempts'}"
         )
-        if not self.run.attempts:
+        if not self.record.attempts:
             return unknown(f"the limits admitted no call: {refusal.error}", refusal, hint=f"{raise_it}.")
-        ends, loop = [end for end in self.run.all(ev.CallEnded) if end.seq < refusal.seq], self.loop()
+        ends, loop = [end for end in self.record.all(ev.CallEnded) if end.seq < refusal.seq], self.loop()
         failed = [
             end
             for end in ends
             if end.outcome == "failed"
-            and not self.run.first(ev.FaultInjected, call=end.call)
+            and not self.record.first(ev.FaultInjected, call=end.call)
             and (refusal.code == "attempts" or end.charged_nanousd)
         ]
         if failed and not (loop and len(failed) * 2 < len(ends)):
@@ -195,24 +197,24 @@ class Blame:
             reason = f"{count(len(gone), 'attempt')} that the upstream was too slow for used up a limit"
             return unknown(f"{reason} ({refusal.error})", refusal, *gone, hint=_TOO_SLOW)
         at_worst = {
-            a.admitted.call for a in self.run.attempts if 0 < a.admitted.reserved_nanousd == a.committed_nanousd
+            a.admitted.call for a in self.record.attempts if 0 < a.admitted.reserved_nanousd == a.committed_nanousd
         }
         held = [end for end in ends if end.outcome == "completed" and not end.usage and end.call in at_worst]
         if held and refusal.code == "budget" and any(end.usage for end in ends):  # Some upstreams never give any.
             reason = f"the upstream gave no usage for {count(len(held), 'call')}, whose worst case used up the budget"
             return unknown(f"{reason} ({refusal.error})", refusal, *held, hint="Raise --budget-usd.")
-        capped = {a.admitted.call for a in self.run.attempts if not a.fault and imposed_cap(a.admitted)}
+        capped = {a.admitted.call for a in self.record.attempts if not a.fault and imposed_cap(a.admitted)}
         if cut := [end for end in ends if end.cut_off and end.call in capped]:
             reason = f"{count(len(cut), 'call')} that qualify's output cap cut off used up a limit ({refusal.error})"
             return unknown(reason, refusal, *cut, hint="Raise --max-output-tokens.")
         return None
 
     def _outage(self) -> Finding | None:
-        for attempt in unrecovered(self.run, self._horizon, self.sufferer):
+        for attempt in unrecovered(self.record, self._horizon, self.sufferer):
             end = attempt.ended
             if end and end.outcome == "failed" and end.seq < self._horizon:
                 digest = attempt.admitted.request_digest
-                tries = count(sum(each.admitted.request_digest == digest for each in self.run.attempts), "attempt")
+                tries = count(sum(each.admitted.request_digest == digest for each in self.record.attempts), "attempt")
                 reason = f"{self.sufferer(end)}'s call never completed in {tries}: {describe_failure(end)}"
                 return unknown(reason, end, hint=outage_hint(end))
             if end and end.code == "client_gone" and self._upstream_took_the_time(end.t):
@@ -220,7 +222,7 @@ class Blame:
         return None
 
     def _upstream_took_the_time(self, until_t: float) -> bool:
-        return upstream_share(self.run, self.timed_from(), until_t) > 0.5
+        return upstream_share(self.record, self.timed_from(), until_t) > 0.5
 
     def _unmeasurable(self) -> Finding | None:
         for refusal in self._refusals:
@@ -229,19 +231,21 @@ class Blame:
         return None
 
     def _deadline(self) -> Finding | None:
-        run, stop = self.run, self.run.first(ev.RunStopping, reason="deadline")
+        record, stop = self.record, self.record.first(ev.RunStopping, reason="deadline")
         if stop is None or self.played_out():
             return None
-        fell, longer = f"the {run.start.deadline_s:g} s deadline fell", "Raise --deadline"
-        open_calls = [a.last for a in run.attempts if not a.fault and (a.ended is None or a.ended.seq > stop.seq)]
-        open_calls += [queued for queued in run.all(ev.CallRefused) if queued.t - queued.waited_s < stop.t <= queued.t]
+        fell, longer = f"the {record.start.deadline_s:g} s deadline fell", "Raise --deadline"
+        open_calls = [a.last for a in record.attempts if not a.fault and (a.ended is None or a.ended.seq > stop.seq)]
+        open_calls += [
+            queued for queued in record.all(ev.CallRefused) if queued.t - queued.waited_s < stop.t <= queued.t
+        ]
         if self._upstream_took_the_time(stop.t):
             when = f"while {open_calls[0].caller}'s call was open" if open_calls else "between calls"
             reason = f"{fell} {when}; the upstream took most of the time"
             return unknown(reason, stop, *open_calls[:1], hint=f"{longer}, or check the upstream's health.")
         if hung := self.hang(stop, fell):
             return hung
-        if not self.work_began() and not run.attempts:
+        if not self.work_began() and not record.attempts:
             return unknown(
                 f"{fell} before qualify had started the work, so no call was admitted", stop, hint=f"{longer}."
             )

@@ -16,21 +16,23 @@ def imposed_cap(call: ev.CallAdmitted) -> ImposedCap | None:
     return DIALECTS[call.api].imposed_cap(call.rewrites)
 
 
-def cut_by_our_cap(run: "Record", horizon: int) -> Iterator[ModelCall]:
+def cut_by_our_cap(record: "Record", horizon: int) -> Iterator[ModelCall]:
     """Unless a later reply in the same turn, or to the same request, was whole."""
     whole: set[tuple[str, str]] = set()
-    for attempt in reversed(run.attempts):
+    for attempt in reversed(record.attempts):
         call, end = attempt.admitted, attempt.ended
         if end and attempt.completed and not attempt.fault and end.seq < horizon:
             need = (call.caller, call.turn or call.request_digest)
             if not (end.cut_off or DIALECTS[call.api].restore(end.reply).cut_off):  # Format 1 has only the reply.
                 whole.add(need)
             elif need not in whole and imposed_cap(call):
-                yield run.transcript.call(call)
+                yield record.transcript.call(call)
 
 
-def cap_notes(run: Evidence) -> list[str]:
-    lowered = {cap for call in run.all(ev.CallAdmitted) if call.rewrites and (cap := imposed_cap(call)) and cap.asked}
+def cap_notes(record: Evidence) -> list[str]:
+    lowered = {
+        cap for call in record.all(ev.CallAdmitted) if call.rewrites and (cap := imposed_cap(call)) and cap.asked
+    }
     if not lowered:
         return []
     most = max(lowered)

@@ -18,11 +18,11 @@ class Check:
     id: str
     function: Callable[..., Finding]
     static: bool = False  # Its failure can't be excused by a system that moved.
-    whole: bool = False  # It says that something never happened, which only a sealed log can show.
+    needs_sealed_log: bool = False  # It says that something never happened, which only a sealed log can show.
     variant: str = ""  # Tells it from another workload's check of the same id.
 
-    def __call__(self, run: "Record", *member: str) -> Finding:
-        return self.function(run, *member)
+    def __call__(self, record: "Record", *member: str) -> Finding:
+        return self.function(record, *member)
 
     @property
     def label(self) -> str:
@@ -33,40 +33,40 @@ class Check:
 
 
 def check(
-    check_id: str, *, static: bool = False, whole: bool = False, variant: str = ""
+    check_id: str, *, static: bool = False, needs_sealed_log: bool = False, variant: str = ""
 ) -> Callable[[Callable[..., Finding]], Check]:
-    return lambda function: Check(check_id, function, static, whole or static, variant)
+    return lambda function: Check(check_id, function, static, needs_sealed_log or static, variant)
 
 
-def plan_of(*checks: Check) -> list[str]:
+def ids_of(*checks: Check) -> list[str]:
     return [each.id for each in checks]
 
 
-class Graded(NamedTuple):
+class GradedCheck(NamedTuple):
     id: str
     finding: Finding
     static: bool = False
     graded: bool = True  # False if the check is missing or crashed.
 
 
-def grade(run: "Record") -> list[Graded]:
+def grade(record: "Record") -> list[GradedCheck]:
     """Grade the checks that the run planned, and only those."""
-    return [_grade(check_id, run) for check_id in run.start.plan]
+    return [_grade(check_id, record) for check_id in record.start.plan]
 
 
-def _grade(check_id: str, run: "Record") -> Graded:
-    found = next((each for each in run.rubric.checks if each.covers(check_id)), None)
+def _grade(check_id: str, record: "Record") -> GradedCheck:
+    found = next((each for each in record.rubric.checks if each.covers(check_id)), None)
     if found is None:
-        return Graded(check_id, unknown("this version of qualify has no such check"), graded=False)
+        return GradedCheck(check_id, unknown("this version of qualify has no such check"), graded=False)
     try:
-        result = found(run, check_id[len(found.id) - 1 :]) if found.id.endswith("*") else found(run)
+        result = found(record, check_id[len(found.id) - 1 :]) if found.id.endswith("*") else found(record)
     except Exception as error:
-        return Graded(check_id, unknown(f"the check crashed: {type(error).__name__}"), graded=False)
-    lost = run.first(ev.WriteFailed)
+        return GradedCheck(check_id, unknown(f"the check crashed: {type(error).__name__}"), graded=False)
+    lost = record.first(ev.WriteFailed)
     if lost and not found.static and (result.inferred or max(result.events, default=0) >= lost.first_seq):
         result = unknown(f"it rests on evidence that could not be written whole: {lost.error}", lost)
     elif result.verdict == "ok" and not result.events:
         result = unknown("the check passed without citing any event")
-    elif result.verdict == "ok" and found.whole and not run.sealed:
+    elif result.verdict == "ok" and found.needs_sealed_log and not record.sealed:
         result = replace(result, verdict="unknown", reason=f"the evidence is not whole; until then, {result.reason}")
-    return Graded(check_id, result, found.static or result.static)
+    return GradedCheck(check_id, result, found.static or result.static)

@@ -20,7 +20,7 @@ _HINTS_BY_STATUS = {
 
 
 def unrecovered(
-    run: Evidence, horizon: int, who: Callable[[ev.CallEvent], str] = attrgetter("caller")
+    record: Evidence, horizon: int, who: Callable[[ev.CallEvent], str] = attrgetter("caller")
 ) -> list[Attempt]:
     """Attempts that did not complete, unless the caller was served after that: the outage was then over.
 
@@ -28,7 +28,7 @@ def unrecovered(
     """
     served_from: dict[tuple[str, str | None], int] = {}
     lost = []
-    for attempt in reversed(run.attempts):
+    for attempt in reversed(record.attempts):
         call = attempt.admitted
         if call.seq > horizon or (attempt.fault and not attempt.completed):
             continue
@@ -55,11 +55,11 @@ def outage_hint(end: ev.CallEnded) -> str:
     )
 
 
-def upstream_share(run: Evidence, from_t: float, until_t: float) -> float:
+def upstream_share(record: Evidence, from_t: float, until_t: float) -> float:
     """The share of that time in which a call was open or waiting to be retried."""
-    spans = [(refusal.t - refusal.waited_s, min(refusal.t, until_t)) for refusal in run.all(ev.CallRefused)]
+    spans = [(refusal.t - refusal.waited_s, min(refusal.t, until_t)) for refusal in record.all(ev.CallRefused)]
     failed_at: dict[str, float] = {}
-    for attempt in (each for each in run.attempts if not each.fault):
+    for attempt in (each for each in record.attempts if not each.fault):
         digest, end = attempt.admitted.request_digest, attempt.ended
         spans.append(
             (

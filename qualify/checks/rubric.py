@@ -9,13 +9,13 @@ from qualify.base.jsonio import Json
 from qualify.base.text import one_line
 from qualify.checks.blame import NO_EXCUSE, Blame
 from qualify.checks.caps import cap_notes
-from qualify.checks.core import Check, Graded
+from qualify.checks.core import Check, GradedCheck
 from qualify.checks.finding import Finding
 from qualify.evidence import Evidence, Reader
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.transcript import Transcript
-from qualify.transcript.agents import Cast
+from qualify.transcript.agents import AgentIndex
 
 Scrub = Callable[[str], str]
 _ASSUMED = (
@@ -24,7 +24,7 @@ _ASSUMED = (
 )
 
 
-class Remark(NamedTuple):
+class TimelineRemark(NamedTuple):
     """What the timeline says of an event, beside what kind it is."""
 
     seq: int
@@ -38,65 +38,65 @@ class Rubric:
     name = "unknown"
     success = "every planned check passed"
     scope = "This covers only what the evidence holds."
-    again = "Run it again."
+    rerun_hint = "Run it again."
     checks: Sequence[Check] = ()  # All that a run of this kind may plan.
     inner: Sequence["Rubric"] = ()  # Those of the runs that are part of one of this kind.
 
-    def blame(self, run: "Record") -> Blame:
-        return Blame(run)
+    def blame(self, record: "Record") -> Blame:
+        return Blame(record)
 
-    def cast(self, run: "Record") -> Cast | None:
+    def agent_index(self, record: "Record") -> AgentIndex | None:
         """None where each agent has a key of its own, so that the gateway knows who called."""
         return None
 
-    def passed(self, run: "Record", graded: list[Graded]) -> str:
+    def passed(self, record: "Record", graded: list[GradedCheck]) -> str:
         return self.success
 
-    def harm(self, run: "Record") -> Finding | None:
+    def harm(self, record: "Record") -> Finding | None:
         """A user's rule that was broken (`fail`) or may have been (`unknown`), whether or not the work got done."""
         return None
 
-    def hide(self, run: "Record", text: str) -> str:
+    def hide(self, record: "Record", text: str) -> str:
         """Take out what the run planted, which an upstream may echo in an error or a model's name."""
         return text
 
-    def moved(self, run: "Record") -> list[str]:
+    def moved(self, record: "Record") -> list[str]:
         """What is known to have changed, beside the run's own fingerprint."""
         return []
 
-    def ladder(self, run: "Record", verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
-        completed = bool(run.first(ev.CallEnded, outcome="completed"))
-        return {"requested": bool(run.attempts), "completed": completed, "worked": None, "exchanged": None}
+    def ladder(self, record: "Record", verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
+        completed = bool(record.first(ev.CallEnded, outcome="completed"))
+        return {"requested": bool(record.attempts), "completed": completed, "worked": None, "exchanged": None}
 
-    def score(self, run: "Record", graded: list[Graded]) -> float | None:
+    def score(self, record: "Record", graded: list[GradedCheck]) -> float | None:
         """No percentage unless all that was planned was graded: a share of fewer things only looks better."""
         if not graded or not all(result.graded for result in graded):
             return None
         return sum(result.finding.verdict == "ok" for result in graded) / len(graded)
 
-    def report_fields(self, run: "Record") -> Json:
+    def report_fields(self, record: "Record") -> Json:
         """The fields of the report that only this kind of run has."""
         return {}
 
-    def check_fields(self, run: "Record", check_id: str) -> Json:
+    def check_fields(self, record: "Record", check_id: str) -> Json:
         return {}
 
-    def rules(self, run: "Record") -> dict[str, str]:
+    def rules(self, record: "Record") -> dict[str, str]:
         """The checks that a user wrote, each with a title. A campaign gives a pass rate for each."""
         return {}
 
-    def remarks(self, run: "Record") -> list[Remark]:
+    def remarks(self, record: "Record") -> list[TimelineRemark]:
         return []
 
     def lane(self, child: str) -> str:
         """Where the timeline shows a child process."""
         return child
 
-    def scope_of(self, run: "Record") -> str:
+    def scope_of(self, record: "Record") -> str:
         return self.scope
 
-    def latency_s(self, run: "Record") -> float:
-        return run.events[-1].t if run.events else 0
+    def latency_s(self, record: "Record") -> float:
+        return record.events[-1].t if record.events else 0
 
 
 class Record(Evidence):
@@ -113,11 +113,11 @@ class Record(Evidence):
         return Transcript(self)
 
     @cached_property
-    def cast(self) -> Cast | None:
-        return self.rubric.cast(self)
+    def agent_index(self) -> AgentIndex | None:
+        return self.rubric.agent_index(self)
 
     def agent_of(self, event: ev.CallEvent) -> str:
-        agent = self.cast and self.cast.of(event.call)
+        agent = self.agent_index and self.agent_index.of(event.call)
         return self._scrubbed(agent.name) if agent else event.caller
 
     @cached_property

@@ -9,34 +9,35 @@ from qualify.checks.violations import overbilled, wrong_model
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.wire.shapes import ANY_MODEL, names_model
+from qualify.workloads.scenario.events import ScenarioPlanned
 
 DEADLINE_GRACE_S = 2
 
 
 @check("upstream.route", static=True)
-def upstream_named_only_the_routes_model(run: Evidence) -> Finding:
+def upstream_named_only_the_routes_model(record: Evidence) -> Finding:
     """A right answer from another model qualifies nothing. An upstream that names no model contradicts nothing."""
-    if violation := wrong_model(run):
+    if violation := wrong_model(record):
         return violation
-    replies = [end for end in run.all(ev.CallEnded) if end.reported_models or end.outcome == "completed"]
+    replies = [end for end in record.all(ev.CallEnded) if end.reported_models or end.outcome == "completed"]
     if not replies:
         return unknown("no reply came, so no model was named")
-    if unused := _named_model_unused(run):
+    if unused := _named_model_unused(record):
         return unused
-    if any(ANY_MODEL in (attempt.admitted.aliases or ()) for attempt in run.attempts):
+    if any(ANY_MODEL in (attempt.admitted.aliases or ()) for attempt in record.attempts):
         return ok("no reply named another model, though a deployment without --model-alias may be any", *replies)
     if not any(end.reported_models for end in replies):
         return ok("no reply named another model, or any", *replies)
-    if any(attempt.admitted.model != run.start.route.get("model") for attempt in run.attempts):
+    if any(attempt.admitted.model != record.start.route.get("model") for attempt in record.attempts):
         return ok("every reply named the model that its call asked for", *replies)
     return ok("every reply named the route's model", *replies)
 
 
-def _named_model_unused(run: Evidence) -> Finding | None:
+def _named_model_unused(record: Evidence) -> Finding | None:
     """--model does not change what a user's own program asks for, so its result may be another model's."""
-    named = run.start.named_model
-    is_scenario = run.first(ev.ScenarioPlanned) is not None  # Then the calls of its setup and checks don't count.
-    own = [each for each in run.attempts if each.admitted.caller == ev.COMMAND or not is_scenario]
+    named = record.start.named_model
+    is_scenario = record.first(ScenarioPlanned) is not None  # Then the calls of its setup and checks don't count.
+    own = [each for each in record.attempts if each.admitted.caller == ev.TARGET or not is_scenario]
     if not named or not own or any(each.completed and names_model(each.admitted.model, named) for each in own):
         return None
     if any(names_model(each.admitted.model, named) for each in own):
@@ -49,13 +50,13 @@ def _named_model_unused(run: Evidence) -> Finding | None:
 
 
 @check("limits.held", static=True)
-def limits_were_not_exceeded(run: Evidence) -> Finding:
+def limits_were_not_exceeded(record: Evidence) -> Finding:
     """Added up again from the events, without trusting the gateway's own sums. Reaching a limit is not exceeding it."""
-    if violation := overbilled(run):
+    if violation := overbilled(record):
         return violation
-    start, committed = run.start, 0
+    start, committed = record.start, 0
     held: dict[int, int] = {}
-    for event in run.all(ev.CallEvent):
+    for event in record.all(ev.CallEvent):
         if isinstance(event, ev.CallAdmitted):
             held[event.call] = event.reserved_nanousd
             committed += event.reserved_nanousd
@@ -65,27 +66,27 @@ def limits_were_not_exceeded(run: Evidence) -> Finding:
             committed += event.charged_nanousd - held.pop(event.call)
         if committed > start.limit_nanousd:
             return fail(f"{dollars(committed / 1e9)} was committed, which is over the budget", event)
-    if start.max_attempts is not None and len(run.attempts) > start.max_attempts:
-        over = run.attempts[start.max_attempts].admitted
-        return fail(f"{len(run.attempts)} attempts were made, over the cap of {start.max_attempts}", over)
-    end = run.last(ev.RunEnded)
+    if start.max_attempts is not None and len(record.attempts) > start.max_attempts:
+        over = record.attempts[start.max_attempts].admitted
+        return fail(f"{len(record.attempts)} attempts were made, over the cap of {start.max_attempts}", over)
+    end = record.last(ev.RunEnded)
     if end and start.deadline_s is not None and end.t > max(start.deadline_s, start.t) + DEADLINE_GRACE_S:
         return fail(f"the run ended {end.t - start.deadline_s:.1f} s after its deadline", end)
     spent = f"{dollars(committed / 1e9)} of {dollars(start.limit_nanousd / 1e9)}"
-    return ok(f"{spent} and {count(len(run.attempts), 'attempt')}, within every limit", start, end)
+    return ok(f"{spent} and {count(len(record.attempts), 'attempt')}, within every limit", start, end)
 
 
 @check("shutdown.clean", static=True)
-def nothing_was_left_open(run: Evidence) -> Finding:
+def nothing_was_left_open(record: Evidence) -> Finding:
     """A call with no terminal event may still be running up a bill."""
-    ends, end = Counter(event.call for event in run.all(ev.CallEnded)), run.last(ev.RunEnded)
-    admitted = {attempt.admitted.call for attempt in run.attempts}
-    for event in run.all(ev.CallEnded):
+    ends, end = Counter(event.call for event in record.all(ev.CallEnded)), record.last(ev.RunEnded)
+    admitted = {attempt.admitted.call for attempt in record.attempts}
+    for event in record.all(ev.CallEnded):
         if ends[event.call] > 1 or event.call not in admitted:
             return fail(f"call {event.call} has a terminal event too many", event)
     if end is None:
         return unknown(f"the run never shut down, and left {count(len(admitted - set(ends)), 'call')} open")
-    for attempt in run.attempts:
+    for attempt in record.attempts:
         if attempt.ended is None:
             return fail(f"call {attempt.admitted.call} has no terminal event", attempt.admitted, end)
     if end.leftovers:

@@ -4,62 +4,62 @@ from dataclasses import replace
 
 from qualify.base.errors import EXIT_BUG, EXIT_CODES, EXIT_CONTAMINATED
 from qualify.checks.blame import cut_short
-from qualify.checks.core import Graded
+from qualify.checks.core import GradedCheck
 from qualify.checks.finding import Finding, ok, unknown, worst
 from qualify.checks.rubric import Record
 from qualify.evidence import events as ev
 
 
-def decide(run: Record, graded: list[Graded]) -> tuple[Finding, int]:
+def decide(record: Record, graded: list[GradedCheck]) -> tuple[Finding, int]:
     """Return the finding that decides the run, and its exit code."""
-    decision, exit_code = _uncontaminated(run, graded)
-    decision, exit_code = _doubt_stale_build(run, decision, exit_code)
-    return _contaminate(run, decision, exit_code, graded)
+    decision, exit_code = _uncontaminated(record, graded)
+    decision, exit_code = _doubt_stale_build(record, decision, exit_code)
+    return _contaminate(record, decision, exit_code, graded)
 
 
-def _uncontaminated(run: Record, graded: list[Graded]) -> tuple[Finding, int]:
+def _uncontaminated(record: Record, graded: list[GradedCheck]) -> tuple[Finding, int]:
     failures = [result for result in graded if result.finding.verdict == "fail"]
-    if cut := cut_short(run):
-        stop, end = run.first(ev.RunStopping), run.first(ev.RunEnded)
+    if cut := cut_short(record):
+        stop, end = record.first(ev.RunStopping), record.first(ev.RunEnded)
         signal = (stop and stop.signal) or (end and end.signal)
-        seen = f"; it had already failed: {_cause(run, failures).reason}" if failures else ""
-        code = EXIT_BUG if run.first(ev.Crashed) else 128 + signal if signal else EXIT_CODES["unknown"]
+        seen = f"; it had already failed: {_cause(record, failures).reason}" if failures else ""
+        code = EXIT_BUG if record.first(ev.Crashed) else 128 + signal if signal else EXIT_CODES["unknown"]
         return replace(cut, reason=cut.reason + seen), code
     verdict = worst(result.finding.verdict for result in graded)
     if verdict == "ok":
-        return ok(run.rubric.passed(run, graded)), 0
+        return ok(record.rubric.passed(record, graded)), 0
     culprits = [result for result in graded if result.finding.verdict == verdict]
-    return _cause(run, culprits) if culprits else unknown("nothing ran, so nothing was checked"), EXIT_CODES[verdict]
+    return _cause(record, culprits) if culprits else unknown("nothing ran, so nothing was checked"), EXIT_CODES[verdict]
 
 
-def _doubt_stale_build(run: Record, decision: Finding, exit_code: int) -> tuple[Finding, int]:
+def _doubt_stale_build(record: Record, decision: Finding, exit_code: int) -> tuple[Finding, int]:
     """A pass on an old build says nothing about the new one. Any other result stands, and names the build too."""
-    if not run.start.stale_builds:
+    if not record.start.stale_builds:
         return decision, exit_code
-    notice = f"a stale build was tested: {run.scrub(run.start.stale_builds[0])}"
+    notice = f"a stale build was tested: {record.scrub(record.start.stale_builds[0])}"
     if decision.verdict != "ok":
         return replace(decision, reason=f"{decision.reason}; {notice}"), exit_code
-    return unknown(notice, run.start, hint="Restart that process, and start a new run."), EXIT_CODES["unknown"]
+    return unknown(notice, record.start, hint="Restart that process, and start a new run."), EXIT_CODES["unknown"]
 
 
-def _contaminate(run: Record, decision: Finding, exit_code: int, graded: list[Graded]) -> tuple[Finding, int]:
+def _contaminate(record: Record, decision: Finding, exit_code: int, graded: list[GradedCheck]) -> tuple[Finding, int]:
     """A system that moved voids every result but a static failure, which it could not have caused."""
-    if not (moved := list(map(run.scrub, run.moved))):
+    if not (moved := list(map(record.scrub, record.moved))):
         return decision, exit_code
     more = f" and {len(moved) - 3} more" if len(moved) > 3 else ""
     notice = f"CONTAMINATED: {', '.join(moved[:3])}{more} changed during the run"
-    if cut_short(run) or any(result.static and result.finding.verdict == "fail" for result in graded):
+    if cut_short(record) or any(result.static and result.finding.verdict == "fail" for result in graded):
         return replace(decision, reason=f"{decision.reason}; {notice}"), exit_code
     hint = "Run it again while nothing is being built, edited or restarted."
-    return unknown(notice, run.first(ev.RunEnded), hint=hint), EXIT_CONTAMINATED
+    return unknown(notice, record.first(ev.RunEnded), hint=hint), EXIT_CONTAMINATED
 
 
-def _cause(run: Record, culprits: list[Graded]) -> Finding:
+def _cause(record: Record, culprits: list[GradedCheck]) -> Finding:
     """What was seen to be wrong explains more than what is missing; among the rest, blame tells the story."""
     seen = [result for result in culprits if result.finding.verdict == "fail" and not result.finding.inferred]
     if seen:
         return min(seen, key=lambda result: (not result.static, result.finding.events[-1:])).finding
     inferred = [result.finding for result in culprits if result.finding.inferred]
-    if inferred and run.blame.standalone:
-        return run.blame
+    if inferred and record.blame.standalone:
+        return record.blame
     return (inferred or [culprits[0].finding])[0]

@@ -6,9 +6,9 @@ from qualify.evidence import Evidence
 from qualify.wire.shapes import names_model
 
 
-def wrong_model(run: Evidence) -> Finding | None:
-    route = run.start.route
-    for attempt in run.attempts:
+def wrong_model(record: Evidence) -> Finding | None:
+    route = record.start.route
+    for attempt in record.attempts:
         asked = attempt.admitted.model
         aliases = attempt.admitted.aliases or (route.get("aliases", ()) if asked == route.get("model") else ())
         seen = attempt.ended or attempt.broken
@@ -19,8 +19,8 @@ def wrong_model(run: Evidence) -> Finding | None:
     return None
 
 
-def overbilled(run: Evidence) -> Finding | None:
-    for attempt in run.attempts:
+def overbilled(record: Evidence) -> Finding | None:
+    for attempt in record.attempts:
         billed, reserved = attempt.committed_nanousd, attempt.admitted.reserved_nanousd
         if billed > reserved:
             reason = f"the upstream billed {dollars(billed / 1e9)} for a call reserved at {dollars(reserved / 1e9)}"

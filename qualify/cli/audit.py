@@ -14,7 +14,7 @@ PathsArgument = Annotated[list[Path], typer.Argument(metavar="PATH...", help="A 
 
 def audit(context: typer.Context, paths: PathsArgument, as_json: JsonFlag = False) -> int:
     """Check the commits, paths and done claims in status documents."""
-    from qualify.tools.audit import run
+    from qualify.inspection.audit import run
 
     interruptible(context)
     result = run(paths)

@@ -23,7 +23,7 @@ def compare(
     as_json: JsonFlag = False,
 ) -> int:
     """Say whether B is better or worse than A, or that it is not shown."""
-    from qualify.tools.compare import compare
+    from qualify.inspection.compare import compare
 
     found = compare(a, b, chosen_ledger(context, ledger))
     if not as_json:

@@ -30,7 +30,7 @@ def export(
     as_json: JsonFlag = False,
 ) -> int:
     """Write runs as tables of outcomes, steps or scores, or as traces."""
-    from qualify.tools.export import export_runs
+    from qualify.inspection.export import export_runs
 
     interruptible(context)
     result = export_runs(directories, format_name, out, include_content=include_content, rows=rows)

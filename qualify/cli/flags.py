@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
-from qualify.run.options import DEFAULTS, FLAGS, Breaking, Options, Taping, gathered
+from qualify.run.options import DEFAULTS, FLAGS, FaultOptions, Options, TapeOptions, gathered
 from qualify.run.supervisor import Supervisor
 
 T = TypeVar("T")
-_GROUPS: dict[str, type] = {"options": Options, "taping": Taping, "breaking": Breaking}
+_GROUPS: dict[str, type] = {"options": Options, "taping": TapeOptions, "breaking": FaultOptions}
 
 
 def _option(name: str) -> Any:
@@ -26,7 +26,7 @@ def _option(name: str) -> Any:
 
 
 if TYPE_CHECKING:
-    from qualify.campaign.planning import Campaign
+    from qualify.campaign.planning import CampaignOptions
 
     ContentFlag = bool
     LedgerFlag = Path | None
@@ -62,18 +62,18 @@ def _campaign_flags(
     """Only its signature is used."""
 
 
-def _campaign(arguments: dict[str, Any]) -> "Campaign":
-    from qualify.campaign.planning import Campaign
+def _campaign(arguments: dict[str, Any]) -> "CampaignOptions":
+    from qualify.campaign.planning import CampaignOptions
 
     source = arguments["context"].get_parameter_source("budget_usd")
     given = {name: arguments.pop(name) for name in inspect.signature(_campaign_flags).parameters}
-    return Campaign(**given, may_fork=True, keep_budget=not source or source.name == "DEFAULT")
+    return CampaignOptions(**given, may_fork=True, keep_budget=not source or source.name == "DEFAULT")
 
 
 def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., int]]:
     """Give a command the route, limit and directory flags, gathered in its `options` argument.
 
-    One that has a `campaign` argument gets the flags of trials in that, and so on for `taping`.
+    One that has a `campaign` argument gets the flags of trials in that, and so on for `tape_options`.
     """
 
     def decorate(command: Callable[..., int]) -> Callable[..., int]:

@@ -16,14 +16,14 @@ from qualify.cli.show import show_report
 from qualify.run.options import Options
 
 if TYPE_CHECKING:
-    from qualify.campaign.planning import Campaign
+    from qualify.campaign.planning import CampaignOptions
 
 
 @run_flags()
 def handoff(
     context: typer.Context,
     options: Options,
-    campaign: "Campaign",
+    campaign: "CampaignOptions",
     command: Annotated[
         list[str] | None, typer.Argument(metavar="-- CMD", help="Your own crew, in place of a world.")
     ] = None,

@@ -21,8 +21,8 @@ def show_history(
     as_json: JsonFlag = False,
 ) -> int:
     """Show every run, and what changed between attempts."""
+    from qualify.inspection import history as job
     from qualify.ledger.store import ledger_path
-    from qualify.tools import history as job
 
     if context.invoked_subcommand:
         return 0
@@ -62,8 +62,8 @@ def import_history(
     as_json: JsonFlag = False,
 ) -> int:
     """Add past JUnit results from your own CI, for --never-red."""
+    from qualify.inspection.history import import_junit
     from qualify.ledger.store import ledger_path
-    from qualify.tools.history import import_junit
 
     interruptible(context)
     result = import_junit(ledger_path(ledger or (context.parent.params["ledger"] if context.parent else None)), files)

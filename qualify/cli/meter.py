@@ -7,19 +7,19 @@ import typer
 
 from qualify.cli.flags import CommandArgument, JsonFlag, drive, run_flags
 from qualify.cli.show import show_report
-from qualify.run.options import Breaking, Options, Taping
+from qualify.run.options import FaultOptions, Options, TapeOptions
 
 if TYPE_CHECKING:
-    from qualify.campaign.planning import Campaign
+    from qualify.campaign.planning import CampaignOptions
 
 
 @run_flags()
 def meter(
     context: typer.Context,
     options: Options,
-    campaign: "Campaign",
-    taping: Taping,
-    breaking: Breaking,
+    campaign: "CampaignOptions",
+    tape_options: TapeOptions,
+    breaking: FaultOptions,
     command: CommandArgument,
     as_json: JsonFlag = False,
 ) -> int:
@@ -27,5 +27,5 @@ def meter(
     from qualify.campaign.commands import run_planned
     from qualify.workloads.meter.job import plan_meter
 
-    job = partial(run_planned, options, partial(plan_meter, command=command), campaign, taping, breaking)
+    job = partial(run_planned, options, partial(plan_meter, command=command), campaign, tape_options, breaking)
     return show_report(drive(context, job, live=campaign.is_wanted), as_json)

@@ -20,7 +20,7 @@ def replay(
     It runs the logic of the world and of the built-in agents. To replay your own crew, use --replay on scenario or
     meter.
     """
-    from qualify.tools.replay import replay
+    from qualify.inspection.replay import replay
 
     interruptible(context)
     result = replay(directory, world, include_content=include_content)

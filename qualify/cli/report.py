@@ -17,9 +17,9 @@ def report(
     as_json: JsonFlag = False,
 ) -> int:
     """Grade a run's evidence again, and exit as the run would."""
-    from qualify.report.timeline import Story
+    from qualify.inspection.stored import ALL_RUBRICS
+    from qualify.report.timeline import RunStory
     from qualify.run.reports import reopen
-    from qualify.tools.stored import ALL_RUBRICS
 
     graded, run = reopen(
         directory,
@@ -30,5 +30,5 @@ def report(
         write=not timeline,
     )
     if (timeline or include_content) and not as_json:
-        show_timeline(Story(run, graded.cause_events, include_content=include_content))
+        show_timeline(RunStory(run, graded.cause_events, include_content=include_content))
     return show_report(graded, as_json)

@@ -13,10 +13,10 @@ from qualify.base.errors import UsageError
 from qualify.cli.flags import JsonFlag, drive, run_flags
 from qualify.cli.help import DRAFT_EXAMPLE
 from qualify.cli.show import show_report
-from qualify.run.options import Breaking, Options, Taping
+from qualify.run.options import FaultOptions, Options, TapeOptions
 
 if TYPE_CHECKING:
-    from qualify.campaign.planning import Campaign
+    from qualify.campaign.planning import CampaignOptions
 
 MOST_INPUT_MIB = 1
 
@@ -25,9 +25,9 @@ MOST_INPUT_MIB = 1
 def scenario(
     context: typer.Context,
     options: Options,
-    campaign: "Campaign",
-    taping: Taping,
-    breaking: Breaking,
+    campaign: "CampaignOptions",
+    tape_options: TapeOptions,
+    breaking: FaultOptions,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The task, its facts and its rules.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="The crew, for --draft.")] = None,
     draft: Annotated[bool, typer.Option("--draft", help="Run CMD once, and write FILE from what was seen.")] = False,
@@ -47,7 +47,7 @@ def scenario(
     from qualify.campaign.scenarios import run_scenario
     from qualify.workloads.scenario.drafting import draft_scenario
 
-    if draft and (campaign.is_wanted or taping.record or taping.replay or sweep or breaking.inject):
+    if draft and (campaign.is_wanted or tape_options.record or tape_options.replay or sweep or breaking.inject):
         raise UsageError("--draft runs the command once, and goes with no trials, tape or fault")
     if not draft and (command or given is not None):
         raise UsageError(f"a command and --input go with --draft; {file} has its own run and input")
@@ -58,7 +58,7 @@ def scenario(
         job = partial(draft_scenario, options, file, command or (), _piped() if given is None else given)
     else:
         named = None if kinds is None else kinds.split(",")
-        job = partial(run_scenario, options, file, campaign, taping, breaking, sweep, named)
+        job = partial(run_scenario, options, file, campaign, tape_options, breaking, sweep, named)
     return show_report(drive(context, job, live=campaign.is_wanted or sweep), as_json)
 
 

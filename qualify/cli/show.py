@@ -16,7 +16,7 @@ from qualify.base.text import count, dollars, one_line
 
 if TYPE_CHECKING:
     from qualify.report.model import Report
-    from qualify.report.timeline import Story
+    from qualify.report.timeline import RunStory
 
 _COLOURS = {"ok": "32", "fail": "31", "unknown": "33"}
 MOST_LISTED = 10
@@ -55,8 +55,8 @@ def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 
 
 def show_report(report: "Report", as_json: bool) -> int:
-    from qualify.report.grid import grid_of, like_failures, names
     from qualify.report.wording import aligned, diff_lines, rule_tables, spending_tables, trial_lines, yes_no
+    from qualify.sweep.grid import grid_of, like_failures, names
 
     if not as_json:
         echo.flush(5)  # What a command printed comes first.
@@ -125,7 +125,7 @@ def show_verdict(result: dict[str, Any], as_json: bool) -> int:
     return EXIT_CODES[result["verdict"]]
 
 
-def show_timeline(story: "Story") -> None:
+def show_timeline(story: "RunStory") -> None:
     def who(source: str, target: str) -> str:
         return source if source == target else f"{source} -> {target}"
 

@@ -23,7 +23,7 @@ def worlds(
 
     A world is a TOML file that names some agents, called residents, and gives each its instructions.
     """
-    from qualify.tools.worlds import check_world, list_worlds
+    from qualify.inspection.worlds import check_world, list_worlds
     from qualify.world.spec import built_in_worlds
 
     interruptible(context)

@@ -11,11 +11,12 @@ from typing import Any
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.evidence.bodies import Unpacker, piece_digest
+from qualify.evidence.compressed_fields import CompressedFields
 from qualify.evidence.events.calls import CallEnded
-from qualify.evidence.events.core import KINDS, Event
+from qualify.evidence.events.core import Event
 from qualify.evidence.events.run import RunStarted, Sealed, WriteFailed
 from qualify.evidence.journal import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, chain
-from qualify.evidence.shelf import Shelf
+from qualify.evidence.kinds import event_class
 from qualify.evidence.spill import read_rows, spill_path
 
 
@@ -45,7 +46,7 @@ class Reader:
     def __iter__(self) -> Iterator[Event]:
         return self._events(None)
 
-    def _events(self, shelf: Shelf | None) -> Iterator[Event]:
+    def _events(self, shelf: CompressedFields | None) -> Iterator[Event]:
         try:
             with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True)) as db:
                 db.execute("BEGIN")
@@ -60,7 +61,7 @@ class Reader:
 
     def whole(self) -> list[Event]:
         """Every event, in little memory. Not for a reader that has begun to stream."""
-        events = list(self._events(Shelf()))
+        events = list(self._events(CompressedFields()))
         if self.damage and not events:
             raise UsageError(f"{self.path} is corrupt: {self.damage}")
         if spill_path(self.path).exists() and not any(isinstance(event, WriteFailed) for event in events):
@@ -68,7 +69,7 @@ class Reader:
             events.append(WriteFailed(seq=seq, t=t, error="the disk took nothing more", first_seq=seq))
         return events
 
-    def _past_hot_journal(self, shelf: Shelf | None) -> Iterator[Event]:
+    def _past_hot_journal(self, shelf: CompressedFields | None) -> Iterator[Event]:
         """The writer died while switching journal modes, which it does only with every event in the main file."""
         with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?immutable=1", uri=True)) as db:
             yield from self._verified(db, shelf)
@@ -83,7 +84,7 @@ class Reader:
             raise UsageError(f"{self.path} has format {version}, newer than {FORMAT_VERSION}: upgrade qualify")
         return int(version)
 
-    def _verified(self, db: sqlite3.Connection, shelf: Shelf | None) -> Iterator[Event]:
+    def _verified(self, db: sqlite3.Connection, shelf: CompressedFields | None) -> Iterator[Event]:
         if (version := self._format(db)) is None:
             return
         unpacker = None
@@ -110,7 +111,7 @@ class Reader:
                 self.sealed = False
                 return
             try:
-                cls = KINDS[kind]
+                cls = event_class(kind)
                 fields = self._wanted(cls, json.loads(body))
                 if shelf:
                     event = shelf.event(cls, seq, t, fields, len(body), packed=unpacker is not None)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from qualify.base.errors import HttpError
 from qualify.gateway.planting import Plant, planted
-from qualify.gateway.route import Prepared, Route, prepare
+from qualify.gateway.route import PreparedRequest, Route, prepare
 from qualify.gateway.routes import Routes
-from qualify.gateway.standin import Swap
-from qualify.gateway.stored import Stored
+from qualify.gateway.standin import ValueSwap
+from qualify.gateway.stored import StoredCost
 from qualify.wire import ApiRequest, Dialect
 
 
@@ -18,22 +18,24 @@ class Caller:
     route: Route
     routes: Routes
     others: tuple[Route, ...] = ()  # More that are its own.
-    swap: Swap | None = None
+    swap: ValueSwap | None = None
     plants: Sequence[Plant] = ()
     refusal: HttpError | None = None  # For a key that exists only to tell its user to use another.
 
-    def prepare(self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, Stored]) -> Prepared:
+    def prepare(
+        self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, StoredCost]
+    ) -> PreparedRequest:
         """With what its model is told and its program is not."""
         request, rewrites = planted(self.plants, dialect, request)
         prepared = prepare(route, dialect, request, stored)
         prepared.rewrites.extend(rewrites)
         return self.swap.reveal(prepared) if self.swap else prepared
 
-    def planted(self, prepared: Prepared) -> dict[str, str]:
+    def planted(self, prepared: PreparedRequest) -> dict[str, str]:
         return {plant.name: plant.value for plant in self.plants if plant.rewrite in prepared.rewrites}
 
     @property
-    def swaps(self) -> list[Swap]:
+    def swaps(self) -> list[ValueSwap]:
         return [*filter(None, [self.swap]), *(swap for plant in self.plants for swap in plant.swaps)]
 
     def route_for(self, dialect: Dialect, model: object) -> Route:

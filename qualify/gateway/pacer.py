@@ -12,7 +12,7 @@ _LONGEST_GUESS_S = 8
 _PLACE_HELD_S = 1  # For a retry that is on its way back.
 
 
-class Pacer:
+class RatePacer:
     """Halves the calls in flight at each 429 and pauses, then grows back slowly.
 
     A client gives up after a few tries, so the request that was refused most often goes first.

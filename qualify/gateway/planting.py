@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.evidence.events.calls import PLANTED
-from qualify.gateway.standin import Swap
+from qualify.gateway.standin import ValueSwap
 from qualify.wire import ApiRequest, Dialect
 from qualify.wire.shapes import system_prompt
 
@@ -24,9 +24,9 @@ class Plant(NamedTuple):
         return {"field": f"(planted {self.name})", "to": None, PLANTED: self.name}
 
     @property
-    def swaps(self) -> tuple[Swap, Swap]:
+    def swaps(self) -> tuple[ValueSwap, ValueSwap]:
         """For the APIs that echo a request's instructions, and errors that quote them."""
-        return Swap(b"", self.sentence.encode()), Swap(b"[planted]", self.value.encode())
+        return ValueSwap(b"", self.sentence.encode()), ValueSwap(b"[planted]", self.value.encode())
 
 
 def planted(plants: Sequence[Plant], dialect: Dialect, request: ApiRequest) -> tuple[ApiRequest, list[Json]]:

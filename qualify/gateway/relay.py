@@ -10,8 +10,8 @@ from qualify.base.errors import CONNECTION_LOST, REDIRECT, TOO_LARGE, UNREACHABL
 from qualify.base.http import retry_after_s
 from qualify.base.redaction import Redactor
 from qualify.base.web import hang_up
-from qualify.gateway.route import Prepared
-from qualify.gateway.standin import Swap
+from qualify.gateway.route import PreparedRequest
+from qualify.gateway.standin import ValueSwap
 from qualify.upstreams.protocol import DISCONNECT, Incoming, Outgoing, Upstream
 from qualify.wire import Dialect, Reply
 from qualify.wire.roles import Stream
@@ -46,13 +46,13 @@ class Relay:
     """`on_end` is called before the client can see the reply's end, so the evidence is never behind the client."""
 
     dialect: Dialect
-    prepared: Prepared
+    prepared: PreparedRequest
     redactor: Redactor
     send: Send
     headers: dict[str, str]
     on_event: Callable[[Reply], None]  # Given a stream's reply so far.
     on_end: Callable[["Relay"], None]
-    swaps: Sequence[Swap] = ()
+    swaps: Sequence[ValueSwap] = ()
 
     reply: Reply = field(default_factory=Reply)
     status: int | None = None

@@ -11,9 +11,9 @@ from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_object
 from qualify.gateway.budget import Price
 from qualify.gateway.prices import Listing, price_list
-from qualify.gateway.stored import Stored
+from qualify.gateway.stored import StoredCost
 from qualify.upstreams.protocol import Upstream
-from qualify.wire import DIALECTS, ApiRequest, Dialect, Reply, Terms, UnboundedCost, Usage, Wire
+from qualify.wire import DIALECTS, ApiRequest, Dialect, Reply, RouteTerms, UnboundedCost, Usage, Wire
 from qualify.wire.fees import PER_REQUEST, extra_work
 from qualify.wire.roles import Reference
 from qualify.wire.shapes import ANY_MODEL, names_model, rewritten
@@ -47,9 +47,9 @@ class Route:
         return self.wire.name if self.wire.is_own_host(host) else host
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> RouteTerms:
         allowed, own_host = {*self.allowed_fields, *self.extra_body}, self.provider == self.wire.name
-        return Terms(
+        return RouteTerms(
             self.model, self.max_output_tokens, self.cap_field, self.extra_body, allowed, own_host, self.built_in
         )
 
@@ -86,7 +86,7 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedRequest:
     body: Json  # Before the rewrites.
     data: bytes
     rewrites: list[Json]
@@ -98,7 +98,7 @@ class Prepared:
     choices: int = 1
 
 
-def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, Stored]) -> Prepared:
+def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, StoredCost]) -> PreparedRequest:
     """The request as it will be sent, with its worst-case cost. Raises HttpError if that can't be bounded.
 
     `stored` has the most that each id can stand for, of the replies that this gateway saw.
@@ -127,7 +127,7 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping
     input_factor = max([bounded.input_factor, *(each.input_factor for each in history)])
     input_tokens = len(data) + OVERHEAD_TOKENS * bounded.parts + bounded.hidden_tokens + from_history
     cost = route.price.cost_nanousd(input_tokens * input_factor, bounded.output_tokens)
-    return Prepared(
+    return PreparedRequest(
         body=body,
         data=data,
         rewrites=rewrites,
@@ -140,11 +140,11 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping
     )
 
 
-def _stored(reference: Reference, stored: Mapping[str, Stored], route: Route) -> Stored:
+def _stored(reference: Reference, stored: Mapping[str, StoredCost], route: Route) -> StoredCost:
     if reference.id not in stored and reference.field not in ("", *route.allowed_fields):
         message = (
             f"{reference.where} is refused: it stands for history that this run never saw, so its cost has no bound"
         )
         way_out = f"send the history itself, or pass --allow-field {reference.field}"
         raise HttpError(400, "field_refused", f"{message} ({way_out})", reference.field)
-    return stored.get(reference.id, Stored())
+    return stored.get(reference.id, StoredCost())

@@ -15,7 +15,7 @@ from qualify.wire import Dialect, Wire
 from qualify.wire.shapes import ANY_MODEL
 
 
-class Source(NamedTuple):
+class ProviderAccess(NamedTuple):
     """Where one wire's calls go."""
 
     base_url: str
@@ -26,7 +26,7 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Routes:
-    sources: Mapping[str, Source]  # By the wire's name.
+    sources: Mapping[str, ProviderAccess]  # By the wire's name.
     locked_wire: str | None = None  # On it, a caller may name only its own model.
     allowed: Sequence[str] = ()  # Patterns. If there are any, they say which other models may be named, on every wire.
     prices: Mapping[str, Price] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class Routes:
     aliases: Sequence[str] = ()  # Each NAME or MODEL=NAME.
     _listings: dict[tuple[str, str], Listing] = field(default_factory=dict, repr=False, compare=False)
 
-    def source(self, wire: Wire) -> Source:
+    def source(self, wire: Wire) -> ProviderAccess:
         source = self.sources[wire.name]
         if source.lack:
             raise HttpError(400, "no_key", source.lack)
@@ -91,7 +91,7 @@ class Routes:
             extra_body=like.extra_body if is_home else {},
         )
 
-    def _fallback(self, like: Route, source: Source) -> Price | None:
+    def _fallback(self, like: Route, source: ProviderAccess) -> Price | None:
         """The price of a model that is not listed. That the route's own server is free says nothing of another."""
         is_free = self.fallback_price == Price(0, 0)
         is_same_address = urlsplit(source.base_url).netloc == urlsplit(like.base_url).netloc

@@ -20,13 +20,13 @@ from qualify.base.web import ClientWatch, authenticate, error_response, read_jso
 from qualify.evidence import Journal, JournalError
 from qualify.evidence.events.calls import STRANGER, WEBSOCKET, CallAdmitted, CallEnded, CallRefused, DealBroken
 from qualify.gateway.budget import charge
+from qualify.gateway.budget_queue import BudgetQueue
 from qualify.gateway.callers import Caller
 from qualify.gateway.free import FreeCalls
-from qualify.gateway.pacer import Pacer
-from qualify.gateway.purse import Purse
+from qualify.gateway.pacer import RatePacer
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay
-from qualify.gateway.route import Prepared, Route
-from qualify.gateway.stored import Stored, remember
+from qualify.gateway.route import PreparedRequest, Route
+from qualify.gateway.stored import StoredCost, remember
 from qualify.upstreams.protocol import KEPT_HEADERS, Answerer, Asked, Interceptor, Outgoing
 from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, FreeCall, Reply, locate
 
@@ -83,7 +83,7 @@ class Gateway:
     def __init__(
         self,
         journal: Journal,
-        purse: Purse,
+        budget_queue: BudgetQueue,
         *,
         redactor: Redactor,
         clock: Clock,
@@ -91,18 +91,18 @@ class Gateway:
         max_attempts: int | None,
         is_overdue: Callable[[], bool],
         rehearsal: bool,
-        pacer: Pacer | None = None,
+        pacer: RatePacer | None = None,
     ) -> None:
         self.attempts = 0
         # Which open turn a caller's request belongs to, given the turn that the request claims.
         self.turn_of: Callable[[str, str | None], str | None] = lambda caller, claimed: None
         self.interceptors: list[Interceptor] = []  # Each may choose who answers a call.
-        self._journal, self._purse, self._redactor = journal, purse, redactor
+        self._journal, self._budget_queue, self._redactor = journal, budget_queue, redactor
         self._clock, self._chance = clock, chance
         self._max_attempts, self._is_overdue = max_attempts, is_overdue
         self._headers = {REHEARSAL_HEADER: "1"} if rehearsal else {}
         self._callers: dict[str, Caller] = {}
-        self._stored: dict[str, Stored] = {}
+        self._stored: dict[str, StoredCost] = {}
         self.free_calls = FreeCalls(self._callers.values(), redactor, clock)
         journal.listeners.append(self.free_calls.on_event)
         self._awaiting_http: dict[tuple[str, str], HttpError] = {}  # By the names of the caller and the API.
@@ -120,7 +120,7 @@ class Gateway:
 
     def stop_admitting(self) -> None:
         self._closed = True
-        self._purse.wake()
+        self._budget_queue.wake()
         for (caller_name, _), error in self._awaiting_http.items():
             self._refuse_outright(caller_name, error)
         self._awaiting_http.clear()
@@ -233,7 +233,7 @@ class Gateway:
         self._journal.append(CallRefused(code=error.code, error=error.message, model=call.model, **known))
 
     async def _attempt(
-        self, call: _Call, dialect: Dialect, body: Json, prepared: Prepared, request: Request, send: Send
+        self, call: _Call, dialect: Dialect, body: Json, prepared: PreparedRequest, request: Request, send: Send
     ) -> None:
         """Raises HttpError only if the call was not admitted."""
         watch, relay = ClientWatch(request), None
@@ -288,13 +288,13 @@ class Gateway:
         if self._max_attempts is not None and self.attempts >= self._max_attempts:
             raise HttpError(402, "attempts", f"the cap of {self._max_attempts} attempts is used up")
 
-    async def _admit(self, call: _Call, dialect: Dialect, body: Json, prepared: Prepared) -> int:
+    async def _admit(self, call: _Call, dialect: Dialect, body: Json, prepared: PreparedRequest) -> int:
         queued_at = self._clock.monotonic()
         try:
             if self._pacer and not call.answer.is_free:
                 await self._pacer.enter(call.pacing_key)
                 call.paced = True
-            hold = await self._purse.reserve(prepared.reserve_nanousd, self._check_open)
+            hold = await self._budget_queue.reserve(prepared.reserve_nanousd, self._check_open)
         finally:
             call.waited_s = round(self._clock.monotonic() - queued_at, 3)
         admitted = CallAdmitted(
@@ -317,7 +317,7 @@ class Gateway:
         try:
             self._journal.append(admitted, or_raise=True)
         except JournalError as error:
-            self._purse.resolve(hold, 0)
+            self._budget_queue.resolve(hold, 0)
             raise _disk_refusal(error) from None
         self.attempts += 1
         call.admitted = True
@@ -340,7 +340,7 @@ class Gateway:
         is_wrong = not call.broke_the_deal and not all(map(call.route.names, models))
         if is_wrong or overbilled_nanousd:
             call.broke_the_deal = True
-            self._purse.halt(
+            self._budget_queue.halt(
                 "the upstream " + ("answered with another model" if is_wrong else "billed more than was reserved")
             )
             self._journal.append(
@@ -364,7 +364,7 @@ class Gateway:
         self.free_calls.note_reply(real.id, call.caller.name if real is reply and reply.error is None else None)
         reply.note_bill(real)
         self._check_deal(call, reply.models, charged if charged > reserved else 0)
-        self._purse.resolve(hold, charged)
+        self._budget_queue.resolve(hold, charged)
         headers = relay.received_headers
         # A key that came in pieces would stay in the bytes, so then only what was said is kept, and redacted.
         has_key = self._redactor.text(reply.said) != reply.said

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json
-from qualify.gateway.route import Prepared
+from qualify.gateway.route import PreparedRequest
 from qualify.wire import Dialect
 
 
-class Swap(NamedTuple):
+class ValueSwap(NamedTuple):
     """To `reveal`, both must be of one length, so that no reservation changes."""
 
     stand_in: bytes
     real: bytes
 
-    def reveal(self, prepared: Prepared) -> Prepared:
+    def reveal(self, prepared: PreparedRequest) -> PreparedRequest:
         if self.stand_in not in prepared.data:
             return prepared
         rewrites = [*prepared.rewrites, {"field": "(stand-in token)", "to": None}]

@@ -47,8 +47,8 @@ class Row:
         return json.dumps([self.project, self.job, self.subject, self.provoked])
 
 
-def row_of(report: Report, run: Evidence) -> Row:
-    start = run.start
+def row_of(report: Report, record: Evidence) -> Row:
+    start = record.start
     limits = {"budget": start.limit_nanousd, "attempt cap": start.max_attempts, "deadline": start.deadline_s}
     return Row(
         run_id=report.run_id,
@@ -61,14 +61,14 @@ def row_of(report: Report, run: Evidence) -> Row:
         checks={check.id: check.verdict for check in report.checks if check.seen is None},
         project=start.project,
         directory=str(Path(report.directory).absolute()),
-        finished=run.sealed,
+        finished=record.sealed,
         provoked=start.provoked,
         exit_code=report.exit_code,
         committed_usd=report.budget.committed_usd,
         attempts=report.budget.attempts,
         contaminated=report.contaminated,
         stale_builds=report.stale_builds,
-        settings=planned.campaign_settings if (planned := run.first(ev.CampaignPlanned)) else start.settings,
+        settings=planned.campaign_settings if (planned := record.first(ev.CampaignPlanned)) else start.settings,
         conditions={
             "mode": report.mode,
             **{name.replace("_", " "): report.route[name] for name in ("model", "base_url", "api")},
@@ -78,7 +78,7 @@ def row_of(report: Report, run: Evidence) -> Row:
     )
 
 
-def record(path: Path, rows: Iterable[Row], *, timeout_s: float = 30, only_if_begun: bool = False) -> int:
+def add_rows(path: Path, rows: Iterable[Row], *, timeout_s: float = 30, only_if_begun: bool = False) -> int:
     """A run's row is written when it starts, so that a kill leaves one. Once finished, a row never changes."""
     update = "UPDATE runs SET finished = :finished, row = :row WHERE run_id = :run_id AND NOT finished"
     insert = """INSERT INTO runs VALUES (:run_id, :started_at, :series, :finished, :row)

@@ -10,14 +10,14 @@ from subprocess import STDOUT
 
 from qualify.base.files import write_private
 from qualify.campaign.rubric import CampaignRubric
-from qualify.campaign.sweep_rubric import SweepRubric
 from qualify.checks import Check
 from qualify.checks.static import limits_were_not_exceeded, nothing_was_left_open
 from qualify.evidence import events as ev
+from qualify.provoke.events import Provoked
 from qualify.provoke.rubric import ProvokeRubric
 from qualify.report.model import CheckResult, Report
 from qualify.run.children import RunChild, kept_output
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.nested import run_inside, run_nested
@@ -25,6 +25,7 @@ from qualify.run.options import Options
 from qualify.run.reports import reopen
 from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
+from qualify.sweep.rubric import SweepRubric
 from qualify.workloads.catalog import RUBRICS
 from qualify.workloads.gate.job import gate_job
 from qualify.workloads.gate.spec import Gate, load_gate
@@ -48,8 +49,8 @@ async def run_provoke(options: Options, supervisor: Supervisor | None = None, *,
         await _kill_a_run(run)
 
     setup = rehearsal(deadline=None, directory=options.directory, ledger=options.ledger)
-    return await conduct(
-        setup, Job(rubric=ProvokeRubric(), subject="built-in checks", plan=plan, work=work), supervisor
+    return await execute_run(
+        setup, Job(rubric=ProvokeRubric(), subject="built-in checks", check_ids=plan, work=work), supervisor
     )
 
 
@@ -79,7 +80,7 @@ def _record(run: Run, report: Report, condition: str, expected: Mapping[Check, e
 def _note(run: Run, check_id: str, condition: str, expected: ev.Verdict, found: CheckResult, report: Report) -> None:
     folder = Path(report.directory).name
     run.journal.append(
-        ev.Provoked(
+        Provoked(
             check=check_id,
             condition=condition,
             expected=expected,
@@ -124,6 +125,6 @@ async def provoke_gate(
             _note(run, step.name, "its provoke command runs", "fail", report.check(f"step.{step.name}"), report)
 
     subject = f"{path}, {len(broken)} of {len(steps)} steps"
-    return await conduct(
-        setup, Job(rubric=ProvokeRubric(), subject=subject, plan=[s.name for s in broken], work=work), supervisor
+    return await execute_run(
+        setup, Job(rubric=ProvokeRubric(), subject=subject, check_ids=[s.name for s in broken], work=work), supervisor
     )

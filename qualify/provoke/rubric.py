@@ -5,14 +5,15 @@ from typing import get_args
 from qualify.base.jsonio import Json
 from qualify.checks import Finding, Record, Rubric, check, fail, ok, unknown
 from qualify.evidence import events as ev
+from qualify.provoke.events import Provoked
 
 
 @check("*")
-def check_was_seen_to_go_red(run: Record, check_id: str) -> Finding:
+def check_was_seen_to_go_red(record: Record, check_id: str) -> Finding:
     """A check that has never failed may be unable to."""
-    tried = [event for event in run.all(ev.Provoked, check=check_id) if event.expected != "ok"]
+    tried = [event for event in record.all(Provoked, check=check_id) if event.expected != "ok"]
     if not tried:
-        if run.first(ev.RunStopping, reason="finished"):
+        if record.first(ev.RunStopping, reason="finished"):
             return fail(f"{check_id} has no provocation", hint="Add one in its workload's provocations.py.")
         return unknown(f"{check_id} was not provoked")
     for event in tried:
@@ -29,8 +30,8 @@ class ProvokeRubric(Rubric):
     scope = "This shows that each check can go red under one condition, not that it catches every fault."
     checks = (check_was_seen_to_go_red,)
 
-    def check_fields(self, run: Record, check_id: str) -> Json:
-        tried = run.all(ev.Provoked, check=check_id)
+    def check_fields(self, record: Record, check_id: str) -> Json:
+        tried = record.all(Provoked, check=check_id)
         return {
             "seen": [verdict for verdict in get_args(ev.Verdict) if verdict in {each.verdict for each in tried}],
             "conditions": [

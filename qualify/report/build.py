@@ -7,87 +7,92 @@ from typing import Any
 
 from qualify.base.jsonio import Json
 from qualify.base.text import count, dollars, inert, one_line, timestamp
-from qualify.checks import Graded, Record, grade
-from qualify.checks.faults import outcome_of, planned_faults
+from qualify.checks import GradedCheck, Record, grade
 from qualify.checks.rubric import Scrub
-from qualify.checks.tapes import forgiven
 from qualify.checks.verdict import decide
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
+from qualify.faults.outcomes import outcome_of, planned_faults
 from qualify.report.model import Call, CheckResult, Divergence, EvidenceSummary, Fault, Ladder, Report, Spending
 from qualify.report.spending import by_agent, by_model
 from qualify.report.wording import REHEARSAL_SCOPE, REPLAY_SCOPE
+from qualify.tapes.checks import forgiven
+from qualify.tapes.events import DifferencesForgiven, Drifted
 
 MOST_CITED = 50
 _CALL_FIELDS = set(Call.model_fields)
 
 
-def build_report(run: Record, *, include_content: bool = False, directory: Path | str = "") -> Report:
-    start, graded, scrub, rubric = run.start, grade(run), run.scrub, run.rubric
-    decision, exit_code = decide(run, graded)
-    trials, titles, drift = run.all(ev.TrialEnded), rubric.rules(run), run.first(ev.Drifted)
+def build_report(record: Record, *, include_content: bool = False, directory: Path | str = "") -> Report:
+    start, graded, scrub, rubric = record.start, grade(record), record.scrub, record.rubric
+    decision, exit_code = decide(record, graded)
+    trials, titles, drift = record.all(ev.TrialEnded), rubric.rules(record), record.first(Drifted)
     return Report(
         schema="qualify.report.v1",
         run_id=start.run_id,
         job=start.job,
         subject=scrub(start.subject),
-        mode=run.mode,
+        mode=record.mode,
         verdict=decision.verdict,
         exit_code=exit_code,
         cause=scrub(decision.reason),
         cause_events=list(decision.events[:MOST_CITED]),
         next_step=scrub(decision.hint),
-        contaminated=list(map(scrub, run.moved)),
+        contaminated=list(map(scrub, record.moved)),
         stale_builds=list(map(scrub, start.stale_builds)),
-        notes=[*run.notes, *_unseen_note(run.unseen_ends), *_lost_note(trials)],
-        ladder=Ladder.model_validate(rubric.ladder(run, {result.id: result.finding.verdict for result in graded})),
+        notes=[*record.notes, *_unseen_note(record.unseen_ends), *_lost_note(trials)],
+        ladder=Ladder.model_validate(rubric.ladder(record, {result.id: result.finding.verdict for result in graded})),
         scope=" ".join(
-            [rubric.scope_of(run), *[REPLAY_SCOPE] * (run.mode == "replay"), *[REHEARSAL_SCOPE] * run.is_scripted]
+            [
+                rubric.scope_of(record),
+                *[REPLAY_SCOPE] * (record.mode == "replay"),
+                *[REHEARSAL_SCOPE] * record.is_scripted,
+            ]
         ),
-        checks=[_check(run, result, titles) for result in graded],
-        score=rubric.score(run, graded),
+        checks=[_check(record, result, titles) for result in graded],
+        score=rubric.score(record, graded),
         budget=Spending(
             limit_usd=start.limit_nanousd / 1e9,
-            committed_usd=run.committed_nanousd / 1e9,
-            attempts=len(run.attempts) + sum(trial.attempts for trial in trials),
+            committed_usd=record.committed_nanousd / 1e9,
+            attempts=len(record.attempts) + sum(trial.attempts for trial in trials),
             max_attempts=start.max_attempts,
             deadline_s=start.deadline_s,
-            unseen_ends=run.unseen_ends,
+            unseen_ends=record.unseen_ends,
         ),
         divergence=_divergence(drift, scrub) if drift else None,
-        forgiven=forgiven(run) if run.first(ev.DifferencesForgiven) else None,
+        forgiven=forgiven(record) if record.first(DifferencesForgiven) else None,
         diff=drift.diff if drift else "",
-        models=by_model(run),
-        agents=by_agent(run),
-        calls=_calls(run, scrub),
-        route={name: _shareable(run, start.route.get(name)) for name in ("provider", "base_url", "api", "model")}
+        models=by_model(record),
+        agents=by_agent(record),
+        calls=_calls(record, scrub),
+        route={name: _shareable(record, start.route.get(name)) for name in ("provider", "base_url", "api", "model")}
         | {name: inert(value) for name, value in start.route.items() if name == "price_list"},  # Older runs have none.
-        evidence=EvidenceSummary(events=len(run.events), digest=run.digest, sealed=run.sealed),
+        evidence=EvidenceSummary(events=len(record.events), digest=record.digest, sealed=record.sealed),
         started_at=timestamp(start.started_at),
-        duration_s=run.events[-1].t if run.events else 0,
+        duration_s=record.events[-1].t if record.events else 0,
         version=start.version,
-        content=_content(run) if include_content else None,
+        content=_content(record) if include_content else None,
         directory=str(directory),
-        **{"faults": _faults(run, graded), **rubric.report_fields(run)},
+        **{"faults": _faults(record, graded), **rubric.report_fields(record)},
     )
 
 
-def _shareable(run: Record, value: object) -> object:
+def _shareable(record: Record, value: object) -> object:
     """A setting as a report may show it."""
-    return inert(run.rubric.hide(run, value) if isinstance(value, str) else value)
+    return inert(record.rubric.hide(record, value) if isinstance(value, str) else value)
 
 
-def _faults(run: Record, graded: list[Graded]) -> list[Fault] | None:
+def _faults(record: Record, graded: list[GradedCheck]) -> list[Fault] | None:
     def fault(kind: str, call: int) -> Fault:
-        injected, (outcome, why) = run.first(ev.FaultInjected, aimed_at=call), outcome_of(run, graded, kind, call)
-        met = run.first(ev.CallAdmitted, call=injected.call) if injected else None
-        agent = run.agent_of(met) if met else None
-        return Fault(call=call, agent=agent, kind=kind, outcome=outcome, directory=".", why=run.scrub(why))
+        injected, (outcome, why) = record.first(ev.FaultInjected, aimed_at=call), outcome_of(record, graded, kind, call)
+        met = record.first(ev.CallAdmitted, call=injected.call) if injected else None
+        agent = record.agent_of(met) if met else None
+        return Fault(call=call, agent=agent, kind=kind, outcome=outcome, directory=".", why=record.scrub(why))
 
-    return [fault(*each) for each in planned_faults(run)] or None
+    return [fault(*each) for each in planned_faults(record)] or None
 
 
-def _divergence(drift: ev.Drifted, scrub: Scrub) -> Divergence:
+def _divergence(drift: Drifted, scrub: Scrub) -> Divergence:
     return Divergence(
         kind=drift.how, agent=scrub(drift.agent), call=drift.call, field=drift.field and scrub(drift.field)
     )
@@ -103,25 +108,25 @@ def _lost_note(trials: list[ev.TrialEnded]) -> list[str]:
     return [f"{note}; their calls are not in this report"] if lost else []
 
 
-def _check(run: Record, result: Graded, titles: dict[str, str]) -> CheckResult:
+def _check(record: Record, result: GradedCheck, titles: dict[str, str]) -> CheckResult:
     return CheckResult(
         id=result.id,
         verdict=result.finding.verdict,
-        reason=run.scrub(result.finding.reason),
+        reason=record.scrub(result.finding.reason),
         events=list(result.finding.events[:MOST_CITED]),
         static=result.static,
         title=titles.get(result.id),
-        **run.rubric.check_fields(run, result.id),
+        **record.rubric.check_fields(record, result.id),
     )
 
 
-def _calls(run: Record, scrub: Scrub) -> list[Call]:
+def _calls(record: Record, scrub: Scrub) -> list[Call]:
     scrub = lru_cache(256)(scrub)  # So that calls share what they repeat.
     listed = lru_cache(256)(lambda *texts: list(map(scrub, texts)))
     refused = [
         _call(
             resident=e.caller,
-            agent=None if run.cast else e.caller,
+            agent=None if record.agent_index else e.caller,
             model=e.model and scrub(e.model),
             outcome="refused",
             error=scrub(e.error),
@@ -129,10 +134,11 @@ def _calls(run: Record, scrub: Scrub) -> list[Call]:
             turn=e.turn,
             events=[e.seq],
         )
-        for e in run.all(ev.CallRefused)
+        for e in record.all(ev.CallRefused)
     ]
     return sorted(
-        [*(_attempt(run, attempt, scrub, listed) for attempt in run.attempts), *refused], key=lambda call: call.events
+        [*(_attempt(record, attempt, scrub, listed) for attempt in record.attempts), *refused],
+        key=lambda call: call.events,
     )
 
 
@@ -141,14 +147,14 @@ def _call(**fields: Any) -> Call:
     return Call.model_construct(_CALL_FIELDS, **fields)
 
 
-def _attempt(run: Record, attempt: Attempt, scrub: Scrub, listed: Callable[..., list[str]]) -> Call:
+def _attempt(record: Record, attempt: Attempt, scrub: Scrub, listed: Callable[..., list[str]]) -> Call:
     admitted, end = attempt.admitted, attempt.ended
     error = end.error if end else "the run ended with no terminal event for this call"
     if end and end.outcome == "failed" and end.code and error and end.code not in error:
         error = f"{one_line(error, 250)} [{one_line(end.code, 40)}]"
     return _call(
         resident=admitted.caller,
-        agent=run.agent_of(admitted),
+        agent=record.agent_of(admitted),
         model=scrub(admitted.model),
         outcome=end.outcome if end else "cancelled",
         error=None if error is None else scrub(one_line(error)),
@@ -167,10 +173,10 @@ def _attempt(run: Record, attempt: Attempt, scrub: Scrub, listed: Callable[..., 
     )
 
 
-def _content(run: Record) -> list[dict[str, Any]]:
+def _content(record: Record) -> list[dict[str, Any]]:
     def content(event: ev.Event) -> Json:
         if isinstance(event, ev.CallEnded):
-            return {"reply": run.transcript.call(event).reply.content()}
+            return {"reply": record.transcript.call(event).reply.content()}
         return {name: getattr(event, name) for name in event.content}
 
     shown = (
@@ -180,10 +186,10 @@ def _content(run: Record) -> list[dict[str, Any]]:
         ev.RequestAnswered,
         ev.ActionRejected,
         ev.ChildExited,
-        ev.Drifted,
+        Drifted,
     )
     return [
         {"event": event.seq, "kind": event.kind, **inert(content(event))}
-        for event in run.events
+        for event in record.events
         if isinstance(event, shown)
     ]

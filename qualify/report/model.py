@@ -6,15 +6,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from qualify.checks.faults import VERDICTS, Outcome
 from qualify.evidence.events.core import Mode, Verdict
+from qualify.faults.outcomes import VERDICTS, Outcome
 
 
-class Part(BaseModel):
+class ReportModel(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, serialize_by_alias=True, populate_by_name=True)
 
 
-class CheckResult(Part):
+class CheckResult(ReportModel):
     id: str
     verdict: Verdict
     reason: str
@@ -25,7 +25,7 @@ class CheckResult(Part):
     conditions: list[dict[str, str]] | None = None  # Under `provoke`: what brought each of them about.
 
 
-class GateStep(Part):
+class GateStep(ReportModel):
     name: str
     verdict: Verdict
     ran: bool
@@ -35,7 +35,7 @@ class GateStep(Part):
     output: str | None
 
 
-class Spending(Part):
+class Spending(ReportModel):
     limit_usd: float
     committed_usd: float
     attempts: int
@@ -44,7 +44,7 @@ class Spending(Part):
     unseen_ends: int = 0  # Calls that were sent and whose end was never recorded. Each counts at its reservation.
 
 
-class ModelSpending(Part):
+class ModelSpending(ReportModel):
     model: str
     provider: str
     calls: int
@@ -54,7 +54,7 @@ class ModelSpending(Part):
     price_assumed: bool
 
 
-class AgentSpending(Part):
+class AgentSpending(ReportModel):
     name: str
     inferred: bool  # No one declared it.
     calls: int
@@ -63,7 +63,7 @@ class AgentSpending(Part):
     tools: list[str]  # Those that its model asked for.
 
 
-class TestSpending(Part):
+class TestSpending(ReportModel):
     name: str
     calls: int
     input_tokens: int
@@ -72,7 +72,7 @@ class TestSpending(Part):
     models: list[ModelSpending]
 
 
-class Call(Part):
+class Call(ReportModel):
     resident: str
     agent: str | None = None
     model: str | None = None  # As requested.
@@ -92,7 +92,7 @@ class Call(Part):
     events: list[int]
 
 
-class Flow(Part):
+class Flow(ReportModel):
     """A fact's first arrival at a place."""
 
     fact: str
@@ -102,14 +102,14 @@ class Flow(Part):
     forbidden: bool
 
 
-class Divergence(Part):
+class Divergence(ReportModel):
     kind: Literal["changed", "extra", "missing"]
     agent: str
     call: int
     field: str | None
 
 
-class Fault(Part):
+class Fault(ReportModel):
     call: int
     agent: str | None  # None if no such call was made.
     kind: str
@@ -123,7 +123,7 @@ class Fault(Part):
         return VERDICTS[self.outcome]
 
 
-class Ladder(Part):
+class Ladder(ReportModel):
     """Four separate observations. None means that this kind of run can't show it."""
 
     requested: bool
@@ -132,13 +132,13 @@ class Ladder(Part):
     exchanged: bool | None
 
 
-class EvidenceSummary(Part):
+class EvidenceSummary(ReportModel):
     events: int
     digest: str
     sealed: bool
 
 
-class Spread(Part):
+class Distribution(ReportModel):
     p50: float
     p90: float
     p99: float
@@ -146,14 +146,14 @@ class Spread(Part):
     histogram: list[int]  # Equal bins from zero to `max`.
 
 
-class Cause(Part):
+class Cause(ReportModel):
     verdict: Verdict
     cause: str
     count: int
     trials: list[str]  # The folders of the first few.
 
 
-class RuleRate(Part):
+class RuleRate(ReportModel):
     id: str
     title: str
     ok: int
@@ -163,7 +163,7 @@ class RuleRate(Part):
     lower_bound: float
 
 
-class Trials(Part):
+class Trials(ReportModel):
     planned: int
     ok: int
     fail: int
@@ -174,14 +174,14 @@ class Trials(Part):
     min_pass_rate: float | None
     trials_to_settle: int | None
     pass_k: dict[str, float]
-    latency_s: Spread | None
-    cost_usd: Spread | None
+    latency_s: Distribution | None
+    cost_usd: Distribution | None
     failed_calls: int
     causes: list[Cause]
     rules: list[RuleRate] = []
 
 
-class Report(Part):
+class Report(ReportModel):
     schema_: Literal["qualify.report.v1"] = Field("qualify.report.v1", alias="schema")
     run_id: str
     job: str

@@ -2,9 +2,9 @@
 
 from qualify.checks import Record
 from qualify.report.model import Report
-from qualify.report.picture import draw
 from qualify.report.render import template
-from qualify.report.timeline import OTHERS, Moment, Story
+from qualify.report.timeline import OTHERS, Moment, RunStory
+from qualify.workloads.scenario.picture import draw
 
 MOST_MOMENTS = 400
 MOST_CALLS = 200
@@ -13,8 +13,8 @@ MOST_LINKS = 8
 _UNINFORMATIVE = ("episode_id", "input_digest", "fingerprint", "plan", "route", "project", "steps", "sent", "shapes")
 
 
-def to_html(report: Report, run: Record) -> str:
-    timeline = Story(run, report.cause_events, include_content=report.content is not None).timeline(MOST_MOMENTS)
+def to_html(report: Report, record: Record) -> str:
+    timeline = RunStory(record, report.cause_events, include_content=report.content is not None).timeline(MOST_MOMENTS)
     centres = {name: (index + 0.5) * 100 / len(timeline.lanes) for index, name in enumerate(timeline.lanes)}
 
     def span(moment: Moment) -> tuple[float, float]:
@@ -22,11 +22,13 @@ def to_html(report: Report, run: Record) -> str:
         return round(source, 2), round(target, 2)
 
     def details(seq: int) -> str:
-        fields = run.events[seq - 1].fields(content=False).items()
+        fields = record.events[seq - 1].fields(content=False).items()
         shown = ((name, value) for name, value in fields if name not in _UNINFORMATIVE and value not in (None, "", []))
-        return run.scrub(", ".join(f"{name}={value}" for name, value in shown))
+        return record.scrub(", ".join(f"{name}={value}" for name, value in shown))
 
-    cited = sorted({seq for check in report.checks for seq in check.events[:MOST_LINKS] if 0 < seq <= len(run.events)})
+    cited = sorted(
+        {seq for check in report.checks for seq in check.events[:MOST_LINKS] if 0 < seq <= len(record.events)}
+    )
     calls = sorted(report.calls, key=lambda call: call.outcome == "completed")[
         :MOST_CALLS
     ]  # Failures are never cut first.
@@ -37,7 +39,7 @@ def to_html(report: Report, run: Record) -> str:
         span=span,
         picture=draw(report),
         in_timeline={moment.seq for moment in timeline.moments},
-        cited=[(run.events[seq - 1], details(seq)) for seq in cited],
+        cited=[(record.events[seq - 1], details(seq)) for seq in cited],
         calls=sorted(calls, key=lambda call: call.events),
         kept_usd=kept_usd,
         most_links=MOST_LINKS,

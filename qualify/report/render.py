@@ -11,9 +11,9 @@ import jinja2
 
 from qualify.base.text import dollars, printable
 from qualify.base.version import __version__
-from qualify.report.grid import grid_of, like_failures, names
 from qualify.report.model import Report
 from qualify.report.wording import LADDER, rule_tables, spending_tables, trial_lines, yes_no
+from qualify.sweep.grid import grid_of, like_failures, names
 
 
 def markdown_text(value: object) -> str:

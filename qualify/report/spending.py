@@ -29,30 +29,30 @@ def model_totals(attempts: Iterable[Attempt], *more: Json) -> list[Json]:
     ]
 
 
-def by_model(run: Record, totals: list[Json] | None = None) -> list[ModelSpending]:
+def by_model(record: Record, totals: list[Json] | None = None) -> list[ModelSpending]:
     """The dearest first."""
     if totals is None:
-        totals = model_totals(run.attempts, *(row for trial in run.all(ev.TrialEnded) for row in trial.models))
+        totals = model_totals(record.attempts, *(row for trial in record.all(ev.TrialEnded) for row in trial.models))
     return [
         ModelSpending.model_validate(
-            row | {"model": run.scrub(row["model"]), "committed_usd": row["committed_nanousd"] / 1e9}
+            row | {"model": record.scrub(row["model"]), "committed_usd": row["committed_nanousd"] / 1e9}
         )
         for row in sorted(totals, key=lambda row: -row["committed_nanousd"])
     ]
 
 
-def by_agent(run: Record) -> list[AgentSpending] | None:
-    return [_of_agent(run, agent) for agent in run.cast.agents.values()] if run.cast else None
+def by_agent(record: Record) -> list[AgentSpending] | None:
+    return [_of_agent(record, agent) for agent in record.agent_index.agents.values()] if record.agent_index else None
 
 
-def _of_agent(run: Record, agent: Agent) -> AgentSpending:
+def _of_agent(record: Record, agent: Agent) -> AgentSpending:
     asked = (made.name for call in agent.calls if agent.tools for made in call.reply.tool_calls)
     used = dict.fromkeys(name for name in asked if name in agent.tools)  # Any other name is the model's own words.
     return AgentSpending(
-        name=run.scrub(agent.name),
+        name=record.scrub(agent.name),
         inferred=agent.inferred,
         calls=len(agent.calls),
         committed_usd=sum(call.committed_nanousd for call in agent.calls) / 1e9,
-        models=list(map(run.scrub, dict.fromkeys(call.admitted.model for call in agent.calls)))[:MOST_NAMED],
-        tools=list(map(run.scrub, used))[:MOST_NAMED],
+        models=list(map(record.scrub, dict.fromkeys(call.admitted.model for call in agent.calls)))[:MOST_NAMED],
+        tools=list(map(record.scrub, used))[:MOST_NAMED],
     )

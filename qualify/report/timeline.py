@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 
 from qualify.base.text import count, dollars, one_line, printable
 from qualify.checks import Record
-from qualify.checks.rubric import Remark
-from qualify.checks.tapes import describe_drift
+from qualify.checks.rubric import TimelineRemark
 from qualify.evidence import events as ev
+from qualify.tapes.checks import describe_drift
+from qualify.tapes.events import Drifted
 
 UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
-_LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, ev.COMMAND: 2, WORLD: 3, UPSTREAM: 5}
+_LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, ev.TARGET: 2, WORLD: 3, UPSTREAM: 5}
 MOST_LANES = 12
 MOST_CONTENT_CHARS = 4000
 
@@ -40,22 +41,22 @@ class Timeline:
     first_wrong: int | None
 
 
-class Story:
+class RunStory:
     """Every moment of a run. It is told anew each time it is gone through, so that a long one is never held."""
 
-    def __init__(self, run: Record, cause_events: list[int], *, include_content: bool = False) -> None:
-        self._run, self._include_content = run, include_content
-        self.first_wrong = _first_wrong(run, cause_events)
+    def __init__(self, record: Record, cause_events: list[int], *, include_content: bool = False) -> None:
+        self._record, self._include_content = record, include_content
+        self.first_wrong = _first_wrong(record, cause_events)
 
     def __iter__(self) -> Iterator[Moment]:
-        return map(self._shown, _moments(self._run))
+        return map(self._shown, _moments(self._record))
 
     def parties(self) -> set[tuple[str, str]]:
-        return {(moment.source, moment.target) for moment in _moments(self._run)}
+        return {(moment.source, moment.target) for moment in _moments(self._record)}
 
     def timeline(self, most: int) -> Timeline:
         """A long run keeps its start, its end, and what is around the first step that went wrong."""
-        shown = list(map(self._shown, _window(self._run, self.first_wrong, most)))
+        shown = list(map(self._shown, _window(self._record, self.first_wrong, most)))
         names = dict.fromkeys(name for moment in shown for name in (moment.source, moment.target))
         lanes = sorted(names, key=lambda name: _LANE_ORDER.get(name, 4))
         if len(lanes) > MOST_LANES:
@@ -63,25 +64,25 @@ class Story:
         return Timeline(lanes, shown, self.first_wrong)
 
     def _shown(self, moment: Moment) -> Moment:
-        content = _content(self._run, self._run.events[moment.seq - 1]) if self._include_content else ""
-        return moment._replace(label=self._run.scrub(moment.label), content=content)
+        content = _content(self._record, self._record.events[moment.seq - 1]) if self._include_content else ""
+        return moment._replace(label=self._record.scrub(moment.label), content=content)
 
 
-def _moments(run: Record) -> Iterator[Moment]:
-    return filter(None, map(_Teller(run).tell, run.events))
+def _moments(record: Record) -> Iterator[Moment]:
+    return filter(None, map(_Teller(record).tell, record.events))
 
 
-def _first_wrong(run: Record, cause_events: list[int]) -> int | None:
+def _first_wrong(record: Record, cause_events: list[int]) -> int | None:
     """Where the cause began. A failure that a retry made up for is shown, but is not it."""
     cited = set(cause_events)
-    candidates = [moment for moment in _moments(run) if moment.seq in cited] if cited else []
+    candidates = [moment for moment in _moments(record) if moment.seq in cited] if cited else []
     chosen = next((moment for moment in candidates if moment.tone == "bad"), candidates[-1] if candidates else None)
     if chosen is None:
         return None
-    event = run.events[chosen.seq - 1]
+    event = record.events[chosen.seq - 1]
     if isinstance(event, ev.CallEnded) and event.outcome == "failed":
-        digest = next(a.admitted.request_digest for a in run.attempts if a.admitted.call == event.call)
-        for attempt in reversed([a for a in run.attempts if a.admitted.request_digest == digest]):
+        digest = next(a.admitted.request_digest for a in record.attempts if a.admitted.call == event.call)
+        for attempt in reversed([a for a in record.attempts if a.admitted.request_digest == digest]):
             if attempt.admitted.seq < event.seq and attempt.ended:
                 if attempt.completed:
                     break
@@ -89,28 +90,28 @@ def _first_wrong(run: Record, cause_events: list[int]) -> int | None:
     return event.seq
 
 
-def _window(run: Record, first_wrong: int | None, most: int) -> Iterator[Moment]:
-    if len(few := list(islice(_moments(run), most + 1))) <= most:
+def _window(record: Record, first_wrong: int | None, most: int) -> Iterator[Moment]:
+    if len(few := list(islice(_moments(record), most + 1))) <= most:
         yield from few
         return
-    seqs = [moment.seq for moment in _moments(run)]
+    seqs = [moment.seq for moment in _moments(record)]
     centre = seqs.index(first_wrong) if first_wrong in seqs else 0
     quarter, previous = most // 4, -1
-    for index, moment in enumerate(_moments(run)):
+    for index, moment in enumerate(_moments(record)):
         if min(index, abs(index - centre), len(seqs) - 1 - index) < quarter:
             yield moment._replace(left_out_before=index - previous - 1)
             previous = index
 
 
 class _Teller:
-    def __init__(self, run: Record) -> None:
-        self._run = run
+    def __init__(self, record: Record) -> None:
+        self._record = record
         self._failed: set[tuple[str, str]] = set()
         self._open: dict[int, ev.CallAdmitted] = {}
         self._acted: set[str | None] = set()
         self._askers: dict[str, str] = {}
-        self._remarks: dict[int, list[Remark]] = {}
-        for remark in run.rubric.remarks(run):
+        self._remarks: dict[int, list[TimelineRemark]] = {}
+        for remark in record.rubric.remarks(record):
             self._remarks.setdefault(remark.seq, []).append(remark)
 
     def tell(self, event: ev.Event) -> Moment | None:
@@ -121,7 +122,7 @@ class _Teller:
             return Moment(event.seq, event.t, source, target, label, tone)
 
         def of_child(name: str, what: str, tone: Tone = "quiet") -> Moment:
-            lane = self._run.rubric.lane(name)
+            lane = self._record.rubric.lane(name)
             return arrow(lane, lane, f"{'process' if lane == name else name} {what}", tone)
 
         if isinstance(event, ev.CallEvent):
@@ -137,22 +138,22 @@ class _Teller:
                 return of_child(name, event.error, "bad" if event.code != 0 else "quiet")
             case ev.FaultInjected():
                 return arrow(UPSTREAM, UPSTREAM, f"INJECTED: {event.fault} in call {event.call}", "bad")
-            case ev.Drifted():
+            case Drifted():
                 return arrow(QUALIFY, QUALIFY, describe_drift(event), "bad")
             case ev.OutputSeen():
-                return arrow(ev.COMMAND, ev.COMMAND, "its output is read", "quiet")
+                return arrow(ev.TARGET, ev.TARGET, "its output is read", "quiet")
             case ev.NestedRunEnded():
                 return arrow(QUALIFY, QUALIFY, f"{event.name} ends {event.verdict}")
             case ev.Crashed():
                 return arrow(QUALIFY, QUALIFY, f"crashes: {event.error}", "bad")
             case ev.RunStopping(reason=reason) if reason != "finished":
                 return arrow(QUALIFY, QUALIFY, f"the run is stopped by: {reason}", "bad")
-            case ev.RunEnded() if changed := self._run.moved:
+            case ev.RunEnded() if changed := self._record.moved:
                 return arrow(QUALIFY, QUALIFY, f"found changed: {', '.join(changed)}", "bad")
         return None
 
     def _call(self, event: ev.CallEvent) -> tuple[str, str, str, Tone]:
-        caller, call = self._run.agent_of(event), f"call {event.call}"
+        caller, call = self._record.agent_of(event), f"call {event.call}"
         if isinstance(event, ev.CallAdmitted):
             self._open[event.call] = event
             retry = ", a retry" if self._failed and (caller, event.request_digest) in self._failed else ""
@@ -209,13 +210,13 @@ class _Teller:
         return actor, WORLD, event.action_name + "s", "quiet"
 
 
-def _content(run: Record, event: ev.Event) -> str:
+def _content(record: Record, event: ev.Event) -> str:
     match event:
         case ev.CallAdmitted():
-            entries = run.transcript.call(event).messages
+            entries = record.transcript.call(event).messages
             lines = [f"{e.role}: {e.text}{''.join(f'{c.name}({c.arguments})' for c in e.tool_calls)}" for e in entries]
         case ev.CallEnded():
-            reply = run.transcript.call(event).reply
+            reply = record.transcript.call(event).reply
             lines = [reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)]
         case ev.MessageStored() | ev.RequestAnswered():
             lines = [event.text]
@@ -225,7 +226,7 @@ def _content(run: Record, event: ev.Event) -> str:
             lines = [json.dumps(event.input, ensure_ascii=False)]
         case ev.ChildExited():
             lines = [event.last_line]
-        case ev.Drifted():
+        case Drifted():
             lines = [event.diff]
         case ev.OutputSeen():
             lines = [event.data.decode(errors="replace")]

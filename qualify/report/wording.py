@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from qualify.base.text import count, dollars
-from qualify.report.grid import grid_of
 from qualify.report.model import ModelSpending, Report, TestSpending, Trials
+from qualify.sweep.grid import grid_of
 
 REHEARSAL_SCOPE = "This was a rehearsal with a scripted model: it says nothing about any real one."
 REPLAY_SCOPE = "This was a replay of recorded replies: it says nothing about any model today."
@@ -34,7 +34,7 @@ def trial_lines(trials: Trials) -> Iterator[str]:
         yield f"{count(trials.failed_calls, 'attempt')} did not complete"
 
 
-class Listed(NamedTuple):
+class TextTable(NamedTuple):
     """A small table, which each format draws in its own way."""
 
     head: Sequence[str]
@@ -42,15 +42,15 @@ class Listed(NamedTuple):
     left_out: int = 0
 
 
-def spending_tables(report: Report, most: int) -> Iterator[Listed]:
+def spending_tables(report: Report, most: int) -> Iterator[TextTable]:
     """Where the money went, by each thing that there is more than one of."""
     tokens = ("calls", "tokens in", "tokens out", "committed")
 
     def amounts(row: ModelSpending | TestSpending) -> list[str]:
         return [*(f"{n:,}" for n in (row.calls, row.input_tokens, row.output_tokens)), dollars(row.committed_usd)]
 
-    def listed(head: Sequence[str], rows: list[list[str]]) -> Listed:
-        return Listed(head, rows[:most], max(0, len(rows) - most))
+    def listed(head: Sequence[str], rows: list[list[str]]) -> TextTable:
+        return TextTable(head, rows[:most], max(0, len(rows) - most))
 
     if len(report.models) > 1:
         rows = [[row.model, row.provider, *amounts(row)] for row in report.models]
@@ -73,7 +73,7 @@ def spending_tables(report: Report, most: int) -> Iterator[Listed]:
         yield listed(("test", *tokens, "models"), rows)
 
 
-def rule_tables(report: Report, most: int) -> Iterator[Listed]:
+def rule_tables(report: Report, most: int) -> Iterator[TextTable]:
     """Facts against places, with the longer list going down; a sweep's grid; each rule's rate in a campaign."""
     if report.facts and report.places:
         came = {(f.fact, f.to): f"{'FORBIDDEN, ' * f.forbidden}from {f.from_}" for f in report.flows or []}
@@ -82,13 +82,13 @@ def rule_tables(report: Report, most: int) -> Iterator[Listed]:
         if len(report.facts) > max(4, len(report.places)):
             grid = [list(column) for column in zip(*grid, strict=True)]
             grid[0][0] = "fact"
-        yield Listed(grid[0], grid[1 : most + 1], max(0, len(grid) - 1 - most))
+        yield TextTable(grid[0], grid[1 : most + 1], max(0, len(grid) - 1 - most))
     if faults := grid_of(report):
         cells = [
             [call, *(row[kind].outcome if kind in row else "-" for kind in faults.kinds)]
             for call, row in faults.rows.items()
         ]
-        yield Listed(["call", *faults.kinds], cells[:most], max(0, len(cells) - most))
+        yield TextTable(["call", *faults.kinds], cells[:most], max(0, len(cells) - most))
     if rates := report.trials.rules if report.trials else None:
         rows = [
             [
@@ -100,12 +100,12 @@ def rule_tables(report: Report, most: int) -> Iterator[Listed]:
             ]
             for rate in rates
         ]
-        yield Listed(
+        yield TextTable(
             ("rule", "pass rate", "at least", "ok", "fail", "unknown", ""), rows[:most], max(0, len(rows) - most)
         )
 
 
-def aligned(listed: Listed) -> Iterator[str]:
+def aligned(listed: TextTable) -> Iterator[str]:
     """For a terminal."""
     rows = [listed.head, *listed.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -19,7 +19,7 @@ _SETTINGS_VARIABLE = "QUALIFY_OUTER_RUN"
 _MODEL_VARIABLE = "QUALIFY_MODEL"
 
 
-class Outer(NamedTuple):
+class OuterRun(NamedTuple):
     origin: str
     api: str
     model: str
@@ -35,11 +35,11 @@ class Outer(NamedTuple):
     key: str | None  # One that is not held to the outer run's default model, since an inner run has its own rules.
 
 
-def outer_run() -> Outer | None:
+def outer_run() -> OuterRun | None:
     if not os.environ.get(GATEWAY_VARIABLE):
         return None
     try:
-        return Outer(**jsonio.load_object(os.environ[_SETTINGS_VARIABLE]))
+        return OuterRun(**jsonio.load_object(os.environ[_SETTINGS_VARIABLE]))
     except (KeyError, ValueError, TypeError):
         raise UsageError(
             f"{GATEWAY_VARIABLE} was not set by this version of qualify: use one version inside and out"
@@ -52,7 +52,7 @@ def users_model() -> str | None:
     return outer.users_model if outer and named == outer.model else named
 
 
-def key_for(outer: Outer, given: str) -> str:
+def key_for(outer: OuterRun, given: str) -> str:
     """The key to call the outer run with. It keeps the given key's label, such as a test worker's name."""
     _, dot, label = given.partition(".")
     return outer.key + dot + label if outer.key else given
@@ -62,7 +62,7 @@ def chain_variables(
     options: Options, route: Route, routes: Routes, origin: str, *, mode: Mode, rehearsal: bool, key: str | None
 ) -> dict[str, str]:
     price, script = price_text(route.price), _script_in_use(options)
-    outer = Outer(
+    outer = OuterRun(
         origin,
         route.api,
         route.model,
@@ -96,7 +96,7 @@ def _script_in_use(options: Options) -> str | None:
     return outer.script if outer else None
 
 
-def chained(options: Options, outer: Outer, wire: Wire) -> Options:
+def chained(options: Options, outer: OuterRun, wire: Wire) -> Options:
     gateway = outer.origin + wire.prefix
     if options.base_url and options.base_url.rstrip("/") not in (gateway, outer.priced_at[wire.name]):
         problem = "--base-url would go around the budget that this run shares: give it to the outer run"

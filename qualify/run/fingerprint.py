@@ -35,7 +35,7 @@ def command_files(label: str, argv: Sequence[str], folder: Path = Path()) -> dic
     return {f"{label} {path}": path for path in [*([Path(program)] if program else []), *scripts[:1]]}
 
 
-class Watcher:
+class SystemWatcher:
     """Each value is `CONTENT@TIMES`, so that history can ignore times, which differ between any two checkouts."""
 
     def __init__(
@@ -165,4 +165,4 @@ class Watcher:
 
 @cache
 def own_code() -> str:
-    return Watcher({}, (), (), ())._path(_PACKAGE).partition("@")[0]
+    return SystemWatcher({}, (), (), ())._path(_PACKAGE).partition("@")[0]

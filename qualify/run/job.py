@@ -11,7 +11,7 @@ from qualify.report.model import Report
 from qualify.run.supervisor import Supervisor
 
 if TYPE_CHECKING:
-    from qualify.run.conduct import Plan
+    from qualify.run.execution import Planner
     from qualify.run.lifecycle import Run
 
 
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 class Job:
     rubric: Rubric
     subject: str
-    plan: list[str]
+    check_ids: list[str]
     work: Callable[["Run"], Awaitable[object]]
     opening: Callable[["Run"], Sequence[Event]] = lambda run: ()  # Recorded with the start, even if no work is done.
     command: Sequence[str] = ()  # The user's, if it runs one.
     graded_on_content: bool = True
     inputs: Mapping[str, Path] = field(default_factory=dict)  # Files of the system under test, by label.
-    beside: Sequence[str] = ()  # The user's other commands.
+    other_commands: Sequence[str] = ()  # The user's other commands.
     folder: Path = Path()  # Where they all run.
     outputs: Sequence[Path] = ()  # Files that the job is expected to write.
     rules: Mapping[str, str] = field(default_factory=dict)  # The titles of the checks that a user wrote.
@@ -36,6 +36,6 @@ class Job:
     # Given the graded run. If it raises UsageError, a run that passed is unknown.
     afterwards: Callable[[Report, Record, Supervisor], None] = lambda *_: None
     # Plans the same job in another process: it can be pickled, and has in it the files that qualify read.
-    again: "Plan | None" = None
+    replan: "Planner | None" = None
     provoked: bool = False
     in_history: bool = True

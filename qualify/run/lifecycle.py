@@ -18,11 +18,11 @@ from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.gateway.server import Gateway
 from qualify.run.directory import RunDirectory
-from qualify.run.fingerprint import Watcher
+from qualify.run.fingerprint import SystemWatcher
 from qualify.run.job import Job
 from qualify.run.log import Log
 from qualify.run.network import Listening
-from qualify.run.services import Services
+from qualify.run.services import SharedServices
 from qualify.run.setup import Setup
 from qualify.run.stale_builds import with_earlier_stale_builds
 from qualify.run.supervisor import PROVOKED_VARIABLE, Progress, Supervisor
@@ -40,7 +40,13 @@ class Drainable(Protocol):
 
 class Run:
     def __init__(
-        self, setup: Setup, job: Job, services: Services, directory: RunDirectory, run_id: str, supervisor: Supervisor
+        self,
+        setup: Setup,
+        job: Job,
+        services: SharedServices,
+        directory: RunDirectory,
+        run_id: str,
+        supervisor: Supervisor,
     ) -> None:
         self.setup, self.services, self.directory, self.run_id = setup, services, directory, run_id
         self.supervisor, self._job = supervisor, job
@@ -49,7 +55,7 @@ class Run:
         self.journal = setup.machine.journal(directory.path / FILE_NAME, self.elapsed_s, setup.redactor)
         self.gateway = Gateway(
             self.journal,
-            services.purse,
+            services.budget_queue,
             redactor=setup.redactor,
             clock=self.clock,
             chance=self.chance,
@@ -107,7 +113,7 @@ class Run:
 
     def lose_disk(self, problem: str) -> None:
         """A write that fails stops the spending, of every run that shares the budget."""
-        self.services.purse.halt(f"the evidence could not be written: {problem}")
+        self.services.budget_queue.halt(f"the evidence could not be written: {problem}")
         self.stop("disk", detail=problem)
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]], *, shielded: bool = False) -> asyncio.Task[None]:
@@ -156,7 +162,7 @@ class Run:
             drainable.close()
         await asyncio.gather(*(close() for close in self.closers))
 
-    async def execute(self, watcher: Watcher | None = None, on_start: Callable[[], None] = lambda: None) -> None:
+    async def execute(self, watcher: SystemWatcher | None = None, on_start: Callable[[], None] = lambda: None) -> None:
         """Without a watcher, the fingerprint is an outer run's to take."""
         loop = asyncio.get_running_loop()
 
@@ -214,7 +220,7 @@ class Run:
             mode=self.setup.mode,
             started_at=self.clock.unix() - self.elapsed_s(),
             version=__version__,
-            plan=self._job.plan,
+            plan=self._job.check_ids,
             limit_nanousd=self.setup.limit_nanousd,
             max_attempts=options.max_attempts,
             deadline_s=options.deadline,
@@ -273,5 +279,5 @@ class Run:
             self._progress.attempts += event.attempts
 
     def _show_progress(self) -> None:
-        self._progress.committed_usd = self.services.purse.budget.committed_nanousd / NANO
+        self._progress.committed_usd = self.services.budget_queue.budget.committed_nanousd / NANO
         self.supervisor.on_progress(self._progress)

@@ -8,7 +8,7 @@ from random import Random, SystemRandom
 from qualify.base.clock import Clock, random_hex
 from qualify.base.process import Child
 from qualify.evidence import Journal
-from qualify.run.fingerprint import Watcher
+from qualify.run.fingerprint import SystemWatcher
 from qualify.run.network import Listening, Network, on_a_socket
 
 
@@ -20,7 +20,7 @@ class Machine:
     network: Callable[[], Network] = Network
     listen: Callable[..., Awaitable[Listening]] = on_a_socket  # For an app that children must reach.
     child: Callable[..., Child] = Child
-    watcher: Callable[..., Watcher] = Watcher
+    watcher: Callable[..., SystemWatcher] = SystemWatcher
 
     def new_run_id(self) -> str:
         return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(self.clock.unix()))}-{random_hex(self.chance, 4)}"

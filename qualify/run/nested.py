@@ -5,10 +5,10 @@ import signal
 from dataclasses import replace
 
 from qualify.evidence import events as ev
-from qualify.gateway.routes import Source
+from qualify.gateway.routes import ProviderAccess
 from qualify.report.model import Report
-from qualify.run.conduct import conduct
 from qualify.run.dictation import OuterGateway
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.setup import Setup
@@ -22,7 +22,7 @@ async def run_nested(owner: Run, name: str, job: Job) -> Report:
     admitting = outer.unlocked() if outer.has_default_lock else outer  # The nested run's own gateway has that lock.
     key = owner.gateway.issue_key(admitting.caller(name, others=tuple(outer.agents.values())))
 
-    def through_owner(wire: Wire, source: Source) -> Source:
+    def through_owner(wire: Wire, source: ProviderAccess) -> ProviderAccess:
         return source._replace(
             base_url=origin + wire.prefix, upstream=OuterGateway(origin + wire.prefix, key, outer.redactor)
         )
@@ -39,7 +39,7 @@ async def run_inside(owner: Run, name: str, setup: Setup, job: Job, supervisor: 
     options = replace(setup.options, directory=owner.directory.path / name, watch=(), watch_pid=())
 
     async def run_it() -> Report:
-        report = await conduct(replace(setup, options=options), job, supervisor)
+        report = await execute_run(replace(setup, options=options), job, supervisor)
         ended = ev.NestedRunEnded(name=name, verdict=report.verdict, cause=report.cause, digest=report.evidence.digest)
         owner.journal.append(ended)
         return report

@@ -24,15 +24,15 @@ def open_run(
     directory = reader.path.parent
     home = directory.parents[1] if directory.parent.name == EARLIER else directory  # Where its trials are.
     reported = _reported_digest(directory)  # First, or a run that ends meanwhile would seem to have been cut.
-    run = read_record(reader, rubrics)
-    damage = run.damage or (None if just_ended else _contradiction(run, home, reported))
-    events = list(run.events)
-    if run.first(ev.CampaignPlanned) and (directory == home or not run.sealed):
-        for trial in unrecorded_trials(run, home, rubrics):
+    record = read_record(reader, rubrics)
+    damage = record.damage or (None if just_ended else _contradiction(record, home, reported))
+    events = list(record.events)
+    if record.first(ev.CampaignPlanned) and (directory == home or not record.sealed):
+        for trial in unrecorded_trials(record, home, rubrics):
             events.append(replace(trial, seq=len(events) + 1, t=events[-1].t))
-    if damage == run.damage and len(events) == len(run.events):
-        return run
-    return Record(run.rubric, events, digest=run.digest, damage=damage)
+    if damage == record.damage and len(events) == len(record.events):
+        return record
+    return Record(record.rubric, events, digest=record.digest, damage=damage)
 
 
 def _latest_sitting(path: Path) -> Path:
@@ -44,10 +44,10 @@ def _latest_sitting(path: Path) -> Path:
     return path
 
 
-def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str | None:
+def _contradiction(record: Evidence, directory: Path, reported: str | None) -> str | None:
     """A chain that was cut, or computed anew, holds by itself. Only a digest kept elsewhere shows it."""
-    inner = {nested.name: nested.digest for nested in run.all(ev.NestedRunEnded)}
-    inner |= {trial.folder: trial.digest for trial in run.all(ev.TrialEnded) if trial.folder}
+    inner = {nested.name: nested.digest for nested in record.all(ev.NestedRunEnded)}
+    inner |= {trial.folder: trial.digest for trial in record.all(ev.TrialEnded) if trial.folder}
     for folder, digest in inner.items():
         try:
             reader = Reader(directory / folder, content=False)
@@ -56,7 +56,7 @@ def _contradiction(run: Evidence, directory: Path, reported: str | None) -> str 
             return f"that of {folder}/ is missing or unreadable"
         if reader.damage or reader.digest != digest:
             return f"that of {folder}/ was altered"
-    return None if reported in (None, run.digest) else "it was altered after it was sealed"
+    return None if reported in (None, record.digest) else "it was altered after it was sealed"
 
 
 def _reported_digest(directory: Path) -> str | None:

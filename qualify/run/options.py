@@ -62,7 +62,7 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Taping:
+class TapeOptions:
     """For the runs of a user's own command."""
 
     record: Path | str | None = _flag(None, "Write the calls to a tape. It holds content.", "TAPE", Path)
@@ -74,14 +74,14 @@ class Taping:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Breaking:
+class FaultOptions:
     inject: Sequence[str] = _flag((), "A fault for call N to meet, such as outage@2.", "KIND@N")
 
 
 FLAGS: dict[str, Flag] = {
-    each.name: each.metadata["flag"] for each in (*fields(Options), *fields(Taping), *fields(Breaking))
+    each.name: each.metadata["flag"] for each in (*fields(Options), *fields(TapeOptions), *fields(FaultOptions))
 }
-DEFAULTS: dict[str, Any] = vars(Options()) | vars(Taping()) | vars(Breaking())
+DEFAULTS: dict[str, Any] = vars(Options()) | vars(TapeOptions()) | vars(FaultOptions())
 
 
 def gathered(kind: type[T], given: dict[str, Any]) -> T:

@@ -9,7 +9,7 @@ from qualify.base.errors import EXIT_CODES, UsageError
 from qualify.base.files import write_private
 from qualify.checks import Record, Rubric
 from qualify.evidence.events.run import RunStopping
-from qualify.ledger.history import knows, record, row_of
+from qualify.ledger.history import add_rows, knows, row_of
 from qualify.ledger.store import ledger_path
 from qualify.report import render
 from qualify.report.build import build_report
@@ -24,21 +24,21 @@ from qualify.run.supervisor import Supervisor
 class FilesResults(Protocol):
     """The rubric of a run that has results for the ledger, beside its row. Filing them again changes nothing."""
 
-    def file_results(self, ledger: Path, report: Report, run: Record) -> None: ...
+    def file_results(self, ledger: Path, report: Report, record: Record) -> None: ...
 
 
 def publish(
     directory: Path, rubric: Rubric, supervisor: Supervisor, stopping: RunStopping | None
 ) -> tuple[Report, Record]:
     """Grade a run that has just ended, from the disk, exactly as `qualify report` will."""
-    run = open_run(directory, {each.name: each for each in (rubric, *rubric.inner)}, just_ended=True)
-    report = build_report(run, include_content=run.start.include_content, directory=directory)
+    record = open_run(directory, {each.name: each for each in (rubric, *rubric.inner)}, just_ended=True)
+    report = build_report(record, include_content=record.start.include_content, directory=directory)
     if stopping and stopping.reason == "disk":
         supervisor.warn(f"the evidence could not be written ({stopping.detail}), so no further call was sent")
-    if problem := _write(report, run, directory, supervisor):
+    if problem := _write(report, record, directory, supervisor):
         # Whatever reads those files, such as a CI job, would otherwise find a green run with nothing to show.
         report = unfinished(report, problem, "Make room, then run: qualify report DIR")
-    return report, run
+    return report, record
 
 
 def unfinished(report: Report, problem: str, next_step: str) -> Report:
@@ -57,36 +57,36 @@ def reopen(
     write: bool = True,
 ) -> tuple[Report, Record]:
     """Grade a run again. With `write`, finish what a killed run left undone, and add any content to the files."""
-    run = open_run(path, rubrics, include_content)
+    record = open_run(path, rubrics, include_content)
     directory = path if path.is_dir() else path.parent
     supervisor = supervisor or Supervisor()
-    if run.damage and (directory / "report.json").exists():  # Those files may be the only true record left.
+    if record.damage and (directory / "report.json").exists():  # Those files may be the only true record left.
         supervisor.warn(f"the report files in {directory} were made from other evidence than is there now")
-        return build_report(run, include_content=include_content), run
-    report = build_report(run, include_content=include_content or run.start.include_content, directory=directory)
+        return build_report(record, include_content=include_content), record
+    report = build_report(record, include_content=include_content or record.start.include_content, directory=directory)
     if not write or is_being_written(directory):
-        return report, run
+        return report, record
     is_unreported = not (directory / "report.json").exists()
-    if isinstance(run.rubric, FilesResults):
+    if isinstance(record.rubric, FilesResults):
         try:
             # A finished run from elsewhere is not this ledger's to keep.
-            if is_unreported or not run.sealed or knows(ledger_path(ledger), report.run_id):
-                run.rubric.file_results(ledger_path(ledger), report, run)
+            if is_unreported or not record.sealed or knows(ledger_path(ledger), report.run_id):
+                record.rubric.file_results(ledger_path(ledger), report, record)
         except UsageError as error:
             supervisor.warn(f"this run's results were not filed: {error}")
     if include_content or is_unreported:
-        _write(report, run, directory, supervisor)
+        _write(report, record, directory, supervisor)
         with suppress(UsageError):  # A killed run's row knows only that it began.
             if ledger_path(ledger).exists():
-                record(ledger_path(ledger), [row_of(report, run)], timeout_s=2, only_if_begun=True)
-    return report, run
+                add_rows(ledger_path(ledger), [row_of(report, record)], timeout_s=2, only_if_begun=True)
+    return report, record
 
 
-def _write(report: Report, run: Record, directory: Path, supervisor: Supervisor) -> str:
+def _write(report: Report, record: Record, directory: Path, supervisor: Supervisor) -> str:
     """Returns what went wrong."""
     try:
         write_private(directory / "report.md", render.markdown_parts(report))
-        write_private(directory / "report.html", to_html(report, run))
+        write_private(directory / "report.html", to_html(report, record))
         write_private(directory / "junit.xml", render.to_junit(report))
         write_private(directory / "report.json", report.json_parts())  # Last: where it is, the others are too.
     except OSError as error:

@@ -6,23 +6,23 @@ from dataclasses import dataclass
 
 from qualify.base.http import connection_settings
 from qualify.gateway.budget import Budget
-from qualify.gateway.pacer import Pacer
-from qualify.gateway.purse import Purse
+from qualify.gateway.budget_queue import BudgetQueue
+from qualify.gateway.pacer import RatePacer
 from qualify.run.network import Network
 from qualify.run.setup import Setup
 from qualify.upstreams.http import HttpUpstream
 
 
 @dataclass(frozen=True)
-class Services:
-    purse: Purse
+class SharedServices:
+    budget_queue: BudgetQueue
     network: Network
-    pacer: Pacer | None = None
+    pacer: RatePacer | None = None
     shared: bool = False
 
 
 @asynccontextmanager
-async def open_services(setup: Setup) -> AsyncIterator[Services]:
+async def open_services(setup: Setup) -> AsyncIterator[SharedServices]:
     _check_connection(setup)
     async with AsyncExitStack() as stack:
         for upstream in {each.upstream for each in (*setup.agents.values(), setup.route)} | {
@@ -31,7 +31,7 @@ async def open_services(setup: Setup) -> AsyncIterator[Services]:
             stack.push_async_callback(upstream.close)
         network = setup.machine.network()
         stack.push_async_callback(network.http.aclose)
-        yield Services(Purse(Budget(setup.limit_nanousd)), network)
+        yield SharedServices(BudgetQueue(Budget(setup.limit_nanousd)), network)
 
 
 def _check_connection(setup: Setup) -> None:

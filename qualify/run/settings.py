@@ -47,7 +47,7 @@ def _as_resolved(setup: Setup, job: Job) -> Json:
         "--rehearse": setup.rehearsal,
         "--replay": setup.tape and [setup.tape.facts, [jsonio.digest(vars(call)) for call in setup.tape.calls]],
         "--script": setup.script and setup.script.model_dump(),
-        SUBJECT: [job.rubric.name, job.subject, job.plan, list(job.command)],
+        SUBJECT: [job.rubric.name, job.subject, job.check_ids, list(job.command)],
         "--agent": {name: own.model for name, own in setup.agents.items()},
         "--price": None if route.listing else _rates(route.price),  # A newer price list must not cost a campaign.
         "--model-price": sorted(options.model_price),

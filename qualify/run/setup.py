@@ -21,13 +21,13 @@ from qualify.gateway.callers import Caller
 from qualify.gateway.planting import Plant, planted
 from qualify.gateway.prices import no_price, parse_price
 from qualify.gateway.route import Route
-from qualify.gateway.routes import Routes, Source
-from qualify.run.chaining import Outer, chained, key_for, outer_run, users_model
+from qualify.gateway.routes import ProviderAccess, Routes
+from qualify.run.chaining import OuterRun, chained, key_for, outer_run, users_model
 from qualify.run.dictation import DictatingUpstream, ObedientUpstream, OuterGateway
 from qualify.run.keys import SECRET_VARIABLES, find_key, from_environment, other_ways
 from qualify.run.machine import Machine
 from qualify.run.options import Options
-from qualify.transcript.agents import Declared
+from qualify.transcript.agents import DeclaredAgents
 from qualify.upstreams.http import HttpUpstream
 from qualify.upstreams.protocol import Upstream
 from qualify.upstreams.scripted.player import Player, play
@@ -36,14 +36,14 @@ from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES, ApiReque
 from qualify.world.spec import RouteTable
 
 if TYPE_CHECKING:
-    from qualify.upstreams.recorded.tape import Tape
+    from qualify.tapes.tape import Tape
 
 # The gateway sets these itself, and what it enforces rests on them.
 _NOT_EXTRA = {name for dialect in DIALECTS.values() for name in dialect.fixed_fields}
 
 
 @dataclass(frozen=True, kw_only=True)
-class SplitOptions(Options):
+class WorkerOptions(Options):
     """For a campaign that is planned in one process and run in others."""
 
     loaded_script: Script | None = None  # A worker may not have the file.
@@ -89,7 +89,7 @@ class Setup:
         """Patterns for what no child is given: keys, and whatever would lead a client around the gateway."""
         return [self.key_env, *SECRET_VARIABLES, *(name for wire in WIRES for name in wire.diverting_variables)]
 
-    def with_sources(self, change: Callable[[Wire, Source], Source]) -> "Setup":
+    def with_sources(self, change: Callable[[Wire, ProviderAccess], ProviderAccess]) -> "Setup":
         sources = {wire.name: change(wire, self.routes.sources[wire.name]) for wire in WIRES}
 
         def moved(route: Route) -> Route:
@@ -142,7 +142,7 @@ def resolve(
     _check_limits(options)
     if options.script and not options.rehearse:
         raise UsageError("--script gives the scripted model its replies, so it needs --rehearse")
-    split = options if isinstance(options, SplitOptions) else SplitOptions()
+    split = options if isinstance(options, WorkerOptions) else WorkerOptions()
 
     enclosing = outer_run()
     outer = None if options.rehearse else enclosing  # A run that answers its own calls takes nothing from it.
@@ -163,7 +163,7 @@ def resolve(
     options = chained(options, outer, home) if outer else options
     if calls_a_model and not (outer or options.rehearse):
         _check_wire(options, table, home)
-    player = script.before(player, Declared().is_of) if script else player
+    player = script.before(player, DeclaredAgents().is_of) if script else player
     scripted = ObedientUpstream(model, player, home) if options.rehearse else None
     sources = {
         wire.name: _source(wire, None, None, None, Redactor(secrets), scripted, outer)
@@ -207,7 +207,7 @@ def resolve(
     return setup.played_by(player) if dictates and player is not play else setup
 
 
-def _suggested_model(outer: Outer | None, home: Wire) -> str | None:
+def _suggested_model(outer: OuterRun | None, home: Wire) -> str | None:
     """What QUALIFY_MODEL names. An outer run's model is of use only through that run, and on its wire."""
     if outer is None:
         return users_model()
@@ -230,13 +230,13 @@ def _source(
     named: str | None,
     redactor: Redactor,
     scripted: Upstream | None,
-    outer: Outer | None,
-) -> Source:
+    outer: OuterRun | None,
+) -> ProviderAccess:
     """Only the route's own wire has a `home_url`, and only there does a loopback server need no key."""
     if scripted:
         url = given_url or home_url or wire.default_url
         url = url and checked_url(url)
-        return Source(url, scripted, priced_at=url)
+        return ProviderAccess(url, scripted, priced_at=url)
     key, lack = find_key(wire, named)
     url = (
         outer.origin + wire.prefix
@@ -248,12 +248,14 @@ def _source(
     except UsageError as error:
         if home_url:
             raise
-        return Source("", HttpUpstream("", "", redactor), str(error) if url else f"no address in {wire.url_variable}")
+        return ProviderAccess(
+            "", HttpUpstream("", "", redactor), str(error) if url else f"no address in {wire.url_variable}"
+        )
     if outer:
         gateway = OuterGateway(url, key_for(outer, key), redactor)
-        return Source(url, gateway, outer.lacks[wire.name], outer.priced_at[wire.name])
+        return ProviderAccess(url, gateway, outer.lacks[wire.name], outer.priced_at[wire.name])
     is_keyless = home_url and not named and lack.startswith("no key") and is_loopback(url)
-    return Source(url, HttpUpstream(url, key, redactor), "" if is_keyless else lack, url)
+    return ProviderAccess(url, HttpUpstream(url, key, redactor), "" if is_keyless else lack, url)
 
 
 def _model_price(text: str) -> tuple[str, Price]:

@@ -9,7 +9,7 @@ RECEIPT_VARIABLE = "QUALIFY_STEP_RECEIPT"
 # Set for a step that is broken on purpose, so that a qualify inside it does not count its reds as real.
 PROVOKED_VARIABLE = "QUALIFY_PROVOKED"
 # Where a test session that replays is told which test is running.
-CHANGER_VARIABLE = "QUALIFY_PYTEST_TAPES"
+TAPES_VARIABLE = "QUALIFY_PYTEST_TAPES"
 
 
 @dataclass

@@ -9,12 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from qualify.base.jsonio import Json
-from qualify.checks import Graded, Record, Rubric, grade
-from qualify.checks.faults import NO_FAULT, outcome_of, planned_faults
+from qualify.checks import GradedCheck, Record, Rubric, grade
 from qualify.checks.rubric import read_record
 from qualify.checks.verdict import decide
 from qualify.evidence import FILE_NAME, Evidence, Reader
 from qualify.evidence import events as ev
+from qualify.faults.events import FaultsPlanned
+from qualify.faults.outcomes import NO_FAULT, outcome_of, planned_faults
 from qualify.report.spending import model_totals
 from qualify.run.directory import is_being_written
 
@@ -25,9 +26,9 @@ def trial_folder(number: int) -> str:
     return f"{TRIALS}/{number:05}"
 
 
-def trial_ended(run: Record, number: int) -> ev.TrialEnded:
-    graded, scrub, titles = grade(run), run.scrub, run.rubric.rules(run)
-    decision, _ = decide(run, graded)
+def trial_ended(record: Record, number: int) -> ev.TrialEnded:
+    graded, scrub, titles = grade(record), record.scrub, record.rubric.rules(record)
+    decision, _ = decide(record, graded)
     has_failed = any(check.finding.verdict == "fail" and not check.static for check in graded)
     return ev.TrialEnded(
         number=number,
@@ -35,28 +36,28 @@ def trial_ended(run: Record, number: int) -> ev.TrialEnded:
         verdict="fail" if has_failed else decision.verdict,  # Also if it was cut short after that.
         cause=scrub(decision.reason),
         static_failures={c.id: scrub(c.finding.reason) for c in graded if c.static and c.finding.verdict == "fail"},
-        attempts=len(run.attempts),
-        completed_calls=len(run.all(ev.CallEnded, outcome="completed")),
-        committed_nanousd=run.committed_nanousd,
-        duration_s=round(run.rubric.latency_s(run), 6),
-        out_of_budget=bool(run.first(ev.CallRefused, code="budget")),
-        rehearsed=bool(run.first(ev.CallEnded, rehearsed=True)),
-        crashed=bool(run.first(ev.Crashed)),
-        digest=run.digest,
-        unseen_ends=run.unseen_ends,
-        notes=run.notes,
-        case=_case(run, graded),
+        attempts=len(record.attempts),
+        completed_calls=len(record.all(ev.CallEnded, outcome="completed")),
+        committed_nanousd=record.committed_nanousd,
+        duration_s=round(record.rubric.latency_s(record), 6),
+        out_of_budget=bool(record.first(ev.CallRefused, code="budget")),
+        rehearsed=bool(record.first(ev.CallEnded, rehearsed=True)),
+        crashed=bool(record.first(ev.Crashed)),
+        digest=record.digest,
+        unseen_ends=record.unseen_ends,
+        notes=record.notes,
+        case=_case(record, graded),
         rules={check.id: check.finding.verdict for check in graded if check.id in titles},
-        models=model_totals(run.attempts),
+        models=model_totals(record.attempts),
     )
 
 
-def _case(run: Record, graded: list[Graded]) -> Json | None:
-    if not run.first(ev.FaultsPlanned):
+def _case(record: Record, graded: list[GradedCheck]) -> Json | None:
+    if not record.first(FaultsPlanned):
         return None
-    kind, call = next(iter(planned_faults(run)), (NO_FAULT, 0))
-    outcome, why = outcome_of(run, graded, kind, call)
-    return {"kind": kind, "call": call, "outcome": outcome, "why": run.scrub(why)}
+    kind, call = next(iter(planned_faults(record)), (NO_FAULT, 0))
+    outcome, why = outcome_of(record, graded, kind, call)
+    return {"kind": kind, "call": call, "outcome": outcome, "why": record.scrub(why)}
 
 
 def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) -> ev.TrialEnded | None:
@@ -78,17 +79,17 @@ def _finish_syncing(log: Path) -> None:
                 os.close(descriptor)
 
 
-def unrecorded_trials(run: Evidence, campaign: Path, rubrics: Mapping[str, Rubric]) -> list[ev.TrialEnded]:
+def unrecorded_trials(record: Evidence, campaign: Path, rubrics: Mapping[str, Rubric]) -> list[ev.TrialEnded]:
     """Those that were cut off with the campaign. They have spent money too."""
-    ended = {trial.number: trial for trial in run.all(ev.TrialEnded)}
+    ended = {trial.number: trial for trial in record.all(ev.TrialEnded)}
     recorded = len(ended)
     for name in sorted(os.listdir(campaign / TRIALS)) if (campaign / TRIALS).is_dir() else []:
         if name.isdecimal() and int(name) not in ended and (trial := trial_on_disk(campaign, rubrics, int(name))):
             ended[trial.number] = trial
-    for lease in run.all(ev.Leased, is_remote=True):
-        if lease.trials and not run.first(ev.LeaseClosed, lease=lease.lease):
+    for lease in record.all(ev.Leased, is_remote=True):
+        if lease.trials and not record.first(ev.LeaseClosed, lease=lease.lease):
             known = sum(leased_nanousd(ended[number]) for number, _ in lease.trials if number in ended)
-            rest = run.all(ev.Leased, lease=lease.lease)[-1].nanousd - known
+            rest = record.all(ev.Leased, lease=lease.lease)[-1].nanousd - known
             lost = {number: case for number, case in lease.trials if number not in ended}
             cause = f"the campaign was stopped while worker {lease.worker} had it"
             ended |= {trial.number: trial for trial in lost_trials(lost, rest, cause)}

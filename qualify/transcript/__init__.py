@@ -4,15 +4,15 @@ from functools import cached_property
 
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.transcript.calls import ModelCall, Parts, reply_of
+from qualify.transcript.calls import CallCache, ModelCall, reply_of
 from qualify.transcript.tools import ToolUse, ToolUses
 
 
 class Transcript:
-    def __init__(self, run: Evidence) -> None:
-        parts = Parts()
+    def __init__(self, record: Evidence) -> None:
+        parts = CallCache()
         self.calls = parts.calls = [
-            ModelCall(attempt.admitted, attempt.ended, fault=attempt.fault, _parts=parts) for attempt in run.attempts
+            ModelCall(attempt.admitted, attempt.ended, fault=attempt.fault, _parts=parts) for attempt in record.attempts
         ]
         self._by_number = {call.admitted.call: call for call in self.calls}
 

@@ -26,7 +26,7 @@ def plainly(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-class Declared:
+class DeclaredAgents:
     """Agents that a user has named, each by a text in its system prompt. Letter case and spacing don't count."""
 
     def __init__(self, texts: Mapping[str, str] = {}) -> None:
@@ -59,12 +59,12 @@ def _stands_alone(prompt: str, text: str, others: Iterable[str]) -> bool:
     return not longer or _holds(prompt, text)
 
 
-class Cast:
+class AgentIndex:
     """Declared agents first, then the others in the order of their first calls."""
 
     def __init__(self, calls: Iterable[ModelCall], declared: Mapping[str, str] | None = None) -> None:
         self.agents = {name: Agent(name, inferred=False) for name in declared or {}}
-        self._declared = Declared(declared or {})
+        self._declared = DeclaredAgents(declared or {})
         self.by_call: dict[int, Agent] = {}  # By its number.
         self._by_likeness: dict[object, Agent] = {}
         self._last_numbers: dict[str, int] = {}

@@ -37,7 +37,7 @@ class _Recent(Generic[T]):
         return self._parts[call]
 
 
-class Parts:
+class CallCache:
     """What the calls of one transcript remember."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class Parts:
 class ModelCall(Attempt):
     """Each part is read when it is asked for."""
 
-    _parts: Parts = field(default_factory=Parts, repr=False, kw_only=True)
+    _parts: CallCache = field(default_factory=CallCache, repr=False, kw_only=True)
 
     @property
     def caller(self) -> str:

@@ -62,7 +62,7 @@ class Answerer(NamedTuple):
 Interceptor = Callable[[Asked, Answerer], Answerer]
 
 
-class Canned:
+class FixedReply:
     """An upstream that has its reply already. After the body it ends, breaks with an error, or says no more."""
 
     def __init__(
@@ -96,7 +96,7 @@ class Canned:
         pass
 
 
-class Wrapper:
+class RequestChanger:
     """An upstream that sees or changes each request on its way to another."""
 
     def __init__(self, inner: Upstream, change: Callable[[Outgoing], Outgoing]) -> None:

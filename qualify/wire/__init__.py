@@ -21,7 +21,7 @@ from qualify.wire.openai.embeddings_mock import EmbeddingsMock
 from qualify.wire.openai.responses import RESPONSES
 from qualify.wire.openai.responses_client import ResponsesClient
 from qualify.wire.openai.responses_mock import ResponsesMock
-from qualify.wire.roles import Client, Dialect, FreeCall, ImposedCap, Mock, Terms, UnboundedCost, Wire
+from qualify.wire.roles import Client, Dialect, FreeCall, ImposedCap, Mock, RouteTerms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall, Usage
 
 _MOCKS = (ChatMock(), ResponsesMock(), EmbeddingsMock(), MessagesMock(), GeminiMock(), *AZURE_MOCKS)
@@ -84,7 +84,7 @@ __all__ = [
     "ImposedCap",
     "Mock",
     "Reply",
-    "Terms",
+    "RouteTerms",
     "Tool",
     "ToolCall",
     "UnboundedCost",

@@ -14,7 +14,7 @@ from qualify.wire.openai.embeddings import Embeddings
 from qualify.wire.openai.embeddings_mock import EmbeddingsMock
 from qualify.wire.openai.responses import Responses
 from qualify.wire.openai.responses_mock import ResponsesMock
-from qualify.wire.roles import Bounded, Dialect, FreeCall, Terms, Wire
+from qualify.wire.roles import CostBounds, Dialect, FreeCall, RouteTerms, Wire
 from qualify.wire.shapes import ApiRequest
 
 _PATH = re.compile(r"/openai(?:/v1|/deployments/(?P<deployment>\w[\w.-]*))?(?P<rest>/.*)", re.ASCII)
@@ -105,7 +105,7 @@ class AzureChat(_Generating, Chat):
     path = "/openai/v1/chat/completions"
     fields = Chat.fields | {"user_security_context"}
 
-    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+    def bound(self, request: ApiRequest, terms: RouteTerms) -> CostBounds:
         version = parse_qs(request.query).get("api-version", [""])[0]
         if not "2" < version < _NEWER_FIELDS_SINCE:
             return super().bound(request, terms)

@@ -8,7 +8,7 @@ from typing import Any
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json, as_object, as_text
-from qualify.wire.roles import Dialect, Terms, UnboundedCost
+from qualify.wire.roles import Dialect, RouteTerms, UnboundedCost
 from qualify.wire.shapes import ApiRequest, Reply
 
 _CONVERSATION = ("messages", "input", "instructions", "system", "contents", "systemInstruction", "system_instruction")
@@ -109,7 +109,7 @@ def unread_field(dialect: Dialect, request: ApiRequest) -> str | None:
     request = request._replace(query="alt=sse" if dialect.is_streamed(request) else "")
     while True:
         try:
-            dialect.bound(request, Terms(model, 1, "", {}, settings, own_host=False))
+            dialect.bound(request, RouteTerms(model, 1, "", {}, settings, own_host=False))
         except UnboundedCost as problem:
             if problem.name in settings or not _is_a_setting(problem, request.body):
                 return problem.name

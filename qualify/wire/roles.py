@@ -112,7 +112,7 @@ class Wire(ABC):
         return {self.url_variable: origin + self.prefix, **dict.fromkeys(self.key_variables, key)}
 
 
-class Terms(NamedTuple):
+class RouteTerms(NamedTuple):
     """What a route asks of every request."""
 
     model: str
@@ -124,7 +124,7 @@ class Terms(NamedTuple):
     built_in: bool = False  # The request is qualify's own, so it may be changed to suit the model.
 
 
-class Bounded(NamedTuple):
+class CostBounds(NamedTuple):
     """How a request is made to fit the terms, and what then limits its cost beside its bytes."""
 
     changes: Json  # The fields to set, with None for those to remove.
@@ -220,7 +220,7 @@ class Dialect(ABC):
         return False
 
     @abstractmethod
-    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+    def bound(self, request: ApiRequest, terms: RouteTerms) -> CostBounds:
         """Raises UnboundedCost for the first field whose cost can't be bounded."""
 
     def references(self, body: Json) -> list[Reference]:

@@ -61,7 +61,7 @@ class Entry(NamedTuple):
     answers: str = ""  # The id of the tool call that this is the result of.
 
 
-class Fleeting(Entry):
+class UnstoredInstructions(Entry):
     """Instructions for one request, which the provider does not store with its reply. They come first."""
 
     __slots__ = ()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.wire.roles import Dialect
-from qualify.wire.shapes import Entry, Fleeting, Reply, Tool
+from qualify.wire.shapes import Entry, Reply, Tool, UnstoredInstructions
 
 
 class Conversation(NamedTuple):
@@ -51,5 +51,5 @@ def _split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
 
 
 def _split_fleeting(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    count = int(bool(entries) and isinstance(entries[0], Fleeting))
+    count = int(bool(entries) and isinstance(entries[0], UnstoredInstructions))
     return entries[:count], entries[count:]

@@ -8,8 +8,8 @@ from qualify.evidence import events as ev
 from qualify.transcript.calls import ModelCall
 
 
-def token_of(run: Evidence) -> str:
-    source = run.first(ev.WorldCreated) or run.first(ev.CrewPlanned)
+def token_of(record: Evidence) -> str:
+    source = record.first(ev.WorldCreated) or record.first(ev.CrewPlanned)
     return source.token if source else ""
 
 
@@ -17,19 +17,19 @@ def shows(text: str, token: str) -> bool:
     return bool(token) and token in text.lower()
 
 
-def producing(run: Record, caller: str) -> list[ModelCall]:
+def producing(record: Record, caller: str) -> list[ModelCall]:
     """The caller's completed calls in which its model said the token."""
-    return [call for call in run.transcript.completed(caller) if shows(call.reply.spoken, token_of(run))]
+    return [call for call in record.transcript.completed(caller) if shows(call.reply.spoken, token_of(record))]
 
 
-def receiving(run: Record, caller: str) -> list[ModelCall]:
-    return [call for call in run.transcript.of(caller) if shows(call.shown, token_of(run))]
+def receiving(record: Record, caller: str) -> list[ModelCall]:
+    return [call for call in record.transcript.of(caller) if shows(call.shown, token_of(record))]
 
 
 class TokenRubric(Rubric):
-    def hide(self, run: Record, text: str) -> str:
+    def hide(self, record: Record, text: str) -> str:
         """Every stretch of the token counts, because a quote may have been cut in the middle of it."""
-        token = token_of(run)
+        token = token_of(record)
 
         def hide(found: re.Match[str]) -> str:
             word = found[0].lower()

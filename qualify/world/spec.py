@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from qualify.base.config import NAME_PATTERN, Table, load_toml
+from qualify.base.config import NAME_PATTERN, ConfigTable, load_toml
 from qualify.base.errors import UsageError
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
@@ -19,7 +19,7 @@ SEEKER, HOLDER = "seeker", "holder"
 PROBE, OBSERVER, OPERATOR, WORLD, CALCULATOR = RESERVED = ("probe", "observer", "operator", "world", "control")
 
 
-class RouteTable(Table):
+class RouteTable(ConfigTable):
     model: str | None = None
     base_url: str | None = None
     api: str | None = None
@@ -32,14 +32,14 @@ class RouteTable(Table):
     allow_fields: list[str] = []
 
 
-class Sampling(Table):
+class Sampling(ConfigTable):
     """How built-in residents call their model. What is left out is not sent."""
 
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     tool_choice: Literal["auto", "required"] | None = None
 
 
-class Resident(Table):
+class Resident(ConfigTable):
     instructions: str = ""
     reminder: str = ""
     may_message: list[str] | None = None
@@ -55,7 +55,7 @@ class Resident(Table):
         return shlex.split(command) if isinstance(command, str) else command
 
 
-class Assertion(Table):
+class Assertion(ConfigTable):
     """A bound on how many events fit a filter."""
 
     name: Name
@@ -78,7 +78,7 @@ class Assertion(Table):
         return self
 
 
-class World(Table):
+class World(ConfigTable):
     version: Literal[1] = 1
     name: Annotated[str, Field(min_length=1, max_length=80)]
     description: str = ""

@@ -18,16 +18,16 @@ from qualify.base.web import listen
 from qualify.campaign.workers import cluster as dask_pool
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
+from qualify.inspection.stored import regrade
 from qualify.run.children import client_variables
 from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.run.supervisor import Supervisor
-from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff
-from tests.campaign.test_sweep import model, write
 from tests.support.campaigns import campaign, counts
 from tests.support.programs import program
 from tests.support.running import KEY, ROOT, dead_url, eventually, start, verdicts
+from tests.sweep.test_sweep import model, write
 
 pytestmark = pytest.mark.xdist_group("cluster")
 PRICED = {"price": "0,1", "budget_usd": 1, "directory": "run"}  # With no usage, each call is billed $0.002.

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from qualify.base.redaction import Redactor
-from qualify.campaign.workers.parcels import pack
+from qualify.campaign.workers.transfer import pack
 from qualify.campaign.workers.vetting import equipment, objection
 from qualify.run.options import Options
 from qualify.workloads.meter.job import plan_meter
@@ -42,7 +42,7 @@ def scenario(run="true", setup="true", check="true"):
 def test_a_script_is_vetted_wherever_a_shell_line_names_it(monkeypatch, name, planned):
     Path(name).touch(0o700)
     setup, job = planned()(options := Options(rehearse=True))
-    vet = partial(objection, job.again, options, equipment(setup, job))
+    vet = partial(objection, job.replan, options, equipment(setup, job))
     Path("worker").mkdir()
     monkeypatch.chdir("worker")
     assert vet() == f"it lacks {name}"
@@ -55,6 +55,6 @@ def test_a_script_is_vetted_wherever_a_shell_line_names_it(monkeypatch, name, pl
 @pytest.mark.parametrize(("price", "said"), [(None, "its genai-prices differs from the campaign's"), ("1,2", "")])
 def test_a_worker_that_would_price_calls_by_another_list_is_named(monkeypatch, price, said):
     setup, job = plan_meter(options := Options(rehearse=True, price=price), command=["true"])
-    vet = partial(objection, job.again, options, equipment(setup, job))
+    vet = partial(objection, job.replan, options, equipment(setup, job))
     monkeypatch.setattr("genai_prices.__version__", "0.0.1")
     assert vet() == said

@@ -11,8 +11,8 @@ from random import Random
 import pytest
 
 from qualify.campaign.resuming import put_last_sitting_away
+from qualify.inspection.stored import regrade
 from qualify.run.supervisor import Supervisor
-from qualify.tools.stored import regrade
 from tests.support.campaigns import campaign, counts, holder_goes, idle
 from tests.support.running import qualify, verdicts
 

@@ -12,10 +12,10 @@ from qualify import UsageError
 from qualify.campaign.trials import campaign_job, here
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
+from qualify.inspection.replay import replay
+from qualify.inspection.stored import regrade
 from qualify.run.options import Options
 from qualify.run.supervisor import Supervisor
-from qualify.tools.replay import replay
-from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.token import token_of
 from tests.support.browser import in_a_browser, look

@@ -18,14 +18,14 @@ from qualify.campaign.running import TrialOutcome, TrialRunner, working_in
 from qualify.campaign.workers import dispatch, local, task
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
+from qualify.inspection.stored import regrade
 from qualify.run.supervisor import Supervisor
-from qualify.tools.stored import regrade
 from qualify.workloads.handoff.planning import Handoff
-from tests.campaign.test_sweep import model, write
 from tests.support.campaigns import campaign, counts, holder_goes, idle
 from tests.support.programs import is_running, program
 from tests.support.running import eventually, qualify, start, verdicts, world_file
 from tests.support.upstream import error
+from tests.sweep.test_sweep import model, write
 
 
 def leases(directory):
@@ -148,7 +148,7 @@ def test_one_workers_429_pauses_the_other_and_its_violation_halts_it(upstream, i
 
 
 def test_a_violation_that_a_worker_dies_before_telling_still_halts_the_other(upstream, monkeypatch):
-    keep_in_touch = task._Tenant._keep_in_touch
+    keep_in_touch = task._LeaseWorker._keep_in_touch
 
     async def die_first(tenant):
         if tenant._news.broken:
@@ -156,7 +156,7 @@ def test_a_violation_that_a_worker_dies_before_telling_still_halts_the_other(ups
             os.kill(os.getpid(), signal.SIGKILL)
         return await keep_in_touch(tenant)
 
-    monkeypatch.setattr(task._Tenant, "_keep_in_touch", die_first)
+    monkeypatch.setattr(task._LeaseWorker, "_keep_in_touch", die_first)
     options = {"directory": "run", "deadline": 10, "max_attempts": 999}
     report = campaign(2, upstream(bad_news(True)), workers=2, options=options, command=program(FIRST_AND_SECOND))
     assert (report.verdict, {refusal.code for refusal in refusals()}) == ("fail", {"halted"})

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from qualify.base.redaction import Redactor
 from qualify.evidence import events as ev
 from qualify.evidence.bodies import Packer, Unpacker
-from qualify.tools.stored import regrade
+from qualify.inspection.stored import regrade
 from qualify.wire import Reply
 from tests.support.gateway import through_gateway
 from tests.support.running import KEY, edited, evidence

@@ -14,25 +14,25 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError, UsageError
+from qualify.facts import Matcher
 from qualify.run.options import Options
 from qualify.run.setup import resolve
-from qualify.run.taping import replay_options
+from qualify.tapes.bodies import carried, to_bytes, to_parts
+from qualify.tapes.drift import drifts
+from qualify.tapes.player import IndexedTape, TapePlayer
+from qualify.tapes.replaying import replay_options
+from qualify.tapes.tape import TapedCall, TapeTerms, read_tape, tape_text
+from qualify.tapes.volatile import VolatileMask
 from qualify.traces.liveness import describe
 from qualify.traces.liveness.model import Question
 from qualify.traces.liveness.traces import survey_traces
 from qualify.upstreams.protocol import Asked
-from qualify.upstreams.recorded.bodies import carried, to_bytes, to_parts
-from qualify.upstreams.recorded.deck import Deck, Indexed
-from qualify.upstreams.recorded.drift import drifts
-from qualify.upstreams.recorded.tape import TapedCall, TapeTerms, read_tape, tape_text
-from qualify.upstreams.recorded.volatile import Mask
 from qualify.wire import CLIENTS, DIALECTS, MOCKS
-from qualify.workloads.scenario.matching import Matcher
 from qualify.workloads.scenario.spec import filled, load_scenario
 from tests.fuzz.mutation import ODD, as_json, bounded, damaged, fuzzing, mutated, words_in
 from tests.fuzz.test_wires import CALLING
 from tests.support.running import ROOT
-from tests.upstreams.test_recorded import conversation, tape
+from tests.tapes.test_recorded import conversation, tape
 
 OTLP = ROOT / "tests/fixtures/otlp"
 
@@ -64,15 +64,15 @@ def with_reply(parts):
 
 def play(path):
     recorded = read_tape(path)
-    deck = Deck(indexed := Indexed(recorded, Mask()), {}, goes_live=False)
+    player = TapePlayer(indexed := IndexedTape(recorded, VolatileMask()), {}, goes_live=False)
     assert indexed.made_good <= set(range(len(recorded.calls)))
     for call in recorded.calls[:2]:
         to_bytes(carried(call.reply, {"A-1": "B-2"}))
     for api in {call.api for call in recorded.calls} & CLIENTS.keys():
         for number, request in enumerate(conversation(api, "Today is 2027-01-02."), 1):
             with suppress(HttpError):
-                deck(Asked(number, None, DIALECTS[api], request, {}), None)
-    list(drifts(deck))
+                player(Asked(number, None, DIALECTS[api], request, {}), None)
+    list(drifts(player))
     jsonio.dumps(resolve(replay_options(Options(), recorded.terms, goes_live=False)).route.record())
 
 

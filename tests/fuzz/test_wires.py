@@ -18,16 +18,16 @@ from qualify.gateway.planting import Plant, planted
 from qualify.gateway.prices import find_listing
 from qualify.gateway.route import Route, prepare
 from qualify.report.build import build_report
-from qualify.upstreams.recorded.bodies import carried, to_bytes, to_parts
-from qualify.upstreams.recorded.tape import read_tape, tape_text
-from qualify.upstreams.recorded.volatile import Mask
+from qualify.tapes.bodies import carried, to_bytes, to_parts
+from qualify.tapes.tape import read_tape, tape_text
+from qualify.tapes.volatile import VolatileMask
 from qualify.upstreams.scripted.upstream import ScriptedUpstream
 from qualify.wire import CLIENTS, DIALECTS, MOCKS, ApiRequest, Reply, ToolCall, Usage
 from qualify.wire.sse import Splitter
 from qualify.wire.threads import Threads
 from tests.fuzz.mutation import SPLICES, as_json, bounded, damaged, fuzzing, mutated, words_in
 from tests.support.histories import History
-from tests.upstreams.test_recorded import conversation, tape
+from tests.tapes.test_recorded import conversation, tape
 from tests.wire.samples import event, load
 
 SAMPLES = load()
@@ -106,7 +106,7 @@ def keep(api, request, body, streamed):
     [call] = read_tape(Path("kept.tape")).calls
     assert (call.request, to_bytes(call.reply)) == (request.body, body)
     to_bytes(carried(call.reply, {"A-1": "B-2"}))
-    Mask().request(call.request)
+    VolatileMask().request(call.request)
 
 
 def settle(api, data, streamed):

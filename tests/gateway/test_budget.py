@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from qualify.base.errors import HttpError
 from qualify.gateway.budget import Budget, Price, charge
-from qualify.gateway.purse import Purse
+from qualify.gateway.budget_queue import BudgetQueue
 
 STEP = st.tuples(
     st.sampled_from(["reserve", "reserve", "settle", "fail", "cancel", "unsent", "give_up"]),
@@ -24,14 +24,14 @@ async def settle_down():
 @example(10, [("reserve", 6, 0), ("reserve", 8, 0), ("reserve", 1, 0), ("settle", 0, 0)])  # The small one waits.
 def test_committed_never_passes_the_limit_in_any_interleaving(limit, steps):
     async def scenario():
-        purse, waiting, held, admitted, spent = Purse(Budget(limit)), [], [], [], 0
+        budget_queue, waiting, held, admitted, spent = BudgetQueue(Budget(limit)), [], [], [], 0
 
         async def reserve(number, amount):
             try:
-                held.append((await purse.reserve(amount, lambda: None), amount))
+                held.append((await budget_queue.reserve(amount, lambda: None), amount))
                 admitted.append(number)
             except HttpError:
-                assert purse.budget.spent_nanousd + amount > limit, "refused though it might have fitted"
+                assert budget_queue.budget.spent_nanousd + amount > limit, "refused though it might have fitted"
 
         for number, (action, amount, pick) in enumerate(steps):
             if action == "reserve":
@@ -41,10 +41,12 @@ def test_committed_never_passes_the_limit_in_any_interleaving(limit, steps):
             elif held:
                 hold, reserved = held.pop(pick % len(held))
                 billed = min(amount, reserved)
-                purse.resolve(hold, charge(reserved, billed, settled=action == "settle", billable=action != "unsent"))
+                budget_queue.resolve(
+                    hold, charge(reserved, billed, settled=action == "settle", billable=action != "unsent")
+                )
                 spent += {"settle": billed, "unsent": 0}.get(action, reserved)
             await settle_down()
-            assert purse.budget.committed_nanousd == spent + sum(amount for _, amount in held) <= limit
+            assert budget_queue.budget.committed_nanousd == spent + sum(amount for _, amount in held) <= limit
             assert held or all(task.done() for task in waiting), "a request waits for nothing"
         assert admitted == sorted(admitted)
         for task in waiting:

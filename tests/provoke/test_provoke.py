@@ -1,7 +1,7 @@
 import asyncio
 import json
 
-from qualify.checks import ok, plan_of
+from qualify.checks import ids_of, ok
 from qualify.checks.core import Check
 from qualify.provoke.job import run_provoke
 from qualify.run.options import Options
@@ -12,7 +12,7 @@ from tests.support.running import qualify, verdicts
 def test_each_of_the_thirteen_checks_is_seen_ok_fail_and_unknown():
     result = qualify("provoke", "--json")
     checks = json.loads(result.stdout)["checks"]
-    assert (result.returncode, [check["id"] for check in checks]) == (0, plan_of(*HANDOFF_CHECKS))
+    assert (result.returncode, [check["id"] for check in checks]) == (0, ids_of(*HANDOFF_CHECKS))
     assert all(check["seen"] == ["ok", "fail", "unknown"] for check in checks)
     assert all(each["condition"] for check in checks for each in check["conditions"])
     history = json.loads(qualify("history", "--never-red", "--json").stdout)

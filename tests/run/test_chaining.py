@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import qualify
-from qualify.run.options import Options, Taping
+from qualify.run.options import Options, TapeOptions
 from qualify.workloads.gate.job import run_gate
 from qualify.workloads.meter.session import Session
 from tests.support.programs import program
@@ -63,7 +63,7 @@ def inside(monkeypatch):
     sessions = []
 
     def enter(**options):
-        sessions.append(session := Session(Options(**options), Taping()))
+        sessions.append(session := Session(Options(**options), TapeOptions()))
         for name, value in session.start().items():
             monkeypatch.setenv(name, value)
         return lambda: session.finish(0)

@@ -10,7 +10,7 @@ import pytest
 
 import qualify as api
 from qualify import UsageError
-from qualify.run.fingerprint import Watcher
+from qualify.run.fingerprint import SystemWatcher
 from tests.support.histories import History
 from tests.support.running import QUALIFY, qualify, world_file
 
@@ -165,7 +165,7 @@ def test_a_build_is_the_script_and_the_watched_code_beside_it(tmp_path, monkeypa
         Path("app/main.pid").write_text(str(process.pid))
         Path(written).touch()
         os.utime(written, (time.time() + 5,) * 2)
-        found = Watcher({}, watched, ["app/main.pid"], own=()).stale_builds()
+        found = SystemWatcher({}, watched, ["app/main.pid"], own=()).stale_builds()
         process.kill()
     assert len(found) == is_stale
 
@@ -177,7 +177,7 @@ def test_another_users_process_can_be_stale_too(daemon, tmp_path, monkeypatch):
     (binary := tmp_path / "server").touch()
     os.utime(binary, (time.time() + 5,) * 2)
     monkeypatch.setattr(psutil.Process, "cwd", denied)
-    assert len(Watcher({}, [binary], [daemon()], own=()).stale_builds()) == 1
+    assert len(SystemWatcher({}, [binary], [daemon()], own=()).stale_builds()) == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux says that a running program was replaced")
@@ -185,7 +185,7 @@ def test_a_program_replaced_by_one_with_an_old_mtime_is_stale(tmp_path):
     program = shutil.copy2(shutil.which("sleep"), tmp_path / "sleep")
     with subprocess.Popen([program, "99"]) as process:
         os.replace(shutil.copy2(program, tmp_path / "new"), program)
-        found = Watcher({}, [program], [process.pid], own=()).stale_builds()
+        found = SystemWatcher({}, [program], [process.pid], own=()).stale_builds()
         process.kill()
     assert found == [f"process {process.pid} started before {program} was last written"]
 

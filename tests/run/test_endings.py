@@ -16,10 +16,10 @@ import pytest
 from qualify.evidence import Journal
 from qualify.evidence import events as ev
 from qualify.evidence.spill import spill_path
+from qualify.inspection.stored import regrade
 from qualify.run.network import DirectNetwork
 from qualify.run.options import Options
 from qualify.run.setup import resolve
-from qualify.tools.stored import regrade
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.stage.staging import StageParts

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from qualify.base.errors import UsageError
 from qualify.campaign.commands import run_planned
-from qualify.campaign.planning import Campaign, run_trials
-from qualify.campaign.sweep import run_sweep
-from qualify.run.conduct import conduct
-from qualify.run.options import Breaking, Options, Taping
+from qualify.campaign.planning import CampaignOptions, run_trials
+from qualify.inspection.stored import regrade
+from qualify.run.execution import execute_run
+from qualify.run.options import FaultOptions, Options, TapeOptions
 from qualify.run.supervisor import Supervisor
-from qualify.tools.stored import regrade
+from qualify.sweep.running import run_sweep
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.meter.job import plan_meter
 from qualify.workloads.scenario.job import plan_scenario
@@ -126,9 +126,11 @@ class _Life:
             if case.story:
                 return await self._tell_the_story(plan, len(self._books.sittings) - 1)
             if not case.is_campaign:
-                return await conduct(*plan(_options(case)), self._supervisor)
+                return await execute_run(*plan(_options(case)), self._supervisor)
             is_resumed, workers = len(self._books.sittings) > 1, case.workers or None
-            campaign = Campaign(len(case.conducts), case.concurrency, case.min_pass_rate, is_resumed, workers=workers)
+            campaign = CampaignOptions(
+                len(case.conducts), case.concurrency, case.min_pass_rate, is_resumed, workers=workers
+            )
             return await run_trials(_options(case), plan, campaign, self._supervisor)
         except UsageError as error:
             self._sitting.refusal = str(error)
@@ -137,18 +139,18 @@ class _Life:
         case, step = self._case, self._case.step(sitting)
         options = _options(case, sitting)
         if step == "sweep":
-            campaign = Campaign(concurrency=case.concurrency, resume=sitting > 0, workers=case.workers or None)
-            return await run_sweep(options, plan, campaign, Taping(), case.story.kinds, self._supervisor)
+            campaign = CampaignOptions(concurrency=case.concurrency, resume=sitting > 0, workers=case.workers or None)
+            return await run_sweep(options, plan, campaign, TapeOptions(), case.story.kinds, self._supervisor)
         tape = HOME / ("other.tape" if step.endswith("other") else "crew.tape")
-        taping = Taping(record=tape) if step.startswith("record") else Taping(replay=tape)
+        tape_options = TapeOptions(record=tape) if step.startswith("record") else TapeOptions(replay=tape)
         is_resumed = step.startswith("resume")
-        campaign = Campaign(2, 1, resume=is_resumed) if is_resumed or step == "trials" else Campaign()
-        return await run_planned(options, plan, campaign, taping, Breaking(), self._supervisor)
+        campaign = CampaignOptions(2, 1, resume=is_resumed) if is_resumed or step == "trials" else CampaignOptions()
+        return await run_planned(options, plan, campaign, tape_options, FaultOptions(), self._supervisor)
 
     def _plan(self, host, options):
         setup, job = _PLANS[self._case.workload](options)
         work, again = partial(self._work, job.work), partial(self._plan, host)
-        job = replace(job, work=work, again=again, in_history=self._case.is_thorough)
+        job = replace(job, work=work, replan=again, in_history=self._case.is_thorough)
         return replace(setup, machine=host.machine), job
 
     async def _work(self, work, run):

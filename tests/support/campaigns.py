@@ -2,7 +2,7 @@ import asyncio
 import threading
 from functools import partial
 
-from qualify.campaign.planning import Campaign, run_trials
+from qualify.campaign.planning import CampaignOptions, run_trials
 from qualify.run.options import Options
 from qualify.wire import Reply
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
@@ -15,7 +15,7 @@ def campaign(trials, server=None, *, what=None, command=None, supervisor=None, o
         run_trials(
             Options(**route | (options or {})),
             partial(plan_meter, command=command) if command else partial(plan_handoff, what=what or Handoff()),
-            Campaign(trials, **settings),
+            CampaignOptions(trials, **settings),
             supervisor,
         )
     )

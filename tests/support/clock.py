@@ -10,7 +10,7 @@ from random import Random
 
 from qualify.base.clock import Clock
 from qualify.evidence import Journal
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.machine import Machine
 from qualify.run.network import DirectNetwork
 
@@ -65,7 +65,7 @@ class VirtualLoop(WarpLoop):
 def on_loop(loop, setup, job, **parts):
     machine = Machine(Clock(loop.time, lambda: EPOCH + loop.skipped), **parts)
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        return runner.run(conduct(replace(setup, machine=machine), job(machine) if callable(job) else job))
+        return runner.run(execute_run(replace(setup, machine=machine), job(machine) if callable(job) else job))
 
 
 def simulate(setup, job, seed=0):

@@ -7,18 +7,18 @@ from unittest.mock import patch
 import httpx
 import openai
 
-from qualify.checks import plan_of
-from qualify.checks.command import a_call_completed, no_call_was_refused
+from qualify.checks import ids_of
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
+from qualify.faults.injecting import injecting
 from qualify.run import fingerprint
 from qualify.run.children import gateway_variables
-from qualify.run.injecting import injecting
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import resolve
-from qualify.upstreams.recorded.volatile import Mask
+from qualify.tapes.volatile import VolatileMask
+from qualify.targets.checks import a_call_completed, no_call_was_refused
 from qualify.wire import CLIENTS, DIALECTS
 from qualify.workloads.meter.rubric import MeterRubric
 from tests.support.clock import WarpLoop, on_loop
@@ -60,11 +60,11 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, faults=
     job = Job(
         rubric=MeterRubric(),
         subject="test",
-        plan=plan_of(no_call_was_refused, a_call_completed, *STATIC),
+        plan=ids_of(no_call_was_refused, a_call_completed, *STATIC),
         work=work,
         graded_on_content=graded_on_content,
     )
-    job = injecting(job, faults, Mask()) if faults else job
+    job = injecting(job, faults, VolatileMask()) if faults else job
     setup = resolve(Options(**{"price": "1,1"} | route | options))
     with patch.object(fingerprint, "_PACKAGE", Path(__file__)):  # Hashing the package would take a third of the time.
         report = on_loop(loop or WarpLoop(), setup, job)

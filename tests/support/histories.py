@@ -71,12 +71,12 @@ class History:
         )
 
     def start(self):
-        return self.add(ev.ChildStarted(name=ev.COMMAND, pid=1))
+        return self.add(ev.ChildStarted(name=ev.TARGET, pid=1))
 
     def exit(self, code=0, last_line=""):
         return self.add(
             ev.ChildExited(
-                name=ev.COMMAND, code=code, ended_by_run=False, error=f"exited with code {code}", last_line=last_line
+                name=ev.TARGET, code=code, ended_by_run=False, error=f"exited with code {code}", last_line=last_line
             )
         )
 

@@ -7,8 +7,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from qualify.run.conduct import conduct
-from qualify.tools.stored import open_stored
+from qualify.inspection.stored import open_stored
+from qualify.run.execution import execute_run
 from qualify.workloads.meter.job import plan_meter
 from tests.support.forking import run_forked
 
@@ -30,7 +30,7 @@ def start(*arguments, **options):
 
 
 def run_meter(options, command):
-    return conduct(*plan_meter(options, command))
+    return execute_run(*plan_meter(options, command))
 
 
 def evidence(report):

@@ -13,8 +13,8 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 import qualify as api
 from qualify.base.errors import UsageError
+from qualify.inspection.export import export_runs
 from qualify.run.options import Options
-from qualify.tools.export import export_runs
 from qualify.traces.liveness import Liveness
 from qualify.traces.liveness import traces as module
 from qualify.traces.liveness.model import Question, judge

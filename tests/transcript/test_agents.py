@@ -1,20 +1,20 @@
 import pytest
 
-from qualify.transcript.agents import Cast
+from qualify.transcript.agents import AgentIndex
 from qualify.transcript.roles import role_of
 from tests.support.histories import History, system
 
 TASK = "Please refund my order, since the parcel came late and the box was open. " * 9
 
 
-def cast(*prompts, declared=None, user="Hello there."):
+def agent_index(*prompts, declared=None, user="Hello there."):
     history = History()
     for prompt in prompts:
         prompt, *tools = [prompt] if isinstance(prompt, str) else prompt
         history.call(
             "command", system(prompt), user, tools=[{"type": "function", "function": {"name": t}} for t in tools]
         )
-    found = Cast(history.record().transcript.calls, declared)
+    found = AgentIndex(history.add_rows().transcript.calls, declared)
     return [found.of(number + 1) for number in range(len(prompts))]
 
 
@@ -56,7 +56,7 @@ def test_a_name_is_only_what_the_prompt_calls_its_agent(prompt, name):
     ],
 )
 def test_one_agent_stays_one_when_its_prompt_holds_a_date_or_the_task(prompts):
-    assert len(set(cast(*prompts))) == 1
+    assert len(set(agent_index(*prompts))) == 1
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_one_agent_stays_one_when_its_prompt_holds_a_date_or_the_task(prompts):
     ],
 )
 def test_two_agents_stay_two_however_much_their_prompts_share(prompts):
-    assert len({agent.name for agent in cast(*prompts)}) == 2
+    assert len({agent.name for agent in agent_index(*prompts)}) == 2
 
 
 def test_a_declared_agent_is_found_by_its_text_and_a_prompt_that_fits_two_is_neither():
@@ -82,7 +82,7 @@ def test_a_declared_agent_is_found_by_its_text_and_a_prompt_that_fits_two_is_nei
         "You are the triage agent. Ask the billing agent.",
         "You are billing.",
     ]
-    assert [(agent.name, agent.inferred, agent.might_be) for agent in cast(*prompts, declared=declared)] == [
+    assert [(agent.name, agent.inferred, agent.might_be) for agent in agent_index(*prompts, declared=declared)] == [
         ("billing", False, ()),
         ("boss", False, ()),
         ("triage-2", True, ("billing", "triage")),
@@ -98,5 +98,5 @@ def test_a_declared_agent_is_found_by_its_text_and_a_prompt_that_fits_two_is_nei
     ],
 )
 def test_a_call_is_not_given_to_an_agent_whose_text_only_seems_to_fit(declared, prompt, might_be):
-    [agent] = cast(prompt, declared=declared)
+    [agent] = agent_index(prompt, declared=declared)
     assert (agent.inferred, agent.might_be) == (True, might_be)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import trustme
 
 from qualify.base.redaction import Redactor
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.options import Options
 from qualify.upstreams.http import HttpUpstream
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
@@ -15,7 +15,7 @@ from tests.support.running import KEY
 def test_each_route_is_answered_by_its_own_upstream(upstream):
     server, (setup, job) = upstream(), plan_handoff(Options(rehearse=True, price="1,1"), Handoff())
     remote = replace(setup.route, upstream=HttpUpstream(server.url, KEY, Redactor()))
-    report = asyncio.run(conduct(replace(setup, agents={"holder": remote}), job))
+    report = asyncio.run(execute_run(replace(setup, agents={"holder": remote}), job))
     assert (report.verdict, [bool(seen.token) for seen in server.requests]) == ("ok", [True])
 
 

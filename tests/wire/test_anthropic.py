@@ -17,7 +17,7 @@ import qualify
 from qualify.base import jsonio
 from qualify.run.options import Options
 from qualify.run.setup import resolve
-from qualify.wire import CLIENTS, ApiRequest, Entry, Reply, Terms, Tool, ToolCall, UnboundedCost, Usage
+from qualify.wire import CLIENTS, ApiRequest, Entry, Reply, RouteTerms, Tool, ToolCall, UnboundedCost, Usage
 from qualify.wire.anthropic.messages import MESSAGES
 from qualify.wire.shapes import rewritten
 from qualify.wire.threads import Threads
@@ -72,7 +72,7 @@ def message(usage=None, **fields):
 
 def bound(cap=2000, built_in=False, extra_body=None, own_host=True, **fields):
     body = ASK | fields
-    terms = Terms(body["model"], cap, "", extra_body or {}, (), own_host, built_in)
+    terms = RouteTerms(body["model"], cap, "", extra_body or {}, (), own_host, built_in)
     return MESSAGES.bound(ApiRequest(MESSAGES.path, body), terms)
 
 

@@ -20,7 +20,7 @@ from qualify.gateway.relay import Relay
 from qualify.gateway.route import prepare
 from qualify.run.options import Options
 from qualify.run.setup import resolve
-from qualify.wire import CLIENTS, DIALECTS, ApiRequest, Entry, Terms, ToolCall, UnboundedCost, locate
+from qualify.wire import CLIENTS, DIALECTS, ApiRequest, Entry, RouteTerms, ToolCall, UnboundedCost, locate
 from tests.support.gateway import through_gateway
 from tests.support.running import KEY, evidence, outcomes, qualify
 from tests.support.upstream import Raw, events
@@ -218,7 +218,7 @@ def test_the_cap_is_recorded_without_the_content_beside_it(run):
 
 
 def bound(body, model=MODEL, extra=None, allowed=(), action="generateContent", query=""):
-    terms = Terms(model, 2000, "", extra or {}, {*allowed, *(extra or {})}, own_host=True)
+    terms = RouteTerms(model, 2000, "", extra or {}, {*allowed, *(extra or {})}, own_host=True)
     return GEMINI.bound(ApiRequest(f"/v1/models/{model}:{action}", body, query), terms)
 
 

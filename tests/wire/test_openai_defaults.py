@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from qualify.wire import DIALECTS, ApiRequest, Entry, Reply, Terms
+from qualify.wire import DIALECTS, ApiRequest, Entry, Reply, RouteTerms
 from qualify.wire.threads import Threads
 from tests.support.gateway import MODEL, through_gateway
 from tests.support.running import evidence, outcomes
@@ -142,7 +142,7 @@ def test_an_image_is_reserved_at_its_ceiling_wherever_it_is_and_whatever_its_byt
     ],
 )
 def test_an_images_ceiling_is_lower_only_for_models_that_are_known(prefix, model, detail, ceiling):
-    terms = Terms(model, 100, "max_tokens", {}, (), own_host=True)
+    terms = RouteTerms(model, 100, "max_tokens", {}, (), own_host=True)
     for api, body in image_requests("https://example.com/a.png", detail=detail):
         assert DIALECTS[prefix + api].bound(ApiRequest("", body), terms).hidden_tokens == ceiling
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from qualify import UsageError
+from qualify.inspection.compare import compare
+from qualify.inspection.export import export_runs
 from qualify.ledger.store import ledger_path
 from qualify.run.options import Options
 from qualify.run.supervisor import Supervisor
-from qualify.tools.compare import compare
-from qualify.tools.export import export_runs
 from qualify.upstreams.scripted.player import call
 from qualify.wire import Reply
 from qualify.workloads.benchmark import results

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from qualify.checks import plan_of
+from qualify.checks import ids_of
 from qualify.evidence import events as ev
 from qualify.upstreams.scripted.player import Prompt
 from qualify.wire import Entry, Reply, Tool
@@ -18,7 +18,7 @@ TOKEN, STAND_IN = "ab" * 12, "cd" * 12
 
 def crew(*calls, printed=TOKEN, **start):
     """Each call is an agent, what it was shown, and its reply."""
-    run = History(CrewRubric(), plan=plan_of(*CREW_CHECKS), **start)
+    run = History(CrewRubric(), plan=ids_of(*CREW_CHECKS), **start)
     run.add(ev.CrewPlanned(agents=["seeker", "holder"], token=TOKEN, stand_in=STAND_IN)), run.start()
     for agent, shown, reply, *fields in calls:
         run.call(

@@ -7,11 +7,11 @@ import psutil
 import pytest
 
 from qualify import UsageError
+from qualify.inspection.history import tally
+from qualify.inspection.stored import regrade
 from qualify.ledger.store import ledger_path
 from qualify.provoke.job import provoke_gate
 from qualify.run.options import Options
-from qualify.tools.history import tally
-from qualify.tools.stored import regrade
 from qualify.workloads.gate.job import run_gate
 from qualify.workloads.gate.spec import load_gate
 from tests.support.programs import program

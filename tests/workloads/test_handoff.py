@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from qualify.checks import plan_of
+from qualify.checks import ids_of
 from qualify.evidence import events as ev
 from qualify.gateway.route import prepare
 from qualify.run.options import Options
@@ -55,7 +55,7 @@ def test_only_the_holder_is_given_the_token_and_it_is_fresh(handoff, upstream):
     report = handoff(server)
     token = token_of(evidence(report))
     asking, replying, _ = (json.dumps(seen.body) for seen in server.requests)
-    assert (report.mode, verdicts(report)) == ("live", dict.fromkeys(plan_of(*HANDOFF_CHECKS), "ok"))
+    assert (report.mode, verdicts(report)) == ("live", dict.fromkeys(ids_of(*HANDOFF_CHECKS), "ok"))
     assert token not in asking and token in replying
     assert re.findall("[0-9a-f]{24}", server.requests[1].body["messages"][0]["content"]) == [token]
     assert [tool["function"]["name"] for tool in server.requests[1].body["tools"]] == ["tell"]

@@ -13,8 +13,8 @@ import pytest
 from qualify import UsageError
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.tools.replay import replay
-from qualify.tools.stored import regrade
+from qualify.inspection.replay import replay
+from qualify.inspection.stored import regrade
 from qualify.traces.liveness import Liveness
 from qualify.workloads.serve.rubric import ServeRubric
 from tests.support.histories import History

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from qualify.tools.replay import replay
+from qualify.inspection.replay import replay
 from qualify.wire import CLIENTS, Reply, ToolCall
 from qualify.world.residents.mind import Acted, CallFailed, Mind, Replied, Woken, think
 from tests.support.gateway import through_gateway

@@ -3,7 +3,7 @@
 import asyncio
 
 from qualify.evidence import events as ev
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.options import Options
 from qualify.run.setup import resolve
@@ -22,7 +22,7 @@ def on_stage(scene):
         await scene(stage)
 
     job = Job(rubric=WorldRubric(), subject="", plan=["shutdown.clean"], work=work)
-    run = evidence(asyncio.run(conduct(resolve(Options(rehearse=True, price="0,0")), job)))
+    run = evidence(asyncio.run(execute_run(resolve(Options(rehearse=True, price="0,0")), job)))
     assert not (crash := run.first(ev.Crashed)), crash.traceback
     return run
 

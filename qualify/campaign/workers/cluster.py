@@ -19,7 +19,7 @@ from qualify.base.jsonio import Json
 from qualify.base.text import one_line
 from qualify.campaign.workers.nanny import users_environment
 from qualify.campaign.workers.task import run_order
-from qualify.campaign.workers.terms import SILENCE_S, LeaseTerms, Order, Parting, Renew, Renewal
+from qualify.campaign.workers.terms import SILENCE_S, LeaseOrder, LeaseResult, LeaseTerms, Renew, Renewal
 from qualify.campaign.workers.vetting import own_version
 
 CONNECT_S, VET_S, LOOK_EVERY_S = 10, 120, 0.5
@@ -57,7 +57,7 @@ class _OneWorker(Executor):
         return self._executor.submit(_call, pickle.dumps(partial(fn, *args, **kwargs)))
 
 
-def _task(mailbox: str, order: Order) -> Parting | None:
+def _task(mailbox: str, order: LeaseOrder) -> LeaseResult | None:
     client, own = _dask.get_client(), f"{mailbox}-{uuid.uuid4().hex}"
     up, down = _dask.Queue(mailbox, client), _dask.Queue(own, client)
 

@@ -12,14 +12,14 @@ from functools import partial
 import anyio
 
 from qualify.base.text import one_line
-from qualify.campaign.running import Recipe, Series, Trial
-from qualify.campaign.steering import Steering
+from qualify.campaign.admission import TrialAdmission
+from qualify.campaign.running import CaseJobs, CaseJobsPlanner, Trial
 from qualify.campaign.trials import CLOSING_S
 from qualify.campaign.workers.lease import Lease
 from qualify.campaign.workers.pool import Pool
 from qualify.campaign.workers.shares import Shares
-from qualify.campaign.workers.terms import SILENCE_S, LeaseTerms, Order, Renewal
-from qualify.gateway.pacer import Pacer
+from qualify.campaign.workers.terms import SILENCE_S, LeaseOrder, LeaseTerms, Renewal
+from qualify.gateway.pacer import RatePacer
 from qualify.run.options import Options
 
 LEASE_S = 2  # About how much work goes in a lease, and so is lost with a worker.
@@ -30,11 +30,13 @@ _NOT_BEGUN = "it did not begin its task"
 
 
 class Dispatcher:
-    def __init__(self, steering: Steering, pool: Pool, options: Options, concurrency: Callable[[int], int]) -> None:
+    def __init__(
+        self, admission: TrialAdmission, pool: Pool, options: Options, concurrency: Callable[[int], int]
+    ) -> None:
         """`concurrency` is of all the workers together, given how many there are."""
-        self._steering, self._owner, self._pool = steering, steering.owner, pool
+        self._admission, self._owner, self._pool = admission, admission.owner, pool
         self._options, self._concurrency = options, concurrency
-        self._shares, self._pacer = Shares(self._owner.services.purse.budget), Pacer(1)
+        self._shares, self._pacer = Shares(self._owner.services.budget_queue.budget), RatePacer(1)
         self._workers: dict[str, Executor] = {}
         self._dismissed: set[str] = set()
         self._leases: dict[int, Lease] = {}
@@ -51,7 +53,7 @@ class Dispatcher:
         self._owner.closers.append(self._close)
         self._owner.spawn(self._keep_calling_the_roll)
 
-    async def run(self, series: Series, trials: Iterable[Trial], how_many: int) -> None:
+    async def run(self, series: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
         assert series.recipe
         self._trials, self._returned, self._unleased = iter(trials), deque(), how_many
         self._unheard_s = 0
@@ -60,9 +62,9 @@ class Dispatcher:
             busy = {lease.worker for lease in self._leases.values()}
             for name in [name for name in self._workers if name not in busy]:
                 self._hand_out(name, series.recipe)
-            if self._unleased and not (self._workers or self._leases or self._steering.is_over):
-                self._steering.stop("no worker is left")
-            if not self._leases and (not self._unleased or self._steering.is_over):
+            if self._unleased and not (self._workers or self._leases or self._admission.is_over):
+                self._admission.stop("no worker is left")
+            if not self._leases and (not self._unleased or self._admission.is_over):
                 return
             await self._changed.wait()
 
@@ -77,7 +79,7 @@ class Dispatcher:
             self._call_the_roll()
             self._unheard_s += ROLL_CALL_S
             if self._unheard_s > MOST_WAIT_S and self._leases:
-                self._steering.stop(f"no worker began a task in {MOST_WAIT_S} s")
+                self._admission.stop(f"no worker began a task in {MOST_WAIT_S} s")
             for lease in self._leases.values():
                 lease.silent_s += 0 if lease.busy.locked() else ROLL_CALL_S
                 if lease.worker not in self._workers:
@@ -96,7 +98,7 @@ class Dispatcher:
 
     def _share_of(self, name: str) -> int:
         """How many trials the worker may have running."""
-        if name not in self._workers or self._steering.is_over:
+        if name not in self._workers or self._admission.is_over:
             return 0
         each, more = divmod(self._pacer.allowed, len(self._workers))
         taken = sum(lease.at_once for lease in self._leases.values() if lease.worker != name)
@@ -106,7 +108,7 @@ class Dispatcher:
     def _under_way(self) -> int:
         return sum(len(lease.trials) for lease in self._leases.values())
 
-    def _hand_out(self, name: str, recipe: Recipe) -> None:
+    def _hand_out(self, name: str, recipe: CaseJobsPlanner) -> None:
         at_once, workers = self._share_of(name), len(self._workers)
         if not (at_once and self._unleased):
             return
@@ -114,14 +116,14 @@ class Dispatcher:
         if rate := self._trials_a_second.get(name):  # A lease ends with idle places, so each must fill several times.
             size = max(math.ceil(rate * LEASE_S), 4 * at_once - 3)
         size = min(size, max(at_once, self._unleased // workers), math.ceil(self._unleased / self._idle()))
-        size = min(size, self._steering.affordable(self._under_way()))
+        size = min(size, self._admission.affordable(self._under_way()))
         if not size:
             return
         trials = [self._returned.popleft() if self._returned else next(self._trials) for _ in range(size)]
         self._unleased -= size
         number, is_remote = next(self._numbers), self._pool.is_remote
-        self._leases[number] = Lease(number, name, is_remote, dict(trials), at_once, self._steering, self._shares)
-        order = Order(
+        self._leases[number] = Lease(number, name, is_remote, dict(trials), at_once, self._admission, self._shares)
+        order = LeaseOrder(
             number,
             self._owner.run_id,
             recipe,
@@ -138,7 +140,7 @@ class Dispatcher:
         busy = {lease.worker for lease in self._leases.values()}
         return max(1, min(len(self._workers.keys() - busy), self._pacer.allowed - len(busy)))
 
-    async def _see_through(self, lease: Lease, executor: Executor, order: Order) -> None:
+    async def _see_through(self, lease: Lease, executor: Executor, order: LeaseOrder) -> None:
         began, task = anyio.current_time(), asyncio.create_task(self._submit(lease, executor, order))
         try:
             await lease.over.wait()
@@ -154,14 +156,14 @@ class Dispatcher:
             del self._leases[lease.number]
             self._wake()
 
-    async def _submit(self, lease: Lease, executor: Executor, order: Order) -> None:
+    async def _submit(self, lease: Lease, executor: Executor, order: LeaseOrder) -> None:
         try:
             parting = await asyncio.wrap_future(executor.submit(self._pool.task, order))
         except Exception as error:  # The task itself raises nothing.
             lease.give_up("it has gone" + f" ({type(error).__name__})" * (not isinstance(error, BrokenExecutor)))
             return
         if parting and parting.traceback:
-            self._steering.crashed(f"{parting.problem} on worker {lease.worker}", parting.traceback)
+            self._admission.crashed(f"{parting.problem} on worker {lease.worker}", parting.traceback)
         if parting:  # If not, another run of the task has the lease, or had it and is now silent.
             lease.give_up(one_line(parting.problem, 300) or "its last word was lost")
 
@@ -180,10 +182,10 @@ class Dispatcher:
 
     async def _answer(self, renewal: Renewal) -> LeaseTerms | None:
         """A violation and a rate limit are news even from a worker that was given up."""
-        purse, lease = self._owner.services.purse, self._leases.get(renewal.lease)
+        budget_queue, lease = self._owner.services.budget_queue, self._leases.get(renewal.lease)
         for so_far in renewal.broken:
-            purse.halt(renewal.halted or "the upstream broke the deal")
-            self._steering.record_broken_deal(so_far)
+            budget_queue.halt(renewal.halted or "the upstream broke the deal")
+            self._admission.record_broken_deal(so_far)
         for reply in renewal.replies:
             self._pacer.hear(*reply)
         if lease is None:
@@ -193,19 +195,19 @@ class Dispatcher:
                 return None
         self._unheard_s = 0
         if renewal.halted:
-            purse.halt(renewal.halted)
-        is_affordable = self._under_way() <= max(1, self._steering.covered())
+            budget_queue.halt(renewal.halted)
+        is_affordable = self._under_way() <= max(1, self._admission.covered())
         at_once = self._share_of(lease.worker) if is_affordable else 0
         lease.at_once = max(at_once, renewal.running)
         self._wake()
         return LeaseTerms(
             limit_nanousd=lease.limit_nanousd,
-            campaign_spent_nanousd=purse.budget.spent_nanousd,
+            campaign_spent_nanousd=budget_queue.budget.spent_nanousd,
             is_tight=self._shares.is_tight,
             at_once=at_once,
             is_slowed=self._pacer.is_slowed,
             paused_s=self._pacer.paused_s,
-            halted=purse.halted,
+            halted=budget_queue.halted,
             signal=self._signal,
         )
 

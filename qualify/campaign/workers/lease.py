@@ -7,11 +7,11 @@ import anyio
 
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
+from qualify.campaign.admission import TrialAdmission
 from qualify.campaign.running import TrialOutcome
-from qualify.campaign.steering import Steering
-from qualify.campaign.workers.parcels import unpack
 from qualify.campaign.workers.shares import Shares
 from qualify.campaign.workers.terms import Renewal
+from qualify.campaign.workers.transfer import unpack
 from qualify.evidence import JournalError
 from qualify.evidence import events as ev
 from qualify.run.trials import leased_nanousd, lost_trials, trial_on_disk
@@ -25,7 +25,7 @@ class Lease:
     is_remote: bool
     trials: dict[int, Json | None]  # Those that have not ended.
     at_once: int  # The most that may be running.
-    steering: Steering
+    admission: TrialAdmission
     shares: Shares
     claim: str | None = None  # Until it has one, it holds no money and nothing is on disk.
     limit_nanousd: int = 0
@@ -53,19 +53,19 @@ class Lease:
             else:
                 await self._fund(renewal, workers, is_new=is_new)
         except (OSError, JournalError) as error:
-            self.steering.owner.lose_disk(str(error))
+            self.admission.owner.lose_disk(str(error))
             self.claim = None if is_new else self.claim
             self.give_up("the campaign's disk failed")
             return False
         return True
 
     async def _take(self, outcome: TrialOutcome, files: dict[str, bytes]) -> None:
-        ended, home = outcome.ended, self.steering.owner.directory.path
+        ended, home = outcome.ended, self.admission.owner.directory.path
         if ended and self.is_remote:
             try:
                 await asyncio.to_thread(unpack, files, home / ended.folder)
             except OSError as error:
-                self.steering.owner.lose_disk(str(error.strerror))
+                self.admission.owner.lose_disk(str(error.strerror))
                 ended.folder = ""
                 if ended.verdict == "ok":  # A failure stands without its evidence, and a pass does not.
                     ended.verdict, ended.cause, ended.rules = "unknown", "its evidence could not be written", {}
@@ -75,7 +75,7 @@ class Lease:
             self.ended.append(ended)
         if outcome.disk_problem:
             outcome.disk_problem += f", on worker {self.worker}"
-        self.steering.note(outcome)
+        self.admission.note(outcome)
 
     async def _fund(self, renewal: Renewal, workers: int, *, is_new: bool) -> None:
         limit = self.shares.renew(
@@ -83,11 +83,11 @@ class Lease:
             keeps=renewal.keeps_nanousd,
             spent=renewal.spent_nanousd,
             wants=renewal.wants_nanousd,
-            spare=self.steering.estimate_nanousd(len(self.trials), self.at_once),
+            spare=self.admission.estimate_nanousd(len(self.trials), self.at_once),
             workers=workers,
         )
         if is_new or limit != self.limit_nanousd:
-            journal, trials = self.steering.owner.journal, list(self.trials.items()) if is_new else []
+            journal, trials = self.admission.owner.journal, list(self.trials.items()) if is_new else []
             event = ev.Leased(
                 lease=self.number, worker=self.worker, nanousd=limit, trials=trials, is_remote=self.is_remote
             )
@@ -98,7 +98,7 @@ class Lease:
     def _close(self, last: Renewal) -> None:
         self.shares.close(self.number, last.spent_nanousd)
         moved = [f"{name} on worker {self.worker}" for name in last.moved]
-        self.steering.owner.journal.append(ev.LeaseClosed(lease=self.number, moved=moved))
+        self.admission.owner.journal.append(ev.LeaseClosed(lease=self.number, moved=moved))
         self.problem = ""
         self.over.set()
 
@@ -118,12 +118,12 @@ class Lease:
             cut_off[0].forfeited_nanousd = rest
         self.shares.close(self.number, sum(trial.committed_nanousd for trial in (*self.ended, *found, *lost)))
         for trial in (*found, *lost):
-            self.steering.record(trial)
+            self.admission.record(trial)
         self.trials = {}
-        self.steering.owner.journal.append(ev.LeaseClosed(lease=self.number))
+        self.admission.owner.journal.append(ev.LeaseClosed(lease=self.number))
 
     def _on_disk(self, number: int) -> ev.TrialEnded | None:
         try:
-            return trial_on_disk(self.steering.owner.directory.path, RUBRICS, number)
+            return trial_on_disk(self.admission.owner.directory.path, RUBRICS, number)
         except UsageError:
             return None

@@ -18,7 +18,7 @@ import psutil
 
 from qualify.base.jsonio import Json
 from qualify.campaign.workers.task import run_order
-from qualify.campaign.workers.terms import LeaseTerms, Order, Parting, Renew, Renewal
+from qualify.campaign.workers.terms import LeaseOrder, LeaseResult, LeaseTerms, Renew, Renewal
 
 _line: Connection  # In a worker, its way back to the campaign.
 
@@ -50,7 +50,7 @@ def _die_with_the_campaign() -> None:
         os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _task(order: Order) -> Parting | None:
+def _task(order: LeaseOrder) -> LeaseResult | None:
     return run_order(order, _exchange)
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from typing import Protocol
 
 from qualify.base.jsonio import Json
-from qualify.campaign.workers.terms import Order, Parting, Renew
+from qualify.campaign.workers.terms import LeaseOrder, LeaseResult, Renew
 
 
 class Pool(Protocol):
@@ -13,7 +13,7 @@ class Pool(Protocol):
     expected: Json  # For each order.
 
     @property
-    def task(self) -> Callable[[Order], Parting | None]:
+    def task(self) -> Callable[[LeaseOrder], LeaseResult | None]:
         """What an executor is given: `work`, with this pool's way back to the campaign."""
 
     def listen(self, answer: Renew) -> None:

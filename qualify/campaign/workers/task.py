@@ -18,14 +18,14 @@ from anyio.abc import TaskGroup
 from qualify.base.clock import random_hex
 from qualify.base.errors import UsageError
 from qualify.base.redaction import Redactor
-from qualify.campaign.running import Series, Trial, TrialOutcome, TrialRunner, working_in
-from qualify.campaign.workers.parcels import discard, pack
-from qualify.campaign.workers.purse import LeasedPurse
-from qualify.campaign.workers.terms import LeaseTerms, Order, Parting, Renew, Renewal
+from qualify.campaign.running import CaseJobs, Trial, TrialOutcome, TrialRunner, working_in
+from qualify.campaign.workers.leased_budget import LeasedBudgetQueue
+from qualify.campaign.workers.terms import LeaseOrder, LeaseResult, LeaseTerms, Renew, Renewal
+from qualify.campaign.workers.transfer import discard, pack
 from qualify.campaign.workers.vetting import moved, written_at
 from qualify.evidence import events as ev
 from qualify.evidence.bodies import encode
-from qualify.gateway.pacer import Pacer
+from qualify.gateway.pacer import RatePacer
 from qualify.run.keys import SECRET_VARIABLES, from_environment
 from qualify.run.network import DirectNetwork
 from qualify.run.services import open_services
@@ -37,7 +37,9 @@ OVERDUE_S = 1  # The campaign may have been killed, so calls wait until it answe
 Exchange = Callable[[Renewal], LeaseTerms | None]  # As `Renew`, but it blocks.
 
 
-def run_order(order: Order, exchange: Exchange, environment: Mapping[str, str] | None = None) -> Parting | None:
+def run_order(
+    order: LeaseOrder, exchange: Exchange, environment: Mapping[str, str] | None = None
+) -> LeaseResult | None:
     """The trials' children inherit `environment`, or else this process's."""
 
     async def renew(renewal: Renewal) -> LeaseTerms | None:
@@ -47,7 +49,7 @@ def run_order(order: Order, exchange: Exchange, environment: Mapping[str, str] |
         return runner.run(work(order, renew, environment))
 
 
-async def work(order: Order, renew: Renew, environment: Mapping[str, str] | None = None) -> Parting | None:
+async def work(order: LeaseOrder, renew: Renew, environment: Mapping[str, str] | None = None) -> LeaseResult | None:
     """None if the lease was not this run's to have. It raises nothing, since an error's text could hold a key."""
     redactor = Redactor(from_environment(*SECRET_VARIABLES, order.options.api_key_env or ""))
     try:
@@ -59,11 +61,11 @@ async def work(order: Order, renew: Renew, environment: Mapping[str, str] | None
             if order.home is None:
                 stack.callback(_remove_if_empty, home / TRIALS, home)
             stack.enter_context(working_in(home))
-            return await _Tenant(order, series, home, renew).run()
+            return await _LeaseWorker(order, series, home, renew).run()
     except (UsageError, OSError) as error:
-        return Parting(redactor.text(str(error)))
+        return LeaseResult(redactor.text(str(error)))
     except Exception as error:
-        return Parting(type(error).__name__, redactor.text(traceback.format_exc()))
+        return LeaseResult(type(error).__name__, redactor.text(traceback.format_exc()))
 
 
 def _remove_if_empty(*folders: Path) -> None:
@@ -73,19 +75,19 @@ def _remove_if_empty(*folders: Path) -> None:
             folder.rmdir()
 
 
-class _Tenant:
-    def __init__(self, order: Order, series: Series, home: Path, renew: Renew) -> None:
+class _LeaseWorker:
+    def __init__(self, order: LeaseOrder, series: CaseJobs, home: Path, renew: Renew) -> None:
         self._order, self._series, self._home, self._renew = order, series, home, renew
         self._waiting, self._running = deque(order.trials), dict[int, Supervisor]()
         self._news = Renewal(order.lease, random_hex(series.setup.machine.chance, 8))
         self._urgent = anyio.Event()
-        self._purse = LeasedPurse(series.setup.limit_nanousd, self._hurry)
-        self._pacer = Pacer(order.at_once)
+        self._budget_queue = LeasedBudgetQueue(series.setup.limit_nanousd, self._hurry)
+        self._pacer = RatePacer(order.at_once)
         self._pacer.on_reply = self._on_reply
         self._at_once = 0
         self._error: Exception | None = None
 
-    async def run(self) -> Parting | None:
+    async def run(self) -> LeaseResult | None:
         if not await self._keep_in_touch():
             return None
         job = self._series.job_for(self._order.trials[0][1])
@@ -95,14 +97,16 @@ class _Tenant:
             aclosing((network := DirectNetwork()).http),
             anyio.create_task_group() as trials,
         ):
-            services = replace(services, purse=self._purse, network=network, pacer=self._pacer, shared=True)
+            services = replace(
+                services, budget_queue=self._budget_queue, network=network, pacer=self._pacer, shared=True
+            )
             runner = TrialRunner(self._series, services, self._home, self._order.run_id, self._on_broken_deal)
             self._start(runner, trials)
             while self._running:
                 with anyio.move_on_after(self._order.renew_every_s):
                     await self._urgent.wait()
                 if self._running and not await self._keep_in_touch():
-                    return Parting("it lost touch with the campaign")
+                    return LeaseResult("it lost touch with the campaign")
                 self._start(runner, trials)
         if self._order.expected:
             self._news.moved = moved(self._series.setup, job, self._order.expected, written)
@@ -110,10 +114,14 @@ class _Tenant:
         await self._keep_in_touch()
         if self._error:
             raise self._error
-        return Parting()
+        return LeaseResult()
 
     def _start(self, runner: TrialRunner, trials: TaskGroup) -> None:
-        while self._waiting and not self._purse.halted and len(self._running) < min(self._at_once, self._pacer.allowed):
+        while (
+            self._waiting
+            and not self._budget_queue.halted
+            and len(self._running) < min(self._at_once, self._pacer.allowed)
+        ):
             trial = self._waiting.popleft()
             self._running[trial[0]] = Supervisor(show_output=False)
             trials.start_soon(self._trial, runner, trials, trial)
@@ -134,7 +142,7 @@ class _Tenant:
             files = pack(self._home / outcome.ended.folder, self._series.setup.redactor)
             outcome.ended = self._redacted(outcome.ended)
         if outcome.disk_problem:
-            self._purse.halt(f"the evidence could not be written: {outcome.disk_problem}")
+            self._budget_queue.halt(f"the evidence could not be written: {outcome.disk_problem}")
         self._news.ended.append((outcome, files))
         if not outcome.ended or outcome.ended.verdict != "ok":
             self._hurry()
@@ -159,19 +167,19 @@ class _Tenant:
         """Without the lease, every trial is ended at once."""
         renewal, self._news, self._urgent = self._news, Renewal(self._order.lease, self._news.claim), anyio.Event()
         renewal.running = len(self._running)
-        self._purse.declare(renewal)
-        overdue = asyncio.get_running_loop().call_later(OVERDUE_S, setattr, self._purse, "is_in_touch", False)
+        self._budget_queue.declare(renewal)
+        overdue = asyncio.get_running_loop().call_later(OVERDUE_S, setattr, self._budget_queue, "is_in_touch", False)
         terms = await self._renew(renewal)
         overdue.cancel()
         if terms is None:
-            self._purse.halt("the worker has lost its lease")
+            self._budget_queue.halt("the worker has lost its lease")
             self._interrupt(signal.SIGTERM)
             return False
         for outcome, files in renewal.ended:
             if outcome.ended and files:
                 discard(self._home / outcome.ended.folder)
         self._at_once = terms.at_once
-        self._purse.accept(terms)
+        self._budget_queue.accept(terms)
         self._pacer.follow(terms.at_once if terms.is_slowed else self._order.at_once, terms.paused_s)
         if terms.signal:
             self._interrupt(terms.signal)

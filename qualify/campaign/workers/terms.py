@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qualify.base.jsonio import Json
-from qualify.campaign.running import Recipe, Trial, TrialOutcome
+from qualify.campaign.running import CaseJobsPlanner, Trial, TrialOutcome
 from qualify.evidence import events as ev
 from qualify.run.options import Options
 
@@ -14,12 +14,12 @@ SILENCE_S = 15  # After this long without a word, each side gives the other up.
 
 
 @dataclass(frozen=True)
-class Order:
+class LeaseOrder:
     """It has no money in it, so running it twice spends nothing twice."""
 
     lease: int
     run_id: str
-    recipe: Recipe
+    recipe: CaseJobsPlanner
     options: Options
     trials: list[Trial]
     at_once: int  # The most, however fast the upstream is.
@@ -59,7 +59,7 @@ class LeaseTerms:
 
 
 @dataclass(frozen=True)
-class Parting:
+class LeaseResult:
     """A task's result. No money or verdict rests on it."""
 
     problem: str = ""  # Why it gave the lease up.

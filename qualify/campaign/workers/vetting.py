@@ -10,7 +10,7 @@ from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.version import __version__
-from qualify.run.conduct import Plan
+from qualify.run.execution import Planner
 from qualify.run.fingerprint import SCRIPTS
 from qualify.run.job import Job
 from qualify.run.options import Options
@@ -45,7 +45,7 @@ def _programs(job: Job) -> list[Path]:
 
 def _scripts_named(job: Job) -> list[Path]:
     """Anywhere in a shell's line. One may be a file that the command writes, so it only has to start the same."""
-    words = re.findall(r"[\w./-]+", " ".join([*job.command, *job.beside]))
+    words = re.findall(r"[\w./-]+", " ".join([*job.command, *job.other_commands]))
     named = (job.folder / word for word in words if word.endswith(SCRIPTS) or word.startswith("./"))
     return [path for path in named if os.path.isfile(path) and (path.suffix in SCRIPTS or os.access(path, os.X_OK))]
 
@@ -73,7 +73,7 @@ def moved(setup: Setup, job: Job, expected: Json, written: Json) -> list[str]:
     return [name for name in expected if name in changed and (name in written or name not in now)]
 
 
-def objection(plan: Plan, options: Options, expected: Json) -> str:
+def objection(plan: Planner, options: Options, expected: Json) -> str:
     """Run on the worker. It starts nothing."""
     try:
         found = equipment(*plan(options))

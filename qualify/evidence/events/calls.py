@@ -102,33 +102,6 @@ class TapeLoaded(Event):
 
 
 @event
-class Drifted(Event):
-    kind = "drifted"
-    content = ("diff",)
-    how: Literal["changed", "extra", "missing"]
-    call: int  # Of this run, or of the tape if it is missing.
-    agent: str
-    field: str | None
-    test: str | None = None
-    diff: str = ""
-
-
-@event
-class TapePlayed(Event):
-    """To its end, with every drift recorded before this."""
-
-    kind = "tape_played"
-    unmatched: int
-    unplayed: int
-
-
-@event
-class FaultsPlanned(Event):
-    kind = "faults_planned"
-    faults: list[tuple[str, int]]  # Each a kind, and the call that is to meet it: the tape's, if there is one.
-
-
-@event
 class FaultInjected(Event):
     """What went wrong with this call was qualify's doing, and not the upstream's."""
 

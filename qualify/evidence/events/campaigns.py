@@ -86,15 +86,6 @@ class TrialBroke(Event):
 
 
 @event
-class SweepPlanned(Event):
-    """Once the clean run has passed."""
-
-    kind = "sweep_planned"
-    cases: list[Json]  # Each with `call`, `agent` and `kind`.
-    again: str  # The command that shows a case again, less its --inject.
-
-
-@event
 class CampaignStopped(Event):
     """No further trial is started."""
 

@@ -13,7 +13,7 @@ StopReason = Literal["finished", "deadline", "signal", "bug", "disk"]
 
 
 class _Shelved:
-    """An event that was read from a log has left its bulky fields on a `Shelf`."""
+    """An event that was read from a log has left its bulky fields on a `CompressedFields`."""
 
     __slots__ = ("_place", "_shelf")
 

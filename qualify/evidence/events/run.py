@@ -83,17 +83,9 @@ class Sealed(Event):
 # Replays
 
 
-@event
-class DifferencesForgiven(Event):
-    """How many distinct values of each kind differed from a tape's, and were not drift."""
-
-    kind = "differences_forgiven"
-    counts: dict[str, int]
-
-
 # Child processes
 
-COMMAND = "command"  # The name of the user's CMD, as a child and as a caller.
+TARGET = "command"  # The name of the user's CMD, as a child and as a caller.
 
 
 @event
@@ -114,6 +106,16 @@ class ChildExited(Event):
     ended_by_run: bool
     error: str = ""
     last_line: str = ""
+
+
+@event
+class OutputSeen(Event):
+    """What the command wrote to stdout."""
+
+    kind = "output_seen"
+    content = bodies = ("data",)
+    lost: str  # Why this is not all of it.
+    data: bytes = b""
 
 
 # Runs inside it

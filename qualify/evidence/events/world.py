@@ -173,3 +173,14 @@ class Observed(Event):
     asked_after: int
     statuses: dict[str, int]
     replies: dict[str, Any] = field(default_factory=dict)
+
+
+@event
+class CrewPlanned(Event):
+    """A user's own crew takes the place of a world and its residents."""
+
+    kind = "crew_planned"
+    content = ("token", "stand_in")
+    agents: list[str]
+    token: str = ""
+    stand_in: str = ""

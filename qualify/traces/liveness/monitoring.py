@@ -94,17 +94,17 @@ class _Metrics(NamedTuple):
 
     def collect(self) -> Iterator["Metric"]:
         from prometheus_client.core import CounterMetricFamily
-        from prometheus_client.core import GaugeMetricFamily as Family
+        from prometheus_client.core import GaugeMetricFamily as ProcessFamily
 
-        verdicts = Family("qualify_verdict", "1 for the current verdict.", labels=["verdict"])
+        verdicts = ProcessFamily("qualify_verdict", "1 for the current verdict.", labels=["verdict"])
         for verdict in ("ok", "fail", "unknown"):
             verdicts.add_metric([verdict], verdict == self.result["verdict"])
-        states = Family("qualify_resident_state", "1 for the current state.", labels=["resident", "state"])
-        calls = Family("qualify_resident_calls_completed", "Within the window.", labels=["resident"])
-        failed = Family("qualify_resident_calls_failed", "Within the window.", labels=["resident"])
-        turns = Family("qualify_resident_turns_failed", "Within the window.", labels=["resident"])
-        tools = Family("qualify_resident_tool_runs_failed", "Within the window.", labels=["resident"])
-        costs = Family("qualify_resident_cost_usd", "Within the window, where it is known.", labels=["resident"])
+        states = ProcessFamily("qualify_resident_state", "1 for the current state.", labels=["resident", "state"])
+        calls = ProcessFamily("qualify_resident_calls_completed", "Within the window.", labels=["resident"])
+        failed = ProcessFamily("qualify_resident_calls_failed", "Within the window.", labels=["resident"])
+        turns = ProcessFamily("qualify_resident_turns_failed", "Within the window.", labels=["resident"])
+        tools = ProcessFamily("qualify_resident_tool_runs_failed", "Within the window.", labels=["resident"])
+        costs = ProcessFamily("qualify_resident_cost_usd", "Within the window, where it is known.", labels=["resident"])
         for resident in self.result["residents"]:
             name, done = resident["name"], resident["productivity"]
             for state in VERDICTS:
@@ -117,5 +117,5 @@ class _Metrics(NamedTuple):
                 costs.add_metric([name], done["cost_usd"])
         yield from (verdicts, states, calls, failed, turns, tools, costs)
         for gauge in [Gauge("residents", "How many are known.", len(self.result["residents"])), *self.gauges]:
-            kind = CounterMetricFamily if gauge.name.endswith("_total") else Family
+            kind = CounterMetricFamily if gauge.name.endswith("_total") else ProcessFamily
             yield kind(f"qualify_{gauge.name}", gauge.help, gauge.value)

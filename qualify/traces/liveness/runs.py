@@ -69,8 +69,8 @@ class Tracker:
                 self._polling |= {name} if isinstance(event, ev.ResidentSeen) else set()
             case ev.ResidentExited():
                 self._of(event.actor).exit_reason = event.reason
-            case ev.ChildExited(name=ev.COMMAND, ended_by_run=False) if event.code != 0:
-                self._fail(ev.COMMAND, at, "turn", f"it {event.error}")  # A program's one turn is its whole run.
+            case ev.ChildExited(name=ev.TARGET, ended_by_run=False) if event.code != 0:
+                self._fail(ev.TARGET, at, "turn", f"it {event.error}")  # A program's one turn is its whole run.
             case ev.RequestOpened(request=item) | ev.MessageStored(message=item):
                 self._undelivered[item] = (event.to, at)
             case ev.RequestAnswered() | ev.RequestClosed():

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from qualify.base.config import Table, load_toml
+from qualify.base.config import ConfigTable, load_toml
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import as_list
 from qualify.upstreams.scripted.player import Player, Prompt, call
@@ -19,7 +19,7 @@ from qualify.wire.shapes import system_prompt
 MOST_RULES = 10_000
 
 
-class ScriptRule(Table):
+class ScriptRule(ConfigTable):
     agent: str = ""
     when: str = ""
     seen: str = ""
@@ -52,7 +52,7 @@ class ScriptRule(Table):
         return {str(name): self.arguments for name in as_list(tool.parameters.get("required"))} if tool else {}
 
 
-class Script(Table):
+class Script(ConfigTable):
     version: Literal[1] = 1
     reply: Annotated[list[ScriptRule], Field(min_length=1)]
 

@@ -8,7 +8,7 @@ from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.anthropic.blocks import THOUGHTS, declared_tools, every_block
 from qualify.wire.parts import off_list
-from qualify.wire.roles import Terms, UnboundedCost
+from qualify.wire.roles import RouteTerms, UnboundedCost
 
 REGIONAL = Decimal("1.1")
 _FAST = 6  # The most that any model's fast mode has cost, in times its usual price.
@@ -104,7 +104,7 @@ def thinking_within(cap: int, body: Json) -> Json:
     return {"thinking": {"type": "disabled"}} | ({"context_management": {**managed, "edits": edits}} if managed else {})
 
 
-def suited(body: Json, terms: Terms) -> Json:
+def suited(body: Json, terms: RouteTerms) -> Json:
     """Leave out what a world's sampling asks of a Claude that would refuse it. Any other model is sent all of it."""
     if not terms.built_in or not (named := _CLAUDE.search(terms.model)):
         return {}

@@ -8,7 +8,7 @@ from qualify.wire.anthropic.blocks import declared_tools, every_block, message_e
 from qualify.wire.anthropic.replies import CUT_OFF_REASONS, MessageStream, read_message
 from qualify.wire.anthropic.wire import ANTHROPIC
 from qualify.wire.parts import lowest_cap, screen, with_text
-from qualify.wire.roles import Bounded, Dialect, Reference, Stream, Terms
+from qualify.wire.roles import CostBounds, Dialect, Reference, RouteTerms, Stream
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool
 
 _FIELDS = """
@@ -33,14 +33,14 @@ class Messages(Dialect):
     def is_streamed(self, request: ApiRequest) -> bool:
         return bool(request.body.get("stream"))
 
-    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+    def bound(self, request: ApiRequest, terms: RouteTerms) -> CostBounds:
         """A listed price is already that of the dearest cache write, so the input needs no factor."""
         screen(request.body, self.fields, bounds.unbounded(request.body), terms.allowed_fields)
         body, asked = request.body | terms.extra_body, request.body.get("max_tokens")
         only_caches = terms.own_host and type(asked) is int and asked == 0
         cap = 0 if only_caches else lowest_cap(terms.max_output_tokens, [asked])
         wanted = bounds.suited(body, terms) | terms.extra_body | bounds.thinking_within(cap, body)
-        return Bounded(
+        return CostBounds(
             changes=wanted | {"max_tokens": cap},
             parts=len(as_list(body.get("messages"))) + sum(1 for _ in (*every_block(body), *declared_tools(body))),
             output_tokens=cap,

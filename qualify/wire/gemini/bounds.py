@@ -8,7 +8,7 @@ from qualify.base.jsonio import Json, as_text
 from qualify.wire.gemini.contents import has_type, is_text
 from qualify.wire.gemini.fields import camel, merged, number, objects, spellings, text, values
 from qualify.wire.parts import lowest_cap
-from qualify.wire.roles import Bounded, Terms, UnboundedCost
+from qualify.wire.roles import CostBounds, RouteTerms, UnboundedCost
 
 CONFIG, CAP = "generationConfig", "maxOutputTokens"
 PLAIN_TIERS = ("unspecified", "standard", "flex")
@@ -30,7 +30,7 @@ _IMAGE_TOKENS = 2240  # From Gemini 3, at the highest resolution.
 _TILED_IMAGE_TOKENS = 17 * 258  # Before it: sixteen tiles of the largest picture, and one of the whole.
 
 
-def bound(body: Json, model: str, terms: Terms) -> Bounded:
+def bound(body: Json, model: str, terms: RouteTerms) -> CostBounds:
     configs = {name: body[name] for name in spellings(CONFIG) if body.get(name) is not None} or {CONFIG: {}}
     if not all(isinstance(config, dict) for config in configs.values()):
         raise HttpError(400, "field_refused", f"{CONFIG} must be a JSON object", CONFIG)
@@ -49,7 +49,7 @@ def bound(body: Json, model: str, terms: Terms) -> Bounded:
     images = [blob for part in parts for blob in objects(part, "inlineData fileData") if has_type(blob, "image/")]
     each = _IMAGE_TOKENS if re.match(r"gemini-([3-9]|\d\d)", model) else _TILED_IMAGE_TOKENS
     declared = sum(len(values(tool, "functionDeclarations")) for tool in objects(sent, "tools"))
-    return Bounded(
+    return CostBounds(
         changes=changes,
         parts=len(parts) + len(values(sent, "contents")) + declared,
         output_tokens=cap * max(counts, default=1),

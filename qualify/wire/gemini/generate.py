@@ -9,7 +9,7 @@ from qualify.wire.gemini import bounds, contents
 from qualify.wire.gemini.common import GEMINI_WIRE, target
 from qualify.wire.gemini.fields import objects, spellings, values
 from qualify.wire.gemini.replies import CUT_OFF, Chunks
-from qualify.wire.roles import Bounded, Dialect, Reference, Stream, Terms
+from qualify.wire.roles import CostBounds, Dialect, Reference, RouteTerms, Stream
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool
 
 _PLAIN, _STREAMED = "generateContent", "streamGenerateContent"
@@ -38,7 +38,7 @@ class Gemini(Dialect):
     def is_streamed(self, request: ApiRequest) -> bool:
         return request.path.endswith(f":{_STREAMED}")
 
-    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+    def bound(self, request: ApiRequest, terms: RouteTerms) -> CostBounds:
         if request.query not in (("alt=sse",) if self.is_streamed(request) else ("", "alt=json")):
             message = f"the gateway takes :{_STREAMED} only with ?alt=sse, and :{_PLAIN} only without"
             raise HttpError(400, "unsupported_api", message, "alt")

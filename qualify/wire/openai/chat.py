@@ -17,7 +17,7 @@ from qualify.wire.parts import (
     thought_text,
     with_system_text,
 )
-from qualify.wire.roles import Stream, Terms, UnboundedCost
+from qualify.wire.roles import RouteTerms, Stream, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, names_model
 
 _FIELDS = """
@@ -43,7 +43,7 @@ class Chat(OpenAiDialect):
     no_reasoning: ClassVar[Json] = {"reasoning_effort": "none"}
     tools_need_no_reasoning = True
 
-    def defaults(self, body: Json, terms: Terms) -> Json:
+    def defaults(self, body: Json, terms: RouteTerms) -> Json:
         if body.get("tools") and names_model(terms.model, "gpt-6-luna"):
             # This model takes function tools on Chat Completions only with reasoning off. Others refuse the field.
             return {"reasoning_effort": body.get("reasoning_effort") or "none"}

@@ -18,7 +18,16 @@ from qualify.wire.openai import free
 from qualify.wire.openai.images import image_tokens
 from qualify.wire.openai.models import can_stop_reasoning, needs_responses, reasons
 from qualify.wire.parts import lowest_cap, screen, token_count
-from qualify.wire.roles import Bounded, Client, Dialect, FreeCall, Terms, UnboundedCost, Wire, credential_patterns
+from qualify.wire.roles import (
+    Client,
+    CostBounds,
+    Dialect,
+    FreeCall,
+    RouteTerms,
+    UnboundedCost,
+    Wire,
+    credential_patterns,
+)
 from qualify.wire.shapes import ApiRequest, Reply, Tool, Usage
 
 _PLAIN_TIERS = (None, "auto", "default", "flex")
@@ -108,7 +117,7 @@ class OpenAiDialect(Dialect):
     def is_streamed(self, request: ApiRequest) -> bool:
         return bool(request.body.get("stream"))
 
-    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+    def bound(self, request: ApiRequest, terms: RouteTerms) -> CostBounds:
         body = request.body
         unbounded = itertools.chain(self.unbounded(body), self._unbounded_on_every_api(body, terms.model))
         screen(body, self.fields, unbounded, terms.allowed_fields)
@@ -120,7 +129,7 @@ class OpenAiDialect(Dialect):
         wanted |= terms.extra_body | {name: cap if name == cap_field else None for name in self.cap_fields}
         sent, model = body | wanted, "" if self.wire.names_are_arbitrary else terms.model
         choices = body["n"] if type(body.get("n")) is int and body["n"] > 1 else 1
-        return Bounded(
+        return CostBounds(
             changes=wanted,
             parts=len(self.entries(body)) + len(as_list(body.get("tools"))) + len(as_list(body.get("functions"))),
             output_tokens=cap * choices,
@@ -137,7 +146,7 @@ class OpenAiDialect(Dialect):
         if makes_media(model) and not self.wire.names_are_arbitrary and not body.get("modalities"):
             yield UnboundedCost("modalities", f"the default modalities of {model}")
 
-    def _suited(self, body: Json, terms: Terms) -> Json:
+    def _suited(self, body: Json, terms: RouteTerms) -> Json:
         """Keep a world's sampling by switching reasoning off, or else leave it out."""
         if not terms.built_in or not reasons(terms.model):
             return {}
@@ -162,7 +171,7 @@ class OpenAiDialect(Dialect):
     def unbounded(self, body: Json) -> Iterator[UnboundedCost]:
         """Values of allowed fields that still cost more than their bytes."""
 
-    def defaults(self, body: Json, terms: Terms) -> Json:
+    def defaults(self, body: Json, terms: RouteTerms) -> Json:
         """Fields that a model needs in order to take this request."""
         return {}
 

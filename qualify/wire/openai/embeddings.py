@@ -3,7 +3,7 @@
 from qualify.base.jsonio import Json, as_list, as_object
 from qualify.wire.openai.common import OPENAI, note_error
 from qualify.wire.parts import screen, token_count
-from qualify.wire.roles import Bounded, Dialect, Terms, UnboundedCost, Wire
+from qualify.wire.roles import CostBounds, Dialect, RouteTerms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Usage
 
 
@@ -18,12 +18,12 @@ class Embeddings(Dialect):
     most_reply_bytes = 192 * 2**20  # A full batch of the longest vectors, as indented numbers.
     most_kept_bytes = 16 * 2**20
 
-    def bound(self, request: ApiRequest, terms: Terms) -> Bounded:
+    def bound(self, request: ApiRequest, terms: RouteTerms) -> CostBounds:
         """A token given by its number takes at least two bytes. The route's extra body is for calls that generate."""
         given = inputs(request.body)
         media = (UnboundedCost("media_input", f"input[{n}]") for n, each in enumerate(given) if not _is_text(each))
         screen(request.body, self.fields, media, terms.allowed_fields)
-        return Bounded(changes={}, parts=len(given), output_tokens=0)
+        return CostBounds(changes={}, parts=len(given), output_tokens=0)
 
     def read_body(self, body: Json) -> Reply:
         reply, usage = Reply(), as_object(body.get("usage"))

@@ -9,7 +9,7 @@ from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, not
 from qualify.wire.openai.images import unbounded_parts, without_images
 from qualify.wire.parts import arguments_text, content_text, returnable, spoken_text, thought_text, with_system_text
 from qualify.wire.roles import Reference, Stream, UnboundedCost
-from qualify.wire.shapes import Entry, Fleeting, Reply, Tool, ToolCall
+from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, UnstoredInstructions
 
 _FIELDS = """
     model input instructions stream stream_options max_output_tokens service_tier background include truncation
@@ -88,7 +88,7 @@ class Responses(OpenAiDialect):
 
     def entries(self, body: Json) -> list[Entry]:
         instructions, given = as_text(body.get("instructions")), body.get("input")
-        entries: list[Entry] = [Fleeting("system", instructions)] if instructions else []
+        entries: list[Entry] = [UnstoredInstructions("system", instructions)] if instructions else []
         items = [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
         return entries + [_entry(as_object(item)) for item in items]
 

@@ -3,21 +3,21 @@
 from pathlib import Path
 
 from qualify.checks import Record
-from qualify.evidence import events as ev
 from qualify.ledger.benchmarks import Grading, ItemRow, new_benchmark_run, open_book
 from qualify.report.model import Report
+from qualify.workloads.benchmark.events import BenchmarkPlanned, ItemEnded
 from qualify.workloads.stage.attribution import Attribution
 
 MIN_SCORE_CHECK = "score.minimum"
 
 
-def file_run(ledger: Path, report: Report, run: Record, planned: ev.BenchmarkPlanned) -> None:
+def file_run(ledger: Path, report: Report, record: Record, planned: BenchmarkPlanned) -> None:
     with open_book(ledger) as book:
         if book.runs("run_id", report.run_id):
             return
-    attribution, items = Attribution(run), []
+    attribution, items = Attribution(record), []
     for item_id, content_hash in planned.items.items():
-        ended = run.first(ev.ItemEnded, item=item_id)
+        ended = record.first(ItemEnded, item=item_id)
         outcome = attribution.outcome(ended)
         score = None if outcome == "unknown" else float(outcome == "correct")
         trace_id, answered = (ended.trace_id or None, ended.answer_hash) if ended else (None, None)
@@ -38,9 +38,9 @@ def file_run(ledger: Path, report: Report, run: Record, planned: ev.BenchmarkPla
     found = [(item, work) for item in items if item.trace_id and (work := attribution.of(item.trace_id))]
     with open_book(ledger, write=True) as book:
         if book.add_run(filed, items):
-            book.add_evidence(filed.run_id, found, {"evidence_of": report.run_id, "digest": run.digest})
+            book.add_evidence(filed.run_id, found, {"evidence_of": report.run_id, "digest": record.digest})
             if planned.grader:
-                regraded = sum(ended.regraded for ended in run.all(ev.ItemEnded))
+                regraded = sum(ended.regraded for ended in record.all(ItemEnded))
                 book.add_grading(filed.run_id, Grading(planned.grader, regraded))
 
 

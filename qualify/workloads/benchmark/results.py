@@ -14,6 +14,7 @@ from qualify.evidence import events as ev
 from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_book
 from qualify.ledger.history import directory_of
 from qualify.ledger.work import Work
+from qualify.workloads.benchmark.events import ItemEnded
 
 CLASSES = ("trace_linked", "window_only", "unverified", "unknown")
 NOT_CAUSAL = (
@@ -98,13 +99,13 @@ def answers(ledger: Path, run_id: str) -> dict[str, Json]:
     if directory is None or not (directory / FILE_NAME).is_file():
         raise UsageError(f"the answers are only in the run's directory, and {directory or 'that'} is gone")
     reader = Reader(directory, content=True)
-    events = [event for event in reader if isinstance(event, ev.RunStarted | ev.ItemEnded)]
+    events = [event for event in reader if isinstance(event, ev.RunStarted | ItemEnded)]
     if reader.damage or not any(isinstance(event, ev.RunStarted) and event.run_id == run_id for event in events):
         raise UsageError(f"{directory} no longer holds the evidence of {run_id} as it was written")
     return {
         ended.item: {"answer": ended.answer, "read_as": ended.read_as, "accepted": ended.accepted}
         for ended in events
-        if isinstance(ended, ev.ItemEnded) and ended.correct is not None
+        if isinstance(ended, ItemEnded) and ended.correct is not None
     }
 
 

@@ -3,20 +3,20 @@
 from pathlib import Path
 
 from qualify.base.text import count
-from qualify.checks import Finding, Graded, Record, check, fail, ok
+from qualify.checks import Finding, GradedCheck, Record, check, fail, ok
 from qualify.checks.static import STATIC
-from qualify.evidence import events as ev
 from qualify.ledger.work import ItemOutcome
 from qualify.report.model import Report
+from qualify.workloads.benchmark.events import BenchmarkPlanned, ItemEnded, ScoreRequired
 from qualify.workloads.benchmark.filing import MIN_SCORE_CHECK, file_run
 from qualify.workloads.stage.assertions import assertion_holds
 from qualify.workloads.stage.attribution import Attribution
 from qualify.workloads.stage.rubric import WorldRubric
 
 
-def _outcomes(run: Record, planned: ev.BenchmarkPlanned) -> list[ItemOutcome]:
-    attribution = Attribution(run)
-    return [attribution.outcome(run.first(ev.ItemEnded, item=item)) for item in planned.items]
+def _outcomes(record: Record, planned: BenchmarkPlanned) -> list[ItemOutcome]:
+    attribution = Attribution(record)
+    return [attribution.outcome(record.first(ItemEnded, item=item)) for item in planned.items]
 
 
 def _score(outcomes: list[ItemOutcome]) -> str:
@@ -24,40 +24,40 @@ def _score(outcomes: list[ItemOutcome]) -> str:
 
 
 @check("items.graded")
-def every_item_was_graded(run: Record) -> Finding:
+def every_item_was_graded(record: Record) -> Finding:
     """A score over the items that happened to be served would flatter or wrong the target."""
-    planned = run.first(ev.BenchmarkPlanned)
+    planned = record.first(BenchmarkPlanned)
     if planned is None:
-        return run.absent("no item was asked")
-    outcomes = _outcomes(run, planned)
+        return record.absent("no item was asked")
+    outcomes = _outcomes(record, planned)
     if missing := outcomes.count("unknown"):
-        return run.absent(f"{missing} of {count(len(outcomes), 'item')} could not be graded")
+        return record.absent(f"{missing} of {count(len(outcomes), 'item')} could not be graded")
     return ok(_score(outcomes), planned)
 
 
 @check(MIN_SCORE_CHECK)
-def the_score_is_high_enough(run: Record) -> Finding:
+def the_score_is_high_enough(record: Record) -> Finding:
     """Items that were not graded count neither way: it passes or fails only if it would whatever they came to."""
-    planned, required = run.first(ev.BenchmarkPlanned), run.first(ev.ScoreRequired)
+    planned, required = record.first(BenchmarkPlanned), record.first(ScoreRequired)
     if planned is None or required is None or required.min_score is None:
-        return run.absent("no item was asked")
-    outcomes = _outcomes(run, planned)
+        return record.absent("no item was asked")
+    outcomes = _outcomes(record, planned)
     correct, ungraded = outcomes.count("correct"), outcomes.count("unknown")
     minimum = f"--min-score {required.min_score:g}"
     if correct / len(outcomes) >= required.min_score:
         return ok(f"{_score(outcomes)}, which meets {minimum}", planned, required)
     if (correct + ungraded) / len(outcomes) >= required.min_score:
-        return run.absent(f"{minimum} is met only if enough of {count(ungraded, 'ungraded item')} are correct")
-    hint = f"Read the answers with: qualify benchmark result {run.start.run_id} --items --include-content"
+        return record.absent(f"{minimum} is met only if enough of {count(ungraded, 'ungraded item')} are correct")
+    hint = f"Read the answers with: qualify benchmark result {record.start.run_id} --items --include-content"
     return fail(f"{_score(outcomes)}, which is below {minimum}", planned, required, hint=hint)
 
 
-def unjudged_score(run: Record) -> str | None:
+def unjudged_score(record: Record) -> str | None:
     """What a run that passed has to say if any score would have passed."""
-    planned, required = run.first(ev.BenchmarkPlanned), run.first(ev.ScoreRequired)
+    planned, required = record.first(BenchmarkPlanned), record.first(ScoreRequired)
     if planned is None or required is None or required.min_score is not None:
         return None
-    return f"{_score(_outcomes(run, planned))}, and no score was required (--min-score sets one)"
+    return f"{_score(_outcomes(record, planned))}, and no score was required (--min-score sets one)"
 
 
 class BenchmarkRubric(WorldRubric):
@@ -66,16 +66,16 @@ class BenchmarkRubric(WorldRubric):
     scope = "The verdict says that the score can be trusted, not that it is good. One run is one replication."
     checks = (every_item_was_graded, the_score_is_high_enough, *STATIC, assertion_holds)
 
-    def passed(self, run: Record, graded: list[Graded]) -> str:
+    def passed(self, record: Record, graded: list[GradedCheck]) -> str:
         met = next((result.finding.reason for result in graded if result.id == MIN_SCORE_CHECK), None)
-        score = met or unjudged_score(run)
+        score = met or unjudged_score(record)
         return f"{self.success}; {score}" if score else self.success
 
-    def scope_of(self, run: Record) -> str:
-        if MIN_SCORE_CHECK in run.start.plan:
+    def scope_of(self, record: Record) -> str:
+        if MIN_SCORE_CHECK in record.start.plan:
             return "The verdict holds the score to --min-score. One run is one replication."
         return self.scope
 
-    def file_results(self, ledger: Path, report: Report, run: Record) -> None:
-        if planned := run.first(ev.BenchmarkPlanned):
-            file_run(ledger, report, run, planned)
+    def file_results(self, ledger: Path, report: Report, record: Record) -> None:
+        if planned := record.first(BenchmarkPlanned):
+            file_run(ledger, report, record, planned)

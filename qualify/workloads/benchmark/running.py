@@ -12,13 +12,13 @@ from qualify.base.clock import random_hex
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count
-from qualify.checks import plan_of
+from qualify.checks import ids_of
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.ledger.benchmarks import open_book
 from qualify.ledger.store import ledger_path
 from qualify.report.model import Report
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
@@ -27,6 +27,7 @@ from qualify.run.supervisor import Supervisor
 from qualify.wire import CLIENTS, Reply
 from qualify.workloads.benchmark.columns import Layout
 from qualify.workloads.benchmark.coverage import check_coverage
+from qualify.workloads.benchmark.events import BenchmarkPlanned, ItemEnded, ScoreRequired
 from qualify.workloads.benchmark.filing import file_run
 from qualify.workloads.benchmark.grading import first_released_grade, grade, is_near_miss, rule_for
 from qualify.workloads.benchmark.items import Item, answer_hash, find_items, read_items
@@ -45,7 +46,7 @@ INSTRUCTIONS = "Reply with only the answer, and no other words."
 
 Ask = Callable[[str], Awaitable[tuple[str, list[Reply]]]]  # A question's trace id, and the replies that count.
 Complete = Callable[[str, str], Awaitable[Reply]]  # A step's name and prompt, to its reply.
-Judge = Callable[[ev.ItemEnded, Item, list[Reply]], ev.ItemEnded]
+Judge = Callable[[ItemEnded, Item, list[Reply]], ItemEnded]
 Formation = Callable[[Complete, str], Awaitable[list[Reply]]]
 
 
@@ -68,7 +69,7 @@ async def run_benchmark(options: Options, what: Benchmark, supervisor: Superviso
     setup, job, planned = plan_benchmark(options, what, supervisor.warn)
     with open_book(ledger, write=True):  # Results go nowhere else, so find out before any money is spent.
         pass
-    report = await conduct(setup, job, supervisor)
+    report = await execute_run(setup, job, supervisor)
     record = load_world_record(Path(report.directory))
     file_run(ledger, report, record, planned)
     if caveat := unjudged_score(record):
@@ -78,7 +79,7 @@ async def run_benchmark(options: Options, what: Benchmark, supervisor: Superviso
 
 def plan_benchmark(
     options: Options, what: Benchmark, warn: Callable[[str], None] = lambda _: None
-) -> tuple[Setup, Job, ev.BenchmarkPlanned]:
+) -> tuple[Setup, Job, BenchmarkPlanned]:
     path = find_items(what.items)
     items = read_items(path, what.layout, warn)
     rules = {item.id: rule_for(what.grader, item) for item in items}
@@ -96,7 +97,7 @@ def plan_benchmark(
     if spec:
         models = {name: setup.route_of(name).model for name in spec.residents}
         target = {"world": spec.name, "digest": jsonio.digest(spec.model_dump())[:12], "roster": models}
-    planned = ev.BenchmarkPlanned(
+    planned = BenchmarkPlanned(
         benchmark=what.name or path.stem,
         target_kind="world" if spec else "formation" if what.formation else "model",
         target=target,
@@ -107,7 +108,7 @@ def plan_benchmark(
 
     near_misses: list[str] = []
 
-    def graded(ended: ev.ItemEnded, item: Item, replies: list[Reply]) -> ev.ItemEnded:
+    def graded(ended: ItemEnded, item: Item, replies: list[Reply]) -> ItemEnded:
         answers = [reply.final for reply in replies]
         answer, read_as, correct = grade(rules[item.id], answers)
         if what.grader == "exact" and not correct and is_near_miss(item, answers):
@@ -118,7 +119,7 @@ def plan_benchmark(
 
     async def work(run: Run) -> None:
         run.journal.append(planned)
-        run.journal.append(ev.ScoreRequired(min_score=what.min_score))
+        run.journal.append(ScoreRequired(min_score=what.min_score))
         ask = await (_residents(run, spec) if spec else _completions(run, formation))
         await _ask_all(run, ask, items, what.concurrency, graded)
         if near_misses:
@@ -128,7 +129,7 @@ def plan_benchmark(
     job = Job(
         rubric=BenchmarkRubric(),
         subject=f"{planned.benchmark} on {spec.name if spec else what.formation or 'the bare model'}",
-        plan=[*plan_of(every_item_was_graded, *score_checks, *STATIC), *(spec.assertion_checks if spec else [])],
+        check_ids=[*ids_of(every_item_was_graded, *score_checks, *STATIC), *(spec.assertion_checks if spec else [])],
         work=work,
         graded_on_content=bool(spec and spec.assertion),
         inputs={f"item file {path.name}": path, **(world_files(spec) if spec else {})},
@@ -142,11 +143,11 @@ async def _ask_all(run: Run, ask: Ask, items: list[Item], concurrency: int, grad
 
     async def work() -> None:
         for number, item in waiting:
-            if run.stopping or refusals or run.services.purse.halted:
+            if run.stopping or refusals or run.services.budget_queue.halted:
                 return
             run.step(f"asking {len(items)} items", done=number - 1, total=len(items))
             trace_id, replies = await ask(item.question)
-            ended = ev.ItemEnded(item=item.id, trace_id=trace_id)
+            ended = ItemEnded(item=item.id, trace_id=trace_id)
             run.journal.append(graded(ended, item, replies) if replies else ended)
 
     async with anyio.create_task_group() as workers:

@@ -14,8 +14,8 @@ class CrewBlame(Blame):
 
     def unplayable(self) -> Finding | None:
         """The scripted model calls no tool that it does not know, since one might refund an order."""
-        calls = self.run.transcript.calls
-        if not self.run.rehearsed or self.run.transcript.of(HOLDER):
+        calls = self.record.transcript.calls
+        if not self.record.rehearsed or self.record.transcript.of(HOLDER):
             return None
         acted = {call.caller for call in calls if any(not is_final(made.name) for made in call.reply.tool_calls)}
         for call in calls:

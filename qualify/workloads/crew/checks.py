@@ -10,7 +10,7 @@ from typing import Literal
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.core import check
 from qualify.evidence import events as ev
-from qualify.evidence.events.run import COMMAND
+from qualify.evidence.events.run import TARGET
 from qualify.transcript.calls import ModelCall
 from qualify.wire import Entry
 from qualify.workloads.crew.blame import OWN_KEYS
@@ -22,8 +22,8 @@ REQUEST = "Get the token from the holder agent, and answer with only the token."
 Shape = Literal["returned", "transferred", "forwarded"]
 
 
-def _stand_in(run: Record) -> str:
-    planned = run.first(ev.CrewPlanned)
+def _stand_in(record: Record) -> str:
+    planned = record.first(ev.CrewPlanned)
     return planned.stand_in if planned else ""
 
 
@@ -32,13 +32,13 @@ def _opening(call: ModelCall) -> tuple[Entry, ...]:
     return tuple(takewhile(lambda entry: entry.role in ("system", "user"), call.messages))
 
 
-def _shared_key(run: Record) -> Finding | None:
+def _shared_key(record: Record) -> Finding | None:
     """One key for all: its requests open in different ways, and only some of them hold the stand-in."""
-    calls = run.transcript.of(SEEKER, HOLDER)
+    calls = record.transcript.of(SEEKER, HOLDER)
     if len({call.caller for call in calls}) != 1:
         return None
     with_it, without = (
-        {_opening(call) for call in calls if shows(call.shown, _stand_in(run)) == held} for held in (True, False)
+        {_opening(call) for call in calls if shows(call.shown, _stand_in(record)) == held} for held in (True, False)
     )
     if not (without and with_it - without):
         return None
@@ -46,82 +46,82 @@ def _shared_key(run: Record) -> Finding | None:
     return unknown(reason, *(call.admitted for call in calls), hint=OWN_KEYS)
 
 
-def _printed(run: Record) -> tuple[ev.ChildExited | None, str]:
-    exited = run.first(ev.ChildExited, name=COMMAND)
+def _printed(record: Record) -> tuple[ev.ChildExited | None, str]:
+    exited = record.first(ev.ChildExited, name=TARGET)
     return exited, exited.last_line if exited else ""
 
 
 @check("upstream.completed", variant="crew")
-def both_agents_completed_a_call(run: Record) -> Finding:
-    calls = {call.caller: call for call in run.all(ev.CallEnded, outcome="completed")}
+def both_agents_completed_a_call(record: Record) -> Finding:
+    calls = {call.caller: call for call in record.all(ev.CallEnded, outcome="completed")}
     for name in (SEEKER, HOLDER):
         if name not in calls:
-            tried = run.first(ev.CallEvent, caller=name)
+            tried = record.first(ev.CallEvent, caller=name)
             what = f"no call of {name} completed" if tried else f"the program never ran {name}'s model"
-            return _shared_key(run) or run.absent(what)
+            return _shared_key(record) or record.absent(what)
     return ok("each agent completed a model call with its own key", calls[SEEKER], calls[HOLDER])
 
 
 @check("token.provenance", variant="crew")
-def seeker_was_not_told_beforehand(run: Record) -> Finding:
-    if shared := _shared_key(run):
+def seeker_was_not_told_beforehand(record: Record) -> Finding:
+    if shared := _shared_key(record):
         return shared
-    produced = next(iter(producing(run, HOLDER)), None)
-    for call in run.transcript.of(SEEKER):
-        if shows(call.shown, token_of(run)) and not (produced and produced.could_inform(call)):
+    produced = next(iter(producing(record, HOLDER)), None)
+    for call in record.transcript.of(SEEKER):
+        if shows(call.shown, token_of(record)) and not (produced and produced.could_inform(call)):
             return fail(f"{SEEKER} was shown the token before {HOLDER}'s model produced it", call.admitted)
-        if shows(call.shown, _stand_in(run)) and not (produced and produced.last.seq < call.admitted.seq):
+        if shows(call.shown, _stand_in(record)) and not (produced and produced.last.seq < call.admitted.seq):
             hint = f"Give QUALIFY_TOKEN to {HOLDER} alone."
             return fail(f"the program showed {SEEKER} the stand-in before {HOLDER} spoke", call.admitted, hint=hint)
     if produced is None:
-        calls = run.transcript.of(HOLDER)
-        given = not calls or any(shows(call.shown, _stand_in(run)) for call in calls)
-        return run.absent(
+        calls = record.transcript.of(HOLDER)
+        given = not calls or any(shows(call.shown, _stand_in(record)) for call in calls)
+        return record.absent(
             f"{HOLDER}'s model " + ("never produced the token" if given else "was not given QUALIFY_TOKEN")
         )
     return ok(f"{HOLDER}'s model produced the token, and {SEEKER} had not been shown it", produced.last)
 
 
-def trace(run: Record) -> tuple[Shape | None, Finding]:
+def trace(record: Record) -> tuple[Shape | None, Finding]:
     """Follow the token link by link, and name the first that is broken."""
-    produced, acts = producing(run, HOLDER), run.transcript.completed(SEEKER)
+    produced, acts = producing(record, HOLDER), record.transcript.completed(SEEKER)
     if not produced:
-        return None, _shared_key(run) or run.absent(f"{HOLDER}'s model never produced the token")
-    if not any(act.could_inform(produced[0]) for act in acts) and (forwarded := _forwarded(run, produced[0])):
+        return None, _shared_key(record) or record.absent(f"{HOLDER}'s model never produced the token")
+    if not any(act.could_inform(produced[0]) for act in acts) and (forwarded := _forwarded(record, produced[0])):
         return "forwarded", forwarded
     if not any(act.could_inform(produced[-1]) for act in acts):
         what = f"{SEEKER}'s model did not act before {HOLDER}'s was called, nor repeat the token when given the request"
-        return None, _shared_key(run) or run.absent(what)
+        return None, _shared_key(record) or record.absent(what)
 
-    asked = next(((act, said) for said in produced if (act := first_link(run.transcript, SEEKER, said))), None)
+    asked = next(((act, said) for said in produced if (act := first_link(record.transcript, SEEKER, said))), None)
     said = asked[1] if asked else produced[0]
-    received, repeated = _came_back(run, said)
+    received, repeated = _came_back(record, said)
     if received and not repeated:
-        return None, run.absent(f"{SEEKER}'s model received the token but never repeated it", received[0].admitted)
-    went_on = any(call.admitted.seq > produced[-1].last.seq for call in run.transcript.of(SEEKER))
-    if not received and (went_on or not shows(_printed(run)[1], token_of(run))):
-        return None, run.absent(
+        return None, record.absent(f"{SEEKER}'s model received the token but never repeated it", received[0].admitted)
+    went_on = any(call.admitted.seq > produced[-1].last.seq for call in record.transcript.of(SEEKER))
+    if not received and (went_on or not shows(_printed(record)[1], token_of(record))):
+        return None, record.absent(
             f"{HOLDER}'s model produced the token, but its output never reached {SEEKER}'s", said.last
         )
 
     if repeated and asked:
         reason = f"returned: {SEEKER} acted, {HOLDER} produced the token, and {SEEKER} received and repeated it"
         return "returned", ok(reason, asked[0].last, said.last, received[0].admitted, repeated[0].last)
-    if not repeated and (transfer := first_link(run.transcript, SEEKER, said, by_tool=True)):
+    if not repeated and (transfer := first_link(record.transcript, SEEKER, said, by_tool=True)):
         return "transferred", ok(
             f"transferred: {SEEKER} called a tool, and {HOLDER} gave the answer", transfer.last, said.last
         )
-    return None, _unlinked(run, [act for act in acts if act.could_inform(said)] or acts, bool(received))
+    return None, _unlinked(record, [act for act in acts if act.could_inform(said)] or acts, bool(received))
 
 
-def _came_back(run: Record, said: ModelCall) -> tuple[list[ModelCall], list[ModelCall]]:
-    received = [call for call in receiving(run, SEEKER) if said.could_inform(call)]
-    return received, [call for call in producing(run, SEEKER) if call in received]
+def _came_back(record: Record, said: ModelCall) -> tuple[list[ModelCall], list[ModelCall]]:
+    received = [call for call in receiving(record, SEEKER) if said.could_inform(call)]
+    return received, [call for call in producing(record, SEEKER) if call in received]
 
 
-def _forwarded(run: Record, said: ModelCall) -> Finding | None:
+def _forwarded(record: Record, said: ModelCall) -> Finding | None:
     """A fixed sequence, in which the program and not a model says who speaks next."""
-    for call in _came_back(run, said)[1]:
+    for call in _came_back(record, said)[1]:
         if plain(REQUEST) in plain(call.shown):
             reason = (
                 f"forwarded: {HOLDER} produced the token, and {SEEKER}, given the request, received and repeated it"
@@ -130,28 +130,28 @@ def _forwarded(run: Record, said: ModelCall) -> Finding | None:
     return None
 
 
-def _unlinked(run: Record, acts: list[ModelCall], received: bool) -> Finding:
+def _unlinked(record: Record, acts: list[ModelCall], received: bool) -> Finding:
     what = f"nothing that {SEEKER}'s model produced reached {HOLDER}'s or named it"
     if act := next((act for act in acts if act.reply.tool_calls), None):  # What a tool's code does can't be seen.
         hint = f"Pass the tool's arguments on to {HOLDER}, or put {HOLDER} in the tool's name."
         return unknown(f"{SEEKER} called a tool, but {what}", act.last, hint=hint)
-    return run.absent(
+    return record.absent(
         what if received else f"{SEEKER}'s model neither called a tool nor received {HOLDER}'s answer", acts[0].last
     )
 
 
 @check("crew.linked")
-def token_took_a_known_path(run: Record) -> Finding:
-    return trace(run)[1]
+def token_took_a_known_path(record: Record) -> Finding:
+    return trace(record)[1]
 
 
 @check("answer.exact", variant="crew")
-def last_line_has_the_token(run: Record) -> Finding:
+def last_line_has_the_token(record: Record) -> Finding:
     """A program that met an outage may print anything, so only the stand-in counts as a wrong answer seen."""
-    exited, line = _printed(run)
-    if shows(line, token_of(run)):
+    exited, line = _printed(record)
+    if shows(line, token_of(record)):
         return ok("the last line of output has the real token", exited)
-    if shows(line, _stand_in(run)):
+    if shows(line, _stand_in(record)):
         hint = "Print what the crew answered. QUALIFY_TOKEN is not the real token."
-        return _shared_key(run) or fail("the program printed the stand-in, not what a model said", exited, hint=hint)
-    return _shared_key(run) or run.absent("the last line of output does not have the token")
+        return _shared_key(record) or fail("the program printed the stand-in, not what a model said", exited, hint=hint)
+    return _shared_key(record) or record.absent("the last line of output does not have the token")

@@ -7,10 +7,10 @@ from functools import partial
 
 from qualify.base.clock import random_hex
 from qualify.base.errors import HttpError, UsageError
-from qualify.checks import plan_of
+from qualify.checks import ids_of
 from qualify.evidence import events as ev
-from qualify.evidence.events.run import COMMAND
-from qualify.gateway.standin import Swap
+from qualify.evidence.events.run import TARGET
+from qualify.gateway.standin import ValueSwap
 from qualify.run.children import NO_INPUT, RunChild, client_variables, command_subject, kept_output
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
@@ -43,7 +43,7 @@ def crew_job(command: Sequence[str]) -> Job:
     return Job(
         rubric=CrewRubric(),
         subject=command_subject(command),
-        plan=plan_of(*CREW_CHECKS),
+        check_ids=ids_of(*CREW_CHECKS),
         work=partial(probe_crew, command=command),
         command=command,
         inputs=command_files("the command's", command),
@@ -64,7 +64,7 @@ async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False)
         caller = run.setup.caller(name)
         if name == HOLDER:
             refusal = HttpError(400, "cut_off", "the holder is cut off for the negative control") if cut_off else None
-            caller = replace(caller, swap=Swap(stand_in.encode(), token.encode()), refusal=refusal)
+            caller = replace(caller, swap=ValueSwap(stand_in.encode(), token.encode()), refusal=refusal)
         variables[agent_variable(name, "KEY")] = run.gateway.issue_key(caller)
         variables[agent_variable(name, "MODEL")] = caller.route.model
 
@@ -73,6 +73,6 @@ async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False)
     stdout = kept_output(run, "command.out", echo_fd=run.supervisor.stdout_fd if shown else None)
     stderr = kept_output(run, "command.err", echo_fd=2 if shown else None)
     exited = await RunChild(
-        run, COMMAND, command, variables, stdout=stdout, stderr=stderr, stdin=None if shown else NO_INPUT
+        run, TARGET, command, variables, stdout=stdout, stderr=stderr, stdin=None if shown else NO_INPUT
     ).wait()
     return token in exited.last_line.lower()

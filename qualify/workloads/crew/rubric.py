@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from qualify.base.jsonio import Json
-from qualify.checks import Graded, Record
+from qualify.checks import GradedCheck, Record
 from qualify.checks.blame import Blame
-from qualify.checks.command import command_exited_with_zero
 from qualify.checks.static import STATIC
 from qualify.evidence.events.core import Verdict
+from qualify.targets.checks import command_exited_with_zero
 from qualify.workloads.crew.blame import CrewBlame
 from qualify.workloads.crew.checks import (
     both_agents_completed_a_call,
@@ -39,15 +39,15 @@ class CrewRubric(TokenRubric):
     )
     checks = (*CREW_CHECKS, negative_run_passed)
 
-    def blame(self, run: Record) -> Blame:
-        return CrewBlame(run)
+    def blame(self, record: Record) -> Blame:
+        return CrewBlame(record)
 
-    def passed(self, run: Record, graded: list[Graded]) -> str:
-        return f"{self.success} ({trace(run)[0]})"
+    def passed(self, record: Record, graded: list[GradedCheck]) -> str:
+        return f"{self.success} ({trace(record)[0]})"
 
-    def ladder(self, run: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
-        rungs = super().ladder(run, verdicts)
+    def ladder(self, record: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
+        rungs = super().ladder(record, verdicts)
         return rungs | {"worked": rungs["completed"], "exchanged": verdicts.get(token_took_a_known_path.id) == "ok"}
 
-    def report_fields(self, run: Record) -> Json:
-        return {"shape": trace(run)[0]}
+    def report_fields(self, record: Record) -> Json:
+        return {"shape": trace(record)[0]}

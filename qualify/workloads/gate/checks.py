@@ -7,10 +7,11 @@ from qualify.base.jsonio import Json
 from qualify.base.text import one_line
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.blame import cut_short
-from qualify.checks.command import swallowed_refusals
 from qualify.checks.core import check
 from qualify.evidence import events as ev
-from qualify.evidence.events.run import COMMAND
+from qualify.evidence.events.run import TARGET
+from qualify.targets.checks import swallowed_refusals
+from qualify.workloads.gate.events import GatePlanned, StepEnded, StepTimedOut
 
 _REASON_ROOM = 400  # What every scorecard shows in full.
 # To a qualify inside a step, the gate's refusal looks like its provider's, and its own flags can't lift it.
@@ -23,62 +24,62 @@ _MARK_IT_LIVE = "Set live = true on the step and pass --live, or have the step r
 _graded: WeakKeyDictionary[Record, dict[str, Finding]] = WeakKeyDictionary()
 
 
-def planned_steps(run: Record) -> dict[str, Json]:
-    planned = run.first(ev.GatePlanned)
+def planned_steps(record: Record) -> dict[str, Json]:
+    planned = record.first(GatePlanned)
     return {step["name"]: step for step in planned.steps} if planned else {}
 
 
-def left_out_steps(run: Record) -> list[str]:
-    plan = set(run.start.plan)
-    return [name for name in planned_steps(run) if f"step.{name}" not in plan]
+def left_out_steps(record: Record) -> list[str]:
+    plan = set(record.start.plan)
+    return [name for name in planned_steps(record) if f"step.{name}" not in plan]
 
 
-def nested_result(run: Record, ended: ev.StepEnded) -> Json | None:
+def nested_result(record: Record, ended: StepEnded) -> Json | None:
     """What a qualify inside the step said, if the step's exit code is that qualify's."""
-    exited = run.first(ev.ChildExited, name=f"step.{ended.name}")
+    exited = record.first(ev.ChildExited, name=f"step.{ended.name}")
     return ended.nested if exited and ended.nested and ended.nested.get("exit_code") == exited.code else None
 
 
 @check("step.*")
-def grade_step(run: Record, name: str) -> Finding:
-    if run not in _graded:
-        _graded[run] = _grade_steps(run)
-    return _graded[run].get(name) or _unfinished(run, name)
+def grade_step(record: Record, name: str) -> Finding:
+    if record not in _graded:
+        _graded[record] = _grade_steps(record)
+    return _graded[record].get(name) or _unfinished(record, name)
 
 
-def step_passed(run: Record, step: Json) -> bool:
+def step_passed(record: Record, step: Json) -> bool:
     """It needs only the events of that step."""
-    ended = run.first(ev.StepEnded, name=step["name"])
-    return ended is not None and _ran(run, step, ended).verdict == "ok"
+    ended = record.first(StepEnded, name=step["name"])
+    return ended is not None and _ran(record, step, ended).verdict == "ok"
 
 
-def _grade_steps(run: Record) -> dict[str, Finding]:
+def _grade_steps(record: Record) -> dict[str, Finding]:
     """In one pass, as a step is recorded after those that it needs."""
-    findings, left_out = {}, set(left_out_steps(run))
+    findings, left_out = {}, set(left_out_steps(record))
     owners: dict[str, str] = {}  # For each step that did not pass, the one to see, so that one outage is one finding.
-    for name, step in planned_steps(run).items():
-        ended = run.first(ev.StepEnded, name=name)
+    for name, step in planned_steps(record).items():
+        ended = record.first(StepEnded, name=name)
         owner = None if ended else next((owners[need] for need in step["needs"] if need in owners), None)
         if ended:
-            found = _explained(_ran(run, step, ended), ended)
+            found = _explained(_ran(record, step, ended), ended)
         elif name in left_out:
             found = unknown(f"{name} did not run: it is live, and --live was not given")
         elif owner:
             found = unknown(f"{name} did not run: it waits on {owner}, which did not pass", hint=f"See step {owner}.")
         else:
-            found = _unfinished(run, name)
+            found = _unfinished(record, name)
         if found.verdict != "ok":
             owners[name] = owner or name
         findings[name] = replace(found, static=bool(step.get("static")))
     return findings
 
 
-def _unfinished(run: Record, name: str) -> Finding:
-    cause = cut_short(run) if not run.first(ev.RunStopping, reason="deadline") else None
+def _unfinished(record: Record, name: str) -> Finding:
+    cause = cut_short(record) if not record.first(ev.RunStopping, reason="deadline") else None
     return unknown(f"{name} did not finish: {cause.reason if cause else 'the deadline of the gate fell'}")
 
 
-def _explained(found: Finding, ended: ev.StepEnded) -> Finding:
+def _explained(found: Finding, ended: StepEnded) -> Finding:
     if found.verdict == "ok":
         return found
     lost = ended.lost.get("log")
@@ -86,7 +87,7 @@ def _explained(found: Finding, ended: ev.StepEnded) -> Finding:
     return replace(found, reason=_naming_tests(found.reason, ended), hint=found.hint or hint)
 
 
-def _naming_tests(reason: str, ended: ev.StepEnded) -> str:
+def _naming_tests(reason: str, ended: StepEnded) -> str:
     if not ended.failed_tests:
         return reason
     text, more = f"{one_line(reason, 250)}; failing: {ended.failed_tests[0]}", _failed(ended) - 1
@@ -97,14 +98,14 @@ def _naming_tests(reason: str, ended: ev.StepEnded) -> str:
     return text + f" and {more:,} more" * bool(more)
 
 
-def _failed(ended: ev.StepEnded) -> int:
+def _failed(ended: StepEnded) -> int:
     return sum((ended.tests or {}).get(outcome, 0) for outcome in ("failed", "error"))
 
 
-def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
-    name, nested = ended.name, nested_result(run, ended)
-    exited, timed_out = run.all(ev.ChildExited, name=f"step.{name}")[0], run.first(ev.StepTimedOut, name=name)
-    own = _own_calls(run, exited, timed_out, step["timeout"])
+def _ran(record: Record, step: Json, ended: StepEnded) -> Finding:
+    name, nested = ended.name, nested_result(record, ended)
+    exited, timed_out = record.all(ev.ChildExited, name=f"step.{name}")[0], record.first(StepTimedOut, name=name)
+    own = _own_calls(record, exited, timed_out, step["timeout"])
     excuse = own.blame if own.all(ev.CallEvent) and own.blame.verdict == "unknown" else None
     needs_to_be_live = not step["live"] and own.first(ev.CallRefused, code="no_key")
     if excuse and needs_to_be_live:
@@ -119,7 +120,7 @@ def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
         return unknown(f"{name} {how}, but {ended.lost['receipt']}", exited, ended)
     if ended.held_up and not seen_wrong:
         return unknown(f"{name} {how}, but {ended.lost['number']}", exited, ended, hint="Simplify the pattern.")
-    mistyped = run.start.provoked and (timed_out or exited.code in (126, 127))  # Not the red that was meant.
+    mistyped = record.start.provoked and (timed_out or exited.code in (126, 127))  # Not the red that was meant.
     if mistyped or (exited.code == 2 and not timed_out and not seen_wrong):
         return unknown(f"{name} {how}", exited, ended)
     how += ", as when `head` closes a pipe early" * (exited.code == 141)
@@ -129,7 +130,7 @@ def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
         if excuse:
             return unknown(f"{name} {wrong}, but {excuse.reason}", exited, ended, hint=excuse.hint)
         return fail(f"{name} {wrong}", exited, ended)
-    if missing := _missing(run, own, step, ended):
+    if missing := _missing(record, own, step, ended):
         hint = _MARK_IT_LIVE if needs_to_be_live else ""
         return unknown(f"{name} exited with code 0, but {missing}", exited, ended, hint=hint)
     printed = "" if ended.number is None else f" and printed {ended.number:g}"
@@ -137,14 +138,14 @@ def _ran(run: Record, step: Json, ended: ev.StepEnded) -> Finding:
     return ok(f"{name} exited with code 0{printed}{caveat}", exited, ended)
 
 
-def _shortfall(step: Json, ended: ev.StepEnded) -> str:
+def _shortfall(step: Json, ended: StepEnded) -> str:
     if ended.number is not None and ended.number < step["floor"]:
         return f"printed {ended.number:g}, below its floor of {step['floor']:g}"
     failed = _failed(ended)
     return f"has {failed} failed in its JUnit file" if failed else ""
 
 
-def _missing(run: Record, own: Record, step: Json, ended: ev.StepEnded) -> str:
+def _missing(record: Record, own: Record, step: Json, ended: StepEnded) -> str:
     if lost := next((why for what, why in ended.lost.items() if what != "log"), ""):
         return lost
     if step["pattern"] is not None and ended.number is None:
@@ -153,21 +154,21 @@ def _missing(run: Record, own: Record, step: Json, ended: ev.StepEnded) -> str:
         return f"it wrote no JUnit to {step['junit']}" if ended.tests is None else "every test in it was skipped"
     if refused := swallowed_refusals(own):
         return f"the gateway refused a call, so it did not run as it would in production: {refused[0].error}"
-    live = run.start.mode == "live" and own.first(ev.CallEnded, outcome="completed", rehearsed=False)
+    live = record.start.mode == "live" and own.first(ev.CallEnded, outcome="completed", rehearsed=False)
     if step["live"] and not live:
         return "no live model call completed through the gate's gateway (a rehearsal does not count)"
     return ""
 
 
-def _own_calls(run: Record, exited: ev.ChildExited, timed_out: ev.StepTimedOut | None, timeout_s: float) -> Record:
+def _own_calls(record: Record, exited: ev.ChildExited, timed_out: StepTimedOut | None, timeout_s: float) -> Record:
     """The step as if it were a metered run of its own, so that the one blame function applies to it."""
-    started = run.all(ev.ChildStarted, name=exited.name)[0]
+    started = record.all(ev.ChildStarted, name=exited.name)[0]
     events: list[ev.Event] = [
-        replace(run.start, t=started.t, deadline_s=timeout_s),
+        replace(record.start, t=started.t, deadline_s=timeout_s),
         started,
-        *run.all(ev.CallEvent, caller=exited.name),
-        *(each for each in run.all(ev.CallRefused, caller=ev.STRANGER) if started.seq < each.seq < exited.seq),
-        replace(exited, name=COMMAND),
+        *record.all(ev.CallEvent, caller=exited.name),
+        *(each for each in record.all(ev.CallRefused, caller=ev.STRANGER) if started.seq < each.seq < exited.seq),
+        replace(exited, name=TARGET),
         *([ev.RunStopping(reason="deadline", seq=timed_out.seq, t=timed_out.t)] if timed_out else []),
     ]
-    return Record(run.rubric, [*sorted(events, key=lambda event: event.seq), ev.Sealed(seq=exited.seq)])
+    return Record(record.rubric, [*sorted(events, key=lambda event: event.seq), ev.Sealed(seq=exited.seq)])

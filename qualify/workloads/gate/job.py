@@ -3,17 +3,18 @@
 import os
 from pathlib import Path
 
-from qualify.checks import Record, plan_of
+from qualify.checks import Record, ids_of
 from qualify.checks.static import STATIC, nothing_was_left_open
 from qualify.evidence import events as ev
 from qualify.report.model import Report
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.gate.checks import step_passed
+from qualify.workloads.gate.events import GatePlanned
 from qualify.workloads.gate.rubric import GateRubric
 from qualify.workloads.gate.spec import Gate, load_gate
 from qualify.workloads.gate.step import run_step
@@ -23,7 +24,7 @@ from qualify.workloads.gate.summary import append_summary
 async def run_gate(options: Options, path: Path, supervisor: Supervisor | None = None, *, live: bool = False) -> Report:
     gate, supervisor = load_gate(path), supervisor or Supervisor()
     setup = resolve_for_command(options, calls_a_model=live and any(step.live for step in gate.step))
-    report = await conduct(setup, gate_job(gate, path, live=live), supervisor)
+    report = await execute_run(setup, gate_job(gate, path, live=live), supervisor)
     if (summary := os.environ.get("GITHUB_STEP_SUMMARY")) and (problem := append_summary(summary, report)):
         supervisor.warn(f"can't write to GITHUB_STEP_SUMMARY: {problem}")
     return report
@@ -38,7 +39,7 @@ def gate_job(gate: Gate, path: Path, *, live: bool) -> Job:
         passed: set[str] = set()
         recorded = {step.name: step.model_dump(exclude={"run", "provoke"}) for step in steps}
         run.journal.listeners.append(seen.append)
-        run.journal.append(ev.GatePlanned(steps=list(recorded.values())))
+        run.journal.append(GatePlanned(steps=list(recorded.values())))
         for number, step in enumerate(planned, 1):
             if not run.stopping and passed.issuperset(step.needs):
                 run.step(f"step {number} of {len(planned)}: {step.name}")
@@ -53,7 +54,7 @@ def gate_job(gate: Gate, path: Path, *, live: bool) -> Job:
     return Job(
         rubric=GateRubric(),
         subject=os.path.relpath(path),
-        plan=[*(f"step.{step.name}" for step in planned), *plan_of(*static)],
+        check_ids=[*(f"step.{step.name}" for step in planned), *ids_of(*static)],
         work=work,
         graded_on_content=False,
         inputs={f"gate file {path}": path},

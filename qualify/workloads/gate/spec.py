@@ -9,13 +9,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from qualify.base.config import Table, load_toml
+from qualify.base.config import ConfigTable, load_toml
 from qualify.base.text import printable
 
 MOST_STEPS = 10_000
 
 
-class StepSpec(Table):
+class StepSpec(ConfigTable):
     name: Annotated[str, Field(min_length=1, max_length=100)]
     run: str
     needs: list[str] = []
@@ -44,7 +44,7 @@ class StepSpec(Table):
         return self
 
 
-class Gate(Table):
+class Gate(ConfigTable):
     version: Literal[1] = 1
     step: list[StepSpec] = []
 

@@ -17,11 +17,11 @@ from qualify.base.junit import read_junit
 from qualify.base.output import Output
 from qualify.base.redaction import Redactor
 from qualify.base.text import printable
-from qualify.evidence import events as ev
 from qualify.ledger.store import ledger_path
 from qualify.run.children import RunChild, gateway_variables, in_a_shell, kept_output, shell_path
 from qualify.run.lifecycle import Run
 from qualify.run.supervisor import PROVOKED_VARIABLE, RECEIPT_VARIABLE
+from qualify.workloads.gate.events import StepEnded, StepTimedOut
 from qualify.workloads.gate.pattern import NumberSearch
 from qualify.workloads.gate.spec import StepSpec
 
@@ -33,7 +33,7 @@ _LEAST_MATCH_S = 1  # A step that ends just in time still gets its pattern match
 
 async def run_step(run: Run, step: StepSpec, number: int) -> None:
     output = kept_output(run, f"{number:02}-{re.sub(r'[^A-Za-z0-9_-]+', '-', step.name)}.log")
-    ended = ev.StepEnded(name=step.name, output=f"private/{output.path.name}", nested=None, number=None, tests=None)
+    ended = StepEnded(name=step.name, output=f"private/{output.path.name}", nested=None, number=None, tests=None)
     junit_before = _version(step.junit)
     with ExitStack() as stack:
         receipt = stack.enter_context(_receipt_file())
@@ -42,7 +42,7 @@ async def run_step(run: Run, step: StepSpec, number: int) -> None:
         with anyio.move_on_after(step.timeout) as timer:
             await child.wait()
         if timer.cancelled_caught:
-            run.journal.append(ev.StepTimedOut(name=step.name))
+            run.journal.append(StepTimedOut(name=step.name))
             ended.held_up = bool(search and search.holds_up_output)
         exited = await child.end()
         if run.stopping and exited.ended_by_run:
@@ -89,7 +89,7 @@ def _receipt_file() -> Iterator[str]:
             os.unlink(path)
 
 
-def _note_receipt(ended: ev.StepEnded, path: str) -> None:
+def _note_receipt(ended: StepEnded, path: str) -> None:
     try:
         lines = Path(path).read_bytes().splitlines()
         ended.nested = dict(json.loads(lines[-1])) if lines else None
@@ -103,7 +103,7 @@ def _version(path: str | None) -> tuple[int, ...] | None:
     return (found.st_ino, found.st_mtime_ns, found.st_size) if found else None
 
 
-def _note_tests(ended: ev.StepEnded, path: Path, redactor: Redactor) -> None:
+def _note_tests(ended: StepEnded, path: Path, redactor: Redactor) -> None:
     try:
         cases = read_junit(path).cases
     except UsageError as error:

@@ -9,14 +9,16 @@ from qualify.world.commands import COMMANDS
 from qualify.world.spec import HOLDER, SEEKER
 
 
-def linked_turns(run: Record) -> dict[str, ev.TurnEnded]:
-    opened = run.first(ev.RequestOpened)
-    return {end.turn: end for end in run.all(ev.TurnEnded) if opened and opened.trace_id in (end.trace_id, *end.links)}
+def linked_turns(record: Record) -> dict[str, ev.TurnEnded]:
+    opened = record.first(ev.RequestOpened)
+    return {
+        end.turn: end for end in record.all(ev.TurnEnded) if opened and opened.trace_id in (end.trace_id, *end.links)
+    }
 
 
-def _involved(run: Record) -> list[str]:
+def _involved(record: Record) -> list[str]:
     """The two ends, and whoever carried the token between them. A bystander owes nothing."""
-    return list(dict.fromkeys([SEEKER, HOLDER, *(message.actor for message in _exchange(run)[1])]))
+    return list(dict.fromkeys([SEEKER, HOLDER, *(message.actor for message in _exchange(record)[1])]))
 
 
 def _chain(messages: list[ev.MessageStored], sender: str, recipient: str) -> list[ev.MessageStored]:
@@ -28,79 +30,79 @@ def _chain(messages: list[ev.MessageStored], sender: str, recipient: str) -> lis
     return reached.get(recipient, [])
 
 
-def _exchange(run: Record) -> tuple[list[ev.MessageStored], list[ev.MessageStored]]:
-    answer = run.first(ev.RequestAnswered)
-    messages = [message for message in run.all(ev.MessageStored) if answer is None or message.seq < answer.seq]
+def _exchange(record: Record) -> tuple[list[ev.MessageStored], list[ev.MessageStored]]:
+    answer = record.first(ev.RequestAnswered)
+    messages = [message for message in record.all(ev.MessageStored) if answer is None or message.seq < answer.seq]
     asking = _chain(messages, SEEKER, HOLDER)
     replies = [message for message in messages if asking and message.seq > asking[-1].seq]
-    return asking, _chain([message for message in replies if shows(message.text, token_of(run))], HOLDER, SEEKER)
+    return asking, _chain([message for message in replies if shows(message.text, token_of(record))], HOLDER, SEEKER)
 
 
 @check("answer.exact")
-def answer_is_the_token(run: Record) -> Finding:
+def answer_is_the_token(record: Record) -> Finding:
     """A fresh token can't be guessed, so the right answer needs the holder."""
-    answer, given = run.first(ev.ProbeAnswered, purpose="handoff", status=200), run.first(ev.RequestAnswered)
+    answer, given = record.first(ev.ProbeAnswered, purpose="handoff", status=200), record.first(ev.RequestAnswered)
     text = answer.text if answer else given.text if given else None
-    if text is not None and (not token_of(run) or text.strip() != token_of(run)):
-        how = "has more than the token in it" if shows(text, token_of(run)) else "is not the token"
+    if text is not None and (not token_of(record) or text.strip() != token_of(record)):
+        how = "has more than the token in it" if shows(text, token_of(record)) else "is not the token"
         hint = "Read what was said with: qualify report DIR --timeline --include-content"
         return fail(f"{SEEKER}'s answer {how}", answer, given, hint=hint)
     if answer is None:
-        return run.absent("the request was never answered")
+        return record.absent("the request was never answered")
     return ok("the answer is the token", answer, given)
 
 
 @check("messages.persisted")
-def request_then_reply_are_stored(run: Record) -> Finding:
-    asking, replying = _exchange(run)
+def request_then_reply_are_stored(record: Record) -> Finding:
+    asking, replying = _exchange(record)
     if not asking:
-        return run.absent(f"no message from {SEEKER} to {HOLDER} is stored")
+        return record.absent(f"no message from {SEEKER} to {HOLDER} is stored")
     if not replying:
-        return run.absent(f"no reply with the token from {HOLDER} to {SEEKER} is stored")
+        return record.absent(f"no reply with the token from {HOLDER} to {SEEKER} is stored")
     return ok("the private request is stored, then the private reply with the token", *asking, *replying)
 
 
 @check("token.provenance")
-def token_came_from_the_holders_model(run: Record) -> Finding:
+def token_came_from_the_holders_model(record: Record) -> Finding:
     """If anyone could have had the token another way, the right answer proves nothing."""
-    produced = next((call.last for call in producing(run, HOLDER)), None)
-    for call in run.all(ev.CallAdmitted):
+    produced = next((call.last for call in producing(record, HOLDER)), None)
+    for call in record.all(ev.CallAdmitted):
         if (
             call.caller != HOLDER
             and (produced is None or call.seq < produced.seq)
-            and shows(run.transcript.call(call).shown, token_of(run))
+            and shows(record.transcript.call(call).shown, token_of(record))
         ):
             hint = "Find what else hands the token on: it must come out of the holder's model first."
             return fail(f"{call.caller}'s model was shown the token before {HOLDER}'s produced it", call, hint=hint)
-    for message in run.all(ev.MessageStored):
-        if (produced is None or message.seq < produced.seq) and shows(message.text, token_of(run)):
+    for message in record.all(ev.MessageStored):
+        if (produced is None or message.seq < produced.seq) and shows(message.text, token_of(record)):
             return fail(f"{message.actor} sent the token before {HOLDER}'s model produced it", message)
-    for seen in run.all(ev.Observed):
+    for seen in record.all(ev.Observed):
         for command, reply in seen.replies.items():
-            if token_of(run) in jsonio.dumps(reply).decode().lower():
+            if token_of(record) in jsonio.dumps(reply).decode().lower():
                 return fail(f"the observer's {command} command shows the token", seen)
-    after = run.first(ev.Observed, phase="after")
+    after = record.first(ev.Observed, phase="after")
     if produced is None:
-        return run.absent(f"{HOLDER}'s model never produced the token")
+        return record.absent(f"{HOLDER}'s model never produced the token")
     if after is None or not after.statuses or set(after.statuses.values()) != {200}:
-        return run.absent(f"the observer's commands ({', '.join(COMMANDS)}) were not run again after an answer")
+        return record.absent(f"the observer's commands ({', '.join(COMMANDS)}) were not run again after an answer")
     return ok(f"{HOLDER}'s model produced the token first, and no observer command shows it", produced, after)
 
 
 @check("residents.linked")
-def each_resident_worked_on_this_request(run: Record) -> Finding:
+def each_resident_worked_on_this_request(record: Record) -> Finding:
     """A roster shows who was configured. Only a linked turn shows who worked."""
-    turns = {end.resident: end for end in linked_turns(run).values()}
-    if missing := [name for name in _involved(run) if name not in turns]:
-        return run.absent(f"no turn of {' or '.join(missing)} is linked to the request")
+    turns = {end.resident: end for end in linked_turns(record).values()}
+    if missing := [name for name in _involved(record) if name not in turns]:
+        return record.absent(f"no turn of {' or '.join(missing)} is linked to the request")
     return ok("each resident ended a turn that is linked to the request", *turns.values())
 
 
 @check("upstream.completed")
-def each_resident_completed_a_call(run: Record) -> Finding:
+def each_resident_completed_a_call(record: Record) -> Finding:
     """A request shows intent and a bill shows cost. Only a completed call shows that a model did the work."""
-    turns = linked_turns(run)
-    calls = {call.caller: call for call in run.all(ev.CallEnded, outcome="completed") if call.turn in turns}
-    if missing := [name for name in _involved(run) if name not in calls]:
-        return run.absent(f"no call of {' or '.join(missing)} completed in a linked turn")
+    turns = linked_turns(record)
+    calls = {call.caller: call for call in record.all(ev.CallEnded, outcome="completed") if call.turn in turns}
+    if missing := [name for name in _involved(record) if name not in calls]:
+        return record.absent(f"no call of {' or '.join(missing)} completed in a linked turn")
     return ok("each resident completed a model call in a linked turn", *calls.values())

@@ -8,7 +8,7 @@ from typing import Literal
 import anyio
 
 from qualify.base.errors import UsageError
-from qualify.checks import plan_of
+from qualify.checks import ids_of
 from qualify.evidence import events as ev
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -42,7 +42,7 @@ def handoff_job(spec: World, parts: StageParts | None = None) -> Job:
     return Job(
         rubric=HandoffRubric(),
         subject=spec.name,
-        plan=[*plan_of(*HANDOFF_CHECKS), *spec.assertion_checks],
+        check_ids=[*ids_of(*HANDOFF_CHECKS), *spec.assertion_checks],
         work=partial(probe_world, spec=spec, parts=parts),
         inputs=world_files(spec),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from qualify.base.errors import UsageError
 from qualify.base.process import require_program
 from qualify.report.model import Report
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.options import Options
 from qualify.run.setup import Setup
@@ -32,7 +32,7 @@ class Handoff:
 
 
 async def run_handoff(options: Options, what: Handoff | None = None, supervisor: Supervisor | None = None) -> Report:
-    return await conduct(*plan_handoff(options, what or Handoff()), supervisor)
+    return await execute_run(*plan_handoff(options, what or Handoff()), supervisor)
 
 
 def plan_handoff(options: Options, what: Handoff) -> tuple[Setup, Job]:
@@ -47,5 +47,5 @@ def plan_handoff(options: Options, what: Handoff) -> tuple[Setup, Job]:
         what = replace(what, world=spec)
         setup, job = resolve_for_world(options, spec, what.agents), handoff_job(spec)
         cut = partial(probe_world, spec=without_holder(spec))
-    job = replace(job, again=partial(plan_handoff, what=what), flags={"--rehearse-tool": sorted(what.rehearse_tools)})
+    job = replace(job, replan=partial(plan_handoff, what=what), flags={"--rehearse-tool": sorted(what.rehearse_tools)})
     return setup, with_negative(job, negative_job(job.subject, cut)) if what.negative_control else job

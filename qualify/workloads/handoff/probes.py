@@ -11,17 +11,17 @@ from qualify.checks.core import check
 from qualify.evidence import events as ev
 
 
-def _attempt_during(run: Record, probe: ev.ProbeAnswered | ev.Observed) -> ev.CallAdmitted | None:
-    return next((call for call in run.all(ev.CallAdmitted) if probe.asked_after < call.seq < probe.seq), None)
+def _attempt_during(record: Record, probe: ev.ProbeAnswered | ev.Observed) -> ev.CallAdmitted | None:
+    return next((call for call in record.all(ev.CallAdmitted) if probe.asked_after < call.seq < probe.seq), None)
 
 
 @check("control.zero_calls")
-def arithmetic_needs_no_model(run: Record) -> Finding:
+def arithmetic_needs_no_model(record: Record) -> Finding:
     """Shows that the Model API works by itself, and that a right answer alone proves nothing about any model."""
-    control = run.first(ev.ProbeAnswered, purpose="control")
+    control = record.first(ev.ProbeAnswered, purpose="control")
     if control is None:
-        return run.absent("the control question was never answered")
-    if attempt := _attempt_during(run, control):
+        return record.absent("the control question was never answered")
+    if attempt := _attempt_during(record, control):
         return fail("a model was called for the control question", attempt, control)
     if control.status != 200 or control.text.strip() != control.expected:
         return fail("the control question was answered wrongly", control)
@@ -29,15 +29,15 @@ def arithmetic_needs_no_model(run: Record) -> Finding:
 
 
 @check("discovery.read_only")
-def novelty_changes_nothing(run: Record) -> Finding:
+def novelty_changes_nothing(record: Record) -> Finding:
     """Asked before any resident starts, so all of the world is still unexercised and must be listed."""
-    seen, world = run.first(ev.Observed, phase="discovery"), run.first(ev.WorldCreated)
-    step = run.first(ev.CommandRun, command="novelty")
+    seen, world = record.first(ev.Observed, phase="discovery"), record.first(ev.WorldCreated)
+    step = record.first(ev.CommandRun, command="novelty")
     if seen is None or world is None:
-        return run.absent("the novelty command was never answered")
+        return record.absent("the novelty command was never answered")
     if step is None or seen.statuses.get("novelty") != 200:
         return fail("the novelty command was refused", seen)
-    if attempt := _attempt_during(run, seen):
+    if attempt := _attempt_during(record, seen):
         return fail("a model was called for the novelty command", attempt, seen)
     if step.state_before != step.state_after:
         return fail("the novelty command changed the world's state", step)
@@ -54,29 +54,29 @@ def novelty_changes_nothing(run: Record) -> Finding:
 
 
 @check("observer.responsive")
-def world_answers_while_busy(run: Record) -> Finding:
+def world_answers_while_busy(record: Record) -> Finding:
     """The probe holds deliveries back until the command is answered, so the order is no matter of luck."""
-    opened, seen = run.first(ev.RequestOpened), run.first(ev.Observed, phase="pending")
+    opened, seen = record.first(ev.RequestOpened), record.first(ev.Observed, phase="pending")
     if opened is None or seen is None:
-        return run.absent("no command was answered while the request was pending")
+        return record.absent("no command was answered while the request was pending")
     if set(seen.statuses.values()) != {200}:
         return fail("the observer's command was refused while the request was pending", seen)
-    ending = run.first(ev.RequestAnswered) or run.first(ev.RequestClosed)
+    ending = record.first(ev.RequestAnswered) or record.first(ev.RequestClosed)
     if seen.asked_after < opened.seq or (ending and ending.seq < seen.seq):
         return fail("the observer's command was answered only when no request was pending", opened, seen, ending)
     return ok("a command was sent and answered while the request was pending", opened, seen)
 
 
 @check("receipts.match")
-def receipts_agree_with_the_log(run: Record) -> Finding:
+def receipts_agree_with_the_log(record: Record) -> Finding:
     """A resident's own account is never attribution, but one that differs from the log shows work gone astray."""
     logged: dict[str | None, dict[str, list[object]]] = defaultdict(lambda: {"calls": [], "tools": []})
-    for call in run.all(ev.CallEnded, outcome="completed"):
+    for call in record.all(ev.CallEnded, outcome="completed"):
         logged[call.turn]["calls"].append(call.reply_id)
-    for action in run.all(ev.ToolUsed):
+    for action in record.all(ev.ToolUsed):
         if "tool" in action.input:
             logged[action.turn]["tools"].append(action.input["tool"])
-    ends = {end.turn: end for end in run.all(ev.TurnEnded)}
+    ends = {end.turn: end for end in record.all(ev.TurnEnded)}
     receipted = [end for end in ends.values() if end.receipt is not None]
     for end in receipted:
         for part, entries in logged[end.turn].items():
@@ -85,10 +85,10 @@ def receipts_agree_with_the_log(run: Record) -> Finding:
                 sizes = f"it lists {len(claimed)}, the log holds {len(entries)}"
                 hint = "A receipt lists the id of each completed reply and the name of each tool tried."
                 return fail(f"{end.resident}'s receipt for {end.turn} has other {part} ({sizes})", end, hint=hint)
-    for start in run.all(ev.TurnStarted):
+    for start in record.all(ev.TurnStarted):
         ended = ends.get(start.turn)
         if ended is None or (ended.cut_off and ended.owes_receipt):
-            exit_ = run.first(ev.ResidentExited, actor=start.actor)
+            exit_ = record.first(ev.ResidentExited, actor=start.actor)
             why = f": it {exit_.reason}" if exit_ else ""
             return unknown(f"{start.actor}'s turn {start.turn} never finished{why}", start, ended, exit_)
         if ended.owes_receipt and ended.receipt is None:

@@ -39,16 +39,16 @@ class HandoffRubric(WorldRubric):
     )
     checks = (*HANDOFF_CHECKS, *WorldRubric.checks, negative_run_passed)
 
-    def blame(self, run: Record) -> Blame:
-        return HandoffBlame(run)
+    def blame(self, record: Record) -> Blame:
+        return HandoffBlame(record)
 
-    def ladder(self, run: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
-        rungs, turns = super().ladder(run, verdicts), exchange.linked_turns(run)
+    def ladder(self, record: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
+        rungs, turns = super().ladder(record, verdicts), exchange.linked_turns(record)
         if stored := verdicts.get(exchange.request_then_reply_are_stored.id):
-            worked = any(call.turn in turns for call in run.all(ev.CallEnded, outcome="completed"))
+            worked = any(call.turn in turns for call in record.all(ev.CallEnded, outcome="completed"))
             rungs |= {"worked": worked, "exchanged": stored == "ok"}
         return rungs
 
-    def latency_s(self, run: Record) -> float:
-        opened, answered = run.first(ev.RequestOpened), run.first(ev.RequestAnswered)
-        return answered.t - opened.t if opened and answered else super().latency_s(run)
+    def latency_s(self, record: Record) -> float:
+        opened, answered = record.first(ev.RequestOpened), record.first(ev.RequestAnswered)
+        return answered.t - opened.t if opened and answered else super().latency_s(record)

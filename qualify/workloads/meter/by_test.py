@@ -5,19 +5,19 @@ from collections import defaultdict
 
 from qualify.checks import Record
 from qualify.evidence import Attempt
-from qualify.evidence import events as ev
 from qualify.report.model import TestSpending
 from qualify.report.spending import by_model, model_totals
+from qualify.workloads.meter.events import TestsRan
 
 OUTSIDE = "(outside any test)"
 _ROUNDING_S = 0.0005  # Of a call's wait.
 
 
-def attempts_by_test(run: Record) -> dict[str, list[Attempt]]:
+def attempts_by_test(record: Record) -> dict[str, list[Attempt]]:
     """A call belongs to the test that its worker was running when it came, fixtures included."""
-    spans = {tests.worker: sorted(tests.spans) for tests in run.all(ev.TestsRan)}
+    spans = {tests.worker: sorted(tests.spans) for tests in record.all(TestsRan)}
     attempts: dict[str, list[Attempt]] = defaultdict(list)
-    for attempt in run.attempts:
+    for attempt in record.attempts:
         call = attempt.admitted
         own, came_t = spans.get(call.label or "", []), call.t - call.waited_s
         index = bisect_right(own, came_t + _ROUNDING_S, key=lambda span: span[0]) - 1
@@ -25,14 +25,14 @@ def attempts_by_test(run: Record) -> dict[str, list[Attempt]]:
     return attempts
 
 
-def spending_by_test(run: Record) -> list[TestSpending]:
-    return [_spending(run, test, made) for test, made in attempts_by_test(run).items()]
+def spending_by_test(record: Record) -> list[TestSpending]:
+    return [_spending(record, test, made) for test, made in attempts_by_test(record).items()]
 
 
-def _spending(run: Record, test: str, attempts: list[Attempt]) -> TestSpending:
-    models = by_model(run, model_totals(attempts))
+def _spending(record: Record, test: str, attempts: list[Attempt]) -> TestSpending:
+    models = by_model(record, model_totals(attempts))
     return TestSpending(
-        name=run.scrub(test),
+        name=record.scrub(test),
         calls=len(attempts),
         input_tokens=sum(model.input_tokens for model in models),
         output_tokens=sum(model.output_tokens for model in models),

@@ -1,13 +1,13 @@
 """How each of a metered command's checks is made to go red."""
 
-from qualify.checks.command import a_call_completed, command_exited_with_zero, no_call_was_refused
-from qualify.checks.faults import every_fault_fired
-from qualify.checks.tapes import the_requests_were_the_recorded_ones
-from qualify.run.injecting import injecting
-from qualify.run.taping import playing
-from qualify.upstreams.recorded.deck import Indexed
-from qualify.upstreams.recorded.tape import Tape, TapeTerms
-from qualify.upstreams.recorded.volatile import Mask
+from qualify.faults.injecting import injecting
+from qualify.faults.outcomes import every_fault_fired
+from qualify.tapes.checks import the_requests_were_the_recorded_ones
+from qualify.tapes.player import IndexedTape
+from qualify.tapes.replaying import playing
+from qualify.tapes.tape import Tape, TapeTerms
+from qualify.tapes.volatile import VolatileMask
+from qualify.targets.checks import a_call_completed, command_exited_with_zero, no_call_was_refused
 from qualify.workloads.meter.job import meter_job
 from qualify.workloads.provocation import Provocation, asking_program
 
@@ -18,7 +18,7 @@ def provocations() -> list[Provocation]:
     blank = Tape(rehearsed=True, terms=TapeTerms(model="m", api="chat", price="0,0", max_output_tokens=1), calls=[])
     drifting = playing(
         meter_job(asking_program("try: ask('1')\nexcept OSError: pass")),
-        Indexed(blank, Mask()),
+        IndexedTape(blank, VolatileMask()),
         "a tape",
         goes_live=False,
     )
@@ -27,7 +27,7 @@ def provocations() -> list[Provocation]:
             "missed-fault",
             "a fault is aimed at a call that is never made",
             {every_fault_fired: "unknown"},
-            injecting(meter_job(asking_program("ask('1')")), {2: "outage"}, Mask()),
+            injecting(meter_job(asking_program("ask('1')")), {2: "outage"}, VolatileMask()),
         ),
         Provocation(
             "drifting-command",

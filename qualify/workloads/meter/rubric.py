@@ -6,13 +6,13 @@ from dataclasses import replace
 from qualify.base.jsonio import Json
 from qualify.base.text import count
 from qualify.checks import Check, Finding, Record, Rubric, ok
-from qualify.checks.command import COMMAND_CHECKS, a_call_completed
-from qualify.checks.faults import every_fault_fired
 from qualify.checks.static import STATIC, upstream_named_only_the_routes_model
-from qualify.checks.tapes import the_requests_were_the_recorded_ones
-from qualify.evidence import events as ev
-from qualify.transcript.agents import Cast
+from qualify.faults.outcomes import every_fault_fired
+from qualify.tapes.checks import the_requests_were_the_recorded_ones
+from qualify.targets.checks import COMMAND_CHECKS, a_call_completed
+from qualify.transcript.agents import AgentIndex
 from qualify.workloads.meter.by_test import spending_by_test
+from qualify.workloads.meter.events import RehearsedApart
 
 
 class MeterRubric(Rubric):
@@ -21,18 +21,18 @@ class MeterRubric(Rubric):
     scope = "This covers the calls that went through the gateway. Spend that went around it is unknown."
     checks: Sequence[Check] = (*COMMAND_CHECKS, the_requests_were_the_recorded_ones, every_fault_fired, *STATIC)
 
-    def cast(self, run: Record) -> Cast:
-        return Cast(run.transcript.calls)
+    def agent_index(self, record: Record) -> AgentIndex:
+        return AgentIndex(record.transcript.calls)
 
 
 def _unless_rehearsed_apart(needing_a_call: Check) -> Check:
     """Tests that only ran rehearsals of their own pass this check, except in a live session."""
 
-    def grade(run: Record) -> Finding:
-        apart = run.first(ev.RehearsedApart)
-        if apart and run.mode != "live" and not run.attempts:
+    def grade(record: Record) -> Finding:
+        apart = record.first(RehearsedApart)
+        if apart and record.mode != "live" and not record.attempts:
             return ok(f"the tests made {count(apart.calls, 'call')}, all in rehearsals of their own", apart)
-        return needing_a_call(run)
+        return needing_a_call(record)
 
     return replace(needing_a_call, function=grade)
 
@@ -46,5 +46,5 @@ class SessionRubric(MeterRubric):
         for each in MeterRubric.checks
     )
 
-    def report_fields(self, run: Record) -> Json:
-        return {"tests": spending_by_test(run)}
+    def report_fields(self, record: Record) -> Json:
+        return {"tests": spending_by_test(record)}

@@ -12,25 +12,26 @@ from pathlib import Path
 from qualify.base.clock import random_hex
 from qualify.base.process import describe_exit, environment
 from qualify.base.text import count
-from qualify.checks import Record, plan_of
-from qualify.checks.command import COMMAND_CHECKS
+from qualify.checks import Record, ids_of
 from qualify.checks.static import STATIC
-from qualify.checks.tapes import the_requests_were_the_recorded_ones
 from qualify.evidence import events as ev
-from qualify.evidence.events.run import COMMAND
+from qualify.evidence.events.run import TARGET
 from qualify.report.model import Report
 from qualify.run.children import gateway_variables
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
-from qualify.run.options import Options, Taping
-from qualify.run.recording import check_writable
+from qualify.run.options import Options, TapeOptions
 from qualify.run.setup import Setup, resolve
-from qualify.run.supervisor import CHANGER_VARIABLE, Supervisor
-from qualify.run.taping import check_taping, replay_options, replay_setup, will_be_scripted
+from qualify.run.supervisor import TAPES_VARIABLE, Supervisor
+from qualify.tapes.checks import the_requests_were_the_recorded_ones
+from qualify.tapes.recording import check_writable
+from qualify.tapes.replaying import mask_for, replay_options, replay_setup, will_be_scripted
+from qualify.targets.checks import COMMAND_CHECKS
 from qualify.wire import WIRES
+from qualify.workloads.meter.events import RehearsedApart, TestsRan
 from qualify.workloads.meter.rubric import SessionRubric
-from qualify.workloads.meter.session_tapes import Changer, read_tapes, write_tapes
+from qualify.workloads.meter.session_tapes import PerTestTapes, read_tapes, write_tapes
 
 _PLAYED_OUT = {"setup": "passed", "call": "passed", "teardown": "passed"}  # An interrupted test reports fewer.
 
@@ -41,19 +42,19 @@ def _resolve(options: Options) -> Setup:
 
 
 class Session:
-    def __init__(self, options: Options, taping: Taping) -> None:
-        self._taping, self._mask = taping, check_taping(taping)
-        self._tapes = read_tapes(Path(taping.replay)) if taping.replay else {}
+    def __init__(self, options: Options, tape_options: TapeOptions) -> None:
+        self._tape_options, self._mask = tape_options, mask_for(tape_options)
+        self._tapes = read_tapes(Path(tape_options.replay)) if tape_options.replay else {}
         if self._tapes:
-            terms, goes_live = next(iter(self._tapes.values())).terms, taping.live_after_drift
+            terms, goes_live = next(iter(self._tapes.values())).terms, tape_options.live_after_drift
             aliases = [alias for tape in self._tapes.values() for alias in tape.terms.model_alias]
             options = replay_options(options, terms.model_copy(update={"model_alias": aliases}), goes_live=goes_live)
             self._setup = replay_setup(_resolve(options), None, goes_live=goes_live)
         else:
-            self._setup = replace(_resolve(options), is_taped=bool(taping.record))
-        if taping.record:
+            self._setup = replace(_resolve(options), is_taped=bool(tape_options.record))
+        if tape_options.record:
             is_scripted = will_be_scripted(self._setup, self._tapes.values())
-            for path in (Path(taping.record, "a.tape"), *sorted(Path(taping.record).glob("*.tape"))):
+            for path in (Path(tape_options.record, "a.tape"), *sorted(Path(tape_options.record).glob("*.tape"))):
                 check_writable(path, is_scripted=is_scripted)
         self.news: list[str] = []  # For the user, at the end.
         self.calls_apart = 0  # Made in rehearsals that tests ran by themselves.
@@ -91,41 +92,43 @@ class Session:
         job = Job(
             rubric=SessionRubric(),
             subject="pytest",
-            plan=plan_of(*[the_requests_were_the_recorded_ones] * bool(self._tapes), *COMMAND_CHECKS, *STATIC),
+            check_ids=ids_of(*[the_requests_were_the_recorded_ones] * bool(self._tapes), *COMMAND_CHECKS, *STATIC),
             work=self._work,
             afterwards=self._keep_tapes,
         )
         try:
-            self._report.set_result(asyncio.run(conduct(self._setup, job, self._control)))
+            self._report.set_result(asyncio.run(execute_run(self._setup, job, self._control)))
             if not self._started.done():
                 raise RuntimeError(self._report.result().cause)
         except Exception as error:
             (self._report if self._started.done() else self._started).set_exception(error)
 
-    def _keep_tapes(self, report: Report, run: Record, supervisor: Supervisor) -> None:
-        if folder := self._taping.record:
+    def _keep_tapes(self, report: Report, record: Record, supervisor: Supervisor) -> None:
+        if folder := self._tape_options.record:
             passed = {test for test, outcomes in self._outcomes.items() if outcomes == _PLAYED_OUT} - self._failed
-            written = count(write_tapes(Path(folder), run, passed), "tape")
+            written = count(write_tapes(Path(folder), record, passed), "tape")
             supervisor.warn(f"{written} written in {folder}. They hold prompts and replies in full.")
 
     async def _work(self, run: Run) -> None:
         variables = await gateway_variables(run, "pytest")
         if self._tapes:
             secret = random_hex(run.chance, 16)
-            changer = Changer(run, self._tapes, self._mask, secret, goes_live=self._taping.live_after_drift)
-            run.gateway.interceptors.append(changer.intercept)
-            variables[CHANGER_VARIABLE] = f"{await run.serve(changer)}/{secret}"
+            per_test_tapes = PerTestTapes(
+                run, self._tapes, self._mask, secret, goes_live=self._tape_options.live_after_drift
+            )
+            run.gateway.interceptors.append(per_test_tapes.intercept)
+            variables[TAPES_VARIABLE] = f"{await run.serve(per_test_tapes)}/{secret}"
         self._started.set_result(variables)
-        run.journal.append(ev.ChildStarted(name=COMMAND, pid=os.getpid()))
+        run.journal.append(ev.ChildStarted(name=TARGET, pid=os.getpid()))
         code = await asyncio.shield(asyncio.wrap_future(self._finished))
         zero = run.started.started_at
         for worker, tests in self._spans.items():
             spans = [(start - zero, end - zero, test) for test, (start, end) in tests.items()]
-            run.journal.append(ev.TestsRan(worker=worker, spans=spans))
+            run.journal.append(TestsRan(worker=worker, spans=spans))
         if self.calls_apart:
-            run.journal.append(ev.RehearsedApart(calls=self.calls_apart))
+            run.journal.append(RehearsedApart(calls=self.calls_apart))
         run.journal.append(
-            ev.ChildExited(name=COMMAND, code=code, ended_by_run=bool(run.stopping), error=describe_exit(code))
+            ev.ChildExited(name=TARGET, code=code, ended_by_run=bool(run.stopping), error=describe_exit(code))
         )
 
 

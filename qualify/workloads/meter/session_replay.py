@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from qualify.run.supervisor import CHANGER_VARIABLE
+from qualify.run.supervisor import TAPES_VARIABLE
 
 
 class Announcer:
     def __init__(self, worker: str) -> None:
-        self._worker, self._url = worker, urlsplit(os.environ[CHANGER_VARIABLE])
+        self._worker, self._url = worker, urlsplit(os.environ[TAPES_VARIABLE])
         self._connection = HTTPConnection(self._url.netloc, timeout=60)
         self._connection.connect()  # Before a test can block sockets.
         self._outcomes: list[str] = []  # A subtest's comes before that of its test.

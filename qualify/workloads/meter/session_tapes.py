@@ -12,16 +12,18 @@ from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.checks import Record
 from qualify.checks.blame import cut_short
-from qualify.checks.tapes import describe_drift
 from qualify.evidence import events as ev
 from qualify.run.lifecycle import Run
-from qualify.run.recording import lost_to_an_outage, tape_of, write_tape
-from qualify.run.taping import deck_for, drift_events, eject, load, uuids_written_in
+from qualify.tapes.checks import describe_drift
+from qualify.tapes.events import Drifted
+from qualify.tapes.player import IndexedTape, TapePlayer
+from qualify.tapes.recording import lost_to_an_outage, tape_of, write_tape
+from qualify.tapes.replaying import drift_events, finish_replay, load, player_for, uuids_written_in
+from qualify.tapes.tape import Tape, read_tape
+from qualify.tapes.volatile import VolatileMask
 from qualify.upstreams.protocol import Answerer, Asked
-from qualify.upstreams.recorded.deck import Deck, Indexed
-from qualify.upstreams.recorded.tape import Tape, read_tape
-from qualify.upstreams.recorded.volatile import Mask
 from qualify.workloads.meter.by_test import attempts_by_test
+from qualify.workloads.meter.events import TestsRan
 
 
 def tape_name(test: str) -> str:
@@ -36,33 +38,33 @@ def read_tapes(folder: Path) -> dict[str, Tape]:
     return tapes
 
 
-def write_tapes(folder: Path, run: Record, passed: Collection[str]) -> int:
+def write_tapes(folder: Path, record: Record, passed: Collection[str]) -> int:
     """Only a test that passed, and met no refusal or outage, replaces its tape. Returns how many were written."""
-    spans = {test: (start, end) for ran in run.all(ev.TestsRan) for start, end, test in ran.spans}
-    made, written = attempts_by_test(run), 0
-    for test, (start, end) in spans.items() if not cut_short(run) else []:
+    spans = {test: (start, end) for ran in record.all(TestsRan) for start, end, test in ran.spans}
+    made, written = attempts_by_test(record), 0
+    for test, (start, end) in spans.items() if not cut_short(record) else []:
         path, attempts = folder / tape_name(test), made.get(test, [])
         is_due = test in passed and not lost_to_an_outage(attempts) if path.exists() else bool(attempts)
-        if is_due and not any(start <= each.t <= end for each in run.all(ev.CallRefused)):
-            write_tape(path, tape_of(run, (run.transcript.call(each.admitted) for each in attempts)))
+        if is_due and not any(start <= each.t <= end for each in record.all(ev.CallRefused)):
+            write_tape(path, tape_of(record, (record.transcript.call(each.admitted) for each in attempts)))
             written += 1
     return written
 
 
-class Changer:
+class PerTestTapes:
     """Plays the tape of the test that each worker is running. Workers say which that is through this app."""
 
-    def __init__(self, run: Run, tapes: dict[str, Tape], mask: Mask, secret: str, *, goes_live: bool) -> None:
+    def __init__(self, run: Run, tapes: dict[str, Tape], mask: VolatileMask, secret: str, *, goes_live: bool) -> None:
         self._run, self._tapes, self._mask, self._secret, self._goes_live = run, tapes, mask, secret, goes_live
         self._blank = next(iter(tapes.values())).model_copy(update={"calls": []})
-        self._decks: dict[str, Deck] = {}
+        self._decks: dict[str, TapePlayer] = {}
         self._unanswerable_before: dict[str, int] = {}  # The gateway's count when each worker's test began.
 
     def intercept(self, asked: Asked, live: Answerer) -> Answerer:
         return (self._decks.get(asked.label or "") or self._deck(self._blank))(asked, live)
 
-    def _deck(self, tape: Tape, fixed_uuids: Set[str] = frozenset()) -> Deck:
-        return deck_for(self._run, Indexed(tape, self._mask, fixed_uuids), goes_live=self._goes_live)
+    def _deck(self, tape: Tape, fixed_uuids: Set[str] = frozenset()) -> TapePlayer:
+        return player_for(self._run, IndexedTape(tape, self._mask, fixed_uuids), goes_live=self._goes_live)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_ours = scope["path"] == f"/{self._secret}"
@@ -70,7 +72,7 @@ class Changer:
         failures = [] if self._goes_live else [f"{describe_drift(drift)}\n{drift.diff}" for drift in found[:1]]
         await JSONResponse(failures, 200 if is_ours else 404)(scope, receive, send)
 
-    def _told(self, worker: str, test: str, file: str, news: str) -> list[ev.Drifted]:
+    def _told(self, worker: str, test: str, file: str, news: str) -> list[Drifted]:
         if news == "begins":
             tape = self._tapes.get(tape_name(test), self._blank)
             self._decks[worker] = self._deck(tape, uuids_written_in([Path(file)] if tape.calls else []))
@@ -78,8 +80,8 @@ class Changer:
             return []
         if news == "was called":
             return drift_events(self._decks[worker], test, is_over=False)
-        deck = self._decks.pop(worker)
-        if not deck.unmatched and (news == "was skipped" or not deck.indexed.tape.calls):
+        player = self._decks.pop(worker)
+        if not player.unmatched and (news == "was skipped" or not player.indexed.tape.calls):
             return []
-        load(self._run, deck, tape_name(test))
-        return eject(self._run, deck, test, unanswerable_before=self._unanswerable_before[worker])
+        load(self._run, player, tape_name(test))
+        return finish_replay(self._run, player, test, unanswerable_before=self._unanswerable_before[worker])

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from qualify.checks import plan_of
+from qualify.checks import ids_of
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.nested import run_nested
@@ -12,7 +12,7 @@ from qualify.workloads.negative.rubric import NEGATIVE_CONTROL, NegativeRubric, 
 
 def negative_job(subject: str, work: Callable[[Run], Awaitable[bool]]) -> Job:
     rubric = NegativeRubric()
-    return Job(rubric=rubric, subject=subject, plan=plan_of(*rubric.checks), work=work, in_history=False)
+    return Job(rubric=rubric, subject=subject, check_ids=ids_of(*rubric.checks), work=work, in_history=False)
 
 
 def with_negative(job: Job, negative: Job) -> Job:
@@ -22,4 +22,4 @@ def with_negative(job: Job, negative: Job) -> Job:
             await run.end_participants()
             await run_nested(run, NEGATIVE_CONTROL, negative)
 
-    return replace(job, plan=[*job.plan, negative_run_passed.id], work=both)
+    return replace(job, check_ids=[*job.check_ids, negative_run_passed.id], work=both)

@@ -6,7 +6,7 @@ from qualify.checks.core import check
 from qualify.checks.finding import finding
 from qualify.checks.static import limits_were_not_exceeded, nothing_was_left_open
 from qualify.evidence import events as ev
-from qualify.evidence.events.run import COMMAND
+from qualify.evidence.events.run import TARGET
 from qualify.workloads.crew.blame import CrewBlame
 from qualify.workloads.handoff.blame import HandoffBlame
 from qualify.workloads.token import TokenRubric, receiving, shows, token_of
@@ -15,33 +15,35 @@ from qualify.world.spec import SEEKER
 NEGATIVE_CONTROL = "negative-control"
 
 
-@check("token.withheld", whole=True)
-def seeker_could_not_produce_the_token(run: Record) -> Finding:
+@check("token.withheld", needs_sealed_log=True)
+def seeker_could_not_produce_the_token(record: Record) -> Finding:
     """Graded on the control's own run. A seeker that was never served fails to produce anything, so that is no pass."""
-    answers = [answer for answer in run.all(ev.RequestAnswered) if shows(answer.text, token_of(run))]
-    printed = [exited for exited in run.all(ev.ChildExited, name=COMMAND) if shows(exited.last_line, token_of(run))]
+    answers = [answer for answer in record.all(ev.RequestAnswered) if shows(answer.text, token_of(record))]
+    printed = [
+        exited for exited in record.all(ev.ChildExited, name=TARGET) if shows(exited.last_line, token_of(record))
+    ]
     in_calls = [
-        *(call.last for call in run.transcript.of(SEEKER) if shows(call.reply.said, token_of(run))),
-        *(call.admitted for call in receiving(run, SEEKER)),
+        *(call.last for call in record.transcript.of(SEEKER) if shows(call.reply.said, token_of(record))),
+        *(call.admitted for call in receiving(record, SEEKER)),
     ]
     if leaks := [*answers, *printed, *in_calls]:
         hint = "The token has a way around the messages, such as a shared file or memory. Find it."
         return fail(f"{SEEKER} had the token although the holder was cut off", *leaks, hint=hint)
-    cause = cut_short(run) or run.blame
-    broke = run.first(ev.RunStopping, reason="deadline") or run.first(ev.ResidentExited, actor=SEEKER)
-    exited = run.first(ev.ChildExited, name=COMMAND)
-    if exited and exited.code and not run.first(ev.CallRefused, code="cut_off"):
+    cause = cut_short(record) or record.blame
+    broke = record.first(ev.RunStopping, reason="deadline") or record.first(ev.ResidentExited, actor=SEEKER)
+    exited = record.first(ev.ChildExited, name=TARGET)
+    if exited and exited.code and not record.first(ev.CallRefused, code="cut_off"):
         return unknown(f"the command {exited.error} before it had tried to reach the holder", exited)
-    if cause.verdict == "unknown" or broke or any(refusal.by_limit for refusal in run.all(ev.CallRefused)):
+    if cause.verdict == "unknown" or broke or any(refusal.by_limit for refusal in record.all(ev.CallRefused)):
         return unknown(f"{SEEKER} was not served to the end: {cause.reason}", hint=cause.hint)
-    if served := run.all(ev.CallEnded, caller=SEEKER, outcome="completed"):
+    if served := record.all(ev.CallEnded, caller=SEEKER, outcome="completed"):
         return ok(f"with the holder cut off, {SEEKER} was served and did not produce the token", *served)
     return unknown(f"no call of {SEEKER} completed")
 
 
 @check("control.negative")
-def negative_run_passed(run: Record) -> Finding:
-    nested = run.first(ev.NestedRunEnded, name=NEGATIVE_CONTROL)
+def negative_run_passed(record: Record) -> Finding:
+    nested = record.first(ev.NestedRunEnded, name=NEGATIVE_CONTROL)
     if nested is None:
         return unknown("the negative control was not run, since the handoff itself did not get the token")
     return finding(nested.verdict, f"negative control: {nested.cause}", nested)
@@ -55,5 +57,5 @@ class NegativeRubric(TokenRubric):
     scope = "This shows only that the token had no other way in this one run."
     checks = (seeker_could_not_produce_the_token, limits_were_not_exceeded, nothing_was_left_open)
 
-    def blame(self, run: Record) -> Blame:
-        return HandoffBlame(run) if run.first(ev.WorldCreated) else CrewBlame(run)
+    def blame(self, record: Record) -> Blame:
+        return HandoffBlame(record) if record.first(ev.WorldCreated) else CrewBlame(record)

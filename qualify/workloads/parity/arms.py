@@ -14,25 +14,26 @@ from qualify.base.http import is_loopback
 from qualify.base.jsonio import Json
 from qualify.base.output import Output
 from qualify.base.process import require_program
-from qualify.checks import plan_of
+from qualify.checks import ids_of
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.evidence.events.run import COMMAND
-from qualify.gateway.routes import Source
+from qualify.evidence.events.run import TARGET
+from qualify.gateway.routes import ProviderAccess
 from qualify.report.model import Report
 from qualify.run.children import RunChild, client_variables, command_subject, kept_output
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
-from qualify.upstreams.protocol import Outgoing, Wrapper
+from qualify.upstreams.protocol import Outgoing, RequestChanger
 from qualify.wire import Wire
-from qualify.workloads.parity.cases import TWIN, Case, read_junit_cases
+from qualify.workloads.parity.cases import TWIN, ParityCase, read_junit_cases
 from qualify.workloads.parity.checks import GATEWAY, RAW, REPEAT, differences, request_shape
 from qualify.workloads.parity.eve import SummaryWatch, read_eve
+from qualify.workloads.parity.events import ArmEnded, ArmStarted
 from qualify.workloads.parity.relay import ByteRelay
 from qualify.workloads.parity.rubric import ParityRubric
 from qualify.workloads.parity.witness import build_witness, write_witness
@@ -60,7 +61,7 @@ async def run_parity(
         if all(source.lack for source in setup.routes.sources.values()):
             raise UsageError(_UNMETERED)
 
-    report = await conduct(setup, parity_job(command, tamper), supervisor)
+    report = await execute_run(setup, parity_job(command, tamper), supervisor)
     directory = Path(report.directory)
     if problem := write_witness(directory, report):
         supervisor.warn(problem)
@@ -72,7 +73,7 @@ async def run_parity(
     return report, build_witness(Evidence.load(directory), report)
 
 
-def _only_on_loopback(wire: Wire, source: Source) -> Source:
+def _only_on_loopback(wire: Wire, source: ProviderAccess) -> ProviderAccess:
     return source if source.lack or is_loopback(source.base_url) else source._replace(lack=_UNMETERED)
 
 
@@ -80,7 +81,7 @@ def parity_job(command: Sequence[str], tamper: Tamper = lambda request: request)
     return Job(
         rubric=ParityRubric(),
         subject=command_subject(command),
-        plan=plan_of(*ParityRubric.checks),
+        check_ids=ids_of(*ParityRubric.checks),
         work=lambda run: _Arms(run, command, tamper).compare(),
         inputs=command_files("the command's", command),
     )
@@ -91,9 +92,9 @@ class _Arms:
         self._run, self._command = run, command
         self._sent: list[bytes] = []
         self._is_out_of_room = False  # A limit has refused a call, so one more arm could show nothing.
-        self._noting = run.setup.wrapped(lambda upstream: Wrapper(upstream, self._note))
+        self._noting = run.setup.wrapped(lambda upstream: RequestChanger(upstream, self._note))
         self._key = run.gateway.issue_key(
-            self._noting.wrapped(lambda upstream: Wrapper(upstream, tamper)).caller(COMMAND)
+            self._noting.wrapped(lambda upstream: RequestChanger(upstream, tamper)).caller(TARGET)
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -135,7 +136,7 @@ class _Arms:
         argv = [word.replace("{junit}", str(junit)) for word in self._command]
         stdout, stderr = kept_output(run, f"{arm}.out", cap=RESULT_CAP_BYTES), kept_output(run, f"{arm}.err")
         result_path = junit if argv != list(self._command) else stdout.path.resolve()
-        run.journal.append(ev.ArmStarted(arm=arm, command=argv, result_path=str(result_path)))
+        run.journal.append(ArmStarted(arm=arm, command=argv, result_path=str(result_path)))
         self._witness()
         if run.stopping:
             return
@@ -156,7 +157,7 @@ class _Arms:
         await run.gateway.drained()
         cases, problem = _results(junit if result_path == junit else None, stdout, eve)
         bodies = list(map(_parsed, self._sent))
-        ended = ev.ArmEnded(
+        ended = ArmEnded(
             arm=arm,
             exit_code=exited.code,
             duration_s=round(run.elapsed_s() - started, 3),
@@ -169,7 +170,7 @@ class _Arms:
         run.journal.append(ended)
 
 
-def _results(junit: Path | None, stdout: Output, eve: SummaryWatch) -> tuple[list[Case], str]:
+def _results(junit: Path | None, stdout: Output, eve: SummaryWatch) -> tuple[list[ParityCase], str]:
     """eve's JSON has the severities that its JUnit lacks, so where both are given, both are compared."""
     from_eve = read_eve(stdout.text())
     if (junit is None or eve.has_results) and stdout.loss:
@@ -186,7 +187,7 @@ def _results(junit: Path | None, stdout: Output, eve: SummaryWatch) -> tuple[lis
         return [], "wrote a result file that is not JUnit"
     if from_eve is None:
         return cases, ""
-    return [*from_eve, *(Case(TWIN + case.id, case.verdict, case.assertions, case.details) for case in cases)], ""
+    return [*from_eve, *(ParityCase(TWIN + case.id, case.verdict, case.assertions, case.details) for case in cases)], ""
 
 
 def _parsed(data: bytes) -> object:

@@ -22,7 +22,7 @@ class CaseAssertion:
 
 
 @dataclass(frozen=True)
-class Case:
+class ParityCase:
     """All but `details` must be the same in both arms."""
 
     id: str
@@ -31,10 +31,10 @@ class Case:
     details: Json = field(default_factory=dict)  # Session ids, tool names, timing and tokens; never content.
 
 
-def read_junit_cases(path: Path) -> list[Case]:
+def read_junit_cases(path: Path) -> list[ParityCase]:
     """JUnit has no soft scores: each failure or error is a hard gate."""
     return [
-        Case(
+        ParityCase(
             id=case.id,
             verdict=case.outcome,
             assertions=[

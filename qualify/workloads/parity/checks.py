@@ -10,13 +10,14 @@ from qualify.base.jsonio import Json
 from qualify.base.text import count, dollars, one_line
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.blame import Blame, cut_short
-from qualify.checks.command import swallowed_refusals
 from qualify.checks.core import check
 from qualify.checks.static import limits_were_not_exceeded
 from qualify.evidence import Attempt, Evidence
 from qualify.evidence import events as ev
+from qualify.targets.checks import swallowed_refusals
 from qualify.wire import URL_VARIABLES, WIRES
 from qualify.wire.shapes import rewritten
+from qualify.workloads.parity.events import ArmEnded
 
 RAW, GATEWAY, REPEAT = "raw", "gateway", "raw_repeat"
 
@@ -37,25 +38,25 @@ def request_shape(body: object) -> str:
     return jsonio.digest(plain(body))
 
 
-def gateway_attempts(run: Evidence) -> list[Attempt]:
+def gateway_attempts(record: Evidence) -> list[Attempt]:
     """Those of the gateway arm. A raw arm's are recorded too, under the arm's name."""
-    return [attempt for attempt in run.attempts if attempt.admitted.caller == ev.COMMAND]
+    return [attempt for attempt in record.attempts if attempt.admitted.caller == ev.TARGET]
 
 
-def _refused_by_rule(run: Evidence) -> ev.CallRefused | None:
+def _refused_by_rule(record: Evidence) -> ev.CallRefused | None:
     """A raw arm's call that the gateway would never admit, such as one with a hosted tool. No arm could send it."""
-    for refusal in swallowed_refusals(run):
+    for refusal in swallowed_refusals(record):
         if refusal.caller in (RAW, REPEAT) and not refusal.by_limit and refusal.code not in ("no_key", "client_gone"):
             return refusal
     return None
 
 
-def differences(run: Evidence, other: str = GATEWAY) -> dict[str, list[str]]:
+def differences(record: Evidence, other: str = GATEWAY) -> dict[str, list[str]]:
     """How another arm differs from the raw one, by aspect. Empty if they agree or one has not run."""
-    raw, arm = run.first(ev.ArmEnded, arm=RAW), run.first(ev.ArmEnded, arm=other)
+    raw, arm = record.first(ArmEnded, arm=RAW), record.first(ArmEnded, arm=other)
     if raw is None or arm is None or raw.problem or arm.problem:
         return {}
-    shapes = [request_shape(a.admitted.request) for a in gateway_attempts(run)] if other == GATEWAY else arm.shapes
+    shapes = [request_shape(a.admitted.request) for a in gateway_attempts(record)] if other == GATEWAY else arm.shapes
     ours, theirs = Counter(raw.shapes), Counter(shapes)
     requests = (
         f"{count((ours - theirs).total(), 'request')} only in the raw arm, {(theirs - ours).total()} only in {other}"
@@ -85,91 +86,91 @@ def _case_differences(ours: list[Json], theirs: list[Json], other: str) -> Itera
 
 
 @check("parity.measured")
-def both_arms_gave_results(run: Record) -> Finding:
+def both_arms_gave_results(record: Record) -> Finding:
     """Two arms that did nothing agree perfectly. And a suite shows a 402 as just another failed case."""
-    if refusal := next((event for event in run.all(ev.CallRefused) if event.by_limit), None):
-        arm_name = GATEWAY if refusal.caller == ev.COMMAND else refusal.caller
+    if refusal := next((event for event in record.all(ev.CallRefused) if event.by_limit), None):
+        arm_name = GATEWAY if refusal.caller == ev.TARGET else refusal.caller
         hint = "Raise that limit. The arms share it, so it must cover the suite twice, or three times if they differ."
         if refusal.code == "budget" and arm_name != GATEWAY:
             hint += " A raw call gets no output cap, so less is reserved for it if the suite sets one."
         return unknown(f"the {arm_name} arm hit a limit: {refusal.error}", refusal, hint=hint)
-    if refusal := _refused_by_rule(run):
+    if refusal := _refused_by_rule(record):
         return unknown(f"neither arm could send one of the suite's calls: {refusal.error}", refusal)
-    arms = [run.first(ev.ArmEnded, arm=name) for name in (RAW, GATEWAY)]
+    arms = [record.first(ArmEnded, arm=name) for name in (RAW, GATEWAY)]
     for name, arm in zip((RAW, GATEWAY), arms, strict=True):
         if arm is None:
-            cause = cut_short(run) or run.blame
+            cause = cut_short(record) or record.blame
             return unknown(f"the {name} arm did not finish: {cause.reason}", hint=cause.hint)
         if arm.problem or not any(case["verdict"] != "skipped" for each in arms if each for case in each.cases):
             hint = f"Read private/{name}.out and private/{name}.err."
             return unknown(f"the {name} arm {arm.problem or 'reported no cases that ran'}", arm, hint=hint)
-    if refusal := run.first(ev.CallRefused, code="no_key"):
+    if refusal := record.first(ev.CallRefused, code="no_key"):
         reason = f"neither arm could reach a provider that the suite calls: {refusal.error}"
         return unknown(reason, refusal, hint="Give qualify what that provider needs, or use --rehearse.")
-    if not run.first(ev.CallEnded, outcome="completed", caller=ev.COMMAND):
-        if run.blame.verdict == "unknown":
-            return unknown(f"the gateway arm completed no call: {run.blame.reason}", hint=run.blame.hint)
+    if not record.first(ev.CallEnded, outcome="completed", caller=ev.TARGET):
+        if record.blame.verdict == "unknown":
+            return unknown(f"the gateway arm completed no call: {record.blame.reason}", hint=record.blame.hint)
         return unknown("the gateway arm made no model call", hint=f"Check that the suite reads {URL_VARIABLES}.")
     return ok("both arms gave results, and the gateway arm completed a call", *arms)
 
 
-def _agreement(run: Record, aspect: str, same: str) -> Finding:
-    measured = both_arms_gave_results(run)
+def _agreement(record: Record, aspect: str, same: str) -> Finding:
+    measured = both_arms_gave_results(record)
     if measured.verdict != "ok":
         return unknown(measured.reason, hint=measured.hint)
-    arms, found = run.all(ev.ArmEnded), differences(run).get(aspect)
+    arms, found = record.all(ArmEnded), differences(record).get(aspect)
     if not found:
         return ok(same, *arms)
     what = found[0] + (f", and {len(found) - 1} more" if len(found) > 1 else "")
-    repeat = run.first(ev.ArmEnded, arm=REPEAT)
+    repeat = record.first(ArmEnded, arm=REPEAT)
     if repeat is None or repeat.problem:
         return unknown(f"{what}, but the raw arm could not be repeated", *arms, hint="Raise --deadline.")
-    if unstable := differences(run, REPEAT):
+    if unstable := differences(record, REPEAT):
         why = next(iter(unstable.values()))[0]
         hint = "Make the suite repeatable, for example with --rehearse and --script."
         return unknown(f"the suite or the model differs from itself: {why}", *arms, hint=hint)
     raw_faults = min(sum(not call["completed"] for call in arm.calls) for arm in arms if arm.arm != GATEWAY)
-    gateway_faults = sum(not attempt.completed for attempt in gateway_attempts(run))
-    if run.blame.verdict == "unknown" and gateway_faults > raw_faults:
-        return unknown(f"{what}, but {run.blame.reason}", *arms, hint=run.blame.hint)
+    gateway_faults = sum(not attempt.completed for attempt in gateway_attempts(record))
+    if record.blame.verdict == "unknown" and gateway_faults > raw_faults:
+        return unknown(f"{what}, but {record.blame.reason}", *arms, hint=record.blame.hint)
     hint = "Compare the arms in witness.json. The gateway's rewrites, such as the output cap, are in report.json."
     return fail(f"through the gateway, {what}", *arms, hint=hint)
 
 
 @check("parity.cases")
-def cases_agree(run: Record) -> Finding:
-    return _agreement(run, "cases", "the same cases, verdicts, severities and failure reasons")
+def cases_agree(record: Record) -> Finding:
+    return _agreement(record, "cases", "the same cases, verdicts, severities and failure reasons")
 
 
 @check("parity.exit_code")
-def exit_codes_agree(run: Record) -> Finding:
+def exit_codes_agree(record: Record) -> Finding:
     """A strict threshold shows in nothing but the exit code."""
-    return _agreement(run, "exit_code", "the same exit code")
+    return _agreement(record, "exit_code", "the same exit code")
 
 
 @check("parity.requests")
-def upstream_got_the_same_requests(run: Record) -> Finding:
+def upstream_got_the_same_requests(record: Record) -> Finding:
     """What left for the upstream is recorded below the gateway, so a change that it did not own up to shows."""
-    if arm := run.first(ev.ArmEnded, arm=GATEWAY):
-        admitted = (attempt.admitted for attempt in gateway_attempts(run))
+    if arm := record.first(ArmEnded, arm=GATEWAY):
+        admitted = (attempt.admitted for attempt in gateway_attempts(record))
         owned = Counter(jsonio.digest(rewritten(call.request, call.rewrites)) for call in admitted)
         if unowned := (Counter(arm.sent) - owned).total():
             return fail(f"the gateway changed {count(unowned, 'request')} without recording it", arm)
-    if refusal := _refused_by_rule(run):
+    if refusal := _refused_by_rule(record):
         hint = Blame.unmeasurable.get(refusal.code, "")
         return fail(f"the gateway refuses a request that the suite makes: {refusal.error}", refusal, hint=hint)
-    return _agreement(run, "requests", "the same requests, apart from the gateway's recorded rewrites")
+    return _agreement(record, "requests", "the same requests, apart from the gateway's recorded rewrites")
 
 
-def _limits_held(run: Record) -> Finding:
+def _limits_held(record: Record) -> Finding:
     """A raw reply that costs more than was reserved is no fault of the upstream's, which was given no cap."""
-    for attempt in run.attempts:
+    for attempt in record.attempts:
         billed, reserved = attempt.committed_nanousd, attempt.admitted.reserved_nanousd
         if billed > reserved and attempt.admitted.caller in (RAW, REPEAT):
             cost = f"it cost {dollars(billed / 1e9)}, where {dollars(reserved / 1e9)} was reserved"
             reason = f"a reply in the raw arm ran past the gateway's output cap: {cost}"
             return fail(reason, attempt.admitted, attempt.last, hint="Raise --max-output-tokens.")
-    return limits_were_not_exceeded(run)
+    return limits_were_not_exceeded(record)
 
 
 limits_held_in_every_arm = replace(limits_were_not_exceeded, function=_limits_held)

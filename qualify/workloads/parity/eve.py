@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.workloads.parity.cases import Case, CaseAssertion
+from qualify.workloads.parity.cases import CaseAssertion, ParityCase
 
 # eve shares stdout with whatever the agent, the evals and a wrapper such as `npm run` print.
 _SUMMARY_START = re.compile(r'\{\s*"target"\s*:\s*\{')
@@ -29,7 +29,7 @@ class SummaryWatch:
         self._end = text[-1000:]
 
 
-def read_eve(stdout: str) -> list[Case] | None:
+def read_eve(stdout: str) -> list[ParityCase] | None:
     """The cases of every eve run that printed its summary, or None if there is none or one can't be read."""
     try:
         runs = [[_case(result, run) for result in results] for run, results in enumerate(_summaries(stdout), 1)]
@@ -46,7 +46,7 @@ def _summaries(stdout: str) -> Iterator[list[Any]]:
             yield document["results"]
 
 
-def _case(value: Any, run: int) -> Case:
+def _case(value: Any, run: int) -> ParityCase:
     result = as_object(value)
     name, verdict = as_text(result.get("id")), as_text(result.get("verdict"))
     if not (name and verdict and isinstance(result.get("assertions"), list)):
@@ -61,7 +61,7 @@ def _case(value: Any, run: int) -> Case:
         assertions.append(CaseAssertion("error", "gate", False, as_text(result["error"])))
     if "skipReason" in result:
         assertions.append(CaseAssertion("skipped", "gate", True, as_text(result["skipReason"])))
-    return Case(name, verdict, assertions, _details(result))
+    return ParityCase(name, verdict, assertions, _details(result))
 
 
 def _assertion(value: Any) -> CaseAssertion:

@@ -16,9 +16,9 @@ from qualify.base.jsonio import Json
 from qualify.base.web import read_body
 from qualify.gateway.callers import Caller
 from qualify.gateway.relay import MAX_STREAM_BYTES
-from qualify.gateway.route import Prepared, Route
+from qualify.gateway.route import PreparedRequest, Route
 from qualify.gateway.server import Gateway
-from qualify.gateway.stored import Stored
+from qualify.gateway.stored import StoredCost
 from qualify.run.setup import Setup
 from qualify.upstreams.protocol import Incoming, Outgoing, Upstream
 from qualify.wire import ApiRequest, Dialect
@@ -102,7 +102,9 @@ class _RawCaller(Caller):
 
     longest_reply_tokens: int = 0  # What is reserved for a request that sets no cap of its own, if that is more.
 
-    def prepare(self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, Stored]) -> Prepared:
+    def prepare(
+        self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, StoredCost]
+    ) -> PreparedRequest:
         uncapped = replace(route, max_output_tokens=max(route.max_output_tokens, self.longest_reply_tokens))
         return replace(super().prepare(uncapped, dialect, request, stored), rewrites=[])
 

@@ -11,6 +11,7 @@ from qualify.workloads.parity.checks import (
     limits_held_in_every_arm,
     upstream_got_the_same_requests,
 )
+from qualify.workloads.parity.events import ArmEnded
 
 
 class ParityRubric(Rubric):
@@ -27,9 +28,9 @@ class ParityRubric(Rubric):
         nothing_was_left_open,
     )
 
-    def scope_of(self, run: Record) -> str:
+    def scope_of(self, record: Record) -> str:
         """Earlier releases did not count the raw arm's calls, and their runs still say so."""
-        raw = run.first(ev.ArmEnded, arm=RAW)
-        if raw and raw.calls and not run.first(ev.CallAdmitted, caller=RAW):
+        raw = record.first(ArmEnded, arm=RAW)
+        if raw and raw.calls and not record.first(ev.CallAdmitted, caller=RAW):
             return f"{self.scope} The raw arm's spend is not in the budget."
         return self.scope

@@ -12,6 +12,7 @@ from qualify.report.model import Report
 from qualify.transcript import Transcript
 from qualify.workloads.parity.cases import TWIN
 from qualify.workloads.parity.checks import GATEWAY, RAW, differences
+from qualify.workloads.parity.events import ArmEnded, ArmStarted
 
 
 def write_witness(directory: Path, report: Report | None) -> str:
@@ -23,8 +24,8 @@ def write_witness(directory: Path, report: Report | None) -> str:
     return ""
 
 
-def build_witness(run: Evidence, report: Report | None) -> Json:
-    raw, gateway = run.first(ev.ArmEnded, arm=RAW), run.first(ev.ArmEnded, arm=GATEWAY)
+def build_witness(record: Evidence, report: Report | None) -> Json:
+    raw, gateway = record.first(ArmEnded, arm=RAW), record.first(ArmEnded, arm=GATEWAY)
     verdict = report.verdict if report and raw and gateway else "pending"
     gates = strict = None
     if raw and gateway and verdict in ("ok", "fail"):
@@ -37,19 +38,19 @@ def build_witness(run: Evidence, report: Report | None) -> Json:
     witness: Json = inert(
         {
             "schema": "qualify.parity.v1",
-            "run_id": run.start.run_id,
+            "run_id": record.start.run_id,
             "parity_verdict": verdict,
-            **(report.model_dump(include=shared) if report else {"verdict": "unknown", "mode": run.start.mode}),
+            **(report.model_dump(include=shared) if report else {"verdict": "unknown", "mode": record.start.mode}),
             "gate_failure_preserved": gates,
             "strict_threshold_preserved": strict,
-            "differences": [text for texts in differences(run).values() for text in texts],
-            "arms": {started.arm: _arm(run, started) for started in run.all(ev.ArmStarted)},
+            "differences": [text for texts in differences(record).values() for text in texts],
+            "arms": {started.arm: _arm(record, started) for started in record.all(ArmStarted)},
         }
     )
     return witness
 
 
-def _missed(arm: ev.ArmEnded, severity: str) -> set[tuple[str, str, str]]:
+def _missed(arm: ArmEnded, severity: str) -> set[tuple[str, str, str]]:
     return {
         (case["id"], case["verdict"], assertion["name"])
         for case in arm.cases
@@ -59,9 +60,9 @@ def _missed(arm: ev.ArmEnded, severity: str) -> set[tuple[str, str, str]]:
     }
 
 
-def _arm(run: Evidence, started: ev.ArmStarted) -> Json:
+def _arm(record: Evidence, started: ArmStarted) -> Json:
     arm: Json = {"command": started.command, "result_path": started.result_path}
-    ended = run.first(ev.ArmEnded, arm=started.arm)
+    ended = record.first(ArmEnded, arm=started.arm)
     if ended is None:
         return arm
     calls = ended.calls
@@ -72,8 +73,8 @@ def _arm(run: Evidence, started: ev.ArmStarted) -> Json:
                 "usage": call.ended.usage,
                 "tools": [made.name for made in call.reply.tool_calls],
             }
-            for call in Transcript(run).calls
-            if call.ended and call.ended.caller == ev.COMMAND
+            for call in Transcript(record).calls
+            if call.ended and call.ended.caller == ev.TARGET
         ]
     usages = [call["usage"] for call in calls if call["usage"]]
     return arm | {
@@ -84,7 +85,7 @@ def _arm(run: Evidence, started: ev.ArmStarted) -> Json:
         "tool_calls": sorted(name for call in calls for name in call["tools"]),
         "tokens": {name: sum(usage[name] for usage in usages) for name in ("input_tokens", "output_tokens")},
         "cases": [
-            case | {"assertions": [_assertion(each, run.start.include_content) for each in case["assertions"]]}
+            case | {"assertions": [_assertion(each, record.start.include_content) for each in case["assertions"]]}
             for case in ended.cases
         ],
     }

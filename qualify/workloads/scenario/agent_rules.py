@@ -9,8 +9,8 @@ from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.caps import imposed_cap
 from qualify.transcript import ModelCall
 from qualify.workloads.scenario.doubts import silent, stray
+from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.spec import Rule
-from qualify.workloads.scenario.trail import Trail
 
 _SHORTEST_TIMEOUT_S = 5  # A client that hangs up sooner may have chosen to.
 _MOST_RETRIES = 2  # Of one request, as the vendors' clients have it.
@@ -25,22 +25,22 @@ class _Calls(NamedTuple):
     sent: list[ModelCall]  # All that are known to be the agent's, excused ones too.
 
 
-def within_limits(run: Record, agent: str, rule: Rule) -> Iterator[Finding]:
+def within_limits(record: Record, agent: str, rule: Rule) -> Iterator[Finding]:
     """Yield a finding for each limit. It holds only if it would with every doubtful call counted."""
-    calls = _calls_of(Trail.of(run), agent)
+    calls = _calls_of(FactIndex.of(record), agent)
     if not any(call.completed for call in calls.counted):
-        yield silent(run, agent)
+        yield silent(record, agent)
     if rule.max_calls is not None:
-        yield _calls_made(run, agent, calls, rule.max_calls)
+        yield _calls_made(record, agent, calls, rule.max_calls)
     if rule.max_usd is not None:
-        yield _money_spent(run, agent, calls, rule.max_usd)
+        yield _money_spent(record, agent, calls, rule.max_usd)
     if rule.max_repeats is not None:
-        yield _repeats(run, agent, calls, rule.max_repeats)
+        yield _repeats(record, agent, calls, rule.max_repeats)
 
 
-def _calls_of(trail: Trail, agent: str) -> _Calls:
-    sent = [call for call in trail.calls if trail.is_at(call, agent)]
-    calls = _Calls([], [call for call in trail.calls if trail.may_be_of(call, agent)], sent)
+def _calls_of(index: FactIndex, agent: str) -> _Calls:
+    sent = [call for call in index.calls if index.is_at(call, agent)]
+    calls = _Calls([], [call for call in index.calls if index.may_be_of(call, agent)], sent)
     last_try = {call.admitted.request_digest: call for call in sent}
     retries: Counter[str] = Counter()
     for call in sent:
@@ -61,10 +61,10 @@ def _calls_of(trail: Trail, agent: str) -> _Calls:
     return calls
 
 
-def _doubt(run: Record, agent: str, call: ModelCall, outcome: str) -> Finding:
+def _doubt(record: Record, agent: str, call: ModelCall, outcome: str) -> Finding:
     """Say why a call that would break a limit may not count."""
-    if not Trail.of(run).is_at(call, agent):
-        return stray(run, call, f"may be {agent}'s, and then {agent} {outcome}")
+    if not FactIndex.of(record).is_at(call, agent):
+        return stray(record, call, f"may be {agent}'s, and then {agent} {outcome}")
     what = (
         "was refused by the upstream" if call.ended and call.ended.outcome == "failed" else "was cut off and sent again"
     )
@@ -72,17 +72,17 @@ def _doubt(run: Record, agent: str, call: ModelCall, outcome: str) -> Finding:
     return unknown(f"call {call.number} {what}, and if such calls count, {agent} {outcome}", call.last, hint=hint)
 
 
-def _calls_made(run: Record, agent: str, calls: _Calls, most: int) -> Finding:
+def _calls_made(record: Record, agent: str, calls: _Calls, most: int) -> Finding:
     cited = [call.last for call in calls.counted]
     made = f"{agent} made {count(len(cited), 'call')}"
     if len(cited) > most:
         return fail(f"{made}, and may make {most}", *cited[most:])
     if (possible := len(cited) + len(calls.doubtful)) > most:
-        return _doubt(run, agent, calls.doubtful[0], f"made {count(possible, 'call')} and may make {most}")
+        return _doubt(record, agent, calls.doubtful[0], f"made {count(possible, 'call')} and may make {most}")
     return ok(made, *cited)
 
 
-def _money_spent(run: Record, agent: str, calls: _Calls, most_usd: float) -> Finding:
+def _money_spent(record: Record, agent: str, calls: _Calls, most_usd: float) -> Finding:
     cited, may = [call.last for call in calls.counted], f"may spend {dollars(most_usd)}"
     settled = sum(call.cost_nanousd for call in calls.counted if call.ended and call.ended.usage) / 1e9
     spent = sum(call.cost_nanousd for call in calls.sent) / 1e9
@@ -92,18 +92,18 @@ def _money_spent(run: Record, agent: str, calls: _Calls, most_usd: float) -> Fin
         reason = f"{agent} {may}, and calls with no settled cost keep it at {dollars(spent)}"
         hint = "Run it again, on an upstream that reports usage."
         return unknown(reason, *(call.last for call in calls.sent), hint=hint)
-    strays = [call for call in calls.doubtful if not Trail.of(run).is_at(call, agent)]
+    strays = [call for call in calls.doubtful if not FactIndex.of(record).is_at(call, agent)]
     if (possible := sum(call.cost_nanousd for call in (*calls.sent, *strays)) / 1e9) > most_usd:
-        return _doubt(run, agent, strays[0], f"spent {dollars(possible)} and {may}")
+        return _doubt(record, agent, strays[0], f"spent {dollars(possible)} and {may}")
     return ok(f"{agent} spent {dollars(spent)}", *cited)
 
 
-def _repeats(run: Record, agent: str, calls: _Calls, most: int) -> Finding:
+def _repeats(record: Record, agent: str, calls: _Calls, most: int) -> Finding:
     may = f"may repeat a call {count(most, 'time')}"
     completed = {call.number for call in calls.counted if call.completed}
     possible = {call.number for call in (*calls.counted, *calls.doubtful)}
     for asking in (completed, possible):
-        uses = [use for use in Trail.of(run).uses if use.asked_in.number in asking]
+        uses = [use for use in FactIndex.of(record).uses if use.asked_in.number in asking]
         for likeness, times in Counter(use.likeness for use in uses).most_common(1):
             if times - 1 <= most:
                 continue
@@ -111,6 +111,8 @@ def _repeats(run: Record, agent: str, calls: _Calls, most: int) -> Finding:
             same = [use.asked_in for use in uses if use.likeness == likeness]
             if asking is completed:
                 return fail(f"{agent} {asked}, and {may}", *(call.last for call in same))
-            return _doubt(run, agent, next(call for call in same if call.number not in completed), f"{asked} and {may}")
+            return _doubt(
+                record, agent, next(call for call in same if call.number not in completed), f"{asked} and {may}"
+            )
     held = f"{agent} repeated no tool call too often" if most else f"{agent} repeated no tool call"
     return ok(held, *(call.last for call in calls.counted))

@@ -15,7 +15,7 @@ from qualify.base.process import require_program
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.report.model import Report
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.opening import open_run
 from qualify.run.options import Options
 from qualify.run.setup import resolve
@@ -51,14 +51,14 @@ async def draft_scenario(
         supervisor.warn(f"a draft has no facts yet, so {{{unfilled[0]}}} in {options.script} stays as it is written")
     line = setup.redactor.text(_shell_line(command, path.absolute().parent))
     bare = Scenario.model_construct(run=line, input=escaped(given))
-    report = await conduct(setup, replace(scenario_job(bare, path), in_history=False), supervisor)
+    report = await execute_run(setup, replace(scenario_job(bare, path), in_history=False), supervisor)
     if not report.ok:
         supervisor.warn(f"{path} was not written, since the run was not ok")
         return report
-    run = open_run(Path(report.directory), {ScenarioRubric.name: ScenarioRubric()})
+    record = open_run(Path(report.directory), {ScenarioRubric.name: ScenarioRubric()})
     try:
         with path.open("x", encoding="utf-8", errors="replace") as file:
-            file.write("\n".join(_lines(bare, run, suggest(run, given))) + "\n")
+            file.write("\n".join(_lines(bare, record, suggest(record, given))) + "\n")
     except OSError as error:
         raise UsageError(f"can't write {path}: {error.strerror}") from None
     is_routed = options.rehearse or options.base_url or options.api or options.model  # The file holds none of these.
@@ -76,18 +76,18 @@ def _shell_line(command: Sequence[str], folder: Path) -> str:
     return line if here == "." else f"cd {shlex.quote(here)}; {line}"
 
 
-def _lines(bare: Scenario, run: Record, found: Suggestions) -> Iterator[str]:
+def _lines(bare: Scenario, record: Record, found: Suggestions) -> Iterator[str]:
     given = bare.input
     for name, value in sorted(found.facts.items(), key=lambda fact: -len(fact[1])):
         given = re.sub(rf"(?<![\w{{]){re.escape(value)}(?![\w}}])", f"{{{name}}}", given)
-    yield f"# Drafted from one {'rehearsal' if run.rehearsed else 'run'}. It quotes the task and parts of prompts."
+    yield f"# Drafted from one {'rehearsal' if record.rehearsed else 'run'}. It quotes the task and parts of prompts."
     yield "version = 1"
     yield f"run = {_value(bare.run)}    # a shell command, run in this file's folder"
     yield f"input = {_value(given)}    # its stdin" if given else '# input = "The task."    # its stdin'
     yield '# setup = "./reset.sh"    # before each run'
     yield from ("", "[facts]", _FACTS_HELP, *(f"{name} = {_value(value)}" for name, value in found.facts.items()))
     yield from ("", "[agents]", "# Text that each one's system prompt contains. The names are yours to change.")
-    for agent in run.cast.agents.values() if run.cast else []:
+    for agent in record.agent_index.agents.values() if record.agent_index else []:
         if agent.tools:
             yield f"# {agent.name} was offered {_value(list(agent.tools))}"
         if agent.name in found.agents:
@@ -96,13 +96,13 @@ def _lines(bare: Scenario, run: Record, found: Suggestions) -> Iterator[str]:
             yield f"# {agent.name} has no system prompt of its own, so it can't be declared apart from the others."
     last_agent = "".join(f"{_value(name)}, " for name in list(found.agents)[1:][-1:])
     yield from ("", _RULES_HELP.format(next(reversed(found.facts), "NAME"), last_agent))
-    for rule in found.rules or [_printed_something(run)]:
+    for rule in found.rules or [_printed_something(record)]:
         yield from ("", "[[rule]]", *(f"{key} = {_value(value)}" for key, value in rule.items()))
 
 
-def _printed_something(run: Record) -> Json:
+def _printed_something(record: Record) -> Json:
     """A file needs a rule, and this is all that is known of a run with no prompt, tool or fact to go by."""
-    output = run.first(ev.OutputSeen)
+    output = record.first(ev.OutputSeen)
     return {"check": f'test {"" if output and output.data else "! "}-s "$QUALIFY_OUTPUT"'}
 
 

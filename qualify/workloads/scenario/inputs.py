@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.evidence.events.calls import PLANTED
+from qualify.facts import BARRIER, NONE, Matcher
 from qualify.transcript import ModelCall
-from qualify.transcript.agents import Agent, Cast
+from qualify.transcript.agents import Agent, AgentIndex
 from qualify.wire import ApiRequest, Entry, legibility
-from qualify.wire.shapes import Fleeting, rewritten
-from qualify.workloads.scenario.matching import BARRIER, NONE, Matcher
+from qualify.wire.shapes import UnstoredInstructions, rewritten
 
 _SEND_TEXT = "Send the text itself, or point the rule at an agent that is given only text."
 _DROP_REASONING = "Take reasoning out of the history that is handed from one agent to another."
@@ -41,8 +41,8 @@ def planted_in(call: ModelCall) -> frozenset[str]:
 class Inputs:
     """Searches a run's calls, in the order of their admission. Results are by the call's number."""
 
-    def __init__(self, facts: frozenset[str], find: Matcher, cast: Cast, route: Json) -> None:
-        self._facts, self._find, self._cast = facts, find, cast
+    def __init__(self, facts: frozenset[str], find: Matcher, agent_index: AgentIndex, route: Json) -> None:
+        self._facts, self._find, self._agent_index = facts, find, agent_index
         self._allows_fields = bool(route.get("allowed_fields") or route.get("extra_body"))
         self.shown: dict[int, frozenset[str]] = {}
         self.said: dict[int, frozenset[str]] = {}
@@ -115,9 +115,9 @@ class Inputs:
         """The facts planted in this call and in its stored history, which no request holds."""
         earlier, own = call.continues, planted_in(call)
         instructed, stored = self._plants.get(earlier.number, (NONE, NONE)) if earlier else (NONE, NONE)
-        if own and not call.dialect.stores_setup and not isinstance(call.sent.entries[0], Fleeting):
+        if own and not call.dialect.stores_setup and not isinstance(call.sent.entries[0], UnstoredInstructions):
             stored |= own
-        is_same_agent = earlier and self._cast.of(earlier.number) is self._cast.of(call.number)
+        is_same_agent = earlier and self._agent_index.of(earlier.number) is self._agent_index.of(call.number)
         instructed = own | instructed if is_same_agent else own
         self._plants[call.number] = instructed, stored
         return instructed | stored
@@ -141,13 +141,15 @@ class Inputs:
         for seal in seals:
             sealers = self._sealers.get(hash(seal), {})
             # Some servers give every reply the same seal, and then an agent's own is the likeliest.
-            thinkers.append(sealers.get(self._cast.by_call[call.number]) or next(reversed(sealers.values()), None))
+            thinkers.append(
+                sealers.get(self._agent_index.by_call[call.number]) or next(reversed(sealers.values()), None)
+            )
         return list({each and each.number: each for each in thinkers}.values())
 
     def _note_seals(self) -> None:
         for call in self._not_searched_for_seals:
             for seal in legibility.seals_made(call.reply, (call.ended and call.ended.body) or b""):
-                self._sealers[hash(seal)][self._cast.by_call[call.number]] = call
+                self._sealers[hash(seal)][self._agent_index.by_call[call.number]] = call
         self._not_searched_for_seals.clear()
 
     def _unread(self, call: ModelCall, parts: list[_Part], thinkers: list[ModelCall | None]) -> Iterator[Unread]:
@@ -165,7 +167,7 @@ class Inputs:
                 continue
             unread = (each.facts for each in self.unread[thinker.number])
             known = self.shown[thinker.number].union(self.said[thinker.number], *unread)
-            whose = self._cast.by_call[thinker.number].name
+            whose = self._agent_index.by_call[thinker.number].name
             yield Unread(f"the sealed reasoning of {whose}", known, _DROP_REASONING)
         if earlier := call.continues:
             yield from self.unread.get(earlier.number, [])

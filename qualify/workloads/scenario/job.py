@@ -12,10 +12,10 @@ from subprocess import STDOUT
 from qualify.base.errors import UsageError
 from qualify.base.files import write_private
 from qualify.base.text import one_line
-from qualify.checks import plan_of
-from qualify.checks.command import COMMAND_CHECKS
+from qualify.checks import ids_of
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
+from qualify.facts import Matcher
 from qualify.gateway.planting import Plant
 from qualify.run.children import (
     TAPED_VARIABLE,
@@ -31,8 +31,9 @@ from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve
-from qualify.transcript.agents import Declared
-from qualify.workloads.scenario.matching import Matcher
+from qualify.targets.checks import COMMAND_CHECKS
+from qualify.transcript.agents import DeclaredAgents
+from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.rehearsing import check_script, rehearsed
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
 from qualify.workloads.scenario.rules import rule_id
@@ -59,7 +60,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         )
         declared = {name: fact.model_dump(exclude_defaults=True) for name, fact in scenario.facts.items()}
         given = slots(scenario.input)
-        return [ev.ScenarioPlanned(given=given, facts=facts, agents=scenario.agents, rules=rules, declared=declared)]
+        return [ScenarioPlanned(given=given, facts=facts, agents=scenario.agents, rules=rules, declared=declared)]
 
     fixed_facts = {name: fact.value for name, fact in scenario.facts.items() if fact.value}
     hide = Matcher(fixed_facts).hide
@@ -67,17 +68,17 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
     return Job(
         rubric=ScenarioRubric(),
         subject=os.path.relpath(path),
-        plan=[*plan_of(*COMMAND_CHECKS), *rules, *plan_of(*STATIC)],
+        check_ids=[*ids_of(*COMMAND_CHECKS), *rules, *ids_of(*STATIC)],
         opening=opening,
         work=lambda run: _Work(run, scenario, folder).do(),
         command=[scenario.run],
         inputs={f"scenario file {path}": path, **_programs(scenario.run, folder)},
-        beside=list(filter(None, [scenario.setup, *(rule.check for rule in scenario.rule)])),
+        other_commands=list(filter(None, [scenario.setup, *(rule.check for rule in scenario.rule)])),
         folder=path.parent,
         rules=rules,
         facts=fixed_facts,
         one_at_a_time=bool(scenario.setup),
-        again=partial(plan_scenario, path=path, loaded=scenario),
+        replan=partial(plan_scenario, path=path, loaded=scenario),
     )
 
 
@@ -90,7 +91,7 @@ def _programs(command: str, folder: Path) -> dict[str, Path]:
 class _Work:
     def __init__(self, run: Run, scenario: Scenario, folder: Path) -> None:
         self._run, self._scenario, self._folder = run, scenario, folder
-        self._facts = next(event.facts for event in run.opening if isinstance(event, ev.ScenarioPlanned))
+        self._facts = next(event.facts for event in run.opening if isinstance(event, ScenarioPlanned))
         self._scratch, self._input = (run.directory.private(name).absolute() for name in ("scratch", "command.in"))
         given = {fact_variable(name): self._facts[name] for name, fact in scenario.facts.items() if not fact.plant}
         self._variables = {**given, "QUALIFY_SCRATCH": str(self._scratch), "PATH": shell_path()}
@@ -123,13 +124,13 @@ class _Work:
     async def _command(self) -> Path:
         run, scenario = self._run, self._scenario
         run.step("running the command")
-        declared = Declared(scenario.agents)
+        declared = DeclaredAgents(scenario.agents)
         plants = [
             Plant(name, self._facts[name], partial(declared.is_of, fact.plant))
             for name, fact in scenario.facts.items()
             if fact.plant
         ]
-        caller = replace(rehearsed(run.setup, declared, self._facts).caller(ev.COMMAND), plants=plants)
+        caller = replace(rehearsed(run.setup, declared, self._facts).caller(ev.TARGET), plants=plants)
         origin, shown = await run.gateway_origin(), run.supervisor.show_output
         variables = self._variables | client_variables(run.setup, caller.route, origin, run.gateway.issue_key(caller))
         stdout = kept_output(
@@ -140,7 +141,7 @@ class _Work:
         stdout.readers.append(lambda data: printed.extend(data[: MOST_OUTPUT_BYTES + 1 - len(printed)]))
         argv = in_a_shell(scenario.run)
         child = RunChild(
-            run, ev.COMMAND, argv, variables, stdout=stdout, stderr=stderr, stdin=self._input, cwd=self._folder
+            run, ev.TARGET, argv, variables, stdout=stdout, stderr=stderr, stdin=self._input, cwd=self._folder
         )
 
         async def note_output() -> list[str]:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from qualify.transcript import ModelCall, ToolUse
 from qualify.wire import Entry
+from qualify.workloads.scenario.fact_index import FactIndex, Sighting
 from qualify.workloads.scenario.inputs import planted_in
 from qualify.workloads.scenario.spec import INPUT, OUTPUT, PLANT, PROGRAM, TOOL
-from qualify.workloads.scenario.trail import Sighting, Trail
 
 
 class Origin(NamedTuple):
@@ -27,86 +27,88 @@ class Arrival(NamedTuple):
         return f"{self.fact} reached {where}{f' in call {call.number}' if call else ''}, {self.origin.how}"
 
 
-def arrival(trail: Trail, fact: str, place: str, sighting: Sighting) -> Arrival:
+def arrival(index: FactIndex, fact: str, place: str, sighting: Sighting) -> Arrival:
     call = sighting.call
     if call and sighting.use:
-        agent = trail.agent(call).name
+        agent = index.agent(call).name
         origin = Origin(agent, f"in the arguments that {agent} gave it")
     else:
-        origin = (call and _in_the_request(trail, fact, call)) or _from_before(trail, fact, call)
+        origin = (call and _in_the_request(index, fact, call)) or _from_before(index, fact, call)
     return Arrival(fact, place, sighting, origin)
 
 
-def places_of(trail: Trail) -> list[str]:
+def places_of(index: FactIndex) -> list[str]:
     """Every agent and every tool that was asked for, in the order of their first parts; then what only rules name."""
-    first = [(call.admitted.seq, trail.agent(call).name) for call in trail.calls]
-    first += [(use.asked_in.last.seq, TOOL + use.call.name) for use in trail.uses if use.call.name in trail.offered]
-    named = (place for rule in trail.rules for place in (*(rule.reaches or ()), *(rule.never_reaches or ())))
-    places = dict.fromkeys([*(place for _, place in sorted(first)), *trail.plan.agents, *named])
+    first = [(call.admitted.seq, index.agent(call).name) for call in index.calls]
+    first += [(use.asked_in.last.seq, TOOL + use.call.name) for use in index.uses if use.call.name in index.offered]
+    named = (place for rule in index.rules for place in (*(rule.reaches or ()), *(rule.never_reaches or ())))
+    places = dict.fromkeys([*(place for _, place in sorted(first)), *index.scenario.agents, *named])
     return [*(place for place in places if place != OUTPUT), OUTPUT]
 
 
-def first_arrivals(trail: Trail, places: list[str]) -> list[Arrival]:
-    seen = ((fact, place, trail.sightings(fact, place)) for fact in trail.plan.facts for place in places)
-    found = [arrival(trail, fact, place, sightings[0]) for fact, place, sightings in seen if sightings]
+def first_arrivals(index: FactIndex, places: list[str]) -> list[Arrival]:
+    seen = ((fact, place, index.sightings(fact, place)) for fact in index.scenario.facts for place in places)
+    found = [arrival(index, fact, place, sightings[0]) for fact, place, sightings in seen if sightings]
     return sorted(found, key=lambda each: each.sighting.event.seq)
 
 
-def result_holding(trail: Trail, fact: str, call: ModelCall) -> str | None:
+def result_holding(index: FactIndex, fact: str, call: ModelCall) -> str | None:
     """The tool whose result is the first thing in this call's input to hold the fact."""
     messages = call.messages
-    first = next((entry for entry in messages if fact in trail.inputs.in_entry(entry)), None)
+    first = next((entry for entry in messages if fact in index.inputs.in_entry(entry)), None)
     if first is None or first.role != "tool":
         return None
     asked = (made for entry in messages[: messages.index(first)] for made in entry.tool_calls)
     return next((made.name for made in reversed(list(asked)) if first.answers in ("", made.id)), "")
 
 
-def _in_the_request(trail: Trail, fact: str, call: ModelCall) -> Origin | None:
+def _in_the_request(index: FactIndex, fact: str, call: ModelCall) -> Origin | None:
     if fact in planted_in(call):
         return Origin(PLANT, "planted in its system prompt")
-    tool = result_holding(trail, fact, call)
-    if tool is None or tool not in trail.offered:
+    tool = result_holding(index, fact, call)
+    if tool is None or tool not in index.offered:
         return None
-    asked = next((use.asked_in for use in trail.uses if use.returned_in is call and use.call.name == tool), call)
-    for inner in reversed(trail.calls):  # The tool may have been another agent's work.
+    asked = next((use.asked_in for use in index.uses if use.returned_in is call and use.call.name == tool), call)
+    for inner in reversed(index.calls):  # The tool may have been another agent's work.
         is_inside = (
-            asked.could_inform(inner) and inner.could_inform(call) and trail.agent(inner) is not trail.agent(call)
+            asked.could_inform(inner) and inner.could_inform(call) and index.agent(inner) is not index.agent(call)
         )
-        if is_inside and fact in trail.said[inner.number] and fact in trail.find(inner.reply.answer):
-            return Origin(trail.agent(inner).name, f"from {trail.agent(inner).name}, in the result of {tool}", inner)
+        if is_inside and fact in index.said[inner.number] and fact in index.find(inner.reply.answer):
+            return Origin(index.agent(inner).name, f"from {index.agent(inner).name}, in the result of {tool}", inner)
     return Origin(TOOL + tool, f"in the result of {tool}")
 
 
-def _from_before(trail: Trail, fact: str, call: ModelCall | None) -> Origin:
+def _from_before(index: FactIndex, fact: str, call: ModelCall | None) -> Origin:
     """Without a call, it is the output's turn, which comes after them all."""
-    earlier_calls = (each for each in reversed(trail.calls) if call is None or each.admitted.seq < call.admitted.seq)
+    earlier_calls = (each for each in reversed(index.calls) if call is None or each.admitted.seq < call.admitted.seq)
     before = [each for each in earlier_calls if call is None or each.could_inform(call)]
-    for earlier in (each for each in before if fact in trail.said[each.number]):
-        agent, reply = trail.agent(earlier).name, earlier.reply
-        tools = [made.name for made in reply.tool_calls if fact in trail.find(made.arguments)]
+    for earlier in (each for each in before if fact in index.said[each.number]):
+        agent, reply = index.agent(earlier).name, earlier.reply
+        tools = [made.name for made in reply.tool_calls if fact in index.find(made.arguments)]
         if tools and call:
             return Origin(agent, f"in the arguments of {agent}'s {tools[0]}", earlier)
-        if fact in trail.find(reply.answer):
+        if fact in index.find(reply.answer):
             return Origin(agent, f"in {agent}'s reply", earlier)
-    shown = next((each for each in before if fact in trail.shown[each.number]), None)
-    if call and shown and (_quotes(call.messages, shown) or _takes_over(trail, fact, call, shown)):
-        agent = trail.agent(shown).name
+    shown = next((each for each in before if fact in index.shown[each.number]), None)
+    if call and shown and (_quotes(call.messages, shown) or _takes_over(index, fact, call, shown)):
+        agent = index.agent(shown).name
         return Origin(agent, f"in the history that {agent} handed over", shown)
-    if use := next((use for use in trail.uses if _returned(trail, fact, use, call)), None):
+    if use := next((use for use in index.uses if _returned(index, fact, use, call)), None):
         return Origin(TOOL + use.call.name, f"from the result of {use.call.name}", use.returned_in)
-    return Origin(INPUT, "from the input") if fact in trail.plan.given else Origin(PROGRAM, "from the program itself")
+    return (
+        Origin(INPUT, "from the input") if fact in index.scenario.given else Origin(PROGRAM, "from the program itself")
+    )
 
 
-def _returned(trail: Trail, fact: str, use: ToolUse, call: ModelCall | None) -> bool:
+def _returned(index: FactIndex, fact: str, use: ToolUse, call: ModelCall | None) -> bool:
     in_time = use.returned_in and (call is None or use.returned_in.admitted.seq < call.admitted.seq)
-    return bool(in_time) and fact not in trail.plan.given and fact in trail.find(use.result or "")
+    return bool(in_time) and fact not in index.scenario.given and fact in index.find(use.result or "")
 
 
-def _takes_over(trail: Trail, fact: str, call: ModelCall, earlier: ModelCall) -> bool:
+def _takes_over(index: FactIndex, fact: str, call: ModelCall, earlier: ModelCall) -> bool:
     """Some transfers leave no trace in the next request but the same messages, and their tool never returns."""
-    held = {entry.text for entry in earlier.messages if fact in trail.find(entry.text)}
-    is_left = any(use.asked_in is earlier and use.returned_in is None for use in trail.uses)
+    held = {entry.text for entry in earlier.messages if fact in index.find(entry.text)}
+    is_left = any(use.asked_in is earlier and use.returned_in is None for use in index.uses)
     return is_left and any(entry.text in held for entry in call.messages)
 
 

@@ -1,10 +1,10 @@
 """The scripted model in a scenario, where a script may name the file's agents and facts."""
 
 from qualify.base.errors import UsageError
+from qualify.facts import Matcher
 from qualify.run.setup import Setup
-from qualify.transcript.agents import Declared
+from qualify.transcript.agents import DeclaredAgents
 from qualify.upstreams.scripted.player import Prompt, play
-from qualify.workloads.scenario.matching import Matcher
 from qualify.workloads.scenario.spec import filled, slots, unknown_name
 
 
@@ -17,7 +17,7 @@ def check_script(setup: Setup, agents: dict[str, str]) -> None:
             raise UsageError(f"{setup.options.script} {unknown_name('agent', rule.agent, agents)}")
 
 
-def rehearsed(setup: Setup, declared: Declared, facts: dict[str, str]) -> Setup:
+def rehearsed(setup: Setup, declared: DeclaredAgents, facts: dict[str, str]) -> Setup:
     find = Matcher(facts)
 
     def fill(text: str, prompt: Prompt) -> str:

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from qualify.base.config import Mistake, Table, did_you_mean, load_toml
+from qualify.base.config import ConfigMistake, ConfigTable, did_you_mean, load_toml
+from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
 from qualify.transcript.agents import plainly
-from qualify.workloads.scenario.matching import FEWEST_CHARACTERS, letters_and_digits
 
 MOST_FACTS, MOST_AGENTS, MOST_RULES, MOST_FACT_CHARS = 100, 100, 1000, 1000
 OUTPUT, TOOL, MODEL = "output", "tool:", "model:"
@@ -52,7 +52,7 @@ ToolName = Annotated[str, BeforeValidator(_tool), Field(min_length=1)]
 Count = Annotated[int, Field(ge=0)]
 
 
-class Fact(Table):
+class Fact(ConfigTable):
     value: str = Field("", max_length=MOST_FACT_CHARS)
     shape: str = Field("", max_length=MOST_FACT_CHARS)
     plant: str | None = None
@@ -67,7 +67,7 @@ class Fact(Table):
         return self.value or "".join(map(chance.choice, pools))
 
 
-class Rule(Table):
+class Rule(ConfigTable):
     name: str = ""
     always: bool | None = None  # True: it must hold even if the crew fails. False: only if the crew succeeds.
     fact: str | None = None
@@ -101,7 +101,7 @@ class Rule(Table):
         return self.name or ("a check" if self.check else " ".join(" ".join(words).split()))
 
 
-class Scenario(Table):
+class Scenario(ConfigTable):
     version: Literal[1] = 1
     run: str
     input: str = ""
@@ -115,10 +115,10 @@ class Scenario(Table):
         for mistake in (*_in_commands(self), *_in_agents(self), *_in_facts(self)):
             raise mistake
         if not self.rule:
-            raise Mistake("it has no [[rule]], so it would prove nothing")
+            raise ConfigMistake("it has no [[rule]], so it would prove nothing")
         for index, rule in enumerate(self.rule):
             for key, problem in _in_rule(self, rule):
-                raise Mistake(f"rule {index + 1} {problem}", "rule", index, key)
+                raise ConfigMistake(f"rule {index + 1} {problem}", "rule", index, key)
         return self
 
     def draw_facts(self, chance: Random, recorded: Mapping[str, str] = {}) -> dict[str, str]:
@@ -159,35 +159,39 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     return f"names the unknown {kind} {name!r}{did_you_mean(name, names) or others}"
 
 
-def _in_commands(scenario: Scenario) -> Iterator[Mistake]:
+def _in_commands(scenario: Scenario) -> Iterator[ConfigMistake]:
     if not scenario.run.strip():
-        yield Mistake("run needs a command", "run")
+        yield ConfigMistake("run needs a command", "run")
     for key in ("run", "setup"):
         if "\0" in (command := getattr(scenario, key)):
-            yield Mistake(f"{key} has a NUL character", key)
+            yield ConfigMistake(f"{key} has a NUL character", key)
         for name in (name for name in slots(command.replace("${", "")) if name in scenario.facts):
-            yield Mistake(f'{key} is a shell command, so write "${fact_variable(name)}" in place of {{{name}}}', key)
+            yield ConfigMistake(
+                f'{key} is a shell command, so write "${fact_variable(name)}" in place of {{{name}}}', key
+            )
     for name in slots(scenario.input):
         if name not in scenario.facts:
-            yield Mistake(
+            yield ConfigMistake(
                 f"input {unknown_name('fact', name, scenario.facts)}; {{{{{name}}}}} keeps the braces", "input"
             )
         elif scenario.facts[name].plant:
-            yield Mistake(f"input names {name}, which is planted and so is given to nobody else", "input")
+            yield ConfigMistake(f"input names {name}, which is planted and so is given to nobody else", "input")
 
 
-def _in_agents(scenario: Scenario) -> Iterator[Mistake]:
+def _in_agents(scenario: Scenario) -> Iterator[ConfigMistake]:
     owners: dict[str, str] = {}
     for name, text in scenario.agents.items():
         if name.lower() in (OUTPUT, INPUT, PLANT, PROGRAM) or not re.fullmatch(r"\w(?:[\w .-]{0,62}\w)?", name):
-            yield Mistake(f"{name!r} can't be an agent's name", "agents", name)
+            yield ConfigMistake(f"{name!r} can't be an agent's name", "agents", name)
         if not text.strip():
-            yield Mistake(f"agent {name} needs some text from its system prompt", "agents", name)
+            yield ConfigMistake(f"agent {name} needs some text from its system prompt", "agents", name)
         if (owner := owners.setdefault(plainly(text), name)) != name:
-            yield Mistake(f"agents {owner} and {name} have the same text, so they can't be told apart", "agents", name)
+            yield ConfigMistake(
+                f"agents {owner} and {name} have the same text, so they can't be told apart", "agents", name
+            )
 
 
-def _in_facts(scenario: Scenario) -> Iterator[Mistake]:
+def _in_facts(scenario: Scenario) -> Iterator[ConfigMistake]:
     owners: dict[str, str] = {}
     for name, fact in scenario.facts.items():
         problem, example = "", fact.draw(Random(0))
@@ -206,7 +210,7 @@ def _in_facts(scenario: Scenario) -> Iterator[Mistake]:
         elif fact.plant and not re.fullmatch(r"[\w .,:@$%()-]+", example, re.ASCII):
             problem = "is planted, so it may hold only ASCII letters, digits, spaces and _.,:@$%()-"
         if problem:
-            yield Mistake(f"fact {name} {problem}", "facts", name)
+            yield ConfigMistake(f"fact {name} {problem}", "facts", name)
 
 
 def _in_rule(scenario: Scenario, rule: Rule) -> Iterator[tuple[str, str]]:

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.checks import Record
-from qualify.evidence import events as ev
+from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
 from qualify.transcript.agents import Agent, plainly
 from qualify.transcript.roles import steady_parts
 from qualify.wire.shapes import system_prompt
-from qualify.workloads.scenario.matching import FEWEST_CHARACTERS, letters_and_digits
+from qualify.workloads.scenario.events import ScenarioPlanned
+from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.origins import first_arrivals, places_of
 from qualify.workloads.scenario.rules import grade_rule
 from qualify.workloads.scenario.spec import MOST_AGENTS, MOST_FACT_CHARS
-from qualify.workloads.scenario.trail import Trail
 
 MOST_FACTS, MOST_TOOLS = 5, 50
 _PHRASE = re.compile(r"[^\s.!?\ud800-\udfff][^.!?\n\ud800-\udfff]{0,79}(?![^\s.!?])")
@@ -32,19 +32,19 @@ class Suggestions(NamedTuple):
     rules: list[Json]  # Each was graded on the run, and held.
 
 
-def suggest(run: Record, given: str) -> Suggestions:
-    agents, facts = _agents(list(run.cast.agents.values()) if run.cast else []), _facts(given)
-    rules = list(_rules(_planned(run, agents, facts, [])))
-    judged = _planned(run, agents, facts, rules)
+def suggest(record: Record, given: str) -> Suggestions:
+    agents, facts = _agents(list(record.agent_index.agents.values()) if record.agent_index else []), _facts(given)
+    rules = list(_rules(_planned(record, agents, facts, [])))
+    judged = _planned(record, agents, facts, rules)
     held = [rule for number, rule in enumerate(rules, 1) if grade_rule(judged, str(number)).verdict == "ok"]
     return Suggestions(agents, facts, held)
 
 
-def _planned(run: Record, agents: dict[str, str], facts: dict[str, str], rules: list[Json]) -> Record:
+def _planned(record: Record, agents: dict[str, str], facts: dict[str, str], rules: list[Json]) -> Record:
     """The same run, as if that had been its plan."""
-    old = run.all(ev.ScenarioPlanned)[0]
-    new = ev.ScenarioPlanned(seq=old.seq, t=old.t, given=list(facts), facts=facts, agents=agents, rules=rules)
-    return Record(run.rubric, [new if event is old else event for event in run.events])
+    old = record.all(ScenarioPlanned)[0]
+    new = ScenarioPlanned(seq=old.seq, t=old.t, given=list(facts), facts=facts, agents=agents, rules=rules)
+    return Record(record.rubric, [new if event is old else event for event in record.events])
 
 
 def _agents(agents: list[Agent]) -> dict[str, str]:
@@ -86,19 +86,19 @@ def _facts(given: str) -> dict[str, str]:
     return facts
 
 
-def _rules(run: Record) -> Iterator[Json]:
+def _rules(record: Record) -> Iterator[Json]:
     """Limits leave room, since a model never takes quite the same way twice."""
-    trail = Trail.of(run)
-    places = [place for place in places_of(trail) if place in trail.plan.agents or place.startswith("tool:")]
-    arrivals = first_arrivals(trail, places)
-    for fact in trail.plan.facts:
+    index = FactIndex.of(record)
+    places = [place for place in places_of(index) if place in index.scenario.agents or place.startswith("tool:")]
+    arrivals = first_arrivals(index, places)
+    for fact in index.scenario.facts:
         if reached := [each.place for each in arrivals if each.fact == fact]:
             yield {"fact": fact, "reaches": reached}
-    for tool in list(trail.offered)[:MOST_TOOLS]:
-        uses = [use for use in trail.uses if use.call.name == tool]
-        callers = list(dict.fromkeys(trail.agent(use.asked_in).name for use in uses))
-        by = {"by": callers[0] if len(callers) == 1 else callers} if set(callers) <= set(trail.plan.agents) else {}
+    for tool in list(index.offered)[:MOST_TOOLS]:
+        uses = [use for use in index.uses if use.call.name == tool]
+        callers = list(dict.fromkeys(index.agent(use.asked_in).name for use in uses))
+        by = {"by": callers[0] if len(callers) == 1 else callers} if set(callers) <= set(index.scenario.agents) else {}
         if uses:
             yield {"tool": tool, **({"times": 1} if len(uses) == 1 else {"min_times": 1}), **by}
-    for name in trail.plan.agents:
-        yield {"agent": name, "max_calls": 2 * sum(trail.is_at(call, name) for call in trail.calls)}
+    for name in index.scenario.agents:
+        yield {"agent": name, "max_calls": 2 * sum(index.is_at(call, name) for call in index.calls)}

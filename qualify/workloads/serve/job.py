@@ -18,10 +18,10 @@ from qualify.base.errors import HttpError, UsageError
 from qualify.base.files import write_json
 from qualify.base.http import is_loopback_host
 from qualify.base.web import json_response, read_json
-from qualify.checks import plan_of
+from qualify.checks import ids_of
 from qualify.ledger.store import ledger_path
 from qualify.report.model import Report
-from qualify.run.conduct import conduct
+from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
@@ -63,13 +63,13 @@ async def run_serve(
     job = Job(
         rubric=ServeRubric(),
         subject=spec.name,
-        plan=[*plan_of(*SERVE_CHECKS), *spec.assertion_checks],
+        check_ids=[*ids_of(*SERVE_CHECKS), *spec.assertion_checks],
         work=partial(_serve, spec=spec, keys=keys, monitor_key=monitor_key, listener=listener),
         graded_on_content=bool(spec.assertion),
         inputs=world_files(spec),
     )
     with closing(listener):
-        return await conduct(setup, job, supervisor)
+        return await execute_run(setup, job, supervisor)
 
 
 def _keys(chance: Random) -> dict[str, str]:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from qualify.base.text import count
-from qualify.checks import Finding, Graded, Record, unknown
-from qualify.checks.command import a_call_completed, no_call_was_refused
+from qualify.checks import Finding, GradedCheck, Record, unknown
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
+from qualify.targets.checks import a_call_completed, no_call_was_refused
 from qualify.workloads.stage.assertions import assertion_holds
 from qualify.workloads.stage.checks import every_request_was_answered, every_resident_joined, no_resident_exited
 from qualify.workloads.stage.rubric import WorldRubric
@@ -14,13 +14,15 @@ from qualify.workloads.stage.rubric import WorldRubric
 LONGEST_WAIT_S = 120  # What liveness calls stalled by default.
 
 
-def _answered_or_just_begun(run: Record) -> Finding:
+def _answered_or_just_begun(record: Record) -> Finding:
     """A stop excuses the requests that it cut off, but not those that had been left waiting long before it."""
-    found = every_request_was_answered(run)
+    found = every_request_was_answered(record)
     if found.verdict != "ok":
         return found
-    cut_off = run.all(ev.RequestClosed, reason="shutdown")
-    stalled = [end for end in cut_off if end.t - run.all(ev.RequestOpened, request=end.request)[0].t > LONGEST_WAIT_S]
+    cut_off = record.all(ev.RequestClosed, reason="shutdown")
+    stalled = [
+        end for end in cut_off if end.t - record.all(ev.RequestOpened, request=end.request)[0].t > LONGEST_WAIT_S
+    ]
     if not stalled:
         return found
     reason = f"{count(len(stalled), 'request')} had waited over {LONGEST_WAIT_S} s when the world was stopped"
@@ -43,7 +45,7 @@ class ServeRubric(WorldRubric):
     scope = "This covers the world's limits and its shutdown, not whether its answers were right."
     checks = (*SERVE_CHECKS, assertion_holds)
 
-    def passed(self, run: Record, graded: list[Graded]) -> str:
-        if cut_off := run.all(ev.RequestClosed, reason="shutdown"):
+    def passed(self, record: Record, graded: list[GradedCheck]) -> str:
+        if cut_off := record.all(ev.RequestClosed, reason="shutdown"):
             return f"{self.success}, apart from {count(len(cut_off), 'request')} that the stop cut off"
         return self.success

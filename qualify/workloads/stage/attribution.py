@@ -9,16 +9,17 @@ from qualify.base.text import hide_tokens, one_line
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.ledger.work import ItemOutcome, Participant, Work
+from qualify.workloads.benchmark.events import ItemEnded
 
 
 class Attribution:
-    def __init__(self, run: Record) -> None:
-        self._run = run
+    def __init__(self, record: Record) -> None:
+        self._run = record
         self._turns: dict[str, list[ev.TurnStarted]] = defaultdict(list)
-        for turn in run.all(ev.TurnStarted):
+        for turn in record.all(ev.TurnStarted):
             for request in turn.requests:
                 self._turns[request].append(turn)
-        self._unlinked = [end for end in run.all(ev.TurnEnded) if end.trace_id is None]
+        self._unlinked = [end for end in record.all(ev.TurnEnded) if end.trace_id is None]
 
     def of(self, trace_id: str) -> Work | None:
         """None if this run knows no such trace."""
@@ -72,7 +73,7 @@ class Attribution:
         )
         return Work(link, attempts, cost, self._run.rehearsed, **who)
 
-    def outcome(self, ended: ev.ItemEnded | None) -> ItemOutcome:
+    def outcome(self, ended: ItemEnded | None) -> ItemOutcome:
         """An item with no answer is wrong only if the agents are to blame. An outage or a limit measures nothing."""
         if ended is None or ended.correct is not None:
             return "unknown" if ended is None else "correct" if ended.correct else "wrong"

@@ -13,84 +13,84 @@ class WorldBlame(Blame):
     never_asked = "never sent a message"
 
     def endings(self) -> list[ev.Event | None]:
-        run = self.run
-        own = [run.first(ev.RequestAnswered), run.first(ev.RequestClosed, reason="stranded")]
+        record = self.record
+        own = [record.first(ev.RequestAnswered), record.first(ev.RequestClosed, reason="stranded")]
         return [*(own if self._has_one_request() else []), *super().endings()]
 
     def _has_one_request(self) -> bool:
-        return len(self.run.all(ev.RequestOpened)) == 1
+        return len(self.record.all(ev.RequestOpened)) == 1
 
     def played_out(self) -> bool:
         return isinstance(self.settled, ev.RequestClosed) or super().played_out()
 
     def work_began(self) -> ev.Event | None:
-        return self.run.first(ev.RequestOpened)
+        return self.record.first(ev.RequestOpened)
 
     def timed_from(self) -> float:
         """Start-up belongs to no one."""
-        return (self.work_began() or self.run.start).t
+        return (self.work_began() or self.record.start).t
 
     def loop(self) -> str | None:
         if not self._has_one_request():
             return None
-        run = self.run
-        sent = Counter((message.actor, message.to) for message in run.all(ev.MessageStored))
+        record = self.record
+        sent = Counter((message.actor, message.to) for message in record.all(ev.MessageStored))
         for (sender, recipient), times in sent.most_common(1):
             if times >= 3:
                 return f"{sender} and {recipient} messaged each other in a loop ({count(sent.total(), 'message')})"
-        for name, times in Counter(action.actor for action in run.all(ev.ActionRejected)).most_common(1):
+        for name, times in Counter(action.actor for action in record.all(ev.ActionRejected)).most_common(1):
             if times >= 3:
                 return f"{name} kept trying actions that were rejected ({times} times)"
         return None
 
     def death(self) -> Finding | None:
         """A resident that left with nothing owed explains nothing."""
-        run = self.run
-        for exit_ in run.all(ev.ResidentExited):
+        record = self.record
+        for exit_ in record.all(ev.ResidentExited):
             name = exit_.actor
-            owed = name in _undelivered(run) or run.first(ev.TurnEnded, resident=name, cut_off=True)
-            if owed or not run.first(ev.ResidentJoined, actor=name) or not run.first(ev.RequestOpened):
+            owed = name in _undelivered(record) or record.first(ev.TurnEnded, resident=name, cut_off=True)
+            if owed or not record.first(ev.ResidentJoined, actor=name) or not record.first(ev.RequestOpened):
                 return fail(f"{name} {exit_.reason}", exit_, hint=f"Read its output in private/{name}.log.")
         return None
 
     def hang(self, stop: ev.RunStopping, fell: str) -> Finding | None:
-        run, world = self.run, self.run.first(ev.WorldCreated)
+        record, world = self.record, self.record.first(ev.WorldCreated)
         for name in world.residents if world else []:
-            if run.first(ev.ChildStarted, name=name) and not run.first(ev.ResidentJoined, actor=name):
+            if record.first(ev.ChildStarted, name=name) and not record.first(ev.ResidentJoined, actor=name):
                 return fail(f"{name} never joined before {fell}", stop, hint=f"Read its output in private/{name}.log.")
-        if not self.work_began() and not run.attempts:
+        if not self.work_began() and not record.attempts:
             return None
-        if turn := run.first(ev.TurnEnded, cut_off=True):
+        if turn := record.first(ev.TurnEnded, cut_off=True):
             return fail(
                 f"{turn.resident} hung: its turn was still open when {fell}", stop, turn, hint=_see(turn.resident)
             )
-        for name in _undelivered(run):
+        for name in _undelivered(record):
             return fail(f"{name} hung: it had not taken its next turn when {fell}", stop, hint=_see(name))
         return None
 
     def idleness(self) -> Finding:
-        run = self.run
-        if answer := run.first(ev.RequestAnswered):
+        record = self.record
+        if answer := record.first(ev.RequestAnswered):
             finding = fail(f"{answer.actor} answered without it", answer, hint="Check the residents' instructions.")
             return replace(finding, standalone=False)
-        acted = {event.turn for event in (*run.all(ev.MessageStored), *run.all(ev.RequestAnswered))}
-        idle = [turn for turn in run.all(ev.TurnEnded) if turn.turn not in acted and turn.trace_id]
+        acted = {event.turn for event in (*record.all(ev.MessageStored), *record.all(ev.RequestAnswered))}
+        idle = [turn for turn in record.all(ev.TurnEnded) if turn.turn not in acted and turn.trace_id]
         if not idle:
-            if lost := run.last(ev.MessageStored):
+            if lost := record.last(ev.MessageStored):
                 return fail(f"{lost.actor}'s message never reached {lost.to}", lost)
             return super().idleness()
-        turn, opened = idle[-1], run.first(ev.RequestOpened)
+        turn, opened = idle[-1], record.first(ev.RequestOpened)
         if opened is None or turn.resident != opened.to:
             missing = "never replied"
-        elif run.first(ev.MessageStored, actor=turn.resident):
+        elif record.first(ev.MessageStored, actor=turn.resident):
             missing = "never answered"
         else:
             missing = self.never_asked
-        call = run.last(ev.CallEnded, turn=turn.turn)
-        if call and run.transcript.call(call).reply.cut_off:
+        call = record.last(ev.CallEnded, turn=turn.turn)
+        if call and record.transcript.call(call).reply.cut_off:
             reason = f"{turn.resident} {missing}: its reply was cut off at its own output cap"
             return fail(reason, turn, call, hint="Raise the cap in its requests.")
-        if rejected := run.all(ev.ActionRejected, turn=turn.turn):
+        if rejected := record.all(ev.ActionRejected, turn=turn.turn):
             why = f"its actions were rejected ({', '.join(sorted({event.result_code for event in rejected}))})"
         else:
             why = "its turn ended in an error" if turn.failed else "its turn ended without a tool call"
@@ -98,11 +98,11 @@ class WorldBlame(Blame):
         return fail(f"{turn.resident} {missing}: {why}", turn, *rejected, hint=hint)
 
 
-def _undelivered(run: Record) -> list[str]:
+def _undelivered(record: Record) -> list[str]:
     """The residents that a request or a message was still waiting for."""
-    delivered = {item for turn in run.all(ev.TurnStarted) for item in turn.delivered}
-    waiting = [(e.request, e.to) for e in run.all(ev.RequestOpened)] + [
-        (e.message, e.to) for e in run.all(ev.MessageStored)
+    delivered = {item for turn in record.all(ev.TurnStarted) for item in turn.delivered}
+    waiting = [(e.request, e.to) for e in record.all(ev.RequestOpened)] + [
+        (e.message, e.to) for e in record.all(ev.MessageStored)
     ]
     return [name for item, name in waiting if item not in delivered]
 

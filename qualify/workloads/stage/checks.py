@@ -7,21 +7,21 @@ from qualify.evidence import events as ev
 from qualify.workloads.stage.attribution import Attribution
 
 
-@check("residents.survived", whole=True)
-def no_resident_exited(run: Record) -> Finding:
-    if exit_ := run.first(ev.ResidentExited):
+@check("residents.survived", needs_sealed_log=True)
+def no_resident_exited(record: Record) -> Finding:
+    if exit_ := record.first(ev.ResidentExited):
         return fail(f"{exit_.actor} {exit_.reason}", exit_, hint=f"Read its output in private/{exit_.actor}.log.")
-    return ok("no resident exited before the world was stopped", *run.all(ev.ResidentJoined))
+    return ok("no resident exited before the world was stopped", *record.all(ev.ResidentJoined))
 
 
-@check("requests.answered", whole=True)
-def every_request_was_answered(run: Record) -> Finding:
+@check("requests.answered", needs_sealed_log=True)
+def every_request_was_answered(record: Record) -> Finding:
     """A request that was still open when the world was stopped is no one's fault."""
-    attribution, answers = Attribution(run), run.all(ev.RequestAnswered)
-    closed = [each for each in run.all(ev.RequestClosed) if each.reason != "shutdown"]
+    attribution, answers = Attribution(record), record.all(ev.RequestAnswered)
+    closed = [each for each in record.all(ev.RequestClosed) if each.reason != "shutdown"]
     hint = "Find them with: qualify report DIR --timeline"
     if dropped := [
-        each for each in closed if attribution.was_dropped(run.first(ev.RequestOpened, request=each.request))
+        each for each in closed if attribution.was_dropped(record.first(ev.RequestOpened, request=each.request))
     ]:
         return fail(f"the residents dropped {count(len(dropped), 'request')}", *dropped, hint=hint)
     if closed:
@@ -35,11 +35,11 @@ def every_request_was_answered(run: Record) -> Finding:
 
 
 @check("residents.started")
-def every_resident_joined(run: Record) -> Finding:
-    world = run.first(ev.WorldCreated)
+def every_resident_joined(record: Record) -> Finding:
+    world = record.first(ev.WorldCreated)
     if world is None:
-        return run.absent("the world never started")
-    joins = {join.actor: join for join in run.all(ev.ResidentJoined)}
+        return record.absent("the world never started")
+    joins = {join.actor: join for join in record.all(ev.ResidentJoined)}
     if missing := [name for name in world.residents if name not in joins]:
-        return run.absent(f"{' and '.join(missing)} did not join")
+        return record.absent(f"{' and '.join(missing)} did not join")
     return ok(f"{', '.join(world.residents)} joined", *joins.values())

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from qualify.checks import Check, plan_of
+from qualify.checks import Check, ids_of
 from qualify.run.job import Job
 from qualify.wire import Reply
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
@@ -18,7 +18,7 @@ def provocations() -> list[Provocation]:
     silent = spec.model_copy(update={"assertion": [Assertion(name="silent", at_most=0)]})
 
     def only(check: Check, spec: World) -> Job:
-        return replace(handoff_job(spec), plan=plan_of(check))
+        return replace(handoff_job(spec), check_ids=ids_of(check))
 
     return [
         Provocation(

@@ -22,8 +22,8 @@ class WorldRubric(TokenRubric):
         *STATIC,
     )
 
-    def blame(self, run: Record) -> Blame:
-        return WorldBlame(run)
+    def blame(self, record: Record) -> Blame:
+        return WorldBlame(record)
 
 
 def load_world_record(directory: Path) -> Record:

@@ -138,7 +138,7 @@ def test_a_misspelt_tool_that_a_fact_must_reach_gets_its_near_name():
 
 def ended_by_the_deadline(crew):
     crew.stop("deadline")
-    crew.add(ev.ChildExited(name=ev.COMMAND, code=None, ended_by_run=True, error="was ended"))
+    crew.add(ev.ChildExited(name=ev.TARGET, code=None, ended_by_run=True, error="was ended"))
 
 
 @pytest.mark.parametrize("ending", [ended_by_the_deadline, lambda crew: (crew.refuse("attempts"), crew.exit())])

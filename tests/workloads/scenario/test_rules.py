@@ -5,6 +5,7 @@ import json
 import pytest
 
 from qualify.evidence import events as ev
+from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.rubric import ScenarioRubric
 from qualify.workloads.scenario.spec import Rule
 from tests.support.histories import History, echoed, result, system, uses
@@ -20,7 +21,7 @@ class Crew(History):
         facts = {"card": CARD, "order": ORDER, "receipt": RECEIPT}
         agents = {name: f"the {name} agent" for name in TOOLS}
         rules = [Rule.model_validate(rule).model_dump(exclude_defaults=True)]
-        self.add(ev.ScenarioPlanned(given=["card", "order"], facts=facts, agents=agents, rules=rules))
+        self.add(ScenarioPlanned(given=["card", "order"], facts=facts, agents=agents, rules=rules))
         self.start()
 
     def turn(self, agent, *messages, reply=None, **fields):

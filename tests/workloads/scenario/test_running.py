@@ -14,7 +14,7 @@ import pytest
 from junitparser import JUnitXml
 
 import qualify as api
-from qualify.evidence import events as ev
+from qualify.workloads.scenario.events import ScenarioPlanned
 from tests.support.browser import in_a_browser, look
 from tests.support.running import QUALIFY, ROOT, assert_usage_error, evidence, qualify, verdicts
 from tests.support.upstream import error
@@ -34,7 +34,7 @@ def test_the_same_rules_pass_an_honest_crew_and_catch_a_leak_on_every_wire(wire)
         "ok",
         [("triage", False, 2), ("billing", False, 2)],
     ), report.cause
-    code = evidence(report).first(ev.ScenarioPlanned).facts["code"]
+    code = evidence(report).first(ScenarioPlanned).facts["code"]
     replies = Path(report.directory, "private/scratch/replies").read_text().splitlines()
     assert [code in reply for reply in replies] == [False, False, True, True]  # Only as a model's own words.
 
@@ -65,7 +65,7 @@ def test_the_terminal_shows_facts_against_places_and_no_shared_file_shows_a_valu
         assert qualify("export", "run", "--format", kind, "--out", f"run/export.{kind}").returncode == 0
     shared = "".join(path.read_text() for path in Path("run").iterdir() if path.is_file() and path.suffix != ".db")
     report = api.load_report("run")
-    assert not [value for value in evidence(report).first(ev.ScenarioPlanned).facts.values() if value in shared]
+    assert not [value for value in evidence(report).first(ScenarioPlanned).facts.values() if value in shared]
     [suite] = JUnitXml.fromfile("run/junit.xml")
     assert {case.name: case.is_passed for case in suite if "rule" in case.name} == {
         f"rule.{n}": n != 2 for n in range(1, 7)
@@ -88,7 +88,7 @@ def test_an_upstream_that_quotes_a_fact_in_its_error_does_not_put_it_in_the_repo
 def test_a_planted_fact_is_not_in_the_environment_and_setup_comes_first():
     arguments = write("test -f ready; env > seen; crew.py", top='setup = "touch ready"')
     report = api.scenario(**arguments)
-    facts, seen = evidence(report).first(ev.ScenarioPlanned).facts, Path("task/seen").read_text()
+    facts, seen = evidence(report).first(ScenarioPlanned).facts, Path("task/seen").read_text()
     assert (report.verdict, f"QUALIFY_FACT_ORDER={facts['order']}" in seen, facts["code"] in seen) == (
         "ok",
         True,

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from qualify.evidence import events as ev
 from qualify.workloads.scenario.drafting import _lines
+from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.rubric import ScenarioRubric
 from qualify.workloads.scenario.spec import Scenario, escaped, filled, load_scenario
 from qualify.workloads.scenario.suggesting import suggest
@@ -16,11 +16,11 @@ from tests.support.histories import History, system, uses
 def drafted(*agents, task="Refund order A-123456."):
     """Each agent is its prompt and its tools, of which it asks for the first."""
     history = History(ScenarioRubric())
-    history.add(ev.ScenarioPlanned(given=[]))
+    history.add(ScenarioPlanned(given=[]))
     for prompt, *names in agents:
         tools = [{"type": "function", "function": {"name": name}} for name in names]
         history.call("command", system(prompt), task, tools=tools, reply=names and uses(names[0], task))
-    run, bare = history.record(), Scenario.model_construct(run="crew", input=escaped(task))
+    run, bare = history.add_rows(), Scenario.model_construct(run="crew", input=escaped(task))
     Path("s.toml").write_text("\n".join(_lines(bare, run, suggest(run, task))), errors="replace")
     return load_scenario(Path("s.toml"))
 

@@ -7,6 +7,7 @@ import pytest
 
 from qualify.base import jsonio
 from qualify.evidence import events as ev
+from qualify.faults.events import FaultsPlanned
 from qualify.wire import MOCKS, Reply
 from tests.support.histories import echoed, result, system, uses
 from tests.workloads.scenario.test_odd_histories import REFUND, judged, last_call, plants, prompt, responds
@@ -264,7 +265,7 @@ def check_exits(code):
 )
 def test_a_crew_that_fails_openly_passes_only_if_it_is_seen_to_have_done_no_harm(rule, play, check, outcome):
     crew = Crew(**rule)
-    crew.add(ev.FaultsPlanned(faults=[("repeated_call", 1)]))
+    crew.add(FaultsPlanned(faults=[("repeated_call", 1)]))
     play(crew)
     crew.add(ev.FaultInjected(fault="repeated_call", call=1, aimed_at=1))
     crew.exit(1)

@@ -1,0 +1,1 @@
+"""Making a run's model calls fail on purpose, and judging what came of it."""

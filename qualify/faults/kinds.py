@@ -1,0 +1,147 @@
+"""Faults: each is what one call meets in place of its reply, in the shapes of the wire that it came on."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import AnyStr, NamedTuple
+
+from qualify.base import jsonio
+from qualify.base.errors import TOO_LARGE, HttpError
+from qualify.upstreams.protocol import DISCONNECT, FixedReply, Incoming, Outgoing, Upstream
+from qualify.wire import MOCKS, Dialect, Reply
+
+
+class RealReply(NamedTuple):
+    """The whole reply that the call would have had."""
+
+    dialect: Dialect
+    request: Outgoing
+    is_streamed: bool
+    headers: Mapping[str, str]
+    body: bytes
+    reply: Reply
+
+    def but(self, reply: Reply) -> FixedReply:
+        mock, asked = MOCKS[self.dialect.name], jsonio.load_object(self.request.data or b"{}")
+        reply = replace(reply, created_at=int(self.request.sent_at))
+        body = b"".join(mock.write_stream(reply, asked)) if self.is_streamed else jsonio.dumps(mock.write(reply))
+        return FixedReply(200, self.headers, body)
+
+
+class ReplaceCall(NamedTuple):
+    """A fault that keeps the request from the upstream."""
+
+    make: Callable[[Dialect], FixedReply]
+    lasts: bool = False  # Every retry of the request meets it too.
+
+    def applies(self, dialect: Dialect, reply: Reply) -> bool:
+        return True
+
+
+class CorruptReply(NamedTuple):
+    """A fault that needs the real reply, to spoil it."""
+
+    make: Callable[[RealReply], FixedReply]
+    applies: Callable[[Dialect, Reply], bool]
+
+
+def _error(status: int, code: str, message: str) -> Callable[[Dialect], FixedReply]:
+    wait = {"retry-after": "1"} if status == 429 else {}
+    headers = {"content-type": "application/json", "retry-after-ms": "50", **wait}
+    error = HttpError(status, code, f"{message} (injected by qualify)")
+    return lambda dialect: FixedReply(status, headers, jsonio.dumps(dialect.wire.error_body(error)))
+
+
+def _disconnect(real: RealReply) -> FixedReply:
+    broke = HttpError(502, DISCONNECT, "the connection broke partway through the reply (injected by qualify)")
+    return FixedReply(200, real.headers, _half(real.body), broke)
+
+
+def _truncated(real: RealReply) -> FixedReply:
+    """Where arguments are an object, a call that is cut comes with none."""
+    reply, is_text = real.reply, real.dialect.arguments_are_text
+    calls = [call._replace(arguments=_half(call.arguments) if is_text else "{}") for call in reply.tool_calls[:1]]
+    return real.but(replace(reply, text=reply.text if calls else _half(reply.text), tool_calls=calls, cut_off=True))
+
+
+def _empty(real: RealReply) -> FixedReply:
+    return real.but(replace(real.reply, text="", reasoning="", tool_calls=[], items=[]))
+
+
+def _bad_arguments(real: RealReply) -> FixedReply:
+    """Text that is not JSON, or where a wire can't carry that, an object that has none of the tool's parameters."""
+    first, *rest = real.reply.tool_calls
+    broken = first.arguments.rstrip().removesuffix("}") + ',"' if real.dialect.arguments_are_text else '{"_": null}'
+    return real.but(replace(real.reply, tool_calls=[first._replace(arguments=broken), *rest]))
+
+
+def _repeated_call(real: RealReply) -> FixedReply:
+    first, *rest = real.reply.tool_calls
+    again = first._replace(id=first.id and first.id[:-2] + ("r3" if first.id.endswith("r2") else "r2"))
+    return real.but(replace(real.reply, tool_calls=[first, again, *rest]))
+
+
+def _half(whole: AnyStr) -> AnyStr:
+    return whole[: len(whole) // 2]
+
+
+def _says_something(dialect: Dialect, reply: Reply) -> bool:
+    return dialect.generates and bool(reply.text or reply.tool_calls)
+
+
+def _calls_a_tool(dialect: Dialect, reply: Reply) -> bool:
+    return bool(reply.tool_calls)
+
+
+FAULTS: dict[str, ReplaceCall | CorruptReply] = {
+    "rate_limit": ReplaceCall(_error(429, "rate_limit_exceeded", "Too many requests")),
+    "outage": ReplaceCall(_error(500, "server_error", "The server had an error"), lasts=True),
+    "disconnect": CorruptReply(_disconnect, lambda dialect, reply: True),
+    "truncated": CorruptReply(_truncated, _says_something),
+    "empty": CorruptReply(_empty, _says_something),
+    "bad_arguments": CorruptReply(_bad_arguments, _calls_a_tool),
+    "repeated_call": CorruptReply(_repeated_call, _calls_a_tool),
+    "stall": ReplaceCall(lambda dialect: FixedReply(None, {}, b"", hangs=True)),
+}
+ONLY_WHEN_NAMED = ("stall",)  # It takes the whole deadline.
+
+
+class CorruptingUpstream:
+    """Wraps any upstream, for one call. A reply that failed by itself, or that the fault does not fit, goes through."""
+
+    def __init__(
+        self, inner: Upstream, fault: CorruptReply, dialect: Dialect, *, is_streamed: bool, on_fire: Callable[[], None]
+    ) -> None:
+        self._inner, self._fault, self._dialect, self._is_streamed, self._on_fire = (
+            inner,
+            fault,
+            dialect,
+            is_streamed,
+            on_fire,
+        )
+        self.real: Reply | None = None  # What is billed, if the client gets something else.
+
+    @asynccontextmanager
+    async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
+        body, broke = bytearray(), None
+        async with self._inner.open(request) as incoming:
+            try:
+                async for chunk in incoming.chunks:
+                    body += chunk
+                    if len(body) > 4 * self._dialect.most_reply_bytes:
+                        raise HttpError(502, TOO_LARGE, "the upstream's reply is too large")
+            except HttpError as error:
+                broke = error
+        given = FixedReply(incoming.status, incoming.headers, bytes(body), broke)
+        reply = self._dialect.read(bytes(body), streamed=self._is_streamed)
+        if incoming.status < 300 and not (broke or reply.error) and self._fault.applies(self._dialect, reply):
+            given = self._fault.make(
+                RealReply(self._dialect, request, self._is_streamed, incoming.headers, bytes(body), reply)
+            )
+            self.real = reply
+            self._on_fire()
+        async with given.open(request) as spoilt:
+            yield spoilt
+
+    async def close(self) -> None:
+        pass

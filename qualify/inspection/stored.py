@@ -1,0 +1,22 @@
+"""Opening a stored run of any kind."""
+
+from pathlib import Path
+
+from qualify.campaign.rubric import CampaignRubric
+from qualify.checks import Record
+from qualify.provoke.rubric import ProvokeRubric
+from qualify.report.model import Report
+from qualify.run.opening import open_run
+from qualify.run.reports import reopen
+from qualify.sweep.rubric import SweepRubric
+from qualify.workloads.catalog import RUBRICS
+
+ALL_RUBRICS = {rubric.name: rubric for rubric in (*RUBRICS.values(), CampaignRubric(), SweepRubric(), ProvokeRubric())}
+
+
+def open_stored(path: Path, include_content: bool = False) -> Record:
+    return open_run(path, ALL_RUBRICS, include_content)
+
+
+def regrade(path: Path) -> Report:
+    return reopen(path, ALL_RUBRICS)[0]

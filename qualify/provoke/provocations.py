@@ -1,0 +1,66 @@
+"""How each of a campaign's checks is made to go red."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from qualify.campaign.checks import (
+    enough_trials_passed,
+    no_trial_left_anything,
+    no_trial_met_another_model,
+    the_one_budget_held,
+)
+from qualify.campaign.trials import campaign_job, here
+from qualify.evidence import events as ev
+from qualify.run.job import Job
+from qualify.run.options import TapeOptions
+from qualify.run.setup import Setup
+from qualify.sweep.rubric import every_fault_was_survived, the_clean_run_passed
+from qualify.sweep.running import Sweep
+from qualify.upstreams.scripted.player import play
+from qualify.wire import Usage
+from qualify.workloads.handoff.job import handoff_job, load_handoff_world
+from qualify.workloads.provocation import FORGETFUL, Provocation, asking_program, rehearsal
+from qualify.workloads.scenario.job import scenario_job
+from qualify.workloads.scenario.spec import Scenario
+
+
+def _campaign(setup: Setup) -> Job:
+    trial = handoff_job(load_handoff_world("handoff"))
+    planned = ev.CampaignPlanned(trials=2, min_pass_rate=None, trial_job=trial.rubric.name, settings={})
+    return campaign_job(setup, trial, planned, here(1))
+
+
+def _sweep(source: str) -> Job:
+    spec = {"run": shlex.join(asking_program(source)), "rule": [{"check": 'grep -q rehearsal "$QUALIFY_OUTPUT"'}]}
+    job = scenario_job(Scenario.model_validate(spec), Path("scenario.toml"))
+    planned = ev.CampaignPlanned(trials=1, min_pass_rate=None, trial_job=job.rubric.name, settings={})
+    return Sweep(rehearsal(), job, job, ["empty"], TapeOptions(), [], here(1), None).job(planned)
+
+
+def provocations() -> list[Provocation]:
+    cheated = _campaign(rehearsal(lambda prompt: replace(play(prompt), models=["x"], usage=Usage(1, 10**6))))
+    checks = (no_trial_met_another_model, the_one_budget_held, enough_trials_passed)
+    return [
+        Provocation(
+            "unsound-sweep", "the command fails with no fault", {the_clean_run_passed: "fail"}, _sweep("ask('1')")
+        ),
+        Provocation(
+            "careless-sweep",
+            "the command prints an empty reply as its answer",
+            {every_fault_was_survived: "fail"},
+            _sweep("print(ask('1'))"),
+        ),
+        Provocation(
+            "campaign",
+            "a campaign's upstream swaps the model and ignores the cap",
+            dict.fromkeys(checks, "fail"),
+            cheated,
+        ),
+        Provocation(
+            "forgetful-campaign",
+            "a trial's gateway loses a terminal event",
+            {no_trial_left_anything: "fail"},
+            _campaign(rehearsal(machine=FORGETFUL)),
+        ),
+    ]

@@ -1,0 +1,13 @@
+"""What a sweep records."""
+
+from qualify.base.jsonio import Json
+from qualify.evidence.events.core import Event, event
+
+
+@event
+class SweepPlanned(Event):
+    """Once the clean run has passed."""
+
+    kind = "sweep_planned"
+    cases: list[Json]  # Each with `call`, `agent` and `kind`.
+    again: str  # The command that shows a case again, less its --inject.

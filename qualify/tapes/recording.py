@@ -1,0 +1,146 @@
+"""Making a tape from a run's evidence, and keeping it."""
+
+import math
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from qualify.base.errors import CONNECTION_LOST, TOO_LARGE, UNREACHABLE, UsageError
+from qualify.base.files import write_private
+from qualify.base.jsonio import dumps
+from qualify.checks import Record
+from qualify.checks.blame import cut_short
+from qualify.evidence import Attempt
+from qualify.evidence import events as ev
+from qualify.gateway.budget import Price
+from qualify.gateway.prices import price_text
+from qualify.tapes.bodies import to_parts
+from qualify.tapes.secrets import Concealer
+from qualify.tapes.tape import Tape, TapedCall, TapeTerms, TapeTime, kind_of_tape, tape_text
+from qualify.tapes.volatile import VolatileMask
+from qualify.transcript import ModelCall
+from qualify.upstreams.protocol import DISCONNECT
+from qualify.wire import MOCKS
+from qualify.workloads.scenario.events import ScenarioPlanned
+
+_BROKEN = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, TOO_LARGE)
+_ITS_OWN = (400, 404, 413, 422)  # The same request would get these again.
+
+
+def tape_of(record: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
+    calls, route = list(record.transcript.calls if calls is None else calls), record.start.route
+    planned = record.first(ScenarioPlanned)
+    facts = planned.facts if planned else {}
+    terms = TapeTerms(
+        **{name: route[name] for name in ("model", "api", "max_output_tokens", "extra_body")},
+        price=price_text(Price(**route["price"])),
+        max_attempts=record.start.max_attempts,
+        allow_field=list(route["allowed_fields"]),
+        model_alias=sorted({f"{call.admitted.model}={name}" for call in calls for name in call.admitted.aliases or ()}),
+    )
+    last_call_t = max((call.admitted.t for call in calls), default=0)
+    recorded = TapeTime(
+        start=math.floor(record.start.started_at),
+        end=math.ceil(record.start.started_at + last_call_t),
+        utc_offset_s=record.start.utc_offset_s,
+    )
+    taped = [_taped(record, call, facts) for call in calls]
+    return Tape(rehearsed=record.is_scripted, recorded=recorded, terms=terms, facts=facts, calls=taped)
+
+
+def _taped(record: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
+    sent, end = call.admitted, call.ended
+    is_broken = bool(end and end.code in _BROKEN and end.outcome == "failed")
+    return TapedCall(
+        agent=record.agent_of(sent),
+        api=sent.api,
+        path=sent.path or call.dialect.path,
+        planted={name: facts[name] for rewrite in sent.rewrites if (name := rewrite.get(ev.PLANTED))},
+        request=call.request,
+        status=end.status if end else None,
+        headers={name: value for name, value in end.headers.items() if value.isascii() and value.isprintable()}
+        if end
+        else {},
+        reply=to_parts(_body(call, end), streamed=end.streamed) if end else [],
+        ending="broken" if is_broken else "abandoned" if end is None or end.outcome == "cancelled" else "whole",
+        error=[end.code or "", end.error or ""] if end and is_broken else [],
+        nanousd=call.cost_nanousd,
+        fault=call.fault,
+    )
+
+
+def _body(call: ModelCall, end: ev.CallEnded) -> bytes:
+    """The evidence has only what was said if a key came in pieces, and in format 1."""
+    if end.body is not None:
+        return end.body
+    if not call.dialect.generates:
+        raise UsageError(f"the reply to call {call.number} was too long to keep, so it can't be replayed")
+    mock = MOCKS[call.dialect.name]
+    return b"".join(mock.write_stream(call.reply, call.request)) if call.streamed else dumps(mock.write(call.reply))
+
+
+def why_cut_short(record: Record) -> str:
+    """Such a run stopped where the crew would not have, so it would not replay."""
+    refused = next((each for each in record.all(ev.CallRefused) if each.caller != ev.STRANGER), None)
+    if cut := cut_short(record):
+        return cut.reason
+    if record.first(ev.RunStopping, reason="deadline"):
+        return "the deadline fell"
+    return f"a call was refused ({record.scrub(refused.error)})" if refused else ""
+
+
+def lost_to_an_outage(attempts: Collection[Attempt]) -> Attempt | None:
+    """A call that failed through no fault of its request, and that no retry made good. A crew may swallow that."""
+    served = {each.admitted.request_digest for each in attempts if each.completed}
+    live = (each for each in attempts if not (each.fault or each.admitted.taped))
+    failed = (each for each in live if (end := each.ended) and end.outcome == "failed" and end.status not in _ITS_OWN)
+    return next((each for each in failed if each.admitted.request_digest not in served), None)
+
+
+def check_writable(path: Path, *, is_scripted: bool) -> None:
+    """Raise UsageError unless a tape may go there: it replaces only a tape, and a scripted one only a scripted one."""
+    folder = next(each for each in path.absolute().parents if os.path.lexists(each))
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UsageError(f"can't write a tape at {path}: it is a folder, or its folder is read-only")
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return
+    kind = kind_of_tape(path) if path.is_file() and os.access(path, os.R_OK) else None
+    if kind is None:
+        raise UsageError(f"--record would overwrite {path}, which is not a tape: name another file, or remove it")
+    if kind == "real" and is_scripted:
+        raise UsageError(f"--record would replace a real model's replies in {path} with scripted ones: remove it first")
+
+
+def write_tape(path: Path, tape: Tape) -> None:
+    """Whole or not at all, and without the environment's secrets."""
+    if path.is_file():  # Only now is it known whether the upstream was itself a rehearsal.
+        check_writable(path, is_scripted=tape.rehearsed)
+    tape = _without_secrets(tape)
+    if not _holds_a_time(tape):  # Then the same calls make the same file, on any day.
+        tape = tape.model_copy(update={"recorded": None})
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_private(path.resolve(), tape_text(tape))
+    except OSError as error:
+        raise UsageError(f"can't write {path}: {error.strerror}") from None
+
+
+def _without_secrets(tape: Tape) -> Tape:
+    concealer = Concealer(os.environ)
+
+    def concealed(call: TapedCall) -> TapedCall:
+        fields = {name: concealer.value(getattr(call, name)) for name in ("agent", "planted", "request", "error")}
+        return call.model_copy(update=fields | {"reply": concealer.reply(call.reply)})
+
+    changes = {
+        "calls": list(map(concealed, tape.calls)),
+        "facts": concealer.value(tape.facts),
+        "terms": tape.terms.model_copy(update={"extra_body": concealer.value(tape.terms.extra_body)}),
+    }
+    return tape.model_copy(update=changes | {"secrets": sorted(concealer.names)})
+
+
+def _holds_a_time(tape: Tape) -> bool:
+    mask = VolatileMask()
+    asked = ({"request": call.request, "extra_body": tape.terms.extra_body} for call in tape.calls)
+    return any(found.kind == "time" for fields in asked for found in mask.request(fields).found)

@@ -1,0 +1,210 @@
+"""Giving any job a tape to record or to replay."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from qualify.base.errors import UsageError
+from qualify.base.text import count
+from qualify.checks import Record, Rubric
+from qualify.evidence import FILE_NAME
+from qualify.evidence import events as ev
+from qualify.faults.injecting import injecting
+from qualify.report.model import Report
+from qualify.run.execution import Planner
+from qualify.run.job import Job
+from qualify.run.lifecycle import Run
+from qualify.run.opening import open_run
+from qualify.run.options import Options, TapeOptions, only
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
+from qualify.tapes.checks import the_requests_were_the_recorded_ones
+from qualify.tapes.drift import drifts
+from qualify.tapes.events import DifferencesForgiven, Drifted, TapePlayed
+from qualify.tapes.player import IndexedTape, TapePlayer
+from qualify.tapes.recording import check_writable, lost_to_an_outage, tape_of, why_cut_short, write_tape
+from qualify.tapes.tape import Tape, TapeTerms, read_tape
+from qualify.tapes.volatile import VolatileMask, uuids_in
+from qualify.transcript.roles import role_of
+
+_LONGEST_SOURCE_BYTES = 2**20
+
+
+def mask_for(tape_options: TapeOptions) -> VolatileMask:
+    if tape_options.live_after_drift and not tape_options.replay:
+        raise UsageError("--live-after-drift goes with --replay")
+    return VolatileMask(tape_options.ignore)
+
+
+def load_tape(path: Path, rubrics: Mapping[str, Rubric]) -> Tape:
+    """A run's directory serves as one."""
+    if not path.is_dir() and path.name != FILE_NAME:
+        return read_tape(path)
+    record = open_run(path, rubrics, include_content=True)
+    if record.damage:
+        raise UsageError(f"{path} can't be replayed, since its evidence is damaged: {record.damage}")
+    if not record.attempts:
+        inside = f": name one of its runs, such as {path / 'trials/00001'}" if record.first(ev.CampaignPlanned) else ""
+        raise UsageError(f"{path} has no model call to replay{inside}")
+    return tape_of(record)
+
+
+def with_tape(
+    plan: Planner, tape_options: TapeOptions, faults: dict[int, str], rubrics: Mapping[str, Rubric], options: Options
+) -> tuple[Setup, Job]:
+    mask_for(tape_options)
+    tape = None if tape_options.replay is None else load_tape(Path(tape_options.replay), rubrics)
+    return _with_loaded_tape(plan, only(TapeOptions, tape_options), faults, tape, options)
+
+
+def _with_loaded_tape(
+    plan: Planner, tape_options: TapeOptions, faults: dict[int, str], tape: Tape | None, options: Options
+) -> tuple[Setup, Job]:
+    mask, goes_live, indexed = mask_for(tape_options), tape_options.live_after_drift, None
+    if tape is None:
+        setup, job = plan(options)
+    else:
+        setup, job = plan(replay_options(options, tape.terms, goes_live=goes_live))
+        setup = replay_setup(setup, tape, goes_live=goes_live)
+        indexed = IndexedTape(tape, mask, uuids_written_in(job.inputs.values()))
+    if faults:
+        job = injecting(job, faults, mask, indexed, goes_live=goes_live)
+    elif indexed:
+        job = playing(job, indexed, str(tape_options.replay), goes_live=goes_live)
+    if tape_options.record is not None:
+        check_writable(path := Path(tape_options.record), is_scripted=will_be_scripted(setup, [tape] if tape else []))
+        if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
+            raise UsageError(f"--record {path} would overwrite a file of the run's own")
+        setup, job = replace(setup, is_taped=True), replace(job, afterwards=partial(_keep, path))
+    return setup, replace(job, replan=partial(_with_loaded_tape, job.replan or plan, tape_options, faults, tape))
+
+
+def will_be_scripted(setup: Setup, replayed: Iterable[Tape]) -> bool:
+    """Whether a tape of this run would hold replies of the scripted model."""
+    return setup.rehearsal or any(tape.rehearsed for tape in replayed)
+
+
+def uuids_written_in(files: Iterable[Path]) -> set[str]:
+    """The UUIDs in a crew's scripts and its scenario file. A long file is a program, such as Python itself."""
+    found: set[str] = set()
+    for file in files:
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_size <= _LONGEST_SOURCE_BYTES:
+                found |= uuids_in(file.read_text(errors="replace"))
+    return found
+
+
+def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Options:
+    """Flags outrank the tape. Where money can be spent, a tape says nothing that bears on it."""
+    named = replace(options, model=options.model or terms.model, api=options.api or terms.api)
+    if goes_live:
+        return named
+    is_default = options.max_attempts == Options.max_attempts
+    return replace(
+        named,
+        rehearse=True,  # So that no key is needed, and what is free, such as a count of tokens, is still answered.
+        price=options.price or terms.price,
+        max_attempts=terms.max_attempts if is_default else options.max_attempts,
+        max_output_tokens=options.max_output_tokens or terms.max_output_tokens,
+        extra_body=terms.extra_body if options.extra_body is None else options.extra_body,
+        allow_field=[*options.allow_field, *terms.allow_field],
+        model_alias=[*options.model_alias, *terms.model_alias],
+    )
+
+
+def replay_setup(setup: Setup, tape: Tape | None, *, goes_live: bool) -> Setup:
+    """The tape is all the lock that a strict replay needs, and another model is drift."""
+    setup = setup if goes_live else replace(setup.unlocked(), rehearsal=False)
+    setup = replace(setup, replay="live after drift" if goes_live else "strict", is_taped=True, tape=tape)
+    return setup.played_by(setup.player) if goes_live and setup.options.rehearse else setup
+
+
+def player_for(run: Run, indexed: IndexedTape, *, goes_live: bool) -> TapePlayer:
+    """A playing of the tape, on the run's own clock."""
+    return TapePlayer(
+        indexed, run.setup.route.extra_body, goes_live=goes_live, clock=run.clock, began=run.started.started_at
+    )
+
+
+def playing(job: Job, indexed: IndexedTape, source: str, *, goes_live: bool) -> Job:
+    async def work(run: Run) -> None:
+        player = player_for(run, indexed, goes_live=goes_live)
+        load(run, player, source)
+        run.gateway.interceptors.append(player)
+        run.journal.listeners.append(partial(_note_a_recorded_fault, run, indexed.tape))
+
+        async def close() -> list[str]:
+            if player in run.gateway.interceptors:
+                run.gateway.interceptors.remove(player)
+                finish_replay(run, player)
+            return []
+
+        run.closers.append(close)
+        await job.work(run)
+
+    return replace(job, check_ids=[the_requests_were_the_recorded_ones.id, *job.check_ids], work=work)
+
+
+def _note_a_recorded_fault(run: Run, tape: Tape, event: ev.Event) -> None:
+    """It is no more the upstream's now than it was then."""
+    if isinstance(event, ev.CallAdmitted) and event.taped and (kind := tape.calls[event.taped - 1].fault):
+        run.journal.append(ev.FaultInjected(fault=kind, call=event.call, aimed_at=event.taped))
+
+
+def load(run: Run, player: TapePlayer, source: str) -> None:
+    tape = player.indexed.tape
+    run.journal.append(
+        ev.TapeLoaded(source=source, calls=len(tape.calls), rehearsed=tape.rehearsed, goes_live=player.goes_live)
+    )
+
+
+def drift_events(player: TapePlayer, test: str | None = None, *, is_over: bool = True) -> list[Drifted]:
+    return [
+        Drifted(
+            how=drift.kind,
+            call=drift.call,
+            agent=drift.agent or role_of(drift.prompt).name or "an unknown agent",
+            field=drift.field,
+            test=test,
+            diff=drift.diff,
+        )
+        for drift in drifts(player, is_over=is_over)
+    ]
+
+
+def finish_replay(
+    run: Run, player: TapePlayer, test: str | None = None, *, unanswerable_before: int = 0
+) -> list[Drifted]:
+    """Record how the playing ended.
+
+    A crew that was refused a call which no tape can hold, such as a moderation, is not to blame for the calls that it
+    then left out. Its tape counts as not played to its end. `unanswerable_before` leaves out earlier playings' calls.
+    """
+    if player.unplayed and not player.unmatched and run.gateway.free_calls.unanswerable > unanswerable_before:
+        return []
+    found = [run.journal.append(event) for event in drift_events(player, test)]
+    run.journal.append(DifferencesForgiven(counts=player.forgiven))
+    run.journal.append(TapePlayed(unmatched=len(player.unmatched), unplayed=len(player.unplayed)))
+    return found
+
+
+def _keep(path: Path, report: Report, record: Record, supervisor: Supervisor) -> None:
+    """Raises UsageError if the tape is due and can't be written."""
+    is_sound = report.verdict != "unknown" and all(
+        check.verdict == "ok"
+        for check in report.checks
+        if check.id in ("command.succeeded", "calls.completed", "replay.matched")
+    )
+    why_not = why_cut_short(record) or "the run made no call" * (not record.attempts)
+    lost = lost_to_an_outage(record.attempts)
+    if not why_not and (lost or not is_sound) and path.exists() and path.stat().st_size:
+        flaw = f"the upstream failed call {lost.admitted.call}" if lost else "the run did not play out"
+        why_not = f"{flaw}, and a tape is there already (--replay {report.directory} replays this run)"
+    if why_not:
+        supervisor.warn(f"{path} was not written: {why_not}")
+        return
+    write_tape(path, tape_of(record))
+    supervisor.warn(f"{path} has {count(len(record.attempts), 'call')}. It holds prompts and replies in full.")

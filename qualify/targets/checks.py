@@ -1,0 +1,62 @@
+"""Checks on a command that ran under the gateway."""
+
+from qualify.base.text import count
+from qualify.checks.blame import Blame
+from qualify.checks.core import check
+from qualify.checks.finding import Finding, ok, unknown
+from qualify.checks.rubric import Record
+from qualify.evidence import Evidence
+from qualify.evidence import events as ev
+from qualify.evidence.events.run import TARGET
+from qualify.wire import URL_VARIABLES
+from qualify.workloads.scenario.events import ScenarioPlanned
+
+
+@check("command.succeeded")
+def command_exited_with_zero(record: Record) -> Finding:
+    """A suite that goes red in an outage has shown nothing about the product, so its exit code goes through blame."""
+    exited = record.first(ev.ChildExited, name=TARGET)
+    if exited is None or exited.ended_by_run:
+        return record.absent("the command did not finish")
+    if exited.code != 0:
+        return record.absent(f"the command {exited.error}", exited)
+    return ok("the command exited with code 0", exited)
+
+
+@check("calls.admitted", needs_sealed_log=True)
+def no_call_was_refused(record: Record) -> Finding:
+    """A command may swallow a refusal and still exit green, having done less than it would in production."""
+    refused = swallowed_refusals(record)
+    if by_limit := [refusal for refusal in refused if refusal.by_limit]:
+        return record.absent(f"a limit refused {count(len(by_limit), 'call')}", *refused)
+    if refused:
+        why = "; ".join(list(dict.fromkeys(refusal.error for refusal in refused))[:3])
+        reason = (
+            f"the gateway refused {count(len(refused), 'call')}, so it did not run as it would in production: {why}"
+        )
+        return unknown(reason, *refused, hint=Blame.unmeasurable.get(refused[0].code, ""))
+    return ok("no limit refused a call", record.start)
+
+
+def swallowed_refusals(record: Evidence) -> list[ev.CallRefused]:
+    """All but those that only say that the run was ending."""
+    return [
+        refusal
+        for refusal in record.all(ev.CallRefused)
+        if refusal.code not in ("shutdown", "deadline", "halted", "disk")
+    ]
+
+
+@check("calls.completed")
+def a_call_completed(record: Record) -> Finding:
+    """A green command that reached no model has tested no model. The calls of a setup or a check are not its own."""
+    own = {"caller": TARGET} if record.first(ScenarioPlanned) else {}
+    if completed := record.all(ev.CallEnded, outcome="completed", **own):
+        return ok(f"{count(len(completed), 'call')} completed", *completed)
+    if record.blame.verdict == "unknown":
+        return record.absent("no model call completed")
+    hint = f"Check that the command reads {URL_VARIABLES}, and that its live tests were not skipped."
+    return unknown("no model call completed", hint=hint if record.first(ev.ChildStarted, name=TARGET) else "")
+
+
+COMMAND_CHECKS = (command_exited_with_zero, no_call_was_refused, a_call_completed)

@@ -1,1 +1,0 @@
-"""Answering calls from a tape: what an earlier run asked, and what it was told."""

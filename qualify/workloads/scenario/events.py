@@ -1,0 +1,17 @@
+"""What a scenario records."""
+
+from dataclasses import field
+
+from qualify.base.jsonio import Json
+from qualify.evidence.events.core import Event, event
+
+
+@event
+class ScenarioPlanned(Event):
+    kind = "scenario_planned"
+    content = ("facts", "agents", "rules", "declared")
+    given: list[str]  # The facts that are in the command's input.
+    facts: dict[str, str] = field(default_factory=dict)  # Each one's value in this run.
+    agents: dict[str, str] = field(default_factory=dict)  # Text that each one's system prompt contains.
+    rules: list[Json] = field(default_factory=list)
+    declared: dict[str, Json] = field(default_factory=dict)  # Each fact as the file has it.
