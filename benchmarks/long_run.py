@@ -17,7 +17,7 @@ from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
 from qualify.workloads.handoff.rubric import HandoffRubric
-from qualify.workloads.stage.staging import Stage
+from qualify.workloads.hosted.hosting import HostedWorld
 
 EVENTS = 100_000
 EVENTS_PER_REQUEST = 16
@@ -40,14 +40,16 @@ def record_world(directory: Path, events: int) -> None:
     spec = load_handoff_world("handoff")
 
     async def work(run: Run) -> None:
-        stage = Stage(run, spec)
-        await stage.open()
-        await stage.start_residents()
+        hosted = HostedWorld(run, spec)
+        await hosted.open()
+        await hosted.start_residents()
         for _ in range(events // EVENTS_PER_REQUEST // 5):
-            await asyncio.gather(*(stage.ask(spec.request) for _ in range(5)))
+            await asyncio.gather(*(hosted.ask(spec.request) for _ in range(5)))
 
     options = Options(rehearse=True, price="0,0", max_attempts=None, deadline=None, directory=directory)
-    job = Job(rubric=HandoffRubric(), subject="long", plan=handoff_job(spec).plan, work=work, in_history=False)
+    job = Job(
+        rubric=HandoffRubric(), subject="long", check_ids=handoff_job(spec).check_ids, work=work, in_history=False
+    )
     asyncio.run(execute_run(resolve(options), job))
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
@@ -11,37 +11,33 @@ from typing import Any, ParamSpec, TypeVar, cast
 from pydantic import TypeAdapter, ValidationError
 
 from qualify.base.errors import UsageError
-from qualify.campaign.planning import CampaignOptions, run_trials
-from qualify.campaign.scenarios import run_scenario
+from qualify.base.flags import only
+from qualify.campaign.options import CampaignFlags, CampaignOptions
+from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.inspection.stored import regrade
+from qualify.launch import launch
 from qualify.report.model import Report
-from qualify.run.options import FaultOptions, Options, TapeOptions, only
-from qualify.workloads.handoff.planning import Handoff, plan_handoff, run_handoff
+from qualify.request import RunRequest
+from qualify.run.options import Options
+from qualify.tapes.options import TapeOptions
+from qualify.workloads.handoff.planning import Handoff, plan_handoff
+from qualify.workloads.scenario.job import plan_scenario
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrialArguments(Options):
-    trials: int | None = None
-    concurrency: int | None = None
-    min_pass_rate: float | None = None
-    resume: bool = False
-    workers: int | None = None
-    scheduler: str | None = None
-
-
 @dataclass(frozen=True)
-class ScenarioArguments(TrialArguments, TapeOptions, FaultOptions):
+class ScenarioArguments(Options, CampaignFlags, TapeOptions, FaultOptions, SweepOptions):
+    """The keywords of `scenario`."""
+
     file: str | Path
-    _: KW_ONLY
-    sweep: bool = False
-    kinds: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class HandoffArguments(TrialArguments):
+class HandoffArguments(Options, CampaignFlags):
+    """The keywords of `handoff`."""
+
     world: str | Path | None = None
     command: Sequence[str | Path] = ()
     agents: Mapping[str, str | None] | None = None  # Each name's own model, or None for the route's.
@@ -66,12 +62,7 @@ async def handoff_async(**arguments: Any) -> Report:
     what = Handoff(
         given.world, [os.fspath(word) for word in given.command], agents, given.negative_control, given.rehearse_tools
     )
-    campaign = _campaign(given, arguments)
-    return await (
-        run_trials(given, partial(plan_handoff, what=what), campaign)
-        if campaign.is_wanted
-        else run_handoff(given, what)
-    )
+    return await launch(RunRequest(partial(plan_handoff, what=what), only(Options, given), _campaign(given, arguments)))
 
 
 @_taking(HandoffArguments)
@@ -85,8 +76,15 @@ def handoff(**arguments: Any) -> Report:
 async def scenario_async(file: str | Path, **arguments: Any) -> Report:
     """Run a scenario file once, or `trials` times, as `handoff_async` runs a handoff."""
     given = _checked("scenario", ScenarioArguments, {"file": file, **arguments})
-    campaign = _campaign(given, arguments)
-    return await run_scenario(given, Path(given.file), campaign, given, given, given.sweep, given.kinds)
+    request = RunRequest(
+        partial(plan_scenario, path=Path(given.file)),
+        only(Options, given),
+        _campaign(given, arguments),
+        only(TapeOptions, given),
+        only(FaultOptions, given),
+        only(SweepOptions, given),
+    )
+    return await launch(request)
 
 
 @_taking(ScenarioArguments)
@@ -106,9 +104,8 @@ def _require_no_loop(function: str) -> None:
         raise UsageError(f"an event loop is running here: use 'await qualify.{function}_async(...)'")
 
 
-def _campaign(given: TrialArguments, arguments: dict[str, Any]) -> CampaignOptions:
-    own = {name: value for name, value in vars(only(TrialArguments, given)).items() if name not in vars(Options())}
-    return CampaignOptions(**own, keep_budget="budget_usd" not in arguments)
+def _campaign(given: CampaignFlags, arguments: dict[str, Any]) -> CampaignOptions:
+    return CampaignOptions(**vars(only(CampaignFlags, given)), keep_budget="budget_usd" not in arguments)
 
 
 def _checked(function: str, kind: type[T], arguments: dict[str, Any]) -> T:

@@ -18,10 +18,12 @@ from typing import Any, cast
 import pytest
 
 import qualify
-from qualify.run.options import DEFAULTS, FLAGS, Options, TapeOptions, gathered, repeated
+from qualify.base.flags import flags_in, gathered, repeated
+from qualify.run.options import Options
+from qualify.tapes.options import TapeOptions
 
 _OWNED = "QUALIFY_PYTEST_SESSION"
-_FLAGS = {name: FLAGS[name] for name in vars(Options()) | vars(TapeOptions())}
+_FLAGS = flags_in(Options, TapeOptions)
 _FOR_EACH_TEST = {
     "record": "Run live tests, and write a tape for each in this folder. Tapes hold content.",
     "replay": "Run live tests from their tapes in this folder: no key, no cost.",
@@ -37,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, flag in _FLAGS.items():
         how: dict[str, Any] = {"action": "store_true"}
         if flag.metavar:
-            how = {"action": "append" if DEFAULTS[name] == () else "store", "type": flag.parse, "metavar": flag.metavar}
+            how = {"action": "append" if flag.is_repeatable else "store", "type": flag.parse, "metavar": flag.metavar}
         if name in _FOR_EACH_TEST:
             how |= {"metavar": "DIR"}
         group.addoption(_spelt(name), help=_FOR_EACH_TEST.get(name, f"{flag.help} For the whole session."), **how)
@@ -48,7 +50,7 @@ def _spelt(name: str) -> str:
 
 
 def _warn_of_repeats(arguments: list[str]) -> None:
-    one_value = {_spelt(name) for name, flag in _FLAGS.items() if flag.metavar and DEFAULTS[name] != ()}
+    one_value = {_spelt(name) for name, flag in _FLAGS.items() if flag.metavar and not flag.is_repeatable}
     used = (word.partition("=")[0] for word in takewhile(lambda word: word != "--", arguments))
     for warning in repeated(flag for flag in used if flag in one_value):
         print(f"qualify: {warning}", file=sys.stderr)

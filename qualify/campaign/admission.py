@@ -13,7 +13,7 @@ from qualify.run.supervisor import Supervisor
 
 DEAD_AFTER = 5  # Trials in a row in which no call completed.
 
-# Of a clean handoff, for estimates only.
+# The tokens in and out of a short trial, and of one request. They are for estimates only.
 _TYPICAL_TOKENS, _TYPICAL_REQUEST_TOKENS = (900, 150), 1500
 
 
@@ -34,17 +34,17 @@ def warn_of_a_small_budget(setup: Setup, trials: int, supervisor: Supervisor) ->
 
 
 class TrialAdmission:
-    def __init__(self, owner: Run, earlier: ResumeState | None) -> None:
+    def __init__(self, owner: Run, resumed: ResumeState | None) -> None:
         self.owner, self._setup, self._budget = owner, owner.setup, owner.services.budget_queue.budget
         self._unserved = self._dearest_nanousd = self._least_peak_nanousd = 0
         self._step, self._total = "trials", 0
         self._stopped = False
         self.ended: set[int] = set()
         owner.drain_after_signal_s = 4  # A trial that is cut off stays unknown for good.
-        for trial in earlier.trials if earlier else []:
+        for trial in resumed.trials if resumed else []:
             self._budget.spent_nanousd += trial.committed_nanousd
             self._count(trial)
-        for seen in earlier.broken if earlier else []:
+        for seen in resumed.broken if resumed else []:
             self._stop_for(seen)
 
     def begin(self, setup: Setup, how_many: int, step: str) -> None:
@@ -83,7 +83,7 @@ class TrialAdmission:
             self.record(ended)
             if ended.verdict == "ok":
                 self._least_peak_nanousd = min(self._least_peak_nanousd or sys.maxsize, outcome.peak_nanousd)
-            is_unserved = ended.verdict == "unknown" and not (ended.completed_calls or ended.case)
+            is_unserved = ended.verdict == "unknown" and not (ended.completed_calls or ended.outcome)
             self._unserved = self._unserved + 1 if is_unserved else 0
         if outcome.disk_problem or not ended:
             owner.lose_disk(outcome.disk_problem)
@@ -118,8 +118,8 @@ class TrialAdmission:
             self.stop(reason := f"trial {trial.number} broke the route or the limits")
             self.owner.services.budget_queue.halt(reason)  # A worker may have died before it could say so.
 
-    def crashed(self, where: str, traceback: str = "") -> None:
-        self.owner.journal.append(ev.Crashed(error=where, traceback=traceback))
+    def crashed(self, make_runner: str, traceback: str = "") -> None:
+        self.owner.journal.append(ev.Crashed(error=make_runner, traceback=traceback))
         self.owner.stop("bug")
 
     def stop(self, reason: str) -> None:

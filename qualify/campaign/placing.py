@@ -14,16 +14,18 @@ from typing import TYPE_CHECKING
 import anyio
 
 from qualify.base.errors import UsageError
+from qualify.base.flags import only
 from qualify.base.http import is_loopback
+from qualify.campaign.options import CampaignOptions
+from qualify.campaign.running import CaseJobs
 from qualify.campaign.trials import RunnerFactory, here
 from qualify.run.chaining import outer_run
 from qualify.run.job import Job
-from qualify.run.options import Options, only
+from qualify.run.options import Options
 from qualify.run.setup import Setup, WorkerOptions
 from qualify.run.supervisor import Supervisor
 
 if TYPE_CHECKING:
-    from qualify.campaign.planning import CampaignOptions
     from qualify.campaign.workers.pool import Pool
 
 MOST_CONCURRENT = 100  # In one process, since each trial holds several files open.
@@ -31,7 +33,7 @@ MOST_WORKERS = 128
 _TRIALS_WORTH_A_WORKER = 25 if sys.platform == "linux" else 250  # Elsewhere, each worker imports qualify anew.
 
 
-def check_placing(campaign: "CampaignOptions") -> None:
+def check_placing(campaign: CampaignOptions) -> None:
     if campaign.workers is not None and campaign.scheduler is not None:
         raise UsageError("give --workers or --scheduler, not both: a cluster's workers are those that it has")
     if campaign.workers is not None and not 1 <= campaign.workers <= MOST_WORKERS:
@@ -44,14 +46,14 @@ def check_placing(campaign: "CampaignOptions") -> None:
 @asynccontextmanager
 async def placed(
     options: Options,
-    setup: Setup,
-    trial: Job,
-    campaign: "CampaignOptions",
+    jobs: CaseJobs,
+    campaign: CampaignOptions,
     supervisor: Supervisor,
     at_once: int,
     trials: int,
 ) -> AsyncIterator[RunnerFactory]:
     """`at_once` is the default concurrency of each worker that was asked for."""
+    setup, trial = jobs.setup, jobs.job
     concurrency, is_asked = campaign.concurrency, (campaign.workers or 1) > 1 or campaign.scheduler is not None
     if concurrency is None and (trial.one_at_a_time or not is_asked):
         concurrency = 1 if trial.one_at_a_time else at_once
@@ -69,7 +71,7 @@ async def placed(
         return min(concurrency or present * at_once, present * MOST_CONCURRENT)
 
     handed, address = _handed_on(options, setup), campaign.scheduler
-    pool = await (_local(workers) if address is None else _cluster(address, handed, setup, trial, supervisor))
+    pool = await (_local(workers) if address is None else _cluster(address, handed, jobs, supervisor))
     async with aclosing(pool):
         yield partial(Dispatcher, pool=pool, options=handed, concurrency=in_all)
 
@@ -87,18 +89,19 @@ async def _local(workers: int) -> "Pool":
     return pool
 
 
-async def _cluster(address: str, options: Options, setup: Setup, trial: Job, supervisor: Supervisor) -> "Pool":
+async def _cluster(address: str, options: Options, jobs: CaseJobs, supervisor: Supervisor) -> "Pool":
     from qualify.campaign.workers.vetting import equipment, objection
 
-    if outer_run() and not setup.options.rehearse:
+    if outer_run() and not jobs.setup.options.rehearse:
         raise UsageError("--scheduler would go around the budget of the run that this one is inside")
     try:
         from qualify.campaign.workers.cluster import join_cluster
     except ImportError:
         raise UsageError("--scheduler needs Dask's distributed: install qualify with its 'dask' extra") from None
-    assert trial.replan
-    vet = partial(objection, trial.replan, options, expected := equipment(setup, trial))
-    if setup.redactor.data(sent := pickle.dumps(vet)) != sent:
+    assert jobs.replan
+    expected = equipment(jobs.setup, jobs.job)
+    vet = partial(objection, jobs.replan, options, expected)
+    if jobs.setup.redactor.data(sent := pickle.dumps(vet)) != sent:
         raise UsageError(
             "a key is written in the command or the flags, and none is sent to a cluster: workers use their own"
         )

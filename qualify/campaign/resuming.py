@@ -2,22 +2,19 @@
 
 import os
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from qualify.base.errors import UsageError
-from qualify.campaign.rubric import CampaignRubric
 from qualify.campaign.running import has_workers
-from qualify.checks import Record
+from qualify.checks import Record, Rubric
 from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
 from qualify.run.directory import EARLIER, IGNORE_FILE, is_being_written
 from qualify.run.fingerprint import OWN_CODE
 from qualify.run.opening import open_run
-from qualify.sweep.events import SweepPlanned
-from qualify.sweep.rubric import SweepRubric
-from qualify.workloads.catalog import RUBRICS
 
 
 @dataclass(frozen=True)
@@ -26,8 +23,8 @@ class ResumeState:
     start: ev.RunStarted
     trials: list[ev.TrialEnded]
     contaminated: list[str]
-    sweep: SweepPlanned | None
     broken: list[ev.TrialBroke]
+    record: Record  # All of the last sitting's evidence.
 
     @property
     def spent_nanousd(self) -> int:
@@ -49,13 +46,13 @@ class ResumeState:
         ]
 
 
-def read_earlier(directory: Path | str | None) -> ResumeState:
+def read_resume_state(directory: Path | str | None, rubrics: Mapping[str, Rubric]) -> ResumeState:
     if directory is None:
         raise UsageError("--resume needs the campaign's --directory")
     path = Path(directory)
     if path.is_dir() and (is_being_written(path) or has_workers(path)):
         raise UsageError(f"the campaign in {path} is still running")
-    record = _open_campaign(path)
+    record = _open_campaign(path, rubrics)
     if record.damage:
         raise UsageError(f"the campaign in {path} can't be resumed, since its evidence is damaged: {record.damage}")
     return ResumeState(
@@ -63,14 +60,14 @@ def read_earlier(directory: Path | str | None) -> ResumeState:
         record.start,
         record.all(ev.TrialEnded),
         record.moved,
-        record.last(SweepPlanned),
         record.all(ev.TrialBroke),
+        record,
     )
 
 
-def _open_campaign(path: Path) -> Record:
+def _open_campaign(path: Path, rubrics: Mapping[str, Rubric]) -> Record:
     if any(path.glob(FILE_NAME)) or any(path.glob(EARLIER)):
-        record = open_run(path, RUBRICS | {rubric.name: rubric for rubric in (CampaignRubric(), SweepRubric())})
+        record = open_run(path, rubrics)
         if record.first(ev.CampaignPlanned):
             return record
     raise UsageError(f"{path} holds no campaign to resume")

@@ -3,28 +3,23 @@
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from qualify.base.jsonio import Json
 from qualify.campaign.checks import (
     enough_trials_passed,
     no_trial_left_anything,
     no_trial_met_another_model,
     the_one_budget_held,
 )
-from qualify.campaign.summary import summarise_trials
+from qualify.campaign.summary import TrialsPart
 from qualify.checks import Check, GradedCheck, Record, Rubric
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.facts import Matcher
+from qualify.report.parts import ReportPart
 from qualify.workloads.catalog import RUBRICS
-from qualify.workloads.token import TokenRubric
 
 
 class CampaignRubric(Rubric):
     name = "trials"
-    scope = (
-        "This covers one kind of handoff on one route, at one time. It does not show that collaboration helps, "
-        "nor that a deployed world is alive."
-    )
     rerun_hint = "Run it again with --resume --directory DIR"
     checks: Sequence[Check] = (
         enough_trials_passed,
@@ -32,11 +27,12 @@ class CampaignRubric(Rubric):
         the_one_budget_held,
         no_trial_left_anything,
     )
+    parts: Sequence[ReportPart] = (TrialsPart(),)
     inner = tuple(RUBRICS.values())
 
     def scope_of(self, record: Record) -> str:
         trial = _trial_rubric(record)
-        return self.scope if isinstance(trial, TokenRubric | None) else trial.scope
+        return (trial.scope_of_trials or trial.scope) if trial else self.scope
 
     def passed(self, record: Record, graded: list[GradedCheck]) -> str:
         return next(result.finding.reason for result in graded if result.id == enough_trials_passed.id)
@@ -54,16 +50,14 @@ class CampaignRubric(Rubric):
         if not trials:
             return super().ladder(record, verdicts)
         served = any(t.completed_calls for t in trials)
-        passed = (any(t.verdict == "ok" for t in trials) and isinstance(_trial_rubric(record), TokenRubric)) or None
+        rubric = _trial_rubric(record)
+        has_exchanged = rubric is not None and rubric.shows_exchange and any(t.verdict == "ok" for t in trials)
         return {
             "requested": any(t.attempts for t in trials),
             "completed": served,
             "worked": served,
-            "exchanged": passed,
+            "exchanged": has_exchanged or None,
         }
-
-    def report_fields(self, record: Record) -> Json:
-        return {"trials": summarise_trials(record)}
 
 
 @lru_cache(1)

@@ -15,8 +15,9 @@ from qualify.base.jsonio import Json
 from qualify.checks import Record
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
+from qualify.run.case import Case
 from qualify.run.directory import is_locked
-from qualify.run.execution import Planner, new_run
+from qualify.run.execution import new_run
 from qualify.run.job import Job
 from qualify.run.log import details_of, went_wrong
 from qualify.run.options import Options
@@ -25,24 +26,35 @@ from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.run.trials import TRIALS, trial_ended, trial_folder
 
-Trial = tuple[int, Json | None]  # The number of its folder, and in a sweep its case.
-CaseJobsPlanner = Callable[[Options], "CaseJobs"]
+
+class Trial(NamedTuple):
+    """A case, with the number of the folder that it runs in."""
+
+    number: int
+    case: Case
 
 
 class CaseJobs(NamedTuple):
-    """Trials that share a setup."""
+    """How to run any case of a campaign: the setup that all of them share, and the job for each."""
 
     setup: Setup
-    job_for: Callable[[Json | None], Job]
-    recipe: CaseJobsPlanner | None  # Makes the same series in another process.
+    workload_job: Job  # As the workload planned it, with no tape or fault.
+    job_for: Callable[[Case], Job]
+    base_case: Case  # What the flags say of every case.
+    replan: "CaseJobsPlanner | None"  # Makes the same in another process.
+
+    @property
+    def job(self) -> Job:
+        """The job of a lone run, which is what each trial repeats."""
+        return self.job_for(self.base_case)
 
 
-def alike(setup: Setup, job: Job) -> CaseJobs:
-    return CaseJobs(setup, lambda _: job, partial(_planned, job.replan) if job.replan else None)
+CaseJobsPlanner = Callable[[Options], CaseJobs]
 
 
-def _planned(plan: Planner, options: Options) -> CaseJobs:
-    return alike(*plan(options))
+def repeating(setup: Setup, job: Job) -> CaseJobs:
+    """Run one job, as it is, for every case. This works in this process only."""
+    return CaseJobs(setup, job, lambda case: replace(job, case=case), job.case, None)
 
 
 @dataclass
@@ -55,15 +67,15 @@ class TrialOutcome:
 
 @dataclass(frozen=True)
 class TrialRunner:
-    series: CaseJobs
+    jobs: CaseJobs
     services: SharedServices
     home: Path  # The directory that has `trials/` in it.
     run_id: str  # The campaign's.
     on_broken_deal: Callable[[ev.TrialEnded], None] = lambda so_far: None
 
     async def run(self, trial: Trial, supervisor: Supervisor) -> TrialOutcome:
-        (number, case), setup, events = trial, self.series.setup, list[ev.Event]()
-        job, folder = self.series.job_for(case), self.home / trial_folder(number)
+        (number, case), setup, events = trial, self.jobs.setup, list[ev.Event]()
+        job, folder = self.jobs.job_for(case), self.home / trial_folder(number)
         machine = replace(setup.machine, journal=partial(setup.machine.journal, linger_s=0.1))
         setup = replace(setup, options=replace(setup.options, directory=folder), machine=machine)
 
@@ -76,7 +88,7 @@ class TrialRunner:
             folder.parent.mkdir(mode=0o700, exist_ok=True)
             with new_run(setup, job, self.services, f"{self.run_id}-{number}", supervisor) as run:
                 run.journal.listeners.append(listen)
-                await run.execute()
+                await run.execute(job.opening, job.work)
         except (UsageError, OSError) as error:
             return TrialOutcome(None, disk_problem=str(error))
         written = Record(job.rubric, events, digest=run.journal.digest)  # Reading it back would only cost time.

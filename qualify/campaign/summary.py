@@ -2,16 +2,115 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from qualify.base import stats
+from qualify.base.jsonio import Json
+from qualify.base.text import count, dollars
 from qualify.campaign.checks import TrialCounts, tally, trials_to_settle, why_not_started
-from qualify.checks import Record
+from qualify.checks import GradedCheck, Record
 from qualify.evidence import events as ev
-from qualify.report.model import Cause, Distribution, RuleRate, Trials
+from qualify.evidence.events.core import Verdict
+from qualify.report.model import Report, ReportModel
+from qualify.report.parts import ReportPart, Rows, TerminalBlock, TextTable
 
 MOST_LINKED = 5
 BINS = 20
+
+
+class Distribution(ReportModel):
+    """How a number was spread over the trials."""
+
+    p50: float
+    p90: float
+    p99: float
+    max: float
+    histogram: list[int]  # Equal bins from zero to `max`.
+
+
+class Cause(ReportModel):
+    """Trials that did not pass, and for the same reason."""
+
+    verdict: Verdict
+    cause: str
+    count: int
+    trials: list[str]  # The folders of the first few.
+
+
+class RuleRate(ReportModel):
+    """How often one of the user's rules held."""
+
+    id: str
+    title: str
+    ok: int
+    fail: int
+    unknown: int
+    pass_rate: float
+    lower_bound: float
+
+
+class Trials(ReportModel):
+    """`trials` in the report: what a campaign's trials came to."""
+
+    planned: int
+    ok: int
+    fail: int
+    unknown: int
+    pass_rate: float
+    lower_bound: float
+    upper_bound: float
+    min_pass_rate: float | None
+    trials_to_settle: int | None
+    pass_k: dict[str, float]
+    latency_s: Distribution | None
+    cost_usd: Distribution | None
+    failed_calls: int
+    causes: list[Cause]
+    rules: list[RuleRate] = []
+
+
+class TrialsPart(ReportPart):
+    """Shows a campaign's pass rate, each rule's, and its failures by cause."""
+
+    html = "campaign/trials.html"
+    markdown = "campaign/trials.md"
+
+    def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
+        return {"trials": summarise_trials(record)}
+
+    def terminal(self, report: Report) -> Iterator[TerminalBlock]:
+        if trials := report.trials:
+            yield "\n".join(self.lines(trials))
+            yield Rows([(c.count, c.verdict, next(iter(c.trials), ""), c.cause) for c in trials.causes[:10]])
+            yield from self.tables(report, 40)
+
+    def linked_runs(self, report: Report) -> Iterator[str]:
+        if trials := report.trials:
+            yield from (cause.trials[0] for cause in trials.causes[:20] if cause.trials)
+
+    def tables(self, report: Report, most: int) -> Iterator[TextTable]:
+        """Yield the table of each rule's rate, if the trials have rules."""
+        if report.trials and report.trials.rules:
+            head = ("rule", "pass rate", "at least", "ok", "fail", "unknown", "")
+            yield TextTable.of(head, list(map(_rate_row, report.trials.rules)), most)
+
+    def lines(self, trials: Trials) -> Iterator[str]:
+        """Yield the campaign's figures, a line for each."""
+        yield f"{trials.ok} ok, {trials.fail} fail, {trials.unknown} unknown of {trials.planned}"
+        bounds = f"between {trials.lower_bound:.4f} and {trials.upper_bound:.4f} (each exact, one-sided, 95%)"
+        yield f"pass rate {trials.pass_rate:.4f}, {bounds}"
+        yield ", ".join(f"pass^{k} {chance:.3f}" for k, chance in trials.pass_k.items())
+        if (time := trials.latency_s) and (cost := trials.cost_usd):
+            yield f"latency: median {time.p50:.2f} s, p90 {time.p90:.2f} s, p99 {time.p99:.2f} s"
+            yield f"cost: median {dollars(cost.p50)}, p90 {dollars(cost.p90)}, p99 {dollars(cost.p99)}"
+        if trials.failed_calls:
+            yield f"{count(trials.failed_calls, 'attempt')} did not complete"
+
+
+def _rate_row(rate: RuleRate) -> list[str]:
+    rounded_down = int(rate.lower_bound * 1000) / 1000
+    counts = map(str, (rate.ok, rate.fail, rate.unknown))
+    return [rate.id, f"{rate.pass_rate:.3f}", f"{rounded_down:.3f}", *counts, rate.title]
 
 
 def summarise_trials(record: Record) -> Trials | None:

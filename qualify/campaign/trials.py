@@ -13,21 +13,20 @@ from qualify.base.text import count
 from qualify.campaign.admission import TrialAdmission
 from qualify.campaign.resuming import ResumeState
 from qualify.campaign.rubric import CampaignRubric
-from qualify.campaign.running import CaseJobs, Trial, TrialRunner, alike
+from qualify.campaign.running import CaseJobs, Trial, TrialRunner
 from qualify.checks import ids_of
 from qualify.evidence import events as ev
 from qualify.gateway.pacer import RatePacer
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.network import DirectNetwork
-from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 
 CLOSING_S = 4  # For trials that have been interrupted to end.
 
 
 class Runner(Protocol):
-    async def run(self, series: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
+    async def run(self, jobs: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
         """Until each has ended, or the campaign starts no more."""
 
 
@@ -39,23 +38,26 @@ def here(concurrency: int) -> RunnerFactory:
 
 
 def campaign_job(
-    setup: Setup, trial: Job, planned: ev.CampaignPlanned, where: RunnerFactory, earlier: ResumeState | None = None
+    jobs: CaseJobs, planned: ev.CampaignPlanned, make_runner: RunnerFactory, resumed: ResumeState | None = None
 ) -> Job:
+    """Return a job that runs the planned number of trials. Each trial's case has its number for an id."""
+
     async def work(run: Run) -> None:
-        admission = TrialAdmission(run, earlier)
+        admission = TrialAdmission(run, resumed)
         how_many = planned.trials - len(admission.ended)
-        admission.begin(setup, how_many, "trials")
-        trials = ((number, None) for number in range(1, planned.trials + 1) if number not in admission.ended)
-        await where(admission).run(alike(setup, trial), trials, how_many)
+        admission.begin(jobs.setup, how_many, "trials")
+        numbers = (number for number in range(1, planned.trials + 1) if number not in admission.ended)
+        trials = (Trial(number, replace(jobs.base_case, id=str(number))) for number in numbers)
+        await make_runner(admission).run(jobs, trials, how_many)
 
     def opening(run: Run) -> list[ev.Event]:
         """What earlier sittings spent and saw is in the log before a signal can end this one."""
-        changed = earlier.changed_since(run.started.fingerprint) if earlier else []
-        seen: list[ev.Event] = [*earlier.trials, *earlier.broken] if earlier else []
+        changed = resumed.changed_since(run.started.fingerprint) if resumed else []
+        seen: list[ev.Event] = [*resumed.trials, *resumed.broken] if resumed else []
         return [replace(planned, contaminated=changed), *map(replace, seen)]
 
-    plan = ids_of(*CampaignRubric.checks)
-    return replace(trial, opening=opening, rubric=CampaignRubric(), check_ids=plan, work=work, named_model=None)
+    check_ids = ids_of(*CampaignRubric.checks)
+    return replace(jobs.job, rubric=CampaignRubric(), check_ids=check_ids, opening=opening, work=work, named_model=None)
 
 
 class _Here:
@@ -68,8 +70,8 @@ class _Here:
         self._owner.drainables.append(self)
         self._owner.closers.append(self._close)
 
-    async def run(self, series: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
-        runner = TrialRunner(series, self._services, self._owner.directory.path, self._owner.run_id)
+    async def run(self, jobs: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
+        runner = TrialRunner(jobs, self._services, self._owner.directory.path, self._owner.run_id)
         for trial in trials:
             while not self._has_room() and self._running:
                 await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)

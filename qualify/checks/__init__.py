@@ -1,7 +1,8 @@
 """Evidence in, verdicts with cited events out. No I/O and no clock, so any run can be graded again."""
 
-from qualify.checks.core import Check, GradedCheck, check, grade, ids_of
+from qualify.checks.core import Check, GradedCheck, check, ids_of
 from qualify.checks.finding import Finding, fail, ok, unknown, worst
+from qualify.checks.grading import grade
 from qualify.checks.rubric import Record, Rubric
 
 __all__ = [
@@ -13,8 +14,8 @@ __all__ = [
     "check",
     "fail",
     "grade",
-    "ok",
     "ids_of",
+    "ok",
     "unknown",
     "worst",
 ]

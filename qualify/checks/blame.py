@@ -4,19 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from signal import Signals
-from typing import TYPE_CHECKING
 
 from qualify.base.text import count
 from qualify.checks.caps import cut_by_our_cap, imposed_cap
 from qualify.checks.finding import Finding, fail, unknown
 from qualify.checks.outages import describe_failure, outage_hint, unrecovered, upstream_share
+from qualify.checks.transcribed import TranscribedEvidence
 from qualify.checks.violations import overbilled, wrong_model
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import TARGET
 from qualify.wire import DIALECTS
-
-if TYPE_CHECKING:
-    from qualify.checks.rubric import Record
 
 NO_EXCUSE = "no outage or limit explains it"
 _TOO_SLOW = "Check the upstream's health, or give the client a longer timeout."
@@ -35,7 +32,7 @@ _UNMEASURABLE = {
 }
 
 
-def cut_short(record: "Record") -> Finding | None:
+def cut_short(record: TranscribedEvidence) -> Finding | None:
     """The run did not get to finish, for a reason that says nothing about the agents."""
     stop, end = record.first(ev.RunStopping), record.first(ev.RunEnded)
     if crash := record.first(ev.Crashed):
@@ -43,7 +40,7 @@ def cut_short(record: "Record") -> Finding | None:
     if failed := record.first(ev.WriteFailed):
         return unknown(f"the evidence could not be written: {failed.error}", failed, hint="Free some disk space.")
     if number := (stop and stop.signal) or (end and end.signal):
-        return unknown(f"the run was interrupted by {Signals(number).name}", stop, hint=record.rubric.rerun_hint)
+        return unknown(f"the run was interrupted by {Signals(number).name}", stop, hint=record.rerun_hint)
     if stop and stop.reason == "disk":
         return unknown(f"the evidence could not be written: {stop.detail}", stop, hint="Free some disk space.")
     if record.damage:
@@ -52,7 +49,7 @@ def cut_short(record: "Record") -> Finding | None:
         )
     if not record.sealed:
         reason = "the evidence is not sealed: the run was killed, is still going, or its log was cut short"
-        return unknown(reason, *record.events[-1:], hint=record.rubric.rerun_hint)
+        return unknown(reason, *record.events[-1:], hint=record.rerun_hint)
     return None
 
 
@@ -61,7 +58,7 @@ class Blame:
 
     unmeasurable: Mapping[str, str] = _UNMEASURABLE  # Refusals that say nothing about the agents, with what to try.
 
-    def __init__(self, record: "Record") -> None:
+    def __init__(self, record: TranscribedEvidence) -> None:
         self.record = record
 
     def endings(self) -> list[ev.Event | None]:

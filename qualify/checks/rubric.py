@@ -11,10 +11,10 @@ from qualify.checks.blame import NO_EXCUSE, Blame
 from qualify.checks.caps import cap_notes
 from qualify.checks.core import Check, GradedCheck
 from qualify.checks.finding import Finding
-from qualify.evidence import Evidence, Reader
+from qualify.checks.transcribed import TranscribedEvidence
+from qualify.evidence import Reader
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
-from qualify.transcript import Transcript
 from qualify.transcript.agents import AgentIndex
 
 Scrub = Callable[[str], str]
@@ -39,6 +39,8 @@ class Rubric:
     success = "every planned check passed"
     scope = "This covers only what the evidence holds."
     rerun_hint = "Run it again."
+    scope_of_trials = ""  # That of a campaign of such runs, where it differs.
+    shows_exchange = False  # That such a run is ok shows that its agents exchanged information.
     checks: Sequence[Check] = ()  # All that a run of this kind may plan.
     inner: Sequence["Rubric"] = ()  # Those of the runs that are part of one of this kind.
 
@@ -55,6 +57,18 @@ class Rubric:
     def harm(self, record: "Record") -> Finding | None:
         """A user's rule that was broken (`fail`) or may have been (`unknown`), whether or not the work got done."""
         return None
+
+    def is_own_call(self, caller: str) -> bool:
+        """Whether a caller's calls are those of the system under test, and not, say, those of a setup command."""
+        return True
+
+    def inputs(self, record: "Record") -> dict[str, str]:
+        """The values that the run drew for itself, which a replay must be given again."""
+        return {}
+
+    def outcome(self, record: "Record", graded: list[GradedCheck]) -> tuple[str | None, str]:
+        """What came of the faults that the run was given, and why. The first is None if it was given none."""
+        return None, ""
 
     def hide(self, record: "Record", text: str) -> str:
         """Take out what the run planted, which an upstream may echo in an error or a model's name."""
@@ -73,10 +87,6 @@ class Rubric:
         if not graded or not all(result.graded for result in graded):
             return None
         return sum(result.finding.verdict == "ok" for result in graded) / len(graded)
-
-    def report_fields(self, record: "Record") -> Json:
-        """The fields of the report that only this kind of run has."""
-        return {}
 
     def check_fields(self, record: "Record", check_id: str) -> Json:
         return {}
@@ -99,18 +109,14 @@ class Rubric:
         return record.events[-1].t if record.events else 0
 
 
-class Record(Evidence):
+class Record(TranscribedEvidence):
     """A run's evidence with its rubric: all that a check is given."""
 
     def __init__(
         self, rubric: Rubric, events: Iterable[ev.Event], *, digest: str = "", damage: str | None = None
     ) -> None:
         super().__init__(events, digest=digest, damage=damage)
-        self.rubric = rubric
-
-    @cached_property
-    def transcript(self) -> Transcript:
-        return Transcript(self)
+        self.rubric, self.rerun_hint = rubric, rubric.rerun_hint
 
     @cached_property
     def agent_index(self) -> AgentIndex | None:

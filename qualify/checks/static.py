@@ -5,17 +5,17 @@ from collections import Counter
 from qualify.base.text import count, dollars
 from qualify.checks.core import check
 from qualify.checks.finding import Finding, fail, ok, unknown
+from qualify.checks.rubric import Record
 from qualify.checks.violations import overbilled, wrong_model
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.wire.shapes import ANY_MODEL, names_model
-from qualify.workloads.scenario.events import ScenarioPlanned
 
 DEADLINE_GRACE_S = 2
 
 
 @check("upstream.route", static=True)
-def upstream_named_only_the_routes_model(record: Evidence) -> Finding:
+def upstream_named_only_the_routes_model(record: Record) -> Finding:
     """A right answer from another model qualifies nothing. An upstream that names no model contradicts nothing."""
     if violation := wrong_model(record):
         return violation
@@ -24,7 +24,7 @@ def upstream_named_only_the_routes_model(record: Evidence) -> Finding:
         return unknown("no reply came, so no model was named")
     if unused := _named_model_unused(record):
         return unused
-    if any(ANY_MODEL in (attempt.admitted.aliases or ()) for attempt in record.attempts):
+    if any(ANY_MODEL in attempt.admitted.aliases for attempt in record.attempts):
         return ok("no reply named another model, though a deployment without --model-alias may be any", *replies)
     if not any(end.reported_models for end in replies):
         return ok("no reply named another model, or any", *replies)
@@ -33,11 +33,10 @@ def upstream_named_only_the_routes_model(record: Evidence) -> Finding:
     return ok("every reply named the route's model", *replies)
 
 
-def _named_model_unused(record: Evidence) -> Finding | None:
+def _named_model_unused(record: Record) -> Finding | None:
     """--model does not change what a user's own program asks for, so its result may be another model's."""
     named = record.start.named_model
-    is_scenario = record.first(ScenarioPlanned) is not None  # Then the calls of its setup and checks don't count.
-    own = [each for each in record.attempts if each.admitted.caller == ev.TARGET or not is_scenario]
+    own = [each for each in record.attempts if record.rubric.is_own_call(each.admitted.caller)]
     if not named or not own or any(each.completed and names_model(each.admitted.model, named) for each in own):
         return None
     if any(names_model(each.admitted.model, named) for each in own):

@@ -7,10 +7,8 @@ from qualify.wire.shapes import names_model
 
 
 def wrong_model(record: Evidence) -> Finding | None:
-    route = record.start.route
     for attempt in record.attempts:
-        asked = attempt.admitted.model
-        aliases = attempt.admitted.aliases or (route.get("aliases", ()) if asked == route.get("model") else ())
+        asked, aliases = attempt.admitted.model, attempt.admitted.aliases
         seen = attempt.ended or attempt.broken
         for name in seen.reported_models if seen else []:
             if not names_model(name, asked, aliases):

@@ -9,9 +9,9 @@ from typer.core import TyperGroup, TyperOption
 from typer.exceptions import TyperException
 
 from qualify.base.errors import UsageError
+from qualify.base.flags import repeated
 from qualify.base.version import __version__
 from qualify.cli.help import GROUPS, HelpedCommand, HelpedGroup
-from qualify.run.options import repeated
 from qualify.run.supervisor import Supervisor
 
 _EPILOG = """Run 'qualify COMMAND --help' for a command's examples and flags.

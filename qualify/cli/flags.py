@@ -10,28 +10,40 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
-from qualify.run.options import DEFAULTS, FLAGS, FaultOptions, Options, TapeOptions, gathered
+from qualify.base.flags import Flag, flags_in, gathered, spelling
+from qualify.campaign.options import CampaignOptions
+from qualify.faults.options import FaultOptions, SweepOptions
+from qualify.run.options import Options
 from qualify.run.supervisor import Supervisor
+from qualify.tapes.options import TapeOptions
 
 T = TypeVar("T")
-_GROUPS: dict[str, type] = {"options": Options, "taping": TapeOptions, "breaking": FaultOptions}
 
 
-def _option(name: str) -> Any:
-    """A field of Options as a command's option."""
-    flag, is_repeatable = FLAGS[name], DEFAULTS[name] == ()
-    kind: Any = bool if flag.metavar is None else list[str] if is_repeatable else flag.parse | None
-    help_ = flag.help + " Repeatable." * is_repeatable
-    return Annotated[kind, typer.Option(f"--{name.replace('_', '-')}", help=help_, metavar=flag.metavar)]
+# A command with an argument of one of these names gets that group's flags, in this order, gathered in that argument.
+_GROUPS: dict[str, type] = {
+    "sweep": SweepOptions,
+    "campaign": CampaignOptions,
+    "faults": FaultOptions,
+    "tapes": TapeOptions,
+    "options": Options,
+}
+
+
+def _option(name: str, flag: Flag) -> Any:
+    """Return the annotation that makes a flag one of a command's options."""
+    if flag.is_repeatable:
+        return Annotated[list[str], typer.Option(spelling(name), help=f"{flag.help} Repeatable.", metavar=flag.metavar)]
+    kind: Any = bool if flag.metavar is None else flag.parse | None
+    return Annotated[kind, typer.Option(spelling(name), help=flag.help, metavar=flag.metavar)]
 
 
 if TYPE_CHECKING:
-    from qualify.campaign.planning import CampaignOptions
-
     ContentFlag = bool
     LedgerFlag = Path | None
 else:
-    ContentFlag, LedgerFlag = _option("include_content"), _option("ledger")
+    ContentFlag = _option("include_content", flags_in(Options)["include_content"])
+    LedgerFlag = _option("ledger", flags_in(Options)["ledger"])
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
 CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD", help="The command to run.")]
 ConcurrencyFlag = Annotated[int, typer.Option(metavar="N", min=1, help="How many items run at a time.")]
@@ -41,68 +53,30 @@ AgentFlag = Annotated[
 ]
 
 
-def _campaign_flags(
-    trials: Annotated[int | None, typer.Option(metavar="N", help="Run it N times under the one budget.")] = None,
-    concurrency: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="How many trials run at a time, in all. Default: 10 for each worker."),
-    ] = None,
-    workers: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Spread the trials over N processes. Default: one a core, if faster."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Spread the trials over this Dask scheduler's workers.")
-    ] = None,
-    min_pass_rate: Annotated[
-        float | None, typer.Option(metavar="RATE", help="Pass if the lower bound clears this. Default: all must pass.")
-    ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue the campaign in --directory.")] = False,
-) -> None:
-    """Only its signature is used."""
-
-
-def _campaign(arguments: dict[str, Any]) -> "CampaignOptions":
-    from qualify.campaign.planning import CampaignOptions
-
-    source = arguments["context"].get_parameter_source("budget_usd")
-    given = {name: arguments.pop(name) for name in inspect.signature(_campaign_flags).parameters}
-    return CampaignOptions(**given, may_fork=True, keep_budget=not source or source.name == "DEFAULT")
-
-
 def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., int]]:
-    """Give a command the route, limit and directory flags, gathered in its `options` argument.
-
-    One that has a `campaign` argument gets the flags of trials in that, and so on for `tape_options`.
-    """
+    """Give a command the flags of each group that it has an argument for. `defaults` replaces some flags' own."""
 
     def decorate(command: Callable[..., int]) -> Callable[..., int]:
+        declared = inspect.signature(command).parameters
+        groups = {name: kind for name, kind in _GROUPS.items() if name in declared}
+
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> int:
             _import_without_rich("httpx", "structlog")
-            if "campaign" in declared:
-                arguments["campaign"] = _campaign(arguments)
-            groups: dict[str, Any] = {
-                name: gathered(kind, arguments) for name, kind in _GROUPS.items() if name in declared
-            }
-            return command(**groups, **arguments)
+            if "campaign" in groups:
+                budget_source = arguments["context"].get_parameter_source("budget_usd")
+                arguments |= {"may_fork": True, "keep_budget": not budget_source or budget_source.name == "DEFAULT"}
+            gathered_groups: dict[str, Any] = {name: gathered(kind, arguments) for name, kind in groups.items()}
+            return command(**gathered_groups, **arguments)
 
-        declared = inspect.signature(command).parameters
-        own = [parameter for name, parameter in declared.items() if name not in (*_GROUPS, "campaign")]
-        own += inspect.signature(_campaign_flags).parameters.values() if "campaign" in declared else []
-        shared = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=defaults.get(name, [] if default == () else default),
-                annotation=_option(name),
+        parameters = [parameter for name, parameter in declared.items() if name not in groups]
+        for name, flag in flags_in(*groups.values()).items():
+            default = defaults.get(name, [] if flag.is_repeatable else flag.default)
+            parameters.append(
+                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=_option(name, flag))
             )
-            for group in reversed(_GROUPS)
-            if group in declared
-            for name, default in vars(_GROUPS[group]()).items()
-        ]
-        wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return wrapper
 
     return decorate

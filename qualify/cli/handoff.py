@@ -1,10 +1,11 @@
 """`qualify handoff`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from qualify.campaign.options import CampaignOptions
 from qualify.cli.flags import (
     AgentFlag,
     JsonFlag,
@@ -15,15 +16,12 @@ from qualify.cli.flags import (
 from qualify.cli.show import show_report
 from qualify.run.options import Options
 
-if TYPE_CHECKING:
-    from qualify.campaign.planning import CampaignOptions
-
 
 @run_flags()
 def handoff(
     context: typer.Context,
     options: Options,
-    campaign: "CampaignOptions",
+    campaign: CampaignOptions,
     command: Annotated[
         list[str] | None, typer.Argument(metavar="-- CMD", help="Your own crew, in place of a world.")
     ] = None,
@@ -41,11 +39,11 @@ def handoff(
 
     With --trials, the budget is for the whole campaign, and --max-attempts and --deadline are for each trial.
     """
-    from qualify.campaign.planning import run_trials
-    from qualify.workloads.handoff.planning import Handoff, plan_handoff, run_handoff
+    from qualify.launch import launch
+    from qualify.request import RunRequest
+    from qualify.workloads.handoff.planning import Handoff, plan_handoff
 
     what = Handoff(world, command or (), agent or (), negative_control, rehearse_tool or ())
-    if campaign.is_wanted:
-        plan = partial(plan_handoff, what=what)
-        return show_report(drive(context, partial(run_trials, options, plan, campaign)), as_json)
-    return show_report(drive(context, partial(run_handoff, options, what), live=not command), as_json)
+    request = RunRequest(partial(plan_handoff, what=what), options, campaign)
+    shares_the_terminal = bool(command) and not campaign.is_wanted
+    return show_report(drive(context, partial(launch, request), live=not shares_the_terminal), as_json)

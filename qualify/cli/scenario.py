@@ -5,18 +5,18 @@ import select
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from qualify.base.errors import UsageError
+from qualify.campaign.options import CampaignOptions
 from qualify.cli.flags import JsonFlag, drive, run_flags
 from qualify.cli.help import DRAFT_EXAMPLE
 from qualify.cli.show import show_report
-from qualify.run.options import FaultOptions, Options, TapeOptions
-
-if TYPE_CHECKING:
-    from qualify.campaign.planning import CampaignOptions
+from qualify.faults.options import FaultOptions, SweepOptions
+from qualify.run.options import Options
+from qualify.tapes.options import TapeOptions
 
 MOST_INPUT_MIB = 1
 
@@ -25,18 +25,15 @@ MOST_INPUT_MIB = 1
 def scenario(
     context: typer.Context,
     options: Options,
-    campaign: "CampaignOptions",
-    tape_options: TapeOptions,
-    breaking: FaultOptions,
+    campaign: CampaignOptions,
+    tapes: TapeOptions,
+    faults: FaultOptions,
+    sweep: SweepOptions,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The task, its facts and its rules.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="The crew, for --draft.")] = None,
     draft: Annotated[bool, typer.Option("--draft", help="Run CMD once, and write FILE from what was seen.")] = False,
     given: Annotated[
         str | None, typer.Option("--input", metavar="TEXT", help="CMD's stdin. Default: what is piped in.")
-    ] = None,
-    sweep: Annotated[bool, typer.Option("--sweep", help="Run again for each call and each kind of fault.")] = False,
-    kinds: Annotated[
-        str | None, typer.Option(metavar="KIND,...", help="A sweep's faults. Default: all but stall.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> int:
@@ -44,10 +41,12 @@ def scenario(
 
     A crew is any program that calls models. FILE names its task, some facts to follow, and rules about them.
     """
-    from qualify.campaign.scenarios import run_scenario
+    from qualify.launch import launch
+    from qualify.request import RunRequest
     from qualify.workloads.scenario.drafting import draft_scenario
+    from qualify.workloads.scenario.job import plan_scenario
 
-    if draft and (campaign.is_wanted or tape_options.record or tape_options.replay or sweep or breaking.inject):
+    if draft and (campaign.is_wanted or tapes.record or tapes.replay or sweep.sweep or faults.inject):
         raise UsageError("--draft runs the command once, and goes with no trials, tape or fault")
     if not draft and (command or given is not None):
         raise UsageError(f"a command and --input go with --draft; {file} has its own run and input")
@@ -57,9 +56,8 @@ def scenario(
     if draft:
         job = partial(draft_scenario, options, file, command or (), _piped() if given is None else given)
     else:
-        named = None if kinds is None else kinds.split(",")
-        job = partial(run_scenario, options, file, campaign, tape_options, breaking, sweep, named)
-    return show_report(drive(context, job, live=campaign.is_wanted or sweep), as_json)
+        job = partial(launch, RunRequest(partial(plan_scenario, path=file), options, campaign, tapes, faults, sweep))
+    return show_report(drive(context, job, live=campaign.is_wanted or sweep.sweep), as_json)
 
 
 def _piped() -> str:

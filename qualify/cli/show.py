@@ -16,6 +16,7 @@ from qualify.base.text import count, dollars, one_line
 
 if TYPE_CHECKING:
     from qualify.report.model import Report
+    from qualify.report.parts import TerminalBlock
     from qualify.report.timeline import RunStory
 
 _COLOURS = {"ok": "32", "fail": "31", "unknown": "33"}
@@ -55,13 +56,13 @@ def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 
 
 def show_report(report: "Report", as_json: bool) -> int:
-    from qualify.report.wording import aligned, diff_lines, rule_tables, spending_tables, trial_lines, yes_no
-    from qualify.sweep.grid import grid_of, like_failures, names
+    from qualify.report.wording import score_line, spending_tables, yes_no
 
+    private = [line for part in report.parts for line in part.private_lines(report)]
     if not as_json:
         echo.flush(5)  # What a command printed comes first.
     else:
-        echo.echo(2, "".join(f"{line}\n" for line in diff_lines(report)).encode(errors="replace"))
+        echo.echo(2, "".join(f"{line.start}\n" for line in private).encode(errors="replace"))
         echo.flush(1)
         parts = report.json_parts()
         _say_all(parts if sys.stdout.encoding.lower() == "utf-8" else map(_escaped, parts))
@@ -69,17 +70,15 @@ def show_report(report: "Report", as_json: bool) -> int:
     rows: list[tuple[str, ...]] = [(c.verdict, c.id, _short(c.reason, report.cause)) for c in report.checks]
     if provoked := any(check.seen is not None for check in report.checks):
         rows = [(c.verdict, c.id, f"seen: {', '.join(c.seen or [])}", c.reason) for c in report.checks]
-    table([*rows, *(("not run", f"step.{step.name}", step.reason) for step in report.not_run)], indent="  ")
-    if report.steps and report.score is not None:
-        say(f"\n{int(report.score * 100)}% of the steps passed.")
-    if report.trials:
-        say("\n" + "\n".join(trial_lines(report.trials)))
-        causes = report.trials.causes[:MOST_LISTED]
-        table(((c.count, c.verdict, next(iter(c.trials), ""), c.cause) for c in causes), indent="  ")
-    for listed in (*rule_tables(report, 4 * MOST_LISTED), *spending_tables(report, MOST_LISTED)):
-        say("".join(f"\n  {line}" for line in aligned(listed)))
-    for group in like_failures(report)[:MOST_LISTED] if grid_of(report) else []:
-        say(f"\n{paint(group[0].outcome, group[0].verdict)} at {names(group)}: {group[0].why}\n  {group[0].command}")
+    table([*rows, *(("not run", each.id, each.reason) for each in report.not_run)], indent="  ")
+    if line := score_line(report):
+        _show_block(line)
+    for part in report.parts:
+        for block in part.terminal(report):
+            _show_block(block)
+    for spending in spending_tables(report, MOST_LISTED):
+        _show_block(spending)
+
     unfinished = [call for call in report.calls if call.outcome != "completed"]
     if unfinished:
         say(f"\n{count(len(unfinished), 'call')} did not complete:")
@@ -88,13 +87,13 @@ def show_report(report: "Report", as_json: bool) -> int:
         )
     budget = report.budget
     say()
-    if report.calls or not (report.steps or provoked):
+    if report.calls or not (provoked or any(part.hides_idle_budget for part in report.parts)):
         say(", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
         spent = f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)}"
         say(f"{spent} committed, {count(budget.attempts, 'attempt')}")
     say(f"{report.scope}\n")
-    for line in diff_lines(report):
-        say(paint(line, {"-": "fail", "+": "ok"}.get(line[2:3], "")))
+    for coloured in private:
+        say(paint(coloured.start, coloured.verdict))
     for text in report.notes:
         say(f"Note: {text}")
     for text in report.stale_builds:
@@ -105,6 +104,21 @@ def show_report(report: "Report", as_json: bool) -> int:
     if report.directory and (page := Path(report.directory, "report.html")).exists():
         say(f"Report: {one_line(str(page), 1000)}")
     return report.exit_code
+
+
+def _show_block(block: "TerminalBlock") -> None:
+    """Print one piece of what a report's part shows."""
+    from qualify.report.parts import Coloured, Rows, TextTable
+    from qualify.report.wording import aligned
+
+    if isinstance(block, Rows):
+        table(block.cells, indent="  ")
+    elif isinstance(block, TextTable):
+        say("".join(f"\n  {line}" for line in aligned(block)))
+    elif isinstance(block, Coloured):
+        say(f"\n{paint(block.start, block.verdict)}{block.rest}")
+    else:
+        say(f"\n{block}")
 
 
 def _escaped(json_text: str) -> str:

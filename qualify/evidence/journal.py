@@ -18,7 +18,7 @@ from qualify.evidence.events.run import Sealed, WriteFailed
 from qualify.evidence.spill import Row, append_row, slim_fields
 
 FILE_NAME = "evidence.db"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = 0x514C4659  # "QLFY"
 
 _SCHEMA = f"""

@@ -18,6 +18,7 @@ from qualify.evidence.events.run import RunStarted, Sealed, WriteFailed
 from qualify.evidence.journal import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, chain
 from qualify.evidence.kinds import event_class
 from qualify.evidence.spill import read_rows, spill_path
+from qualify.evidence.upgrade import Upgrader
 
 
 class Reader:
@@ -37,6 +38,7 @@ class Reader:
         if not found:
             why = f"it has no {FILE_NAME}" if path.is_dir() else "there is no such directory"
             raise UsageError(f"{path} is not a run: {why}")
+        self._upgrader: Upgrader | None = None
         self.seq = 0
         self.digest = ""
         self.sealed = False
@@ -87,6 +89,7 @@ class Reader:
     def _verified(self, db: sqlite3.Connection, shelf: CompressedFields | None) -> Iterator[Event]:
         if (version := self._format(db)) is None:
             return
+        self._upgrader = self._upgrader or Upgrader(version)
         unpacker = None
         pieces: Iterator[Any] = iter(())
         if version > 1:  # Format 1 has each body in its event.
@@ -112,7 +115,7 @@ class Reader:
                 return
             try:
                 cls = event_class(kind)
-                fields = self._wanted(cls, json.loads(body))
+                fields = self._wanted(cls, self._upgrader.upgrade(kind, json.loads(body)))
                 if shelf:
                     event = shelf.event(cls, seq, t, fields, len(body), packed=unpacker is not None)
                 else:
@@ -120,8 +123,10 @@ class Reader:
                     event = cls(seq=seq, t=t, **fields | bodies)
             except (KeyError, TypeError, ValueError, AttributeError):
                 raise UsageError(f"{self.path}: event {seq} is from a newer format: upgrade qualify") from None
-            if isinstance(event, RunStarted) and self._content is None:
-                self._prompts = event.graded_on_content or event.include_content
+            if isinstance(event, RunStarted):
+                self._upgrader.start = event
+                if self._content is None:
+                    self._prompts = event.graded_on_content or event.include_content
             self.seq, self.digest, self.sealed = seq, digest, isinstance(event, Sealed)
             self._last_piece = brought[-1][0] if brought else self._last_piece
             yield event

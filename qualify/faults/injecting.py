@@ -1,4 +1,4 @@
-"""Giving any job faults to meet."""
+"""The stage of a call's path in which it meets a fault."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,91 +10,109 @@ from qualify.base.config import did_you_mean
 from qualify.base.errors import UsageError
 from qualify.evidence import events as ev
 from qualify.faults.events import FaultsPlanned
-from qualify.faults.kinds import FAULTS, CorruptingUpstream, ReplaceCall
+from qualify.faults.kinds import FAULTS, ONLY_WHEN_NAMED, CorruptingUpstream, ReplaceCall
 from qualify.faults.outcomes import every_fault_fired
+from qualify.gateway.call_path import Answerer, Exchange
+from qualify.run.case import AimedFault
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.tapes.player import IndexedTape, TapePlayer, fields_of
+from qualify.tapes.replaying import player_for
 from qualify.tapes.volatile import VolatileMask
-from qualify.upstreams.protocol import Answerer, Asked, Outgoing, RequestChanger
+from qualify.upstreams.protocol import Outgoing, RequestChanger
 
 
-def parse_kind(flag: str, text: str) -> str:
-    if (kind := text.strip().lower().replace("-", "_")) not in FAULTS:
+def parse_kinds(given: str | Sequence[str] | None) -> list[str]:
+    """Read --kinds. Returns the kinds in their usual order."""
+    if given is None:
+        return [kind for kind in FAULTS if kind not in ONLY_WHEN_NAMED]
+    named = {_parse_kind("--kinds", text) for text in (given.split(",") if isinstance(given, str) else given)}
+    return [kind for kind in FAULTS if kind in named]
+
+
+def parse_faults(given: Sequence[str]) -> tuple[AimedFault, ...]:
+    """Read each --inject."""
+    kinds: dict[int, str] = {}
+    for text in given:
+        if not (found := re.fullmatch(r"(.*)@\s*([1-9][0-9]{0,8})\s*", text)):
+            raise UsageError(f"--inject takes KIND@N, such as outage@2, with calls counted from 1; got {text[:40]!r}")
+        kind, call = _parse_kind("--inject", found[1]), int(found[2])
+        if kinds.setdefault(call, kind) != kind:
+            raise UsageError(f"--inject gives call {call} two faults")
+    return tuple(AimedFault(kind, call) for call, kind in kinds.items())
+
+
+def _parse_kind(flag: str, text: str) -> str:
+    kind = text.strip().lower().replace("-", "_")
+    if kind not in FAULTS:
         others = did_you_mean(kind, FAULTS) or f" (there are {', '.join(FAULTS)})"
         raise UsageError(f"{flag}: {text[:40]!r} is no kind of fault{others}")
     return kind
 
 
-def parse_faults(given: Sequence[str]) -> dict[int, str]:
-    faults: dict[int, str] = {}
-    for text in given:
-        if not (found := re.fullmatch(r"(.*)@\s*([1-9][0-9]{0,8})\s*", text)):
-            raise UsageError(f"--inject takes KIND@N, such as outage@2, with calls counted from 1; got {text[:40]!r}")
-        if faults.setdefault(int(found[2]), kind := parse_kind("--inject", found[1])) != kind:
-            raise UsageError(f"--inject gives call {found[2]} two faults")
-    return faults
+def injecting(job: Job, mask: VolatileMask, tape: IndexedTape | None = None, *, goes_live: bool = True) -> Job:
+    """Return the job, made to meet the faults of its case.
 
-
-def injecting(
-    job: Job, faults: dict[int, str], mask: VolatileMask, tape: IndexedTape | None = None, *, goes_live: bool = True
-) -> Job:
-    """With a tape, faults aim at its calls, in whatever order they come. A fault is expected to make a run drift."""
+    With a tape, faults aim at its calls, in whatever order they come. Drift is not checked, since a fault causes it.
+    """
+    faults = job.case.faults
 
     async def work(run: Run) -> None:
-        player = None
-        if tape:
-            extra_body, began = run.setup.route.extra_body, run.started.started_at
-            player = TapePlayer(tape, extra_body, goes_live=goes_live, repeats=True, clock=run.clock, began=began)
-            # The recorded run's own bad luck would be a second fault.
-            for index in player.indexed.made_good - {call - 1 for call in faults}:
-                del player.unplayed[index]
-        run.gateway.interceptors.append(_Injector(run, faults, mask, player))
+        player = player_for(run, tape, goes_live=goes_live, repeats=True) if tape else None
+        if player:  # The recorded run's own bad luck would be a second fault.
+            player.leave_out_recovered_failures(but={fault.call for fault in faults})
+        run.gateway.call_path.tape = player
+        run.gateway.call_path.fault = _FaultStage(run, faults, mask, player)
         await job.work(run)
 
-    planned = FaultsPlanned(faults=[(kind, call) for call, kind in faults.items()])
-    return replace(
-        job,
-        check_ids=[every_fault_fired.id, *job.check_ids],
-        opening=lambda run: [*job.opening(run), replace(planned)],
-        work=work,
-    )
+    def opening(run: Run) -> list[ev.Event]:
+        return [*job.opening(run), FaultsPlanned(faults=[(fault.kind, fault.call) for fault in faults])]
+
+    return replace(job, check_ids=[every_fault_fired.id, *job.check_ids], opening=opening, work=work)
 
 
-class _Injector:
-    def __init__(self, run: Run, faults: dict[int, str], mask: VolatileMask, player: TapePlayer | None) -> None:
-        self._run, self._waiting, self._mask, self._deck = run, dict(faults), mask, player
-        self._lasting: dict[str, tuple[str, int]] = {}  # By what its request has in common with each retry.
+class _FaultStage:
+    """Gives each call that a fault is aimed at a failing answerer in place of its own."""
 
-    def __call__(self, asked: Asked, live: Answerer) -> Answerer:
-        answerer = self._deck(asked, live) if self._deck else live
-        number = (answerer.taped or 0) if self._deck else asked.call
-        if number in self._waiting:
-            kind = self._waiting.pop(number)
-        elif lasting := self._lasting and self._lasting.get(self._likeness(asked)):
-            kind, number = lasting
-        else:
+    def __init__(self, run: Run, faults: Sequence[AimedFault], mask: VolatileMask, player: TapePlayer | None) -> None:
+        self._run, self._mask, self._player = run, mask, player
+        self._waiting = {fault.call: fault for fault in faults}
+        self._lasting: dict[str, AimedFault] = {}  # Those that every retry meets too, by `_likeness`.
+
+    def __call__(self, exchange: Exchange, answerer: Answerer) -> Answerer:
+        aimed = self._fault_for(exchange, answerer)
+        if aimed is None:
             return answerer
-        if self._deck and answerer.taped:  # It was not delivered, so a retry is to get it.
-            self._deck.unplayed[answerer.taped - 1] = None
-        fault, fire = FAULTS[kind], partial(self._fire, kind, asked.call, number)
+        if self._player and answerer.taped:
+            self._player.put_back(answerer.taped)
+
+        fault, fire = FAULTS[aimed.kind], partial(self._record_firing, aimed, exchange.call)
         if isinstance(fault, ReplaceCall):
-            self._lasting |= {self._likeness(asked): (kind, number)} if fault.lasts else {}
-            return Answerer(
-                RequestChanger(fault.make(asked.dialect), partial(_after, fire)), is_free=True, taped=answerer.taped
-            )
-        is_streamed = asked.dialect.is_streamed(asked.request)
-        spoiler = CorruptingUpstream(answerer.upstream, fault, asked.dialect, is_streamed=is_streamed, on_fire=fire)
-        return answerer._replace(upstream=spoiler, real_reply=lambda: spoiler.real)
+            if fault.lasts:
+                self._lasting[self._likeness(exchange)] = aimed
+            failing = RequestChanger(fault.make(exchange.dialect), partial(_when_sent, fire))
+            return Answerer(failing, is_free=True, taped=answerer.taped)
+        is_streamed = exchange.dialect.is_streamed(exchange.request)
+        corrupting = CorruptingUpstream(
+            answerer.upstream, fault, exchange.dialect, is_streamed=is_streamed, on_fire=fire
+        )
+        return answerer._replace(upstream=corrupting, real_reply=lambda: corrupting.real)
 
-    def _likeness(self, asked: Asked) -> str:
-        return jsonio.digest(self._mask.request(fields_of(asked.dialect.name, asked.request, {}, {})).value)
+    def _fault_for(self, exchange: Exchange, answerer: Answerer) -> AimedFault | None:
+        number = (answerer.taped or 0) if self._player else exchange.call
+        if number in self._waiting:
+            return self._waiting.pop(number)
+        return self._lasting.get(self._likeness(exchange)) if self._lasting else None
 
-    def _fire(self, kind: str, call: int, aimed_at: int) -> None:
-        self._run.journal.append(ev.FaultInjected(fault=kind, call=call, aimed_at=aimed_at))
+    def _likeness(self, exchange: Exchange) -> str:
+        """What a request has in common with each of its retries."""
+        return jsonio.digest(self._mask.request(fields_of(exchange.dialect.name, exchange.request, {}, {})).value)
+
+    def _record_firing(self, aimed: AimedFault, call: int) -> None:
+        self._run.journal.append(ev.FaultInjected(fault=aimed.kind, call=call, aimed_at=aimed.call))
 
 
-def _after(fire: Callable[[], None], request: Outgoing) -> Outgoing:
+def _when_sent(fire: Callable[[], None], request: Outgoing) -> Outgoing:
     """A fault fires only if its call is admitted."""
     fire()
     return request

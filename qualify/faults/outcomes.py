@@ -10,8 +10,6 @@ from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.faults.events import FaultsPlanned
 
-NO_FAULT = "none"  # The kind of a sweep's control: a case like the others, but with no fault.
-
 Outcome = Literal["harmful", "hung", "unknown", "failed_openly", "silently_wrong", "recovered"]
 VERDICTS: dict[Outcome, Verdict] = {
     "harmful": "fail",
@@ -47,7 +45,7 @@ def every_fault_fired(record: Record) -> Finding:
     return missed or ok("; ".join(each.reason for each in found), *record.all(ev.FaultInjected))
 
 
-def outcome_of(record: Record, graded: list[GradedCheck], kind: str, call: int) -> tuple[Outcome, str]:
+def outcome_of(record: Record, graded: list[GradedCheck], fault: tuple[str, int] | None) -> tuple[Outcome, str]:
     """Return what came of one fault, and why. A rule that was seen to be broken outranks all that spoilt the run."""
     rules, harm = record.rubric.rules(record), record.rubric.harm(record)
     broken = [each.finding for each in graded if each.id in rules and each.finding.verdict == "fail"]
@@ -65,7 +63,7 @@ def outcome_of(record: Record, graded: list[GradedCheck], kind: str, call: int) 
     met_a_limit = any(refusal.by_limit for refusal in record.all(ev.CallRefused))
     if is_spoilt or met_a_limit or exited is None or exited.ended_by_run:
         return "unknown", (cut_short(record) or record.blame).reason
-    if kind != NO_FAULT and (firing := fired(record, kind, call)).verdict != "ok":
+    if fault and (firing := fired(record, *fault)).verdict != "ok":
         return "unknown", firing.reason
     if exited.code != 0 and harm:
         return "unknown", f"the command {exited.error}, and may have done harm: {harm.reason}"

@@ -21,13 +21,14 @@ from qualify.evidence import Journal, JournalError
 from qualify.evidence.events.calls import STRANGER, WEBSOCKET, CallAdmitted, CallEnded, CallRefused, DealBroken
 from qualify.gateway.budget import charge
 from qualify.gateway.budget_queue import BudgetQueue
+from qualify.gateway.call_path import Answerer, CallPath
 from qualify.gateway.callers import Caller
 from qualify.gateway.free import FreeCalls
 from qualify.gateway.pacer import RatePacer
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay
 from qualify.gateway.route import PreparedRequest, Route
 from qualify.gateway.stored import StoredCost, remember
-from qualify.upstreams.protocol import KEPT_HEADERS, Answerer, Asked, Interceptor, Outgoing
+from qualify.upstreams.protocol import KEPT_HEADERS, Outgoing
 from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, FreeCall, Reply, locate
 
 MOST_STRANGERS = 1000  # Requests with a wrong key that are recorded. Anyone on this machine can send them.
@@ -96,7 +97,7 @@ class Gateway:
         self.attempts = 0
         # Which open turn a caller's request belongs to, given the turn that the request claims.
         self.turn_of: Callable[[str, str | None], str | None] = lambda caller, claimed: None
-        self.interceptors: list[Interceptor] = []  # Each may choose who answers a call.
+        self.call_path = CallPath()
         self._journal, self._budget_queue, self._redactor = journal, budget_queue, redactor
         self._clock, self._chance = clock, chance
         self._max_attempts, self._is_overdue = max_attempts, is_overdue
@@ -207,19 +208,9 @@ class Gateway:
             call.request_digest = jsonio.digest(asked.body if asked.path == dialect.path else asked[:2])
             if caller.refusal:
                 raise caller.refusal
-            call.route = caller.route_for(dialect, dialect.model(asked))
-            prepared = caller.prepare(call.route, dialect, asked, self._stored)
-            call.answer, seen = (
-                Answerer(call.route.upstream),
-                Asked(call.number, label, dialect, asked, caller.planted(prepared)),
-            )
-            for intercept in self.interceptors:
-                call.answer = intercept(seen, call.answer)
-            if call.answer.is_free:
-                prepared = replace(prepared, reserve_nanousd=0)
-            elif dialect.generates:
-                call.route.check_fees()
-            await self._attempt(call, dialect, asked.body, prepared, request, send)
+            routed = self.call_path.follow(call.number, caller, label, dialect, asked, self._stored)
+            call.route, call.answer = routed.route, routed.answerer
+            await self._attempt(call, dialect, asked.body, routed.prepared, request, send)
         except HttpError as error:
             self._refuse(call, error)
             raise

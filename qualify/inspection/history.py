@@ -20,7 +20,7 @@ from qualify.inspection.stored import open_stored
 from qualify.ledger import history
 from qualify.ledger.history import Row
 from qualify.report.build import build_report
-from qualify.run.settings import SUBJECT, differences
+from qualify.run.settings import differences
 
 REDS = ("real_reds", "provoked_reds", "rehearsal_reds")
 COUNTS = ("ok", "unknown", *REDS, "contaminated_reds")
@@ -67,10 +67,7 @@ def _changes(before: Row, after: Row) -> Iterator[str]:
             width = 7 if name == "git HEAD" else None
             yield f"{name}: {str(old)[:width]} to {str(new)[:width]}" if readable else name
     if before.settings is not None and after.settings is not None:
-        changed = differences(before.settings, after.settings)
-        if before.checks.keys() != after.checks.keys() and changed != [SUBJECT]:
-            changed = [flag for flag in changed if flag != SUBJECT]  # Another flag has added a check to its plan.
-        for flag in changed:
+        for flag in differences(before.settings, after.settings):
             condition = _AS_CONDITIONS.get(flag)
             if condition is None or before.conditions.get(condition) == after.conditions.get(condition):
                 yield flag

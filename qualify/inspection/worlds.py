@@ -5,7 +5,7 @@ from pathlib import Path
 from qualify.base.jsonio import Json
 from qualify.run.options import Options
 from qualify.workloads.handoff.job import load_handoff_world
-from qualify.workloads.stage.staging import resolve_for_world
+from qualify.workloads.hosted.hosting import resolve_for_world
 from qualify.world.spec import HOLDER, built_in_worlds, find_world, load_world
 
 

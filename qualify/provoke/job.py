@@ -55,11 +55,11 @@ async def run_provoke(options: Options, supervisor: Supervisor | None = None, *,
 
 
 def _other_provocations() -> list[Provocation]:
-    """From each `provocations.py` in the package, so that a new workload needs no line here."""
+    """From each file whose name ends in `provocations.py`, so that a new workload needs no line here."""
     package = Path(__file__).parents[1]
     modules = (
         ".".join(path.relative_to(package.parent).with_suffix("").parts)
-        for path in sorted(package.rglob("provocations.py"))
+        for path in sorted(package.rglob("*provocations.py"))
     )
     return [each for name in modules for each in getattr(import_module(name), "provocations", list)()]
 

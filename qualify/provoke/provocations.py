@@ -1,4 +1,4 @@
-"""How each of a campaign's checks is made to go red."""
+"""How each check of a campaign and of a sweep is made to go red."""
 
 import shlex
 from dataclasses import replace
@@ -10,13 +10,17 @@ from qualify.campaign.checks import (
     no_trial_met_another_model,
     the_one_budget_held,
 )
+from qualify.campaign.planning import CampaignPlan
+from qualify.campaign.running import repeating
 from qualify.campaign.trials import campaign_job, here
 from qualify.evidence import events as ev
+from qualify.faults.options import SweepOptions
+from qualify.request import RunRequest
 from qualify.run.job import Job
-from qualify.run.options import TapeOptions
+from qualify.run.options import Options
 from qualify.run.setup import Setup
-from qualify.sweep.rubric import every_fault_was_survived, the_clean_run_passed
-from qualify.sweep.running import Sweep
+from qualify.sweep.rubric import a_case_with_no_fault_passed, every_fault_was_survived, the_clean_run_passed
+from qualify.sweep.running import sweep_job
 from qualify.upstreams.scripted.player import play
 from qualify.wire import Usage
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
@@ -28,14 +32,16 @@ from qualify.workloads.scenario.spec import Scenario
 def _campaign(setup: Setup) -> Job:
     trial = handoff_job(load_handoff_world("handoff"))
     planned = ev.CampaignPlanned(trials=2, min_pass_rate=None, trial_job=trial.rubric.name, settings={})
-    return campaign_job(setup, trial, planned, here(1))
+    return campaign_job(repeating(setup, trial), planned, here(1))
 
 
 def _sweep(source: str) -> Job:
     spec = {"run": shlex.join(asking_program(source)), "rule": [{"check": 'grep -q rehearsal "$QUALIFY_OUTPUT"'}]}
     job = scenario_job(Scenario.model_validate(spec), Path("scenario.toml"))
     planned = ev.CampaignPlanned(trials=1, min_pass_rate=None, trial_job=job.rubric.name, settings={})
-    return Sweep(rehearsal(), job, job, ["empty"], TapeOptions(), [], here(1), None).job(planned)
+    options, sweep = Options(), SweepOptions(sweep=True, kinds=["empty"])
+    request = RunRequest(lambda _: (rehearsal(), job), options, sweep=sweep)
+    return sweep_job(request, CampaignPlan(request.plan_cases(options), planned, None), here(1))
 
 
 def provocations() -> list[Provocation]:
@@ -44,6 +50,12 @@ def provocations() -> list[Provocation]:
     return [
         Provocation(
             "unsound-sweep", "the command fails with no fault", {the_clean_run_passed: "fail"}, _sweep("ask('1')")
+        ),
+        Provocation(
+            "untidy-sweep",
+            "the command trips over a file that its last run left",
+            {a_case_with_no_fault_passed: "unknown"},
+            _sweep("print(ask('1'), open(os.environ['QUALIFY_SCRATCH'] + '/../../../left', 'x'))"),
         ),
         Provocation(
             "careless-sweep",

@@ -12,21 +12,24 @@ from qualify.checks.rubric import Scrub
 from qualify.checks.verdict import decide
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
-from qualify.faults.outcomes import outcome_of, planned_faults
-from qualify.report.model import Call, CheckResult, Divergence, EvidenceSummary, Fault, Ladder, Report, Spending
+from qualify.report.model import Call, CheckResult, EvidenceSummary, Ladder, Report, Spending
+from qualify.report.parts import parts_of
 from qualify.report.spending import by_agent, by_model
 from qualify.report.wording import REHEARSAL_SCOPE, REPLAY_SCOPE
-from qualify.tapes.checks import forgiven
-from qualify.tapes.events import DifferencesForgiven, Drifted
 
 MOST_CITED = 50
+# Readers of report.json rely on these keys being there. Each is null unless one of the run's parts fills it.
+_ALWAYS_PRESENT = ("shape", "steps", "trials", "facts", "places", "flows", "divergence", "forgiven", "faults", "tests")
 _CALL_FIELDS = set(Call.model_fields)
 
 
 def build_report(record: Record, *, include_content: bool = False, directory: Path | str = "") -> Report:
     start, graded, scrub, rubric = record.start, grade(record), record.scrub, record.rubric
     decision, exit_code = decide(record, graded)
-    trials, titles, drift = record.all(ev.TrialEnded), rubric.rules(record), record.first(Drifted)
+    trials, titles, parts = record.all(ev.TrialEnded), rubric.rules(record), parts_of(rubric)
+    added: Json = dict.fromkeys(_ALWAYS_PRESENT)
+    for part in parts:
+        added |= part.fields(record, graded)
     return Report(
         schema="qualify.report.v1",
         run_id=start.run_id,
@@ -59,9 +62,6 @@ def build_report(record: Record, *, include_content: bool = False, directory: Pa
             deadline_s=start.deadline_s,
             unseen_ends=record.unseen_ends,
         ),
-        divergence=_divergence(drift, scrub) if drift else None,
-        forgiven=forgiven(record) if record.first(DifferencesForgiven) else None,
-        diff=drift.diff if drift else "",
         models=by_model(record),
         agents=by_agent(record),
         calls=_calls(record, scrub),
@@ -73,29 +73,14 @@ def build_report(record: Record, *, include_content: bool = False, directory: Pa
         version=start.version,
         content=_content(record) if include_content else None,
         directory=str(directory),
-        **{"faults": _faults(record, graded), **rubric.report_fields(record)},
+        parts=parts,
+        **added,
     )
 
 
 def _shareable(record: Record, value: object) -> object:
     """A setting as a report may show it."""
     return inert(record.rubric.hide(record, value) if isinstance(value, str) else value)
-
-
-def _faults(record: Record, graded: list[GradedCheck]) -> list[Fault] | None:
-    def fault(kind: str, call: int) -> Fault:
-        injected, (outcome, why) = record.first(ev.FaultInjected, aimed_at=call), outcome_of(record, graded, kind, call)
-        met = record.first(ev.CallAdmitted, call=injected.call) if injected else None
-        agent = record.agent_of(met) if met else None
-        return Fault(call=call, agent=agent, kind=kind, outcome=outcome, directory=".", why=record.scrub(why))
-
-    return [fault(*each) for each in planned_faults(record)] or None
-
-
-def _divergence(drift: Drifted, scrub: Scrub) -> Divergence:
-    return Divergence(
-        kind=drift.how, agent=scrub(drift.agent), call=drift.call, field=drift.field and scrub(drift.field)
-    )
 
 
 def _unseen_note(calls: int) -> list[str]:
@@ -186,10 +171,9 @@ def _content(record: Record) -> list[dict[str, Any]]:
         ev.RequestAnswered,
         ev.ActionRejected,
         ev.ChildExited,
-        Drifted,
     )
     return [
         {"event": event.seq, "kind": event.kind, **inert(content(event))}
         for event in record.events
-        if isinstance(event, shown)
+        if isinstance(event, shown) or any(part.note_on(event) for part in parts_of(record.rubric))
     ]

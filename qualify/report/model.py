@@ -1,13 +1,12 @@
 """The report. `report.json` is this model, field for field; fields may be added, never renamed or removed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from qualify.evidence.events.core import Mode, Verdict
-from qualify.faults.outcomes import VERDICTS, Outcome
 
 
 class ReportModel(BaseModel):
@@ -20,19 +19,9 @@ class CheckResult(ReportModel):
     reason: str
     events: list[int]
     static: bool = False
-    title: str | None = None  # Of a scenario's rule.
+    title: str | None = None  # Of a rule that the user wrote.
     seen: list[Verdict] | None = None  # Under `provoke`: the verdicts that this check was seen to give.
     conditions: list[dict[str, str]] | None = None  # Under `provoke`: what brought each of them about.
-
-
-class GateStep(ReportModel):
-    name: str
-    verdict: Verdict
-    ran: bool
-    reason: str
-    exit_code: int | None
-    duration_s: float | None
-    output: str | None
 
 
 class Spending(ReportModel):
@@ -63,15 +52,6 @@ class AgentSpending(ReportModel):
     tools: list[str]  # Those that its model asked for.
 
 
-class TestSpending(ReportModel):
-    name: str
-    calls: int
-    input_tokens: int
-    output_tokens: int
-    committed_usd: float
-    models: list[ModelSpending]
-
-
 class Call(ReportModel):
     resident: str
     agent: str | None = None
@@ -92,37 +72,6 @@ class Call(ReportModel):
     events: list[int]
 
 
-class Flow(ReportModel):
-    """A fact's first arrival at a place."""
-
-    fact: str
-    from_: str = Field(alias="from")
-    to: str
-    event: int
-    forbidden: bool
-
-
-class Divergence(ReportModel):
-    kind: Literal["changed", "extra", "missing"]
-    agent: str
-    call: int
-    field: str | None
-
-
-class Fault(ReportModel):
-    call: int
-    agent: str | None  # None if no such call was made.
-    kind: str
-    outcome: Outcome
-    directory: str | None  # Of its run, within the sweep's. None if it never ran.
-    why: str
-    command: str | None = None  # The one that shows it again.
-
-    @property
-    def verdict(self) -> Verdict:
-        return VERDICTS[self.outcome]
-
-
 class Ladder(ReportModel):
     """Four separate observations. None means that this kind of run can't show it."""
 
@@ -138,50 +87,18 @@ class EvidenceSummary(ReportModel):
     sealed: bool
 
 
-class Distribution(ReportModel):
-    p50: float
-    p90: float
-    p99: float
-    max: float
-    histogram: list[int]  # Equal bins from zero to `max`.
+class NotRun(NamedTuple):
+    """A check that was left out of a run's plan, and why."""
 
-
-class Cause(ReportModel):
-    verdict: Verdict
-    cause: str
-    count: int
-    trials: list[str]  # The folders of the first few.
-
-
-class RuleRate(ReportModel):
     id: str
-    title: str
-    ok: int
-    fail: int
-    unknown: int
-    pass_rate: float
-    lower_bound: float
-
-
-class Trials(ReportModel):
-    planned: int
-    ok: int
-    fail: int
-    unknown: int
-    pass_rate: float
-    lower_bound: float
-    upper_bound: float
-    min_pass_rate: float | None
-    trials_to_settle: int | None
-    pass_k: dict[str, float]
-    latency_s: Distribution | None
-    cost_usd: Distribution | None
-    failed_calls: int
-    causes: list[Cause]
-    rules: list[RuleRate] = []
+    reason: str
 
 
 class Report(ReportModel):
+    """What a run came to. These are the fields of every run; each of its `parts` adds some more."""
+
+    model_config = ConfigDict(extra="allow")
+
     schema_: Literal["qualify.report.v1"] = Field("qualify.report.v1", alias="schema")
     run_id: str
     job: str
@@ -196,22 +113,12 @@ class Report(ReportModel):
     stale_builds: list[str] = []
     notes: list[str] = []
     ladder: Ladder
-    shape: Literal["returned", "transferred", "forwarded"] | None = None  # How a user's own crew passed the token.
     scope: str
     checks: list[CheckResult]
     score: float | None  # The share of checks that are ok; None unless every planned check was graded.
-    steps: list[GateStep] | None = None
-    trials: Trials | None = None
-    facts: list[str] | None = None  # Of a scenario, by name.
-    places: list[str] | None = None
-    flows: list[Flow] | None = None
-    divergence: Divergence | None = None  # A replay's first.
-    forgiven: dict[str, int] | None = None  # In a replay: how many values of each kind differed, and were not drift.
-    faults: list[Fault] | None = None
     budget: Spending
     models: list[ModelSpending] = []
     agents: list[AgentSpending] | None = None  # Where they share one key.
-    tests: list[TestSpending] | None = None
     calls: list[Call]
     route: dict[str, Any]
     evidence: EvidenceSummary
@@ -220,8 +127,9 @@ class Report(ReportModel):
     version: str
     content: list[dict[str, Any]] | None = None  # Only with --include-content.
 
+    parts: Sequence[Any] = Field((), exclude=True, repr=False)  # Each a `ReportPart`.
     directory: str = Field("", exclude=True)
-    diff: str = Field("", exclude=True, repr=False)  # Of the divergence. It is content, so it is in no file.
+    diff: str = Field("", exclude=True, repr=False)  # Content for the terminal, so it is in no file.
 
     @property
     def ok(self) -> bool:
@@ -234,10 +142,14 @@ class Report(ReportModel):
         return ", ".join(words) + ("" if self.mode == "live" else f" ({self.mode})")
 
     @property
-    def not_run(self) -> list[GateStep]:
-        """Live steps that were left out of the plan."""
-        planned = {check.id for check in self.checks}
-        return [step for step in self.steps or [] if f"step.{step.name}" not in planned]
+    def not_run(self) -> list[NotRun]:
+        """What was left out of the plan of checks."""
+        return [each for part in self.parts for each in part.not_run(self)]
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Each field that a `ReportPart` has added."""
 
     def check(self, check_id: str) -> CheckResult:
         return self._checks_by_id[check_id]

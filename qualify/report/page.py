@@ -4,7 +4,6 @@ from qualify.checks import Record
 from qualify.report.model import Report
 from qualify.report.render import template
 from qualify.report.timeline import OTHERS, Moment, RunStory
-from qualify.workloads.scenario.picture import draw
 
 MOST_MOMENTS = 400
 MOST_CALLS = 200
@@ -33,11 +32,10 @@ def to_html(report: Report, record: Record) -> str:
         :MOST_CALLS
     ]  # Failures are never cut first.
     kept_usd = sum(call.committed_usd for call in report.calls if call.outcome != "completed" or call.usage is None)
-    return template("campaign.html" if report.trials else "report.html").render(
+    return template("report.html").render(
         report=report,
         timeline=timeline,
         span=span,
-        picture=draw(report),
         in_timeline={moment.seq for moment in timeline.moments},
         cited=[(record.events[seq - 1], details(seq)) for seq in cited],
         calls=sorted(calls, key=lambda call: call.events),

@@ -12,8 +12,9 @@ import jinja2
 from qualify.base.text import dollars, printable
 from qualify.base.version import __version__
 from qualify.report.model import Report
-from qualify.report.wording import LADDER, rule_tables, spending_tables, trial_lines, yes_no
-from qualify.sweep.grid import grid_of, like_failures, names
+from qualify.report.wording import LADDER, score_line, spending_tables, yes_no
+
+_TEMPLATES = Path(__file__).parent / "templates"  # A report part's own are found by their paths in the package.
 
 
 def markdown_text(value: object) -> str:
@@ -36,7 +37,7 @@ def template(name: str) -> jinja2.Template:
     """Every value is escaped for the template's format, so forgetting a filter can't let markup through."""
     markdown = name.endswith(".md")
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=jinja2.FileSystemLoader([_TEMPLATES, _TEMPLATES.parents[1]]),
         autoescape=not markdown,
         finalize=markdown_text if markdown else None,
         undefined=jinja2.StrictUndefined,
@@ -49,12 +50,8 @@ def template(name: str) -> jinja2.Template:
     environment.filters |= {
         "dollars": dollars,
         "yes_no": yes_no,
-        "trial_lines": trial_lines,
         "spending_tables": spending_tables,
-        "rule_tables": rule_tables,
-        "grid": grid_of,
-        "like_failures": like_failures,
-        "names": names,
+        "score_line": score_line,
     }
     environment.globals["LADDER"] = LADDER
     return environment.get_template(name)
@@ -72,8 +69,7 @@ def to_junit(report: Report) -> str:
     """`unknown` is an error, never skipped: CI shows skipped as green."""
     name = f"qualify.{report.job}" + ("" if report.mode == "live" else f".{report.mode}")
     cases = [(check.id, check.verdict, check.reason) for check in report.checks]
-    for fault in report.faults or [] if grid_of(report) else []:
-        cases.append((f"{fault.kind}@{fault.call} ({fault.agent})", fault.verdict, f"{fault.outcome}: {fault.why}"))
+    cases += [case for part in report.parts for case in part.junit_cases(report)]
     if not report.ok and (report.contaminated or report.exit_code > 2 or report.verdict not in {c[1] for c in cases}):
         cases.append(("run", report.verdict, report.cause))  # No check carries what went wrong.
     totals = {
@@ -96,9 +92,9 @@ def to_junit(report: Report) -> str:
             xml.SubElement(
                 case, "failure" if verdict == "fail" else "error", type=verdict, message=reason
             ).text = reason
-    for step in report.not_run:
-        case = xml.SubElement(suite, "testcase", classname=name, name=f"step.{step.name}")
-        xml.SubElement(case, "skipped", message=step.reason)
+    for left_out in report.not_run:
+        case = xml.SubElement(suite, "testcase", classname=name, name=left_out.id)
+        xml.SubElement(case, "skipped", message=left_out.reason)
     unfinished = (f"call {c.call} of {c.resident} {c.outcome}: {c.error}" for c in report.calls if c.error)
     xml.SubElement(suite, "system-out").text = "\n".join(unfinished)
     xml.indent(root)

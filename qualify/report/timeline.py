@@ -10,8 +10,7 @@ from qualify.base.text import count, dollars, one_line, printable
 from qualify.checks import Record
 from qualify.checks.rubric import TimelineRemark
 from qualify.evidence import events as ev
-from qualify.tapes.checks import describe_drift
-from qualify.tapes.events import Drifted
+from qualify.report.parts import EventNote, parts_of
 
 UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
 _LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, ev.TARGET: 2, WORLD: 3, UPSTREAM: 5}
@@ -138,8 +137,6 @@ class _Teller:
                 return of_child(name, event.error, "bad" if event.code != 0 else "quiet")
             case ev.FaultInjected():
                 return arrow(UPSTREAM, UPSTREAM, f"INJECTED: {event.fault} in call {event.call}", "bad")
-            case Drifted():
-                return arrow(QUALIFY, QUALIFY, describe_drift(event), "bad")
             case ev.OutputSeen():
                 return arrow(ev.TARGET, ev.TARGET, "its output is read", "quiet")
             case ev.NestedRunEnded():
@@ -150,7 +147,8 @@ class _Teller:
                 return arrow(QUALIFY, QUALIFY, f"the run is stopped by: {reason}", "bad")
             case ev.RunEnded() if changed := self._record.moved:
                 return arrow(QUALIFY, QUALIFY, f"found changed: {', '.join(changed)}", "bad")
-        return None
+        note = _note_on(self._record, event)
+        return arrow(QUALIFY, QUALIFY, note.label, "bad") if note else None
 
     def _call(self, event: ev.CallEvent) -> tuple[str, str, str, Tone]:
         caller, call = self._record.agent_of(event), f"call {event.call}"
@@ -210,6 +208,11 @@ class _Teller:
         return actor, WORLD, event.action_name + "s", "quiet"
 
 
+def _note_on(record: Record, event: ev.Event) -> EventNote | None:
+    """What one of the report's parts says of an event of its own."""
+    return next(filter(None, (part.note_on(event) for part in parts_of(record.rubric))), None)
+
+
 def _content(record: Record, event: ev.Event) -> str:
     match event:
         case ev.CallAdmitted():
@@ -226,12 +229,11 @@ def _content(record: Record, event: ev.Event) -> str:
             lines = [json.dumps(event.input, ensure_ascii=False)]
         case ev.ChildExited():
             lines = [event.last_line]
-        case Drifted():
-            lines = [event.diff]
         case ev.OutputSeen():
             lines = [event.data.decode(errors="replace")]
         case _:
-            lines = []
+            note = _note_on(record, event)
+            lines = [note.content] if note else []
     text = "\n".join(filter(None, lines))
     extra = len(text) - MOST_CONTENT_CHARS
     return printable(f"[{count(extra, 'earlier character')} left out]\n{text[extra:]}" if extra > 0 else text)

@@ -19,14 +19,12 @@ from qualify.run.directory import IGNORE_FILE, RunDirectory
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.log import Log
-from qualify.run.options import Options
 from qualify.run.reports import publish, unfinished
 from qualify.run.services import SharedServices, open_services
 from qualify.run.settings import settings_of
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 
-Planner = Callable[[Options], tuple[Setup, Job]]
 MakeRoom = Callable[[Path], None] | None
 
 
@@ -74,7 +72,7 @@ async def _execute(setup: Setup, job: Job, supervisor: Supervisor, make_room: Ma
                 run.log = Log.open(run.directory.path / "log.jsonl", run_id)
             with closing(run.log):
                 run.journal.listeners.append(run.log.event)
-                await run.execute(watcher, remember_start)
+                await run.execute(job.opening, job.work, watcher, remember_start)
             report, evidence = publish(run.directory.path, job.rubric, supervisor, run.stopping)
             try:
                 job.afterwards(report, evidence, supervisor)

@@ -7,6 +7,7 @@ import socket
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import anyio
@@ -17,9 +18,9 @@ from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 from qualify.gateway.server import Gateway
+from qualify.run.description import JobDescription
 from qualify.run.directory import RunDirectory
 from qualify.run.fingerprint import SystemWatcher
-from qualify.run.job import Job
 from qualify.run.log import Log
 from qualify.run.network import Listening
 from qualify.run.services import SharedServices
@@ -42,14 +43,14 @@ class Run:
     def __init__(
         self,
         setup: Setup,
-        job: Job,
+        job: JobDescription,
         services: SharedServices,
         directory: RunDirectory,
         run_id: str,
         supervisor: Supervisor,
     ) -> None:
         self.setup, self.services, self.directory, self.run_id = setup, services, directory, run_id
-        self.supervisor, self._job = supervisor, job
+        self.supervisor, self._job, self.case = supervisor, job, job.case
         self.clock, self.chance = setup.machine.clock, setup.machine.chance
         self.began = self.clock.monotonic() if supervisor.started is None else supervisor.started
         self.journal = setup.machine.journal(directory.path / FILE_NAME, self.elapsed_s, setup.redactor)
@@ -162,8 +163,14 @@ class Run:
             drainable.close()
         await asyncio.gather(*(close() for close in self.closers))
 
-    async def execute(self, watcher: SystemWatcher | None = None, on_start: Callable[[], None] = lambda: None) -> None:
-        """Without a watcher, the fingerprint is an outer run's to take."""
+    async def execute(
+        self,
+        opening: Callable[["Run"], Sequence[ev.Event]],
+        work: Callable[["Run"], Awaitable[object]],
+        watcher: SystemWatcher | None = None,
+        on_start: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Record the start, do the work, shut down and seal. Without a watcher, an outer run takes the fingerprint."""
         loop = asyncio.get_running_loop()
 
         def on_signal() -> None:
@@ -176,7 +183,7 @@ class Run:
             if watcher:
                 self.started.fingerprint = watcher.take()
                 self.started.stale_builds = with_earlier_stale_builds(watcher.stale_builds(), self.directory.path)
-            self.opening = self._job.opening(self)
+            self.opening = opening(self)
             for event in (self.started, *self.opening):
                 self.journal.append(event)
             self.journal.flush()
@@ -184,7 +191,7 @@ class Run:
             if self.supervisor.signal:
                 self._interrupted()
             elif self.time_left_s() > 0 and not self.stopping:
-                self.spawn(self._work)
+                self.spawn(partial(self._work, work))
             with anyio.move_on_after(self.time_left_s() + 0.002):  # A timer may be a millisecond early.
                 await self._stopped.wait()
             self.stop("deadline")
@@ -225,6 +232,7 @@ class Run:
             max_attempts=options.max_attempts,
             deadline_s=options.deadline,
             route=route,
+            case_id=self.case.id,
             subject=self._job.subject,
             named_model=self._job.named_model,
             utc_offset_s=time.localtime(self.clock.unix()).tm_gmtoff,
@@ -235,8 +243,8 @@ class Run:
             shares_budget=self.services.shared,
         )
 
-    async def _work(self) -> None:
-        await self._job.work(self)
+    async def _work(self, work: Callable[["Run"], Awaitable[object]]) -> None:
+        await work(self)
         self.stop("finished" if self.time_left_s() > 0 else "deadline")
 
     async def _shut_down(self) -> list[str]:

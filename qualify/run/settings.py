@@ -1,29 +1,19 @@
 """What a run was asked to do, flag by flag. A resume must have the same, and `history` names what differs."""
 
-from dataclasses import fields
-from typing import Any
-
 from qualify.base import jsonio
+from qualify.base.flags import only, settings_in, spelling
 from qualify.base.jsonio import Json
 from qualify.gateway.budget import Price
 from qualify.run.job import Job
-from qualify.run.options import Options, only
+from qualify.run.options import Options
 from qualify.run.setup import Setup
 
 SUBJECT = "--world or the command"  # It stands for what is tested, and for the checks that are planned.
-# These say where a run's results go and how it is paid for or watched. Every other flag counts, also a new one.
-_NO_BEARING = {"directory", "ledger", "include_content", "record", "budget_usd", "api_key_env", "watch", "watch_pid"}
-
-
-def flags_of(given: Any) -> Json:
-    """Return the fields of a dataclass of options under their flags' names, less those that can't change a result."""
-    names = (each.name for each in fields(given) if each.name not in _NO_BEARING)
-    return {f"--{name.replace('_', '-')}": getattr(given, name) for name in names}
 
 
 def settings_of(setup: Setup, job: Job) -> dict[str, str]:
     """Return a digest of each setting. Values are not kept, since they may hold a prompt or a fact."""
-    settings = flags_of(only(Options, setup.options)) | dict(job.flags) | _as_resolved(setup, job)
+    settings = settings_in(only(Options, setup.options)) | dict(job.settings) | _as_resolved(setup, job)
     return digests_of(settings)
 
 
@@ -34,8 +24,15 @@ def digests_of(settings: Json) -> dict[str, str]:
 def differences(then: dict[str, str], now: dict[str, str]) -> list[str]:
     """Name the flags that differ. One that is left empty is the same as one that an earlier release did not have."""
     empty = {None, *digests_of({"none": None, "off": False, "list": [], "table": {}}).values()}
-    pairs = {flag: {then.get(flag), now.get(flag)} for flag in then | now}
-    return [flag for flag, both in pairs.items() if len(both) > 1 and not both <= empty]
+
+    def is_same(old: str | None, new: str | None) -> bool:
+        allowed = set(old.split("|")) if old else {None}  # A stored setting may allow several values.
+        return new in allowed or (new in empty and bool(allowed & empty))
+
+    changed = [flag for flag in then | now if not is_same(then.get(flag), now.get(flag))]
+    if "--inject" in changed or "--replay" in changed:  # Each adds a check to the plan, which the subject includes.
+        return [flag for flag in changed if flag != SUBJECT]
+    return changed
 
 
 def _as_resolved(setup: Setup, job: Job) -> Json:
@@ -43,9 +40,8 @@ def _as_resolved(setup: Setup, job: Job) -> Json:
     route, options = setup.route, setup.options
     recorded = route.record()
     of_the_route = ("base_url", "api", "model", "max_output_tokens", "cap_field", "extra_body")
-    return {f"--{name.replace('_', '-')}": recorded[name] for name in of_the_route} | {
+    return {spelling(name): recorded[name] for name in of_the_route} | {
         "--rehearse": setup.rehearsal,
-        "--replay": setup.tape and [setup.tape.facts, [jsonio.digest(vars(call)) for call in setup.tape.calls]],
         "--script": setup.script and setup.script.model_dump(),
         SUBJECT: [job.rubric.name, job.subject, job.check_ids, list(job.command)],
         "--agent": {name: own.model for name, own in setup.agents.items()},

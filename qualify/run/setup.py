@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from qualify.base import jsonio
 from qualify.base.config import NAME_PATTERN
@@ -18,7 +18,6 @@ from qualify.base.redaction import Redactor
 from qualify.evidence.events.core import Mode
 from qualify.gateway.budget import NANO, Price
 from qualify.gateway.callers import Caller
-from qualify.gateway.planting import Plant, planted
 from qualify.gateway.prices import no_price, parse_price
 from qualify.gateway.route import Route
 from qualify.gateway.routes import ProviderAccess, Routes
@@ -32,11 +31,8 @@ from qualify.upstreams.http import HttpUpstream
 from qualify.upstreams.protocol import Upstream
 from qualify.upstreams.scripted.player import Player, play
 from qualify.upstreams.scripted.script import Script, load_script
-from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES, ApiRequest, Dialect, Wire
+from qualify.wire import CLIENTS, DIALECTS, HOME_API, HOME_WIRE, WIRES, Dialect, Reply, Wire
 from qualify.world.spec import RouteTable
-
-if TYPE_CHECKING:
-    from qualify.tapes.tape import Tape
 
 # The gateway sets these itself, and what it enforces rests on them.
 _NOT_EXTRA = {name for dialect in DIALECTS.values() for name in dialect.fixed_fields}
@@ -63,7 +59,7 @@ class Setup:
     rehearsal: bool = False  # Also when it chains through a run that is rehearsing.
     replay: Literal["strict", "live after drift", "chained"] | None = None
     is_taped: bool = False  # It records or replays, so runs inside it must ask the same each time.
-    tape: "Tape | None" = None  # The one that it replays.
+    remembered: Sequence[tuple[Dialect, Json, Reply]] = ()  # Requests and replies that its provider has stored.
     player: Player = play  # The scripted model, in a rehearsal.
     machine: Machine = field(default_factory=Machine)
     dictates: bool = False  # Its calls go through an outer run that rehearses, and that says what it is told to.
@@ -111,11 +107,8 @@ class Setup:
         if self.dictates:
             return self.wrapped(lambda outer: DictatingUpstream(outer, player))
         scripted = ObedientUpstream(self.route.model, player, self.route.wire)
-        for call in self.tape.calls if self.tape and self.replay != "strict" else []:
-            dialect, plants = DIALECTS[call.api], [Plant(*each) for each in call.planted.items()]
-            scripted.recall(
-                dialect, planted(plants, dialect, ApiRequest(call.path, call.request))[0].body, call.read_reply()
-            )
+        for dialect, request, reply in self.remembered:
+            scripted.recall(dialect, request, reply)
         return self.answered_by(scripted)
 
     def refusing(self, reason: str) -> "Setup":

@@ -8,14 +8,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from qualify.base.jsonio import Json
-from qualify.checks import GradedCheck, Record, Rubric, grade
+from qualify.checks import Record, Rubric, grade
 from qualify.checks.rubric import read_record
 from qualify.checks.verdict import decide
 from qualify.evidence import FILE_NAME, Evidence, Reader
 from qualify.evidence import events as ev
-from qualify.faults.events import FaultsPlanned
-from qualify.faults.outcomes import NO_FAULT, outcome_of, planned_faults
 from qualify.report.spending import model_totals
 from qualify.run.directory import is_being_written
 
@@ -29,6 +26,7 @@ def trial_folder(number: int) -> str:
 def trial_ended(record: Record, number: int) -> ev.TrialEnded:
     graded, scrub, titles = grade(record), record.scrub, record.rubric.rules(record)
     decision, _ = decide(record, graded)
+    outcome, why = record.rubric.outcome(record, graded)
     has_failed = any(check.finding.verdict == "fail" and not check.static for check in graded)
     return ev.TrialEnded(
         number=number,
@@ -46,18 +44,12 @@ def trial_ended(record: Record, number: int) -> ev.TrialEnded:
         digest=record.digest,
         unseen_ends=record.unseen_ends,
         notes=record.notes,
-        case=_case(record, graded),
+        case_id=record.start.case_id,
+        outcome=outcome,
+        why=scrub(why),
         rules={check.id: check.finding.verdict for check in graded if check.id in titles},
         models=model_totals(record.attempts),
     )
-
-
-def _case(record: Record, graded: list[GradedCheck]) -> Json | None:
-    if not record.first(FaultsPlanned):
-        return None
-    kind, call = next(iter(planned_faults(record)), (NO_FAULT, 0))
-    outcome, why = outcome_of(record, graded, kind, call)
-    return {"kind": kind, "call": call, "outcome": outcome, "why": record.scrub(why)}
 
 
 def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) -> ev.TrialEnded | None:
@@ -90,7 +82,7 @@ def unrecorded_trials(record: Evidence, campaign: Path, rubrics: Mapping[str, Ru
         if lease.trials and not record.first(ev.LeaseClosed, lease=lease.lease):
             known = sum(leased_nanousd(ended[number]) for number, _ in lease.trials if number in ended)
             rest = record.all(ev.Leased, lease=lease.lease)[-1].nanousd - known
-            lost = {number: case for number, case in lease.trials if number not in ended}
+            lost = {number: case_id for number, case_id in lease.trials if number not in ended}
             cause = f"the campaign was stopped while worker {lease.worker} had it"
             ended |= {trial.number: trial for trial in lost_trials(lost, rest, cause)}
     return list(ended.values())[recorded:]
@@ -101,10 +93,10 @@ def leased_nanousd(trial: ev.TrialEnded) -> int:
     return 0 if "limits.held" in trial.static_failures else trial.committed_nanousd
 
 
-def lost_trials(cases: Mapping[int, Json | None], rest_nanousd: int, cause: str) -> Iterator[ev.TrialEnded]:
+def lost_trials(cases: Mapping[int, str], rest_nanousd: int, cause: str) -> Iterator[ev.TrialEnded]:
     """The trials of a lost lease that have no evidence. The first is charged all that the others may have spent."""
     rest_nanousd = max(0, rest_nanousd)
-    for number, case in cases.items():
+    for number, case_id in cases.items():
         yield ev.TrialEnded(
             number=number,
             folder="",
@@ -120,6 +112,6 @@ def lost_trials(cases: Mapping[int, Json | None], rest_nanousd: int, cause: str)
             rehearsed=False,
             crashed=False,
             digest="",
-            case=case and {"kind": case["kind"], "call": case["call"], "outcome": "unknown", "why": cause},
+            case_id=case_id,
         )
         rest_nanousd = 0

@@ -1,36 +1,98 @@
-"""A sweep's faults as a grid of calls against kinds, and its failures in groups."""
+"""A sweep's part of the report: a grid of calls against kinds of fault, and its failures in groups."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from qualify.report.model import Fault, Report
+from qualify.base.jsonio import Json
+from qualify.base.text import printable
+from qualify.campaign.checks import why_not_started
+from qualify.checks import GradedCheck, Record
+from qualify.evidence import events as ev
+from qualify.evidence.events.core import Verdict
+from qualify.faults.report import FaultResult
+from qualify.report.model import Report
+from qualify.report.parts import Coloured, ReportPart, TerminalBlock, TextTable
+from qualify.sweep.events import SweepPlanned
+from qualify.sweep.results import CONTROL, latest_by_case, spoilt_control
+
+
+def fault_results(record: Record) -> list[FaultResult]:
+    """Return what came of each fault that the sweep planned, also of those that never ran."""
+    planned, trials = record.last(SweepPlanned), record.all(ev.TrialEnded)
+    if planned is None:
+        return []
+    latest = latest_by_case(trials)
+    is_held_back = spoilt_control(trials) or (CONTROL in latest and latest[CONTROL].verdict != "ok")
+    not_run = "never started: a case with no fault must pass first" if is_held_back else why_not_started(record)
+
+    results = []
+    for cell in planned.cases:
+        case_id = f"{cell['kind']}@{cell['call']}"
+        found: Json = {"outcome": "unknown", "why": not_run, "directory": None}
+        if trial := latest.get(case_id):
+            found = {"outcome": trial.outcome or "unknown", "why": trial.why or trial.cause}
+            found["directory"] = trial.folder or None
+        results.append(FaultResult(**cell, **found, command=f"{printable(planned.again)} --inject {case_id}"))
+    return results
 
 
 class Grid(NamedTuple):
+    """The results of a sweep, laid out with a row for each call and a column for each kind of fault."""
+
     kinds: list[str]
-    rows: dict[str, dict[str, Fault]]  # By the call and its agent, and then by the kind.
+    rows: dict[str, dict[str, FaultResult]]  # By the call and its agent, and then by the kind.
 
 
-def grid_of(report: Report) -> Grid | None:
-    if not report.faults or not any(fault.command for fault in report.faults):
-        return None
-    rows: dict[str, dict[str, Fault]] = {}
-    for fault in report.faults:
-        rows.setdefault(f"{fault.call} {fault.agent}", {})[fault.kind] = fault
-    longest_first = sorted(rows.values(), key=len, reverse=True)
-    return Grid(list(dict.fromkeys(kind for row in longest_first for kind in row)), rows)
+class GridPart(ReportPart):
+    """Shows a sweep's grid, and the command that shows each group of failures again."""
 
+    html = "sweep/grid.html"
+    markdown = "sweep/grid.md"
 
-def like_failures(report: Report) -> list[list[Fault]]:
-    """Those that differ only in their numbers are alike. Failures come before what is unknown."""
-    groups: dict[tuple[str, str, str], list[Fault]] = {}
-    for fault in report.faults or []:
-        if fault.verdict != "ok":
-            why = re.sub(rf"\d+|\b{fault.kind}\b", "", fault.why)
-            groups.setdefault((fault.verdict, fault.outcome, why), []).append(fault)
-    return [groups[key] for key in sorted(groups, key=lambda key: key[:2])]
+    def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
+        return {"faults": fault_results(record)}
 
+    def terminal(self, report: Report) -> Iterator[TerminalBlock]:
+        yield from self.tables(report, 40)
+        for group in self.like_failures(report)[:10]:
+            first = group[0]
+            yield Coloured(first.outcome, first.verdict, f" at {self.names(group)}: {first.why}\n  {first.command}")
 
-def names(group: list[Fault], most: int = 6) -> str:
-    more = f" and {len(group) - most} more" * (len(group) > most)
-    return ", ".join(f"{fault.kind}@{fault.call}" for fault in group[:most]) + more
+    def junit_cases(self, report: Report) -> Iterator[tuple[str, Verdict, str]]:
+        for fault in report.faults:
+            yield f"{fault.kind}@{fault.call} ({fault.agent})", fault.verdict, f"{fault.outcome}: {fault.why}"
+
+    def linked_runs(self, report: Report) -> Iterator[str]:
+        return (fault.directory for fault in report.faults if fault.directory)
+
+    def grid(self, report: Report) -> Grid | None:
+        """Return the grid, or None if the sweep planned no fault."""
+        rows: dict[str, dict[str, FaultResult]] = {}
+        for fault in report.faults:
+            rows.setdefault(f"{fault.call} {fault.agent}", {})[fault.kind] = fault
+        longest_first = sorted(rows.values(), key=len, reverse=True)
+        return Grid(list(dict.fromkeys(kind for row in longest_first for kind in row)), rows) if rows else None
+
+    def tables(self, report: Report, most: int) -> Iterator[TextTable]:
+        """Yield the grid as a table of text."""
+        if grid := self.grid(report):
+            rows = [
+                [call, *(row[kind].outcome if kind in row else "-" for kind in grid.kinds)]
+                for call, row in grid.rows.items()
+            ]
+            yield TextTable.of(["call", *grid.kinds], rows, most)
+
+    def like_failures(self, report: Report) -> list[list[FaultResult]]:
+        """Group the faults whose reasons differ only in their numbers. Failures come before what is unknown."""
+        groups: dict[tuple[str, str, str], list[FaultResult]] = {}
+        for fault in report.faults:
+            if fault.verdict != "ok":
+                why = re.sub(rf"\d+|\b{fault.kind}\b", "", fault.why)
+                groups.setdefault((fault.verdict, fault.outcome, why), []).append(fault)
+        return [groups[key] for key in sorted(groups, key=lambda key: key[:2])]
+
+    def names(self, group: list[FaultResult], most: int = 6) -> str:
+        """Name the first faults of a group, as in "outage@1, empty@2 and 3 more"."""
+        named = ", ".join(f"{fault.kind}@{fault.call}" for fault in group[:most])
+        return f"{named} and {len(group) - most} more" if len(group) > most else named

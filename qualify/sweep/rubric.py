@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from qualify.base.jsonio import Json
-from qualify.base.text import count, printable
+from qualify.base.text import count
 from qualify.campaign.checks import (
     look_at,
     no_trial_left_anything,
@@ -16,54 +15,10 @@ from qualify.checks import Finding, GradedCheck, Record, check, ok, unknown, wor
 from qualify.checks.finding import finding
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
-from qualify.faults.outcomes import NO_FAULT, VERDICTS
-from qualify.report.model import Fault
+from qualify.faults.outcomes import VERDICTS
 from qualify.sweep.events import SweepPlanned
-
-
-def clean_run(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:
-    """One that was unknown is made again on resuming."""
-    clean = sorted((trial for trial in trials if trial.case is None), key=lambda trial: trial.number)
-    return next((trial for trial in clean if trial.verdict != "unknown"), clean[-1] if clean else None)
-
-
-def case_runs(trials: list[ev.TrialEnded]) -> dict[tuple[str, int], ev.TrialEnded]:
-    """The latest of each. Only a case that is not settled is ever run again, so no failure is lost."""
-    return {(t.case["kind"], t.case["call"]): t for t in sorted(trials, key=lambda trial: trial.number) if t.case}
-
-
-def is_settled(case: ev.TrialEnded) -> bool:
-    """Whether a resume leaves a case as it is. If the crew failed, a luckier run would not take back what it did."""
-    return case.verdict == "fail" or _outcome(case) != "unknown"
-
-
-def spoilt_control(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:
-    """Return a control that played out and did not pass. It stands for good: a later one that passes shows nothing."""
-    controls = (trial for trial in trials if trial.case and trial.case["kind"] == NO_FAULT)
-    return min((t for t in controls if t.verdict == "fail"), key=lambda t: _outcome(t) != "harmful", default=None)
-
-
-def _outcome(trial: ev.TrialEnded) -> str:
-    return str(trial.case["outcome"]) if trial.case else "unknown"
-
-
-def faults(record: Record) -> list[Fault]:
-    planned, ran = record.last(SweepPlanned), case_runs(record.all(ev.TrialEnded))
-
-    control = ran.get((NO_FAULT, 0))
-    is_held_back = spoilt_control(record.all(ev.TrialEnded)) or (control and control.verdict != "ok")
-    not_run = "never started: a case with no fault must pass first" if is_held_back else why_not_started(record)
-
-    def fault(case: Json, again: str) -> Fault:
-        trial = ran.get((case["kind"], case["call"]))
-        found = (trial and trial.case) or {"outcome": "unknown", "why": not_run}
-        return Fault(
-            **case | found,
-            directory=(trial and trial.folder) or None,
-            command=f"{printable(again)} --inject {case['kind']}@{case['call']}",
-        )
-
-    return [fault(case, planned.again) for case in planned.cases] if planned else []
+from qualify.sweep.grid import GridPart, fault_results
+from qualify.sweep.results import CONTROL, clean_run, latest_by_case, spoilt_control
 
 
 @check("sweep.clean")
@@ -81,10 +36,10 @@ def a_case_with_no_fault_passed(record: Record) -> Finding:
     """If the crew fails anyway when it is run again, its failing under a fault says nothing about that fault."""
     trials = record.all(ev.TrialEnded)
     if spoilt := spoilt_control(trials):
-        verdict: Verdict = "fail" if _outcome(spoilt) == "harmful" else "unknown"
+        verdict: Verdict = "fail" if spoilt.outcome == "harmful" else "unknown"
         hint = "Each case has the clean run's facts. Undo in setup what a run leaves behind, then start a new sweep."
         return finding(verdict, f"run again with no fault, {spoilt.cause} (see {spoilt.folder})", spoilt, hint=hint)
-    latest = case_runs(trials).get((NO_FAULT, 0))
+    latest = latest_by_case(trials).get(CONTROL)
     if latest is None:
         return unknown("the command was not run again with no fault", hint=record.rubric.rerun_hint)
     hint = "" if latest.verdict == "ok" else record.rubric.rerun_hint
@@ -93,7 +48,7 @@ def a_case_with_no_fault_passed(record: Record) -> Finding:
 
 @check("sweep.survived")
 def every_fault_was_survived(record: Record) -> Finding:
-    found, planned = faults(record), record.last(SweepPlanned)
+    found, planned = fault_results(record), record.last(SweepPlanned)
     if not found:
         return unknown(
             "no kind of fault fits any call" if planned else "no fault was tried",
@@ -114,6 +69,7 @@ def every_fault_was_survived(record: Record) -> Finding:
 
 class SweepRubric(CampaignRubric):
     name = "sweep"
+    parts = (GridPart(),)
     checks = (
         the_clean_run_passed,
         a_case_with_no_fault_passed,
@@ -128,6 +84,3 @@ class SweepRubric(CampaignRubric):
 
     def passed(self, record: Record, graded: list[GradedCheck]) -> str:
         return every_fault_was_survived(record).reason
-
-    def report_fields(self, record: Record) -> Json:
-        return {"faults": faults(record)}

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Collection, Iterator, Set
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from qualify.base.clock import Clock
 from qualify.base.errors import HttpError
 from qualify.base.http import retry_after_s
 from qualify.base.jsonio import Json
+from qualify.gateway.call_path import Answerer, Exchange
 from qualify.tapes.bodies import carried, created_at, texts_of, to_bytes
 from qualify.tapes.changes import Changes, Objection, Pair, RecordingTime, paired
 from qualify.tapes.elapsed import Period, zone_offset_s
@@ -19,7 +20,7 @@ from qualify.tapes.secrets import Revealer
 from qualify.tapes.sharing import distinct_texts
 from qualify.tapes.tape import Tape, TapedCall
 from qualify.tapes.volatile import API_FIELD, Found, Masked, VolatileMask, uuids_in
-from qualify.upstreams.protocol import Answerer, Asked, FixedReply
+from qualify.upstreams.protocol import FixedReply
 from qualify.wire import DIALECTS, ApiRequest
 
 PLANTED_FACTS = "(planted facts)"
@@ -138,7 +139,17 @@ class TapePlayer:
         """How many distinct values of each kind differed from the tape's, or were read from the environment."""
         return dict(self._changes.counts + Counter(secret=len(self._secrets_sent)))
 
-    def __call__(self, asked: Asked, live: Answerer) -> Answerer:
+    def put_back(self, recorded_call: int) -> None:
+        """Keep a recorded call, counted from 1, for a retry, since its reply was not delivered."""
+        self.unplayed[recorded_call - 1] = None
+
+    def leave_out_recovered_failures(self, *, but: Collection[int]) -> None:
+        """Pass over the recorded calls that failed and that a retry made good, except for those numbered in `but`."""
+        for index in self.indexed.made_good:
+            if index + 1 not in but:
+                del self.unplayed[index]
+
+    def __call__(self, asked: Exchange, live: Answerer) -> Answerer:
         revealer = self.indexed.revealer
         # Markers can be here too: the run's extra body may be the tape's, and a crew repeats what replies say.
         fields = revealer.value(fields_of(asked.dialect.name, asked.request, asked.planted, self._extra_body))

@@ -3,17 +3,24 @@
 import math
 import os
 from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from qualify.base.errors import CONNECTION_LOST, TOO_LARGE, UNREACHABLE, UsageError
 from qualify.base.files import write_private
 from qualify.base.jsonio import dumps
+from qualify.base.text import count
 from qualify.checks import Record
 from qualify.checks.blame import cut_short
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
 from qualify.gateway.budget import Price
 from qualify.gateway.prices import price_text
+from qualify.report.model import Report
+from qualify.run.job import Job
+from qualify.run.setup import Setup
+from qualify.run.supervisor import Supervisor
 from qualify.tapes.bodies import to_parts
 from qualify.tapes.secrets import Concealer
 from qualify.tapes.tape import Tape, TapedCall, TapeTerms, TapeTime, kind_of_tape, tape_text
@@ -21,7 +28,6 @@ from qualify.tapes.volatile import VolatileMask
 from qualify.transcript import ModelCall
 from qualify.upstreams.protocol import DISCONNECT
 from qualify.wire import MOCKS
-from qualify.workloads.scenario.events import ScenarioPlanned
 
 _BROKEN = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, TOO_LARGE)
 _ITS_OWN = (400, 404, 413, 422)  # The same request would get these again.
@@ -29,14 +35,13 @@ _ITS_OWN = (400, 404, 413, 422)  # The same request would get these again.
 
 def tape_of(record: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
     calls, route = list(record.transcript.calls if calls is None else calls), record.start.route
-    planned = record.first(ScenarioPlanned)
-    facts = planned.facts if planned else {}
+    facts = record.rubric.inputs(record)
     terms = TapeTerms(
         **{name: route[name] for name in ("model", "api", "max_output_tokens", "extra_body")},
         price=price_text(Price(**route["price"])),
         max_attempts=record.start.max_attempts,
         allow_field=list(route["allowed_fields"]),
-        model_alias=sorted({f"{call.admitted.model}={name}" for call in calls for name in call.admitted.aliases or ()}),
+        model_alias=sorted({f"{call.admitted.model}={name}" for call in calls for name in call.admitted.aliases}),
     )
     last_call_t = max((call.admitted.t for call in calls), default=0)
     recorded = TapeTime(
@@ -54,7 +59,7 @@ def _taped(record: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
     return TapedCall(
         agent=record.agent_of(sent),
         api=sent.api,
-        path=sent.path or call.dialect.path,
+        path=sent.path,
         planted={name: facts[name] for rewrite in sent.rewrites if (name := rewrite.get(ev.PLANTED))},
         request=call.request,
         status=end.status if end else None,
@@ -70,7 +75,7 @@ def _taped(record: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
 
 
 def _body(call: ModelCall, end: ev.CallEnded) -> bytes:
-    """The evidence has only what was said if a key came in pieces, and in format 1."""
+    """The evidence has only what was said if a key came in pieces, or if an earlier release stored it."""
     if end.body is not None:
         return end.body
     if not call.dialect.generates:
@@ -144,3 +149,35 @@ def _holds_a_time(tape: Tape) -> bool:
     mask = VolatileMask()
     asked = ({"request": call.request, "extra_body": tape.terms.extra_body} for call in tape.calls)
     return any(found.kind == "time" for fields in asked for found in mask.request(fields).found)
+
+
+def recording(setup: Setup, job: Job, path: Path, replayed: Tape | None) -> Job:
+    """Return the job, made to write a tape once it is graded. Raises UsageError now if no tape may go there."""
+    check_writable(path, is_scripted=will_be_scripted(setup, [replayed] if replayed else []))
+    if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
+        raise UsageError(f"--record {path} would overwrite a file of the run's own")
+    return replace(job, afterwards=partial(_keep, path))
+
+
+def _keep(path: Path, report: Report, record: Record, supervisor: Supervisor) -> None:
+    """Raises UsageError if the tape is due and can't be written."""
+    is_sound = report.verdict != "unknown" and all(
+        check.verdict == "ok"
+        for check in report.checks
+        if check.id in ("command.succeeded", "calls.completed", "replay.matched")
+    )
+    why_not = why_cut_short(record) or "the run made no call" * (not record.attempts)
+    lost = lost_to_an_outage(record.attempts)
+    if not why_not and (lost or not is_sound) and path.exists() and path.stat().st_size:
+        flaw = f"the upstream failed call {lost.admitted.call}" if lost else "the run did not play out"
+        why_not = f"{flaw}, and a tape is there already (--replay {report.directory} replays this run)"
+    if why_not:
+        supervisor.warn(f"{path} was not written: {why_not}")
+        return
+    write_tape(path, tape_of(record))
+    supervisor.warn(f"{path} has {count(len(record.attempts), 'call')}. It holds prompts and replies in full.")
+
+
+def will_be_scripted(setup: Setup, replayed: Iterable[Tape]) -> bool:
+    """Whether a tape of this run would hold replies of the scripted model."""
+    return setup.rehearsal or any(tape.rehearsed for tape in replayed)

@@ -1,34 +1,33 @@
-"""Giving any job a tape to record or to replay."""
+"""Having a job's calls answered from a tape."""
 
-import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from qualify.base import jsonio
 from qualify.base.errors import UsageError
-from qualify.base.text import count
-from qualify.checks import Record, Rubric
+from qualify.base.jsonio import Json
+from qualify.checks import Rubric
 from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
-from qualify.faults.injecting import injecting
-from qualify.report.model import Report
-from qualify.run.execution import Planner
+from qualify.gateway.planting import Plant, planted
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.opening import open_run
-from qualify.run.options import Options, TapeOptions, only
+from qualify.run.options import Options
 from qualify.run.setup import Setup
-from qualify.run.supervisor import Supervisor
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.tapes.drift import drifts
 from qualify.tapes.events import DifferencesForgiven, Drifted, TapePlayed
+from qualify.tapes.options import TapeOptions
 from qualify.tapes.player import IndexedTape, TapePlayer
-from qualify.tapes.recording import check_writable, lost_to_an_outage, tape_of, why_cut_short, write_tape
-from qualify.tapes.tape import Tape, TapeTerms, read_tape
+from qualify.tapes.recording import tape_of
+from qualify.tapes.tape import Tape, TapedCall, TapeTerms, read_tape
 from qualify.tapes.volatile import VolatileMask, uuids_in
 from qualify.transcript.roles import role_of
+from qualify.wire import DIALECTS, ApiRequest, Dialect, Reply
 
 _LONGEST_SOURCE_BYTES = 2**20
 
@@ -50,41 +49,6 @@ def load_tape(path: Path, rubrics: Mapping[str, Rubric]) -> Tape:
         inside = f": name one of its runs, such as {path / 'trials/00001'}" if record.first(ev.CampaignPlanned) else ""
         raise UsageError(f"{path} has no model call to replay{inside}")
     return tape_of(record)
-
-
-def with_tape(
-    plan: Planner, tape_options: TapeOptions, faults: dict[int, str], rubrics: Mapping[str, Rubric], options: Options
-) -> tuple[Setup, Job]:
-    mask_for(tape_options)
-    tape = None if tape_options.replay is None else load_tape(Path(tape_options.replay), rubrics)
-    return _with_loaded_tape(plan, only(TapeOptions, tape_options), faults, tape, options)
-
-
-def _with_loaded_tape(
-    plan: Planner, tape_options: TapeOptions, faults: dict[int, str], tape: Tape | None, options: Options
-) -> tuple[Setup, Job]:
-    mask, goes_live, indexed = mask_for(tape_options), tape_options.live_after_drift, None
-    if tape is None:
-        setup, job = plan(options)
-    else:
-        setup, job = plan(replay_options(options, tape.terms, goes_live=goes_live))
-        setup = replay_setup(setup, tape, goes_live=goes_live)
-        indexed = IndexedTape(tape, mask, uuids_written_in(job.inputs.values()))
-    if faults:
-        job = injecting(job, faults, mask, indexed, goes_live=goes_live)
-    elif indexed:
-        job = playing(job, indexed, str(tape_options.replay), goes_live=goes_live)
-    if tape_options.record is not None:
-        check_writable(path := Path(tape_options.record), is_scripted=will_be_scripted(setup, [tape] if tape else []))
-        if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
-            raise UsageError(f"--record {path} would overwrite a file of the run's own")
-        setup, job = replace(setup, is_taped=True), replace(job, afterwards=partial(_keep, path))
-    return setup, replace(job, replan=partial(_with_loaded_tape, job.replan or plan, tape_options, faults, tape))
-
-
-def will_be_scripted(setup: Setup, replayed: Iterable[Tape]) -> bool:
-    """Whether a tape of this run would hold replies of the scripted model."""
-    return setup.rehearsal or any(tape.rehearsed for tape in replayed)
 
 
 def uuids_written_in(files: Iterable[Path]) -> set[str]:
@@ -118,14 +82,33 @@ def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Op
 def replay_setup(setup: Setup, tape: Tape | None, *, goes_live: bool) -> Setup:
     """The tape is all the lock that a strict replay needs, and another model is drift."""
     setup = setup if goes_live else replace(setup.unlocked(), rehearsal=False)
-    setup = replace(setup, replay="live after drift" if goes_live else "strict", is_taped=True, tape=tape)
-    return setup.played_by(setup.player) if goes_live and setup.options.rehearse else setup
+    setup = replace(setup, replay="live after drift" if goes_live else "strict", is_taped=True)
+    if not (goes_live and setup.options.rehearse):
+        return setup
+    remembered = list(map(_as_the_provider_saw_it, tape.calls)) if tape else []
+    return replace(setup, remembered=remembered).played_by(setup.player)
 
 
-def player_for(run: Run, indexed: IndexedTape, *, goes_live: bool) -> TapePlayer:
+def _as_the_provider_saw_it(call: TapedCall) -> tuple[Dialect, Json, Reply]:
+    dialect, plants = DIALECTS[call.api], [Plant(*each) for each in call.planted.items()]
+    request, _ = planted(plants, dialect, ApiRequest(call.path, call.request))
+    return dialect, request.body, call.read_reply()
+
+
+def identity_of(tape: Tape) -> object:
+    """Return what makes a tape the one that it is, wherever its file is and however it is laid out."""
+    return [tape.facts, [jsonio.digest(vars(call)) for call in tape.calls]]
+
+
+def player_for(run: Run, indexed: IndexedTape, *, goes_live: bool, repeats: bool = False) -> TapePlayer:
     """A playing of the tape, on the run's own clock."""
     return TapePlayer(
-        indexed, run.setup.route.extra_body, goes_live=goes_live, clock=run.clock, began=run.started.started_at
+        indexed,
+        run.setup.route.extra_body,
+        goes_live=goes_live,
+        repeats=repeats,
+        clock=run.clock,
+        began=run.started.started_at,
     )
 
 
@@ -133,12 +116,12 @@ def playing(job: Job, indexed: IndexedTape, source: str, *, goes_live: bool) -> 
     async def work(run: Run) -> None:
         player = player_for(run, indexed, goes_live=goes_live)
         load(run, player, source)
-        run.gateway.interceptors.append(player)
+        run.gateway.call_path.tape = player
         run.journal.listeners.append(partial(_note_a_recorded_fault, run, indexed.tape))
 
         async def close() -> list[str]:
-            if player in run.gateway.interceptors:
-                run.gateway.interceptors.remove(player)
+            if run.gateway.call_path.tape is player:
+                run.gateway.call_path.tape = None
                 finish_replay(run, player)
             return []
 
@@ -189,22 +172,3 @@ def finish_replay(
     run.journal.append(DifferencesForgiven(counts=player.forgiven))
     run.journal.append(TapePlayed(unmatched=len(player.unmatched), unplayed=len(player.unplayed)))
     return found
-
-
-def _keep(path: Path, report: Report, record: Record, supervisor: Supervisor) -> None:
-    """Raises UsageError if the tape is due and can't be written."""
-    is_sound = report.verdict != "unknown" and all(
-        check.verdict == "ok"
-        for check in report.checks
-        if check.id in ("command.succeeded", "calls.completed", "replay.matched")
-    )
-    why_not = why_cut_short(record) or "the run made no call" * (not record.attempts)
-    lost = lost_to_an_outage(record.attempts)
-    if not why_not and (lost or not is_sound) and path.exists() and path.stat().st_size:
-        flaw = f"the upstream failed call {lost.admitted.call}" if lost else "the run did not play out"
-        why_not = f"{flaw}, and a tape is there already (--replay {report.directory} replays this run)"
-    if why_not:
-        supervisor.warn(f"{path} was not written: {why_not}")
-        return
-    write_tape(path, tape_of(record))
-    supervisor.warn(f"{path} has {count(len(record.attempts), 'call')}. It holds prompts and replies in full.")

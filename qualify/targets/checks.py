@@ -9,7 +9,6 @@ from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import TARGET
 from qualify.wire import URL_VARIABLES
-from qualify.workloads.scenario.events import ScenarioPlanned
 
 
 @check("command.succeeded")
@@ -50,8 +49,8 @@ def swallowed_refusals(record: Evidence) -> list[ev.CallRefused]:
 @check("calls.completed")
 def a_call_completed(record: Record) -> Finding:
     """A green command that reached no model has tested no model. The calls of a setup or a check are not its own."""
-    own = {"caller": TARGET} if record.first(ScenarioPlanned) else {}
-    if completed := record.all(ev.CallEnded, outcome="completed", **own):
+    completed = [end for end in record.all(ev.CallEnded, outcome="completed") if record.rubric.is_own_call(end.caller)]
+    if completed:
         return ok(f"{count(len(completed), 'call')} completed", *completed)
     if record.blame.verdict == "unknown":
         return record.absent("no model call completed")

@@ -165,7 +165,7 @@ class ModelCall(Attempt):
     def streamed(self) -> bool:
         sent, known, dialect = self.admitted, self._parts.streamed, self.dialect
         if sent.call not in known:
-            known[sent.call] = dialect.is_streamed(ApiRequest(sent.path or dialect.path, self.request))
+            known[sent.call] = dialect.is_streamed(ApiRequest(sent.path, self.request))
         return known[sent.call]
 
     def could_inform(self, later: "ModelCall") -> bool:

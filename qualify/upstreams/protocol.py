@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import anyio
 
 from qualify.base.errors import HttpError
-from qualify.wire import Address, ApiRequest, Dialect, Reply
+from qualify.wire import Address
 
 DISCONNECT = "disconnect"  # The client's own connection is to break, where the reply does.
 KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")  # They change what a client does.
@@ -36,30 +36,6 @@ class Upstream(Protocol):
 
     async def close(self) -> None:
         """Give up idle connections. It may be opened again."""
-
-
-class Asked(NamedTuple):
-    """A request as its client sent it, before anything is reserved for it."""
-
-    call: int
-    label: str | None
-    dialect: Dialect
-    request: ApiRequest
-    planted: dict[str, str]  # The facts that the gateway adds to it.
-
-
-class Answerer(NamedTuple):
-    """Who is to answer one call, and whether that costs anything."""
-
-    upstream: Upstream
-    is_free: bool = False  # It reaches no provider.
-    taped: int | None = None  # The recorded call that answers it, from 1.
-    recorded_nanousd: int = 0  # What that one cost.
-    real_reply: Callable[[], Reply | None] = lambda: None  # The one to pay for, if the client got another.
-
-
-# Given the route's own answer. It raises HttpError to refuse the call.
-Interceptor = Callable[[Asked, Answerer], Answerer]
 
 
 class FixedReply:

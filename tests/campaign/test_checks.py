@@ -34,7 +34,3 @@ def test_trials_that_are_unknown_or_never_started_count_against_either_verdict(v
 @pytest.mark.parametrize(("nanousd", "verdict"), [(500, "ok"), (501, "fail")])
 def test_trials_that_are_each_within_the_budget_may_not_pass_it_together(nanousd, verdict):
     assert judged(["ok", "ok"], committed_nanousd=nanousd).check("limits.held").verdict == verdict
-
-
-def test_a_stored_trial_that_broke_a_rule_and_was_then_cut_short_has_failed():
-    assert judged(["unknown"], rules={"rule.1": "fail"}).verdict == "fail"

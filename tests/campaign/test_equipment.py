@@ -9,6 +9,7 @@ import pytest
 from qualify.base.redaction import Redactor
 from qualify.campaign.workers.transfer import pack
 from qualify.campaign.workers.vetting import equipment, objection
+from qualify.request import RunRequest
 from qualify.run.options import Options
 from qualify.workloads.meter.job import plan_meter
 from qualify.workloads.scenario.job import plan_scenario
@@ -21,6 +22,11 @@ def test_a_parcel_has_no_key_and_nothing_that_a_link_points_to(tmp_path):
     (tmp_path / "elsewhere").write_text("The worker's own.")
     (scratch / "link").symlink_to(tmp_path / "elsewhere")
     assert pack(scratch.parent, Redactor([KEY])) == {"scratch/.env": b"OPENAI_API_KEY=[redacted]"}
+
+
+def vetting(workload, options):
+    jobs = RunRequest(workload, options).plan_cases(options)
+    return partial(objection, jobs.replan, options, equipment(jobs.setup, jobs.job))
 
 
 def scenario(run="true", setup="true", check="true"):
@@ -41,8 +47,7 @@ def scenario(run="true", setup="true", check="true"):
 )
 def test_a_script_is_vetted_wherever_a_shell_line_names_it(monkeypatch, name, planned):
     Path(name).touch(0o700)
-    setup, job = planned()(options := Options(rehearse=True))
-    vet = partial(objection, job.replan, options, equipment(setup, job))
+    vet = vetting(planned(), Options(rehearse=True))
     Path("worker").mkdir()
     monkeypatch.chdir("worker")
     assert vet() == f"it lacks {name}"
@@ -54,7 +59,6 @@ def test_a_script_is_vetted_wherever_a_shell_line_names_it(monkeypatch, name, pl
 
 @pytest.mark.parametrize(("price", "said"), [(None, "its genai-prices differs from the campaign's"), ("1,2", "")])
 def test_a_worker_that_would_price_calls_by_another_list_is_named(monkeypatch, price, said):
-    setup, job = plan_meter(options := Options(rehearse=True, price=price), command=["true"])
-    vet = partial(objection, job.replan, options, equipment(setup, job))
+    vet = vetting(partial(plan_meter, command=["true"]), Options(rehearse=True, price=price))
     monkeypatch.setattr("genai_prices.__version__", "0.0.1")
     assert vet() == said

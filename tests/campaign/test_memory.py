@@ -10,8 +10,8 @@ from urllib.parse import quote
 import pytest
 
 import qualify as api
+from qualify.base.flags import flag, settings_in
 from qualify.run.options import Options
-from qualify.run.settings import flags_of
 from tests.support.programs import PRELUDE
 from tests.support.running import eventually, qualify, start
 from tests.workloads.scenario.crews import PYTHON
@@ -72,9 +72,9 @@ def test_a_campaign_resumes_only_with_the_tape_that_it_had():
 def test_a_flag_that_is_added_later_must_match_without_being_listed():
     @dataclass(frozen=True)
     class Later(Options):
-        new_flag: int = 1
+        new_flag: int = flag(1, "New.", "N")
 
-    assert flags_of(Later())["--new-flag"] == 1
+    assert settings_in(Later())["--new-flag"] == 1
 
 
 @pytest.mark.parametrize(

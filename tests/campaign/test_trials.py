@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from qualify import UsageError
+from qualify.campaign.running import repeating
 from qualify.campaign.trials import campaign_job, here
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
@@ -122,7 +123,9 @@ def test_a_trial_that_waits_out_a_rate_limit_until_its_deadline_is_not_a_failure
     planned = ev.CampaignPlanned(trials=3, min_pass_rate=None, trial_job="handoff", settings={})
     report = simulate(
         replace(setup, options=replace(setup.options, deadline=None)),
-        lambda machine: campaign_job(replace(setup.answered_by(limited), machine=machine), trial, planned, here(2)),
+        lambda machine: campaign_job(
+            repeating(replace(setup.answered_by(limited), machine=machine), trial), planned, here(2)
+        ),
     )
     assert (counts(report)[1], counts(report)[2] > 1) == (0, True)
 

@@ -13,12 +13,12 @@ import pytest
 
 import qualify as api
 from qualify.campaign import placing
-from qualify.campaign.resuming import read_earlier
+from qualify.campaign.resuming import read_resume_state
 from qualify.campaign.running import TrialOutcome, TrialRunner, working_in
 from qualify.campaign.workers import dispatch, local, task
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
-from qualify.inspection.stored import regrade
+from qualify.inspection.stored import ALL_RUBRICS, regrade
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.handoff.planning import Handoff
 from tests.support.campaigns import campaign, counts, holder_goes, idle
@@ -105,7 +105,7 @@ def test_a_signal_to_the_campaign_ends_its_workers_and_their_children_and_it_res
         2 if number == signal.SIGINT else 119,
     )
     with working_in(Path("run")), pytest.raises(api.UsageError, match="still running"):  # As a worker that lingers.
-        read_earlier("run")
+        read_resume_state("run", ALL_RUBRICS)
     report = json.loads(qualify(*flags, "--resume", "--workers", 2, *crew).stdout)
     assert (report["trials"]["ok"], report["budget"]["committed_usd"], len(server.requests)) == (6, 0.016, 8)
 

@@ -20,7 +20,7 @@ from tests.support.histories import History
 def stored(history, directory):
     async def write():
         journal = Journal(directory / FILE_NAME, lambda: 1.0, Redactor())
-        for event in history.add_rows().events[:-1]:
+        for event in history.record().events[:-1]:
             journal.append(event)
         await journal.seal()
 

@@ -15,6 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from qualify.base import jsonio
 from qualify.base.errors import HttpError, UsageError
 from qualify.facts import Matcher
+from qualify.gateway.call_path import Exchange
 from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.tapes.bodies import carried, to_bytes, to_parts
@@ -26,7 +27,6 @@ from qualify.tapes.volatile import VolatileMask
 from qualify.traces.liveness import describe
 from qualify.traces.liveness.model import Question
 from qualify.traces.liveness.traces import survey_traces
-from qualify.upstreams.protocol import Asked
 from qualify.wire import CLIENTS, DIALECTS, MOCKS
 from qualify.workloads.scenario.spec import filled, load_scenario
 from tests.fuzz.mutation import ODD, as_json, bounded, damaged, fuzzing, mutated, words_in
@@ -71,7 +71,7 @@ def play(path):
     for api in {call.api for call in recorded.calls} & CLIENTS.keys():
         for number, request in enumerate(conversation(api, "Today is 2027-01-02."), 1):
             with suppress(HttpError):
-                player(Asked(number, None, DIALECTS[api], request, {}), None)
+                player(Exchange(number, None, DIALECTS[api], request, {}), None)
     list(drifts(player))
     jsonio.dumps(resolve(replay_options(Options(), recorded.terms, goes_live=False)).route.record())
 

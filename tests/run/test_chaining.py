@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import qualify
-from qualify.run.options import Options, TapeOptions
+from qualify.run.options import Options
+from qualify.tapes.options import TapeOptions
 from qualify.workloads.gate.job import run_gate
 from qualify.workloads.meter.session import Session
 from tests.support.programs import program

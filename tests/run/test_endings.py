@@ -22,7 +22,7 @@ from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
-from qualify.workloads.stage.staging import StageParts
+from qualify.workloads.hosted.hosting import WorldParts
 from tests.support.clock import VirtualLoop, on_loop, simulate
 from tests.support.running import assert_usage_error, edited, eventually, evidence, qualify, start, verdicts
 from tests.support.upstream import error
@@ -148,7 +148,7 @@ def test_a_bug_is_exit_70_with_a_report():
     def think(mind, observation):
         raise KeyError(mind.briefing["instructions"])
 
-    job = handoff_job(load_handoff_world("handoff"), StageParts(think=think))
+    job = handoff_job(load_handoff_world("handoff"), WorldParts(think=think))
     report = simulate(resolve(Options(rehearse=True)), job)
     assert (report.verdict, report.exit_code) == ("unknown", 70)
     assert "KeyError in think" in report.cause

@@ -40,6 +40,8 @@ async def _suite(process):
 
     def test(number, **changes):
         changes.setdefault("api", chance.choice(list(APIS)) if chance.random() < 0.3 else None)
+        if number == 0:  # Some call must use the model that the run was given.
+            changes["api"] = None
         if process.case.api not in ("chat", "responses") and changes["api"] in ("chat", "responses"):
             changes["api"] = "azure"
         return process.ask("You are tested.", f"Test {number}.", **changes)

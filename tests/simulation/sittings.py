@@ -11,13 +11,14 @@ from functools import partial
 from pathlib import Path
 
 from qualify.base.errors import UsageError
-from qualify.campaign.commands import run_planned
-from qualify.campaign.planning import CampaignOptions, run_trials
+from qualify.campaign.options import CampaignOptions
+from qualify.faults.options import SweepOptions
 from qualify.inspection.stored import regrade
-from qualify.run.execution import execute_run
-from qualify.run.options import FaultOptions, Options, TapeOptions
+from qualify.launch import launch
+from qualify.request import RunRequest
+from qualify.run.options import Options
 from qualify.run.supervisor import Supervisor
-from qualify.sweep.running import run_sweep
+from qualify.tapes.options import TapeOptions
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.meter.job import plan_meter
 from qualify.workloads.scenario.job import plan_scenario
@@ -84,6 +85,25 @@ def _options(case, sitting=0):
     )
 
 
+def _request(case, plan, sitting):
+    """What the user asks for in that sitting."""
+    request, step = RunRequest(plan, _options(case, sitting)), case.step(sitting)
+    placing = {"concurrency": case.concurrency, "workers": case.workers or None, "resume": sitting > 0}
+    if case.is_campaign:
+        campaign = CampaignOptions(trials=len(case.conducts), min_pass_rate=case.min_pass_rate, **placing)
+        return replace(request, campaign=campaign)
+    if not case.story:
+        return request
+    if step == "sweep":
+        sweep = SweepOptions(sweep=True, kinds=case.story.kinds)
+        return replace(request, campaign=CampaignOptions(**placing), sweep=sweep)
+    tape = HOME / ("other.tape" if step.endswith("other") else "crew.tape")
+    if step.startswith("record"):
+        return replace(request, tapes=TapeOptions(record=tape))
+    trials = CampaignOptions(trials=2, concurrency=1, resume=step.startswith("resume"))
+    return replace(request, tapes=TapeOptions(replay=tape), campaign=CampaignOptions() if step == "replay" else trials)
+
+
 class _Life:
     """One sitting: of the campaign's own process, and of its workers."""
 
@@ -123,29 +143,9 @@ class _Life:
         case = self._case
         plan = partial(self._plan, Host(case, self._books, self._fleet))
         try:
-            if case.story:
-                return await self._tell_the_story(plan, len(self._books.sittings) - 1)
-            if not case.is_campaign:
-                return await execute_run(*plan(_options(case)), self._supervisor)
-            is_resumed, workers = len(self._books.sittings) > 1, case.workers or None
-            campaign = CampaignOptions(
-                len(case.conducts), case.concurrency, case.min_pass_rate, is_resumed, workers=workers
-            )
-            return await run_trials(_options(case), plan, campaign, self._supervisor)
+            return await launch(_request(case, plan, len(self._books.sittings) - 1), self._supervisor)
         except UsageError as error:
             self._sitting.refusal = str(error)
-
-    async def _tell_the_story(self, plan, sitting):
-        case, step = self._case, self._case.step(sitting)
-        options = _options(case, sitting)
-        if step == "sweep":
-            campaign = CampaignOptions(concurrency=case.concurrency, resume=sitting > 0, workers=case.workers or None)
-            return await run_sweep(options, plan, campaign, TapeOptions(), case.story.kinds, self._supervisor)
-        tape = HOME / ("other.tape" if step.endswith("other") else "crew.tape")
-        tape_options = TapeOptions(record=tape) if step.startswith("record") else TapeOptions(replay=tape)
-        is_resumed = step.startswith("resume")
-        campaign = CampaignOptions(2, 1, resume=is_resumed) if is_resumed or step == "trials" else CampaignOptions()
-        return await run_planned(options, plan, campaign, tape_options, FaultOptions(), self._supervisor)
 
     def _plan(self, host, options):
         setup, job = _PLANS[self._case.workload](options)

@@ -2,7 +2,9 @@ import asyncio
 import threading
 from functools import partial
 
-from qualify.campaign.planning import CampaignOptions, run_trials
+from qualify.campaign.options import CampaignOptions
+from qualify.launch import launch
+from qualify.request import RunRequest
 from qualify.run.options import Options
 from qualify.wire import Reply
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
@@ -12,10 +14,12 @@ from qualify.workloads.meter.job import plan_meter
 def campaign(trials, server=None, *, what=None, command=None, supervisor=None, options=None, **settings):
     route = {"base_url": getattr(server, "url", server)} if server else {"rehearse": True}
     return asyncio.run(
-        run_trials(
-            Options(**route | (options or {})),
-            partial(plan_meter, command=command) if command else partial(plan_handoff, what=what or Handoff()),
-            CampaignOptions(trials, **settings),
+        launch(
+            RunRequest(
+                partial(plan_meter, command=command) if command else partial(plan_handoff, what=what or Handoff()),
+                Options(**route | (options or {})),
+                CampaignOptions(trials=trials, **settings),
+            ),
             supervisor,
         )
     )

@@ -1,6 +1,6 @@
 """A real run whose work is a test's own client code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,6 +12,7 @@ from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.faults.injecting import injecting
 from qualify.run import fingerprint
+from qualify.run.case import AimedFault, Case
 from qualify.run.children import gateway_variables
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -60,11 +61,13 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, faults=
     job = Job(
         rubric=MeterRubric(),
         subject="test",
-        plan=ids_of(no_call_was_refused, a_call_completed, *STATIC),
+        check_ids=ids_of(no_call_was_refused, a_call_completed, *STATIC),
         work=work,
         graded_on_content=graded_on_content,
     )
-    job = injecting(job, faults, VolatileMask()) if faults else job
+    if faults:
+        aimed = tuple(AimedFault(kind, call) for call, kind in faults.items())
+        job = injecting(replace(job, case=Case(faults=aimed)), VolatileMask())
     setup = resolve(Options(**{"price": "1,1"} | route | options))
     with patch.object(fingerprint, "_PACKAGE", Path(__file__)):  # Hashing the package would take a third of the time.
         report = on_loop(loop or WarpLoop(), setup, job)

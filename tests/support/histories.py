@@ -41,7 +41,14 @@ class History:
         self._calls += 1
         listed = [{"role": "user", "content": m} if isinstance(m, str) else m for m in messages]
         request = {"model": "m", "messages": listed, **fields}
-        known = {"api": "chat", "provider": "p", "model": "m", "reserved_nanousd": 100, "rewrites": []}
+        known = {
+            "api": "chat",
+            "path": "/chat/completions",
+            "provider": "p",
+            "model": "m",
+            "reserved_nanousd": 100,
+            "rewrites": [],
+        }
         identity = {"call": self._calls, "caller": caller, "turn": turn, "request_digest": jsonio.digest(request)}
         return self.add(ev.CallAdmitted(**identity, **known, request=request))
 

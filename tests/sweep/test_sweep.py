@@ -11,7 +11,6 @@ import pytest
 from junitparser import JUnitXml
 
 import qualify as api
-from qualify.sweep.running import Sweep
 from qualify.upstreams.scripted.player import call
 from qualify.wire import Reply
 from tests.support.browser import in_a_browser, look
@@ -189,7 +188,9 @@ def test_a_sweep_keeps_to_its_one_budget_and_no_sitting_loses_a_failure(upstream
         4,
     )
     with monkeypatch.context() as patched:
-        patched.setattr(Sweep, "_work", lambda self, run: asyncio.sleep(0))  # As if a signal came first.
+        patched.setattr(
+            "qualify.sweep.running._Sitting.sweep", lambda self: asyncio.sleep(0)
+        )  # As if a signal came first.
         assert api.scenario(**given, resume=True).faults == first.faults
     last = api.scenario(**given, resume=True, budget_usd=1)
     assert [fault.outcome for fault in last.faults] == ["silently_wrong", "harmful", "recovered"]

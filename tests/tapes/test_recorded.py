@@ -14,13 +14,13 @@ from qualify import UsageError
 from qualify.base import jsonio
 from qualify.base.clock import Clock
 from qualify.base.errors import HttpError
+from qualify.gateway.call_path import Exchange
 from qualify.tapes.bodies import carried, to_bytes, to_parts
 from qualify.tapes.drift import drifts
 from qualify.tapes.player import IndexedTape, TapePlayer
 from qualify.tapes.sharing import Expander, Sharer
 from qualify.tapes.tape import Tape, TapedCall, TapeTerms, TapeTime, read_tape, tape_text
 from qualify.tapes.volatile import VolatileMask
-from qualify.upstreams.protocol import Asked
 from qualify.wire import CLIENTS, MOCKS, ApiRequest, Reply, Tool, ToolCall
 
 TERMS = TapeTerms(model="m", api="chat", price="0,0", max_output_tokens=9)
@@ -59,7 +59,9 @@ def played(recorded, requests, ignore=(), at=RECORDED, **how):
     player, answers = deck_of(recorded, ignore, at, **how), []
     for number, request in enumerate(requests, 1):
         try:
-            answers.append(player(Asked(number, None, CLIENTS[recorded.calls[0].api].dialect, request, {}), None).taped)
+            answers.append(
+                player(Exchange(number, None, CLIENTS[recorded.calls[0].api].dialect, request, {}), None).taped
+            )
         except HttpError:
             answers.append(None)
     return answers, list(drifts(player))
@@ -335,7 +337,7 @@ def test_a_tape_of_version_1_replays_after_a_formatter_and_not_after_an_edit(num
 
 def answer(recorded, request, planted=None, extra_body=None, ignore=(), at=RECORDED):
     player = deck_of(recorded, ignore, at, extra_body, goes_live=True)
-    return player(Asked(1, None, CLIENTS[recorded.calls[0].api].dialect, request, planted or {}), None)
+    return player(Exchange(1, None, CLIENTS[recorded.calls[0].api].dialect, request, planted or {}), None)
 
 
 def test_what_the_path_the_flags_and_the_gateway_add_to_a_request_is_part_of_it():

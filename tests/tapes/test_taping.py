@@ -14,9 +14,11 @@ from uuid import uuid4
 import pytest
 
 import qualify as api
-from qualify.campaign.commands import run_planned
-from qualify.campaign.planning import CampaignOptions
-from qualify.run.options import FaultOptions, Options, TapeOptions
+from qualify.campaign.options import CampaignOptions
+from qualify.launch import launch
+from qualify.request import RunRequest
+from qualify.run.options import Options
+from qualify.tapes.options import TapeOptions
 from qualify.wire import Reply
 from qualify.workloads.meter.job import plan_meter
 from tests.support.programs import program
@@ -28,7 +30,7 @@ from tests.workloads.scenario.crews import flags, write
 def meter(source, server=None, trials=None, options=(), **tape_options):
     chosen = Options(**({"base_url": server.url, "price": "1,1"} if server else {}) | dict(options))
     plan = partial(plan_meter, command=program(source))
-    return asyncio.run(run_planned(chosen, plan, CampaignOptions(trials), TapeOptions(**tape_options), FaultOptions()))
+    return asyncio.run(launch(RunRequest(plan, chosen, CampaignOptions(trials=trials), TapeOptions(**tape_options))))
 
 
 def numbered(seen):

@@ -14,7 +14,7 @@ def agent_index(*prompts, declared=None, user="Hello there."):
         history.call(
             "command", system(prompt), user, tools=[{"type": "function", "function": {"name": t}} for t in tools]
         )
-    found = AgentIndex(history.add_rows().transcript.calls, declared)
+    found = AgentIndex(history.record().transcript.calls, declared)
     return [found.of(number + 1) for number in range(len(prompts))]
 
 

@@ -8,7 +8,7 @@ from tests.support.histories import History, echoed, result, uses
 
 
 def joined(history):
-    return [(use.call.name, use.result) for use in history.add_rows().transcript.tool_uses]
+    return [(use.call.name, use.result) for use in history.record().transcript.tool_uses]
 
 
 def test_a_tool_call_is_joined_to_its_result_once_however_often_history_repeats_it():

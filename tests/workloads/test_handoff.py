@@ -46,7 +46,9 @@ def test_the_directory_and_its_files_are_private(handoff):
     finally:
         os.umask(previous)
     assert stat.S_IMODE(directory.stat().st_mode) == 0o700
-    assert {file.name: stat.S_IMODE(file.stat().st_mode) for file in directory.iterdir()} == dict.fromkeys(FILES, 0o600)
+    assert {file.name: stat.S_IMODE(file.stat().st_mode) for file in directory.iterdir()} == dict.fromkeys(
+        [*FILES, ".gitignore"], 0o600
+    )
     assert (directory.parent / ".gitignore").read_text() == "*\n"
 
 

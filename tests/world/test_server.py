@@ -7,8 +7,8 @@ from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.options import Options
 from qualify.run.setup import resolve
-from qualify.workloads.stage.rubric import WorldRubric
-from qualify.workloads.stage.staging import Stage
+from qualify.workloads.hosted.hosting import HostedWorld
+from qualify.workloads.hosted.rubric import WorldRubric
 from qualify.world.spec import find_world, load_world
 from tests.support.running import evidence
 
@@ -17,11 +17,11 @@ def on_stage(scene):
     """Run `scene(stage)` in a world whose residents are played by hand."""
 
     async def work(run):
-        stage = Stage(run, load_world(find_world("handoff")))
+        stage = HostedWorld(run, load_world(find_world("handoff")))
         await stage.open()
         await scene(stage)
 
-    job = Job(rubric=WorldRubric(), subject="", plan=["shutdown.clean"], work=work)
+    job = Job(rubric=WorldRubric(), subject="", check_ids=["shutdown.clean"], work=work)
     run = evidence(asyncio.run(execute_run(resolve(Options(rehearse=True, price="0,0")), job)))
     assert not (crash := run.first(ev.Crashed)), crash.traceback
     return run

@@ -53,15 +53,15 @@ class Dispatcher:
         self._owner.closers.append(self._close)
         self._owner.spawn(self._keep_calling_the_roll)
 
-    async def run(self, series: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
-        assert series.recipe
+    async def run(self, jobs: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
+        assert jobs.replan
         self._trials, self._returned, self._unleased = iter(trials), deque(), how_many
         self._unheard_s = 0
         self._call_the_roll()
         while True:
             busy = {lease.worker for lease in self._leases.values()}
             for name in [name for name in self._workers if name not in busy]:
-                self._hand_out(name, series.recipe)
+                self._hand_out(name, jobs.replan)
             if self._unleased and not (self._workers or self._leases or self._admission.is_over):
                 self._admission.stop("no worker is left")
             if not self._leases and (not self._unleased or self._admission.is_over):
@@ -108,7 +108,7 @@ class Dispatcher:
     def _under_way(self) -> int:
         return sum(len(lease.trials) for lease in self._leases.values())
 
-    def _hand_out(self, name: str, recipe: CaseJobsPlanner) -> None:
+    def _hand_out(self, name: str, replan: CaseJobsPlanner) -> None:
         at_once, workers = self._share_of(name), len(self._workers)
         if not (at_once and self._unleased):
             return
@@ -126,7 +126,7 @@ class Dispatcher:
         order = LeaseOrder(
             number,
             self._owner.run_id,
-            recipe,
+            replan,
             self._options,
             trials,
             at_once=math.ceil(self._concurrency(workers) / workers),
@@ -150,7 +150,7 @@ class Dispatcher:
                     await self._lose(lease)
             done = len(order.trials) - len(lease.trials)
             self._trials_a_second[lease.worker] = done / max(anyio.current_time() - began, 0.001)
-            self._returned.extend(lease.trials.items())
+            self._returned.extend(Trial(number, case) for number, case in lease.trials.items())
             self._unleased += len(lease.trials)
         finally:
             del self._leases[lease.number]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import anyio
 
 from qualify.base.errors import UsageError
-from qualify.base.jsonio import Json
 from qualify.campaign.admission import TrialAdmission
 from qualify.campaign.running import TrialOutcome
 from qualify.campaign.workers.shares import Shares
@@ -14,6 +13,7 @@ from qualify.campaign.workers.terms import Renewal
 from qualify.campaign.workers.transfer import unpack
 from qualify.evidence import JournalError
 from qualify.evidence import events as ev
+from qualify.run.case import Case
 from qualify.run.trials import leased_nanousd, lost_trials, trial_on_disk
 from qualify.workloads.catalog import RUBRICS
 
@@ -23,7 +23,7 @@ class Lease:
     number: int
     worker: str
     is_remote: bool
-    trials: dict[int, Json | None]  # Those that have not ended.
+    trials: dict[int, Case]  # Those that have not ended, by their numbers.
     at_once: int  # The most that may be running.
     admission: TrialAdmission
     shares: Shares
@@ -69,7 +69,7 @@ class Lease:
                 ended.folder = ""
                 if ended.verdict == "ok":  # A failure stands without its evidence, and a pass does not.
                     ended.verdict, ended.cause, ended.rules = "unknown", "its evidence could not be written", {}
-                    ended.case = ended.case and ended.case | {"outcome": "unknown", "why": ended.cause}
+                    ended.outcome, ended.why = None, ""
         if ended:
             del self.trials[ended.number]
             self.ended.append(ended)
@@ -87,7 +87,8 @@ class Lease:
             workers=workers,
         )
         if is_new or limit != self.limit_nanousd:
-            journal, trials = self.admission.owner.journal, list(self.trials.items()) if is_new else []
+            journal = self.admission.owner.journal
+            trials = [(number, case.id) for number, case in self.trials.items()] if is_new else []
             event = ev.Leased(
                 lease=self.number, worker=self.worker, nanousd=limit, trials=trials, is_remote=self.is_remote
             )
@@ -107,7 +108,7 @@ class Lease:
         cause = f"worker {self.worker} was lost: {self.problem}"
         found = [trial for number in self.trials if (trial := self._on_disk(number))]
         known = sum(map(leased_nanousd, (*self.ended, *found)))
-        missing = {number: self.trials[number] for number in sorted(self.trials.keys() - {t.number for t in found})}
+        missing = {number: self.trials[number].id for number in sorted(self.trials.keys() - {t.number for t in found})}
         rest = max(0, self.limit_nanousd - known)
         lost = list(lost_trials(missing, rest, cause))
         cut_off = [trial for trial in found if trial.verdict == "unknown"]

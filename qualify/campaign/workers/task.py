@@ -53,15 +53,15 @@ async def work(order: LeaseOrder, renew: Renew, environment: Mapping[str, str] |
     """None if the lease was not this run's to have. It raises nothing, since an error's text could hold a key."""
     redactor = Redactor(from_environment(*SECRET_VARIABLES, order.options.api_key_env or ""))
     try:
-        series = order.recipe(order.options)
-        series = series._replace(setup=replace(series.setup, environment=environment))
-        redactor = series.setup.redactor
+        jobs = order.replan(order.options)
+        jobs = jobs._replace(setup=replace(jobs.setup, environment=environment))
+        redactor = jobs.setup.redactor
         with ExitStack() as stack:
             home = order.home or Path(tempfile.mkdtemp(prefix=f"qualify-{order.run_id}-"))
             if order.home is None:
                 stack.callback(_remove_if_empty, home / TRIALS, home)
             stack.enter_context(working_in(home))
-            return await _LeaseWorker(order, series, home, renew).run()
+            return await _LeaseWorker(order, jobs, home, renew).run()
     except (UsageError, OSError) as error:
         return LeaseResult(redactor.text(str(error)))
     except Exception as error:
@@ -76,12 +76,12 @@ def _remove_if_empty(*folders: Path) -> None:
 
 
 class _LeaseWorker:
-    def __init__(self, order: LeaseOrder, series: CaseJobs, home: Path, renew: Renew) -> None:
-        self._order, self._series, self._home, self._renew = order, series, home, renew
+    def __init__(self, order: LeaseOrder, jobs: CaseJobs, home: Path, renew: Renew) -> None:
+        self._order, self._jobs, self._home, self._renew = order, jobs, home, renew
         self._waiting, self._running = deque(order.trials), dict[int, Supervisor]()
-        self._news = Renewal(order.lease, random_hex(series.setup.machine.chance, 8))
+        self._news = Renewal(order.lease, random_hex(jobs.setup.machine.chance, 8))
         self._urgent = anyio.Event()
-        self._budget_queue = LeasedBudgetQueue(series.setup.limit_nanousd, self._hurry)
+        self._budget_queue = LeasedBudgetQueue(jobs.setup.limit_nanousd, self._hurry)
         self._pacer = RatePacer(order.at_once)
         self._pacer.on_reply = self._on_reply
         self._at_once = 0
@@ -90,17 +90,17 @@ class _LeaseWorker:
     async def run(self) -> LeaseResult | None:
         if not await self._keep_in_touch():
             return None
-        job = self._series.job_for(self._order.trials[0][1])
+        job = self._jobs.job_for(self._order.trials[0].case)
         written = written_at(job)
         async with (
-            open_services(self._series.setup) as services,
+            open_services(self._jobs.setup) as services,
             aclosing((network := DirectNetwork()).http),
             anyio.create_task_group() as trials,
         ):
             services = replace(
                 services, budget_queue=self._budget_queue, network=network, pacer=self._pacer, shared=True
             )
-            runner = TrialRunner(self._series, services, self._home, self._order.run_id, self._on_broken_deal)
+            runner = TrialRunner(self._jobs, services, self._home, self._order.run_id, self._on_broken_deal)
             self._start(runner, trials)
             while self._running:
                 with anyio.move_on_after(self._order.renew_every_s):
@@ -109,7 +109,7 @@ class _LeaseWorker:
                     return LeaseResult("it lost touch with the campaign")
                 self._start(runner, trials)
         if self._order.expected:
-            self._news.moved = moved(self._series.setup, job, self._order.expected, written)
+            self._news.moved = moved(self._jobs.setup, job, self._order.expected, written)
         self._news.is_last = self._error is None  # Or the trial that it befell would pass for one never begun.
         await self._keep_in_touch()
         if self._error:
@@ -123,15 +123,15 @@ class _LeaseWorker:
             and len(self._running) < min(self._at_once, self._pacer.allowed)
         ):
             trial = self._waiting.popleft()
-            self._running[trial[0]] = Supervisor(show_output=False)
+            self._running[trial.number] = Supervisor(show_output=False)
             trials.start_soon(self._trial, runner, trials, trial)
 
     async def _trial(self, runner: TrialRunner, trials: TaskGroup, trial: Trial) -> None:
         try:
-            self._note(await runner.run(trial, self._running[trial[0]]))
+            self._note(await runner.run(trial, self._running[trial.number]))
         except Exception as error:  # The other trials still end in order, with their children.
             self._error, self._waiting = error, deque()
-        del self._running[trial[0]]
+        del self._running[trial.number]
         self._start(runner, trials)
         if not self._running:
             self._hurry()
@@ -139,7 +139,7 @@ class _LeaseWorker:
     def _note(self, outcome: TrialOutcome) -> None:
         files = {}
         if outcome.ended and self._order.home is None:
-            files = pack(self._home / outcome.ended.folder, self._series.setup.redactor)
+            files = pack(self._home / outcome.ended.folder, self._jobs.setup.redactor)
             outcome.ended = self._redacted(outcome.ended)
         if outcome.disk_problem:
             self._budget_queue.halt(f"the evidence could not be written: {outcome.disk_problem}")
@@ -149,7 +149,7 @@ class _LeaseWorker:
 
     def _redacted(self, ended: ev.TrialEnded) -> ev.TrialEnded:
         """The campaign does not know this worker's keys."""
-        return ev.TrialEnded(**json.loads(self._series.setup.redactor.text(encode(ended.fields()))))
+        return ev.TrialEnded(**json.loads(self._jobs.setup.redactor.text(encode(ended.fields()))))
 
     def _on_broken_deal(self, so_far: ev.TrialEnded) -> None:
         self._news.broken.append(self._redacted(so_far))

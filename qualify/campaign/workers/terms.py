@@ -19,7 +19,7 @@ class LeaseOrder:
 
     lease: int
     run_id: str
-    recipe: CaseJobsPlanner
+    replan: CaseJobsPlanner
     options: Options
     trials: list[Trial]
     at_once: int  # The most, however fast the upstream is.

@@ -10,7 +10,7 @@ from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.version import __version__
-from qualify.run.execution import Planner
+from qualify.campaign.running import CaseJobsPlanner
 from qualify.run.fingerprint import SCRIPTS
 from qualify.run.job import Job
 from qualify.run.options import Options
@@ -73,10 +73,11 @@ def moved(setup: Setup, job: Job, expected: Json, written: Json) -> list[str]:
     return [name for name in expected if name in changed and (name in written or name not in now)]
 
 
-def objection(plan: Planner, options: Options, expected: Json) -> str:
+def objection(plan_cases: CaseJobsPlanner, options: Options, expected: Json) -> str:
     """Run on the worker. It starts nothing."""
     try:
-        found = equipment(*plan(options))
+        jobs = plan_cases(options)
+        found = equipment(jobs.setup, jobs.job)
     except UsageError as error:
         return str(error)
     for name in differences(expected, found):

@@ -1,6 +1,7 @@
 """What any run can record. A workload or a feature keeps its own events in an `events.py` of its folder.
 
-This is a stored format. Kinds and fields may be added, a new field with a default; none may be renamed or removed.
+This is a stored format. Kinds may be added, and fields that have a default. Any other change needs a new
+FORMAT_VERSION and a step in `upgrade.py`.
 """
 
 from qualify.evidence.events.calls import *

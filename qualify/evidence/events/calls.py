@@ -48,12 +48,12 @@ class CallAdmitted(CallEvent):
     request_digest: str
     rewrites: list[Json]
     waited_s: float = 0
-    aliases: list[str] | None = None  # Format 1 has only those of the run's route, in its first event.
+    aliases: list[str] = field(default_factory=list)  # Other names that the upstream may give the model.
     price_assumed: bool = False
     taped: int | None = None  # The call of a tape that answers it.
     recorded_nanousd: int = 0  # What that one cost.
     label: str | None = None  # What the client added to its key, such as a test worker's name. It is only a claim.
-    path: str = ""  # Below the base URL. Format 1 has none: there it is the API's only one.
+    path: str = ""  # Below the base URL.
     request: Json = field(default_factory=dict)  # As the client sent it, before the rewrites.
 
 
@@ -89,7 +89,7 @@ class CallEnded(CallEvent):
     streamed: bool = False  # The body is server-sent events.
     headers: dict[str, str] = field(default_factory=dict)  # Those that change what a client does with the reply.
     body: bytes | None = None  # As it came, as far as it got, with keys redacted.
-    reply: Json = field(default_factory=dict)  # What was said, where there is no body to read it from, as in format 1.
+    reply: Json = field(default_factory=dict)  # What was said, where there is no body to read it from.
 
 
 @event

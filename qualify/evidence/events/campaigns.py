@@ -47,11 +47,9 @@ class TrialEnded(Event):
     notes: list[str] = field(default_factory=list)
     models: list[Json] = field(default_factory=list)  # What each cost.
     rules: dict[str, Verdict] = field(default_factory=dict)
-    case: Json | None = None  # In a sweep: its fault's `kind` and `call`, its `outcome`, and `why`.
-
-    def __post_init__(self) -> None:
-        if "fail" in self.rules.values():  # Some stored campaigns have such a trial as unknown, since it was cut short.
-            self.verdict = "fail"
+    case_id: str = ""
+    outcome: str | None = None  # What came of its faults, if it was given any and its evidence is at hand.
+    why: str = ""  # The reason for that outcome.
 
 
 @event
@@ -62,7 +60,7 @@ class Leased(Event):
     lease: int
     worker: str
     nanousd: int
-    trials: list[tuple[int, Json | None]]  # Each number with its case. Only in the lease's first event.
+    trials: list[tuple[int, str]]  # Each number with its case's id. Only in the lease's first event.
     is_remote: bool  # If not, its trials write their evidence in the campaign's directory, and die with its process.
 
 

@@ -24,6 +24,7 @@ class RunStarted(Event):
     deadline_s: float | None
     route: Json
     subject: str = ""  # What was tested, in a few words: a world's name or a program's.
+    case_id: str = ""  # Which case of a campaign it is.
     named_model: str | None = None  # The user asked for a test of this model, so some call must use it.
     include_content: bool = False
     graded_on_content: bool = True  # If not, a long run can be graded without holding its prompts in memory.

@@ -11,7 +11,8 @@ from qualify.inspection.export.tables import Columns, Sheet
 from qualify.ledger.work import ItemOutcome
 from qualify.report.build import build_report
 from qualify.workloads.benchmark.events import BenchmarkPlanned, ItemEnded
-from qualify.workloads.stage.attribution import Attribution
+from qualify.workloads.benchmark.outcomes import item_outcome
+from qualify.workloads.hosted.attribution import Attribution
 
 _COLUMNS: Columns = {
     **dict.fromkeys(("benchmark", "subject", "model", "mode"), "text"),
@@ -38,7 +39,9 @@ def graded(record: Record) -> list[Scored]:
     if not (planned := record.first(BenchmarkPlanned)):
         return []
     attribution, ends = Attribution(record), {end.item: end for end in record.all(ItemEnded)}
-    return [Scored(i, attribution.outcome(ends.get(i)), digest, ends.get(i)) for i, digest in planned.items.items()]
+    return [
+        Scored(i, item_outcome(attribution, ends.get(i)), digest, ends.get(i)) for i, digest in planned.items.items()
+    ]
 
 
 def by_trace(record: Record) -> dict[str, Scored]:

@@ -6,7 +6,8 @@ from qualify.checks import Record
 from qualify.ledger.benchmarks import Grading, ItemRow, new_benchmark_run, open_book
 from qualify.report.model import Report
 from qualify.workloads.benchmark.events import BenchmarkPlanned, ItemEnded
-from qualify.workloads.stage.attribution import Attribution
+from qualify.workloads.benchmark.outcomes import item_outcome
+from qualify.workloads.hosted.attribution import Attribution
 
 MIN_SCORE_CHECK = "score.minimum"
 
@@ -18,7 +19,7 @@ def file_run(ledger: Path, report: Report, record: Record, planned: BenchmarkPla
     attribution, items = Attribution(record), []
     for item_id, content_hash in planned.items.items():
         ended = record.first(ItemEnded, item=item_id)
-        outcome = attribution.outcome(ended)
+        outcome = item_outcome(attribution, ended)
         score = None if outcome == "unknown" else float(outcome == "correct")
         trace_id, answered = (ended.trace_id or None, ended.answer_hash) if ended else (None, None)
         items.append(ItemRow(item_id, outcome, score, trace_id, content_hash, answered))

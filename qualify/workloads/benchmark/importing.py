@@ -13,8 +13,8 @@ from qualify.evidence import events as ev
 from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_book, read_source
 from qualify.ledger.work import Work
 from qualify.workloads.benchmark.harness import read_results, stated_name
-from qualify.workloads.stage.attribution import Attribution
-from qualify.workloads.stage.rubric import load_world_record
+from qualify.workloads.hosted.attribution import Attribution
+from qualify.workloads.hosted.rubric import load_world_record
 
 
 class SourceRun(NamedTuple):

@@ -9,14 +9,15 @@ from qualify.ledger.work import ItemOutcome
 from qualify.report.model import Report
 from qualify.workloads.benchmark.events import BenchmarkPlanned, ItemEnded, ScoreRequired
 from qualify.workloads.benchmark.filing import MIN_SCORE_CHECK, file_run
-from qualify.workloads.stage.assertions import assertion_holds
-from qualify.workloads.stage.attribution import Attribution
-from qualify.workloads.stage.rubric import WorldRubric
+from qualify.workloads.benchmark.outcomes import item_outcome
+from qualify.workloads.hosted.assertions import assertion_holds
+from qualify.workloads.hosted.attribution import Attribution
+from qualify.workloads.hosted.rubric import WorldRubric
 
 
 def _outcomes(record: Record, planned: BenchmarkPlanned) -> list[ItemOutcome]:
     attribution = Attribution(record)
-    return [attribution.outcome(record.first(ItemEnded, item=item)) for item in planned.items]
+    return [item_outcome(attribution, record.first(ItemEnded, item=item)) for item in planned.items]
 
 
 def _score(outcomes: list[ItemOutcome]) -> str:

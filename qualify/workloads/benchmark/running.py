@@ -37,8 +37,8 @@ from qualify.workloads.benchmark.rubric import (
     the_score_is_high_enough,
     unjudged_score,
 )
-from qualify.workloads.stage.rubric import load_world_record
-from qualify.workloads.stage.staging import Stage, built_in_model, resolve_for_world, world_files
+from qualify.workloads.hosted.hosting import HostedWorld, built_in_model, resolve_for_world, world_files
+from qualify.workloads.hosted.rubric import load_world_record
 from qualify.world.residents.driver import CallError, CallsModel
 from qualify.world.spec import World, find_world, load_world
 
@@ -156,13 +156,13 @@ async def _ask_all(run: Run, ask: Ask, items: list[Item], concurrency: int, grad
 
 
 async def _residents(run: Run, spec: World) -> Ask:
-    stage = Stage(run, spec)
-    await stage.open()
+    hosted = HostedWorld(run, spec)
+    await hosted.open()
     run.step("starting residents")
-    await stage.start_residents()
+    await hosted.start_residents()
 
     async def ask(question: str) -> tuple[str, list[Reply]]:
-        answer = await stage.ask(question)
+        answer = await hosted.ask(question)
         return answer.trace_id, [Reply(text=answer.text)] if answer.status == 200 else []
 
     return ask

@@ -1,7 +1,7 @@
 """Blame in a user's own crew."""
 
 from qualify.base.text import one_line
-from qualify.checks import Finding, unknown
+from qualify.checks import Finding, Record, unknown
 from qualify.checks.blame import Blame
 from qualify.workloads.crew.links import is_final
 from qualify.world.spec import HOLDER
@@ -10,6 +10,8 @@ OWN_KEYS = "Give each agent its own client, with QUALIFY_SEEKER_KEY or QUALIFY_H
 
 
 class CrewBlame(Blame):
+    record: Record
+
     unmeasurable = {**Blame.unmeasurable, "shared_key": OWN_KEYS}
 
     def unplayable(self) -> Finding | None:

@@ -9,14 +9,15 @@ from qualify.base.clock import random_hex
 from qualify.base.errors import HttpError, UsageError
 from qualify.checks import ids_of
 from qualify.evidence import events as ev
-from qualify.evidence.events.run import TARGET
 from qualify.gateway.standin import ValueSwap
-from qualify.run.children import NO_INPUT, RunChild, client_variables, command_subject, kept_output
+from qualify.run.children import client_variables, command_subject
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve, with_agents
+from qualify.targets.command import CommandTarget
+from qualify.targets.target import converse
 from qualify.workloads.crew.checks import REQUEST
 from qualify.workloads.crew.player import CrewPlayer
 from qualify.workloads.crew.rubric import CREW_CHECKS, CrewRubric
@@ -69,10 +70,5 @@ async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False)
         variables[agent_variable(name, "MODEL")] = caller.route.model
 
     run.step("running the crew")
-    shown = run.supervisor.show_output
-    stdout = kept_output(run, "command.out", echo_fd=run.supervisor.stdout_fd if shown else None)
-    stderr = kept_output(run, "command.err", echo_fd=2 if shown else None)
-    exited = await RunChild(
-        run, TARGET, command, variables, stdout=stdout, stderr=stderr, stdin=None if shown else NO_INPUT
-    ).wait()
-    return token in exited.last_line.lower()
+    [last_line] = await converse(run, CommandTarget(run, command, variables, reads="last line"), [None])
+    return token in last_line.lower()

@@ -7,6 +7,7 @@ from qualify.checks import GradedCheck, Record
 from qualify.checks.blame import Blame
 from qualify.checks.static import STATIC
 from qualify.evidence.events.core import Verdict
+from qualify.report.parts import ReportPart
 from qualify.targets.checks import command_exited_with_zero
 from qualify.workloads.crew.blame import CrewBlame
 from qualify.workloads.crew.checks import (
@@ -16,8 +17,7 @@ from qualify.workloads.crew.checks import (
     token_took_a_known_path,
     trace,
 )
-from qualify.workloads.negative.rubric import negative_run_passed
-from qualify.workloads.token import TokenRubric
+from qualify.workloads.token import TokenRubric, negative_run_passed
 
 # In the order of the token's path, so that the first to fail names the broken link.
 CREW_CHECKS = (
@@ -30,8 +30,16 @@ CREW_CHECKS = (
 )
 
 
+class ShapePart(ReportPart):
+    """Adds how the crew passed the token: returned, transferred or forwarded."""
+
+    def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
+        return {"shape": trace(record)[0]}
+
+
 class CrewRubric(TokenRubric):
     name = "crew"
+    parts = (ShapePart(),)
     success = "the token came out of holder's model and reached the answer"
     scope = (
         "This covers the crew's model calls and its last line of output. It does not show the crew's own messages, "
@@ -48,6 +56,3 @@ class CrewRubric(TokenRubric):
     def ladder(self, record: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
         rungs = super().ladder(record, verdicts)
         return rungs | {"worked": rungs["completed"], "exchanged": verdicts.get(token_took_a_known_path.id) == "ok"}
-
-    def report_fields(self, record: Record) -> Json:
-        return {"shape": trace(record)[0]}

@@ -1,6 +1,6 @@
 """Blame in a handoff."""
 
-from qualify.workloads.stage.blame import WorldBlame
+from qualify.workloads.hosted.blame import WorldBlame
 
 
 class HandoffBlame(WorldBlame):

@@ -13,7 +13,7 @@ from qualify.evidence import events as ev
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.workloads.handoff.rubric import HANDOFF_CHECKS, HandoffRubric
-from qualify.workloads.stage.staging import Stage, StageParts, load_sdk, world_files
+from qualify.workloads.hosted.hosting import HostedWorld, WorldParts, load_sdk, world_files
 from qualify.world.commands import COMMANDS
 from qualify.world.spec import CALCULATOR, HOLDER, OBSERVER, SEEKER, TOKEN, World, find_world, load_world
 
@@ -36,7 +36,7 @@ def without_holder(spec: World) -> World:
     return spec.model_copy(update={"residents": residents})
 
 
-def handoff_job(spec: World, parts: StageParts | None = None) -> Job:
+def handoff_job(spec: World, parts: WorldParts | None = None) -> Job:
     if not all(resident.command for resident in spec.residents.values()):
         load_sdk()
     return Job(
@@ -48,47 +48,53 @@ def handoff_job(spec: World, parts: StageParts | None = None) -> Job:
     )
 
 
-async def probe_world(run: Run, spec: World, parts: StageParts | None = None) -> bool:
+async def probe_world(run: Run, spec: World, parts: WorldParts | None = None) -> bool:
     """Returns whether the token came back."""
-    stage = Stage(run, spec, parts)
-    await stage.open()
+    hosted = HostedWorld(run, spec, parts)
+    await hosted.open()
 
     run.step("zero-call control")
     a, b = run.chance.randrange(10**6), run.chance.randrange(10**6)
-    await _ask(stage, "control", f"What is {a} + {b}?", str(a + b))
-    await _observe(stage, "discovery", ["novelty"])
+    await _ask(hosted, "control", f"What is {a} + {b}?", str(a + b))
+    await _observe(hosted, "discovery", ["novelty"])
 
     run.step("starting residents")
-    stage.host.pause_deliveries(True)  # No resident can end the request before the observer has been answered.
-    if not await stage.start_residents():
+    hosted.host.pause_deliveries(True)  # No resident can end the request before the observer has been answered.
+    if not await hosted.start_residents():
         return False
 
     run.step("handoff")
     async with anyio.create_task_group() as observer:
-        observer.start_soon(_observe_pending, stage)
-        answer = await _ask(stage, "handoff", spec.request, stage.host.setting.token)
+        observer.start_soon(_observe_pending, hosted)
+        answer = await _ask(hosted, "handoff", spec.request, hosted.host.setting.token)
         if not answer.trace_id:  # Refused, so it never was pending.
             observer.cancel_scope.cancel()
     if run.stopping is None:
-        await _observe(stage, "after", COMMANDS)
+        await _observe(hosted, "after", COMMANDS)
     return answer.text.strip() == answer.expected
 
 
-async def _observe_pending(stage: Stage) -> None:
-    await stage.host.until(lambda: stage.host.state.request_count > 1)
-    await _observe(stage, "pending", ["status"])
-    stage.host.pause_deliveries(False)
+async def _observe_pending(hosted: HostedWorld) -> None:
+    await hosted.host.until(lambda: hosted.host.state.request_count > 1)
+    await _observe(hosted, "pending", ["status"])
+    hosted.host.pause_deliveries(False)
 
 
-async def _ask(stage: Stage, purpose: Literal["control", "handoff"], question: str, expected: str) -> ev.ProbeAnswered:
-    asked_after = stage.run.journal.seq
-    answer = await stage.ask(question, CALCULATOR if purpose == "control" else "")
+async def _ask(
+    hosted: HostedWorld, purpose: Literal["control", "handoff"], question: str, expected: str
+) -> ev.ProbeAnswered:
+    asked_after = hosted.run.journal.seq
+    answer = await hosted.ask(question, CALCULATOR if purpose == "control" else "")
     seen = ev.ProbeAnswered(purpose=purpose, asked_after=asked_after, expected=expected, **answer._asdict())
-    return stage.run.journal.append(seen)
+    return hosted.run.journal.append(seen)
 
 
-async def _observe(stage: Stage, phase: Literal["discovery", "pending", "after"], commands: Iterable[str]) -> None:
-    seen = ev.Observed(phase=phase, asked_after=stage.run.journal.seq, statuses={})
+async def _observe(
+    hosted: HostedWorld, phase: Literal["discovery", "pending", "after"], commands: Iterable[str]
+) -> None:
+    seen = ev.Observed(phase=phase, asked_after=hosted.run.journal.seq, statuses={})
     for command in commands:
-        seen.statuses[command], seen.replies[command] = await stage.post(OBSERVER, "/v1/commands", {"command": command})
-    stage.run.journal.append(seen)
+        seen.statuses[command], seen.replies[command] = await hosted.post(
+            OBSERVER, "/v1/commands", {"command": command}
+        )
+    hosted.run.journal.append(seen)

@@ -7,16 +7,13 @@ from pathlib import Path
 
 from qualify.base.errors import UsageError
 from qualify.base.process import require_program
-from qualify.report.model import Report
-from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.options import Options
 from qualify.run.setup import Setup
-from qualify.run.supervisor import Supervisor
 from qualify.workloads.crew.job import crew_job, probe_crew, resolve_for_crew
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world, probe_world, without_holder
-from qualify.workloads.negative.job import negative_job, with_negative
-from qualify.workloads.stage.staging import resolve_for_world
+from qualify.workloads.handoff.negative.job import negative_job, with_negative
+from qualify.workloads.hosted.hosting import resolve_for_world
 from qualify.world.spec import World
 
 
@@ -31,10 +28,6 @@ class Handoff:
     rehearse_tools: Sequence[str] = ()
 
 
-async def run_handoff(options: Options, what: Handoff | None = None, supervisor: Supervisor | None = None) -> Report:
-    return await execute_run(*plan_handoff(options, what or Handoff()), supervisor)
-
-
 def plan_handoff(options: Options, what: Handoff) -> tuple[Setup, Job]:
     if what.command:
         if what.world is not None:
@@ -47,5 +40,7 @@ def plan_handoff(options: Options, what: Handoff) -> tuple[Setup, Job]:
         what = replace(what, world=spec)
         setup, job = resolve_for_world(options, spec, what.agents), handoff_job(spec)
         cut = partial(probe_world, spec=without_holder(spec))
-    job = replace(job, replan=partial(plan_handoff, what=what), flags={"--rehearse-tool": sorted(what.rehearse_tools)})
+    job = replace(
+        job, replan=partial(plan_handoff, what=what), settings={"--rehearse-tool": sorted(what.rehearse_tools)}
+    )
     return setup, with_negative(job, negative_job(job.subject, cut)) if what.negative_control else job

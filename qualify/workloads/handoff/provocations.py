@@ -12,9 +12,9 @@ from qualify.wire import Usage
 from qualify.workloads.handoff import exchange, probes
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
 from qualify.workloads.handoff.rubric import HANDOFF_CHECKS
+from qualify.workloads.hosted.checks import every_resident_joined
+from qualify.workloads.hosted.hosting import WorldParts
 from qualify.workloads.provocation import FORGETFUL, Provocation, outage
-from qualify.workloads.stage.checks import every_resident_joined
-from qualify.workloads.stage.staging import StageParts
 from qualify.world import rules
 from qualify.world.residents import mind
 from qualify.world.spec import HOLDER, World
@@ -29,14 +29,14 @@ def with_holder_command(spec: World, script: str) -> World:
 _Tamper = Callable[[Setting, Snapshot, Snapshot, ev.Step], tuple[Snapshot, ev.Step]]
 
 
-def tampered(applies: Callable[[ev.Step], bool], tamper: _Tamper) -> StageParts:
+def tampered(applies: Callable[[ev.Step], bool], tamper: _Tamper) -> WorldParts:
     """A world whose rules are wrong for some steps."""
 
     def step(setting: Setting, before: Snapshot, action: Action) -> tuple[Snapshot, ev.Step]:
         after, event = rules.step(setting, before, action)
         return tamper(setting, before, after, event) if applies(event) else (after, event)
 
-    return StageParts(step=step)
+    return WorldParts(step=step)
 
 
 def _swallowed(setting: Setting, before: Snapshot, after: Snapshot, event: ev.Step) -> tuple[Snapshot, ev.Step]:
@@ -74,7 +74,7 @@ def handoff_provocations() -> list[Provocation]:
     spec = load_handoff_world("handoff")
     plain = handoff_job(spec)
 
-    def red(check: Check, condition: str, parts: StageParts | None = None, **seams: Any) -> Provocation:
+    def red(check: Check, condition: str, parts: WorldParts | None = None, **seams: Any) -> Provocation:
         return Provocation(check.id, condition, {check: "fail"}, **{"job": handoff_job(spec, parts), **seams})
 
     wrong_sum = tampered(
@@ -119,7 +119,7 @@ def handoff_provocations() -> list[Provocation]:
         red(
             exchange.each_resident_completed_a_call,
             "the holder replies without its model",
-            StageParts(think=_holder_skips_its_model),
+            WorldParts(think=_holder_skips_its_model),
         ),
         red(
             upstream_named_only_the_routes_model,
@@ -127,7 +127,7 @@ def handoff_provocations() -> list[Provocation]:
             player=lambda p: replace(play(p), models=["other"]),
         ),
         red(probes.world_answers_while_busy, "the world refuses commands", tampered(_is_command("status"), _swallowed)),
-        red(probes.receipts_agree_with_the_log, "a receipt leaves out a call", StageParts(think=_short_receipt)),
+        red(probes.receipts_agree_with_the_log, "a receipt leaves out a call", WorldParts(think=_short_receipt)),
         red(
             limits_were_not_exceeded,
             "the upstream ignores the cap",

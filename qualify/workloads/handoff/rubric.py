@@ -9,9 +9,9 @@ from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.workloads.handoff import exchange, probes
 from qualify.workloads.handoff.blame import HandoffBlame
-from qualify.workloads.negative.rubric import negative_run_passed
-from qualify.workloads.stage.checks import every_resident_joined
-from qualify.workloads.stage.rubric import WorldRubric
+from qualify.workloads.hosted.checks import every_resident_joined
+from qualify.workloads.hosted.rubric import WorldRubric
+from qualify.workloads.token import negative_run_passed
 
 HANDOFF_CHECKS = (
     probes.arithmetic_needs_no_model,

@@ -2,15 +2,46 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 
-from qualify.checks import Record
+from qualify.base.jsonio import Json
+from qualify.checks import GradedCheck, Record
 from qualify.evidence import Attempt
-from qualify.report.model import TestSpending
+from qualify.report.model import ModelSpending, Report, ReportModel
+from qualify.report.parts import ReportPart, TextTable
 from qualify.report.spending import by_model, model_totals
+from qualify.report.wording import TOKEN_COLUMNS, token_cells
 from qualify.workloads.meter.events import TestsRan
 
 OUTSIDE = "(outside any test)"
 _ROUNDING_S = 0.0005  # Of a call's wait.
+
+
+class TestSpending(ReportModel):
+    """One of `tests` in the report: what one test's calls cost."""
+
+    name: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    committed_usd: float
+    models: list[ModelSpending]
+
+
+class TestsPart(ReportPart):
+    """Shows what each test of a session spent."""
+
+    def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
+        return {"tests": spending_by_test(record)}
+
+    def spending_tables(self, report: Report, most: int) -> Iterator[TextTable]:
+        if tests := sorted(report.tests or [], key=lambda test: -test.committed_usd):
+            yield TextTable.of(("test", *TOKEN_COLUMNS, "models"), list(map(_row, tests)), most)
+
+
+def _row(test: TestSpending) -> list[str]:
+    amounts = token_cells(test.calls, test.input_tokens, test.output_tokens, test.committed_usd)
+    return [test.name, *amounts, ", ".join(row.model for row in test.models)]
 
 
 def attempts_by_test(record: Record) -> dict[str, list[Attempt]]:

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from subprocess import STDOUT
 
 from qualify.base.process import require_program
 from qualify.checks import ids_of
 from qualify.checks.static import STATIC
 from qualify.evidence.events.run import TARGET
-from qualify.run.children import RunChild, command_subject, gateway_variables, kept_output
+from qualify.run.children import command_subject, gateway_variables
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve_for_command
 from qualify.targets.checks import COMMAND_CHECKS
+from qualify.targets.command import CommandTarget
+from qualify.targets.target import converse
 from qualify.workloads.meter.rubric import MeterRubric
 
 
@@ -27,11 +28,7 @@ def meter_job(command: Sequence[str]) -> Job:
     async def work(run: Run) -> None:
         run.step("running the command")
         variables = await gateway_variables(run, TARGET)
-        if run.supervisor.show_output:
-            child = RunChild(run, TARGET, command, variables, stdout=run.supervisor.stdout_fd, stderr=None, stdin=None)
-        else:
-            child = RunChild(run, TARGET, command, variables, stdout=kept_output(run, "command.log"), stderr=STDOUT)
-        await child.wait()
+        await converse(run, CommandTarget(run, command, variables, reads="nothing"), [None])
 
     inputs = command_files("the command's", command)
     return Job(
@@ -41,5 +38,6 @@ def meter_job(command: Sequence[str]) -> Job:
         work=work,
         command=command,
         inputs=inputs,
+        picks_its_models=True,
         replan=partial(plan_meter, command=command),
     )

@@ -1,7 +1,10 @@
 """How each of a metered command's checks is made to go red."""
 
+from dataclasses import replace
+
 from qualify.faults.injecting import injecting
 from qualify.faults.outcomes import every_fault_fired
+from qualify.run.case import AimedFault, Case
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.tapes.player import IndexedTape
 from qualify.tapes.replaying import playing
@@ -22,12 +25,13 @@ def provocations() -> list[Provocation]:
         "a tape",
         goes_live=False,
     )
+    missed = Case(faults=(AimedFault("outage", 2),))
     return [
         Provocation(
             "missed-fault",
             "a fault is aimed at a call that is never made",
             {every_fault_fired: "unknown"},
-            injecting(meter_job(asking_program("ask('1')")), {2: "outage"}, VolatileMask()),
+            injecting(replace(meter_job(asking_program("ask('1')")), case=missed), VolatileMask()),
         ),
         Provocation(
             "drifting-command",

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from qualify.base.jsonio import Json
 from qualify.base.text import count
-from qualify.checks import Check, Finding, Record, Rubric, ok
+from qualify.checks import Check, Finding, Record, ok
 from qualify.checks.static import STATIC, upstream_named_only_the_routes_model
 from qualify.faults.outcomes import every_fault_fired
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.targets.checks import COMMAND_CHECKS, a_call_completed
 from qualify.transcript.agents import AgentIndex
-from qualify.workloads.meter.by_test import spending_by_test
+from qualify.workloads.command_rubric import CommandRubric
+from qualify.workloads.meter.by_test import TestsPart
 from qualify.workloads.meter.events import RehearsedApart
 
 
-class MeterRubric(Rubric):
+class MeterRubric(CommandRubric):
     name = "meter"
     success = "the command succeeded and completed a model call, within every limit"
     scope = "This covers the calls that went through the gateway. Spend that went around it is unknown."
@@ -39,12 +39,10 @@ def _unless_rehearsed_apart(needing_a_call: Check) -> Check:
 
 class SessionRubric(MeterRubric):
     name = "pytest"
+    parts = (*CommandRubric.parts, TestsPart())
     success = "the tests passed and completed a model call, within every limit"
     scope = "This covers the calls that went through the session's gateway. Spend that went around it is unknown."
     checks = tuple(
         _unless_rehearsed_apart(each) if each in (a_call_completed, upstream_named_only_the_routes_model) else each
         for each in MeterRubric.checks
     )
-
-    def report_fields(self, record: Record) -> Json:
-        return {"tests": spending_by_test(record)}

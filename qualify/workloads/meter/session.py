@@ -21,12 +21,13 @@ from qualify.run.children import gateway_variables
 from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
-from qualify.run.options import Options, TapeOptions
+from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve
 from qualify.run.supervisor import TAPES_VARIABLE, Supervisor
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
-from qualify.tapes.recording import check_writable
-from qualify.tapes.replaying import mask_for, replay_options, replay_setup, will_be_scripted
+from qualify.tapes.options import TapeOptions
+from qualify.tapes.recording import check_writable, will_be_scripted
+from qualify.tapes.replaying import mask_for, replay_options, replay_setup
 from qualify.targets.checks import COMMAND_CHECKS
 from qualify.wire import WIRES
 from qualify.workloads.meter.events import RehearsedApart, TestsRan
@@ -116,7 +117,7 @@ class Session:
             per_test_tapes = PerTestTapes(
                 run, self._tapes, self._mask, secret, goes_live=self._tape_options.live_after_drift
             )
-            run.gateway.interceptors.append(per_test_tapes.intercept)
+            run.gateway.call_path.tape = per_test_tapes.answer
             variables[TAPES_VARIABLE] = f"{await run.serve(per_test_tapes)}/{secret}"
         self._started.set_result(variables)
         run.journal.append(ev.ChildStarted(name=TARGET, pid=os.getpid()))

@@ -13,6 +13,7 @@ from qualify.base.errors import UsageError
 from qualify.checks import Record
 from qualify.checks.blame import cut_short
 from qualify.evidence import events as ev
+from qualify.gateway.call_path import Answerer, Exchange
 from qualify.run.lifecycle import Run
 from qualify.tapes.checks import describe_drift
 from qualify.tapes.events import Drifted
@@ -21,7 +22,6 @@ from qualify.tapes.recording import lost_to_an_outage, tape_of, write_tape
 from qualify.tapes.replaying import drift_events, finish_replay, load, player_for, uuids_written_in
 from qualify.tapes.tape import Tape, read_tape
 from qualify.tapes.volatile import VolatileMask
-from qualify.upstreams.protocol import Answerer, Asked
 from qualify.workloads.meter.by_test import attempts_by_test
 from qualify.workloads.meter.events import TestsRan
 
@@ -57,13 +57,13 @@ class PerTestTapes:
     def __init__(self, run: Run, tapes: dict[str, Tape], mask: VolatileMask, secret: str, *, goes_live: bool) -> None:
         self._run, self._tapes, self._mask, self._secret, self._goes_live = run, tapes, mask, secret, goes_live
         self._blank = next(iter(tapes.values())).model_copy(update={"calls": []})
-        self._decks: dict[str, TapePlayer] = {}
+        self._players: dict[str, TapePlayer] = {}
         self._unanswerable_before: dict[str, int] = {}  # The gateway's count when each worker's test began.
 
-    def intercept(self, asked: Asked, live: Answerer) -> Answerer:
-        return (self._decks.get(asked.label or "") or self._deck(self._blank))(asked, live)
+    def answer(self, asked: Exchange, live: Answerer) -> Answerer:
+        return (self._players.get(asked.label or "") or self._player(self._blank))(asked, live)
 
-    def _deck(self, tape: Tape, fixed_uuids: Set[str] = frozenset()) -> TapePlayer:
+    def _player(self, tape: Tape, fixed_uuids: Set[str] = frozenset()) -> TapePlayer:
         return player_for(self._run, IndexedTape(tape, self._mask, fixed_uuids), goes_live=self._goes_live)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -75,12 +75,12 @@ class PerTestTapes:
     def _told(self, worker: str, test: str, file: str, news: str) -> list[Drifted]:
         if news == "begins":
             tape = self._tapes.get(tape_name(test), self._blank)
-            self._decks[worker] = self._deck(tape, uuids_written_in([Path(file)] if tape.calls else []))
+            self._players[worker] = self._player(tape, uuids_written_in([Path(file)] if tape.calls else []))
             self._unanswerable_before[worker] = self._run.gateway.free_calls.unanswerable
             return []
         if news == "was called":
-            return drift_events(self._decks[worker], test, is_over=False)
-        player = self._decks.pop(worker)
+            return drift_events(self._players[worker], test, is_over=False)
+        player = self._players.pop(worker)
         if not player.unmatched and (news == "was skipped" or not player.indexed.tape.calls):
             return []
         load(self._run, player, tape_name(test))

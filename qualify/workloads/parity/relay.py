@@ -4,7 +4,7 @@ The gateway admits, reserves and records each of its calls. But the upstream get
 gateway's version of it, and the client gets the upstream's reply directly, while the gateway only reads a copy.
 """
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -16,12 +16,10 @@ from qualify.base.jsonio import Json
 from qualify.base.web import read_body
 from qualify.gateway.callers import Caller
 from qualify.gateway.relay import MAX_STREAM_BYTES
-from qualify.gateway.route import PreparedRequest, Route
 from qualify.gateway.server import Gateway
-from qualify.gateway.stored import StoredCost
 from qualify.run.setup import Setup
 from qualify.upstreams.protocol import Incoming, Outgoing, Upstream
-from qualify.wire import ApiRequest, Dialect
+from qualify.wire import Dialect
 
 LONGEST_REPLY_TOKENS = 2**17  # Taken to be the most that a model writes in one reply.
 
@@ -96,19 +94,6 @@ class _VerbatimUpstream:
         await self._inner.close()
 
 
-@dataclass(frozen=True)
-class _RawCaller(Caller):
-    """Its requests leave as they came, so no rewrite is recorded for them, and the output cap does not bound them."""
-
-    longest_reply_tokens: int = 0  # What is reserved for a request that sets no cap of its own, if that is more.
-
-    def prepare(
-        self, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, StoredCost]
-    ) -> PreparedRequest:
-        uncapped = replace(route, max_output_tokens=max(route.max_output_tokens, self.longest_reply_tokens))
-        return replace(super().prepare(uncapped, dialect, request, stored), rewrites=[])
-
-
 class ByteRelay:
     """An ASGI app for one raw arm. The gateway records its calls under the arm's name."""
 
@@ -118,7 +103,7 @@ class ByteRelay:
         self._gateway = gateway
         self._shared_key = shared_key.encode()
         longest = 0 if setup.rehearsal else LONGEST_REPLY_TOKENS
-        caller = _RawCaller(arm, verbatim.route, verbatim.routes, longest_reply_tokens=longest)
+        caller = Caller(arm, verbatim.route, verbatim.routes, verbatim_reply_tokens=longest)
         self._own_key = gateway.issue_key(caller).encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

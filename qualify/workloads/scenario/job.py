@@ -10,7 +10,6 @@ from random import Random
 from subprocess import STDOUT
 
 from qualify.base.errors import UsageError
-from qualify.base.files import write_private
 from qualify.base.text import one_line
 from qualify.checks import ids_of
 from qualify.checks.static import STATIC
@@ -32,14 +31,14 @@ from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve
 from qualify.targets.checks import COMMAND_CHECKS
+from qualify.targets.command import OUTPUT_FILE, CommandTarget
+from qualify.targets.target import converse
 from qualify.transcript.agents import DeclaredAgents
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.rehearsing import check_script, rehearsed
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
 from qualify.workloads.scenario.rules import rule_id
 from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, load_scenario, slots
-
-MOST_OUTPUT_BYTES = 16 * 2**20
 
 
 def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) -> tuple[Setup, Job]:
@@ -55,9 +54,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
 
     def opening(run: Run) -> list[ev.Event]:
         rules = [rule.model_dump(exclude_defaults=True) for rule in scenario.rule]
-        facts = scenario.draw_facts(
-            Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance, run.setup.tape.facts if run.setup.tape else {}
-        )
+        facts = scenario.draw_facts(Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance, run.case.inputs)
         declared = {name: fact.model_dump(exclude_defaults=True) for name, fact in scenario.facts.items()}
         given = slots(scenario.input)
         return [ScenarioPlanned(given=given, facts=facts, agents=scenario.agents, rules=rules, declared=declared)]
@@ -77,6 +74,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         folder=path.parent,
         rules=rules,
         facts=fixed_facts,
+        picks_its_models=True,
         one_at_a_time=bool(scenario.setup),
         replan=partial(plan_scenario, path=path, loaded=scenario),
     )
@@ -92,7 +90,7 @@ class _Work:
     def __init__(self, run: Run, scenario: Scenario, folder: Path) -> None:
         self._run, self._scenario, self._folder = run, scenario, folder
         self._facts = next(event.facts for event in run.opening if isinstance(event, ScenarioPlanned))
-        self._scratch, self._input = (run.directory.private(name).absolute() for name in ("scratch", "command.in"))
+        self._scratch = run.directory.private("scratch").absolute()
         given = {fact_variable(name): self._facts[name] for name, fact in scenario.facts.items() if not fact.plant}
         self._variables = {**given, "QUALIFY_SCRATCH": str(self._scratch), "PATH": shell_path()}
 
@@ -100,13 +98,13 @@ class _Work:
         run, scenario = self._run, self._scenario
         try:
             self._scratch.mkdir(mode=0o700)
-            write_private(self._input, filled(scenario.input, self._facts))
         except OSError as error:
             run.lose_disk(str(error.strerror))
             return
         if scenario.setup and (await self._beside(SETUP, scenario.setup)).code != 0:
             return
-        printed = await self._command()
+        await self._command()
+        printed = run.directory.private(OUTPUT_FILE)
         for number, rule in enumerate(scenario.rule, 1):
             if rule.check and not run.stopping:
                 await self._beside(rule_id(number), rule.check, QUALIFY_OUTPUT=str(printed.absolute()))
@@ -121,7 +119,7 @@ class _Work:
             run, name, in_a_shell(command), variables, stdout=output, stderr=STDOUT, cwd=self._folder
         ).wait()
 
-    async def _command(self) -> Path:
+    async def _command(self) -> None:
         run, scenario = self._run, self._scenario
         run.step("running the command")
         declared = DeclaredAgents(scenario.agents)
@@ -131,31 +129,7 @@ class _Work:
             if fact.plant
         ]
         caller = replace(rehearsed(run.setup, declared, self._facts).caller(ev.TARGET), plants=plants)
-        origin, shown = await run.gateway_origin(), run.supervisor.show_output
-        variables = self._variables | client_variables(run.setup, caller.route, origin, run.gateway.issue_key(caller))
-        stdout = kept_output(
-            run, "command.out", echo_fd=run.supervisor.stdout_fd if shown else None, cap=MOST_OUTPUT_BYTES
-        )
-        stderr = kept_output(run, "command.err", echo_fd=2 if shown else None)
-        printed = bytearray()  # The file is the command's to change, so the evidence does not rest on it.
-        stdout.readers.append(lambda data: printed.extend(data[: MOST_OUTPUT_BYTES + 1 - len(printed)]))
-        argv = in_a_shell(scenario.run)
-        child = RunChild(
-            run, ev.TARGET, argv, variables, stdout=stdout, stderr=stderr, stdin=self._input, cwd=self._folder
-        )
-
-        async def note_output() -> list[str]:
-            """Also if the run ends first, since a leak that was printed by then is a leak."""
-            exited = await child.end()
-            lost = "the command was ended by the run" if exited.ended_by_run else "" if stdout.ended else stdout.problem
-            if len(printed) > MOST_OUTPUT_BYTES:
-                lost = f"it is longer than {MOST_OUTPUT_BYTES // 2**20} MiB"
-            if not noted:
-                noted.append(run.journal.append(ev.OutputSeen(data=bytes(printed), lost=lost)))
-            return []
-
-        noted: list[ev.OutputSeen] = []
-        run.closers.append(note_output)
-        await child.wait()
-        await note_output()
-        return stdout.path
+        origin, key = await run.gateway_origin(), run.gateway.issue_key(caller)
+        variables = self._variables | client_variables(run.setup, caller.route, origin, key)
+        target = CommandTarget(run, in_a_shell(scenario.run), variables, reads="everything", folder=self._folder)
+        await converse(run, target, [filled(scenario.input, self._facts)])

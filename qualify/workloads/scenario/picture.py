@@ -6,7 +6,8 @@ No two arrows share a column, so none crosses another however many agents there 
 from typing import NamedTuple
 
 from qualify.base.text import one_line
-from qualify.report.model import Flow, Report
+from qualify.report.model import Report
+from qualify.workloads.scenario.flows import Flow
 
 MOST_ARROWS, MOST_ROWS = 80, 40
 ROW, TOP, STEP, CHAR = 38, 34, 26, 7.6  # In pixels.

@@ -1,30 +1,31 @@
 """How a scenario is judged and worded."""
 
 from collections.abc import Mapping
-from weakref import WeakKeyDictionary
 
-from qualify.base.jsonio import Json
 from qualify.base.text import count
-from qualify.checks import Finding, GradedCheck, Record, Rubric, unknown
+from qualify.checks import Finding, GradedCheck, Record, unknown
 from qualify.checks.blame import Blame
 from qualify.checks.rubric import TimelineRemark
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.faults.outcomes import every_fault_fired
-from qualify.report.model import Flow
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.targets.checks import COMMAND_CHECKS
 from qualify.transcript.agents import AgentIndex
+from qualify.workloads.command_rubric import CommandRubric
+from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.fact_index import FactIndex
-from qualify.workloads.scenario.origins import Arrival, first_arrivals, places_of
+from qualify.workloads.scenario.flows import flows
+from qualify.workloads.scenario.report import FlowsPart
 from qualify.workloads.scenario.rules import RULE_CHECKS, harm_in, rule_id
 
 SETUP = "setup"
-_flows: WeakKeyDictionary[Record, list[Flow]] = WeakKeyDictionary()
 
 
 class ScenarioBlame(Blame):
+    record: Record
+
     def sufferer(self, call: ev.CallEvent) -> str:
         return self.record.agent_of(call)
 
@@ -43,8 +44,9 @@ class ScenarioBlame(Blame):
         return unknown(f"setup {how}, so the command was not run", setup, hint="Read DIR/private/setup.log.")
 
 
-class ScenarioRubric(Rubric):
+class ScenarioRubric(CommandRubric):
     name = "scenario"
+    parts = (*CommandRubric.parts, FlowsPart())
     scope = (
         "This covers the model calls that went through the gateway, and stdout. A fact that was paraphrased or "
         "encrypted is not seen, nor is a tool that the program ran unasked. Agents are told apart by their prompts."
@@ -74,13 +76,12 @@ class ScenarioRubric(Rubric):
         rungs = super().ladder(record, verdicts)
         return rungs | {"worked": rungs["completed"], "exchanged": passed or None}
 
-    def report_fields(self, record: Record) -> Json:
-        index = FactIndex.of(record)
-        return {
-            "flows": flows(record),
-            "facts": list(index.scenario.facts),
-            "places": list(map(record.scrub, places_of(index))),
-        }
+    def is_own_call(self, caller: str) -> bool:
+        return caller == ev.TARGET
+
+    def inputs(self, record: Record) -> dict[str, str]:
+        planned = record.first(ScenarioPlanned)
+        return planned.facts if planned else {}
 
     def rules(self, record: Record) -> dict[str, str]:
         return {rule_id(number): record.scrub(rule.title) for number, rule in enumerate(FactIndex.of(record).rules, 1)}
@@ -103,23 +104,3 @@ class ScenarioRubric(Rubric):
 
     def lane(self, child: str) -> str:
         return ev.TARGET
-
-
-def flows(record: Record) -> list[Flow]:
-    if record not in _flows:
-        index = FactIndex.of(record)
-        _flows[record] = [_flow(record, each) for each in first_arrivals(index, places_of(index))]
-    return _flows[record]
-
-
-def _flow(record: Record, arrival: Arrival) -> Flow:
-    rules = (rule for rule in FactIndex.of(record).rules if rule.fact == arrival.fact)
-    return Flow.model_validate(
-        {
-            "fact": arrival.fact,
-            "from": record.scrub(arrival.origin.source),
-            "to": record.scrub(arrival.place),
-            "event": arrival.sighting.event.seq,
-            "forbidden": any(arrival.place in (rule.never_reaches or []) for rule in rules),
-        }
-    )

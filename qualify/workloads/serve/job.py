@@ -35,9 +35,9 @@ from qualify.traces.liveness.monitoring import (
 )
 from qualify.workloads.benchmark.importing import file_results
 from qualify.workloads.benchmark.results import result
+from qualify.workloads.hosted.hosting import resolve_for_world, world_files
 from qualify.workloads.serve.rubric import SERVE_CHECKS, ServeRubric
 from qualify.workloads.serve.watch import Watch
-from qualify.workloads.stage.staging import resolve_for_world, world_files
 from qualify.world.spec import OPERATOR, PROBE, World, find_world, load_world
 
 KEY_VARIABLES = {PROBE: "QUALIFY_CLIENT_KEY", OPERATOR: "QUALIFY_OPERATOR_KEY"}
@@ -86,12 +86,12 @@ def _keys(chance: Random) -> dict[str, str]:
 
 async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, listener: socket.socket) -> None:
     watch, stopped = Watch(run, spec), anyio.Event()
-    stage = watch.stage
-    stage.host.names_by_key |= {key: role for role, key in keys.items()}
+    hosted = watch.hosted
+    hosted.host.names_by_key |= {key: role for role, key in keys.items()}
     # The client's and the operator's keys will do too, but neither is needed: they can spend.
     readers = (monitor_key or f"qw-{random_hex(run.chance, 24)}", *keys.values())
     is_open = not monitor_key and is_loopback_host(listener.getsockname()[0])
-    stage.server.public |= monitoring_routes(watch.now, () if is_open else readers, watch.gauges)
+    hosted.server.public |= monitoring_routes(watch.now, () if is_open else readers, watch.gauges)
 
     async def benchmark(actor: str, request: Request) -> Response:
         document, ledger = await read_json(request), ledger_path(run.setup.options.ledger)
@@ -112,13 +112,13 @@ async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, 
         "POST /v1/benchmarks/runs": benchmark,
         "POST /v1/stop": stop,
     }
-    stage.server.routes |= {route: ((OPERATOR,), handler) for route, handler in handlers.items()}
-    await stage.open(listener)
+    hosted.server.routes |= {route: ((OPERATOR,), handler) for route, handler in handlers.items()}
+    await hosted.open(listener)
     run.step("starting residents")
-    await stage.start_residents()
+    await hosted.start_residents()
     run.finishes_on_signal = True
     path = run.directory.private("serve.json")
-    address = {"url": f"{stage.url}/v1", "client_key": keys[PROBE], "operator_key": keys[OPERATOR]}
+    address = {"url": f"{hosted.url}/v1", "client_key": keys[PROBE], "operator_key": keys[OPERATOR]}
     write_json(path, address | ({} if is_open else {"monitor_key": readers[0]}))
-    run.step(f"serving at {stage.url}/v1, keys in {path}")
+    run.step(f"serving at {hosted.url}/v1, keys in {path}")
     await stopped.wait()

@@ -7,9 +7,9 @@ from qualify.checks import Finding, GradedCheck, Record, unknown
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.targets.checks import a_call_completed, no_call_was_refused
-from qualify.workloads.stage.assertions import assertion_holds
-from qualify.workloads.stage.checks import every_request_was_answered, every_resident_joined, no_resident_exited
-from qualify.workloads.stage.rubric import WorldRubric
+from qualify.workloads.hosted.assertions import assertion_holds
+from qualify.workloads.hosted.checks import every_request_was_answered, every_resident_joined, no_resident_exited
+from qualify.workloads.hosted.rubric import WorldRubric
 
 LONGEST_WAIT_S = 120  # What liveness calls stalled by default.
 

@@ -18,7 +18,7 @@ from qualify.run.lifecycle import Run
 from qualify.traces.liveness import describe
 from qualify.traces.liveness.monitoring import Gauge, asked_question
 from qualify.traces.liveness.runs import Tracker, survey_run
-from qualify.workloads.stage.staging import Stage
+from qualify.workloads.hosted.hosting import HostedWorld
 from qualify.world.spec import World
 
 TRACKED_S = 3600  # A longer window is answered from the disk.
@@ -35,9 +35,9 @@ class Watch:
         self._noted_at: dict[str, float] = {}
         self._told_of: set[str] = set()
         run.journal.listeners.append(self._feed)
-        self.stage = Stage(run, spec)  # Only now, so that its first event is seen.
-        self.stage.server.on_poll = self._note_presence
-        self.stage.server.why_unanswered = self._why_unanswered
+        self.hosted = HostedWorld(run, spec)  # Only now, so that its first event is seen.
+        self.hosted.server.on_poll = self._note_presence
+        self.hosted.server.why_unanswered = self._why_unanswered
 
     def _feed(self, event: ev.Event) -> None:
         self._tracker.feed(event)
@@ -90,8 +90,8 @@ class Watch:
             raise HttpError(400, "bad_wait", f"wait_s must be a number from 0 to {LONGEST_ROLL_CALL_S}", "wait_s")
         traced = self._tracker.requests.by_trace.get(as_text(body.get("trace_id")))
         hands = set(traced.hands) if traced else set()
-        others = [name for name in self.stage.spec.residents if name not in hands]
-        silent = await self.stage.server.roll_call(others, wait_s)
+        others = [name for name in self.hosted.spec.residents if name not in hands]
+        silent = await self.hosted.server.roll_call(others, wait_s)
         return json_response({"reached": sorted(hands), "not_reached": others, "silent": sorted(silent)})
 
     def gauges(self) -> list[Gauge]:

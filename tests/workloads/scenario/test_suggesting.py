@@ -20,7 +20,7 @@ def drafted(*agents, task="Refund order A-123456."):
     for prompt, *names in agents:
         tools = [{"type": "function", "function": {"name": name}} for name in names]
         history.call("command", system(prompt), task, tools=tools, reply=names and uses(names[0], task))
-    run, bare = history.add_rows(), Scenario.model_construct(run="crew", input=escaped(task))
+    run, bare = history.record(), Scenario.model_construct(run="crew", input=escaped(task))
     Path("s.toml").write_text("\n".join(_lines(bare, run, suggest(run, task))), errors="replace")
     return load_scenario(Path("s.toml"))
 

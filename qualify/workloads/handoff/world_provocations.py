@@ -7,9 +7,9 @@ from qualify.run.job import Job
 from qualify.wire import Reply
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world
 from qualify.workloads.handoff.provocations import with_holder_command
+from qualify.workloads.hosted.assertions import assertion_holds
+from qualify.workloads.hosted.checks import every_request_was_answered, no_resident_exited
 from qualify.workloads.provocation import Provocation
-from qualify.workloads.stage.assertions import assertion_holds
-from qualify.workloads.stage.checks import every_request_was_answered, no_resident_exited
 from qualify.world.spec import Assertion, World
 
 

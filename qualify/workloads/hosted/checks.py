@@ -4,7 +4,7 @@ from qualify.base.text import count
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.core import check
 from qualify.evidence import events as ev
-from qualify.workloads.stage.attribution import Attribution
+from qualify.workloads.hosted.attribution import Attribution
 
 
 @check("residents.survived", needs_sealed_log=True)

@@ -3,9 +3,10 @@
 from functools import partial
 
 from qualify.workloads.handoff.job import handoff_job, load_handoff_world, probe_world
-from qualify.workloads.negative.job import negative_job, with_negative
-from qualify.workloads.negative.rubric import NEGATIVE_CONTROL, negative_run_passed, seeker_could_not_produce_the_token
+from qualify.workloads.handoff.negative.job import negative_job, with_negative
+from qualify.workloads.handoff.negative.rubric import seeker_could_not_produce_the_token
 from qualify.workloads.provocation import Provocation
+from qualify.workloads.token import NEGATIVE_CONTROL, negative_run_passed
 
 
 def provocations() -> list[Provocation]:

@@ -3,16 +3,13 @@
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.blame import Blame, cut_short
 from qualify.checks.core import check
-from qualify.checks.finding import finding
 from qualify.checks.static import limits_were_not_exceeded, nothing_was_left_open
 from qualify.evidence import events as ev
 from qualify.evidence.events.run import TARGET
 from qualify.workloads.crew.blame import CrewBlame
 from qualify.workloads.handoff.blame import HandoffBlame
-from qualify.workloads.token import TokenRubric, receiving, shows, token_of
+from qualify.workloads.token import NEGATIVE_CONTROL, TokenRubric, receiving, shows, token_of
 from qualify.world.spec import SEEKER
-
-NEGATIVE_CONTROL = "negative-control"
 
 
 @check("token.withheld", needs_sealed_log=True)
@@ -39,14 +36,6 @@ def seeker_could_not_produce_the_token(record: Record) -> Finding:
     if served := record.all(ev.CallEnded, caller=SEEKER, outcome="completed"):
         return ok(f"with the holder cut off, {SEEKER} was served and did not produce the token", *served)
     return unknown(f"no call of {SEEKER} completed")
-
-
-@check("control.negative")
-def negative_run_passed(record: Record) -> Finding:
-    nested = record.first(ev.NestedRunEnded, name=NEGATIVE_CONTROL)
-    if nested is None:
-        return unknown("the negative control was not run, since the handoff itself did not get the token")
-    return finding(nested.verdict, f"negative control: {nested.cause}", nested)
 
 
 class NegativeRubric(TokenRubric):

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class StageParts:
+class WorldParts:
     """The pieces that a stage is put together from."""
 
     step: rules.Rules = field(default=rules.step)
@@ -93,9 +93,9 @@ async def built_in_model(run: Run, name: str) -> CallsModel:
     return load_sdk()(run.services.network.http, url, key, client, run.time_left_s, run.clock, run.chance).call
 
 
-class Stage:
-    def __init__(self, run: Run, spec: World, parts: StageParts | None = None) -> None:
-        self.run, self.spec, self._parts = run, spec, parts or StageParts()
+class HostedWorld:
+    def __init__(self, run: Run, spec: World, parts: WorldParts | None = None) -> None:
+        self.run, self.spec, self._parts = run, spec, parts or WorldParts()
         setting = Setting(spec, run.run_id, seed=random_hex(run.chance, 16), token=random_hex(run.chance, 12))
         self.host = Host(setting, run.journal, self._parts.step)
         self.keys = {name: self.host.issue_key(name, run.chance) for name in (PROBE, OBSERVER, *spec.residents)}

@@ -10,6 +10,8 @@ from qualify.evidence import events as ev
 
 
 class WorldBlame(Blame):
+    record: Record
+
     never_asked = "never sent a message"
 
     def endings(self) -> list[ev.Event | None]:

@@ -8,13 +8,12 @@ from typing import Literal
 from qualify.base.text import hide_tokens, one_line
 from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.ledger.work import ItemOutcome, Participant, Work
-from qualify.workloads.benchmark.events import ItemEnded
+from qualify.ledger.work import Participant, Work
 
 
 class Attribution:
     def __init__(self, record: Record) -> None:
-        self._run = record
+        self.record = record
         self._turns: dict[str, list[ev.TurnStarted]] = defaultdict(list)
         for turn in record.all(ev.TurnStarted):
             for request in turn.requests:
@@ -23,7 +22,7 @@ class Attribution:
 
     def of(self, trace_id: str) -> Work | None:
         """None if this run knows no such trace."""
-        run = self._run
+        run = self.record
         if opened := run.first(ev.RequestOpened, trace_id=trace_id):
             turns = self._turns.get(opened.request, [])
             if turns:
@@ -37,7 +36,7 @@ class Attribution:
         return self._work("none", {}) if opened or run.first(ev.CalculatorAnswered, trace_id=trace_id) else None
 
     def _ended_during(self, opened: ev.RequestOpened) -> list[ev.TurnStarted]:
-        run = self._run
+        run = self.record
         closed = run.first(ev.RequestAnswered, request=opened.request) or run.first(
             ev.RequestClosed, request=opened.request
         )
@@ -55,7 +54,9 @@ class Attribution:
         ]
 
     def _participant(self, name: str, turns: Iterable[str], *, shared: bool = False) -> Participant:
-        calls = [c for turn in turns for c in self._run.all(ev.CallEnded, turn=turn, caller=name, outcome="completed")]
+        calls = [
+            c for turn in turns for c in self.record.all(ev.CallEnded, turn=turn, caller=name, outcome="completed")
+        ]
         models = {one_line(hide_tokens(model), 100) for call in calls for model in call.reported_models}
         return Participant(name, len(calls), sorted(models), shared)
 
@@ -63,25 +64,19 @@ class Attribution:
         self, link: Literal["trace_linked", "window_only", "none"], shares: dict[str, int], **who: list[Participant]
     ) -> Work:
         """A shared turn's cost is split evenly among its requests."""
-        attempts = sum(len(self._run.all(ev.CallAdmitted, turn=turn)) for turn in shares)
+        attempts = sum(len(self.record.all(ev.CallAdmitted, turn=turn)) for turn in shares)
         # A call that named none of its resident's several open turns may be this request's, so "no calls" is not shown.
         attempts = attempts or sum(
-            bool(self._run.first(ev.CallAdmitted, caller=each.name, turn=None)) for each in who.get("residents", [])
+            bool(self.record.first(ev.CallAdmitted, caller=each.name, turn=None)) for each in who.get("residents", [])
         )
         cost = sum(
-            end.charged_nanousd // n for turn, n in shares.items() for end in self._run.all(ev.CallEnded, turn=turn)
+            end.charged_nanousd // n for turn, n in shares.items() for end in self.record.all(ev.CallEnded, turn=turn)
         )
-        return Work(link, attempts, cost, self._run.rehearsed, **who)
-
-    def outcome(self, ended: ItemEnded | None) -> ItemOutcome:
-        """An item with no answer is wrong only if the agents are to blame. An outage or a limit measures nothing."""
-        if ended is None or ended.correct is not None:
-            return "unknown" if ended is None else "correct" if ended.correct else "wrong"
-        return "wrong" if self.was_dropped(self._run.first(ev.RequestOpened, trace_id=ended.trace_id)) else "unknown"
+        return Work(link, attempts, cost, self.record.rehearsed, **who)
 
     def was_dropped(self, opened: ev.RequestOpened | None) -> bool:
         """Whether the residents are to blame for a request's having no answer."""
-        run = self._run
+        run = self.record
         closed = opened and run.first(ev.RequestClosed, request=opened.request, reason="stranded")
         if opened is None or closed is None:
             return False

@@ -7,7 +7,8 @@ from qualify.checks import ids_of
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.nested import run_nested
-from qualify.workloads.negative.rubric import NEGATIVE_CONTROL, NegativeRubric, negative_run_passed
+from qualify.workloads.handoff.negative.rubric import NegativeRubric
+from qualify.workloads.token import NEGATIVE_CONTROL, negative_run_passed
 
 
 def negative_job(subject: str, work: Callable[[Run], Awaitable[bool]]) -> Job:
@@ -22,4 +23,9 @@ def with_negative(job: Job, negative: Job) -> Job:
             await run.end_participants()
             await run_nested(run, NEGATIVE_CONTROL, negative)
 
-    return replace(job, check_ids=[*job.check_ids, negative_run_passed.id], work=both)
+    return replace(
+        job,
+        why_only_once="--negative-control goes with one handoff, not with --trials",
+        check_ids=[*job.check_ids, negative_run_passed.id],
+        work=both,
+    )

@@ -7,9 +7,9 @@ from qualify.checks import Check, Record
 from qualify.checks.blame import Blame
 from qualify.checks.static import STATIC
 from qualify.evidence import Reader
-from qualify.workloads.stage.assertions import assertion_holds
-from qualify.workloads.stage.blame import WorldBlame
-from qualify.workloads.stage.checks import every_request_was_answered, every_resident_joined, no_resident_exited
+from qualify.workloads.hosted.assertions import assertion_holds
+from qualify.workloads.hosted.blame import WorldBlame
+from qualify.workloads.hosted.checks import every_request_was_answered, every_resident_joined, no_resident_exited
 from qualify.workloads.token import TokenRubric
 
 

@@ -1,0 +1,103 @@
+"""What is done to a request before it is admitted. Every call takes these stages, in this order:
+
+1. Route: choose the provider and the price, by the model that the client named.
+2. Plant: add a scenario's facts to their agent's system prompt.
+3. Bound: rewrite the request to fit the limits, and work out the most that it can cost.
+4. Swap: put a real value where the program has only a stand-in.
+5. Tape: answer from a recording, if the run has one.
+6. Fault: replace or corrupt the answer, if a fault is aimed at this call.
+7. Price: reserve nothing for a call that reaches no provider, and refuse fees that have no bound.
+
+Any stage may refuse the call by raising HttpError.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from qualify.gateway.callers import Caller
+from qualify.gateway.planting import planted
+from qualify.gateway.route import PreparedRequest, Route, prepare
+from qualify.gateway.stored import StoredCost
+from qualify.upstreams.protocol import Upstream
+from qualify.wire import ApiRequest, Dialect, Reply
+
+
+class Exchange(NamedTuple):
+    """A request as its client sent it, before anything is reserved for it."""
+
+    call: int
+    label: str | None
+    dialect: Dialect
+    request: ApiRequest
+    planted: dict[str, str]  # The facts that the gateway adds to it.
+
+
+class Answerer(NamedTuple):
+    """Who is to answer one call, and whether that costs anything."""
+
+    upstream: Upstream
+    is_free: bool = False  # It reaches no provider.
+    taped: int | None = None  # The recorded call that answers it, from 1.
+    recorded_nanousd: int = 0  # What that one cost.
+    real_reply: Callable[[], Reply | None] = lambda: None  # The one to pay for, if the client got another.
+
+
+# Given who would answer so far, returns who is to answer.
+AnswerStage = Callable[[Exchange, Answerer], Answerer]
+
+
+class RoutedCall(NamedTuple):
+    """A call that has passed every stage, and waits to be admitted."""
+
+    route: Route
+    prepared: PreparedRequest
+    answerer: Answerer
+
+
+@dataclass
+class CallPath:
+    """The stages of one run's calls. A feature fills its own place, and can't change the order."""
+
+    tape: AnswerStage | None = None
+    fault: AnswerStage | None = None
+
+    def follow(
+        self,
+        number: int,
+        caller: Caller,
+        label: str | None,
+        dialect: Dialect,
+        request: ApiRequest,
+        stored: Mapping[str, StoredCost],
+    ) -> RoutedCall:
+        """Take a client's request through every stage. `stored` is what the provider has kept of earlier calls."""
+        route = caller.route_for(dialect, dialect.model(request))
+
+        with_facts, plantings = planted(caller.plants, dialect, request)
+        prepared = _bound(caller, route, dialect, with_facts, stored)
+        prepared.rewrites.extend(plantings)
+        if caller.swap:
+            prepared = caller.swap.reveal(prepared)
+
+        facts = {plant.name: plant.value for plant in caller.plants if plant.rewrite in plantings}
+        exchange, answerer = Exchange(number, label, dialect, request, facts), Answerer(route.upstream)
+        if self.tape:
+            answerer = self.tape(exchange, answerer)
+        if self.fault:
+            answerer = self.fault(exchange, answerer)
+
+        if answerer.is_free:
+            prepared = replace(prepared, reserve_nanousd=0)
+        elif dialect.generates:
+            route.check_fees()
+        return RoutedCall(route, prepared, answerer)
+
+
+def _bound(
+    caller: Caller, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, StoredCost]
+) -> PreparedRequest:
+    if caller.verbatim_reply_tokens is None:
+        return prepare(route, dialect, request, stored)
+    uncapped = replace(route, max_output_tokens=max(route.max_output_tokens, caller.verbatim_reply_tokens))
+    return replace(prepare(uncapped, dialect, request, stored), rewrites=[])

@@ -1,0 +1,19 @@
+"""Running what was asked for: once, as trials, or as a sweep."""
+
+from qualify.campaign.planning import run_trials
+from qualify.report.model import Report
+from qualify.request import RunRequest
+from qualify.run.execution import execute_run
+from qualify.run.supervisor import Supervisor
+from qualify.sweep.running import run_sweep
+
+
+async def launch(request: RunRequest, supervisor: Supervisor | None = None) -> Report:
+    """Return the report, whatever its verdict. Bad input raises UsageError before anything starts."""
+    request, supervisor = request.loaded(), supervisor or Supervisor()
+    if request.sweep.sweep:
+        return await run_sweep(request, supervisor)
+    if request.campaign.is_wanted:
+        return await run_trials(request.options, request.plan_cases, request.campaign, supervisor)
+    jobs = request.plan_cases(request.options)
+    return await execute_run(jobs.setup, jobs.job, supervisor)
