@@ -1,5 +1,7 @@
 import compileall
+import gc
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,20 +15,32 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart(session):
-    """Hundreds of processes import the package, and each would compile it where bytecode is not written by itself."""
+    """Compile the package once. Where Python writes no bytecode, every process would otherwise compile it again."""
     if not hasattr(session.config, "workerinput"):
         compileall.compile_dir(Path(qualify.__file__).parent, quiet=2)
 
 
+def pytest_collection_finish():
+    """Keep the garbage collector from scanning all the imported libraries again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000, 5, 5)
+
+
+@pytest.fixture(scope="session")
+def ledgers(tmp_path_factory):
+    """The folder of all tests' ledgers. One `mktemp` for each test would list every earlier test's folder."""
+    return tmp_path_factory.mktemp("state")
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, tmp_path_factory, monkeypatch):
+def isolated(tmp_path, ledgers, monkeypatch):
     """No test sees the developer's key, upstream or state, or writes into the checkout."""
     for name in list(os.environ):
         if name.startswith(
             ("OPENAI_", "ANTHROPIC_", "CLAUDE_", "GEMINI_", "GOOGLE_", "AZURE_", "GITHUB_", "QUALIFY_")
         ) and not name.startswith("QUALIFY_TEST_"):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("QUALIFY_LEDGER", str(tmp_path_factory.mktemp("state") / "ledger.db"))
+    monkeypatch.setenv("QUALIFY_LEDGER", os.path.join(tempfile.mkdtemp(dir=ledgers), "ledger.db"))
     monkeypatch.chdir(tmp_path)
 
 

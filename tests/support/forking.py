@@ -1,36 +1,101 @@
-"""Running the command in a process that is forked with its imports done, which are most of a short run's time."""
+"""Running the command in a process that is forked from `fork_server.py`, which has qualify already loaded."""
 
-import multiprocessing
+import atexit
 import os
+import pickle
+import select
+import socket
 import subprocess
 import sys
-import tempfile
+from functools import cache
 from pathlib import Path
 
-PRELOADED = ["qualify.api", "qualify.cli.entry", "qualify.cli.flags", "openai", "genai_prices.data", __name__]
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(PRELOADED)
+from tests.support.fork_server import NUMBER
+
+_SUPPORTED_OPTIONS = {"stdin", "stdout", "stderr", "env", "cwd", "preexec_fn", "start_new_session"}
 
 
-def _child(arguments, environment, folder, outputs):
-    from qualify.cli import main
-
-    os.environ.clear()
-    os.environ.update(environment)
-    os.chdir(folder)
-    for descriptor, path in enumerate([os.devnull, *outputs]):
-        os.dup2(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT), descriptor)
-    sys.argv = ["qualify", *arguments]
-    main()
+def _startup_variables(environment):
+    """Return the variables that a process reads only once, so that a fork would not see a change in them."""
+    prefixes = ("PYTHON", "LANG", "LC_", "TZ", "SSL_")
+    return {name: value for name, value in environment.items() if name.startswith(prefixes)}
 
 
-def run_forked(arguments, timeout_s):
-    with tempfile.TemporaryDirectory() as scratch:
-        outputs = [Path(scratch, name) for name in ("stdout", "stderr")]
-        child = _CONTEXT.Process(target=_child, args=(arguments, dict(os.environ), os.getcwd(), outputs))
-        child.start()
-        child.join(timeout_s)
-        if child.exitcode is None:
-            child.kill()
-            raise subprocess.TimeoutExpired(arguments, timeout_s)
-        return subprocess.CompletedProcess(arguments, child.exitcode, *(path.read_text() for path in outputs))
+_SERVER_VARIABLES = _startup_variables(os.environ)
+
+
+def can_fork(options):
+    """Whether a fork can stand for the process that `subprocess.Popen` would start with these options."""
+    try:
+        pickle.dumps(options.get("preexec_fn"))
+    except (pickle.PicklingError, AttributeError):  # A local function. A `partial` can be sent.
+        return False
+    environment = options.get("env") or os.environ
+    return options.keys() <= _SUPPORTED_OPTIONS and _startup_variables(environment) == _SERVER_VARIABLES
+
+
+@cache
+def _server():
+    """Start the fork server, and return the socket that takes its requests."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "tests.support.fork_server", str(theirs.fileno())],
+            cwd=Path(__file__).parents[2],
+            env=_SERVER_VARIABLES | {"PATH": os.defpath},
+            stdin=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+        )
+
+    @atexit.register
+    def stop():
+        ours.close()
+        process.kill()
+        process.wait()
+
+    return ours
+
+
+class ForkedCommand(subprocess.Popen):
+    """A `Popen` of qualify with these arguments. The process is not our child, so the server reports its exit."""
+
+    def __init__(self, arguments, start_new_session=False, **options):
+        self._new_session = start_new_session
+        super().__init__(arguments, **options)
+
+    def _execute_child(self, arguments, _executable, preexec_fn, _close_fds, _pass_fds, cwd, env, *rest):
+        """Replace the step of `Popen` that starts the process, once it has made the pipes."""
+        pipe_ends = rest[3:9]
+        stdin, _, _, stdout, _, stderr = pipe_ends
+        streams = [number if end == -1 else end for number, end in enumerate([stdin, stdout, stderr])]
+        command = {
+            "arguments": arguments,
+            "env": dict(os.environ if env is None else env),
+            "cwd": os.path.abspath(cwd or "."),
+            "preexec_fn": preexec_fn,
+            "start_new_session": self._new_session,
+        }
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(_server(), [b"."], [theirs.fileno(), *streams])
+        self._close_pipe_fds(*pipe_ends)
+        self._channel.sendall(pickle.dumps(command))
+        self.pid = self._receive_number()
+        assert self.pid > 1, "the fork failed before it could run the command"
+
+    def _receive_number(self):
+        return NUMBER.unpack(self._channel.recv(NUMBER.size, socket.MSG_WAITALL))[0]
+
+    def _exit_code_within(self, timeout_s):
+        if self.returncode is None and select.select([self._channel], [], [], timeout_s)[0]:
+            with self._channel:
+                self.returncode = self._receive_number()
+        return self.returncode
+
+    def poll(self):
+        return self._exit_code_within(0)
+
+    def wait(self, timeout=None):
+        if self._exit_code_within(None if timeout is None else max(timeout, 0)) is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode

@@ -10,23 +10,35 @@ from pathlib import Path
 from qualify.inspection.stored import open_stored
 from qualify.run.execution import execute_run
 from qualify.workloads.meter.job import plan_meter
-from tests.support.forking import run_forked
+from tests.support.forking import ForkedCommand, can_fork
 
 ROOT = Path(__file__).parents[2]
 QUALIFY = [sys.executable, "-m", "qualify"]
 KEY = "sk-test-0123456789-REAL-KEY"
 
 
-def qualify(*arguments, **options):
-    """With any option, and in `start`, it is a process started from nothing."""
-    if not options:
-        return run_forked(list(map(str, arguments)), 120)
-    return subprocess.run([*QUALIFY, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+def qualify(*arguments, input=None, **options):
+    """Run the command to its end, as `subprocess.run` does. The options are those of `start`."""
+    if input is not None:
+        options["stdin"] = subprocess.PIPE
+    with start(*arguments, **options) as process:
+        try:
+            stdout, stderr = process.communicate(input, timeout=120)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
-def start(*arguments, **options):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([*QUALIFY, *map(str, arguments)], text=True, **pipes | options)
+def start(*arguments, cold=False, **options):
+    """Start the command, with the options of `subprocess.Popen`. Its output is piped, as text.
+
+    It is forked with qualify already loaded, unless `cold` is set or the options need a new interpreter.
+    """
+    arguments = list(map(str, arguments))
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    if cold or not can_fork(options):
+        return subprocess.Popen([*QUALIFY, *arguments], text=True, **options)
+    return ForkedCommand(arguments, text=True, **options)
 
 
 def run_meter(options, command):
