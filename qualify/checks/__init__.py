@@ -1,4 +1,4 @@
-"""Evidence in, verdicts with cited events out. No I/O and no clock, so any run can be graded again."""
+"""Turns evidence into verdicts that cite events. It has no I/O and no clock, so any run can be graded again."""
 
 from qualify.checks.core import Check, GradedCheck, check, ids_of
 from qualify.checks.finding import Finding, fail, ok, unknown, worst

@@ -1,4 +1,4 @@
-"""Who is to blame when something is merely absent. One order of explanations holds for every check."""
+"""Decides who is to blame when something did not happen. Every check tries the same explanations, in one order."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,15 +16,19 @@ from qualify.evidence.events.run import TARGET
 from qualify.wire import DIALECTS
 
 NO_EXCUSE = "no outage or limit explains it"
-_TOO_SLOW = "Check the upstream's health, or give the client a longer timeout."
-_SPOKEN = ", ".join(dict.fromkeys(dialect.title for dialect in DIALECTS.values()))
-_UNMEASURABLE = {
+_NO_EXCUSE_HINT = (
+    "No outage or limit explains it. Read what was said with: qualify report DIR --timeline --include-content"
+)
+_LOOP_HINT = "Read their messages (qualify report DIR --timeline --include-content) and tighten their instructions."
+_TOO_SLOW_HINT = "Check the upstream's health, or give the client a longer timeout."
+_API_TITLES = ", ".join(dict.fromkeys(dialect.title for dialect in DIALECTS.values()))
+_HINTS_BY_REFUSAL = {
     "invalid_api_key": "Send the key that qualify puts in the environment, not one from a file or the code.",
     "wrong_model": "Give that model to --model or --allow-model (in a handoff, to --agent NAME=MODEL).",
     "no_key": "Set that variable for qualify. The command gets a key of the run's own.",
     "no_price": "Give that model a price with --model-price, or --price for any with none.",
     "field_refused": "Leave that field out, or pass --allow-field.",
-    "unsupported_api": f"Use an API that the gateway speaks: {_SPOKEN}.",
+    "unsupported_api": f"Use an API that the gateway speaks: {_API_TITLES}.",
     ev.NOT_RECORDED: "Record it again, or pass --live-after-drift.",
     ev.WEBSOCKET: "Switch the client from WebSocket to HTTP.",
     "too_large": "Send a smaller request.",
@@ -32,14 +36,22 @@ _UNMEASURABLE = {
 }
 
 
-def cut_short(record: TranscribedEvidence) -> Finding | None:
-    """The run did not get to finish, for a reason that says nothing about the agents."""
+def stopping_signal(record: TranscribedEvidence) -> int | None:
+    """Return the number of the signal that interrupted the run, if one did."""
     stop, end = record.first(ev.RunStopping), record.first(ev.RunEnded)
+    if stop and stop.signal:
+        return stop.signal
+    return end.signal if end else None
+
+
+def cut_short(record: TranscribedEvidence) -> Finding | None:
+    """Return an `unknown` if the run did not get to finish, for a reason that says nothing about the agents."""
+    stop = record.first(ev.RunStopping)
     if crash := record.first(ev.Crashed):
         return unknown(f"qualify crashed: {crash.error}", crash, hint="This is a bug in qualify. Please report it.")
     if failed := record.first(ev.WriteFailed):
         return unknown(f"the evidence could not be written: {failed.error}", failed, hint="Free some disk space.")
-    if number := (stop and stop.signal) or (end and end.signal):
+    if number := stopping_signal(record):
         return unknown(f"the run was interrupted by {Signals(number).name}", stop, hint=record.rerun_hint)
     if stop and stop.reason == "disk":
         return unknown(f"the evidence could not be written: {stop.detail}", stop, hint="Free some disk space.")
@@ -54,120 +66,132 @@ def cut_short(record: TranscribedEvidence) -> Finding | None:
 
 
 class Blame:
-    """The explanations that hold for any run. A workload adds what only it knows by overriding the public methods."""
+    """Explains why something did not happen in a run.
 
-    unmeasurable: Mapping[str, str] = _UNMEASURABLE  # Refusals that say nothing about the agents, with what to try.
+    These explanations hold for any run. A workload adds what only it knows by overriding the public methods.
+    """
+
+    unmeasurable: Mapping[str, str] = _HINTS_BY_REFUSAL  # Refusals that say nothing about the agents, with what to try.
 
     def __init__(self, record: TranscribedEvidence) -> None:
         self.record = record
 
     def endings(self) -> list[ev.Event | None]:
-        """Events that decide the outcome. What goes wrong after the first of them excuses nothing."""
+        """Return the events that decide the outcome. What goes wrong after the first of them excuses nothing."""
         return [
             self.record.first(ev.ChildExited, name=TARGET, ended_by_run=False),
             self.record.first(ev.RunStopping, reason="finished"),
         ]
 
     def sufferer(self, call: ev.CallEvent) -> str:
-        """Whose outage a failed call is. It is over once they are served again."""
+        """Return the name of whoever a failed call held up. Their outage is over once they are served again."""
         return call.caller
 
     def played_out(self) -> bool:
-        """The agents had their whole chance, so an interruption after that hides nothing."""
+        """Whether the agents had their whole chance, so that an interruption after that hides nothing."""
         return self.record.sealed and bool(self.record.first(ev.RunStopping, reason="finished"))
 
     def work_began(self) -> ev.Event | None:
+        """Return the event at which the agents were given their work, if they were."""
         return self.record.first(ev.ChildStarted)
 
     def timed_from(self) -> float:
+        """Return the moment from which the upstream's share of the time is measured."""
         return self.record.start.t
 
     def loop(self) -> str | None:
-        """How the agents went round in circles, if they did."""
+        """Describe how the agents went round in circles, if they did."""
         return None
 
     def unplayable(self) -> Finding | None:
-        """What kept the scripted model from playing its part."""
+        """Return a finding if something kept the scripted model from playing its part."""
         return None
 
     def death(self) -> Finding | None:
+        """Return a finding if an agent's process died."""
         return None
 
     def hang(self, stop: ev.RunStopping, fell: str) -> Finding | None:
-        """Who was being waited for when the deadline fell."""
+        """Return a finding if an agent was being waited for at the deadline. `fell` is the start of its reason."""
         return None
 
     def idleness(self) -> Finding:
-        hint = (
-            "No outage or limit explains it. Read what was said with: qualify report DIR --timeline --include-content"
-        )
+        """Return the explanation of last resort: nothing was in the agents' way, so they are at fault."""
         if injected := self.record.first(ev.FaultInjected):
             reason = f"it met the injected {injected.fault} in call {injected.call}"
-            return replace(
-                fail(reason, injected, hint="See what came of it with: qualify report DIR --timeline"), standalone=False
-            )
-        return replace(fail(NO_EXCUSE, self.record.first(ev.RunStopping), hint=hint), standalone=False)
+            finding = fail(reason, injected, hint="See what came of it with: qualify report DIR --timeline")
+        else:
+            finding = fail(NO_EXCUSE, self.record.first(ev.RunStopping), hint=_NO_EXCUSE_HINT)
+        return replace(finding, standalone=False)
 
     def explain(self) -> Finding:
-        """The first explanation that fits. Only when no outage and no limit explains it are the agents at fault."""
+        """Return the first explanation that fits. The agents are at fault only if no outage or limit explains it."""
         return (
             wrong_model(self.record)
             or overbilled(self.record)
             or (None if self.played_out() else cut_short(self.record))
-            or self._neighbours()
-            or self._our_cap()
-            or self._limit()
+            or self._cut_short_by_campaign()
+            or self._cut_off_by_our_cap()
+            or self._limit_reached()
             or self._outage()
-            or self._unmeasurable()
+            or self._refused_as_unmeasurable()
             or self.unplayable()
             or self.death()
-            or self._deadline()
+            or self._deadline_fell()
             or self.idleness()
         )
 
     @cached_property
     def settled(self) -> ev.Event | None:
+        """The first of the `endings` that came before the run began to stop."""
         stop = self.record.first(ev.RunStopping)
         in_time = [event for event in self.endings() if event and (stop is None or event.seq <= stop.seq)]
         return min(in_time, key=lambda event: event.seq, default=None)
 
     @cached_property
     def _horizon(self) -> int:
+        """The `seq` from which nothing that goes wrong is an excuse."""
         ending = self.settled or self.record.first(ev.RunStopping)
         return ending.seq if ending else len(self.record.events) + 1
 
     @cached_property
     def _refusals(self) -> list[ev.CallRefused]:
-        """A WebSocket handshake is recorded only when the run stops, though it was refused before."""
+        """The calls that were refused before the horizon.
+
+        A WebSocket handshake is recorded only when the run stops, though it was refused before.
+        """
         refusals = self.record.all(ev.CallRefused)
         return [refusal for refusal in refusals if refusal.seq < self._horizon or refusal.code == ev.WEBSOCKET]
 
-    def _neighbours(self) -> Finding | None:
-        """What other trials did to the budget says nothing about this one."""
-        for refusal in self._refusals if self.record.start.shares_budget else []:
+    def _cut_short_by_campaign(self) -> Finding | None:
+        """Excuse a trial that was refused a call because of what other trials did to the shared budget."""
+        if not self.record.start.shares_budget:
+            return None
+        for refusal in self._refusals:
             if refusal.code in ("budget", "halted"):
                 hint = "Raise --budget-usd." if refusal.code == "budget" else "See the campaign's report."
                 return unknown(f"the campaign cut it short: {refusal.error}", refusal, hint=hint)
         return None
 
-    def _our_cap(self) -> Finding | None:
-        """A reply that the client's own cap cut is the client's affair."""
+    def _cut_off_by_our_cap(self) -> Finding | None:
+        """Excuse a run in which qualify's output cap cut a reply off. The client's own cap is no excuse."""
         for call in cut_by_our_cap(self.record, self._horizon):
-            cap, who = imposed_cap(call.admitted), self.sufferer(call.admitted)
+            cap = imposed_cap(call.admitted)
+            who = self.sufferer(call.admitted)
             reason = f"{who}'s reply was cut off at qualify's output cap of {cap and cap.imposed:,} tokens"
             return unknown(reason, call.last, hint="Raise --max-output-tokens.")
         return None
 
-    def _limit(self) -> Finding | None:
+    def _limit_reached(self) -> Finding | None:
+        """Explain a call that the budget or the cap on attempts refused, by what used that limit up."""
         refusal = next((event for event in self._refusals if event.by_limit), None)
         if refusal is None:
             return None
-        raise_it = (
-            f"Raise {'--budget-usd or lower --max-output-tokens' if refusal.code == 'budget' else '--max-attempts'}"
-        )
+        flags = "--budget-usd or lower --max-output-tokens" if refusal.code == "budget" else "--max-attempts"
         if not self.record.attempts:
-            return unknown(f"the limits admitted no call: {refusal.error}", refusal, hint=f"{raise_it}.")
-        ends, loop = [end for end in self.record.all(ev.CallEnded) if end.seq < refusal.seq], self.loop()
+            return unknown(f"the limits admitted no call: {refusal.error}", refusal, hint=f"Raise {flags}.")
+        ends = [end for end in self.record.all(ev.CallEnded) if end.seq < refusal.seq]
+        loop = self.loop()
         failed = [
             end
             for end in ends
@@ -175,38 +199,39 @@ class Blame:
             and not self.record.first(ev.FaultInjected, call=end.call)
             and (refusal.code == "attempts" or end.charged_nanousd)
         ]
-        if failed and not (loop and len(failed) * 2 < len(ends)):
+        is_mostly_the_loop = loop and len(failed) * 2 < len(ends)
+        if failed and not is_mostly_the_loop:
             used_up = f"{count(len(failed), 'failed attempt')} used up a limit ({refusal.error})"
             return unknown(f"{used_up}; {describe_failure(failed[-1])}", refusal, *failed, hint=outage_hint(failed[-1]))
         if loop:
-            hint = (
-                "Read their messages (qualify report DIR --timeline --include-content) and tighten their instructions."
-            )
-            return fail(f"{loop}, until {refusal.error}", refusal, hint=hint)
-        hint = f"{raise_it}, if the work needs it."
+            return fail(f"{loop}, until {refusal.error}", refusal, hint=_LOOP_HINT)
+        hint = f"Raise {flags}, if the work needs it."
         refused = fail(f"{refusal.caller} was refused a call: {refusal.error}", refusal, hint=hint)
-        return self._wasted(refusal, ends) or refused
+        return self._limit_wasted(refusal, ends) or refused
 
-    def _wasted(self, refusal: ev.CallRefused, ends: list[ev.CallEnded]) -> Finding | None:
-        """Calls that did not fail, and yet took more of a limit than they should have."""
+    def _limit_wasted(self, refusal: ev.CallRefused, ends: list[ev.CallEnded]) -> Finding | None:
+        """Excuse a run whose limit was used up by calls that did not fail, yet took more than they should have."""
         gone = [end for end in ends if end.code == "client_gone" and self._upstream_took_the_time(end.t)]
         if gone and (refusal.code == "attempts" or any(end.charged_nanousd for end in gone)):
             reason = f"{count(len(gone), 'attempt')} that the upstream was too slow for used up a limit"
-            return unknown(f"{reason} ({refusal.error})", refusal, *gone, hint=_TOO_SLOW)
+            return unknown(f"{reason} ({refusal.error})", refusal, *gone, hint=_TOO_SLOW_HINT)
         at_worst = {
-            a.admitted.call for a in self.record.attempts if 0 < a.admitted.reserved_nanousd == a.committed_nanousd
+            attempt.admitted.call
+            for attempt in self.record.attempts
+            if 0 < attempt.admitted.reserved_nanousd == attempt.committed_nanousd
         }
         held = [end for end in ends if end.outcome == "completed" and not end.usage and end.call in at_worst]
         if held and refusal.code == "budget" and any(end.usage for end in ends):  # Some upstreams never give any.
             reason = f"the upstream gave no usage for {count(len(held), 'call')}, whose worst case used up the budget"
             return unknown(f"{reason} ({refusal.error})", refusal, *held, hint="Raise --budget-usd.")
-        capped = {a.admitted.call for a in self.record.attempts if not a.fault and imposed_cap(a.admitted)}
+        capped = {each.admitted.call for each in self.record.attempts if not each.fault and imposed_cap(each.admitted)}
         if cut := [end for end in ends if end.cut_off and end.call in capped]:
             reason = f"{count(len(cut), 'call')} that qualify's output cap cut off used up a limit ({refusal.error})"
             return unknown(reason, refusal, *cut, hint="Raise --max-output-tokens.")
         return None
 
     def _outage(self) -> Finding | None:
+        """Excuse a run in which the upstream failed a call, or was too slow for it, and no retry made up for that."""
         for attempt in unrecovered(self.record, self._horizon, self.sufferer):
             end = attempt.ended
             if end and end.outcome == "failed" and end.seq < self._horizon:
@@ -215,24 +240,33 @@ class Blame:
                 reason = f"{self.sufferer(end)}'s call never completed in {tries}: {describe_failure(end)}"
                 return unknown(reason, end, hint=outage_hint(end))
             if end and end.code == "client_gone" and self._upstream_took_the_time(end.t):
-                return unknown(f"{self.sufferer(end)} gave up waiting for the upstream", end, hint=_TOO_SLOW)
+                return unknown(f"{self.sufferer(end)} gave up waiting for the upstream", end, hint=_TOO_SLOW_HINT)
         return None
 
     def _upstream_took_the_time(self, until_t: float) -> bool:
+        """Whether more than half of the time until then was spent waiting for the upstream."""
         return upstream_share(self.record, self.timed_from(), until_t) > 0.5
 
-    def _unmeasurable(self) -> Finding | None:
+    def _refused_as_unmeasurable(self) -> Finding | None:
+        """Excuse a run in which the gateway refused a call because of the set-up, such as a missing price."""
         for refusal in self._refusals:
             if hint := self.unmeasurable.get(refusal.code):
                 return unknown(f"the gateway refused a call of {refusal.caller}: {refusal.error}", refusal, hint=hint)
         return None
 
-    def _deadline(self) -> Finding | None:
-        record, stop = self.record, self.record.first(ev.RunStopping, reason="deadline")
+    def _deadline_fell(self) -> Finding | None:
+        """Explain a run that the deadline stopped, by who took the time."""
+        record = self.record
+        stop = record.first(ev.RunStopping, reason="deadline")
         if stop is None or self.played_out():
             return None
-        fell, longer = f"the {record.start.deadline_s:g} s deadline fell", "Raise --deadline"
-        open_calls = [a.last for a in record.attempts if not a.fault and (a.ended is None or a.ended.seq > stop.seq)]
+        fell = f"the {record.start.deadline_s:g} s deadline fell"
+        longer = "Raise --deadline"
+        open_calls = [
+            attempt.last
+            for attempt in record.attempts
+            if not attempt.fault and (attempt.ended is None or attempt.ended.seq > stop.seq)
+        ]
         open_calls += [
             queued for queued in record.all(ev.CallRefused) if queued.t - queued.waited_s < stop.t <= queued.t
         ]

@@ -1,4 +1,4 @@
-"""Where the gateway's output cap took the place of the client's."""
+"""Finds the calls in which the gateway's output cap took the place of the client's."""
 
 from collections.abc import Iterator
 
@@ -10,11 +10,15 @@ from qualify.wire import DIALECTS, ImposedCap
 
 
 def imposed_cap(call: ev.CallAdmitted) -> ImposedCap | None:
+    """Return the output cap that the gateway put on this call, if it put one."""
     return DIALECTS[call.api].imposed_cap(call.rewrites)
 
 
 def cut_by_our_cap(record: TranscribedEvidence, horizon: int) -> Iterator[ModelCall]:
-    """Unless a later reply in the same turn, or to the same request, was whole."""
+    """Yield the calls before the event `horizon` whose replies the gateway's cap cut off, the latest first.
+
+    A call is left out if a later reply in the same turn, or to the same request, was whole.
+    """
     whole: set[tuple[str, str]] = set()
     for attempt in reversed(record.attempts):
         call, end = attempt.admitted, attempt.ended
@@ -27,9 +31,9 @@ def cut_by_our_cap(record: TranscribedEvidence, horizon: int) -> Iterator[ModelC
 
 
 def cap_notes(record: Evidence) -> list[str]:
-    lowered = {
-        cap for call in record.all(ev.CallAdmitted) if call.rewrites and (cap := imposed_cap(call)) and cap.asked
-    }
+    """Return a note for the report if the gateway lowered a cap that a client asked for."""
+    caps = (imposed_cap(call) for call in record.all(ev.CallAdmitted) if call.rewrites)
+    lowered = {cap for cap in caps if cap and cap.asked}
     if not lowered:
         return []
     most = max(lowered)

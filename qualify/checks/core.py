@@ -1,4 +1,4 @@
-"""What a check is, and the rules that hold for all of them."""
+"""What a check is, and how one is declared."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ from qualify.evidence import Evidence
 
 @dataclass(frozen=True)
 class Check:
-    """An id that ends in `*` is a family, whose function is also given the rest of the id."""
+    """One question about a run, with the function that answers it.
+
+    An id that ends in `*` names a family of checks, whose function is also given the rest of the id.
+    """
 
     id: str
     function: Callable[..., Finding]
@@ -23,15 +26,18 @@ class Check:
 
     @property
     def label(self) -> str:
+        """Its id, with its variant if it has one."""
         return f"{self.variant}:{self.id}" if self.variant else self.id
 
     def covers(self, check_id: str) -> bool:
+        """Whether that id is this check's, or belongs to its family."""
         return check_id.startswith(self.id[:-1]) if self.id.endswith("*") else check_id == self.id
 
 
 def check(
     check_id: str, *, static: bool = False, needs_sealed_log: bool = False, variant: str = ""
 ) -> Callable[[Callable[..., Finding]], Check]:
+    """Return a decorator that makes a `Check` of a function."""
     return lambda function: Check(check_id, function, static, needs_sealed_log or static, variant)
 
 
@@ -40,6 +46,8 @@ def ids_of(*checks: Check) -> list[str]:
 
 
 class GradedCheck(NamedTuple):
+    """A planned check with what it found."""
+
     id: str
     finding: Finding
     static: bool = False

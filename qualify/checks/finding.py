@@ -8,6 +8,8 @@ from qualify.evidence.events.core import Event, Verdict
 
 @dataclass(frozen=True)
 class Finding:
+    """A verdict, with its reason, the numbers of the events that show it, and a hint at what to try next."""
+
     verdict: Verdict
     reason: str
     events: tuple[int, ...] = ()
@@ -20,6 +22,7 @@ class Finding:
 
 
 def finding(verdict: Verdict, reason: str, *events: Event | None, hint: str = "") -> Finding:
+    """Return a finding that cites these events. A None among them is passed over."""
     return Finding(verdict, reason, tuple(sorted({event.seq for event in events if event})), hint)
 
 
@@ -36,6 +39,8 @@ def unknown(reason: str, *events: Event | None, hint: str = "") -> Finding:
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """No verdicts at all is no evidence."""
+    """Return `fail` if any verdict is, `ok` if all are, and otherwise `unknown`. No verdicts at all is `unknown`."""
     seen = set(verdicts)
-    return "fail" if "fail" in seen else "ok" if seen == {"ok"} else "unknown"
+    if "fail" in seen:
+        return "fail"
+    return "ok" if seen == {"ok"} else "unknown"

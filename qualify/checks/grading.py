@@ -14,18 +14,20 @@ def grade(record: Record) -> list[GradedCheck]:
 
 
 def _grade(check_id: str, record: Record) -> GradedCheck:
-    found = next((each for each in record.rubric.checks if each.covers(check_id)), None)
-    if found is None:
+    """Run one check. Its finding becomes `unknown` if it crashes, or if the evidence can't bear the finding out."""
+    check = next((each for each in record.rubric.checks if each.covers(check_id)), None)
+    if check is None:
         return GradedCheck(check_id, unknown("this version of qualify has no such check"), graded=False)
+    family_member = [check_id.removeprefix(check.id[:-1])] if check.id.endswith("*") else []
     try:
-        result = found(record, check_id[len(found.id) - 1 :]) if found.id.endswith("*") else found(record)
+        result = check(record, *family_member)
     except Exception as error:
         return GradedCheck(check_id, unknown(f"the check crashed: {type(error).__name__}"), graded=False)
     lost = record.first(ev.WriteFailed)
-    if lost and not found.static and (result.inferred or max(result.events, default=0) >= lost.first_seq):
+    if lost and not check.static and (result.inferred or max(result.events, default=0) >= lost.first_seq):
         result = unknown(f"it rests on evidence that could not be written whole: {lost.error}", lost)
     elif result.verdict == "ok" and not result.events:
         result = unknown("the check passed without citing any event")
-    elif result.verdict == "ok" and found.needs_sealed_log and not record.sealed:
+    elif result.verdict == "ok" and check.needs_sealed_log and not record.sealed:
         result = replace(result, verdict="unknown", reason=f"the evidence is not whole; until then, {result.reason}")
-    return GradedCheck(check_id, result, found.static or result.static)
+    return GradedCheck(check_id, result, check.static or result.static)

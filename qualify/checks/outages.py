@@ -22,9 +22,10 @@ _HINTS_BY_STATUS = {
 def unrecovered(
     record: Evidence, horizon: int, who: Callable[[ev.CallEvent], str] = attrgetter("caller")
 ) -> list[Attempt]:
-    """Attempts that did not complete, unless the caller was served after that: the outage was then over.
+    """Return the attempts up to the event `horizon` that did not complete, the latest first.
 
-    In a world, where a resident has several turns open, it must have been served in the same turn.
+    One is left out if its caller was served after it, since the outage was then over. In a world, where a resident has
+    several turns open, it must have been served in the same turn.
     """
     served_from: dict[tuple[str, str | None], int] = {}
     lost = []
@@ -41,6 +42,7 @@ def unrecovered(
 
 
 def describe_failure(end: ev.CallEnded) -> str:
+    """Say in one line why a call failed."""
     error = one_line(end.error or "no reason given", 200)
     if end.code in (UNREACHABLE, CONNECTION_LOST, REDIRECT, TOO_LARGE):
         return error
@@ -48,6 +50,7 @@ def describe_failure(end: ev.CallEnded) -> str:
 
 
 def outage_hint(end: ev.CallEnded) -> str:
+    """Return what the user can try about a failed call."""
     if end.code in (UNREACHABLE, REDIRECT):
         return "Check --base-url, and that the server is up."
     return _HINTS_BY_STATUS.get(
@@ -56,17 +59,14 @@ def outage_hint(end: ev.CallEnded) -> str:
 
 
 def upstream_share(record: Evidence, from_t: float, until_t: float) -> float:
-    """The share of that time in which a call was open or waiting to be retried."""
+    """Return the share of the time between two moments in which a call was open or waiting to be retried."""
     spans = [(refusal.t - refusal.waited_s, min(refusal.t, until_t)) for refusal in record.all(ev.CallRefused)]
     failed_at: dict[str, float] = {}
     for attempt in (each for each in record.attempts if not each.fault):
-        digest, end = attempt.admitted.request_digest, attempt.ended
-        spans.append(
-            (
-                min(failed_at.pop(digest, until_t), attempt.admitted.t - attempt.admitted.waited_s),
-                min(end.t if end else until_t, until_t),
-            )
-        )
+        call, end = attempt.admitted, attempt.ended
+        digest = call.request_digest
+        waiting_from_t = min(failed_at.pop(digest, until_t), call.t - call.waited_s)
+        spans.append((waiting_from_t, min(end.t, until_t) if end else until_t))
         if end and end.outcome == "failed":
             failed_at[digest] = end.t
     busy_s, reached_t = 0.0, 0.0

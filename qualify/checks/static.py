@@ -11,12 +11,16 @@ from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.wire.shapes import ANY_MODEL, names_model
 
-DEADLINE_GRACE_S = 2
+DEADLINE_GRACE_S = 2  # How long after its deadline a run may take to end.
+_ADMISSION_GRACE_S = 0.1
 
 
 @check("upstream.route", static=True)
 def upstream_named_only_the_routes_model(record: Record) -> Finding:
-    """A right answer from another model qualifies nothing. An upstream that names no model contradicts nothing."""
+    """Check that no reply named another model than its call asked for.
+
+    A right answer from another model qualifies nothing. An upstream that names no model contradicts nothing.
+    """
     if violation := wrong_model(record):
         return violation
     replies = [end for end in record.all(ev.CallEnded) if end.reported_models or end.outcome == "completed"]
@@ -34,7 +38,10 @@ def upstream_named_only_the_routes_model(record: Record) -> Finding:
 
 
 def _named_model_unused(record: Record) -> Finding | None:
-    """--model does not change what a user's own program asks for, so its result may be another model's."""
+    """Return an `unknown` if no call to the model that --model names completed.
+
+    --model does not change what a user's own program asks for, so its result may be another model's.
+    """
     named = record.start.named_model
     own = [each for each in record.attempts if record.rubric.is_own_call(each.admitted.caller)]
     if not named or not own or any(each.completed and names_model(each.admitted.model, named) for each in own):
@@ -50,16 +57,20 @@ def _named_model_unused(record: Record) -> Finding | None:
 
 @check("limits.held", static=True)
 def limits_were_not_exceeded(record: Evidence) -> Finding:
-    """Added up again from the events, without trusting the gateway's own sums. Reaching a limit is not exceeding it."""
+    """Check that the budget, the cap on attempts and the deadline held.
+
+    The sums are made again from the events, without trusting the gateway's own. Reaching a limit is not exceeding it.
+    """
     if violation := overbilled(record):
         return violation
-    start, committed = record.start, 0
-    held: dict[int, int] = {}
+    start = record.start
+    committed = 0
+    held: dict[int, int] = {}  # The reservation of each open call.
     for event in record.all(ev.CallEvent):
         if isinstance(event, ev.CallAdmitted):
             held[event.call] = event.reserved_nanousd
             committed += event.reserved_nanousd
-            if start.deadline_s is not None and event.t > start.deadline_s + 0.1:
+            if start.deadline_s is not None and event.t > start.deadline_s + _ADMISSION_GRACE_S:
                 return fail("a call was admitted after the deadline", event)
         elif isinstance(event, ev.CallEnded) and event.call in held:
             committed += event.charged_nanousd - held.pop(event.call)
@@ -77,8 +88,12 @@ def limits_were_not_exceeded(record: Evidence) -> Finding:
 
 @check("shutdown.clean", static=True)
 def nothing_was_left_open(record: Evidence) -> Finding:
-    """A call with no terminal event may still be running up a bill."""
-    ends, end = Counter(event.call for event in record.all(ev.CallEnded)), record.last(ev.RunEnded)
+    """Check that each attempt ended once, and that no process was left behind.
+
+    A call with no terminal event may still be running up a bill.
+    """
+    ends = Counter(event.call for event in record.all(ev.CallEnded))
+    end = record.last(ev.RunEnded)
     admitted = {attempt.admitted.call for attempt in record.attempts}
     for event in record.all(ev.CallEnded):
         if ends[event.call] > 1 or event.call not in admitted:

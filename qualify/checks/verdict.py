@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from qualify.base.errors import EXIT_BUG, EXIT_CODES, EXIT_CONTAMINATED
-from qualify.checks.blame import cut_short
+from qualify.checks.blame import cut_short, stopping_signal
 from qualify.checks.core import GradedCheck
 from qualify.checks.finding import Finding, ok, unknown, worst
 from qualify.checks.rubric import Record
@@ -12,28 +12,35 @@ from qualify.evidence import events as ev
 
 def decide(record: Record, graded: list[GradedCheck]) -> tuple[Finding, int]:
     """Return the finding that decides the run, and its exit code."""
-    decision, exit_code = _uncontaminated(record, graded)
+    decision, exit_code = _decide_by_checks(record, graded)
     decision, exit_code = _doubt_stale_build(record, decision, exit_code)
-    return _contaminate(record, decision, exit_code, graded)
+    return _void_if_moved(record, decision, exit_code, graded)
 
 
-def _uncontaminated(record: Record, graded: list[GradedCheck]) -> tuple[Finding, int]:
+def _decide_by_checks(record: Record, graded: list[GradedCheck]) -> tuple[Finding, int]:
+    """Return the decision and exit code that hold if the build was fresh and nothing changed during the run."""
     failures = [result for result in graded if result.finding.verdict == "fail"]
     if cut := cut_short(record):
-        stop, end = record.first(ev.RunStopping), record.first(ev.RunEnded)
-        signal = (stop and stop.signal) or (end and end.signal)
         seen = f"; it had already failed: {_cause(record, failures).reason}" if failures else ""
-        code = EXIT_BUG if record.first(ev.Crashed) else 128 + signal if signal else EXIT_CODES["unknown"]
-        return replace(cut, reason=cut.reason + seen), code
+        return replace(cut, reason=cut.reason + seen), _exit_code_if_cut_short(record)
     verdict = worst(result.finding.verdict for result in graded)
     if verdict == "ok":
         return ok(record.rubric.passed(record, graded)), 0
     culprits = [result for result in graded if result.finding.verdict == verdict]
-    return _cause(record, culprits) if culprits else unknown("nothing ran, so nothing was checked"), EXIT_CODES[verdict]
+    cause = _cause(record, culprits) if culprits else unknown("nothing ran, so nothing was checked")
+    return cause, EXIT_CODES[verdict]
+
+
+def _exit_code_if_cut_short(record: Record) -> int:
+    if record.first(ev.Crashed):
+        return EXIT_BUG
+    if signal := stopping_signal(record):
+        return 128 + signal  # As a shell reports it.
+    return EXIT_CODES["unknown"]
 
 
 def _doubt_stale_build(record: Record, decision: Finding, exit_code: int) -> tuple[Finding, int]:
-    """A pass on an old build says nothing about the new one. Any other result stands, and names the build too."""
+    """Turn a pass on an old build into `unknown`. Any other result stands, and names the build too."""
     if not record.start.stale_builds:
         return decision, exit_code
     notice = f"a stale build was tested: {record.scrub(record.start.stale_builds[0])}"
@@ -42,8 +49,11 @@ def _doubt_stale_build(record: Record, decision: Finding, exit_code: int) -> tup
     return unknown(notice, record.start, hint="Restart that process, and start a new run."), EXIT_CODES["unknown"]
 
 
-def _contaminate(record: Record, decision: Finding, exit_code: int, graded: list[GradedCheck]) -> tuple[Finding, int]:
-    """A system that moved voids every result but a static failure, which it could not have caused."""
+def _void_if_moved(record: Record, decision: Finding, exit_code: int, graded: list[GradedCheck]) -> tuple[Finding, int]:
+    """Void the result if the system changed during the run.
+
+    A static failure stands, since the change could not have caused it. So does a run that was cut short.
+    """
     if not (moved := list(map(record.scrub, record.moved))):
         return decision, exit_code
     more = f" and {len(moved) - 3} more" if len(moved) > 3 else ""
@@ -55,7 +65,10 @@ def _contaminate(record: Record, decision: Finding, exit_code: int, graded: list
 
 
 def _cause(record: Record, culprits: list[GradedCheck]) -> Finding:
-    """What was seen to be wrong explains more than what is missing; among the rest, blame tells the story."""
+    """Return the finding that best explains the verdict of these checks.
+
+    What was seen to be wrong explains more than what is missing. Among the rest, blame tells the story.
+    """
     seen = [result for result in culprits if result.finding.verdict == "fail" and not result.finding.inferred]
     if seen:
         return min(seen, key=lambda result: (not result.static, result.finding.events[-1:])).finding

@@ -7,10 +7,13 @@ from qualify.wire.shapes import names_model
 
 
 def wrong_model(record: Evidence) -> Finding | None:
+    """Return a failure if a reply named another model than its call asked for."""
     for attempt in record.attempts:
         asked, aliases = attempt.admitted.model, attempt.admitted.aliases
         seen = attempt.ended or attempt.broken
-        for name in seen.reported_models if seen else []:
+        if seen is None:
+            continue
+        for name in seen.reported_models:
             if not names_model(name, asked, aliases):
                 hint = "If that is the same model under another name, declare it with --model-alias."
                 return fail(f"the upstream answered as {one_line(name, 80)!r}, not {asked!r}", seen, hint=hint)
@@ -18,6 +21,7 @@ def wrong_model(record: Evidence) -> Finding | None:
 
 
 def overbilled(record: Evidence) -> Finding | None:
+    """Return a failure if a call was billed for more than was reserved for it."""
     for attempt in record.attempts:
         billed, reserved = attempt.committed_nanousd, attempt.admitted.reserved_nanousd
         if billed > reserved:

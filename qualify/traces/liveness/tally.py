@@ -1,202 +1,125 @@
-"""Enters one trace in a ledger: whose each span is, and which describe the same work."""
+"""What traces have shown of each resident, in memory that does not grow with their number."""
 
 import math
-from itertools import pairwise
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 
-from qualify.traces.liveness.ledger import Account, Ledger, Owner
-from qualify.traces.liveness.model import Failure, Repeat
-from qualify.traces.liveness.outcomes import Ended, delegates_errors, is_second_layer, tool_outcomes, turn_outcomes
-from qualify.traces.liveness.tree import agent_of, ancestors, owner_of, place_of
-from qualify.traces.spans.span import CALL, FAILED, FRAME, INCONCLUSIVE, OK, OTHER, TOOL, TURN, UNFINISHED, Span, Trace
+from qualify.traces.liveness.model import FAILING_IN_A_ROW, Activity, Question, Repeat
 
-PICO = 10**12
+Owner = tuple[str, bool]  # A name, and whether it is an agent's rather than a service's.
+OTHERS: Owner = ("(others)", True)  # All who came after the limit on residents.
 
-
-def enter(ledger: Ledger, trace_id: str, trace: Trace, sign: int = 1) -> None:
-    """A sign of -1 takes back what the trace added to the counts, before it is entered again with its late spans."""
-    at = ledger.question.at if ledger.question else math.inf
-    calls: Trace = {}
-    used: list[tuple[str, Span, Account]] = []
-    work = Ended(calls, turns={}, tools={}, wrappers={})
-    loose: dict[str, tuple[Owner, float]] = {}
-    for key, span in trace.items():
-        parent, kind, agent, service, started, ended, outcome = span[:7]
-        if agent and service not in ledger.services_with_agents:
-            ledger.note_agent_in(service)
-        if kind == OTHER or kind == FRAME or started > at:  # noqa: SIM109
-            ledger.skipped["later" if kind not in (OTHER, FRAME) else "other"] += sign
-            if ended <= at and outcome in (OK, FAILED) and (kind == FRAME or _is_outermost(trace, span)):
-                work.wrappers[key] = span
-            continue
-        if kind == CALL and outcome != UNFINISHED and ended <= at:
-            calls[key] = span
-            continue
-        above = trace.get(parent)
-        owner = (agent, True) if agent else (above.agent, True) if above and above.agent else owner_of(trace, span)
-        account = ledger.accounts.get(owner) or ledger.account(owner)
-        seen = account.seen
-        if started > account.latest:
-            account.latest = started
-        if kind == TURN:
-            _count_turn(ledger, trace, span, above, account, sign)
-        if outcome == UNFINISHED or ended > at:
-            if ledger.question and (ended > at or ended - started > ledger.question.stall_after_s):
-                seen.oldest_open_turn = min(seen.oldest_open_turn or math.inf, started)
-            else:
-                loose[f"{key} open"] = (owner, started)
-        elif kind == TOOL:
-            work.tools[key] = span
-            if not is_second_layer(trace, span):
-                used.append((key, span, account))
-        elif outcome in (OK, FAILED):
-            work.turns[key] = span
-    for key, span in (_distinct(trace, calls) if len(calls) > 1 else calls).items():
-        above = trace.get(span.parent)
-        owner = (above.agent, True) if above and above.agent and not span.agent else owner_of(trace, span)
-        account = ledger.accounts.get(owner) or ledger.account(owner)
-        _end_call(ledger, span, account, sign)
-        if span.tools:
-            used.append((key, span, account))
-        if not (above and above.kind == TURN):
-            top, is_missing = place_of(trace, key, span)
-            if is_missing and span.ended < loose.get(top, (owner, math.inf))[1]:
-                loose[top] = (owner, span.ended)
-            if sign > 0 and span.call and not span.parent:
-                account.note_lone_call(span.ended, span.call.wants_tools)
-        if span.call and span.call.wants_tools and not span.tools and span.parent:
-            used.append((key, span, account))
-    _count_outcomes(ledger, trace, work, sign)
-    if sign < 0:
-        return
-    if len(used) > 1 or (used and len(used[0][1].tools) > 1):
-        _find_repeats(trace, used)
-    if earlier := ledger.loose_ends.pop(trace_id, None):
-        loose |= {key: end for key, end in earlier.items() if key.removesuffix(" open") not in trace}
-    if loose:
-        ledger.note_loose_ends(trace_id, loose)
+SLICES = 180  # Of a moving window.
+MOST_REPEATS = 1000  # A longer run of equal calls is remembered as one of this length or more.
+MOST_LOOSE_ENDS = 20_000
+MOST_TOOL_NAMES = 100  # Of one resident. The rest are counted as one tool.
+OTHER_TOOLS = "other tools"
 
 
-def _is_outermost(trace: Trace, span: Span) -> bool:
-    """Whether its service's part of the trace begins with this span."""
-    return not span.parent or trace.get(span.parent, span).service != span.service
+@dataclass
+class Account:
+    seen: Activity
+    slices: dict[int, dict[str, int]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(int)))
+    repeats: list[Repeat] = field(default_factory=list)
+    latest: float = 0
+    # Of calls that belong to no turn: when one last gave an answer, and when those since asked for tools.
+    answered: float = 0
+    asked: list[float] = field(default_factory=list)
+    lost_end: float = math.inf  # The oldest loose end that there was no room to follow.
+    tool_errors: dict[str, tuple[float, str]] = field(default_factory=dict)  # Each known tool's latest, and its time.
+    tool_worked_at: dict[str, float] = field(default_factory=dict)  # When each last ran well.
+    tool_failed_at: dict[str, list[float]] = field(default_factory=dict)  # Its latest few failures.
+
+    def note_tool(self, name: str, at: float, error: str) -> str:
+        """Remember a tool and its latest error. Returns the name that its runs are counted under."""
+        if name not in self.tool_errors and len(self.tool_errors) >= MOST_TOOL_NAMES:
+            name = OTHER_TOOLS
+        known = self.tool_errors.setdefault(name, (0, ""))
+        if error:
+            self.tool_errors[name] = max(known, (at, error))
+        return name
+
+    def note_tool_run(self, name: str, at: float, sign: int, *, failed: bool) -> None:
+        """Remember when a run ended. A sign of -1 takes a failure back, as when its trace is to be entered again."""
+        failures = self.tool_failed_at.setdefault(name, [])
+        if not failed:
+            self.tool_worked_at[name] = max(self.tool_worked_at.get(name, 0), at)
+        elif sign > 0:
+            self.tool_failed_at[name] = sorted([*failures, at])[-FAILING_IN_A_ROW:]
+        elif at in failures:
+            failures.remove(at)
+
+    def note_repeat(self, repeat: Repeat) -> None:
+        """Keeps only those that some question could pick: no other is both as long and as late."""
+
+        def hides(one: Repeat, other: Repeat) -> bool:
+            is_as_long = one.times >= min(other.times, MOST_REPEATS)
+            return one.is_exact == other.is_exact and one.at >= other.at and is_as_long
+
+        if not any(hides(known, repeat) for known in self.repeats):
+            self.repeats = [*(known for known in self.repeats if not hides(repeat, known)), repeat]
+
+    def note_lone_call(self, at: float, wants_tools: bool) -> None:
+        if at <= self.answered:
+            return
+        if not wants_tools:
+            self.answered, self.asked = at, [when for when in self.asked if when > at]
+        elif at not in self.asked[-20:]:
+            self.asked.append(at)
+            if len(self.asked) > 2 * MOST_REPEATS:
+                self.asked = sorted(self.asked)[-MOST_REPEATS:]
 
 
-def _count_outcomes(ledger: Ledger, trace: Trace, work: Ended, sign: int) -> None:
-    excused = delegates_errors(trace, work)
-    for turn in turn_outcomes(trace, work, excused):
-        account = ledger.account(turn.owner)
-        account.latest = max(account.latest, turn.at)
-        account.slices[ledger.slice_of(turn.at)]["turns_failed" if turn.error else "turns_finished"] += sign
-        if turn.error:
-            _fail(account, Failure(turn.at, "turn", turn.error))
-        else:
-            account.seen.last_finished_turn = max(account.seen.last_finished_turn or 0, turn.at)
-    if not work.tools:
-        return
-    for run in tool_outcomes(trace, work, excused):
-        account = ledger.account(run.owner)
-        account.latest = max(account.latest, run.at)
-        name = account.note_tool(run.tool, run.at, run.error)
-        account.note_tool_run(name, run.at, sign, failed=bool(run.error))
-        account.slices[ledger.slice_of(run.at)][tool_counter(name, failed=bool(run.error))] += sign
+class Ledger:
+    """With a `question` it counts for that one alone. Without, for any whose window is within `window_s`."""
 
+    def __init__(self, window_s: float, most_residents: int, question: Question | None) -> None:
+        self.question, self.window_s, self.most = question, window_s, most_residents
+        self._slice_s = window_s / SLICES
+        self.accounts: dict[Owner, Account] = {}
+        self.services_with_agents: set[str] = set()
+        self.skipped = Counter[str]()
+        # By trace, then by the span that is missing: whose turn it would end, and the first sign of that turn.
+        self.loose_ends: dict[str, dict[str, tuple[Owner, float]]] = {}
 
-def tool_counter(name: str, *, failed: bool) -> str:
-    """The key under which a ledger counts one tool's good runs, or its failed ones."""
-    return f"tool_failed {name}" if failed else f"tool_done {name}"
+    def account(self, owner: Owner) -> Account:
+        if owner not in self.accounts and len(self.accounts) >= self.most:
+            owner = OTHERS
+        return self.accounts.get(owner) or self.accounts.setdefault(owner, Account(Activity(owner[0])))
 
+    def note_agent_in(self, service: str) -> None:
+        if len(self.services_with_agents) < self.most:
+            self.services_with_agents.add(service)
 
-def _count_turn(ledger: Ledger, trace: Trace, turn: Span, above: Span | None, account: Account, sign: int) -> None:
-    by_peer = False
-    if above:
-        caller, own = agent_of(trace, above), agent_of(trace, turn)
-        if above.kind == TURN and caller == own:
-            return  # The same turn, as both its caller and its host saw it.
-        by_peer = caller not in ("", own)
-    # A root turn was called by a program that left no span. That is a request: autonomy has to be shown.
-    trigger = turn.trigger or ("peer" if by_peer else "request")
-    account.slices[ledger.slice_of(turn.started)]["turns_by_" + trigger] += sign
-    if trigger == "request" and turn.outcome == OK:
-        account.slices[ledger.slice_of(turn.ended)]["requests_served"] += sign
+    def slice_of(self, when: float) -> int:
+        """Slice 0 is in no window."""
+        if asked := self.question:
+            return asked.at - asked.window_s <= when <= asked.at
+        return int(when / self._slice_s)
 
+    def counts(self, account: Account, question: Question) -> Counter[str]:
+        first, last = self.slice_of(question.at - question.window_s), self.slice_of(question.at)
+        total = Counter[str]()
+        for index, counted in account.slices.items():
+            if first <= index <= last:
+                total.update(counted)
+        return total
 
-def _end_call(ledger: Ledger, span: Span, account: Account, sign: int) -> None:
-    seen, ended, counts = account.seen, span.ended, account.slices[ledger.slice_of(span.ended)]
-    if ended > account.latest:
-        account.latest = ended
-    if span.outcome == OK:
-        counts["calls_completed"] += sign
-        if ended > (seen.last_completed_call or 0):
-            seen.last_completed_call = ended
-    elif span.outcome == FAILED:
-        counts["calls_failed"] += sign
-        _fail(account, Failure(ended, "call", span.error))
-    if call := span.call:
-        if call.input_tokens or call.output_tokens:
-            counts["input_tokens"] += sign * call.input_tokens
-            counts["output_tokens"] += sign * call.output_tokens
-            counts["unpriced"] += sign * (call.cost_usd is None)
-        if call.cost_usd is not None:
-            seen.cost_usd = 0
-            counts["picousd"] += sign * round(call.cost_usd * PICO)
+    def note_loose_ends(self, trace: str, ends: dict[str, tuple[Owner, float]]) -> None:
+        self.loose_ends[trace] = ends
+        if len(self.loose_ends) > MOST_LOOSE_ENDS:
+            for key in list(self.loose_ends)[: MOST_LOOSE_ENDS // 10 + 1]:
+                for owner, since in self.loose_ends.pop(key).values():
+                    account = self.account(owner)
+                    account.lost_end = min(account.lost_end, since)
 
-
-def _fail(account: Account, failure: Failure) -> None:
-    if failure not in account.seen.failures:
-        account.seen.note_failure(failure)
-
-
-def _distinct(trace: Trace, calls: Trace) -> Trace:
-    """One span for each call, however many layers traced it."""
-    kept = dict(calls)
-    for key, inner in calls.items():
-        for outer_key, outer in ancestors(trace, inner):
-            if outer_key in calls:
-                # The innermost sees each retry. The outer one counts only where it knows more.
-                if inner.outcome == INCONCLUSIVE:
-                    kept.pop(key, None)
-                else:
-                    kept.pop(outer_key, None)
-                    if key in kept:
-                        kept[key] = _merged(kept[key], outer)
-            elif outer.kind != OTHER:
-                break
-    # Layers that don't know of each other stand side by side, one within the other's time.
-    in_order = sorted(kept.items(), key=lambda item: (item[1].started, -item[1].ended))
-    for (outer_key, outer), (key, inner) in pairwise(in_order):
-        one, other = outer.call, inner.call
-        if one and other and inner.ended <= outer.ended and outer_key in kept:
-            is_same_reply = one.response_id and one.response_id == other.response_id
-            if is_same_reply or (one.convention != other.convention and one[:2] == other[:2]):
-                del kept[key]
-                kept[outer_key] = _merged(outer, inner)
-    return kept
-
-
-def _merged(span: Span, layer: Span) -> Span:
-    if layer.outcome == FAILED and span.outcome != FAILED:
-        span = span._replace(outcome=FAILED, error=layer.error, ended=max(span.ended, layer.ended))
-    if span.call and layer.call:
-        call = span.call if any(span.call[:2]) else layer.call
-        if layer.call[:2] == call[:2] and call.cost_usd is None:
-            call = call._replace(cost_usd=layer.call.cost_usd)
-        span = span._replace(call=call, tools=span.tools or layer.tools)
-    return span
-
-
-def _find_repeats(trace: Trace, used: list[tuple[str, Span, Account]]) -> None:
-    """A tool's use may show in the reply that asks for it, in a span of its own, or in both."""
-    turns: dict[tuple[str, str], tuple[Account, dict[tuple[int, str, int | None], list[float]]]] = {}
-    for key, span, account in used:
-        _, uses = turns.setdefault((place_of(trace, key, span)[0], account.seen.name), (account, {}))
-        for name, arguments in span.tools or [("", None)]:
-            uses.setdefault((span.kind, name, arguments), []).append(span.ended)
-    for account, uses in turns.values():
-        for (kind, name, arguments), times in uses.items():
-            if len(times) < 2:
-                continue
-            if arguments is None:
-                told = [use for use in uses if use[0] != kind and (not name or (use[1] == name and use[2] is not None))]
-                if sum(len(uses[use]) for use in told) >= len(times) - 1:
-                    continue  # The other kind of span says more about the same uses.
-            account.note_repeat(Repeat(max(times), name, len(times), arguments is not None))
+    def forget(self, now: float) -> None:
+        """A silent resident is remembered, since its silence is news, until its room is needed."""
+        first, is_full = self.slice_of(now - self.window_s) - 1, len(self.accounts) >= self.most
+        for owner, account in list(self.accounts.items()):
+            for index in [index for index in account.slices if index < first]:
+                del account.slices[index]
+            if is_full and owner != OTHERS and account.latest < now - self.window_s:
+                del self.accounts[owner]
+                self.skipped["forgotten"] += 1
+                self.accounts.setdefault(OTHERS, Account(Activity(OTHERS[0]))).latest = now
