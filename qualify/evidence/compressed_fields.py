@@ -18,20 +18,23 @@ from qualify.base.jsonio import Json
 from qualify.evidence.bodies import Unpacker
 from qualify.evidence.events.core import Event
 
-BOX_BYTES = 64 * 1024
+BOX_BYTES = 64 * 1024  # A box is a batch of values that are compressed together.
 MOST_OPEN_BOXES = 16
-MOST_HELD_BYTES = 2**20
-MOST_SHARED = 4096
+MOST_HELD_BYTES = 2**20  # Of compressed boxes in memory.
+MOST_SHARED = 4096  # Distinct values that are remembered, for later events to share.
 
 # Not content, but different in each event, and seldom read.
 _BULKY = ("input_digest", "state_before", "state_after", "receipt", "request_digest", "reply_id", "upstream_request_id")
 
 
-class _Store:
-    """The first boxes are compressed. Later ones go to a nameless file, unless the disk has no room for them."""
+class _FullBoxes:
+    """Holds the boxes that are full.
+
+    The first are compressed in memory. Later ones go to a nameless file, unless the disk has no room for them.
+    """
 
     def __init__(self) -> None:
-        self._boxes: list[bytes | tuple[int, int]] = []
+        self._boxes: list[bytes | tuple[int, int]] = []  # Compressed bytes, or a size and an offset in the file.
         self._held = self._written = 0
         self._file: IO[bytes] | None = None
 
@@ -40,10 +43,12 @@ class _Store:
             self._boxes.append((len(data), self._written))
             self._written += len(data)
         else:
-            self._boxes.append(packed := zlib.compress(data, 1))
+            packed = zlib.compress(data, 1)
+            self._boxes.append(packed)
             self._held += len(packed)
 
     def _write(self, data: bytes) -> bool:
+        """Append to the file, and return whether that worked."""
         with suppress(OSError):
             if self._file is None:
                 self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -60,26 +65,35 @@ class _Store:
 
 
 class Boxes:
-    """Values by ascending number. A box is put away once it is full, so a small run pays nothing."""
+    """Holds values, which are put in by ascending number, in little memory.
+
+    A box is compressed only once it is full, so a small run pays nothing.
+    """
 
     def __init__(self) -> None:
-        self._full, self._last, self._bytes = _Store(), dict[int, Any](), 0
-        self._ends: list[int] = []
-        self._open = lru_cache(MOST_OPEN_BOXES)(self._full.read)
+        self._full = _FullBoxes()
+        self._filling: dict[int, Any] = {}
+        self._filling_bytes = 0
+        self._ends: list[int] = []  # The first number after each full box.
+        self._opened = lru_cache(MOST_OPEN_BOXES)(self._full.read)
 
     def put(self, number: int, value: Any, size: int) -> None:
-        self._last[number] = value
-        self._bytes += size
-        if self._bytes > BOX_BYTES:
-            self._full.add(marshal.dumps(self._last))
+        self._filling[number] = value
+        self._filling_bytes += size
+        if self._filling_bytes > BOX_BYTES:
+            self._full.add(marshal.dumps(self._filling))
             self._ends.append(number + 1)
-            self._last, self._bytes = {}, 0
+            self._filling, self._filling_bytes = {}, 0
 
     def get(self, number: int) -> Any:
-        return (self._last if number in self._last else self._open(bisect_right(self._ends, number)))[number]
+        if number in self._filling:
+            return self._filling[number]
+        return self._opened(bisect_right(self._ends, number))[number]
 
 
 class CompressedFields:
+    """Holds the bulky fields of one log's events, and gives each back when its event is asked for it."""
+
     def __init__(self) -> None:
         self.pieces = Boxes()
         self._fields = Boxes()
@@ -87,19 +101,21 @@ class CompressedFields:
         self._shared: dict[bytes, Any] = {}
 
     def event(self, cls: type[Event], seq: int, t: float, fields: Json, size: int, *, packed: bool) -> Event:
-        """An event that asks this shelf for its bulky fields. If they are `packed`, its bodies refer to `pieces`."""
+        """Make an event whose bulky fields stay here. If they are `packed`, its bodies refer to `pieces`."""
         bulky = [*cls.content, *(name for name in _BULKY if name in fields)]
         shared = {name: self._share(value) for name, value in fields.items() if name not in bulky}
         event = cls(seq=seq, t=t, **fields | shared)
         references = tuple(name for name in cls.bodies if packed and name in fields)  # A spilled event has none.
-        self._fields.put(seq, (event.leave(bulky, self, seq), references), size)
+        self._fields.put(seq, (event.hand_over(bulky, self, seq), references), size)
         return event
 
     def field(self, seq: int, name: str) -> Any:
+        """Return one bulky field of the event that was read as number `seq`."""
         fields, packed = self._fields.get(seq)
         return self._unpacker.unpack(fields[name]) if name in packed else fields[name]
 
     def _share(self, value: Any) -> Any:
+        """Return an equal value that an earlier event holds, or else this one."""
         key = marshal.dumps(value, 2)  # Version 2 writes equal values alike, and tells 0 from 0.0 and False.
         if key not in self._shared:
             if len(self._shared) > MOST_SHARED:

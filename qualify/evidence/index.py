@@ -1,4 +1,4 @@
-"""A whole log in memory."""
+"""A whole log in memory, indexed for the checks."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,6 +16,8 @@ from qualify.evidence.reader import Reader
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
+    """One call that the gateway admitted, with what became of it."""
+
     admitted: CallAdmitted
     ended: CallEnded | None
     broken: DealBroken | None = None
@@ -27,22 +29,27 @@ class Attempt:
 
     @property
     def committed_nanousd(self) -> int:
+        """What it was charged. If its end was never seen: its reservation, or a higher bill that was seen."""
         if self.ended:
             return self.ended.charged_nanousd
         return max(self.admitted.reserved_nanousd, self.broken.billed_nanousd if self.broken else 0)
 
     @property
     def cost_nanousd(self) -> int:
-        """A replayed call commits nothing, and stands for one that did."""
+        """What it cost, now or when it was recorded. A replayed call commits nothing itself."""
         return self.committed_nanousd + self.admitted.recorded_nanousd
 
     @property
     def last(self) -> CallEvent:
+        """Its latest event."""
         return self.ended or self.admitted
 
 
 class Evidence:
-    """Indexed by kind."""
+    """A run's events, which can be looked up by class and by the values of their fields.
+
+    `damage` says why the log can't be trusted, if it can't.
+    """
 
     def __init__(self, events: Iterable[Event], *, digest: str = "", damage: str | None = None) -> None:
         self.events = list(events)
@@ -52,7 +59,7 @@ class Evidence:
         self._indexes: dict[tuple[object, ...], dict[tuple[object, ...], list[Event]]] = {}
         self._by_class: dict[type, list[Event]] = defaultdict(list)
         for event in self.events:
-            for cls in type(event).__mro__[:-3]:
+            for cls in type(event).__mro__[:-3]:  # All but Event and its two bases.
                 self._by_class[cls].append(event)
 
     @staticmethod
@@ -61,6 +68,7 @@ class Evidence:
         return Evidence(reader.whole(), digest=reader.digest, damage=reader.damage)
 
     def all(self, cls: type[E], **match: object) -> list[E]:
+        """Return the events of a class, in order, whose fields have the given values."""
         found = self._by_class.get(cls, [])
         if match:  # Indexed on first use, so that a lookup for each event stays linear overall.
             if (cls, *match) not in self._indexes:
@@ -104,36 +112,43 @@ class Evidence:
 
     @property
     def committed_nanousd(self) -> int:
+        """What its own calls and its trials spent, with the worst case of each call whose cost is unknown."""
         in_trials = sum(trial.committed_nanousd for trial in self.all(TrialEnded))
         return in_trials + self._beyond_leases_nanousd + sum(attempt.committed_nanousd for attempt in self.attempts)
 
     @property
     def _beyond_leases_nanousd(self) -> int:
-        """A lost trial is charged to its lease, which does not cover what it was overbilled."""
-        told = {s.number: s.committed_nanousd for s in self.all(TrialBroke) if "limits.held" in s.static_failures}
-        kept = {number for number in told if (trial := self.first(TrialEnded, number=number)) and trial.digest}
-        return sum(nanousd for number, nanousd in told.items() if number not in kept)
+        """What overbilled trials cost that were then lost. Their leases do not cover that."""
+        overbilled = {
+            broke.number: broke.committed_nanousd
+            for broke in self.all(TrialBroke)
+            if "limits.held" in broke.static_failures
+        }
+        kept = {number for number in overbilled if (trial := self.first(TrialEnded, number=number)) and trial.digest}
+        return sum(nanousd for number, nanousd in overbilled.items() if number not in kept)
 
     @property
     def unseen_ends(self) -> int:
-        """Calls that may have been billed at any price, and by any model."""
-        return sum(attempt.ended is None for attempt in self.attempts) + sum(
-            t.unseen_ends for t in self.all(TrialEnded)
-        )
+        """How many calls have no recorded end. They may have been billed at any price, and by any model."""
+        in_trials = sum(trial.unseen_ends for trial in self.all(TrialEnded))
+        return in_trials + sum(attempt.ended is None for attempt in self.attempts)
 
     @property
     def rehearsed(self) -> bool:
-        """Also if its calls were answered by another run's rehearsal."""
+        """Whether it was a rehearsal, or had its calls answered by another run's rehearsal."""
         answered = self.first(CallEnded, rehearsed=True) or self.first(TrialEnded, rehearsed=True)
         return self.start.mode == "rehearsal" or answered is not None
 
     @property
     def is_scripted(self) -> bool:
-        """Its replies were the scripted model's, now or when they were recorded."""
+        """Whether its replies were the scripted model's, now or when they were recorded."""
         if self.mode != "replay":
             return self.rehearsed
         return self.start.route.get("provider") == "rehearsal" or self.first(TapeLoaded, rehearsed=True) is not None
 
     @property
     def mode(self) -> Mode:
-        return "replay" if self.start.mode == "replay" else "rehearsal" if self.rehearsed else "live"
+        """How its calls were in fact answered, which may not be how it was started."""
+        if self.start.mode == "replay":
+            return "replay"
+        return "rehearsal" if self.rehearsed else "live"

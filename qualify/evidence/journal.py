@@ -39,12 +39,12 @@ CREATE TRIGGER no_piece_replace BEFORE INSERT ON pieces WHEN NEW.number <= (SELE
 
 
 @cache
-def _disk() -> ThreadPoolExecutor:
-    """Threads of its own, so that a DNS lookup that hangs delays no write."""
+def _disk_threads() -> ThreadPoolExecutor:
+    """Return the threads that wait for the disk. They are apart, so that a DNS lookup that hangs delays no write."""
     return ThreadPoolExecutor(16, "qualify-disk")
 
 
-os.register_at_fork(after_in_child=_disk.cache_clear)  # A fork has none of them.
+os.register_at_fork(after_in_child=_disk_threads.cache_clear)  # A fork has none of them.
 
 
 class JournalError(Exception):
@@ -52,14 +52,20 @@ class JournalError(Exception):
 
 
 def chain(previous: str, seq: int, t: float, kind: str, body: str, pieces: Iterable[tuple[int, str]]) -> str:
-    """An event vouches for the one before, and for the number and digest of each piece that it is the first to use."""
-    brought = "".join(f"\n{number} {digest}" for number, digest in pieces)
-    return hashlib.sha256(f"{previous}\n{seq}\n{t:.6f}\n{kind}\n{body}{brought}".encode()).hexdigest()
+    """Return an event's hash.
+
+    It covers the hash before it, and the number and digest of each piece that the event is the first to use.
+    """
+    listed = "".join(f"\n{number} {digest}" for number, digest in pieces)
+    return hashlib.sha256(f"{previous}\n{seq}\n{t:.6f}\n{kind}\n{body}{listed}".encode()).hexdigest()
 
 
 @cache
 def _empty_log() -> bytes:
-    """Writing a ready file takes a fraction of the time of building one, and a campaign needs one for each trial."""
+    """Return the bytes of a log with no events.
+
+    Writing a ready file takes a fraction of the time of building one, and a campaign needs one for each trial.
+    """
     with closing(sqlite3.connect(":memory:")) as db:
         db.executescript(_SCHEMA)
         image = db.serialize()
@@ -67,21 +73,25 @@ def _empty_log() -> bytes:
 
 
 class Journal:
-    """Events of one pass of the event loop share a commit, which survives the death of the process.
+    """Writes a run's events to its log.
 
-    After `sync` they survive the death of the machine too. Waiting for the disk happens in threads, so that it holds
-    up no other call or trial. The first write that fails is the database's last: `on_failure` hears of it, and what
-    was not committed goes to the spill file, as does every later event.
+    Events of one pass of the event loop share a commit, which survives the death of the process. After `sync` they
+    survive the death of the machine too. Waiting for the disk happens in threads, so that it holds up no other call or
+    trial. The first write that fails is the database's last: `on_failure` hears of it, and what was not committed goes
+    to the spill file, as does every later event.
     """
 
     def __init__(self, path: Path, clock: Callable[[], float], redactor: Redactor, *, linger_s: float = 0) -> None:
-        """With `linger_s`, events share a commit for that long instead."""
+        """Create the log. With `linger_s`, events share a commit for that long, and not for one pass of the loop."""
         self.listeners: list[Callable[[Event], None]] = []
         self.on_failure: Callable[[str], None] = lambda _: None
         self.failure = ""
         self.seq = 0
         self.digest = ""
-        self._path, self._clock, self._redactor, self._linger_s = path, clock, redactor, linger_s
+        self._path = path
+        self._clock = clock
+        self._redactor = redactor
+        self._linger_s = linger_s
         self._packer = Packer(redactor)
         self._queue: list[tuple[Event, Row]] = []
         self._pieces: list[tuple[int, int, bytes]] = []
@@ -123,19 +133,20 @@ class Journal:
         return event
 
     def flush(self) -> None:
+        """Commit the events that are waiting."""
         if self._queue and not self._closed and (problem := self._commit()):
             self._fail(problem)
 
     async def sync(self) -> None:
         """Wait until every committed event is on the disk itself."""
         try:
-            await asyncio.get_running_loop().run_in_executor(_disk(), self._sync_files)
+            await asyncio.get_running_loop().run_in_executor(_disk_threads(), self._sync_files)
         except OSError as error:
             self._fail(str(error.strerror))
             raise JournalError(error.strerror) from None
 
     def sync_now(self) -> None:
-        """For the rare event that nothing else may get ahead of."""
+        """Commit, and block until the disk has it. This is for the rare event that nothing may get ahead of."""
         self.flush()
         try:
             self._sync_files()
@@ -149,23 +160,25 @@ class Journal:
         except JournalError:
             self.append(Sealed())
         self._closed = True
-        await asyncio.get_running_loop().run_in_executor(_disk(), self._close)
+        await asyncio.get_running_loop().run_in_executor(_disk_threads(), self._close)
 
     def _enqueue(self, event: Event) -> None:
+        """Pack an event's bodies, and add its row and its new pieces to the next commit."""
         fields = event.fields() | {name: self._packer.pack(getattr(event, name)) for name in event.bodies}
         pieces = self._packer.new
         self._packer.keep()
         self._pieces += [(piece.number, event.seq, piece.data) for piece in pieces.values()]
-        self._queue.append(
-            (event, self._row(event, fields, [(piece.number, digest) for digest, piece in pieces.items()]))
-        )
+        row = self._row(event, fields, [(piece.number, digest) for digest, piece in pieces.items()])
+        self._queue.append((event, row))
 
     def _row(self, event: Event, fields: Json, pieces: Iterable[tuple[int, str]] = ()) -> Row:
+        """Return an event's row, and move the hash chain on to it."""
         body = self._redactor.text(encode(fields))
         self.digest = chain(self.digest, event.seq, event.t, event.kind, body, pieces)
         return event.seq, event.t, event.kind, body, self.digest
 
     def _commit(self) -> str | None:
+        """Write the queue in one transaction. Return the error, if that fails."""
         if self._scheduled:
             self._scheduled.cancel()
             self._scheduled = None
@@ -186,23 +199,31 @@ class Journal:
         return None
 
     def _fail(self, problem: str) -> None:
-        if not self.failure:
-            self.failure, self.digest, unwritten, self._queue = problem, self._committed_digest, self._queue, []
-            for event, _ in unwritten:
-                self._spill(event)
-            self.append(WriteFailed(error=problem, first_seq=unwritten[0][0].seq if unwritten else self.seq + 1))
-            self.on_failure(problem)
+        """Give up on the database: spill what it did not take, and record and announce the failure."""
+        if self.failure:
+            return
+        self.failure = problem
+        self.digest = self._committed_digest
+        unwritten = [event for event, _ in self._queue]
+        self._queue = []
+        for event in unwritten:
+            self._spill(event)
+        self.append(WriteFailed(error=problem, first_seq=unwritten[0].seq if unwritten else self.seq + 1))
+        self.on_failure(problem)
 
     def _spill(self, event: Event) -> None:
+        """Append an event to the spill file, unless that has failed too."""
         written = self.digest
         try:
             if not self._spill_failed:  # A gap would look like tampering.
                 append_row(self._path, self._row(event, slim_fields(event)))
         except OSError:
-            self._spill_failed, self.digest = True, written
+            self._spill_failed = True
+            self.digest = written
 
     def _sync_files(self) -> None:
-        for descriptor in self._files[:1] if self._has_synced else self._files:  # Only the log grows.
+        changed = self._files[:1] if self._has_synced else self._files  # Only the write-ahead log grows.
+        for descriptor in changed:
             os.fsync(descriptor)
         self._has_synced = True
 

@@ -18,6 +18,9 @@ def event_class(kind: str) -> type[Event]:
 
 @cache
 def _import_all_events() -> None:
-    """A class enters KINDS when it is defined, and the reader of a log need not know what wrote it."""
+    """Import every `events.py` in the package.
+
+    A class enters KINDS when it is defined, and the reader of a log need not know what wrote it.
+    """
     for path in _PACKAGE.rglob("events.py"):
         import_module(".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts))

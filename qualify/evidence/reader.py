@@ -25,11 +25,12 @@ class Reader:
     """Streams a log from one read-only snapshot. Iterating again continues where it stopped."""
 
     def __init__(self, path: Path, *, content: bool | None = True, replies: bool = False) -> None:
-        """With a `content` of None, prompts and replies are read only if the run is graded on them or shows them.
+        """Find the log of a run.
 
-        With `replies`, those are read in any case.
+        Raises UsageError if there is none. With a `content` of None, prompts and replies are read only if the run is
+        graded on them or shows them. With `replies`, the replies are read in any case.
         """
-        self._replies = replies
+        self._always_reads_replies = replies
         try:
             self.path = path / FILE_NAME if path.is_dir() else path
             found = self.path.is_file()
@@ -43,26 +44,29 @@ class Reader:
         self.digest = ""
         self.sealed = False
         self.damage: str | None = None
-        self._content, self._prompts, self._last_piece = content, content is not False, 0
+        self._content = content
+        self._reads_bodies = content is not False
+        self._last_piece = 0
 
     def __iter__(self) -> Iterator[Event]:
         return self._events(None)
 
-    def _events(self, shelf: CompressedFields | None) -> Iterator[Event]:
+    def _events(self, store: CompressedFields | None) -> Iterator[Event]:
+        """Yield the events not yet read. With a store, they leave their bulky fields in it."""
         try:
             with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True)) as db:
                 db.execute("BEGIN")
-                yield from self._verified(db, shelf)
+                yield from self._verified(db, store)
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_ROLLBACK":
-                yield from self._past_hot_journal(shelf)
+                yield from self._past_hot_journal(store)
             elif self.seq == 0:
                 raise UsageError(f"{self.path} is corrupt or unreadable: {error}") from None
             else:
                 self.damage = f"the file is corrupt after event {self.seq}"
 
     def whole(self) -> list[Event]:
-        """Every event, in little memory. Not for a reader that has begun to stream."""
+        """Return every event, held in little memory. This is not for a reader that has begun to stream."""
         events = list(self._events(CompressedFields()))
         if self.damage and not events:
             raise UsageError(f"{self.path} is corrupt: {self.damage}")
@@ -71,12 +75,16 @@ class Reader:
             events.append(WriteFailed(seq=seq, t=t, error="the disk took nothing more", first_seq=seq))
         return events
 
-    def _past_hot_journal(self, shelf: CompressedFields | None) -> Iterator[Event]:
-        """The writer died while switching journal modes, which it does only with every event in the main file."""
+    def _past_hot_journal(self, store: CompressedFields | None) -> Iterator[Event]:
+        """Read a log whose writer died while switching journal modes.
+
+        It does that only with every event in the main file, so the rollback journal can be ignored.
+        """
         with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?immutable=1", uri=True)) as db:
-            yield from self._verified(db, shelf)
+            yield from self._verified(db, store)
 
     def _format(self, db: sqlite3.Connection) -> int | None:
+        """Return the log's format version, or None if it is empty. Raises UsageError if it can't be read."""
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
             return None  # Killed between claiming the directory and the first write.
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
@@ -86,13 +94,14 @@ class Reader:
             raise UsageError(f"{self.path} has format {version}, newer than {FORMAT_VERSION}: upgrade qualify")
         return int(version)
 
-    def _verified(self, db: sqlite3.Connection, shelf: CompressedFields | None) -> Iterator[Event]:
+    def _verified(self, db: sqlite3.Connection, store: CompressedFields | None) -> Iterator[Event]:
+        """Yield events for as long as the hash chain holds. Where it breaks, set `damage` and stop."""
         if (version := self._format(db)) is None:
             return
         self._upgrader = self._upgrader or Upgrader(version)
         unpacker = None
         pieces: Iterator[Any] = iter(())
-        if version > 1:  # Format 1 has each body in its event.
+        if self._upgrader.has_pieces:
             fetch = "SELECT CAST(data AS BLOB) FROM pieces WHERE number = ?"
             unpacker = Unpacker(lambda number: db.execute(fetch, (number,)).fetchone()[0])
             pieces = db.execute(
@@ -100,24 +109,24 @@ class Reader:
             )
         piece: Any = next(pieces, None)
         spilled = (row for row in read_rows(self.path) if row[0] > self.seq)
-        for seq, t, kind, body, digest in itertools.chain(
-            db.execute("SELECT * FROM events WHERE seq > ?", (self.seq,)), spilled
-        ):
-            brought = []
+        rows = itertools.chain(db.execute("SELECT * FROM events WHERE seq > ?", (self.seq,)), spilled)
+        for seq, t, kind, body, digest in rows:
+            new_pieces = []
             while piece and piece[1] == seq:
-                brought.append((piece[0], piece_digest(piece[2])))
-                if shelf and self._prompts:  # Only an event that passes the test below can refer to it.
-                    shelf.pieces.put(piece[0], piece[2], len(piece[2]))
+                number, _, data = piece
+                new_pieces.append((number, piece_digest(data)))
+                if store and self._reads_bodies:  # Only an event that passes the test below can refer to it.
+                    store.pieces.put(number, data, len(data))
                 piece = next(pieces, None)
-            if self.sealed or not isinstance(t, float) or chain(self.digest, seq, t, kind, body, brought) != digest:
+            if self.sealed or not isinstance(t, float) or chain(self.digest, seq, t, kind, body, new_pieces) != digest:
                 self.damage = f"event {self.seq + 1} was altered, added or removed"
                 self.sealed = False
                 return
             try:
                 cls = event_class(kind)
-                fields = self._wanted(cls, self._upgrader.upgrade(kind, json.loads(body)))
-                if shelf:
-                    event = shelf.event(cls, seq, t, fields, len(body), packed=unpacker is not None)
+                fields = self._wanted_fields(cls, self._upgrader.upgrade(kind, json.loads(body)))
+                if store:
+                    event = store.event(cls, seq, t, fields, len(body), packed=unpacker is not None)
                 else:
                     bodies = {name: unpacker.unpack(fields[name]) for name in cls.bodies if unpacker and name in fields}
                     event = cls(seq=seq, t=t, **fields | bodies)
@@ -126,14 +135,17 @@ class Reader:
             if isinstance(event, RunStarted):
                 self._upgrader.start = event
                 if self._content is None:
-                    self._prompts = event.graded_on_content or event.include_content
-            self.seq, self.digest, self.sealed = seq, digest, isinstance(event, Sealed)
-            self._last_piece = brought[-1][0] if brought else self._last_piece
+                    self._reads_bodies = event.graded_on_content or event.include_content
+            self.seq, self.digest = seq, digest
+            self.sealed = isinstance(event, Sealed)
+            if new_pieces:
+                self._last_piece = new_pieces[-1][0]
             yield event
 
-    def _wanted(self, cls: type[Event], fields: Json) -> Json:
-        if self._replies and cls is CallEnded:
+    def _wanted_fields(self, cls: type[Event], fields: Json) -> Json:
+        """Return an event's fields, without its content if that was not asked for."""
+        if self._always_reads_replies and cls is CallEnded:
             return fields
-        if self._content is False or (cls.bodies and not self._prompts):
+        if self._content is False or (cls.bodies and not self._reads_bodies):
             return {name: value for name, value in fields.items() if name not in cls.content}
         return fields

@@ -23,13 +23,14 @@ def spill_path(log: Path) -> Path:
 
 
 def slim_fields(event: Event) -> Json:
-    """Without its bodies and any other large content, which may be what did not fit."""
+    """Return an event's fields without its bodies and any other large content, which may be what did not fit."""
     fields = event.fields()
     large = {name for name in event.content if name in event.bodies or len(encode(fields[name])) > _LARGEST_FIELD}
     return {name: value for name, value in fields.items() if name not in large}
 
 
 def append_row(log: Path, row: Row) -> None:
+    """Add one row to the log's spill file. Raises OSError if the disk refuses it."""
     with open(spill_path(log), "a", encoding="ascii", opener=open_private) as file:
         file.write(encode(row) + "\n")
         file.flush()
@@ -38,7 +39,7 @@ def append_row(log: Path, row: Row) -> None:
 
 
 def read_rows(log: Path) -> Iterator[Row]:
-    """Up to a line that the disk cut short."""
+    """Yield the rows of the log's spill file, if it has one, up to a line that the disk cut short."""
     with suppress(FileNotFoundError, ValueError, TypeError, RecursionError), open(spill_path(log), "rb") as file:
         for line in file:
             seq, t, kind, body, digest = json.loads(line)

@@ -14,10 +14,12 @@ class Upgrader:
     def __init__(self, version: int) -> None:
         by_version: dict[int, Callable[[str, Json], None]] = {1: self._from_1, 2: self._from_2}
         self._steps = [step for old, step in by_version.items() if old >= version]
+        self.has_pieces = version > 1  # Format 1 has each body in its event.
         self.start: RunStarted | None = None  # The reader sets it, once it has read the first event.
         self._apis: dict[int, str] = {}  # Of each open call.
 
     def upgrade(self, kind: str, fields: Json) -> Json:
+        """Change one event's fields, in place, to today's format, and return them."""
         for step in self._steps:
             step(kind, fields)
         return fields
@@ -43,9 +45,8 @@ class Upgrader:
             fields["case_id"] = _case_id(case)
             if case:
                 fields |= {"outcome": case["outcome"], "why": case["why"]}
-            if (
-                "fail" in fields.get("rules", {}).values()
-            ):  # It called a trial unknown that broke a rule and was cut short.
+            # Format 2 called a trial unknown if it broke a rule and was then cut short.
+            if "fail" in fields.get("rules", {}).values():
                 fields["verdict"] = "fail"
         elif kind == "leased":
             fields["trials"] = [(number, _case_id(case)) for number, case in fields["trials"]]
@@ -60,4 +61,5 @@ def _case_id(case: Json | None) -> str:
 
 
 def _digest(setting: object) -> str:
+    """Return a flag's value as a campaign's settings store it."""
     return jsonio.digest(setting)[:12]

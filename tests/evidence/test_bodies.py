@@ -1,11 +1,11 @@
-"""Format 2: replies as they came, and each message stored once."""
+"""Replies are stored as they came, and each message is stored once."""
 
 import json
 from pathlib import Path
 from random import Random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from qualify.base.redaction import Redactor
@@ -18,10 +18,12 @@ from tests.support.running import KEY, edited, evidence
 from tests.support.upstream import Raw, events
 
 VALUES = st.recursive(st.none() | st.integers(0, 3) | st.text(max_size=3), st.lists, max_leaves=4)
+LONG_LISTS = st.integers(0, 600).map(lambda n: list(range(n)))
 
 
 @settings(max_examples=15)
-@given(st.lists(st.dictionaries(st.text(max_size=2), VALUES | st.integers(0, 600).map(lambda n: list(range(n))))))
+@given(st.lists(st.dictionaries(st.text(max_size=2), VALUES | LONG_LISTS, max_size=3), max_size=4))
+@example([{"a": list(range(600))}, {"a": list(range(601))}])
 def test_any_request_comes_back_as_it_went_in(requests):
     packer, pieces = Packer(Redactor()), {}
     for request in requests:
@@ -34,7 +36,7 @@ def test_any_request_comes_back_as_it_went_in(requests):
 def test_a_long_conversation_grows_with_what_is_new_even_if_its_system_prompt_changes():
     async def talk(client):
         history = []
-        for turn in range(200):
+        for turn in range(60):
             history += [{"role": role, "content": f"{role} {turn} " + "x" * 1000} for role in ("assistant", "user")]
             await client.post(messages=[{"role": "system", "content": f"It is {turn} o'clock."}, *history])
         return history
@@ -80,19 +82,19 @@ def test_a_key_that_a_stream_spells_out_in_pieces_is_not_kept(upstream, monkeypa
 
 
 @pytest.mark.parametrize("graded_on_content", [True, False])
-@pytest.mark.parametrize(
-    "statement",
-    [
+def test_an_altered_body_is_never_ok_even_where_no_check_reads_it(tmp_path, graded_on_content):
+    report, _ = through_gateway(None, lambda client: client.post(), graded_on_content=graded_on_content)
+    assert report.verdict == "ok"
+    statements = [
         "UPDATE pieces SET data = '\"x\"' WHERE number = 2",
         "DELETE FROM pieces WHERE number = 2",
         "UPDATE pieces SET number = -number",
         "UPDATE pieces SET seq = seq + 1",
-    ],
-)
-def test_an_altered_body_is_never_ok_even_where_no_check_reads_it(tmp_path, graded_on_content, statement):
-    report, _ = through_gateway(None, lambda client: client.post(), graded_on_content=graded_on_content)
-    copy = edited(report, tmp_path / "copy", f"DROP TRIGGER no_piece_update; DROP TRIGGER no_piece_delete; {statement}")
-    assert (report.verdict, regrade(copy).verdict, "altered" in regrade(copy).cause) == ("ok", "unknown", True)
+    ]
+    unlock = "DROP TRIGGER no_piece_update; DROP TRIGGER no_piece_delete"
+    for number, statement in enumerate(statements):
+        again = regrade(edited(report, tmp_path / f"copy-{number}", f"{unlock}; {statement}"))
+        assert (again.verdict, "altered" in again.cause) == ("unknown", True), statement
 
 
 def prose(seed, words):

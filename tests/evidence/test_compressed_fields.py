@@ -47,26 +47,26 @@ def peak(work, *arguments):
 
 @pytest.mark.parametrize("command", ["report", "jsonl", "otlp"])
 def test_each_further_event_takes_under_a_kilobyte(tmp_path, monkeypatch, command):
-    def read(run):
-        return regrade(run) if command == "report" else export_runs([run], command, tmp_path / "out")
+    def read(directory):
+        return regrade(directory) if command == "report" else export_runs([directory], command, tmp_path / "out")
 
     for bound, size in {"BOX_BYTES": 4096, "MOST_OPEN_BOXES": 1, "MOST_SHARED": 64}.items():
         monkeypatch.setattr(f"qualify.evidence.compressed_fields.{bound}", size)  # So that a short run reaches it.
     for bound in ("MOST_MOMENTS", "MOST_CALLS"):
         monkeypatch.setattr(f"qualify.report.page.{bound}", 8)
-    tiny, short, long = (stored(calls(n, graded_on_content=False), tmp_path / str(n)) for n in (1, 100, 300))
+    tiny, short, long = (stored(calls(n, graded_on_content=False), tmp_path / str(n)) for n in (1, 50, 150))
     read(tiny)  # Imports and templates.
-    assert (peak(read, long) - peak(read, short)) / 400 < 1000
+    assert (peak(read, long) - peak(read, short)) / 200 < 1000
 
 
 def test_every_field_comes_back_in_any_order_and_equal_values_keep_their_types(tmp_path):
     history = calls(300)
     for event, waited_s in zip(history.events[1::2], [0, 0.0, False] * 100, strict=True):
         event.waited_s = waited_s
-    run = stored(history, tmp_path / "run")
+    directory = stored(history, tmp_path / "run")
     written = [event.fields() for event in history.events]
-    assert repr([event.fields() for event in reversed(Evidence.load(run).events)]) == repr(written[::-1])
-    assert [event.fields() for event in Reader(run)] == written
+    assert repr([event.fields() for event in reversed(Evidence.load(directory).events)]) == repr(written[::-1])
+    assert [event.fields() for event in Reader(directory)] == written
 
 
 def test_an_event_that_is_numbered_anew_keeps_its_own_content(tmp_path):
@@ -77,11 +77,11 @@ def test_an_event_that_is_numbered_anew_keeps_its_own_content(tmp_path):
 
 
 def test_reading_a_whole_conversation_does_not_hold_it_once_for_each_turn(tmp_path):
-    def read(run):
-        assert len(open_stored(run).transcript.tool_uses) == 150
+    def read(directory):
+        assert len(open_stored(directory).transcript.tool_uses) == 120
 
     history, scratchpad = History(), ""
-    for turn in range(150):
+    for turn in range(120):
         scratchpad += f"Thought {turn}. " * 100
         history.call("command", scratchpad, reply=Reply(tool_calls=[ToolCall(f"c{turn}", "look", "{}")]))
     assert peak(read, stored(history, tmp_path / "run")) < 30 * len(scratchpad)

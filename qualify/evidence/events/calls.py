@@ -1,4 +1,4 @@
-"""Model calls."""
+"""The events of model calls."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -14,6 +14,8 @@ PLANTED = "planted"  # The key of a rewrite that added a fact, whose name it hol
 
 @dataclass(kw_only=True, slots=True)
 class CallEvent(Event):
+    """Something happened to one model call. `caller` is the holder of the key that it came with."""
+
     call: int
     caller: str
     turn: str | None
@@ -21,7 +23,7 @@ class CallEvent(Event):
 
 @event
 class CallRefused(CallEvent):
-    """Never sent, so not an attempt."""
+    """The gateway refused a call. It was never sent, so it is not an attempt."""
 
     kind = "call_refused"
     code: str
@@ -32,12 +34,13 @@ class CallRefused(CallEvent):
 
     @property
     def by_limit(self) -> bool:
+        """Whether the budget or the cap on attempts refused it."""
         return self.code in ("budget", "attempts")
 
 
 @event
 class CallAdmitted(CallEvent):
-    """An attempt. This event is on disk before the request is sent."""
+    """The gateway admitted a call, which makes it an attempt. This is on disk before the request is sent."""
 
     kind = "call_admitted"
     content = bodies = ("request",)
@@ -69,7 +72,7 @@ class DealBroken(Event):
 
 @event
 class CallEnded(CallEvent):
-    """An attempt's one terminal event."""
+    """An attempt completed, failed or was cancelled. Each attempt has exactly one of these."""
 
     kind = "call_ended"
     content = ("reply", "headers", "body")
@@ -94,6 +97,8 @@ class CallEnded(CallEvent):
 
 @event
 class TapeLoaded(Event):
+    """The run loaded a tape, to answer its calls from."""
+
     kind = "tape_loaded"
     source: str
     calls: int
@@ -103,7 +108,7 @@ class TapeLoaded(Event):
 
 @event
 class FaultInjected(Event):
-    """What went wrong with this call was qualify's doing, and not the upstream's."""
+    """qualify made a call go wrong on purpose, so the upstream is not to blame for it."""
 
     kind = "fault_injected"
     fault: str

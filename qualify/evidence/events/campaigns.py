@@ -1,4 +1,4 @@
-"""Campaigns."""
+"""The events in a campaign's own log."""
 
 from dataclasses import field
 
@@ -8,6 +8,8 @@ from qualify.evidence.events.core import Event, Verdict, event
 
 @event
 class CampaignPlanned(Event):
+    """A sitting of a campaign fixed how many trials it runs, and with which settings."""
+
     kind = "campaign_planned"
     content = ("facts",)
     trials: int
@@ -26,7 +28,7 @@ class CampaignPlanned(Event):
 
 @event
 class TrialEnded(Event):
-    """What a trial's own evidence came to."""
+    """A trial ended. This sums up its own evidence."""
 
     kind = "trial_ended"
     number: int
@@ -54,7 +56,7 @@ class TrialEnded(Event):
 
 @event
 class Leased(Event):
-    """What a worker may run and commit. Of the events of one lease, the last holds."""
+    """A worker was given trials to run and money to commit. Of the events of one lease, the last holds."""
 
     kind = "leased"
     lease: int
@@ -66,7 +68,10 @@ class Leased(Event):
 
 @event
 class LeaseClosed(Event):
-    """Each trial that it began has ended, and the others, with the rest of its money, are the campaign's again."""
+    """A worker gave its lease back, after each trial that it began had ended.
+
+    The other trials, and the rest of its money, are the campaign's again.
+    """
 
     kind = "lease_closed"
     lease: int
@@ -85,7 +90,7 @@ class TrialBroke(Event):
 
 @event
 class CampaignStopped(Event):
-    """No further trial is started."""
+    """The campaign stopped starting trials."""
 
     kind = "campaign_stopped"
     reason: str

@@ -1,4 +1,4 @@
-"""A run, its child processes, and the runs inside it."""
+"""The events of a run itself, of its child processes, and of the runs inside it."""
 
 from dataclasses import field
 
@@ -10,7 +10,11 @@ from qualify.evidence.events.core import Event, Mode, StopReason, Verdict, event
 
 @event
 class RunStarted(Event):
-    """Always first. It fixes the limits and the plan, so a check added later never changes this run."""
+    """The run began.
+
+    This is always the first event. It fixes the limits and the plan, so a check that is added later never changes this
+    run.
+    """
 
     kind = "run_started"
     run_id: str
@@ -39,7 +43,7 @@ class RunStarted(Event):
 
 @event
 class RunStopping(Event):
-    """Nothing is admitted from here on."""
+    """The run began to stop. No call is admitted from here on."""
 
     kind = "run_stopping"
     reason: StopReason
@@ -49,7 +53,7 @@ class RunStopping(Event):
 
 @event
 class Crashed(Event):
-    """A bug in qualify itself."""
+    """qualify itself raised an error that it did not expect."""
 
     kind = "crashed"
     content = ("traceback",)
@@ -68,6 +72,8 @@ class WriteFailed(Event):
 
 @event
 class RunEnded(Event):
+    """The run finished shutting down. `leftovers` names what it could not stop."""
+
     kind = "run_ended"
     leftovers: list[str]
     signal: int | None = None  # One that came after the run had begun to stop.
@@ -76,12 +82,9 @@ class RunEnded(Event):
 
 @event
 class Sealed(Event):
-    """Always last. Without it, a log that was cut short would look whole."""
+    """The log was closed. This is always the last event: without it, a log that was cut short would look whole."""
 
     kind = "sealed"
-
-
-# Replays
 
 
 # Child processes
@@ -91,6 +94,8 @@ TARGET = "command"  # The name of the user's CMD, as a child and as a caller.
 
 @event
 class ChildStarted(Event):
+    """The run started a child process."""
+
     kind = "child_started"
     content = ("argv",)
     name: str
@@ -100,6 +105,8 @@ class ChildStarted(Event):
 
 @event
 class ChildExited(Event):
+    """A child process ended, or could not be started."""
+
     kind = "child_exited"
     content = ("last_line",)
     name: str
@@ -111,7 +118,7 @@ class ChildExited(Event):
 
 @event
 class OutputSeen(Event):
-    """What the command wrote to stdout."""
+    """The run read what the command wrote to stdout."""
 
     kind = "output_seen"
     content = bodies = ("data",)
@@ -124,7 +131,7 @@ class OutputSeen(Event):
 
 @event
 class NestedRunEnded(Event):
-    """A run inside this one, with its own evidence in the folder `name`."""
+    """A run inside this one ended. Its own evidence is in the folder `name`."""
 
     kind = "nested_run_ended"
     name: str

@@ -11,7 +11,7 @@ from qualify.evidence.events.core import Event, event
 
 @event
 class WorldCreated(Event):
-    """The initial snapshot: with the steps after it, enough to compute every state again."""
+    """A world was set up. With the steps after it, this is enough to compute every state again."""
 
     kind = "world_created"
     content = ("spec", "token")
@@ -26,7 +26,7 @@ class WorldCreated(Event):
 
 @dataclass(kw_only=True, slots=True)
 class Step(Event):
-    """One attempted action and what the world made of it. The server stamps `actor` from the caller's key."""
+    """Someone tried an action, and the world answered it. The server stamps `actor` from the caller's key."""
 
     content: ClassVar[tuple[str, ...]] = ("input", "output")
     actor: str = ""
@@ -47,18 +47,22 @@ class Step(Event):
 
 @event
 class ResidentJoined(Step):
+    """A resident connected to the world."""
+
     kind = "resident_joined"
 
 
 @event
 class ResidentExited(Step):
+    """A resident left the world for good, for example because its process died."""
+
     kind = "resident_exited"
     reason: str
 
 
 @event
 class ResidentSeen(Event):
-    """It asked a served world for a turn. Not a step, since nothing changed."""
+    """A resident asked a served world for a turn. This is not a step, since nothing changed."""
 
     kind = "resident_seen"
     name: str
@@ -66,6 +70,8 @@ class ResidentSeen(Event):
 
 @event
 class RequestOpened(Step):
+    """A client put a request to the resident `to`."""
+
     kind = "request_opened"
     request: str
     trace_id: str
@@ -74,7 +80,7 @@ class RequestOpened(Step):
 
 @event
 class CalculatorAnswered(Step):
-    """A request that the world's calculator answered, with no resident involved."""
+    """The world's calculator answered a request, with no resident involved."""
 
     kind = "control_answered"
     request: str
@@ -83,7 +89,7 @@ class CalculatorAnswered(Step):
 
 @event
 class RequestClosed(Step):
-    """Closed with no answer."""
+    """A request was closed with no answer."""
 
     kind = "request_closed"
     request: str
@@ -92,6 +98,8 @@ class RequestClosed(Step):
 
 @event
 class TurnStarted(Step):
+    """A resident began a turn. It was handed the items in `delivered`, on behalf of `requests`."""
+
     kind = "agent_turn_start"
     turn: str
     trigger: Literal["request", "peer", "self"]
@@ -101,7 +109,10 @@ class TurnStarted(Step):
 
 @event
 class TurnEnded(Step):
-    """`trace_id` is that of the first request it served, and `links` are those of the others."""
+    """A resident's turn ended.
+
+    `trace_id` is that of the first request it served, and `links` are those of the others.
+    """
 
     kind = "agent_turn_end"
     content = ("input", "output", "error")
@@ -118,11 +129,15 @@ class TurnEnded(Step):
 
 @dataclass(kw_only=True, slots=True)
 class ToolUsed(Step):
+    """A resident used one of the world's tools."""
+
     turn: str | None
 
 
 @event
 class MessageStored(ToolUsed):
+    """A resident sent a private message, which the world keeps for the resident `to`."""
+
     kind = "message_stored"
     content = ("input", "output", "text")
     message: str
@@ -133,6 +148,8 @@ class MessageStored(ToolUsed):
 
 @event
 class RequestAnswered(ToolUsed):
+    """A resident answered a client's request."""
+
     kind = "request_answered"
     content = ("input", "output", "text")
     request: str
@@ -141,11 +158,15 @@ class RequestAnswered(ToolUsed):
 
 @event
 class ActionRejected(ToolUsed):
+    """The world's rules rejected a resident's action. `result_code` says why."""
+
     kind = "action_rejected"
 
 
 @event
 class CommandRun(Step):
+    """Someone ran one of the world's commands."""
+
     kind = "command_run"
     command: str
 
@@ -155,6 +176,8 @@ class CommandRun(Step):
 
 @event
 class ProbeAnswered(Event):
+    """The probe, which acts as a client, got the world's answer to its question."""
+
     kind = "probe_answered"
     content = ("text", "expected")
     purpose: Literal["control", "handoff"]
@@ -167,6 +190,8 @@ class ProbeAnswered(Event):
 
 @event
 class Observed(Event):
+    """The world's state was read from outside, as an observer sees it."""
+
     kind = "observed"
     content = ("replies",)
     phase: Literal["discovery", "pending", "after"]
@@ -177,7 +202,7 @@ class Observed(Event):
 
 @event
 class CrewPlanned(Event):
-    """A user's own crew takes the place of a world and its residents."""
+    """The run named the agents of a user's own crew, which takes the place of a world and its residents."""
 
     kind = "crew_planned"
     content = ("token", "stand_in")
