@@ -1,4 +1,4 @@
-"""Evidence in, report out. A pure function, so grading a run again gives the same report."""
+"""Builds a run's report from its record. This is a pure function, so grading a run again gives the same report."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -24,9 +24,13 @@ _CALL_FIELDS = set(Call.model_fields)
 
 
 def build_report(record: Record, *, include_content: bool = False, directory: Path | str = "") -> Report:
-    start, graded, scrub, rubric = record.start, grade(record), record.scrub, record.rubric
+    """Grade a record, and return its report."""
+    start, scrub, rubric = record.start, record.scrub, record.rubric
+    graded = grade(record)
     decision, exit_code = decide(record, graded)
-    trials, titles, parts = record.all(ev.TrialEnded), rubric.rules(record), parts_of(rubric)
+    trials = record.all(ev.TrialEnded)
+    titles = rubric.rules(record)
+    parts = parts_of(rubric)
     added: Json = dict.fromkeys(_ALWAYS_PRESENT)
     for part in parts:
         added |= part.fields(record, graded)
@@ -45,14 +49,8 @@ def build_report(record: Record, *, include_content: bool = False, directory: Pa
         stale_builds=list(map(scrub, start.stale_builds)),
         notes=[*record.notes, *_unseen_note(record.unseen_ends), *_lost_note(trials)],
         ladder=Ladder.model_validate(rubric.ladder(record, {result.id: result.finding.verdict for result in graded})),
-        scope=" ".join(
-            [
-                rubric.scope_of(record),
-                *[REPLAY_SCOPE] * (record.mode == "replay"),
-                *[REHEARSAL_SCOPE] * record.is_scripted,
-            ]
-        ),
-        checks=[_check(record, result, titles) for result in graded],
+        scope=_scope(record),
+        checks=[_check_result(record, result, titles) for result in graded],
         score=rubric.score(record, graded),
         budget=Spending(
             limit_usd=start.limit_nanousd / 1e9,
@@ -65,8 +63,7 @@ def build_report(record: Record, *, include_content: bool = False, directory: Pa
         models=by_model(record),
         agents=by_agent(record),
         calls=_calls(record, scrub),
-        route={name: _shareable(record, start.route.get(name)) for name in ("provider", "base_url", "api", "model")}
-        | {name: inert(value) for name, value in start.route.items() if name == "price_list"},  # Older runs have none.
+        route=_route(record),
         evidence=EvidenceSummary(events=len(record.events), digest=record.digest, sealed=record.sealed),
         started_at=timestamp(start.started_at),
         duration_s=record.events[-1].t if record.events else 0,
@@ -78,22 +75,42 @@ def build_report(record: Record, *, include_content: bool = False, directory: Pa
     )
 
 
-def _shareable(record: Record, value: object) -> object:
-    """A setting as a report may show it."""
-    return inert(record.rubric.hide(record, value) if isinstance(value, str) else value)
+def _scope(record: Record) -> str:
+    """Return the sentences that say what the verdict does and does not show."""
+    sentences = [record.rubric.scope_of(record)]
+    if record.mode == "replay":
+        sentences.append(REPLAY_SCOPE)
+    if record.is_scripted:
+        sentences.append(REHEARSAL_SCOPE)
+    return " ".join(sentences)
+
+
+def _route(record: Record) -> Json:
+    """Return the run's route as a report may show it."""
+    route = record.start.route
+    shown = {}
+    for name in ("provider", "base_url", "api", "model"):
+        value = route.get(name)
+        shown[name] = inert(record.rubric.hide(record, value) if isinstance(value, str) else value)
+    if "price_list" in route:
+        shown["price_list"] = inert(route["price_list"])
+    return shown
 
 
 def _unseen_note(calls: int) -> list[str]:
+    """Return a note if the end of some calls was never seen."""
     return [f"the end of {count(calls, 'call')} was never seen, so the bill may be higher than this"] if calls else []
 
 
 def _lost_note(trials: list[ev.TrialEnded]) -> list[str]:
-    lost, usd = sum(not trial.folder for trial in trials), sum(trial.forfeited_nanousd for trial in trials) / 1e9
+    """Return a note if trials were lost with their workers."""
+    lost = sum(not trial.folder for trial in trials)
+    usd = sum(trial.forfeited_nanousd for trial in trials) / 1e9
     note = f"workers were lost with {count(lost, 'trial')}, and {dollars(usd)} of their leases counts as spent"
     return [f"{note}; their calls are not in this report"] if lost else []
 
 
-def _check(record: Record, result: GradedCheck, titles: dict[str, str]) -> CheckResult:
+def _check_result(record: Record, result: GradedCheck, titles: dict[str, str]) -> CheckResult:
     return CheckResult(
         id=result.id,
         verdict=result.finding.verdict,
@@ -106,38 +123,42 @@ def _check(record: Record, result: GradedCheck, titles: dict[str, str]) -> Check
 
 
 def _calls(record: Record, scrub: Scrub) -> list[Call]:
+    """Return an entry for each call, attempted or refused, in order."""
     scrub = lru_cache(256)(scrub)  # So that calls share what they repeat.
-    listed = lru_cache(256)(lambda *texts: list(map(scrub, texts)))
+    scrub_all = lru_cache(256)(lambda *texts: list(map(scrub, texts)))
     refused = [
-        _call(
-            resident=e.caller,
-            agent=None if record.agent_index else e.caller,
-            model=e.model and scrub(e.model),
+        _unvalidated_call(
+            resident=refusal.caller,
+            agent=None if record.agent_index else refusal.caller,
+            model=refusal.model and scrub(refusal.model),
             outcome="refused",
-            error=scrub(e.error),
-            call=e.call,
-            turn=e.turn,
-            events=[e.seq],
+            error=scrub(refusal.error),
+            call=refusal.call,
+            turn=refusal.turn,
+            events=[refusal.seq],
         )
-        for e in record.all(ev.CallRefused)
+        for refusal in record.all(ev.CallRefused)
     ]
     return sorted(
-        [*(_attempt(record, attempt, scrub, listed) for attempt in record.attempts), *refused],
+        [*(_attempted_call(record, attempt, scrub, scrub_all) for attempt in record.attempts), *refused],
         key=lambda call: call.events,
     )
 
 
-def _call(**fields: Any) -> Call:
-    """A long run has tens of thousands. Validation would copy what they share, and give each a set of its own."""
+def _unvalidated_call(**fields: Any) -> Call:
+    """Make a `Call` without validating it.
+
+    A long run has tens of thousands. Validation would copy what they share, and give each its own set of field names.
+    """
     return Call.model_construct(_CALL_FIELDS, **fields)
 
 
-def _attempt(record: Record, attempt: Attempt, scrub: Scrub, listed: Callable[..., list[str]]) -> Call:
+def _attempted_call(record: Record, attempt: Attempt, scrub: Scrub, scrub_all: Callable[..., list[str]]) -> Call:
     admitted, end = attempt.admitted, attempt.ended
     error = end.error if end else "the run ended with no terminal event for this call"
     if end and end.outcome == "failed" and end.code and error and end.code not in error:
         error = f"{one_line(error, 250)} [{one_line(end.code, 40)}]"
-    return _call(
+    return _unvalidated_call(
         resident=admitted.caller,
         agent=record.agent_of(admitted),
         model=scrub(admitted.model),
@@ -153,12 +174,14 @@ def _attempt(record: Record, attempt: Attempt, scrub: Scrub, listed: Callable[..
         reserved_usd=admitted.reserved_nanousd / 1e9,
         committed_usd=attempt.committed_nanousd / 1e9,
         duration_s=round(end.t - admitted.t, 6) if end else None,
-        rewrites=listed(*(rewrite["field"] for rewrite in admitted.rewrites)),
+        rewrites=scrub_all(*(rewrite["field"] for rewrite in admitted.rewrites)),
         events=[admitted.seq, end.seq] if end else [admitted.seq],
     )
 
 
 def _content(record: Record) -> list[dict[str, Any]]:
+    """Return the prompts, replies and messages that --include-content adds to a report."""
+
     def content(event: ev.Event) -> Json:
         if isinstance(event, ev.CallEnded):
             return {"reply": record.transcript.call(event).reply.content()}

@@ -6,14 +6,19 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from qualify.base.errors import EXIT_CONTAMINATED
 from qualify.evidence.events.core import Mode, Verdict
 
 
 class ReportModel(BaseModel):
+    """The base of everything in a report. It is frozen, and its schema is built only when it is first used."""
+
     model_config = ConfigDict(frozen=True, defer_build=True, serialize_by_alias=True, populate_by_name=True)
 
 
 class CheckResult(ReportModel):
+    """What one check found, with the numbers of the events that show it."""
+
     id: str
     verdict: Verdict
     reason: str
@@ -25,6 +30,8 @@ class CheckResult(ReportModel):
 
 
 class Spending(ReportModel):
+    """What a run used of its limits."""
+
     limit_usd: float
     committed_usd: float
     attempts: int
@@ -34,6 +41,8 @@ class Spending(ReportModel):
 
 
 class ModelSpending(ReportModel):
+    """The calls, tokens and cost of one model."""
+
     model: str
     provider: str
     calls: int
@@ -44,6 +53,8 @@ class ModelSpending(ReportModel):
 
 
 class AgentSpending(ReportModel):
+    """The calls and cost of one agent, and what it used."""
+
     name: str
     inferred: bool  # No one declared it.
     calls: int
@@ -53,6 +64,8 @@ class AgentSpending(ReportModel):
 
 
 class Call(ReportModel):
+    """One model call, attempted or refused. `resident` is the holder of the key that it came with."""
+
     resident: str
     agent: str | None = None
     model: str | None = None  # As requested.
@@ -73,7 +86,7 @@ class Call(ReportModel):
 
 
 class Ladder(ReportModel):
-    """Four separate observations. None means that this kind of run can't show it."""
+    """How far a run got, as four separate observations. None means that this kind of run can't show it."""
 
     requested: bool
     completed: bool
@@ -82,6 +95,8 @@ class Ladder(ReportModel):
 
 
 class EvidenceSummary(ReportModel):
+    """Identifies the log that a report was made from: its number of events and its last hash."""
+
     events: int
     digest: str
     sealed: bool
@@ -137,9 +152,14 @@ class Report(ReportModel):
 
     @property
     def headline(self) -> str:
-        words = [] if self.exit_code == 3 else [self.verdict.upper()]
-        words += ["CONTAMINATED"] if self.contaminated else []
-        return ", ".join(words) + ("" if self.mode == "live" else f" ({self.mode})")
+        """The verdict in a few words, such as "FAIL (rehearsal)"."""
+        words = []
+        if self.exit_code != EXIT_CONTAMINATED:
+            words.append(self.verdict.upper())
+        if self.contaminated:
+            words.append("CONTAMINATED")
+        mode = "" if self.mode == "live" else f" ({self.mode})"
+        return ", ".join(words) + mode
 
     @property
     def not_run(self) -> list[NotRun]:
@@ -152,6 +172,7 @@ class Report(ReportModel):
             """Each field that a `ReportPart` has added."""
 
     def check(self, check_id: str) -> CheckResult:
+        """Return the result of the check with that id. Raises KeyError if the run had none."""
         return self._checks_by_id[check_id]
 
     @cached_property
@@ -162,7 +183,7 @@ class Report(ReportModel):
         return "".join(self.json_parts())
 
     def json_parts(self) -> Iterator[str]:
-        """A call at a time, since a long run's calls are tens of megabytes of text."""
+        """Yield the text of `report.json` a call at a time, since a long run's calls take tens of megabytes."""
         opening = '\n  "calls": ['  # No string can hold this: its line break would be escaped.
         before, after = self.model_copy(update={"calls": []}).model_dump_json(indent=2).split(opening)
         yield before + opening

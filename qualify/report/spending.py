@@ -11,26 +11,29 @@ from qualify.report.model import AgentSpending, ModelSpending
 from qualify.transcript.agents import Agent
 
 MOST_NAMED = 20
-_NAMED = ("model", "provider", "price_assumed")
-_SUMMED = ("calls", "input_tokens", "output_tokens", "committed_nanousd")
+_KEY_FIELDS = ("model", "provider", "price_assumed")
+_SUMMED_FIELDS = ("calls", "input_tokens", "output_tokens", "committed_nanousd")
 
 
 def model_totals(attempts: Iterable[Attempt], *more: Json) -> list[Json]:
-    """In a form that can be stored, and added to."""
+    """Return a row of sums for each model, in a form that can be stored. `more` are earlier rows to add in."""
     totals: dict[tuple[object, ...], Counter[str]] = {}
     for attempt in attempts:
-        call, usage = attempt.admitted, (attempt.ended and attempt.ended.usage) or {}
+        call = attempt.admitted
+        usage = (attempt.ended and attempt.ended.usage) or {}
         sums = totals.setdefault((call.model, call.provider, call.price_assumed), Counter())
         sums.update(usage, calls=1, committed_nanousd=attempt.committed_nanousd)
     for row in more:
-        totals.setdefault(tuple(row[name] for name in _NAMED), Counter()).update({name: row[name] for name in _SUMMED})
+        sums = totals.setdefault(tuple(row[name] for name in _KEY_FIELDS), Counter())
+        sums.update({name: row[name] for name in _SUMMED_FIELDS})
     return [
-        dict(zip(_NAMED, key, strict=True)) | {name: sums[name] for name in _SUMMED} for key, sums in totals.items()
+        dict(zip(_KEY_FIELDS, key, strict=True)) | {name: sums[name] for name in _SUMMED_FIELDS}
+        for key, sums in totals.items()
     ]
 
 
 def by_model(record: Record, totals: list[Json] | None = None) -> list[ModelSpending]:
-    """The dearest first."""
+    """Return what each model cost, the dearest first. Without `totals`, the record's calls and trials are summed."""
     if totals is None:
         totals = model_totals(record.attempts, *(row for trial in record.all(ev.TrialEnded) for row in trial.models))
     return [
@@ -42,6 +45,7 @@ def by_model(record: Record, totals: list[Json] | None = None) -> list[ModelSpen
 
 
 def by_agent(record: Record) -> list[AgentSpending] | None:
+    """Return what each agent cost, or None if each has a key of its own."""
     return [_of_agent(record, agent) for agent in record.agent_index.agents.values()] if record.agent_index else None
 
 

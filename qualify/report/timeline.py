@@ -1,4 +1,4 @@
-"""A run as a story: who did what to whom, in order. The page and the terminal both tell it from here."""
+"""A run as a story: who did what to whom, in order. The page and the terminal both moment_of it from here."""
 
 import json
 from collections.abc import Iterator
@@ -11,9 +11,11 @@ from qualify.checks import Record
 from qualify.checks.rubric import TimelineRemark
 from qualify.evidence import events as ev
 from qualify.report.parts import EventNote, parts_of
+from qualify.wire import ToolCall
 
 UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
 _LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, ev.TARGET: 2, WORLD: 3, UPSTREAM: 5}
+_AGENTS_PLACE = 4  # In that order, of any other lane.
 MOST_LANES = 12
 MOST_CONTENT_CHARS = 4000
 
@@ -35,6 +37,8 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
+    """The moments that a page shows, their lanes, and the `seq` of the first step that went wrong."""
+
     lanes: list[str]
     moments: list[Moment]
     first_wrong: int | None
@@ -48,31 +52,36 @@ class RunStory:
         self.first_wrong = _first_wrong(record, cause_events)
 
     def __iter__(self) -> Iterator[Moment]:
-        return map(self._shown, _moments(self._record))
+        return map(self._for_display, _moments(self._record))
 
     def parties(self) -> set[tuple[str, str]]:
+        """Return each pair of lanes that some moment goes from and to."""
         return {(moment.source, moment.target) for moment in _moments(self._record)}
 
     def timeline(self, most: int) -> Timeline:
-        """A long run keeps its start, its end, and what is around the first step that went wrong."""
-        shown = list(map(self._shown, _window(self._record, self.first_wrong, most)))
+        """Return at most that many moments, with their lanes.
+
+        A long run keeps its start, its end, and what is around the first step that went wrong.
+        """
+        shown = list(map(self._for_display, _abridged(self._record, self.first_wrong, most)))
         names = dict.fromkeys(name for moment in shown for name in (moment.source, moment.target))
-        lanes = sorted(names, key=lambda name: _LANE_ORDER.get(name, 4))
+        lanes = sorted(names, key=lambda name: _LANE_ORDER.get(name, _AGENTS_PLACE))
         if len(lanes) > MOST_LANES:
             lanes = [*lanes[: MOST_LANES - 2], OTHERS, lanes[-1]]
         return Timeline(lanes, shown, self.first_wrong)
 
-    def _shown(self, moment: Moment) -> Moment:
+    def _for_display(self, moment: Moment) -> Moment:
+        """Return a moment with its label scrubbed, and with its content if that was asked for."""
         content = _content(self._record, self._record.events[moment.seq - 1]) if self._include_content else ""
         return moment._replace(label=self._record.scrub(moment.label), content=content)
 
 
 def _moments(record: Record) -> Iterator[Moment]:
-    return filter(None, map(_Teller(record).tell, record.events))
+    return filter(None, map(_Narrator(record).moment_of, record.events))
 
 
 def _first_wrong(record: Record, cause_events: list[int]) -> int | None:
-    """Where the cause began. A failure that a retry made up for is shown, but is not it."""
+    """Return the `seq` at which the cause began. A failure that a retry made up for is shown, but is not it."""
     cited = set(cause_events)
     candidates = [moment for moment in _moments(record) if moment.seq in cited] if cited else []
     chosen = next((moment for moment in candidates if moment.tone == "bad"), candidates[-1] if candidates else None)
@@ -80,40 +89,53 @@ def _first_wrong(record: Record, cause_events: list[int]) -> int | None:
         return None
     event = record.events[chosen.seq - 1]
     if isinstance(event, ev.CallEnded) and event.outcome == "failed":
-        digest = next(a.admitted.request_digest for a in record.attempts if a.admitted.call == event.call)
-        for attempt in reversed([a for a in record.attempts if a.admitted.request_digest == digest]):
-            if attempt.admitted.seq < event.seq and attempt.ended:
-                if attempt.completed:
-                    break
-                event = attempt.ended
+        return _start_of_outage(record, event).seq
     return event.seq
 
 
-def _window(record: Record, first_wrong: int | None, most: int) -> Iterator[Moment]:
-    if len(few := list(islice(_moments(record), most + 1))) <= most:
+def _start_of_outage(record: Record, end: ev.CallEnded) -> ev.CallEnded:
+    """Return the first failure in the unbroken row of attempts at one request that led to this one."""
+    digest = next(each.admitted.request_digest for each in record.attempts if each.admitted.call == end.call)
+    for attempt in reversed([each for each in record.attempts if each.admitted.request_digest == digest]):
+        if attempt.admitted.seq < end.seq and attempt.ended:
+            if attempt.completed:
+                break
+            end = attempt.ended
+    return end
+
+
+def _abridged(record: Record, first_wrong: int | None, most: int) -> Iterator[Moment]:
+    """Yield all moments if they are few, or else those near the start, the end and the first wrong step."""
+    few = list(islice(_moments(record), most + 1))
+    if len(few) <= most:
         yield from few
         return
     seqs = [moment.seq for moment in _moments(record)]
     centre = seqs.index(first_wrong) if first_wrong in seqs else 0
-    quarter, previous = most // 4, -1
+    quarter = most // 4
+    previous = -1
     for index, moment in enumerate(_moments(record)):
         if min(index, abs(index - centre), len(seqs) - 1 - index) < quarter:
             yield moment._replace(left_out_before=index - previous - 1)
             previous = index
 
 
-class _Teller:
+class _Narrator:
+    """Turns events into moments. It must be given them in order, since it remembers what came before."""
+
     def __init__(self, record: Record) -> None:
         self._record = record
-        self._failed: set[tuple[str, str]] = set()
-        self._open: dict[int, ev.CallAdmitted] = {}
-        self._acted: set[str | None] = set()
-        self._askers: dict[str, str] = {}
+        self._failed: set[tuple[str, str]] = set()  # The caller and digest of each request whose last try failed.
+        self._open: dict[int, ev.CallAdmitted] = {}  # By call.
+        self._acted: set[str | None] = set()  # The turns that sent a message or an answer.
+        self._askers: dict[str, str] = {}  # Who opened each open request.
         self._remarks: dict[int, list[TimelineRemark]] = {}
         for remark in record.rubric.remarks(record):
             self._remarks.setdefault(remark.seq, []).append(remark)
 
-    def tell(self, event: ev.Event) -> Moment | None:
+    def moment_of(self, event: ev.Event) -> Moment | None:
+        """Return how the timeline shows an event, or None if it does not."""
+
         def arrow(source: str, target: str, label: str, tone: Tone = "plain") -> Moment:
             if remarks := self._remarks.get(event.seq):
                 label = "; ".join([label, *(remark.text for remark in sorted(remarks, key=lambda r: not r.is_bad))])
@@ -151,29 +173,33 @@ class _Teller:
         return arrow(QUALIFY, QUALIFY, note.label, "bad") if note else None
 
     def _call(self, event: ev.CallEvent) -> tuple[str, str, str, Tone]:
-        caller, call = self._record.agent_of(event), f"call {event.call}"
+        """Return the source, target, label and tone for an event of a model call."""
+        caller = self._record.agent_of(event)
+        call = f"call {event.call}"
         if isinstance(event, ev.CallAdmitted):
             self._open[event.call] = event
             retry = ", a retry" if self._failed and (caller, event.request_digest) in self._failed else ""
-            how = (
-                f"is call {event.taped} of the tape"
-                if event.taped
-                else f"reserves {dollars(event.reserved_nanousd / 1e9)}"
-            )
+            if event.taped:
+                how = f"is call {event.taped} of the tape"
+            else:
+                how = f"reserves {dollars(event.reserved_nanousd / 1e9)}"
             return caller, UPSTREAM, f"{call}{retry}: {how}", "plain"
         if isinstance(event, ev.CallRefused):
             return caller, caller, f"{call} is refused: {event.error}", "bad"
         assert isinstance(event, ev.CallEnded)
-        asked = self._open.pop(event.call, None)  # Its digest is on the shelf, and matters only around a failure.
-        need = (caller, asked.request_digest if asked and (self._failed or event.outcome != "completed") else "")
+        asked = self._open.pop(event.call, None)
+        # The digest is slow to fetch from the compressed fields, and matters only around a failure.
+        is_near_failure = self._failed or event.outcome != "completed"
+        request = (caller, asked.request_digest if asked and is_near_failure else "")
         if event.outcome != "completed":
-            self._failed.add(need)
+            self._failed.add(request)
             return UPSTREAM, caller, f"{call} {event.outcome}: {one_line(event.error or '', 140)}", "bad"
-        self._failed.discard(need)
+        self._failed.discard(request)
         model = f" as {event.reported_models[-1]}" if event.reported_models else ""
         return UPSTREAM, caller, f"{call} completed{model}, {dollars(event.charged_nanousd / 1e9)}", "plain"
 
     def _step(self, event: ev.Step) -> tuple[str, str, str, Tone]:
+        """Return the source, target, label and tone for a step in a world."""
         actor = event.actor
         match event:
             case ev.RequestOpened():
@@ -209,18 +235,25 @@ class _Teller:
 
 
 def _note_on(record: Record, event: ev.Event) -> EventNote | None:
-    """What one of the report's parts says of an event of its own."""
+    """Return what one of the report's parts says of an event of its own."""
     return next(filter(None, (part.note_on(event) for part in parts_of(record.rubric))), None)
 
 
+def _tool_call_text(call: ToolCall) -> str:
+    return f"{call.name}({call.arguments})"
+
+
 def _content(record: Record, event: ev.Event) -> str:
+    """Return the end of an event's private text: a prompt, a reply, a message or a child's output."""
     match event:
         case ev.CallAdmitted():
-            entries = record.transcript.call(event).messages
-            lines = [f"{e.role}: {e.text}{''.join(f'{c.name}({c.arguments})' for c in e.tool_calls)}" for e in entries]
+            lines = [
+                f"{message.role}: {message.text}{''.join(map(_tool_call_text, message.tool_calls))}"
+                for message in record.transcript.call(event).messages
+            ]
         case ev.CallEnded():
             reply = record.transcript.call(event).reply
-            lines = [reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)]
+            lines = [reply.text, *map(_tool_call_text, reply.tool_calls)]
         case ev.MessageStored() | ev.RequestAnswered():
             lines = [event.text]
         case ev.RequestOpened():

@@ -18,7 +18,10 @@ LADDER = {
 
 
 def yes_no(value: bool | None) -> str:
-    return "not shown by this kind of run" if value is None else "yes" if value else "no"
+    """Put one step of the ladder into words."""
+    if value is None:
+        return "not shown by this kind of run"
+    return "yes" if value else "no"
 
 
 TOKEN_COLUMNS = ("calls", "tokens in", "tokens out", "committed")
@@ -59,7 +62,7 @@ def score_line(report: Report) -> str:
 
 
 def aligned(listed: TextTable) -> Iterator[str]:
-    """For a terminal."""
+    """Yield a table's lines for a terminal, with its columns lined up."""
     rows = [listed.head, *listed.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,13 +1,12 @@
 import os
 import pty
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import junitparser
 from markdown_it import MarkdownIt
 
-from tests.support.running import QUALIFY, qualify
+from tests.support.running import qualify, start
 from tests.support.upstream import error
 
 HOSTILE = "<script>alert(1)</script> | [link](http://x.test) ![i](y) `c` **b** [red]r[/] \x1b[2J \x00 \ud800 ]]>"
@@ -39,7 +38,7 @@ def test_junit_shows_unknown_as_an_error_and_never_as_skipped(handoff):
 def test_a_terminal_gets_live_progress_and_then_the_verdict():
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen([*QUALIFY, "handoff", "--rehearse"], stdout=theirs, stderr=theirs, env=environment):
+    with start("handoff", "--rehearse", stdout=theirs, stderr=theirs, env=environment):
         os.close(theirs)
         screen = b""
         with suppress(OSError):

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import pytest
 
 from qualify.report import page as report_page
 from qualify.upstreams.scripted.player import call
@@ -14,21 +13,29 @@ from tests.support.upstream import error
 HOSTILE = '</pre><img src=x onerror="document.title=1"><script>document.title=1</script>'
 
 
+def outage():
+    """A server error that the client tries again at once."""
+    return error(500, retry_after_ms="1")
+
+
 def stumbling(seen):
     """A retry and a rejected action, which are recovered from, and then an idle holder, which is the cause."""
     if seen.number == 1:
-        return error(500)
+        return outage()
     if seen.number == 2:
         return seen.play(lambda _: call("tell", to=HOSTILE, text="?"))
     return seen.play(lambda _: Reply(text=HOSTILE)) if seen.token else seen.play()
 
 
 @in_a_browser
-@pytest.mark.parametrize(
-    ("scheme", "width", "background"), [("light", 1200, "rgb(255, 255, 255)"), ("dark", 360, "rgb(16, 19, 23)")]
-)
-def test_the_page_tells_the_story_offline_and_fits_a_phone(handoff, upstream, scheme, width, background):
-    def inspect(page):
+def test_the_page_tells_the_story_offline_and_fits_a_phone(handoff, upstream):
+    def inspect_on_each_screen(page):
+        for scheme, width, background in [("light", 1200, "rgb(255, 255, 255)"), ("dark", 360, "rgb(16, 19, 23)")]:
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 700})
+            inspect(page, width, background)
+
+    def inspect(page, width, background):
         assert page.title() == "FAIL: qualify handoff"
         assert "holder never replied" in page.inner_text("header")
         assert page.locator(".lanes b").all_inner_texts() == [
@@ -50,7 +57,7 @@ def test_the_page_tells_the_story_offline_and_fits_a_phone(handoff, upstream, sc
         assert page.locator(":target").is_visible()
 
     report = handoff(upstream(stumbling), include_content=True)
-    look(report, inspect, color_scheme=scheme, viewport={"width": width, "height": 700})
+    look(report, inspect_on_each_screen)
 
 
 def test_the_terminal_tells_the_same_story_without_content(handoff, upstream):
@@ -63,7 +70,7 @@ def test_the_terminal_tells_the_same_story_without_content(handoff, upstream):
 
 
 def test_an_outage_is_marked_at_its_first_failed_attempt(handoff, upstream):
-    report = handoff(upstream(lambda seen: error(500) if seen.token else seen.play()))
+    report = handoff(upstream(lambda seen: outage() if seen.token else seen.play()))
     (marked,) = (
         line for line in qualify("report", report.directory, "--timeline").stdout.splitlines() if "<==" in line
     )
