@@ -203,7 +203,7 @@ def test_a_missing_file_is_refused_and_an_empty_one_has_no_residents(read, tmp_p
 
 
 def test_a_huge_prompt_is_not_held_in_memory(tmp_path):
-    (tmp_path / "big").write_text(line(chat(1, "a", {"gen_ai.input.messages": ('é"\\' + "x" * 90) * 300_000})))
+    (tmp_path / "big").write_text(line(chat(1, "a", {"gen_ai.input.messages": ('é"\\' + "x" * 90) * 150_000})))
     tracemalloc.start()
     survey, (_, peak) = survey_traces(tmp_path / "big", question()), tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -1,4 +1,4 @@
-"""Is this resident alive? One answer from any source, with its evidence."""
+"""Answers whether each resident is alive, with the evidence, from a run, a served world or traces."""
 
 import math
 import os
@@ -21,13 +21,17 @@ _UNITS_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def parse_question(at: str | None, window: str, stall_after: str, loop_after: int = LOOP_AFTER) -> Question:
+    """Turn the text of the flags into a `Question`. Without `at` it is about now. Raises UsageError."""
     if loop_after < 2:
         raise UsageError(f"--loop-after must be 2 or more; got {loop_after}")
-    moment = _moment(at) if at else time.time()
-    return Question(moment, _duration("--window", window), _duration("--stall-after", stall_after), loop_after)
+    moment = _parse_moment(at) if at else time.time()
+    return Question(
+        moment, _parse_duration("--window", window), _parse_duration("--stall-after", stall_after), loop_after
+    )
 
 
-def _duration(flag: str, text: str) -> float:
+def _parse_duration(flag: str, text: str) -> float:
+    """Return the seconds in a time such as `1h30m`."""
     parts = re.findall(r"(\d*\.?\d+)(ms|[smhd]?)", text)
     seconds = sum(float(number) * _UNITS_S[unit] for number, unit in parts)
     if "".join(map("".join, parts)) != text or not 0 < seconds < math.inf:
@@ -35,19 +39,21 @@ def _duration(flag: str, text: str) -> float:
     return seconds
 
 
-def _moment(text: str) -> float:
+def _parse_moment(text: str) -> float:
+    """Return the Unix time of an ISO date, or of a number of seconds that has nine digits or more."""
     try:
         seconds = float(text) if re.fullmatch(r"\d{9,}(\.\d*)?", text) else datetime.fromisoformat(text).timestamp()
-        timestamp(seconds)
+        timestamp(seconds)  # Raises if the moment can't be printed.
     except (ValueError, OverflowError, OSError):
         raise UsageError(f"--at must be a time such as 2026-12-25T11:00:00Z, or Unix seconds; got {text!r}") from None
     return seconds
 
 
 def describe(survey: Survey, question: Question, expect: Sequence[str] = ()) -> Json:
+    """Judge every resident of a survey, and return the answer as JSON. Expected ones that are absent are unknown."""
     absent = [name for name in dict.fromkeys(expect) if name not in {seen.name for seen in survey.residents}]
     everyone = [*survey.residents, *(Activity(name, doubt="it was expected, but left no trace") for name in absent)]
-    residents = [_resident(seen, question) for seen in everyone]
+    residents = [_describe_resident(seen, question) for seen in everyone]
     verdict = worst(resident["verdict"] for resident in residents)
     first = next((resident for resident in residents if resident["verdict"] == verdict), None)
     if first is None:
@@ -82,7 +88,9 @@ def _too_old(survey: Survey, question: Question) -> str:
     return f"the last activity in this source was {span(question.at - last)} ago: ask about then with --at {moment}"
 
 
-def _resident(seen: Activity, question: Question) -> Json:
+def _describe_resident(seen: Activity, question: Question) -> Json:
+    """Return one resident's entry in the answer: its state, and the figures behind it."""
+
     def when(at: float | None) -> Json | None:
         return None if at is None else {"at": timestamp(at), "age_s": round(question.at - at, 3)}
 
@@ -122,7 +130,7 @@ def _resident(seen: Activity, question: Question) -> Json:
 
 @dataclass(kw_only=True)
 class Liveness:
-    """A question that can be asked again and again."""
+    """Asks one source how its residents are doing. It can be asked again and again."""
 
     directory: Path | None = None
     url: str | None = None
@@ -141,16 +149,17 @@ class Liveness:
             raise UsageError("--ping asks a served world now, so it needs --url and takes no --at")
 
     @cached_property
-    def _run(self) -> RunSource:
+    def _run_source(self) -> RunSource:
         assert self.directory
-        return RunSource(self.directory, _duration("--window", self.window))
+        return RunSource(self.directory, _parse_duration("--window", self.window))
 
     def ask(self) -> Json:
+        """Return the answer as JSON, as of `at` or else as of now."""
         question = parse_question(self.at, self.window, self.stall_after, self.loop_after)
         if self.url is not None:
             return self._ask_world(self.url, question)
         if self.otlp is None:
-            survey = self._run.survey(question)
+            survey = self._run_source.survey(question)
         else:
             from qualify.traces.liveness.traces import survey_traces
 
@@ -161,6 +170,7 @@ class Liveness:
         return result
 
     def _ask_world(self, url: str, question: Question) -> Json:
+        """Get the answer from a server, after a ping if one was asked for. A worse ping decides the verdict."""
         from qualify.traces.liveness.served import ServedWorld, Unreachable
 
         key = os.environ.get("QUALIFY_OPERATOR_KEY", "").strip()
@@ -172,7 +182,7 @@ class Liveness:
             result = describe(Survey([], []), question, self.expect) | {"cause": str(error)}
         if ping:
             verdict = worst([result["verdict"], ping["verdict"]])
-            result |= {"ping": ping} | (
-                {"verdict": verdict, "cause": ping["cause"]} if verdict != result["verdict"] else {}
-            )
+            result["ping"] = ping
+            if verdict != result["verdict"]:
+                result |= {"verdict": verdict, "cause": ping["cause"]}
         return result

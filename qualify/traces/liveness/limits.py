@@ -5,9 +5,12 @@ from qualify.evidence import events as ev
 from qualify.gateway.budget import NANO
 
 
-class Limits:
+class LimitTracker:
+    """Follows a run's events, to say how much of its budget and of its attempts is left."""
+
     def __init__(self, start: ev.RunStarted) -> None:
-        self.limit_nanousd, self._most_attempts = start.limit_nanousd, start.max_attempts
+        self.limit_nanousd = start.limit_nanousd
+        self._most_attempts = start.max_attempts
         self._never_finishes = start.job == "serve"  # Any other run may need exactly its last attempt.
         self._spent_nanousd = self._attempts = 0
         self._least_reserved: dict[str, int] = {}
@@ -46,7 +49,7 @@ class Limits:
         return self._budget_is_gone if is_all_spent or "budget" in self._refused_by else ""
 
     def out_of_reach(self, name: str) -> str:
-        """Why even this caller's cheapest call so far would be refused, if it would be."""
+        """Say why even this caller's cheapest call so far would be refused, if it would be."""
         is_short = self._never_finishes and self._least_reserved.get(name, 0) > self.nanousd_left
         return self._budget_is_gone if is_short else ""
 

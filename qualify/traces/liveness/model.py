@@ -27,6 +27,8 @@ FAILING_IN_A_ROW = 5  # A tool whose latest runs failed this often has broken, h
 
 
 class Question(NamedTuple):
+    """What is asked: about which moment, how far back to look, and what counts as a stall or a loop."""
+
     at: float
     window_s: float
     stall_after_s: float
@@ -37,6 +39,8 @@ class Question(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """A model call or a turn that ended in an error."""
+
     at: float
     what: Literal["call", "turn"]
     error: str
@@ -96,6 +100,7 @@ class Activity:
 
     @property
     def all_tools(self) -> WorkCount:
+        """The runs of all its tools together, with the error of the one that failed most."""
         each = self.tools.values()
         commonest = max(each, key=lambda runs: runs.failed, default=WorkCount())
         return WorkCount(sum(runs.done for runs in each), sum(runs.failed for runs in each), commonest.error)
@@ -109,7 +114,7 @@ class Activity:
         return self.counts["calls_failed"] / self.calls if self.calls else None
 
     def note_failure(self, failure: Failure) -> None:
-        """In any order. Only for an error of its own, not a delegate's."""
+        """Remember an error of its own, as opposed to a delegate's. They may come in any order."""
         self.failures = sorted([*self.failures, failure])[-MOST_FAILURES:]
         if failure.what == "call":
             self.last_failed_call = max(self.last_failed_call or failure, failure)
@@ -118,13 +123,18 @@ class Activity:
 
 
 class Survey(NamedTuple):
+    """What one source shows of all its residents."""
+
     residents: list[Activity]
     notes: list[str]  # What was skipped, and what this source can't show.
     mode: str | None = None
 
 
 def judge(seen: Activity, question: Question) -> tuple[State, str]:
-    """The first state that matches. A turn still running is not a failure, and silence is not health."""
+    """Return a resident's state, and the reason for it.
+
+    The first state that matches is taken. A turn that is still running is not a failure, and silence is not health.
+    """
     if seen.exit_reason is not None:
         return "dead", f"it {seen.exit_reason}"
     if why := seen.fault or _latest_failed(seen, question) or _too_much_failed(seen, question):
@@ -147,10 +157,8 @@ def judge(seen: Activity, question: Question) -> tuple[State, str]:
         return "unknown", "it has work in hand, and no call has completed yet"
     if seen.present:
         return "idle", "it is present, and nothing is owed"
-    return (
-        "unknown",
-        f"no call of its completed in the last {span(question.window_s)}, and it is not seen to be present",
-    )
+    window = span(question.window_s)
+    return "unknown", f"no call of its completed in the last {window}, and it is not seen to be present"
 
 
 def _latest_failed(seen: Activity, question: Question) -> str:
@@ -190,6 +198,7 @@ def _too_much_failed(seen: Activity, question: Question) -> str:
 
 
 def span(seconds: float) -> str:
+    """Put a length of time into words, such as "3 min"."""
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"

@@ -26,12 +26,15 @@ Route = Callable[[Request], Awaitable[Response]]
 
 
 class Gauge(NamedTuple):
+    """One more number for `/metrics`."""
+
     name: str  # One that ends in _total only ever rises.
     help: str
     value: float
 
 
 def given_monitor_key() -> str:
+    """Return the monitor key from the environment, or nothing. Raises UsageError if it is not fit for use."""
     key = os.environ.get(MONITOR_VARIABLE, "").strip()
     if key and (len(key) < SHORTEST_KEY or not key.isascii()):
         raise UsageError(f"{MONITOR_VARIABLE} must have {SHORTEST_KEY} ASCII characters or more")
@@ -39,6 +42,7 @@ def given_monitor_key() -> str:
 
 
 def listen_on(host: str, port: int) -> socket.socket:
+    """Open a listening socket. Raises UsageError if that fails."""
     try:
         return listen(host, port)
     except (OSError, OverflowError, TypeError) as error:
@@ -46,7 +50,7 @@ def listen_on(host: str, port: int) -> socket.socket:
 
 
 def require_key(request: Request, keys: Sequence[str]) -> None:
-    """With no keys, anyone may ask."""
+    """Raise a 401 unless the request has one of these keys. With no keys, anyone may ask."""
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     is_known = any(hmac.compare_digest(given.strip().encode(), key.encode()) for key in keys)
     if keys and not (is_known and scheme.lower() == "bearer"):
@@ -56,6 +60,7 @@ def require_key(request: Request, keys: Sequence[str]) -> None:
 def asked_question(
     asked: QueryParams, window: str = "15m", stall_after: str = "2m", loop_after: int = LOOP_AFTER
 ) -> Question:
+    """Return the question in a request's query, with these defaults. Raises a 400 if it is malformed."""
     try:
         loop_after = int(asked.get("loop_after", loop_after))
         return parse_question(
@@ -70,7 +75,10 @@ def asked_question(
 def monitoring_routes(
     answer: Callable[[QueryParams], Json], keys: Sequence[str], gauges: Callable[[], list[Gauge]]
 ) -> dict[str, Route]:
-    """Neither gives a reason, since that may quote an upstream or a resident."""
+    """Return the handlers of `/metrics` and `/healthz`, by method and path.
+
+    Neither gives a reason, since that may quote an upstream or a resident.
+    """
 
     async def metrics(request: Request) -> Response:
         from prometheus_client import generate_latest
@@ -89,22 +97,24 @@ def monitoring_routes(
 
 
 class _Metrics(NamedTuple):
+    """A liveness answer as a Prometheus collector."""
+
     result: Json
     gauges: list[Gauge]
 
     def collect(self) -> Iterator["Metric"]:
         from prometheus_client.core import CounterMetricFamily
-        from prometheus_client.core import GaugeMetricFamily as ProcessFamily
+        from prometheus_client.core import GaugeMetricFamily as GaugeFamily
 
-        verdicts = ProcessFamily("qualify_verdict", "1 for the current verdict.", labels=["verdict"])
+        verdicts = GaugeFamily("qualify_verdict", "1 for the current verdict.", labels=["verdict"])
         for verdict in ("ok", "fail", "unknown"):
             verdicts.add_metric([verdict], verdict == self.result["verdict"])
-        states = ProcessFamily("qualify_resident_state", "1 for the current state.", labels=["resident", "state"])
-        calls = ProcessFamily("qualify_resident_calls_completed", "Within the window.", labels=["resident"])
-        failed = ProcessFamily("qualify_resident_calls_failed", "Within the window.", labels=["resident"])
-        turns = ProcessFamily("qualify_resident_turns_failed", "Within the window.", labels=["resident"])
-        tools = ProcessFamily("qualify_resident_tool_runs_failed", "Within the window.", labels=["resident"])
-        costs = ProcessFamily("qualify_resident_cost_usd", "Within the window, where it is known.", labels=["resident"])
+        states = GaugeFamily("qualify_resident_state", "1 for the current state.", labels=["resident", "state"])
+        calls = GaugeFamily("qualify_resident_calls_completed", "Within the window.", labels=["resident"])
+        failed = GaugeFamily("qualify_resident_calls_failed", "Within the window.", labels=["resident"])
+        turns = GaugeFamily("qualify_resident_turns_failed", "Within the window.", labels=["resident"])
+        tools = GaugeFamily("qualify_resident_tool_runs_failed", "Within the window.", labels=["resident"])
+        costs = GaugeFamily("qualify_resident_cost_usd", "Within the window, where it is known.", labels=["resident"])
         for resident in self.result["residents"]:
             name, done = resident["name"], resident["productivity"]
             for state in VERDICTS:
@@ -117,5 +127,5 @@ class _Metrics(NamedTuple):
                 costs.add_metric([name], done["cost_usd"])
         yield from (verdicts, states, calls, failed, turns, tools, costs)
         for gauge in [Gauge("residents", "How many are known.", len(self.result["residents"])), *self.gauges]:
-            kind = CounterMetricFamily if gauge.name.endswith("_total") else ProcessFamily
+            kind = CounterMetricFamily if gauge.name.endswith("_total") else GaugeFamily
             yield kind(f"qualify_{gauge.name}", gauge.help, gauge.value)

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from qualify.traces.liveness.ledger import Owner
+from qualify.traces.liveness.tally import Owner
 from qualify.traces.liveness.tree import ancestors, owner_of, place_of
 from qualify.traces.spans.span import FAILED, FRAME, OK, OTHER, TOOL, TURN, Span, Trace
 
 MOST_RETRIES = 3  # How many errors of a tool its next good run in the same turn makes up for.
 
 
-class Ended(NamedTuple):
+class EndedSpans(NamedTuple):
     """The spans of one trace that had ended by the moment asked about, each by its id."""
 
     calls: Trace
@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
     tool: str = ""
 
 
-def delegates_errors(trace: Trace, ended: Ended) -> set[str]:
+def delegates_errors(trace: Trace, ended: EndedSpans) -> set[str]:
     """Return the ids of the turns and tool runs that failed only because another agent's error passed through them."""
     failed = [span for spans in (ended.turns, ended.calls) for span in spans.values() if span.outcome == FAILED]
     passed_at: dict[str, float] = {}
@@ -51,8 +51,11 @@ def delegates_errors(trace: Trace, ended: Ended) -> set[str]:
     return set(passed_at)
 
 
-def turn_outcomes(trace: Trace, ended: Ended, excused: set[str]) -> list[Outcome]:
-    """Return one outcome for each turn, however many layers traced it. An error in any layer is the turn's."""
+def turn_outcomes(trace: Trace, ended: EndedSpans, excused: set[str]) -> list[Outcome]:
+    """Return one outcome for each turn, however many layers traced it.
+
+    An error in any layer is the turn's, unless its span is among the `excused`.
+    """
     outcomes: dict[tuple[str, Owner], Outcome] = {}
     same_turn = _second_layers(trace, ended.turns)
 
@@ -88,7 +91,7 @@ def _second_layers(trace: Trace, turns: Trace) -> dict[str, str]:
     return layers
 
 
-def _wrapper_outcomes(trace: Trace, ended: Ended) -> Iterator[tuple[str, Outcome]]:
+def _wrapper_outcomes(trace: Trace, ended: EndedSpans) -> Iterator[tuple[str, Outcome]]:
     """Yield what the wrappers show, each with the id of the turn that it bears on.
 
     Where an agent has no span for its turn, the nearest wrapper stands for one. A wrapper's error that no failed turn
@@ -96,7 +99,8 @@ def _wrapper_outcomes(trace: Trace, ended: Ended) -> Iterator[tuple[str, Outcome
     """
     last_worker: dict[str, tuple[str, Owner]] = {}
     for call in sorted(ended.calls.values(), key=lambda call: call.ended):
-        owner, turn = owner_of(trace, call), ""
+        owner = owner_of(trace, call)
+        turn = ""
         for key, above in ancestors(trace, call):
             if key in ended.wrappers and (above.kind == FRAME or above.service == call.service):
                 if not turn and above.outcome == OK:
@@ -117,7 +121,7 @@ def _wrapper_outcomes(trace: Trace, ended: Ended) -> Iterator[tuple[str, Outcome
             yield turn, Outcome(owner, span.ended, span.error)
 
 
-def tool_outcomes(trace: Trace, ended: Ended, excused: set[str]) -> Iterator[Outcome]:
+def tool_outcomes(trace: Trace, ended: EndedSpans, excused: set[str]) -> Iterator[Outcome]:
     """Yield an outcome for each run of a tool, except for the errors that a retry got over and those of delegates."""
     runs = {key: span for key, span in ended.tools.items() if not is_second_layer(trace, span)}
     errors = {key: span.error for key, span in runs.items() if span.error and key not in excused}

@@ -38,17 +38,19 @@ MOST_HELD_BYTES = 2 * MOST_BYTES  # Of all the requests that are on their way in
 UPLOAD_S = 60
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
-_RPC_CODES = {400: 3, 401: 16, 404: 5, 405: 12, 413: 8, 415: 3, 429: 8, 503: 14}
+_RPC_CODES = {400: 3, 401: 16, 404: 5, 405: 12, 413: 8, 415: 3, 429: 8, 503: 14}  # gRPC's code for each HTTP status.
 # An exporter sends again after a 429 or a 503, and one without the key is not known to be ours.
 _LOST_FOR_GOOD = (400, 413, 415)
 _REJECTED = "a span needs a valid trace id, span id and start time"
 
 
 class Receiver:
-    """An ASGI app."""
+    """An ASGI app that takes OTLP exports, and answers `/v1/liveness`, `/metrics` and `/healthz` from them."""
 
     def __init__(self, window: str, stall_after: str, loop_after: int, expect: Sequence[str], key: str) -> None:
-        self._defaults, self._expect, self._keys = (window, stall_after, loop_after), expect, [key] if key else []
+        self._defaults = (window, stall_after, loop_after)
+        self._expect = expect
+        self._keys = [key] if key else []
         self._window_s = parse_question(None, *self._defaults).window_s
         self._traces = Traces(self._window_s)
         self._held_bytes = self._taken = self._refused = self._rejected = 0
@@ -67,7 +69,7 @@ class Receiver:
                 self._refused += 1
                 if error.status in _LOST_FOR_GOOD:
                     self._traces.note_loss(f"an export was refused ({error.message})")
-            response = _status(error, _media_type(request))
+            response = _error_response(error, _media_type(request))
         await response(scope, receive, send)
 
     async def _route(self, request: Request) -> Response:
@@ -82,11 +84,14 @@ class Receiver:
             raise HttpError(503, "disk", f"can't keep the spans in a temporary file: {error}") from None
 
     def answer(self, asked: QueryParams) -> Json:
+        """Return the liveness answer to a query. A window that is longer than what is kept is shortened."""
         if "at" in asked:
             raise HttpError(400, "bad_question", "a receiver knows only the present, so it takes no at")
         question = asked_question(asked, *self._defaults)
-        notes = [f"This receiver keeps only {span(self._window_s)}."] * (question.window_s > self._window_s)
-        question = question._replace(window_s=min(question.window_s, self._window_s))
+        notes = []
+        if question.window_s > self._window_s:
+            notes.append(f"This receiver keeps only {span(self._window_s)}.")
+            question = question._replace(window_s=self._window_s)
         survey = self._traces.survey(question)
         survey = survey._replace(notes=[*notes, *survey.notes])
         return describe(survey, question, [*self._expect, *asked.getlist("expect")])
@@ -102,21 +107,27 @@ class Receiver:
         return json_response(self.answer(request.query_params))
 
     async def _export(self, request: Request) -> Response:
+        """Take one export request, and say how many of its spans were rejected."""
         if (media_type := _media_type(request)) not in (PROTOBUF, JSON):
             raise HttpError(415, "media_type", f"send {PROTOBUF} or {JSON}")
-        body = _decompressed(await self._read(request), request.headers.get("content-encoding", ""))
+        body = _decompressed(await self._read_body(request), request.headers.get("content-encoding", ""))
         try:
             rejected = self._traces.add_json(body) if media_type == JSON else self._traces.add_protobuf(body)
         except ValueError as error:
             raise HttpError(400, "bad_data", f"the body is {error}") from None
-        self._taken, self._rejected = self._taken + 1, self._rejected + rejected
+        self._taken += 1
+        self._rejected += rejected
         if media_type == JSON:
             partly = {"partialSuccess": {"rejectedSpans": str(rejected), "errorMessage": _REJECTED}}
             return json_response(partly if rejected else {})
-        return Response(_field(1, _pair(rejected, _REJECTED)) if rejected else b"", media_type=PROTOBUF)
+        return Response(
+            _bytes_field(1, _number_and_text(rejected, _REJECTED)) if rejected else b"", media_type=PROTOBUF
+        )
 
-    async def _read(self, request: Request) -> bytes:
-        declared, body = request.headers.get("content-length", ""), bytearray()
+    async def _read_body(self, request: Request) -> bytes:
+        """Return a request's whole body, within the limits on size and time. Raises HttpError."""
+        declared = request.headers.get("content-length", "")
+        body = bytearray()
         if declared.isdecimal() and int(declared) > MOST_BYTES:
             raise _too_large()
         try:
@@ -148,6 +159,7 @@ def _too_large() -> HttpError:
 
 
 def _decompressed(body: bytes, encoding: str) -> bytes:
+    """Undo a body's content encoding. Raises HttpError if it is unknown, damaged or too large."""
     try:
         match encoding.strip().lower():
             case "" | "identity":
@@ -168,20 +180,25 @@ def _decompressed(body: bytes, encoding: str) -> bytes:
     return body
 
 
-def _status(error: HttpError, media_type: str) -> Response:
-    """A google.rpc.Status, in the request's own type."""
-    code, headers = _RPC_CODES[error.status], {"retry-after": "1"} if error.status in (429, 503) else None
+def _error_response(error: HttpError, media_type: str) -> Response:
+    """Return an error as a google.rpc.Status, in the request's own media type."""
+    code = _RPC_CODES[error.status]
+    headers = {"retry-after": "1"} if error.status in (429, 503) else None
     if media_type == PROTOBUF:
-        return Response(_pair(code, error.message), error.status, headers, PROTOBUF)
+        return Response(_number_and_text(code, error.message), error.status, headers, PROTOBUF)
     return json_response({"code": code, "message": error.message}, error.status, headers)
 
 
-def _pair(number: int, text: str) -> bytes:
-    """In protobuf, a status and a partial success are both a number and then a text. That is not worth a package."""
-    return b"\x08" + _varint(number) + _field(2, text.encode())
+def _number_and_text(number: int, text: str) -> bytes:
+    """Encode a protobuf message of a number and then a text.
+
+    A status and a partial success both have that shape, which is not worth a package.
+    """
+    return b"\x08" + _varint(number) + _bytes_field(2, text.encode())
 
 
-def _field(number: int, data: bytes) -> bytes:
+def _bytes_field(number: int, data: bytes) -> bytes:
+    """Encode a protobuf field that is preceded by its length."""
     return _varint(number << 3 | 2) + _varint(len(data)) + data
 
 
@@ -192,8 +209,10 @@ def _varint(number: int) -> bytes:
 async def receive(
     supervisor: Supervisor, host: str, port: int, window: str, stall_after: str, loop_after: int, expect: Sequence[str]
 ) -> Json:
-    """Until a signal comes. Returns the last answer."""
-    key, stopped, loop = given_monitor_key(), anyio.Event(), asyncio.get_running_loop()
+    """Serve a `Receiver` until a signal comes, and return its last answer."""
+    key = given_monitor_key()
+    stopped = anyio.Event()
+    loop = asyncio.get_running_loop()
     if not key and not is_loopback_host(host):
         raise UsageError(f"--host {host} is not loopback, so it needs a key: set {MONITOR_VARIABLE}")
     with closing(Receiver(window, stall_after, loop_after, expect, key)) as app, listen_on(host, port) as listener:

@@ -10,7 +10,7 @@ from qualify.base.text import count, hide_tokens, one_line
 from qualify.evidence import Reader
 from qualify.evidence import events as ev
 from qualify.run.directory import is_being_written
-from qualify.traces.liveness.limits import Limits
+from qualify.traces.liveness.limits import LimitTracker
 from qualify.traces.liveness.model import (
     FAILING_COUNT,
     FAILING_SHARE_OF_STEPS,
@@ -22,36 +22,44 @@ from qualify.traces.liveness.model import (
     WorkCount,
     span,
 )
-from qualify.traces.liveness.requests import Requests
-from qualify.traces.liveness.run_loops import Loops
+from qualify.traces.liveness.requests import RequestTracker
+from qualify.traces.liveness.run_loops import RepeatTracker
 
 PRESENT_S = 25  # A resident that waits for work asks again every ten seconds.
 
 
 class Tracker:
+    """Follows a run's events, and says at any moment how its residents are doing.
+
+    Counts are kept for `keep_s` seconds.
+    """
+
     def __init__(self, keep_s: float) -> None:
         self._keep_s = keep_s
         self._start: ev.RunStarted | None = None
         self._ended = False
         self._residents: dict[str, Activity] = {}
-        self._seen_at: dict[str, float] = {}
-        self._open_turns: dict[str, tuple[str, float]] = {}
-        self._undelivered: dict[str, tuple[str, float]] = {}
-        self._polling: set[str] = set()
+        self._seen_at: dict[str, float] = {}  # When each resident last showed that it is there.
+        self._open_turns: dict[str, tuple[str, float]] = {}  # Whose each is, and since when.
+        self._undelivered: dict[str, tuple[str, float]] = {}  # Whom each message or request waits for, and since when.
+        self._polling: set[str] = set()  # The residents that ask a served world for work.
         self._drops: dict[str, tuple[float, str]] = {}  # Each resident's latest, and why.
-        self._served_at: dict[str, float] = {}
+        self._served_at: dict[str, float] = {}  # When each last had a hand in an answer.
         self._abandoned = Counter[str]()  # How many of its clients have given up since it last served one.
         self._last_event_at = 0.0
-        self.requests = Requests()
-        self._loops = Loops()
-        self.limits: Limits | None = None
+        self.requests = RequestTracker()
+        self._loops = RepeatTracker()
+        self.limits: LimitTracker | None = None
+        # Each resident's counts, for each second in which it did something.
         self._seconds: dict[str, deque[tuple[int, Counter[str]]]] = defaultdict(deque)
 
     def time_of(self, event: ev.Event) -> float:
+        """Return an event's Unix time."""
         start = event if isinstance(event, ev.RunStarted) else self._start
         return (start.started_at if start else 0) + event.t
 
     def feed(self, event: ev.Event) -> None:
+        """Take the run's next event into account."""
         at = self._last_event_at = self.time_of(event)
         self.requests.feed(event)
         self._loops.feed(event, at)
@@ -59,18 +67,20 @@ class Tracker:
             self.limits.feed(event)
         match event:
             case ev.RunStarted():
-                self._start, self.limits = event, Limits(event)
+                self._start = event
+                self.limits = LimitTracker(event)
             case ev.RunEnded():
                 self._ended = True
             case ev.WorldCreated(residents=names) | ev.CrewPlanned(agents=names):
                 self._residents |= {name: Activity(name) for name in names}
             case ev.ResidentSeen(name=name) | ev.ResidentJoined(actor=name):
                 self._seen_at[name] = at
-                self._polling |= {name} if isinstance(event, ev.ResidentSeen) else set()
+                if isinstance(event, ev.ResidentSeen):
+                    self._polling.add(name)
             case ev.ResidentExited():
-                self._of(event.actor).exit_reason = event.reason
+                self._activity_of(event.actor).exit_reason = event.reason
             case ev.ChildExited(name=ev.TARGET, ended_by_run=False) if event.code != 0:
-                self._fail(ev.TARGET, at, "turn", f"it {event.error}")  # A program's one turn is its whole run.
+                self._note_failure(ev.TARGET, at, "turn", f"it {event.error}")  # A program's one turn is its whole run.
             case ev.RequestOpened(request=item) | ev.MessageStored(message=item):
                 self._undelivered[item] = (event.to, at)
             case ev.RequestAnswered() | ev.RequestClosed():
@@ -83,7 +93,7 @@ class Tracker:
             case ev.TurnEnded():
                 self._end_turn(event, at)
             case ev.CallEvent() if event.caller not in ("negative-control", ev.STRANGER):
-                self._call(event, at)
+                self._note_call(event, at)
 
     def _end_request(self, event: ev.RequestAnswered | ev.RequestClosed, at: float) -> None:
         if (request := self.requests.open.pop(event.request, None)) is None:
@@ -107,38 +117,38 @@ class Tracker:
         if not event.cut_off:
             self._seen_at[event.resident] = at
         if event.failed or (event.cut_off and event.owes_receipt):
-            self._fail(
-                event.resident, at, "turn", "it was cut off" if event.cut_off else "the resident reported an error"
-            )
+            error = "it was cut off" if event.cut_off else "the resident reported an error"
+            self._note_failure(event.resident, at, "turn", error)
         elif not event.cut_off:
-            self._of(event.resident).last_finished_turn = at
+            self._activity_of(event.resident).last_finished_turn = at
             self._count(event.resident, at, "turns_finished")
 
-    def _call(self, event: ev.CallEvent, at: float) -> None:
-        name = self._of(event.caller).name
+    def _note_call(self, event: ev.CallEvent, at: float) -> None:
+        name = self._activity_of(event.caller).name
         if isinstance(event, ev.CallAdmitted) and event.turn is None:  # A crew has calls but no turns.
             self._open_turns[f"call {event.call}"] = (name, at)
         elif isinstance(event, ev.CallRefused) and event.code not in ("shutdown", "client_gone"):
-            self._fail(name, at, "call", event.error)
+            self._note_failure(name, at, "call", event.error)
         elif isinstance(event, ev.CallEnded):
             self._open_turns.pop(f"call {event.call}", None)
             self._count(name, at, "nanousd", event.charged_nanousd)
             for tokens in ("input_tokens", "output_tokens"):
                 self._count(name, at, tokens, (event.usage or {}).get(tokens, 0))
             if event.outcome == "completed":
-                self._of(name).last_completed_call = at
+                self._activity_of(name).last_completed_call = at
                 self._count(name, at, "calls_completed")
             elif event.code != "shutdown":
-                self._fail(name, at, "call", event.error or event.outcome)
+                self._note_failure(name, at, "call", event.error or event.outcome)
 
-    def _of(self, name: str) -> Activity:
+    def _activity_of(self, name: str) -> Activity:
         return self._residents.get(name) or self._residents.setdefault(name, Activity(name))
 
-    def _fail(self, name: str, at: float, what: Literal["call", "turn"], error: str) -> None:
-        self._of(name).note_failure(Failure(at, what, one_line(hide_tokens(error), 200)))
+    def _note_failure(self, name: str, at: float, what: Literal["call", "turn"], error: str) -> None:
+        self._activity_of(name).note_failure(Failure(at, what, one_line(hide_tokens(error), 200)))
         self._count(name, at, "calls_failed" if what == "call" else "turns_failed")
 
     def _count(self, name: str, at: float, what: str, amount: int = 1) -> None:
+        """Add to one of a resident's counts for this second, and drop the seconds that are too old."""
         seconds = self._seconds[name]
         if not seconds or seconds[-1][0] != int(at):
             seconds.append((int(at), Counter()))
@@ -147,8 +157,12 @@ class Tracker:
         seconds[-1][1][what] += amount
 
     def survey(self, question: Question, *, is_going: bool) -> Survey:
-        """`is_going` says whether the run was still being written at the moment asked about."""
-        residents, since = [], math.floor(question.at - question.window_s)
+        """Return what the events so far show of each resident.
+
+        `is_going` says whether the run was still being written at the moment asked about.
+        """
+        residents = []
+        since = math.floor(question.at - question.window_s)
         counted = {
             name: sum((counts for second, counts in self._seconds[name] if second >= since), Counter[str]())
             for name in self._residents
@@ -172,11 +186,14 @@ class Tracker:
             elif not is_going:
                 seen.doubt = "its run was killed, or this is a copy: nothing is writing the evidence"
             residents.append(seen)
-        notes = ["The run has ended, so these states are about its past."] * self._ended
+        notes = ["The run has ended, so these states are about its past."] if self._ended else []
         return Survey(residents, notes, self._start.mode if self._start else None)
 
     def _limit_met(self, seen: Activity, question: Question) -> str:
-        """No window passes over this. One that can't afford its next call is at least not idle."""
+        """Say why a limit keeps it from making calls, if one does.
+
+        This does not pass with the window. A resident that can't afford its next call is at least not idle.
+        """
         if self.limits is None or self._ended:
             return ""
         is_working = question.in_window(seen.last_completed_call)
@@ -196,6 +213,7 @@ class Tracker:
         return f"it dropped {count(seen.counts['requests_dropped'], 'request')}, the latest because {why}"
 
     def _doubt(self, seen: Activity, question: Question) -> str:
+        """Say why it can't be called well: its clients give up on it, or it has stopped asking for work."""
         if _too_many(seen.counts, "requests_abandoned", FAILING_SHARE_OF_STEPS):
             return f"clients gave up on {count(seen.counts['requests_abandoned'], 'request')} before it answered"
         if (in_a_row := self._abandoned[seen.name]) >= FAILING_COUNT:
@@ -213,29 +231,29 @@ def _too_many(counts: Counter[str], lost: str, share: float = FAILING_SHARE_OF_W
 
 
 def _oldest(waiting: dict[str, tuple[str, float]], name: str) -> float | None:
+    """Return since when a resident's oldest item has waited."""
     return next((at for owner, at in waiting.values() if owner == name), None)
 
 
 class RunSource:
-    """A run's directory. Each survey reads only the events that are new."""
+    """Surveys a run's directory, reading only the events that are new each time."""
 
     def __init__(self, directory: Path, window_s: float) -> None:
-        self._directory, self._reader, self._tracker = (
-            directory,
-            Reader(directory, content=False, replies=True),
-            Tracker(window_s),
-        )
-        self._later: deque[ev.Event] = deque()
+        self._directory = directory
+        self._reader = Reader(directory, content=False, replies=True)
+        self._tracker = Tracker(window_s)
+        self._later: deque[ev.Event] = deque()  # Read already, but from after the moment that was asked about.
 
     def survey(self, question: Question) -> Survey:
         is_going = is_being_written(self._directory)
         while self._later and self._tracker.time_of(self._later[0]) <= question.at:
             self._tracker.feed(self._later.popleft())
-        for event in () if self._later else self._reader:
-            if self._tracker.time_of(event) > question.at:
-                self._later.append(event)
-                break
-            self._tracker.feed(event)
+        if not self._later:
+            for event in self._reader:
+                if self._tracker.time_of(event) > question.at:
+                    self._later.append(event)
+                    break
+                self._tracker.feed(event)
         survey = self._tracker.survey(question, is_going=is_going or bool(self._later))
         if self._reader.damage:
             for seen in survey.residents:
@@ -244,4 +262,5 @@ class RunSource:
 
 
 def survey_run(directory: Path, question: Question) -> Survey:
+    """Answer one question from a run's directory."""
     return RunSource(directory, question.window_s).survey(question)

@@ -12,19 +12,23 @@ from qualify.base.text import one_line
 from qualify.wire import CLIENTS, HOME_API
 
 TIMEOUT_S = 10
+PAST_TIMEOUT_S = 300  # For a question about the past, the server reads its log from the start.
 ROLL_CALL_S = 5
-_WHO = ("reached", "not_reached", "silent")
+_ROLL_CALL_LISTS = ("reached", "not_reached", "silent")
 
 
 class Unreachable(Exception):
-    pass
+    """The server gave no liveness answer. The message says why."""
 
 
 class ServedWorld:
+    """A client of a served world, or of a receiver of traces."""
+
     def __init__(self, url: str, *keys: str) -> None:
-        """A receiver answers too, to another key, so each is tried."""
+        """Take every key that may fit, since a world and a receiver each have their own. Each is tried."""
         self._url = checked_url(url, "--url").removesuffix("/v1") + "/v1"
-        self._key, *self._spare_keys = [key for key in keys if key and key.isascii() and key.isprintable()] or [""]
+        usable = [key for key in keys if key and key.isascii() and key.isprintable()]
+        self._key, *self._spare_keys = usable or [""]
 
     def _send(self, path: str, timeout_s: float, body: Json | None = None, query: Json | None = None) -> httpx.Response:
         proxy, verify = connection_settings(self._url)
@@ -44,9 +48,11 @@ class ServedWorld:
             raise Unreachable(f"{self._url} did not answer: {one_line(str(error)) or type(error).__name__}") from None
 
     def liveness(self, at: str | None, window: str, stall_after: str, loop_after: int, expect: Sequence[str]) -> Json:
+        """Return the server's own liveness answer. Raises Unreachable."""
         query = {"window": window, "stall_after": stall_after, "loop_after": loop_after, "expect": list(expect)}
-        query |= {"at": at} if at else {}
-        response = self._send("/liveness", TIMEOUT_S * (30 if at else 1), query=query)
+        if at:
+            query["at"] = at
+        response = self._send("/liveness", PAST_TIMEOUT_S if at else TIMEOUT_S, query=query)
         if response.status_code == 401 and self._spare_keys:
             self._key = self._spare_keys.pop()
             return self.liveness(at, window, stall_after, loop_after, expect)
@@ -65,7 +71,7 @@ class ServedWorld:
         return result
 
     def ping(self, timeout_s: float) -> Json:
-        """A challenge for the entry, then a roll call of those whom it did not reach."""
+        """Send the world a challenge, then call the roll of the residents whom that did not reach."""
         result = self._challenge(timeout_s)
         body = {"trace_id": result["trace_id"], "wait_s": min(timeout_s, ROLL_CALL_S)}
         try:
@@ -75,20 +81,24 @@ class ServedWorld:
             heard = jsonio.load_object(response.content)
         except (Unreachable, ValueError):
             heard = {}
-        names = {key: [as_text(name) for name in as_list(heard.get(key))] for key in _WHO}
-        reached, missed, silent = (", ".join(names[key]) for key in _WHO)
+        names = {key: [as_text(name) for name in as_list(heard.get(key))] for key in _ROLL_CALL_LISTS}
+        reached, missed, silent = (", ".join(names[key]) for key in _ROLL_CALL_LISTS)
         if not reached and not missed:
             said = "whom it reached is not known" if result["verdict"] == "ok" else ""
         else:
-            said = f"it reached {reached or 'no one'}" + f", and did not reach {missed}" * bool(missed)
-            said += f"; {silent} did not answer a roll call either" * bool(silent)
+            said = f"it reached {reached or 'no one'}"
+            if missed:
+                said += f", and did not reach {missed}"
+            if silent:
+                said += f"; {silent} did not answer a roll call either"
         if result["verdict"] == "ok" and (silent or not reached):
             result["verdict"] = "unknown"
         return result | names | {"cause": one_line("; ".join(filter(None, [result["cause"], said])), 1000)}
 
     def _challenge(self, timeout_s: float) -> Json:
-        """A fresh one, which no cache can answer."""
-        challenge, client = f"ping-{secrets.token_hex(4)}", CLIENTS[HOME_API]
+        """Ask the world to repeat a fresh text, which no cache can answer, and judge its reply."""
+        challenge = f"ping-{secrets.token_hex(4)}"
+        client = CLIENTS[HOME_API]
         question = f"This is a health check, so ask no one. Answer with exactly this text: {challenge}"
         try:
             response = self._send(
@@ -96,7 +106,8 @@ class ServedWorld:
             )
         except Unreachable as error:
             return {"verdict": "unknown", "cause": f"the ping got no answer: {error}", "trace_id": None}
-        reply, trace = client.dialect.read(response.content), {"trace_id": response.headers.get("x-request-id")}
+        reply = client.dialect.read(response.content)
+        trace = {"trace_id": response.headers.get("x-request-id")}
         if reply.error is None and challenge in reply.text:
             return {"verdict": "ok", "cause": "the ping was answered right", **trace}
         if reply.error is None:

@@ -1,12 +1,12 @@
-"""From ledgers of traces to a survey."""
+"""Turns what was counted of traces into a survey of the residents."""
 
 import math
 from collections import Counter, defaultdict
 
 from qualify.base.text import count
-from qualify.traces.liveness.ledger import OTHERS, Account, Ledger, Owner
+from qualify.traces.liveness.counting import PICO, tool_counter
 from qualify.traces.liveness.model import Activity, Question, Repeat, Survey, WorkCount, judge, span
-from qualify.traces.liveness.tally import PICO, tool_counter
+from qualify.traces.liveness.tally import OTHERS, Account, Owner, Tally
 from qualify.traces.spans.span import Trace
 
 BLIND_SPOTS = (
@@ -29,22 +29,16 @@ _NOTES = {
 }
 
 
-def summarize(settled: Ledger, unsettled: Ledger, waiting: dict[str, Trace], question: Question) -> Survey:
-    ledgers, skipped = (settled, unsettled), Counter(settled.skipped)
+def summarize(settled: Tally, unsettled: Tally, waiting: dict[str, Trace], question: Question) -> Survey:
+    """Merge two tallies into a survey: that of the traces that are done with, and that of those still `waiting`."""
+    skipped = Counter(settled.skipped)
     skipped.update(unsettled.skipped)
     with_agents = settled.services_with_agents | unsettled.services_with_agents
     oldest = -math.inf if settled.question else question.at - max(STUCK_S, question.window_s)
-    ends: dict[Owner, float] = defaultdict(lambda: math.inf)
-    for ledger in ledgers:
-        for trace_id, loose in ledger.loose_ends.items():
-            for key, (owner, since) in loose.items():
-                has_come = ledger is settled and key.removesuffix(" open") in waiting.get(trace_id, ())
-                if since > oldest and not has_come:
-                    owner = owner if owner in ledger.accounts else OTHERS
-                    ends[owner] = min(ends[owner], since)
+    ends = _oldest_loose_ends(settled, unsettled, waiting, oldest)
     named: dict[str, list[tuple[Owner, Account]]] = defaultdict(list)
-    for ledger in ledgers:
-        for owner, account in ledger.accounts.items():
+    for tally in (settled, unsettled):
+        for owner, account in tally.accounts.items():
             named[owner[0]].append((owner, account))
     residents = []
     for name in sorted(named):
@@ -52,7 +46,8 @@ def summarize(settled: Ledger, unsettled: Ledger, waiting: dict[str, Trace], que
         seen = _activity(name or NO_SERVICE, accounts, settled, question)
         unpriced = seen.counts.pop("unpriced", 0)
         lost = (account.lost_end for account in accounts if account.lost_end > oldest)
-        if (age := question.at - min(*(ends[owner] for owner in owners), *lost, math.inf)) > question.stall_after_s:
+        age = question.at - min(*(ends[owner] for owner in owners), *lost, math.inf)
+        if age > question.stall_after_s:
             seen.doubt = f"possibly stalled: a turn that was under way {span(age)} ago has no recorded end"
         if seen.last_seen > question.at + LAG_S and not settled.question:
             seen.doubt = "spans have come since the moment asked about, and a receiver keeps no history"
@@ -74,9 +69,26 @@ def summarize(settled: Ledger, unsettled: Ledger, waiting: dict[str, Trace], que
     return Survey(residents, [*notes, BLIND_SPOTS])
 
 
-def _activity(name: str, accounts: tuple[Account, ...], ledger: Ledger, question: Question) -> Activity:
-    seen, parts = Activity(name), [account.seen for account in accounts]
-    now = math.inf if ledger.question else question.at
+def _oldest_loose_ends(
+    settled: Tally, unsettled: Tally, waiting: dict[str, Trace], not_before: float
+) -> dict[Owner, float]:
+    """Return since when each owner has had a turn with no recorded end. That is infinity if it has none."""
+    ends: dict[Owner, float] = defaultdict(lambda: math.inf)
+    for tally in (settled, unsettled):
+        for trace_id, loose in tally.loose_ends.items():
+            for key, (owner, since) in loose.items():
+                has_come = tally is settled and key.removesuffix(" open") in waiting.get(trace_id, ())
+                if since > not_before and not has_come:
+                    owner = owner if owner in tally.accounts else OTHERS
+                    ends[owner] = min(ends[owner], since)
+    return ends
+
+
+def _activity(name: str, accounts: tuple[Account, ...], tally: Tally, question: Question) -> Activity:
+    """Merge the accounts of one name. In a receiver, times after the moment asked about are moved back to it."""
+    seen = Activity(name)
+    parts = [account.seen for account in accounts]
+    now = math.inf if tally.question else question.at
     seen.last_seen = max(account.latest for account in accounts)
     seen.last_completed_call = min(now, max(part.last_completed_call or 0 for part in parts)) or None
     seen.last_finished_turn = min(now, max(part.last_finished_turn or 0 for part in parts)) or None
@@ -85,13 +97,13 @@ def _activity(name: str, accounts: tuple[Account, ...], ledger: Ledger, question
         if failure:
             seen.note_failure(failure._replace(at=min(now, failure.at)))
     for account in accounts:
-        seen.counts.update(ledger.counts(account, question))
+        seen.counts.update(tally.counts(account, question))
         seen.repeats += [each._replace(at=min(now, each.at)) for each in account.repeats]
     answered = max(account.answered for account in accounts)
     if asked := {when for account in accounts for when in account.asked if when > answered}:
         seen.repeats.append(Repeat(min(now, max(asked)), "", len(asked), is_exact=False))
     seen.repeats.sort()
-    seen.counts = +seen.counts
+    seen.counts = +seen.counts  # Drops the counts that came to zero.
     seen.turns = WorkCount(seen.counts.pop("turns_finished", 0), seen.counts.pop("turns_failed", 0))
     seen.tools = _take_tool_results(seen.counts, accounts, question)
     picousd = seen.counts.pop("picousd", 0)

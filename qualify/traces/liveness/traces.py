@@ -1,7 +1,7 @@
 """Liveness from OpenTelemetry spans, whether they come from files or from exporters.
 
 A span is exported when it ends, so children come before their parents, at any distance. A trace waits in memory while
-a parent is missing. Then it is entered in the ledger and shelved; if more of it comes, it is entered again.
+a parent is missing. Then it is counted and put on disk; if more of it comes, it is counted again.
 """
 
 import json
@@ -15,24 +15,25 @@ from pathlib import Path
 
 from qualify.base.errors import UsageError
 from qualify.base.text import count
-from qualify.traces.liveness.ledger import Ledger
+from qualify.traces.liveness.counted_traces import CountedTraces
+from qualify.traces.liveness.counting import count_trace
 from qualify.traces.liveness.model import Question, Survey
-from qualify.traces.liveness.shelf import SpanShelf
 from qualify.traces.liveness.summary import summarize
-from qualify.traces.liveness.tally import enter
+from qualify.traces.liveness.tally import Tally
 from qualify.traces.liveness.tree import agent_of
 from qualify.traces.spans import otlp_json
 from qualify.traces.spans.conventions import own
 from qualify.traces.spans.files import SpanFiles
 from qualify.traces.spans.reading import read_span
-from qualify.traces.spans.span import INCONCLUSIVE, OTHER, TURN, UNFINISHED, Found, Object, Trace, attributes, text
+from qualify.traces.spans.span import INCONCLUSIVE, OTHER, TURN, UNFINISHED, Object, RawSpan, Trace, attributes, text
 
 MOST_RESIDENTS = 1000  # Of a receiver. A file may have ten times as many.
 MOST_WAITING = 50_000  # Spans.
-MOST_SHELVED = 250_000  # Traces, in a receiver.
+MOST_COUNTED = 250_000  # Traces, in a receiver.
 LONGEST = MOST_WAITING * 9 // 10  # Spans of one trace.
 BATCH = 1500  # Spans.
-LONG = 1000  # A trace of more spans is likely to go on, and is dear to enter again.
+LONG = 1000  # A trace of more spans is likely to go on, and is dear to count again.
+TIDY_EVERY_S = 5
 
 
 class Traces:
@@ -47,9 +48,12 @@ class Traces:
         clock: Callable[[], float] = time.time,
     ) -> None:
         """`only` is the one question that will be asked, which may then be about any moment."""
-        self._terms, self._only, self._clock = (window_s, most_residents, only), only, clock
-        self._ledger, self._shelf = Ledger(*self._terms), SpanShelf(48 if only else 8)
-        self._fresh: dict[str, Trace] = {}
+        self._tally_settings = (window_s, most_residents, only)
+        self._only = only
+        self._clock = clock
+        self._tally = Tally(*self._tally_settings)
+        self._counted = CountedTraces(cache_mib=48 if only else 8)
+        self._fresh: dict[str, Trace] = {}  # What has come since the last `_settle`.
         self._waiting: dict[str, Trace] = {}  # The one that has waited longest is first.
         self._fresh_spans = self._waiting_spans = 0
         self._tidied = -math.inf
@@ -57,7 +61,10 @@ class Traces:
         self._lock = threading.Lock()
 
     def add_json(self, body: bytes) -> int:
-        """Returns how many spans were rejected. Raises ValueError, and takes nothing, if it is no export request."""
+        """Take an export request in JSON, and return how many spans were rejected.
+
+        Raises ValueError, and takes nothing, if it is no export request.
+        """
         try:
             request = json.loads(body)
         except (ValueError, RecursionError):
@@ -65,12 +72,13 @@ class Traces:
         return self.add(otlp_json.request_spans(request))
 
     def add_protobuf(self, body: bytes) -> int:
-        """As `add_json`."""
+        """Take an export request in protobuf, as `add_json` does."""
         from qualify.traces.spans import otlp_protobuf
 
         return self.add(otlp_protobuf.request_spans(body))
 
-    def add(self, spans: Iterable[Found]) -> int:
+    def add(self, spans: Iterable[RawSpan]) -> int:
+        """Take spans, and return how many were rejected as unreadable."""
         rejected = 0
         now = math.inf if self._only else self._clock()
         with self._lock:
@@ -91,24 +99,28 @@ class Traces:
                 self._fresh_spans += 1
                 if self._fresh_spans >= BATCH:
                     self._settle()
-            self._ledger.skipped["unreadable"] += rejected
+            self._tally.skipped["unreadable"] += rejected
         if rejected:
             self.note_loss(f"{count(rejected, 'span')} had no readable id or start time")
         return rejected
 
     def note_loss(self, why: str) -> None:
-        """Nobody is called well for a window from now, since a lost span may have been anyone's failure."""
+        """Remember that spans were lost.
+
+        Nobody is called well for a window from now, since a lost span may have been anyone's failure.
+        """
         with self._lock:
             self._latest_loss = (self._only.at if self._only else self._clock(), why)
 
     def survey(self, question: Question) -> Survey:
+        """Return what all spans so far show. Traces that still wait are counted as they stand, for this answer only."""
         with self._lock:
             self._settle()
-            unsettled = Ledger(*self._terms)
+            unsettled = Tally(*self._tally_settings)
             for trace_id, trace in self._waiting.items():
                 self._follow_links(trace)
-                enter(unsettled, trace_id, trace)
-            survey = summarize(self._ledger, unsettled, self._waiting, question)
+                count_trace(unsettled, trace_id, trace)
+            survey = summarize(self._tally, unsettled, self._waiting, question)
             if self._latest_loss:
                 lost_at, why = self._latest_loss
                 if lost_at >= question.at - question.window_s:
@@ -118,31 +130,34 @@ class Traces:
 
     def close(self) -> None:
         with self._lock:
-            self._shelf.close()
+            self._counted.close()
 
-    def _with_services(self, spans: Iterable[Found]) -> Iterator[tuple[Object, str]]:
+    def _with_services(self, spans: Iterable[RawSpan]) -> Iterator[tuple[Object, str]]:
+        """Yield each span with its service's name. qualify's own export also names its agents and refused calls."""
         latest, service, is_own = None, "", False
         for raw, resource in spans:
             if resource is not latest:
                 latest, values = resource, attributes(resource)
                 service, is_own = text(values.get("service.name")), own.SCHEMA in values
                 for name in own.agents(values):
-                    self._ledger.account((name, True))
+                    self._tally.account((name, True))
             yield raw, service
             if is_own:
                 yield from ((refusal, service) for refusal in own.refusals(raw))
 
     def _join(self, trace: Trace, more: Trace) -> None:
+        """Add more spans to a trace. A span that is there already is replaced only if it was unfinished."""
         for key, span in more.items():
             if (known := trace.get(key)) is None or (known.outcome == UNFINISHED and span.outcome != UNFINISHED):
                 trace[key] = span
             else:
-                self._ledger.skipped["repeated"] += 1
+                self._tally.skipped["repeated"] += 1
 
     def _settle(self) -> None:
+        """Join the fresh spans to their traces, and count each trace that is whole or can wait no longer."""
         fresh, waiting = self._fresh, self._waiting
-        for trace_id, trace in self._shelf.get([key for key in fresh if key not in waiting]):
-            enter(self._ledger, trace_id, trace, -1)
+        for trace_id, trace in self._counted.get([key for key in fresh if key not in waiting]):
+            count_trace(self._tally, trace_id, trace, -1)
             waiting[trace_id] = trace
             self._waiting_spans += len(trace)
         done = []
@@ -156,25 +171,40 @@ class Traces:
             else:
                 waiting[trace_id] = trace
                 self._waiting_spans += len(trace)
-        for trace_id in list(waiting) if self._waiting_spans > MOST_WAITING else ():
-            self._follow_links(waiting[trace_id])
-            done.append((trace_id, waiting.pop(trace_id)))
-            self._waiting_spans -= len(done[-1][1])
+        if self._waiting_spans > MOST_WAITING:
+            done += self._take_longest_waiting()
+        for index, (trace_id, trace) in enumerate(done):
+            count_trace(self._tally, trace_id, trace)
+            if len(trace) > LONGEST:
+                self._tally.skipped["split"] += 1
+                done[index] = trace_id, _outline(trace)
+        self._counted.put(done)
+        self._fresh, self._fresh_spans = {}, 0
+        if not self._only:
+            self._tidy()
+
+    def _take_longest_waiting(self) -> list[tuple[str, Trace]]:
+        """Stop waiting for the oldest traces, until a tenth of the room is free, and return them."""
+        taken = []
+        for trace_id, trace in list(self._waiting.items()):
+            self._follow_links(trace)
+            del self._waiting[trace_id]
+            taken.append((trace_id, trace))
+            self._waiting_spans -= len(trace)
             if self._waiting_spans <= MOST_WAITING * 0.9:
                 break
-        for index, (trace_id, trace) in enumerate(done):
-            enter(self._ledger, trace_id, trace)
-            if len(trace) > LONGEST:
-                self._ledger.skipped["split"] += 1
-                done[index] = trace_id, _outline(trace)
-        self._shelf.put(done)
-        self._fresh, self._fresh_spans = {}, 0
-        if not self._only and abs((now := self._clock()) - self._tidied) > 5:
+        return taken
+
+    def _tidy(self) -> None:
+        """Every few seconds, drop old counts and old traces."""
+        now = self._clock()
+        if abs(now - self._tidied) > TIDY_EVERY_S:
             self._tidied = now
-            self._ledger.forget(now)
-            self._shelf.keep_latest(MOST_SHELVED)
+            self._tally.forget(now)
+            self._counted.keep_latest(MOST_COUNTED)
 
     def _is_whole(self, trace: Trace) -> bool:
+        """Whether every parent and every linked span of a trace has come."""
         has_links = False
         for span in trace.values():
             if span.parent and span.parent not in trace:
@@ -184,13 +214,15 @@ class Traces:
         return not has_links or self._follow_links(trace)
 
     def _follow_links(self, trace: Trace) -> bool:
-        """Marks each turn that another agent's span led to. True if no link is left in doubt."""
+        """Mark each turn that another agent's span led to. Return True if no link is left in doubt."""
         is_settled = True
         for key, span in trace.items():
-            for trace_id, linked in () if span.trigger else span.links:
+            if span.trigger:
+                continue
+            for trace_id, linked in span.links:
                 places = (self._waiting.get(trace_id, {}), self._fresh.get(trace_id, {}))
                 other = next((place for place in places if linked in place), None)
-                other = other or dict(self._shelf.get([trace_id])).get(trace_id, {})
+                other = other or dict(self._counted.get([trace_id])).get(trace_id, {})
                 if linked not in other:
                     is_settled = False
                 elif agent_of(other, other[linked]) not in ("", agent_of(trace, span)):
@@ -199,7 +231,10 @@ class Traces:
 
 
 def _outline(trace: Trace) -> Trace:
-    """Of a trace too long to keep: the spans that later ones most likely descend from, which count for nothing."""
+    """Shrink a trace that is too long to keep to the spans that later ones most likely descend from.
+
+    They are changed so that they count for nothing.
+    """
     tops = [(key, span) for key, span in trace.items() if span.kind == TURN or not span.parent]
     kept = tops[: LONG // 2] + tops[-LONG // 2 :]
     return {
@@ -211,6 +246,7 @@ def _outline(trace: Trace) -> Trace:
 
 
 def survey_traces(paths: Path | Sequence[Path], question: Question) -> Survey:
+    """Answer one question from files or folders of spans."""
     files = SpanFiles([paths] if isinstance(paths, Path) else paths)
     try:
         with closing(Traces(question.window_s, 10 * MOST_RESIDENTS, only=question)) as traces:

@@ -10,7 +10,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from qualify.base.text import count
-from qualify.traces.spans.span import Found, Object, objects
+from qualify.traces.spans.span import Object, RawSpan, objects
 
 CUT = "The file is cut short; the spans before the cut were read."
 CHUNK = 2**19  # Characters. A line that fits is parsed whole.
@@ -20,18 +20,19 @@ _SIGN_OF_SPANS = re.compile(r'^\s*\{\s*"|"span_?id"', re.IGNORECASE)  # Tells a 
 _TRACES = ("resourceSpans", "resource_spans")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 _OTHER_SIGNALS = ("resourceLogs", "resource_logs", "resourceMetrics", "resource_metrics")
-_DEEPEST = 200
+_DEEPEST = 200  # Of nested brackets.
+_LONGEST_STRING = 8000  # Characters. Of a longer one only the opening may be kept.
 _NO_REQUEST = "not an OTLP trace request: expected an object with a list of resourceSpans"
 
 _STRING = r'"((?:[^"\\\n]++|\\.)*+)("?)'  # Without its closing quote if the text stops first.
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]")
 _STRINGS = re.compile(_STRING)
-_OPENING = re.compile(r"(?:[^\\]|\\u.{4}|\\[^u]){0,1000}")
+_OPENING = re.compile(r"(?:[^\\]|\\u.{4}|\\[^u]){0,1000}")  # A string's first characters, with no escape cut in half.
 _decode = json.JSONDecoder().raw_decode
 
 
-def request_spans(request: object) -> Iterator[Found]:
-    """Raises ValueError, before any span is given, if it is not an export request."""
+def request_spans(request: object) -> Iterator[RawSpan]:
+    """Return the spans of a parsed export request. Raises ValueError, before any is given, if it is not one."""
     if not isinstance(request, dict):
         raise ValueError(_NO_REQUEST)
     if request and not any(key in request for key in _TRACES):
@@ -46,7 +47,7 @@ def request_spans(request: object) -> Iterator[Found]:
 
 
 def _all_objects(parent: Object, keys: tuple[str, ...]) -> list[Object]:
-    """As `objects`, but raises ValueError where that would pass over something."""
+    """Return what `objects` does, but raise ValueError where that would pass over something."""
     for key in keys:
         items = parent.get(key) or []
         if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
@@ -54,7 +55,8 @@ def _all_objects(parent: Object, keys: tuple[str, ...]) -> list[Object]:
     return objects(parent, *keys)
 
 
-def _spans(request: Object) -> Iterator[Found]:
+def _spans(request: Object) -> Iterator[RawSpan]:
+    """Yield each span of a request with its resource, passing over whatever is malformed."""
     for group in objects(request, *_TRACES):
         resource = group["resource"] if isinstance(group.get("resource"), dict) else {}
         for scope in objects(group, *_SCOPES):
@@ -62,14 +64,14 @@ def _spans(request: Object) -> Iterator[Found]:
 
 
 class JsonSpans:
-    """Iterate for the spans, then read `notes` for what was skipped."""
+    """The spans in one JSON file. Iterate for the spans, then read `notes` for what was skipped."""
 
     def __init__(self, text: io.TextIOWrapper) -> None:
         self._text = text
         self.has_traces = self._is_otlp = self._is_cut = self._has_broken_export = False
         self._bad_lines = self._bad_spans = self._other_signals = 0
 
-    def __iter__(self) -> Iterator[Found]:
+    def __iter__(self) -> Iterator[RawSpan]:
         return self._read(self._text)
 
     @property
@@ -78,25 +80,28 @@ class JsonSpans:
 
     @property
     def notes(self) -> list[str]:
-        notes = [CUT] * self._is_cut
+        notes = [CUT] if self._is_cut else []
         for number, noun, why in (
             (self._bad_lines, "line", " of damaged or foreign text, apart from any whole spans there"),
             (self._bad_spans, "span", ": damaged or too large"),
             (self._other_signals, "line", " of logs or metrics"),
         ):
-            notes += [f"Skipped {count(number, noun)}{why}."] * bool(number)
+            if number:
+                notes.append(f"Skipped {count(number, noun)}{why}.")
         return notes
 
-    def _read(self, text: io.TextIOWrapper) -> Iterator[Found]:
+    def _read(self, text: io.TextIOWrapper) -> Iterator[RawSpan]:
+        """Yield the spans of one document, or of one request a line. A line that can't be parsed is scanned."""
         is_first = True
         while line := text.readline(CHUNK):
             if line.isspace():
                 continue
             if is_first and _opens_a_document(line):
                 is_whole = yield from self._scan(chain([line], iter(lambda: text.read(CHUNK), "")))
-                self._is_cut |= not is_whole
-                self._has_broken_export |= not is_whole
-                self._bad_lines += not self._is_otlp
+                if not is_whole:
+                    self._is_cut = self._has_broken_export = True
+                if not self._is_otlp:
+                    self._bad_lines += 1
                 return
             is_first = False
             try:
@@ -111,35 +116,44 @@ class JsonSpans:
                 elif not is_whole:
                     self._bad_lines += 1
             else:
-                yield from self._walk(request)
+                yield from self._read_parsed(request)
 
-    def _walk(self, request: object) -> Iterator[Found]:
+    def _read_parsed(self, request: object) -> Iterator[RawSpan]:
+        """Yield the spans of a parsed line, which is a request or a list of them."""
         if isinstance(request, list) and request and all(isinstance(item, dict) for item in request):
             for item in request:
-                yield from self._walk(item)
+                yield from self._read_parsed(item)
         elif not isinstance(request, dict) or (request and not sum(map(self._recognize, request))):
             self._bad_lines += 1
         else:
             yield from _spans(request)
 
     def _recognize(self, key: str) -> bool:
+        """Note which signal a key stands for, and return whether it is one of OTLP's."""
         is_known = key in _TRACES or key in _OTHER_SIGNALS
         self._is_otlp |= is_known
         self.has_traces |= key in _TRACES
         self._other_signals += key in _OTHER_SIGNALS
         return is_known
 
-    def _scan(self, chunks: Iterable[str]) -> Generator[Found, None, bool]:
-        """For text that can't be parsed at once: follow its brackets, and parse each span. True if it was whole."""
+    def _scan(self, chunks: Iterable[str]) -> Generator[RawSpan, None, bool]:
+        """Yield the spans of text that can't be parsed at once, and return whether it was whole."""
         with SpooledTemporaryFile(CHUNK) as early:  # Spans that come before their resource.
-            is_whole = yield from self._follow(_Window(chunks), early)
-            yield from _release(early, {})
+            is_whole = yield from self._follow_brackets(_TextWindow(chunks), early)
+            yield from _release_early(early, {})
         return is_whole
 
-    def _follow(self, window: "_Window", early: IO[bytes]) -> Generator[Found, None, bool]:
+    def _follow_brackets(self, window: "_TextWindow", early: IO[bytes]) -> Generator[RawSpan, None, bool]:
+        """Follow the text's brackets, and parse each resource and each span by itself.
+
+        Spans that come before their resource wait in `early`. Returns whether the text was whole OTLP.
+        """
         resource: Object | None = None
         inside: list[str] = []  # The key of each open bracket.
-        key, is_known, is_balanced, depth_of_bad_span = "", False, True, None
+        key = ""  # The string just before this token.
+        is_known = False  # Whether one of OTLP's own keys was seen.
+        is_balanced = True
+        depth_of_bad_span: int | None = None
         while token := window.next_token():
             if token[0] not in "{}[]":
                 key = token[1:-1]
@@ -148,10 +162,11 @@ class JsonSpans:
                 is_balanced &= bool(inside)
                 del inside[-1:]
                 if depth_of_bad_span == len(inside):
-                    self._bad_spans, depth_of_bad_span = self._bad_spans + 1, None
+                    self._bad_spans += 1
+                    depth_of_bad_span = None
             elif token == "{" and key == "resource" and (found := window.take_object()) is not None:
                 resource = found
-                yield from _release(early, resource)
+                yield from _release_early(early, resource)
             elif token == "{" and len(inside) > 2 and inside[-1] == "spans" and inside[-3] in _SCOPES:
                 if (found := window.take_object()) is None:
                     depth_of_bad_span = len(inside)
@@ -165,17 +180,19 @@ class JsonSpans:
                 is_known |= token == "[" and self._recognize(key)
                 if inside and inside[-1] in _TRACES:
                     resource = None
-                    yield from _release(early, {})
+                    yield from _release_early(early, {})
                 inside.append(key)
             key = ""
         return is_known and is_balanced and not inside
 
 
-def _release(early: IO[bytes], resource: Object) -> Iterator[Found]:
+def _release_early(early: IO[bytes], resource: Object) -> Iterator[RawSpan]:
+    """Yield the spans that waited in the file, each with this resource, and rewind it for more."""
     size = early.tell()
     early.seek(0)
     while early.tell() < size:
-        yield marshal.loads(early.read(int.from_bytes(early.read(8)))), resource
+        length = int.from_bytes(early.read(8))
+        yield marshal.loads(early.read(length)), resource
     early.seek(0)
 
 
@@ -188,7 +205,9 @@ class _Line:
     """A line of any length, in chunks."""
 
     def __init__(self, first: str, text: io.TextIOWrapper) -> None:
-        self._first, self._text, self.has_newline = first, text, False
+        self._first = first
+        self._text = text
+        self.has_newline = False
 
     def __iter__(self) -> Iterator[str]:
         chunk = self._first
@@ -198,14 +217,16 @@ class _Line:
             chunk = "" if self.has_newline else self._text.readline(CHUNK)
 
 
-class _Window:
+class _TextWindow:
     """A moving view of JSON text. Only the opening of a very long string is kept."""
 
     def __init__(self, chunks: Iterable[str]) -> None:
-        self._chunks, self._text, self._at = iter(chunks), "", 0
+        self._chunks = iter(chunks)
+        self._text = ""
+        self._at = 0
 
     def next_token(self) -> str:
-        """The next string or bracket, or nothing at the end."""
+        """Return the next string or bracket, or nothing at the end."""
         while True:
             found = _TOKEN.search(self._text, self._at)
             may_go_on = found is None or (found[2] == "" and found.end() >= len(self._text) - 1)
@@ -217,7 +238,7 @@ class _Window:
             return found[0]
 
     def take_object(self) -> Object | None:
-        """The object whose opening brace was the last token. If it can't be parsed, the view stays where it is."""
+        """Parse the object whose opening brace was the last token. If that fails, the view stays where it is."""
         while True:
             try:
                 found, self._at = _decode(self._text, self._at - 1)
@@ -232,13 +253,18 @@ class _Window:
                 return dict(found)
 
     def _read_on(self, keep_from: int) -> bool:
+        """Move the view on by a chunk, keeping the text from that position. Return False at the end."""
         if not (chunk := next(self._chunks, "")):
             return False
         kept = self._text[keep_from:]
-        self._text, self._at = (_STRINGS.sub(_shortened, kept) if len(kept) > CHUNK else kept) + chunk, 0
+        if len(kept) > CHUNK:
+            kept = _STRINGS.sub(_shortened, kept)
+        self._text = kept + chunk
+        self._at = 0
         return True
 
 
 def _shortened(string: re.Match[str]) -> str:
-    opening = _OPENING.match(string[1]) if len(string[1]) > 8000 else None
+    """Return a matched JSON string, cut to its opening if it is very long."""
+    opening = _OPENING.match(string[1]) if len(string[1]) > _LONGEST_STRING else None
     return f'"{opening[0]}{string[2]}' if opening else string[0]

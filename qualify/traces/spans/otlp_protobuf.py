@@ -9,13 +9,13 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
-from qualify.traces.spans.span import Found, Object
+from qualify.traces.spans.span import Object, RawSpan
 
 LARGEST_PART = 2**28
 
 
-def request_spans(body: bytes) -> Iterator[Found]:
-    """Raises ValueError, before any span is given, if it is not an export request."""
+def request_spans(body: bytes) -> Iterator[RawSpan]:
+    """Return the spans of an export request. Raises ValueError, before any is given, if it is not one."""
     try:
         request = ExportTraceServiceRequest.FromString(body)
     except DecodeError:
@@ -32,6 +32,7 @@ def request_spans(body: bytes) -> Iterator[Found]:
 
 
 def _values(holder: Any) -> Object:
+    """Return the attributes of a span, an event or a resource by name."""
     values = {}
     for item in holder.attributes:
         value = item.value
@@ -44,6 +45,7 @@ def _values(holder: Any) -> Object:
 
 
 def _span(span: Any) -> Object:
+    """Return a span in the shape that OTLP/JSON gives it."""
     status = span.status
     return {
         "traceId": _hex(span.trace_id, 16),
@@ -63,49 +65,55 @@ def _span(span: Any) -> Object:
 
 
 def _hex(given: bytes, size: int) -> str:
+    """Return an id in hex. One of the wrong size becomes a text that will be rejected as unreadable."""
     return given.hex() if len(given) in (0, size) else "?"
 
 
 class ProtobufSpans:
-    """Requests end to end, or each after its length as the Collector writes them."""
+    """The spans in one binary file.
+
+    Iterate for them, then read `notes` and `instead`. Its requests stand end to end, or each after its length as the
+    Collector writes them.
+    """
 
     def __init__(self, data: IO[bytes]) -> None:
         self._data = data
         self.notes: list[str] = []
         self.instead = ""  # What it is, if it is not traces.
 
-    def __iter__(self) -> Iterator[Found]:
-        has_spans, other = False, b""
+    def __iter__(self) -> Iterator[RawSpan]:
+        has_spans, first_part = False, b""
         try:
             while part := self._next_part():
-                other = other or part
+                first_part = first_part or part
                 for span, resource in request_spans(part):
                     has_spans = has_spans or bool(span["startTimeUnixNano"] and len(span["spanId"]) == 16)
                     yield span, resource
         except ValueError:
             self.notes = ["The file is cut short or damaged; the spans before that were read."]
         if not has_spans:
-            self.instead = _other_signal(other)
+            self.instead = _other_signal(first_part)
 
     def _next_part(self) -> bytes:
+        """Return the next request, or nothing at the end. Raises ValueError if it is cut short."""
         if not (head := self._data.read(1)):
             return b""
         if head != b"\n":
             head, size = b"", int.from_bytes(head + self._data.read(3))
         else:  # One resource, which is a request by itself.
             size = 0
-            for shift in range(0, 35, 7):
+            for shift in range(0, 35, 7):  # Its length is a varint, of at most five bytes.
                 head += self._data.read(1)
                 size |= (head[-1] & 127) << shift
                 if head[-1] < 128:
                     break
         if size > LARGEST_PART or len(body := self._data.read(size)) < size:
             raise ValueError("cut short")
-        return head + body or b"\n\0"
+        return (head + body) or b"\n\0"  # An empty request becomes one empty resource, so it is not taken for the end.
 
 
 def _other_signal(part: bytes) -> str:
-    """The three signals differ only in their innermost records."""
+    """Say what binary data with no spans is instead. The three signals differ only in their innermost records."""
     from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 
     with suppress(DecodeError):

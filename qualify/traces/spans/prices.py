@@ -25,12 +25,14 @@ class _Rates(NamedTuple):
 
 
 def list_price(model: str, provider: str, used: Tokens) -> float | None:
+    """Return what these tokens cost in dollars at the model's list price, or None if that is not known."""
     if not (model and (used.input or used.output)):
         return None
     cached = used.cache_read + used.cache_write
     # The conventions count cached tokens as input. A smaller count must be Anthropic's own, which leaves them out.
     fresh = used.input - cached if cached <= used.input else used.input
-    rates = _rates(model, provider, max(-(-(fresh + cached) // STEP), 1) * STEP)
+    steps = max((fresh + cached + STEP - 1) // STEP, 1)
+    rates = _rates(model, provider, steps * STEP)
     if rates is None:
         return None
     for_cache = used.cache_read * rates.cache_read + used.cache_write * rates.cache_write
@@ -39,7 +41,7 @@ def list_price(model: str, provider: str, used: Tokens) -> float | None:
 
 @lru_cache(4096)
 def _rates(model: str, provider: str, size: int) -> _Rates | None:
-    """For a prompt of this size. Working out each call's price afresh is too slow."""
+    """Return a model's rates for a prompt of this size. Working out each call's price afresh is too slow."""
     from genai_prices import Usage, calc_price
 
     for seller in (provider or None, None):

@@ -1,4 +1,4 @@
-"""From a span as OTLP has it to what is kept of it."""
+"""Turns a span as OTLP has it into the facts that are kept of it."""
 
 import base64
 import math
@@ -18,20 +18,26 @@ from qualify.traces.spans.span import (
     Object,
     Span,
     attributes,
-    build,
+    new_tuple,
     objects,
 )
 
 MOST_LINKS = 32
 _NO_SPAN = "0" * 16
+_LATEST_TIME = 2e10  # In Unix seconds: about the year 2600.
 # LangGraph and Pydantic AI raise these to pause for a person, or to hand over. Some tracers mark that as an error.
 _CONTROL_FLOW = re.compile(r"([\w.]+\.)?(GraphInterrupt|NodeInterrupt|ParentCommand|ApprovalRequired|CallDeferred)\b")
 
 
 def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
-    """Its trace's id, its own, and the span. Raises ValueError, TypeError or OverflowError if it can't be placed."""
-    get, values = raw.get, attributes(raw)
-    trace, own = get("traceId") or get("trace_id") or "", get("spanId") or get("span_id") or ""
+    """Return a span's trace id, its own id, and what is kept of it.
+
+    Raises ValueError, TypeError or OverflowError if it has no readable id or start time.
+    """
+    get = raw.get
+    values = attributes(raw)
+    trace = get("traceId") or get("trace_id") or ""
+    own = get("spanId") or get("span_id") or ""
     parent = get("parentSpanId") or get("parent_span_id") or ""
     ids = trace + own + parent
     is_usual = len(trace) == 32 and len(own) == 16 and len(parent) in (0, 16) and _NO_SPAN not in (own, parent)
@@ -39,7 +45,7 @@ def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
         trace, own, parent = _id(trace, 32), _id(own, 16), _id(parent, 16)
     started = float(get("startTimeUnixNano") or get("start_time_unix_nano") or 0) / 1e9
     ended = float(get("endTimeUnixNano") or get("end_time_unix_nano") or 0) / 1e9
-    if not (own and 0 < started < 2e10 and 0 <= ended < 2e10):
+    if not (own and 0 < started < _LATEST_TIME and 0 <= ended < _LATEST_TIME):
         raise ValueError("a span needs an id and a start")
     kind, agent, tools, call = interpret(get("name"), values, not parent)
     outcome, error = OK, ""
@@ -51,7 +57,8 @@ def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
     trigger = ""
     if kind == TURN:
         links = _links(raw) if "links" in raw else ()
-        trigger = said if (said := values.get("qualify.turn.trigger")) in ("request", "peer", "self") else ""
+        said = values.get("qualify.turn.trigger")
+        trigger = said if said in ("request", "peer", "self") else ""
         if outcome == OK and values.get("qualify.turn.cut_off") is True:
             outcome = INCONCLUSIVE
     elif kind == CALL and outcome == OK and call is None:  # A cancelled call has the status of one that succeeded.
@@ -60,12 +67,14 @@ def read_span(raw: Object, service: str) -> tuple[str, str, Span]:
         outcome, error = FAILED, f"the provider gave up on the reply, with the finish reason {call.abort_reason}"
     ended = ended if ended > started else started
     fields = (parent, kind, agent, service, started, ended, outcome, error, tools, links, trigger, call)
-    return trace, own, build(Span, fields)
+    return trace, own, new_tuple(Span, fields)
 
 
 def _outcome(raw: Object, values: Object) -> tuple[int, str]:
+    """Return how a span ended, and its error if it failed."""
     status = raw["status"] if isinstance(raw.get("status"), dict) else {}
-    code, error_type = str(status.get("code")).upper().removeprefix("STATUS_CODE_"), values.get("error.type")
+    code = str(status.get("code")).upper().removeprefix("STATUS_CODE_")
+    error_type = values.get("error.type")
     if error_type == "unfinished":  # In qualify's own export: still open where the evidence stops.
         return UNFINISHED, ""
     if values.get("qualify.call.outcome") == "cancelled":
@@ -84,7 +93,10 @@ def _outcome(raw: Object, values: Object) -> tuple[int, str]:
 
 
 def _id(given: Any, digits: int) -> str:
-    """From hex as OTLP has it, or base64 as protobuf's own JSON has it. Empty for none."""
+    """Return an id in lower-case hex, or nothing if there is none.
+
+    It may be given in hex, as OTLP has it, or in base64, as protobuf's own JSON has it.
+    """
     if type(given) is str and len(given) == digits:
         if not given.isascii():
             raise ValueError("not an id")
@@ -98,6 +110,7 @@ def _id(given: Any, digits: int) -> str:
 
 
 def _links(raw: Object) -> tuple[tuple[str, str], ...]:
+    """Return the trace id and span id of each readable link."""
     found = []
     for link in objects(raw, "links")[:MOST_LINKS]:
         with suppress(ValueError, TypeError):
