@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-
 from qualify.report import page as report_page
 from qualify.upstreams.scripted.player import call
 from qualify.wire import Reply
