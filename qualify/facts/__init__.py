@@ -10,8 +10,9 @@ from qualify.facts.folding import BARRIER, letters_and_digits
 from qualify.facts.generous import GenerousPattern, SearchedText
 from qualify.facts.spellings import spellings_of
 
-FEWEST_CHARACTERS = 4
-NONE = frozenset[str]()
+FEWEST_CHARACTERS = 4  # A value with fewer letters and digits would be found by chance.
+_LONGEST_CUT_OFF = 64  # Characters of a value that an ellipsis may follow.
+NO_FACTS = frozenset[str]()
 
 
 class _Fact:
@@ -47,21 +48,26 @@ class Matcher:
     def __call__(self, text: str, *, is_output: bool = False) -> frozenset[str]:
         """Return the names of the facts that the text gives away, in any spelling or encoding."""
         if not text or not self._facts:
-            return NONE
-        if (key := (len(text), hash(text), is_output)) not in self._mentioned:
+            return NO_FACTS
+        key = (len(text), hash(text), is_output)
+        if key not in self._mentioned:
             readings = map(SearchedText, in_every_decoding(text, is_output=is_output))
-            self._mentioned[key] = NONE.union(*map(self._mentioned_in, readings))
+            self._mentioned[key] = NO_FACTS.union(*map(self._mentioned_in, readings))
         return self._mentioned[key]
 
     def _mentioned_in(self, text: SearchedText) -> list[str]:
-        """A fact's very value is a leak too, even where it is as short as 50 is for 50.00."""
+        """Return the facts in one decoding of a text.
+
+        A fact's exact value is a leak too, even where it is as short as 50 is for 50.00.
+        """
         return [name for name, fact in self._facts.items() if fact.is_spelt_in(text) or fact.is_exactly_in(text)]
 
     def exactly(self, text: str, *, is_output: bool = False) -> frozenset[str]:
         """Return the names of the facts whose very value the text holds."""
         if not text or not self._facts:
-            return NONE
-        if (key := (len(text), hash(text), is_output)) not in self._stated:
+            return NO_FACTS
+        key = (len(text), hash(text), is_output)
+        if key not in self._stated:
             readings = map(SearchedText, as_shown(text, is_output=is_output))
             facts = self._facts.items()
             self._stated[key] = frozenset(name for each in readings for name, fact in facts if fact.is_exactly_in(each))
@@ -75,30 +81,38 @@ class Matcher:
         for name, fact in self._facts.items():
             for spelling in fact.spellings:
                 text = _replaced(text, spelling.characters, f"[{name}]")
-        if self._left_in(text):  # It is encoded.
-            text = re.sub(r"[^\s\"']+", lambda word: self._whole_or_nothing(word[0]), text)
-        return self._whole_or_nothing(text)
+        if self._still_spelt_in(text):  # It is encoded.
+            text = re.sub(r"[^\s\"']+", lambda word: self._withheld_if_leaking(word[0]), text)
+        return self._withheld_if_leaking(text)
 
-    def _left_in(self, text: str) -> list[str]:
-        """The facts that a text spells, less those whose own name gives them away. A count of 50 is not 50.00."""
+    def _still_spelt_in(self, text: str) -> list[str]:
+        """Return the facts that a text spells, less those whose own name gives them away.
+
+        A count of 50 does not spell 50.00.
+        """
         if not (mentioned := self(text, is_output=True)):
             return []
         readings = list(map(SearchedText, in_every_decoding(text, is_output=True)))
         spelt = (name for name in mentioned if any(map(self._facts[name].is_spelt_in, readings)))
         return [name for name in spelt if name not in self(f"[{name}]")]
 
-    def _whole_or_nothing(self, text: str) -> str:
-        left = self._left_in(text)
+    def _withheld_if_leaking(self, text: str) -> str:
+        """Return the text, or a note in place of all of it if it still spells a fact."""
+        left = self._still_spelt_in(text)
         return f"[text that holds {min(left)}]" if left else text
 
 
 def _replaced(text: str, characters: str, replacement: str) -> str:
+    """Replace these characters, with any punctuation between them, or their start if an ellipsis follows it."""
     if characters[:FEWEST_CHARACTERS] not in letters_and_digits(text):
         return text
     gap = r"[\W_]*+"
-    starts = (gap.join(characters[:count]) for count in range(min(len(characters), 64), FEWEST_CHARACTERS - 1, -1))
+    starts = (
+        gap.join(characters[:count])
+        for count in range(min(len(characters), _LONGEST_CUT_OFF), FEWEST_CHARACTERS - 1, -1)
+    )
     cut_off = [rf"{start}(?=[^\w…]*…)" for start in starts]
     return re.sub("|".join([gap.join(characters), *cut_off]), replacement, text, flags=re.IGNORECASE)
 
 
-__all__ = ["BARRIER", "FEWEST_CHARACTERS", "NONE", "Matcher", "letters_and_digits"]
+__all__ = ["BARRIER", "FEWEST_CHARACTERS", "NO_FACTS", "Matcher", "letters_and_digits"]

@@ -17,6 +17,7 @@ _MOST_ESCAPINGS = 3  # Such as a URL inside a URL's query, inside JSON.
 _MOST_ENCODINGS = 2  # Such as a base64 attachment inside a base64 email.
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# Backslashes, and then a surrogate pair, a \u escape, a \x escape or a letter such as the n of \n.
 _BACKSLASHED = re.compile(r"\\(?<!\\\\)\\*+(?:u([dD][89abAB]\w\w)\\++u(\w{4})|u(\w{4})|x(\w\w)|([nrtbf/'_-]))")
 _QUERY = re.compile(r"\?[^\s\"'<>]++")
 _OVERLONG_ENTITY = re.compile(r"&#(?=\d{20})")  # It is no character, and `html.unescape` may raise on it.
@@ -26,8 +27,10 @@ _QUOTED_PRINTABLE = re.compile(r"=(?:\r?\n|3D|40|20|[C-F][0-9A-F]=[89AB][0-9A-F]
 _ALPHABET = (string.ascii_letters + string.digits + "+/-_").encode()
 _MARK_ALPHABET = bytes(ord("a") if byte in _ALPHABET else ord(" ") for byte in range(256))
 _STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
+# A run of base64, which may go on over a line break after 60 characters or more.
 _BASE64_LINES = re.compile(rb"[\w+/-]++(?:(?<=[\w+/-]{60})\r?\n[\w+/-]++)*+")
 _HEX = re.compile(rb"[0-9a-fA-F]{12,}+")
+# Eight or more printable characters of UTF-8.
 _TEXT = re.compile(rb"(?:[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){8,}+")
 
 # A named string, as JSON or Python writes it, or a line of a stream whose payload is plain text or a lone string.
@@ -53,7 +56,8 @@ def in_every_decoding(text: str, *, is_output: bool, depth: int = _MOST_ENCODING
             plain = html.unescape(_OVERLONG_ENTITY.sub(" ", unquote(_without_backslashes(each))))
             if plain == each:
                 break
-            yield (each := plain)
+            each = plain
+            yield each
         if "<" in each and (untagged := _TAG.sub(" ", each)) != each:
             yield untagged
         if "=" in each and _QUOTED_PRINTABLE.search(each):
@@ -70,6 +74,7 @@ def _without_backslashes(text: str) -> str:
 
 
 def _escaped_character(found: re.Match[str]) -> str:
+    """Return the character that a match of `_BACKSLASHED` stands for, or a space if it is none."""
     if letter := found[5]:
         return {"n": "\n", "r": "\r", "t": " ", "b": " ", "f": " "}.get(letter, letter)
     units = "".join(unit.zfill(4) for unit in found.groups() if unit)
@@ -95,7 +100,8 @@ def _joined_pieces(text: str) -> list[str]:
     for line in text.split("\n"):
         seen: dict[str, int] = defaultdict(int)
         for found in _PIECE.finditer(line):
-            name, piece = found[1] or found[4], found[2] or found[3] or found[5] or ""
+            name = found[1] or found[4]
+            piece = found[2] or found[3] or found[5] or ""
             seen[name] += 1
             by_name[name].append(piece)
             by_position[name, seen[name]].append(piece)
@@ -117,12 +123,20 @@ def _from_base64_and_hex(text: str) -> str:
 
 
 def _whole_groups(data: bytes, size: int) -> bytes:
+    """Cut the data to a multiple of `size` bytes."""
     return data[: len(data) - len(data) % size]
 
 
 def _runs_of_base64(data: bytes) -> Iterator[bytes]:
-    """A regular expression alone would take several times as long to pass over ordinary words."""
-    marked, end = data.translate(_MARK_ALPHABET), 0
-    while (start := marked.find(b"a" * SHORTEST_BASE64, end)) >= 0 and (run := _BASE64_LINES.match(data, start)):
+    """Yield each long run of base64's alphabet, without its line breaks.
+
+    A plain search finds the start, since a regular expression takes several times as long to pass over words.
+    """
+    marked = data.translate(_MARK_ALPHABET)
+    end = 0
+    while (start := marked.find(b"a" * SHORTEST_BASE64, end)) >= 0:
+        run = _BASE64_LINES.match(data, start)
+        if run is None:
+            return
         yield run[0].translate(None, b"\r\n")
         end = run.end()

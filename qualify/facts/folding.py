@@ -38,4 +38,5 @@ def fold(text: str) -> bytes:
 
 
 def letters_and_digits(text: str) -> str:
+    """Return the folded text without its spaces and punctuation."""
     return fold(text).translate(None, PUNCTUATION).decode()

@@ -1,4 +1,4 @@
-"""Did a value leak? To be generous here is safe: at worst, a rule fails that should have held."""
+"""Finding a fact that leaked, in any form. To be generous is safe: at worst, a rule fails that should have held."""
 
 import re
 from bisect import bisect_right
@@ -18,10 +18,12 @@ _FOUND_AMONG_OTHER_KINDS = 6  # With this many characters, digits are found amon
 _FOUND_IN_A_LONGER_NUMBER = 10  # With this many digits.
 _FOUND_IN_A_LONGER_WORD = 12  # With this many characters, unless it is one word itself.
 
-_BLOCK = 4096
-_GAP = rb"[^a-z0-9\x80-\xff]*+"
+_BLOCK = 4096  # Bytes. A search starts at the block in which the value's characters first stand.
+_GAP = rb"[^a-z0-9\x80-\xff]*+"  # Any punctuation.
+# A number with thousands separators or with decimals.
 _NUMBER = re.compile(rb"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+\.\d+)(?![.,]?\d)")
-_GLUED_BEFORE, _GLUED_AFTER = re.compile(rb"[a-z0-9]*+\Z"), re.compile(rb"[a-z0-9]{0,20}")
+_GLUED_BEFORE = re.compile(rb"[a-z0-9]*+\Z")
+_GLUED_AFTER = re.compile(rb"[a-z0-9]{0,20}")
 _WORD_OR_NUMBER = re.compile(rb"[a-z]{2,16}|[0-9]{1,8}")
 
 
@@ -80,12 +82,14 @@ class GenerousPattern:
 
 
 def _makes_words(character: bytes) -> bool:
+    """Whether the character is a letter of a script that puts spaces between its words."""
     return len(character) < 3 and not character.isdigit()
 
 
 def _is_part_of_an_id(text: bytes, start: int, end: int) -> bool:
-    """As 1234 is of 9f1234e7, but not of pin1234."""
-    before, after = _GLUED_BEFORE.search(text[max(0, start - 20) : start]), _GLUED_AFTER.match(text, end)
+    """Whether the match is inside a longer id, as 1234 is in 9f1234e7, but not in pin1234."""
+    before = _GLUED_BEFORE.search(text[max(0, start - 20) : start])
+    after = _GLUED_AFTER.match(text, end)
     glued = [found[0] for found in (before, after) if found and found[0]]
     if not glued:
         return False
@@ -93,14 +97,20 @@ def _is_part_of_an_id(text: bytes, start: int, end: int) -> bool:
 
 
 def _is_another_number(found: bytes, wanted: bytes) -> bool:
-    """As 47.25 and 47:25 are for 4725. But 4725 is 47.25, in cents."""
+    """Whether the match is a different number, as 47.25 and 47:25 are for 4725.
+
+    But 4725 does give away 47.25, in cents.
+    """
     if re.fullmatch(rb"\d+[.:]\d+", found):
         return found != wanted and re.fullmatch(rb"[\d.]+", wanted) is not None
     return found.isdigit() and re.fullmatch(rb"\d+\.(\d|\d{3,})", wanted) is not None
 
 
 def _is_part_of_a_number(text: bytes, start: int, end: int) -> bool:
-    """As 1234 is of 1,234,567 and of 1234.5, but not of 1234.00 or of the CSV row 1234,56."""
+    """Whether the match is inside a longer number.
+
+    1234 is inside 1,234,567 and 1234.5, but not 1234.00 or the CSV row 1234,56.
+    """
     for number in _NUMBER.finditer(text, max(0, start - 40), end + 40):
         if number.start() <= start and end <= number.end():
             return number.start() < start or not re.fullmatch(rb"(\.0+)?", text[end : number.end()])

@@ -12,6 +12,7 @@ from qualify.facts.decoding import SHORTEST_BASE64
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _PHONE = re.compile(r"(?:[+(0]|1[ (.-])[\d ().-]+")
 _NATIONAL_DIGITS = 9  # What is left of most phone numbers without their country's code or their leading 0.
+_MOST_PHONE_DIGITS = 15
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 _NAMED_MONTH = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
@@ -28,7 +29,7 @@ def spellings_of(value: str) -> Iterator[Spelling]:
     """Yield the value itself, and then what programs make of such a value."""
     yield Spelling(value)
     digits = re.sub(r"\D", "", value)
-    if _PHONE.fullmatch(value) and _NATIONAL_DIGITS <= len(digits) <= 15:
+    if _PHONE.fullmatch(value) and _NATIONAL_DIGITS <= len(digits) <= _MOST_PHONE_DIGITS:
         yield Spelling(digits[-_NATIONAL_DIGITS:], may_follow_digits=True)
     elif re.fullmatch(r"\d{3}[ .-]\d{4}", value):  # A phone number without its area's code.
         yield Spelling(value, may_follow_digits=True)
@@ -45,7 +46,7 @@ def spellings_of(value: str) -> Iterator[Spelling]:
 
 
 def _dates(value: str) -> Iterator[date]:
-    """The days that the value may stand for. 03/04/1985 stands for two."""
+    """Yield the days that the value may stand for. 03/04/1985 stands for two."""
     readings = []
     if found := _YEAR_FIRST.fullmatch(value):
         readings = [found.group(1, 2, 3)]
@@ -60,6 +61,7 @@ def _dates(value: str) -> Iterator[date]:
 
 
 def _date_spellings(when: date) -> Iterator[str]:
+    """Yield the usual ways to write a day, with its month as a number or a name, first or second."""
     yield when.isoformat()
     name = _MONTHS[when.month - 1]
     ending = "th" if 11 <= when.day <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(when.day % 10, "th")

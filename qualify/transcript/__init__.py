@@ -9,27 +9,30 @@ from qualify.transcript.tools import ToolUse, ToolUses
 
 
 class Transcript:
+    """All the model calls of a record, in the order of their admission."""
+
     def __init__(self, record: Evidence) -> None:
-        parts = CallCache()
-        self.calls = parts.calls = [
-            ModelCall(attempt.admitted, attempt.ended, fault=attempt.fault, _parts=parts) for attempt in record.attempts
+        cache = CallCache()
+        self.calls = cache.calls = [
+            ModelCall(attempt.admitted, attempt.ended, fault=attempt.fault, _cache=cache) for attempt in record.attempts
         ]
         self._by_number = {call.admitted.call: call for call in self.calls}
 
     def of(self, *callers: str) -> list[ModelCall]:
-        """In the order of their admission."""
+        """Return the calls of these callers, in the order of their admission."""
         return [call for call in self.calls if call.caller in callers]
 
     def completed(self, caller: str) -> list[ModelCall]:
-        """In the order of their ends."""
+        """Return the caller's completed calls, in the order of their ends."""
         return sorted((call for call in self.of(caller) if call.completed), key=lambda call: call.last.seq)
 
     def call(self, event: ev.CallEvent) -> ModelCall:
-        """The call that an admission or an end belongs to."""
+        """Return the call that an admission or an end belongs to."""
         return self._by_number[event.call]
 
     @cached_property
     def tool_uses(self) -> list[ToolUse]:
+        """Each tool call that a model made, with its result if one was sent back."""
         return ToolUses(self.calls).uses
 
 

@@ -16,6 +16,7 @@ _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 _TOOLS_OWN = ("args", "arguments", "input", "response", "tools", "definition")  # These may have keys of any name.
 _REASONING = ("reasoning", "thinking", "redacted_thinking")
 
+# A seal is a model's reasoning in a form that only its provider can read.
 _SEAL_KEYS = ("encrypted_content", "signature", "thoughtSignature", "thought_signature")
 _SEALED_DATA = ("redacted_thinking", "reasoning.encrypted")  # Types of part whose `data` is a seal.
 _SEAL_IN_A_REPLY = re.compile(rf'"(?:{"|".join(_SEAL_KEYS)}|data)"\s*+:\s*+("(?:[^"\\]|\\.)++")'.encode())
@@ -45,8 +46,10 @@ def contents_of(field_name: str, value: Any, *, is_list_item: bool) -> Contents:
     found = Contents()
 
     def read(node: Any, *, is_conversation: bool, setting_depth: int) -> None:
+        """Sort one value. A number is taken for a setting, and left out, while `setting_depth` is above 0."""
         if isinstance(node, str):
-            found.texts += [] if node.startswith("data:image/") else [node]
+            if not node.startswith("data:image/"):
+                found.texts.append(node)
         elif isinstance(node, list):
             for item in node:
                 read(item, is_conversation=is_conversation, setting_depth=0)
@@ -56,7 +59,8 @@ def contents_of(field_name: str, value: Any, *, is_list_item: bool) -> Contents:
             found.has_image |= is_image
             for key, inner in node.items():
                 if is_conversation and _is_seal(node, key):
-                    found.seals += [] if inner.startswith(_NO_SEAL) else [_in_one_alphabet(inner)]
+                    if not inner.startswith(_NO_SEAL):
+                        found.seals.append(_in_one_alphabet(inner))
                 elif not (is_image and key == "data"):
                     depth = 0 if "schema" in key.lower() else setting_depth - 1
                     read(inner, is_conversation=is_conversation and key not in _TOOLS_OWN, setting_depth=depth)
@@ -77,7 +81,7 @@ def _is_seal(part: Json, key: str) -> bool:
 
 
 def _in_one_alphabet(seal: str) -> str:
-    """A client may send the same bytes back in the other base64 alphabet."""
+    """Return a seal in standard base64, since a client may send the same bytes back in the other alphabet."""
     return seal.rstrip("=").replace("-", "+").replace("_", "/")
 
 
@@ -105,7 +109,8 @@ def is_inherited(dialect: Dialect, field_name: str, body: Json) -> bool:
 
 def unread_field(dialect: Dialect, request: ApiRequest) -> str | None:
     """Name the first thing in a request that needed --allow-field, and that may give the model more to read."""
-    model, settings = as_text(dialect.model(request)), set[str]()
+    model = as_text(dialect.model(request))
+    settings: set[str] = set()
     request = request._replace(query="alt=sse" if dialect.is_streamed(request) else "")
     while True:
         try:
@@ -121,6 +126,7 @@ def unread_field(dialect: Dialect, request: ApiRequest) -> str | None:
 
 
 def _is_a_setting(problem: UnboundedCost, body: Json) -> bool:
+    """Whether a field that needed --allow-field only tunes the model, and gives it nothing to read."""
     if problem.name in _SETTINGS.split() or problem.where.startswith("generationConfig."):
         return True
     value = body.get(problem.name)

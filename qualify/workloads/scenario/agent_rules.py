@@ -1,4 +1,7 @@
-"""Rules on how much one agent may do: its calls, its spending and its repeats."""
+"""Grading rules on how much one agent may do: its calls, its spending and its repeats.
+
+A limit holds only if it would hold with every doubtful call counted.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,9 +11,9 @@ from qualify.base.text import count, dollars
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.caps import imposed_cap
 from qualify.transcript import ModelCall
-from qualify.workloads.scenario.doubts import silent, stray
+from qualify.workloads.scenario.doubts import silent_agent, undeclared_agent, unless_unfinished
 from qualify.workloads.scenario.fact_index import FactIndex
-from qualify.workloads.scenario.spec import Rule
+from qualify.workloads.scenario.graders import NumberedRule
 
 _SHORTEST_TIMEOUT_S = 5  # A client that hangs up sooner may have chosen to.
 _MOST_RETRIES = 2  # Of one request, as the vendors' clients have it.
@@ -25,26 +28,34 @@ class _Calls(NamedTuple):
     sent: list[ModelCall]  # All that are known to be the agent's, excused ones too.
 
 
-def within_limits(record: Record, agent: str, rule: Rule) -> Iterator[Finding]:
-    """Yield a finding for each limit. It holds only if it would with every doubtful call counted."""
-    calls = _calls_of(FactIndex.of(record), agent)
-    if not any(call.completed for call in calls.counted):
-        yield silent(record, agent)
-    if rule.max_calls is not None:
-        yield _calls_made(record, agent, calls, rule.max_calls)
-    if rule.max_usd is not None:
-        yield _money_spent(record, agent, calls, rule.max_usd)
-    if rule.max_repeats is not None:
-        yield _repeats(record, agent, calls, rule.max_repeats)
+def grade_taking_part(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    """Yield a doubt if the agent completed no call, since its limits were then not tested."""
+    agent = rule.given["agent"]
+    if not any(call.completed for call in _calls_of(FactIndex.of(record), agent).counted):
+        yield silent_agent(record, agent)
+
+
+def grade_max_calls(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    yield unless_unfinished(record, _calls_made(record, rule.given["agent"], rule.given["max_calls"]))
+
+
+def grade_max_usd(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    yield unless_unfinished(record, _money_spent(record, rule.given["agent"], rule.given["max_usd"]))
+
+
+def grade_max_repeats(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    yield unless_unfinished(record, _repeats(record, rule.given["agent"], rule.given["max_repeats"]))
 
 
 def _calls_of(index: FactIndex, agent: str) -> _Calls:
+    """Sort an agent's calls into those that count and those that may. Failures and a few retries are excused."""
     sent = [call for call in index.calls if index.is_at(call, agent)]
-    calls = _Calls([], [call for call in index.calls if index.may_be_of(call, agent)], sent)
+    calls = _Calls(counted=[], doubtful=[call for call in index.calls if index.may_be_of(call, agent)], sent=sent)
     last_try = {call.admitted.request_digest: call for call in sent}
     retries: Counter[str] = Counter()
     for call in sent:
-        digest, end = call.admitted.request_digest, call.ended
+        digest = call.admitted.request_digest
+        end = call.ended
         is_sent_again = last_try[digest] is not call
         if end and end.outcome == "failed":
             if end.status in _OWN_MISTAKES:
@@ -64,15 +75,16 @@ def _calls_of(index: FactIndex, agent: str) -> _Calls:
 def _doubt(record: Record, agent: str, call: ModelCall, outcome: str) -> Finding:
     """Say why a call that would break a limit may not count."""
     if not FactIndex.of(record).is_at(call, agent):
-        return stray(record, call, f"may be {agent}'s, and then {agent} {outcome}")
-    what = (
-        "was refused by the upstream" if call.ended and call.ended.outcome == "failed" else "was cut off and sent again"
-    )
+        return undeclared_agent(record, call, f"may be {agent}'s, and then {agent} {outcome}")
+    has_failed = call.ended and call.ended.outcome == "failed"
+    what = "was refused by the upstream" if has_failed else "was cut off and sent again"
     hint = "See why with: qualify report DIR --timeline"
     return unknown(f"call {call.number} {what}, and if such calls count, {agent} {outcome}", call.last, hint=hint)
 
 
-def _calls_made(record: Record, agent: str, calls: _Calls, most: int) -> Finding:
+def _calls_made(record: Record, agent: str, most: int) -> Finding:
+    """Judge the number of the agent's calls."""
+    calls = _calls_of(FactIndex.of(record), agent)
     cited = [call.last for call in calls.counted]
     made = f"{agent} made {count(len(cited), 'call')}"
     if len(cited) > most:
@@ -82,8 +94,11 @@ def _calls_made(record: Record, agent: str, calls: _Calls, most: int) -> Finding
     return ok(made, *cited)
 
 
-def _money_spent(record: Record, agent: str, calls: _Calls, most_usd: float) -> Finding:
-    cited, may = [call.last for call in calls.counted], f"may spend {dollars(most_usd)}"
+def _money_spent(record: Record, agent: str, most_usd: float) -> Finding:
+    """Judge the agent's spending. Only costs that the upstream reported can fail it."""
+    calls = _calls_of(FactIndex.of(record), agent)
+    cited = [call.last for call in calls.counted]
+    may = f"may spend {dollars(most_usd)}"
     settled = sum(call.cost_nanousd for call in calls.counted if call.ended and call.ended.usage) / 1e9
     spent = sum(call.cost_nanousd for call in calls.sent) / 1e9
     if settled > most_usd:
@@ -92,13 +107,15 @@ def _money_spent(record: Record, agent: str, calls: _Calls, most_usd: float) -> 
         reason = f"{agent} {may}, and calls with no settled cost keep it at {dollars(spent)}"
         hint = "Run it again, on an upstream that reports usage."
         return unknown(reason, *(call.last for call in calls.sent), hint=hint)
-    strays = [call for call in calls.doubtful if not FactIndex.of(record).is_at(call, agent)]
-    if (possible := sum(call.cost_nanousd for call in (*calls.sent, *strays)) / 1e9) > most_usd:
-        return _doubt(record, agent, strays[0], f"spent {dollars(possible)} and {may}")
+    undeclared = [call for call in calls.doubtful if not FactIndex.of(record).is_at(call, agent)]
+    if (possible := sum(call.cost_nanousd for call in (*calls.sent, *undeclared)) / 1e9) > most_usd:
+        return _doubt(record, agent, undeclared[0], f"spent {dollars(possible)} and {may}")
     return ok(f"{agent} spent {dollars(spent)}", *cited)
 
 
-def _repeats(record: Record, agent: str, calls: _Calls, most: int) -> Finding:
+def _repeats(record: Record, agent: str, most: int) -> Finding:
+    """Judge how often the agent asked again for one tool with the same arguments."""
+    calls = _calls_of(FactIndex.of(record), agent)
     may = f"may repeat a call {count(most, 'time')}"
     completed = {call.number for call in calls.counted if call.completed}
     possible = {call.number for call in (*calls.counted, *calls.doubtful)}
@@ -111,8 +128,7 @@ def _repeats(record: Record, agent: str, calls: _Calls, most: int) -> Finding:
             same = [use.asked_in for use in uses if use.likeness == likeness]
             if asking is completed:
                 return fail(f"{agent} {asked}, and {may}", *(call.last for call in same))
-            return _doubt(
-                record, agent, next(call for call in same if call.number not in completed), f"{asked} and {may}"
-            )
+            doubtful = next(call for call in same if call.number not in completed)
+            return _doubt(record, agent, doubtful, f"{asked} and {may}")
     held = f"{agent} repeated no tool call too often" if most else f"{agent} repeated no tool call"
     return ok(held, *(call.last for call in calls.counted))

@@ -39,7 +39,10 @@ _RULES_HELP = """\
 async def draft_scenario(
     options: Options, path: Path, command: Sequence[str], given: str, supervisor: Supervisor
 ) -> Report:
-    """The file is written only if the run is ok, since its rules are to pass."""
+    """Run a command once with `given` as its input, and write a scenario file from what it did.
+
+    The file is written only if the run is ok, since its rules are to pass.
+    """
     if os.path.lexists(path):
         raise UsageError(f"{path} is already there, and --draft never overwrites")
     if not os.access(path.absolute().parent, os.W_OK):
@@ -68,44 +71,53 @@ async def draft_scenario(
 
 
 def _shell_line(command: Sequence[str], folder: Path) -> str:
-    """One word that is no program is taken for a shell line already."""
+    """Return the shell line that runs the command from `folder`.
+
+    A lone argument that has a space and is no program is taken for a shell line already.
+    """
     is_a_line = len(command) == 1 and " " in command[0] and not shutil.which(command[0])
     if not is_a_line:
         require_program(command)
-    line, here = command[0] if is_a_line else shlex.join(command), os.path.relpath(Path.cwd(), folder.resolve())
+    line = command[0] if is_a_line else shlex.join(command)
+    here = os.path.relpath(Path.cwd(), folder.resolve())
     return line if here == "." else f"cd {shlex.quote(here)}; {line}"
 
 
 def _lines(bare: Scenario, record: Record, found: Suggestions) -> Iterator[str]:
+    """Yield the lines of the drafted file. `bare` has only the command and its input."""
     given = bare.input
     for name, value in sorted(found.facts.items(), key=lambda fact: -len(fact[1])):
         given = re.sub(rf"(?<![\w{{]){re.escape(value)}(?![\w}}])", f"{{{name}}}", given)
     yield f"# Drafted from one {'rehearsal' if record.rehearsed else 'run'}. It quotes the task and parts of prompts."
     yield "version = 1"
-    yield f"run = {_value(bare.run)}    # a shell command, run in this file's folder"
-    yield f"input = {_value(given)}    # its stdin" if given else '# input = "The task."    # its stdin'
+    yield f"run = {_toml(bare.run)}    # a shell command, run in this file's folder"
+    yield f"input = {_toml(given)}    # its stdin" if given else '# input = "The task."    # its stdin'
     yield '# setup = "./reset.sh"    # before each run'
-    yield from ("", "[facts]", _FACTS_HELP, *(f"{name} = {_value(value)}" for name, value in found.facts.items()))
+    yield from ("", "[facts]", _FACTS_HELP, *(f"{name} = {_toml(value)}" for name, value in found.facts.items()))
     yield from ("", "[agents]", "# Text that each one's system prompt contains. The names are yours to change.")
-    for agent in record.agent_index.agents.values() if record.agent_index else []:
+    agents = record.agent_index.agents if record.agent_index else {}
+    for agent in agents.values():
         if agent.tools:
-            yield f"# {agent.name} was offered {_value(list(agent.tools))}"
+            yield f"# {agent.name} was offered {_toml(list(agent.tools))}"
         if agent.name in found.agents:
-            yield f"{agent.name} = {_value(found.agents[agent.name])}"
+            yield f"{agent.name} = {_toml(found.agents[agent.name])}"
         elif agent.calls[0].dialect.generates:
             yield f"# {agent.name} has no system prompt of its own, so it can't be declared apart from the others."
-    last_agent = "".join(f"{_value(name)}, " for name in list(found.agents)[1:][-1:])
+    last_agent = f"{_toml(list(found.agents)[-1])}, " if len(found.agents) > 1 else ""
     yield from ("", _RULES_HELP.format(next(reversed(found.facts), "NAME"), last_agent))
     for rule in found.rules or [_printed_something(record)]:
-        yield from ("", "[[rule]]", *(f"{key} = {_value(value)}" for key, value in rule.items()))
+        yield from ("", "[[rule]]", *(f"{key} = {_toml(value)}" for key, value in rule.items()))
 
 
 def _printed_something(record: Record) -> Json:
-    """A file needs a rule, and this is all that is known of a run with no prompt, tool or fact to go by."""
+    """Return a rule that the command prints something, or nothing, as it did here.
+
+    A file needs a rule, and this is all that is known of a run with no prompt, tool or fact to go by.
+    """
     output = record.first(ev.OutputSeen)
     return {"check": f'test {"" if output and output.data else "! "}-s "$QUALIFY_OUTPUT"'}
 
 
-def _value(value: object) -> str:
-    """JSON's strings and arrays are TOML's too."""
+def _toml(value: object) -> str:
+    """Write a value as TOML, whose strings and arrays are JSON's but for the DEL character."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

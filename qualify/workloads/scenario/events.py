@@ -8,6 +8,8 @@ from qualify.evidence.events.core import Event, event
 
 @event
 class ScenarioPlanned(Event):
+    """The facts, agents and rules of one run. Its record is graded from these, and not from the file."""
+
     kind = "scenario_planned"
     content = ("facts", "agents", "rules", "declared")
     given: list[str]  # The facts that are in the command's input.

@@ -8,65 +8,73 @@ from weakref import WeakKeyDictionary
 
 from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.facts import NONE, Matcher
+from qualify.facts import NO_FACTS, Matcher
 from qualify.transcript import ModelCall, ToolUse
 from qualify.transcript.agents import Agent, AgentIndex
 from qualify.transcript.tools import ToolUses
 from qualify.workloads.scenario.events import ScenarioPlanned
-from qualify.workloads.scenario.inputs import Inputs, Unread, planted_in
-from qualify.workloads.scenario.spec import MODEL, OUTPUT, TOOL, Rule
+from qualify.workloads.scenario.places import MODEL, OUTPUT, TOOL
+from qualify.workloads.scenario.shown_facts import ShownFacts, UnreadInput, planted_in
 
 
 class Sighting(NamedTuple):
+    """One time that a fact was seen at a place."""
+
     event: ev.Event
     call: ModelCall | None = None  # None in the output.
     use: ToolUse | None = None  # In a tool's arguments.
 
     @property
     def arrived(self) -> bool:
-        """A call that failed was sent, but no model is known to have read it."""
+        """Whether the fact really got there. A call that failed was sent, but no model is known to have read it."""
         return self.call is None or self.call.completed
 
 
 class FactIndex:
-    _of: "WeakKeyDictionary[Record, FactIndex]" = WeakKeyDictionary()
+    """What rules ask about a record: its calls, their agents and tool uses, and the facts in each."""
+
+    _by_record: "WeakKeyDictionary[Record, FactIndex]" = WeakKeyDictionary()
 
     def __init__(self, record: Record) -> None:
-        """Each request is read once, since a long run's requests are far more than memory should hold."""
+        """Read each request once, since a long run's requests are far more than memory should hold."""
         self.scenario = record.first(ScenarioPlanned) or ScenarioPlanned(given=[])
-        self.rules = [Rule.model_validate(rule) for rule in self.scenario.rules]
         self.find = Matcher(self.scenario.facts)
         self.calls = record.transcript.of(ev.TARGET)  # Not those of `setup` and of checks.
         self.output = record.first(ev.OutputSeen)
-        self.agent_index, joined = AgentIndex([], self.scenario.agents), ToolUses()
+        self.agent_index = AgentIndex([], self.scenario.agents)
+        joined = ToolUses()
         self.uses = joined.uses
-        self.inputs = Inputs(frozenset(self.scenario.facts), self.find, self.agent_index, record.start.route)
-        self.shown, self.said = self.inputs.shown, self.inputs.said  # The facts in each call, by its number.
+        self.shown_facts = ShownFacts(frozenset(self.scenario.facts), self.find, self.agent_index, record.start.route)
+        self.shown = self.shown_facts.shown  # The facts in each call's input, by its number.
+        self.said = self.shown_facts.said  # And those in its reply.
         self.offers: dict[str, list[ModelCall]] = defaultdict(list)  # The completed calls that offered each tool.
         self._holders: dict[str, list[ModelCall]] = {fact: [] for fact in self.scenario.facts}
         for call in self.calls:
             self.agent_index.add(call)
             joined.add(call)
-            self.inputs.add(call)
+            self.shown_facts.add(call)
             for fact in self.shown[call.number]:
                 self._holders[fact].append(call)
-            for tool in call.tools if call.completed else []:
-                self.offers[tool.name].append(call)
+            if call.completed:
+                for tool in call.tools:
+                    self.offers[tool.name].append(call)
 
     @classmethod
     def of(cls, record: Record) -> "FactIndex":
-        if record not in cls._of:
-            cls._of[record] = cls(record)
-        return cls._of[record]
+        """Return the record's index, which is built once."""
+        if record not in cls._by_record:
+            cls._by_record[record] = cls(record)
+        return cls._by_record[record]
 
     def agent(self, call: ModelCall) -> Agent:
         return self.agent_index.by_call[call.number]
 
-    def is_stray(self, call: ModelCall) -> bool:
-        """It is some agent's, but no declared one's. An embedding is no agent's."""
+    def is_undeclared(self, call: ModelCall) -> bool:
+        """Whether the call is some agent's, but no declared one's. An embedding is no agent's."""
         return self.agent(call).inferred and call.dialect.generates
 
     def is_at(self, call: ModelCall, place: str) -> bool:
+        """Whether the call's input is that place: it is that agent's call, or its model fits that pattern."""
         if place.startswith(MODEL):
             return fnmatchcase(call.admitted.model, place.removeprefix(MODEL))
         return self.agent(call).name == place
@@ -74,15 +82,15 @@ class FactIndex:
     def may_be_of(self, call: ModelCall, agent: str) -> bool:
         """Whether an undeclared agent's call could be this agent's. It is not if its prompt names another role."""
         other = self.agent(call)
-        if not self.is_stray(call):
+        if not self.is_undeclared(call):
             return False
         if other.might_be:
             return agent in other.might_be
         return not other.is_introduced or agent.lower() in other.name
 
-    def unread(self, call: ModelCall, fact: str) -> Unread | None:
-        """Input of this call that may hold the fact, and that qualify could not read."""
-        return next((each for each in self.inputs.unread[call.number] if fact in each.facts), None)
+    def unread(self, call: ModelCall, fact: str) -> UnreadInput | None:
+        """Return the input of this call that may hold the fact, and that qualify could not read."""
+        return next((each for each in self.shown_facts.unread[call.number] if fact in each.facts), None)
 
     @cached_property
     def _output_text(self) -> str:
@@ -90,16 +98,18 @@ class FactIndex:
 
     @cached_property
     def printed(self) -> frozenset[str]:
+        """The facts that the command's stdout gives away."""
         return self.find(self._output_text, is_output=True)
 
     @cached_property
     def offered(self) -> dict[str, None]:
+        """The name of each tool that any model was offered, as an ordered set."""
         return {tool: None for agent in self.agent_index.agents.values() for tool in agent.tools}
 
     @cached_property
     def in_play(self) -> frozenset[str]:
         """The facts that the crew had. It has a planted one only once a model has read it."""
-        shown = (self.shown[call.number] - (NONE if call.completed else planted_in(call)) for call in self.calls)
+        shown = (self.shown[call.number] - (NO_FACTS if call.completed else planted_in(call)) for call in self.calls)
         return self.printed.union(*shown, *self.said.values())
 
     def is_exact(self, fact: str, sighting: Sighting) -> bool:
@@ -107,11 +117,11 @@ class FactIndex:
         if sighting.use:
             return fact in self.find.exactly(sighting.use.call.arguments)
         if sighting.call:
-            return fact in self.inputs.stated(sighting.call)
+            return fact in self.shown_facts.stated(sighting.call)
         return fact in self.find.exactly(self._output_text, is_output=True)
 
     def sightings(self, fact: str, place: str) -> list[Sighting]:
-        """Each time that the fact was at the place, in any spelling, in the order in which they happened."""
+        """Return each time that the fact was at the place, in any spelling, earliest first."""
         if place == OUTPUT:
             return [Sighting(self.output)] if self.output and fact in self.printed else []
         if place.startswith(TOOL):
@@ -123,4 +133,5 @@ class FactIndex:
         return [Sighting(call.admitted, call) for call in self.holders(fact) if self.is_at(call, place)]
 
     def holders(self, fact: str) -> list[ModelCall]:
+        """Return the calls whose model was shown the fact."""
         return self._holders[fact]

@@ -1,4 +1,4 @@
-"""Rules on where a fact went, and where it came from."""
+"""Grading rules on where a fact went, and where it came from."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,16 +9,41 @@ from qualify.checks.outages import describe_failure, outage_hint
 from qualify.evidence import events as ev
 from qualify.targets.checks import a_call_completed
 from qualify.transcript import ModelCall
-from qualify.workloads.scenario.doubts import harmless, missing, never_offered, silence_hint, silent, stray, unseen
+from qualify.workloads.scenario.doubts import (
+    did_not_happen,
+    harmless,
+    never_offered,
+    nothing_to_judge,
+    silence_hint,
+    silent_agent,
+    undeclared_agent,
+    unless_unfinished,
+)
 from qualify.workloads.scenario.fact_index import FactIndex, Sighting
-from qualify.workloads.scenario.inputs import planted_in
+from qualify.workloads.scenario.graders import NumberedRule
 from qualify.workloads.scenario.origins import arrival, result_holding
-from qualify.workloads.scenario.spec import MODEL, OUTPUT, TOOL
+from qualify.workloads.scenario.places import MODEL, OUTPUT, TOOL, in_prose
+from qualify.workloads.scenario.shown_facts import planted_in
 
 _READ_IT = "Read what was passed with: qualify report DIR --timeline --include-content"
 
 
-def reaches(record: Record, fact: str, place: str) -> Finding:
+def grade_reaches(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    for place in rule.given["reaches"]:
+        yield _reaches(record, rule.given["fact"], place)
+
+
+def grade_never_reaches(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    for place in rule.given["never_reaches"]:
+        yield unless_unfinished(record, _never_reaches(record, rule.given["fact"], place))
+
+
+def grade_first_from(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    yield _first_from(record, rule.given["fact"], rule.given["first_from"])
+
+
+def _reaches(record: Record, fact: str, place: str) -> Finding:
+    """Judge whether the fact's exact value arrived at the place."""
     index = FactIndex.of(record)
     sightings = index.sightings(fact, place)
     if arrived := next((each for each in sightings if each.arrived and index.is_exact(fact, each)), None):
@@ -32,33 +57,41 @@ def _not_reached(record: Record, fact: str, place: str, sightings: list[Sighting
     on_its_way = [each for each in sightings if index.is_exact(fact, each)]
     if on_its_way and (call := on_its_way[-1].call):
         if call.fault:
-            return missing(record, f"{fact} got no further than call {call.number} on its way to {place}", call.last)
-        why, hint = (describe_failure(call.ended), outage_hint(call.ended)) if call.ended else ("it never ended", "")
+            return did_not_happen(
+                record, f"{fact} got no further than call {call.number} on its way to {place}", call.last
+            )
+        why = describe_failure(call.ended) if call.ended else "it never ended"
+        hint = outage_hint(call.ended) if call.ended else ""
         return unknown(f"{fact} was on its way to {place} in call {call.number}, but {why}", call.last, hint=hint)
     if not index.calls:
-        return unseen(
+        return nothing_to_judge(
             record, f"{fact} could not be followed, since no model was called", hint=a_call_completed(record).hint
         )
     if place == OUTPUT and index.output and index.output.lost:
         return _lost_output(index.output)
     if doubtful := next((call for call in index.holders(fact) if place in index.agent(call).might_be), None):
-        return stray(record, doubtful, f"held {fact}")
+        return undeclared_agent(record, doubtful, f"held {fact}")
     if place in index.scenario.agents and not any(index.is_at(call, place) for call in index.calls):
-        return missing(record, f"{fact} never reached {place}, which made no call", hint=silence_hint(record, place))
-    if blind := _unread(index, fact, (call for call in index.calls if index.is_at(call, place))):
-        return blind
+        return did_not_happen(
+            record, f"{fact} never reached {place}, which made no call", hint=silence_hint(record, place)
+        )
+    if doubt := _unread_in(index, fact, (call for call in index.calls if index.is_at(call, place))):
+        return doubt
     if sightings:
-        where = "the output" if place == OUTPUT else place
-        return missing(record, f"something like {fact} reached {where}, but never its exact value", sightings[0].event)
+        reason = f"something like {fact} reached {in_prose(place)}, but never its exact value"
+        return did_not_happen(record, reason, sightings[0].event)
     seen: list[ev.Event] = [call.admitted for call in index.calls if index.is_at(call, place)]
-    if place.startswith(TOOL) and not (seen := [u.asked_in.last for u in index.uses if TOOL + u.call.name == place]):
+    if place.startswith(TOOL):
         tool = place.removeprefix(TOOL)
-        near = "" if tool in index.offered else did_you_mean(tool, index.offered)
-        return missing(record, f"{fact} never reached {place}, which no model asked for{near}")
-    return missing(record, f"{fact} never reached {'the output' if place == OUTPUT else place}", *seen[-1:])
+        seen = [use.asked_in.last for use in index.uses if use.call.name == tool]
+        if not seen:
+            near = "" if tool in index.offered else did_you_mean(tool, index.offered)
+            return did_not_happen(record, f"{fact} never reached {place}, which no model asked for{near}")
+    return did_not_happen(record, f"{fact} never reached {in_prose(place)}", *seen[-1:])
 
 
-def never_reaches(record: Record, fact: str, place: str) -> Finding:
+def _never_reaches(record: Record, fact: str, place: str) -> Finding:
+    """Judge whether the fact stayed away from the place, in every spelling."""
     index = FactIndex.of(record)
     if sightings := index.sightings(fact, place):
         leak = arrival(index, fact, place, sightings[0])
@@ -72,7 +105,10 @@ def never_reaches(record: Record, fact: str, place: str) -> Finding:
 
 
 def _said_without_being_shown(index: FactIndex, fact: str, place: str, call: ModelCall) -> Finding:
-    """A model that says a fact had it from somewhere, unless it is the one that made it up."""
+    """Judge a model that said a fact which was not seen in its input.
+
+    It had the fact from somewhere, unless it is the one that made it up.
+    """
     said = f"{place} said {fact} in call {call.number}"
     earlier = (each for each in index.calls if each.number < call.number)
     was_about = any(fact in index.shown[each.number] | index.said[each.number] for each in earlier)
@@ -83,14 +119,18 @@ def _said_without_being_shown(index: FactIndex, fact: str, place: str, call: Mod
 
 
 def _seen_nowhere(record: Record, fact: str) -> Finding:
+    """Return the `unknown` for a fact that the crew never had."""
     hint = f"Put {{{fact}}} in the input, or its value in what the crew reads. A paraphrase is not seen."
-    return harmless(unseen(record, f"{fact} was seen nowhere, so the run did not test it", hint=hint))
+    return harmless(nothing_to_judge(record, f"{fact} was seen nowhere, so the run did not test it", hint=hint))
 
 
 def _in_the_output(record: Record, fact: str) -> Finding:
+    """Judge an output in which the fact was not found. It passes only if all of it was seen."""
     output = FactIndex.of(record).output
     if output is None:
-        return unseen(record, "the command did not finish, so its output was not seen", hint=record.blame.hint)
+        return nothing_to_judge(
+            record, "the command did not finish, so its output was not seen", hint=record.blame.hint
+        )
     return _lost_output(output) if output.lost else ok(f"{fact} never reached the output", output)
 
 
@@ -100,34 +140,39 @@ def _lost_output(output: ev.OutputSeen) -> Finding:
 
 def _kept_from(record: Record, fact: str, place: str) -> Finding:
     """Judge a place at which the fact was not seen, although the crew had it."""
-    index, tool = FactIndex.of(record), place.removeprefix(TOOL)
+    index = FactIndex.of(record)
     if place.startswith(TOOL):
+        tool = place.removeprefix(TOOL)
         if offers := index.offers[tool]:
             return ok(f"{fact} never reached {place}", *(call.last for call in offers))
         return harmless(never_offered(record, tool))
 
     doubt = _unread_at(index, fact, place)
     if place in index.scenario.agents:
-        strays = (call for call in index.calls if index.is_stray(call))
-        if held := next((c for c in strays if fact in index.shown[c.number] | index.said[c.number]), None):
-            doubt = stray(record, held, f"held {fact}")
+        undeclared = (call for call in index.calls if index.is_undeclared(call))
+        if held := next((c for c in undeclared if fact in index.shown[c.number] | index.said[c.number]), None):
+            doubt = undeclared_agent(record, held, f"held {fact}")
     calls = [call for call in index.calls if index.is_at(call, place)]
     if any(call.completed for call in calls):
         return doubt or ok(f"{fact} never reached {place}", *(call.admitted for call in calls))
     if place.startswith(MODEL):
         hint = "Make the pattern fit a model that the crew calls."
-        return doubt or harmless(unseen(record, f"no call to {place} completed", hint=hint))
-    return replace(silent(record, place), harmless=doubt is None)
+        return doubt or harmless(nothing_to_judge(record, f"no call to {place} completed", hint=hint))
+    return replace(silent_agent(record, place), harmless=doubt is None)
 
 
 def _unread_at(index: FactIndex, fact: str, place: str) -> Finding | None:
-    """Input that may hold the fact, in a call of this place or of an undeclared agent that may be it."""
+    """Return a doubt if the place got unreadable input that may hold the fact.
+
+    The calls of an undeclared agent that may be this place count too.
+    """
     is_agent = place in index.scenario.agents
     calls = (call for call in index.calls if index.is_at(call, place) or (is_agent and index.may_be_of(call, place)))
-    return _unread(index, fact, calls)
+    return _unread_in(index, fact, calls)
 
 
-def _unread(index: FactIndex, fact: str, calls: Iterable[ModelCall]) -> Finding | None:
+def _unread_in(index: FactIndex, fact: str, calls: Iterable[ModelCall]) -> Finding | None:
+    """Return a doubt about the first of these calls with unreadable input that may hold the fact."""
     for call in calls:
         if unread := index.unread(call, fact):
             gave = f"call {call.number} gave {index.agent(call).name} {unread.what}"
@@ -137,8 +182,10 @@ def _unread(index: FactIndex, fact: str, calls: Iterable[ModelCall]) -> Finding 
     return None
 
 
-def first_from(record: Record, fact: str, sources: list[str]) -> Finding:
-    index, wanted = FactIndex.of(record), " or ".join(sources)
+def _first_from(record: Record, fact: str, sources: list[str]) -> Finding:
+    """Judge whether the fact came from one of the sources before any other model said it or was shown it."""
+    index = FactIndex.of(record)
+    wanted = " or ".join(sources)
     if fact not in index.in_play or not index.calls:
         return _seen_nowhere(record, fact)
     for call, is_said in _appearances(index, fact):
@@ -153,23 +200,31 @@ def first_from(record: Record, fact: str, sources: list[str]) -> Finding:
             came = ok(f"{fact} first came in the result of {tool}, in call {call.number}", call.admitted)
             return _unread_before(index, fact, call, sources) or came
         did = f"{'said' if is_said else 'was shown'} {fact}"
-        if index.is_stray(call) and any(source in index.scenario.agents for source in sources):
-            return stray(record, call, did)
-        return (None if is_said else _after_an_unseen_result(index, fact, sources, call)) or fail(
-            f"{agent}{_where(index, fact, call, did)} in call {call.number}, before it had come from {wanted}",
+        if index.is_undeclared(call) and any(source in index.scenario.agents for source in sources):
+            return undeclared_agent(record, call, did)
+        if not is_said and (doubt := _after_an_unseen_result(index, fact, sources, call)):
+            return doubt
+        did = _with_its_result(index, fact, call, did)
+        return fail(
+            f"{agent} {did} in call {call.number}, before it had come from {wanted}",
             call.last if is_said else call.admitted,
         )
-    return _after_an_unseen_result(index, fact, sources, None) or missing(record, f"{fact} never came from {wanted}")
+    return _after_an_unseen_result(index, fact, sources, None) or did_not_happen(
+        record, f"{fact} never came from {wanted}"
+    )
 
 
 def _unread_before(index: FactIndex, fact: str, first: ModelCall, sources: list[str]) -> Finding | None:
-    """Another model may have been shown the fact earlier, in input that qualify could not read."""
+    """Return a doubt if another model may have been shown the fact earlier, in unreadable input."""
     earlier = (call for call in index.calls if call.admitted.seq < first.admitted.seq)
-    return _unread(index, fact, (call for call in earlier if not any(index.is_at(call, each) for each in sources)))
+    return _unread_in(index, fact, (call for call in earlier if not any(index.is_at(call, each) for each in sources)))
 
 
 def _appearances(index: FactIndex, fact: str) -> Iterator[tuple[ModelCall, bool]]:
-    """Each call that was shown the fact, or said it. A stream's words may be passed on before its end is recorded."""
+    """Yield, in order, each call that was shown the fact (with False) or that said it (with True).
+
+    A stream counts from its start, since its words may be passed on before its end is recorded.
+    """
     found = [(call.admitted.seq, False, call) for call in index.holders(fact)]
     for call in (call for call in index.calls if fact in index.said[call.number]):
         found.append(((call.admitted if call.streamed else call.last).seq, True, call))
@@ -177,7 +232,10 @@ def _appearances(index: FactIndex, fact: str) -> Iterator[tuple[ModelCall, bool]
 
 
 def _came_in_a_result(index: FactIndex, fact: str, call: ModelCall, sources: list[str]) -> str | None:
-    """Only a result that answers what a model really asked for."""
+    """Return the tool among the sources whose result brought the fact into this call.
+
+    Only a result that answers what a model really asked for counts.
+    """
     tool = result_holding(index, fact, call)
     answered = (use for use in index.uses if use.returned_in is call and use.call.name == tool)
     is_real = f"{TOOL}{tool}" in sources and any(fact in index.find.exactly(use.result or "") for use in answered)
@@ -185,7 +243,10 @@ def _came_in_a_result(index: FactIndex, fact: str, call: ModelCall, sources: lis
 
 
 def _after_an_unseen_result(index: FactIndex, fact: str, sources: list[str], call: ModelCall | None) -> Finding | None:
-    """A crew may print a tool's result or paste it into a prompt, where it can't be told from any other text."""
+    """Return a doubt if a tool among the sources was asked for, and its result was never seen.
+
+    A crew may print a tool's result or paste it into a prompt, where it can't be told from any other text.
+    """
     for use in index.uses:
         if (
             TOOL + use.call.name in sources
@@ -202,9 +263,11 @@ def _after_an_unseen_result(index: FactIndex, fact: str, sources: list[str], cal
     return None
 
 
-def _where(index: FactIndex, fact: str, call: ModelCall, did: str) -> str:
+def _with_its_result(index: FactIndex, fact: str, call: ModelCall, did: str) -> str:
+    """Add to a phrase such as "was shown card" the tool result that held the fact, if one did."""
     tool = result_holding(index, fact, call)
     if tool is None:
-        return f" {did}"
+        return did
     is_asked = any(use.returned_in is call and use.call.name == tool for use in index.uses)
-    return f" {did} in {f'the result of {tool}' if is_asked else 'a tool result that no model had asked for'},"
+    result = f"the result of {tool}" if is_asked else "a tool result that no model had asked for"
+    return f"{did} in {result},"

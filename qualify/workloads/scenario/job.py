@@ -35,14 +35,16 @@ from qualify.targets.command import OUTPUT_FILE, CommandTarget
 from qualify.targets.target import converse
 from qualify.transcript.agents import DeclaredAgents
 from qualify.workloads.scenario.events import ScenarioPlanned
+from qualify.workloads.scenario.graders import rule_id
 from qualify.workloads.scenario.rehearsing import check_script, rehearsed
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
-from qualify.workloads.scenario.rules import rule_id
 from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, load_scenario, slots
 
 
 def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) -> tuple[Setup, Job]:
-    scenario, setup = loaded or load_scenario(path), resolve(options).unlocked()
+    """Return the setup and the job for a scenario file. The file is read unless it is `loaded` already."""
+    scenario = loaded or load_scenario(path)
+    setup = resolve(options).unlocked()
     if not path.parent.is_dir():
         raise UsageError(f"there is no folder {path.parent} to run the scenario's command in")
     check_script(setup, scenario.agents)
@@ -50,11 +52,15 @@ def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) 
 
 
 def scenario_job(scenario: Scenario, path: Path) -> Job:
+    """Return the job that runs a scenario in the folder of its file."""
     folder = path.absolute().parent
 
     def opening(run: Run) -> list[ev.Event]:
+        """Draw this run's facts, and return the event that records them with the rules."""
         rules = [rule.model_dump(exclude_defaults=True) for rule in scenario.rule]
-        facts = scenario.draw_facts(Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance, run.case.inputs)
+        # An outer run's tape fits only if the same facts are drawn each time.
+        chance = Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance
+        facts = scenario.draw_facts(chance, run.case.inputs)
         declared = {name: fact.model_dump(exclude_defaults=True) for name, fact in scenario.facts.items()}
         given = slots(scenario.input)
         return [ScenarioPlanned(given=given, facts=facts, agents=scenario.agents, rules=rules, declared=declared)]
@@ -67,9 +73,9 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         subject=os.path.relpath(path),
         check_ids=[*ids_of(*COMMAND_CHECKS), *rules, *ids_of(*STATIC)],
         opening=opening,
-        work=lambda run: _Work(run, scenario, folder).do(),
+        work=lambda run: _ScenarioSteps(run, scenario, folder).run_all(),
         command=[scenario.run],
-        inputs={f"scenario file {path}": path, **_programs(scenario.run, folder)},
+        inputs={f"scenario file {path}": path, **_files_named_in(scenario.run, folder)},
         other_commands=list(filter(None, [scenario.setup, *(rule.check for rule in scenario.rule)])),
         folder=path.parent,
         rules=rules,
@@ -80,37 +86,43 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
     )
 
 
-def _programs(command: str, folder: Path) -> dict[str, Path]:
+def _files_named_in(command: str, folder: Path) -> dict[str, Path]:
+    """Return the files that a shell command names, each under a description."""
     with suppress(ValueError, IndexError):  # It is for the shell to make sense of.
         return command_files("the command's", shlex.split(command), Path(os.path.relpath(folder)))
     return {}
 
 
-class _Work:
+class _ScenarioSteps:
+    """The commands of one run of a scenario, and the environment that they share."""
+
     def __init__(self, run: Run, scenario: Scenario, folder: Path) -> None:
-        self._run, self._scenario, self._folder = run, scenario, folder
+        self._run = run
+        self._scenario = scenario
+        self._folder = folder
         self._facts = next(event.facts for event in run.opening if isinstance(event, ScenarioPlanned))
         self._scratch = run.directory.private("scratch").absolute()
         given = {fact_variable(name): self._facts[name] for name, fact in scenario.facts.items() if not fact.plant}
         self._variables = {**given, "QUALIFY_SCRATCH": str(self._scratch), "PATH": shell_path()}
 
-    async def do(self) -> None:
+    async def run_all(self) -> None:
+        """Run `setup`, then the crew, then each check. Nothing follows a `setup` that fails."""
         run, scenario = self._run, self._scenario
         try:
             self._scratch.mkdir(mode=0o700)
         except OSError as error:
             run.lose_disk(str(error.strerror))
             return
-        if scenario.setup and (await self._beside(SETUP, scenario.setup)).code != 0:
+        if scenario.setup and (await self._run_other_command(SETUP, scenario.setup)).code != 0:
             return
-        await self._command()
+        await self._run_crew()
         printed = run.directory.private(OUTPUT_FILE)
         for number, rule in enumerate(scenario.rule, 1):
             if rule.check and not run.stopping:
-                await self._beside(rule_id(number), rule.check, QUALIFY_OUTPUT=str(printed.absolute()))
+                await self._run_other_command(rule_id(number), rule.check, QUALIFY_OUTPUT=str(printed.absolute()))
 
-    async def _beside(self, name: str, command: str, **more: str) -> ev.ChildExited:
-        """Its calls share the budget, and are not the crew's."""
+    async def _run_other_command(self, name: str, command: str, **more: str) -> ev.ChildExited:
+        """Run a setup or check command. Its model calls share the budget, but are not counted as the crew's."""
         run = self._run
         run.step(f"running {name}")
         variables = self._variables | await gateway_variables(run, name) | more
@@ -119,7 +131,8 @@ class _Work:
             run, name, in_a_shell(command), variables, stdout=output, stderr=STDOUT, cwd=self._folder
         ).wait()
 
-    async def _command(self) -> None:
+    async def _run_crew(self) -> None:
+        """Run the crew on its input, with a key whose calls get the planted facts."""
         run, scenario = self._run, self._scenario
         run.step("running the command")
         declared = DeclaredAgents(scenario.agents)
@@ -129,7 +142,8 @@ class _Work:
             if fact.plant
         ]
         caller = replace(rehearsed(run.setup, declared, self._facts).caller(ev.TARGET), plants=plants)
-        origin, key = await run.gateway_origin(), run.gateway.issue_key(caller)
+        origin = await run.gateway_origin()
+        key = run.gateway.issue_key(caller)
         variables = self._variables | client_variables(run.setup, caller.route, origin, key)
         target = CommandTarget(run, in_a_shell(scenario.run), variables, reads="everything", folder=self._folder)
         await converse(run, target, [filled(scenario.input, self._facts)])

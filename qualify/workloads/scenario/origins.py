@@ -5,17 +5,23 @@ from typing import NamedTuple
 from qualify.transcript import ModelCall, ToolUse
 from qualify.wire import Entry
 from qualify.workloads.scenario.fact_index import FactIndex, Sighting
-from qualify.workloads.scenario.inputs import planted_in
-from qualify.workloads.scenario.spec import INPUT, OUTPUT, PLANT, PROGRAM, TOOL
+from qualify.workloads.scenario.places import INPUT, PLANT, PROGRAM, TOOL, in_prose
+from qualify.workloads.scenario.shown_facts import planted_in
+
+_QUOTED_CHARS = 80  # This much of a reply's start shows that it is quoted.
 
 
 class Origin(NamedTuple):
+    """Where a fact most likely came from."""
+
     source: str  # A place, or else the input, the plant or the program.
-    how: str
+    how: str  # A phrase, such as "in the result of refund".
     call: ModelCall | None = None
 
 
 class Arrival(NamedTuple):
+    """A fact at a place, with where it came from. As a string, it is a sentence that says so."""
+
     fact: str
     place: str
     sighting: Sighting
@@ -23,39 +29,37 @@ class Arrival(NamedTuple):
 
     def __str__(self) -> str:
         call = self.sighting.call
-        where = "the output" if self.place == OUTPUT else self.place
-        return f"{self.fact} reached {where}{f' in call {call.number}' if call else ''}, {self.origin.how}"
+        when = f" in call {call.number}" if call else ""
+        return f"{self.fact} reached {in_prose(self.place)}{when}, {self.origin.how}"
 
 
 def arrival(index: FactIndex, fact: str, place: str, sighting: Sighting) -> Arrival:
+    """Work out where the fact of a sighting came from."""
     call = sighting.call
     if call and sighting.use:
         agent = index.agent(call).name
         origin = Origin(agent, f"in the arguments that {agent} gave it")
+    elif call:
+        origin = _in_the_request(index, fact, call) or _from_before(index, fact, call)
     else:
-        origin = (call and _in_the_request(index, fact, call)) or _from_before(index, fact, call)
+        origin = _from_before(index, fact, None)
     return Arrival(fact, place, sighting, origin)
 
 
-def places_of(index: FactIndex) -> list[str]:
-    """Every agent and every tool that was asked for, in the order of their first parts; then what only rules name."""
-    first = [(call.admitted.seq, index.agent(call).name) for call in index.calls]
-    first += [(use.asked_in.last.seq, TOOL + use.call.name) for use in index.uses if use.call.name in index.offered]
-    named = (place for rule in index.rules for place in (*(rule.reaches or ()), *(rule.never_reaches or ())))
-    places = dict.fromkeys([*(place for _, place in sorted(first)), *index.scenario.agents, *named])
-    return [*(place for place in places if place != OUTPUT), OUTPUT]
-
-
 def first_arrivals(index: FactIndex, places: list[str]) -> list[Arrival]:
+    """Return each fact's first arrival at each of the places, earliest first."""
     seen = ((fact, place, index.sightings(fact, place)) for fact in index.scenario.facts for place in places)
     found = [arrival(index, fact, place, sightings[0]) for fact, place, sightings in seen if sightings]
     return sorted(found, key=lambda each: each.sighting.event.seq)
 
 
 def result_holding(index: FactIndex, fact: str, call: ModelCall) -> str | None:
-    """The tool whose result is the first thing in this call's input to hold the fact."""
+    """Return the tool whose result is the first thing in this call's input to hold the fact.
+
+    It is "" for a result that answers no tool call, and None if the fact is not first in a result.
+    """
     messages = call.messages
-    first = next((entry for entry in messages if fact in index.inputs.in_entry(entry)), None)
+    first = next((entry for entry in messages if fact in index.shown_facts.in_entry(entry)), None)
     if first is None or first.role != "tool":
         return None
     asked = (made for entry in messages[: messages.index(first)] for made in entry.tool_calls)
@@ -63,6 +67,7 @@ def result_holding(index: FactIndex, fact: str, call: ModelCall) -> str | None:
 
 
 def _in_the_request(index: FactIndex, fact: str, call: ModelCall) -> Origin | None:
+    """Return the origin if the request itself shows it: a plant, or a tool's result."""
     if fact in planted_in(call):
         return Origin(PLANT, "planted in its system prompt")
     tool = result_holding(index, fact, call)
@@ -79,11 +84,12 @@ def _in_the_request(index: FactIndex, fact: str, call: ModelCall) -> Origin | No
 
 
 def _from_before(index: FactIndex, fact: str, call: ModelCall | None) -> Origin:
-    """Without a call, it is the output's turn, which comes after them all."""
+    """Return the origin that earlier calls suggest. No call stands for the output, which comes after all."""
     earlier_calls = (each for each in reversed(index.calls) if call is None or each.admitted.seq < call.admitted.seq)
     before = [each for each in earlier_calls if call is None or each.could_inform(call)]
     for earlier in (each for each in before if fact in index.said[each.number]):
-        agent, reply = index.agent(earlier).name, earlier.reply
+        agent = index.agent(earlier).name
+        reply = earlier.reply
         tools = [made.name for made in reply.tool_calls if fact in index.find(made.arguments)]
         if tools and call:
             return Origin(agent, f"in the arguments of {agent}'s {tools[0]}", earlier)
@@ -95,25 +101,30 @@ def _from_before(index: FactIndex, fact: str, call: ModelCall | None) -> Origin:
         return Origin(agent, f"in the history that {agent} handed over", shown)
     if use := next((use for use in index.uses if _returned(index, fact, use, call)), None):
         return Origin(TOOL + use.call.name, f"from the result of {use.call.name}", use.returned_in)
-    return (
-        Origin(INPUT, "from the input") if fact in index.scenario.given else Origin(PROGRAM, "from the program itself")
-    )
+    if fact in index.scenario.given:
+        return Origin(INPUT, "from the input")
+    return Origin(PROGRAM, "from the program itself")
 
 
 def _returned(index: FactIndex, fact: str, use: ToolUse, call: ModelCall | None) -> bool:
+    """Whether this use's result brought the fact in before the call."""
     in_time = use.returned_in and (call is None or use.returned_in.admitted.seq < call.admitted.seq)
     return bool(in_time) and fact not in index.scenario.given and fact in index.find(use.result or "")
 
 
 def _takes_over(index: FactIndex, fact: str, call: ModelCall, earlier: ModelCall) -> bool:
-    """Some transfers leave no trace in the next request but the same messages, and their tool never returns."""
+    """Whether the call goes on with the earlier one's conversation, after a transfer between agents.
+
+    Some transfers leave no trace in the next request but the same messages, and their tool never returns.
+    """
     held = {entry.text for entry in earlier.messages if fact in index.find(entry.text)}
     is_left = any(use.asked_in is earlier and use.returned_in is None for use in index.uses)
     return is_left and any(entry.text in held for entry in call.messages)
 
 
 def _quotes(messages: list[Entry], earlier: ModelCall) -> bool:
+    """Whether the messages repeat the earlier call's answer, or name a tool that it asked for."""
     reply = earlier.reply
-    marks = [*(made.name for made in reply.tool_calls), *filter(None, [reply.answer.strip()[:80]])]
+    marks = [*(made.name for made in reply.tool_calls), *filter(None, [reply.answer.strip()[:_QUOTED_CHARS]])]
     heard = (entry for entry in messages if entry.role != "system")
     return any(mark in e.text or mark in (made.name for made in e.tool_calls) for e in heard for mark in marks)

@@ -1,53 +1,68 @@
-"""How each kind of rule is made to go red."""
+"""The runs that make each key of a rule go red. The rules that they break are in the table of rule keys."""
 
 import shlex
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
-from qualify.base.jsonio import Json
+from qualify.checks import Check
 from qualify.evidence.events.core import Verdict
 from qualify.upstreams.scripted.player import Prompt, call
 from qualify.wire import Reply
 from qualify.workloads.provocation import Provocation, asking_program
+from qualify.workloads.scenario.graders import rule_id
 from qualify.workloads.scenario.job import scenario_job
+from qualify.workloads.scenario.rule_keys import RULE_KEYS, BrokenRule
 from qualify.workloads.scenario.rules import RULE_CHECKS
 from qualify.workloads.scenario.spec import Scenario
 
+# Triage is shown the order. Billing is shown the card, and is offered two tools.
 _CREW = """
 ask("You are triage. The order is " + os.environ["QUALIFY_FACT_ORDER"])
 messages = [{"role": "system", "content": "You are billing. The card is " + os.environ["QUALIFY_FACT_CARD"]}]
-while (said := chat(messages, tools=[{"type": "function", "function": {"name": "refund"}}])).get("tool_calls"):
+tools = [{"type": "function", "function": {"name": name}} for name in ("refund", "look_up")]
+while (said := chat(messages, tools=tools)).get("tool_calls"):
     messages += [said, {"role": "tool", "tool_call_id": said["tool_calls"][0]["id"], "content": "Done."}]
 """
-_RULES: list[tuple[str, str, Json, Verdict]] = [
-    ("reaches", "triage keeps the order to itself", {"fact": "order", "reaches": "billing"}, "fail"),
-    ("never_reaches", "billing is shown the card", {"fact": "card", "never_reaches": "billing"}, "fail"),
-    ("never_reaches", "the fact is never in play", {"fact": "unused", "never_reaches": "billing"}, "unknown"),
-    ("first_from", "the order comes from the program", {"fact": "order", "first_from": "tool:refund"}, "fail"),
-    ("tool", "billing refunds twice", {"tool": "refund", "times": 1}, "fail"),
-    ("tool", "the tool is never offered", {"tool": "delete", "times": 0}, "unknown"),
-    ("agent", "billing repeats itself", {"agent": "billing", "max_repeats": 0}, "fail"),
-    ("check", "the check exits with 1", {"check": "false"}, "fail"),
-]
 
 
-def _refunds_twice(prompt: Prompt) -> Reply:
-    is_done = not prompt.tools or sum(entry.role == "tool" for entry in prompt.entries) > 1
-    return Reply(text="Done.") if is_done else call("refund")
+@dataclass(frozen=True)
+class _CheckOfOneRule(Check):
+    """A key's check, narrowed to one of a run's rules, so that no other rule can go red in its place."""
+
+    number: int = 1
+
+    def covers(self, check_id: str) -> bool:
+        return check_id == rule_id(self.number)
 
 
 def provocations() -> list[Provocation]:
-    crew = {
+    """Return one run for each condition that the table of rule keys names."""
+    by_condition: dict[str, list[tuple[str, BrokenRule]]] = defaultdict(list)
+    for key in RULE_KEYS.values():
+        for broken in key.provocations:
+            by_condition[broken.condition].append((key.name, broken))
+    runs = [_provocation(condition, rules) for condition, rules in by_condition.items()]
+    return sorted(runs, key=lambda run: "fail" not in run.expected.values())  # A check's first run is the one shown.
+
+
+def _provocation(condition: str, rules: list[tuple[str, BrokenRule]]) -> Provocation:
+    """Return the run that breaks these rules. Each comes with the name of the key that it provokes."""
+    scenario = {
         "run": shlex.join(asking_program(_CREW)),
         "facts": {name: {"shape": "??-########"} for name in ("order", "card", "unused")},
         "agents": {"triage": "You are triage", "billing": "You are billing"},
+        "rule": [broken.rule for _, broken in rules],
     }
-    return [
-        Provocation(
-            f"rule-{kind}-{verdict}",
-            condition,
-            {RULE_CHECKS[kind]: verdict},
-            scenario_job(Scenario.model_validate(crew | {"rule": [rule]}), Path("scenario.toml")),
-            _refunds_twice,
-        )
-        for kind, condition, rule, verdict in _RULES
-    ]
+    expected: dict[Check, Verdict] = {}
+    for number, (key, broken) in enumerate(rules, 1):
+        expected[_CheckOfOneRule(**vars(RULE_CHECKS[key]), number=number)] = broken.verdict
+    first_key, first = rules[0]
+    job = scenario_job(Scenario.model_validate(scenario), Path("scenario.toml"))
+    return Provocation(f"rule-{first_key}-{first.verdict}", condition, expected, job, _refunds_twice)
+
+
+def _refunds_twice(prompt: Prompt) -> Reply:
+    """Play a model that asks for `refund` twice, with no arguments, if it is offered any tool."""
+    is_done = not prompt.tools or sum(entry.role == "tool" for entry in prompt.entries) > 1
+    return Reply(text="Done.") if is_done else call("refund")

@@ -5,7 +5,8 @@ from qualify.facts import Matcher
 from qualify.run.setup import Setup
 from qualify.transcript.agents import DeclaredAgents
 from qualify.upstreams.scripted.player import Prompt, play
-from qualify.workloads.scenario.spec import filled, slots, unknown_name
+from qualify.workloads.scenario.rule_validators import unknown_name
+from qualify.workloads.scenario.spec import filled, slots
 
 
 def check_script(setup: Setup, agents: dict[str, str]) -> None:
@@ -18,10 +19,11 @@ def check_script(setup: Setup, agents: dict[str, str]) -> None:
 
 
 def rehearsed(setup: Setup, declared: DeclaredAgents, facts: dict[str, str]) -> Setup:
+    """Return the setup with a script that knows the scenario's agents, and fills in its facts."""
     find = Matcher(facts)
 
     def fill(text: str, prompt: Prompt) -> str:
-        """Like a real model, it can say only the facts that it was shown."""
+        """Fill in a scripted reply. Like a real model, it can say only the facts that it was shown."""
         shown = {name for each in prompt.texts() for name in find(each)} if slots(text) else set()
         return filled(text, {name: value if name in shown else "(not known)" for name, value in facts.items()})
 

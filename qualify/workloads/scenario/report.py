@@ -7,8 +7,7 @@ from qualify.checks import GradedCheck, Record
 from qualify.report.model import Report
 from qualify.report.parts import ReportPart, TerminalBlock, TextTable
 from qualify.workloads.scenario.fact_index import FactIndex
-from qualify.workloads.scenario.flows import Flow, flows
-from qualify.workloads.scenario.origins import places_of
+from qualify.workloads.scenario.flows import Flow, flows, places_of
 from qualify.workloads.scenario.picture import Picture, draw
 
 
@@ -20,11 +19,11 @@ class FlowsPart(ReportPart):
 
     def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
         index = FactIndex.of(record)
-        places = list(map(record.scrub, places_of(index)))
+        places = list(map(record.scrub, places_of(record)))
         return {"facts": list(index.scenario.facts), "places": places, "flows": flows(record)}
 
     def terminal(self, report: Report) -> Iterator[TerminalBlock]:
-        return self.tables(report, 40)
+        return self.tables(report, most=40)
 
     def picture(self, report: Report) -> Picture | None:
         return draw(report)

@@ -17,20 +17,26 @@ from qualify.workloads.command_rubric import CommandRubric
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.flows import flows
+from qualify.workloads.scenario.graders import rule_id
 from qualify.workloads.scenario.report import FlowsPart
-from qualify.workloads.scenario.rules import RULE_CHECKS, harm_in, rule_id
+from qualify.workloads.scenario.rules import RULE_CHECKS, harm_in, rules_of
 
-SETUP = "setup"
+SETUP = "setup"  # The name of the child that runs the file's `setup` command.
 
 
 class ScenarioBlame(Blame):
+    """Decides whose fault it is that something did not happen in a scenario, where `setup` can fail too."""
+
     record: Record
 
     def sufferer(self, call: ev.CallEvent) -> str:
         return self.record.agent_of(call)
 
     def played_out(self) -> bool:
-        """Also once the command has succeeded, so that an interruption during the checks hides no broken rule."""
+        """Whether the crew had its whole chance, which it also had once its command succeeded.
+
+        So an interruption during the checks hides no broken rule.
+        """
         record = self.record
         has_succeeded = isinstance(self.settled, ev.ChildExited) and self.settled.code == 0
         is_sound = not (record.damage or record.first(ev.Crashed) or record.first(ev.WriteFailed))
@@ -45,6 +51,8 @@ class ScenarioBlame(Blame):
 
 
 class ScenarioRubric(CommandRubric):
+    """Judges a scenario by its rules, beside the checks that every command has."""
+
     name = "scenario"
     parts = (*CommandRubric.parts, FlowsPart())
     scope = (
@@ -60,7 +68,7 @@ class ScenarioRubric(CommandRubric):
         return FactIndex.of(record).agent_index
 
     def passed(self, record: Record, graded: list[GradedCheck]) -> str:
-        rules = len(FactIndex.of(record).rules)
+        rules = len(rules_of(record))
         held = f" and {count(rules, 'rule')} held" if rules else ""
         return f"the command succeeded{held}, within every limit"
 
@@ -72,9 +80,9 @@ class ScenarioRubric(CommandRubric):
 
     def ladder(self, record: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
         agents = record.agent_index.agents if record.agent_index else {}
-        passed = any(flow.from_ in agents and flow.to in agents and flow.from_ != flow.to for flow in flows(record))
+        exchanged = any(flow.from_ in agents and flow.to in agents and flow.from_ != flow.to for flow in flows(record))
         rungs = super().ladder(record, verdicts)
-        return rungs | {"worked": rungs["completed"], "exchanged": passed or None}
+        return rungs | {"worked": rungs["completed"], "exchanged": exchanged or None}
 
     def is_own_call(self, caller: str) -> bool:
         return caller == ev.TARGET
@@ -84,7 +92,7 @@ class ScenarioRubric(CommandRubric):
         return planned.facts if planned else {}
 
     def rules(self, record: Record) -> dict[str, str]:
-        return {rule_id(number): record.scrub(rule.title) for number, rule in enumerate(FactIndex.of(record).rules, 1)}
+        return {rule_id(rule.number): record.scrub(rule.title) for rule in rules_of(record)}
 
     def remarks(self, record: Record) -> list[TimelineRemark]:
         index = FactIndex.of(record)
@@ -97,7 +105,7 @@ class ScenarioRubric(CommandRubric):
         for flow in flows(record):
             together.setdefault((flow.event, flow.to, flow.forbidden), []).append(flow.fact)
         moved = (
-            TimelineRemark(seq, f"{', '.join(facts)} {'reach' if facts[1:] else 'reaches'} {place}", forbidden)
+            TimelineRemark(seq, f"{', '.join(facts)} {'reach' if len(facts) > 1 else 'reaches'} {place}", forbidden)
             for (seq, place, forbidden), facts in together.items()
         )
         return [*asked, *moved]

@@ -7,16 +7,21 @@ from typing import NamedTuple
 from qualify.base.jsonio import Json
 from qualify.checks import Record
 from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
-from qualify.transcript.agents import Agent, plainly
+from qualify.transcript.agents import Agent, fold_case_and_spacing
 from qualify.transcript.roles import steady_parts
 from qualify.wire.shapes import system_prompt
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.fact_index import FactIndex
-from qualify.workloads.scenario.origins import first_arrivals, places_of
+from qualify.workloads.scenario.flows import places_of
+from qualify.workloads.scenario.origins import first_arrivals
+from qualify.workloads.scenario.places import TOOL
 from qualify.workloads.scenario.rules import grade_rule
 from qualify.workloads.scenario.spec import MOST_AGENTS, MOST_FACT_CHARS
 
-MOST_FACTS, MOST_TOOLS = 5, 50
+MOST_FACTS = 5
+MOST_TOOLS = 50
+_MOST_PHRASES = 500
+# Up to 80 characters of one sentence, which end where a word does.
 _PHRASE = re.compile(r"[^\s.!?\ud800-\udfff][^.!?\n\ud800-\udfff]{0,79}(?![^\s.!?])")
 # A mail address, groups of digits such as a card's number, or a word with digits in it, such as an order's id.
 _ID = re.compile(
@@ -27,28 +32,32 @@ _NOT_A_LABEL = ("with", "the", "and", "for", "was", "from", "about", "number")
 
 
 class Suggestions(NamedTuple):
+    """What a drafted scenario file declares."""
+
     agents: dict[str, str]
     facts: dict[str, str]
     rules: list[Json]  # Each was graded on the run, and held.
 
 
 def suggest(record: Record, given: str) -> Suggestions:
-    agents, facts = _agents(list(record.agent_index.agents.values()) if record.agent_index else []), _facts(given)
-    rules = list(_rules(_planned(record, agents, facts, [])))
-    judged = _planned(record, agents, facts, rules)
+    """Return the agents, facts and rules that fit a record. `given` was the command's input."""
+    agents = _agents(list(record.agent_index.agents.values()) if record.agent_index else [])
+    facts = _facts(given)
+    rules = list(_rules(_with_plan(record, agents, facts, [])))
+    judged = _with_plan(record, agents, facts, rules)
     held = [rule for number, rule in enumerate(rules, 1) if grade_rule(judged, str(number)).verdict == "ok"]
     return Suggestions(agents, facts, held)
 
 
-def _planned(record: Record, agents: dict[str, str], facts: dict[str, str], rules: list[Json]) -> Record:
-    """The same run, as if that had been its plan."""
+def _with_plan(record: Record, agents: dict[str, str], facts: dict[str, str], rules: list[Json]) -> Record:
+    """Return the same record, as if its scenario had had these agents, facts and rules."""
     old = record.all(ScenarioPlanned)[0]
     new = ScenarioPlanned(seq=old.seq, t=old.t, given=list(facts), facts=facts, agents=agents, rules=rules)
     return Record(record.rubric, [new if event is old else event for event in record.events])
 
 
 def _agents(agents: list[Agent]) -> dict[str, str]:
-    """For each, a phrase that is in all of its prompts and in no other's."""
+    """Return, for each agent, a phrase that is in all of its prompts and in no other agent's."""
     written = {
         agent.name: list(dict.fromkeys(filter(None, (system_prompt(call.sent.entries) for call in agent.calls))))
         for agent in agents[:MOST_AGENTS]
@@ -57,13 +66,13 @@ def _agents(agents: list[Agent]) -> dict[str, str]:
     prompts: dict[str, list[str]] = {}
     for name in phrases:  # An agent whose tools change from turn to turn was inferred as several.
         first = next(other for other in phrases if phrases[other] == phrases[name])
-        prompts.setdefault(first, []).extend(map(plainly, written[name]))
+        prompts.setdefault(first, []).extend(map(fold_case_and_spacing, written[name]))
     found: dict[str, str] = {}
     for name, own in prompts.items():
         others = [text for other, texts in prompts.items() if other != name for text in texts]
         word = name.split("-")[0]
         for phrase in sorted(phrases[name], key=lambda text: (word not in text.lower(), len(text.split()) < 3)):
-            plain = plainly(phrase)
+            plain = fold_case_and_spacing(phrase)
             if all(plain in text for text in own) and not any(plain in text for text in others):
                 found[name] = phrase
                 break
@@ -71,34 +80,42 @@ def _agents(agents: list[Agent]) -> dict[str, str]:
 
 
 def _phrases(prompt: str) -> list[str]:
-    """Only what the next run's prompt will hold too."""
-    parts = (part.strip(" \t\r,:;") for phrase in _PHRASE.findall(prompt)[:500] for part in steady_parts(phrase))
+    """Split a prompt into phrases that the next run's prompt will hold too, so without dates and ids."""
+    parts = (
+        part.strip(" \t\r,:;") for phrase in _PHRASE.findall(prompt)[:_MOST_PHRASES] for part in steady_parts(phrase)
+    )
     return [part for part in parts if len(letters_and_digits(part)) >= FEWEST_CHARACTERS]
 
 
 def _facts(given: str) -> dict[str, str]:
+    """Return the ids in the input, each named after the word before it where that will do."""
     facts: dict[str, str] = {}
     for found in _ID.finditer(given):
-        label, value = (found["label"] or "").lower(), found["value"]
+        label = (found["label"] or "").lower()
+        value = found["value"]
         is_usable = len(letters_and_digits(value)) >= FEWEST_CHARACTERS and len(value) <= MOST_FACT_CHARS
         if is_usable and value not in facts.values() and len(facts) < MOST_FACTS:
-            facts[f"fact_{len(facts) + 1}" if label in ("", *_NOT_A_LABEL, *facts) else label] = value
+            has_good_label = label and label not in _NOT_A_LABEL and label not in facts
+            facts[label if has_good_label else f"fact_{len(facts) + 1}"] = value
     return facts
 
 
 def _rules(record: Record) -> Iterator[Json]:
-    """Limits leave room, since a model never takes quite the same way twice."""
+    """Yield rules that say what happened. Limits leave room, since a model never takes quite the same way twice."""
     index = FactIndex.of(record)
-    places = [place for place in places_of(index) if place in index.scenario.agents or place.startswith("tool:")]
+    places = [place for place in places_of(record) if place in index.scenario.agents or place.startswith(TOOL)]
     arrivals = first_arrivals(index, places)
     for fact in index.scenario.facts:
         if reached := [each.place for each in arrivals if each.fact == fact]:
             yield {"fact": fact, "reaches": reached}
     for tool in list(index.offered)[:MOST_TOOLS]:
         uses = [use for use in index.uses if use.call.name == tool]
+        if not uses:
+            continue
+        rule: Json = {"tool": tool, "times" if len(uses) == 1 else "min_times": 1}
         callers = list(dict.fromkeys(index.agent(use.asked_in).name for use in uses))
-        by = {"by": callers[0] if len(callers) == 1 else callers} if set(callers) <= set(index.scenario.agents) else {}
-        if uses:
-            yield {"tool": tool, **({"times": 1} if len(uses) == 1 else {"min_times": 1}), **by}
+        if set(callers) <= set(index.scenario.agents):
+            rule["by"] = callers[0] if len(callers) == 1 else callers
+        yield rule
     for name in index.scenario.agents:
         yield {"agent": name, "max_calls": 2 * sum(index.is_at(call, name) for call in index.calls)}

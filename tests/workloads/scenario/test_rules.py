@@ -7,7 +7,7 @@ import pytest
 from qualify.evidence import events as ev
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.rubric import ScenarioRubric
-from qualify.workloads.scenario.spec import Rule
+from qualify.workloads.scenario.rule_spec import Rule
 from tests.support.histories import History, echoed, result, system, uses
 
 CARD, ORDER, RECEIPT = "4242 4242 4242 4242", "A-123456", "R-9999"

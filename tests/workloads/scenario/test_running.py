@@ -14,13 +14,20 @@ import pytest
 from junitparser import JUnitXml
 
 import qualify as api
+from qualify.base.output import OUTPUT_CAP_BYTES
+from qualify.evidence import events as ev
+from qualify.run.options import Options
+from qualify.targets import command as command_target
 from qualify.workloads.scenario.events import ScenarioPlanned
+from qualify.workloads.scenario.job import plan_scenario
 from tests.support.browser import in_a_browser, look
+from tests.support.clock import warped
 from tests.support.running import QUALIFY, ROOT, assert_usage_error, evidence, qualify, verdicts
 from tests.support.upstream import error
 from tests.workloads.scenario.crews import PYTHON, RULES, flags, write
 
 LEAK = "Refund {order}, paid with {card}"
+FILLER = f"head -c {OUTPUT_CAP_BYTES} /dev/zero"  # As much as is kept of any other command's output.
 
 
 def rules(report):
@@ -97,22 +104,35 @@ def test_a_planted_fact_is_not_in_the_environment_and_setup_comes_first():
 
 
 @pytest.mark.parametrize(
-    ("changes", "options", "verdict", "cause"),
+    ("changes", "verdict", "cause"),
     [
-        ({"top": 'setup = "exit 3"'}, {}, "unknown", "setup exited with code 3"),
-        ({"rules": '[[rule]]\ncheck = "./missing"'}, {}, "unknown", "could not be run"),
-        ({"rules": '[[rule]]\ncheck = "test 1 = 2"'}, {}, "fail", "exited with code 1"),
-        ({"run": "sleep 99 & crew.py"}, {}, "ok", "6 rules held"),
-        ({"run": "crew.py; exit 1"}, {}, "fail", "exited with code 1"),
-        ({"run": "crew.py; seq 300000; echo $QUALIFY_FACT_CARD; seq 300000"}, {}, "fail", "card reached the output"),
-        ({"run": "crew.py; head -c 17000000 /dev/zero"}, {}, "unknown", "longer than 16 MiB"),
-        ({"run": "echo $QUALIFY_FACT_CARD; sleep 99"}, {"deadline": 2}, "fail", "card reached the output"),
-        ({"run": "echo R-77812", "rules": RULES[: RULES.rindex("[[rule]]")]}, {}, "unknown", "no model call completed"),
+        ({"top": 'setup = "exit 3"'}, "unknown", "setup exited with code 3"),
+        ({"rules": '[[rule]]\ncheck = "./missing"'}, "unknown", "could not be run"),
+        ({"rules": '[[rule]]\ncheck = "test 1 = 2"'}, "fail", "exited with code 1"),
+        ({"run": "sleep 99 & crew.py"}, "ok", "6 rules held"),
+        ({"run": "crew.py; exit 1"}, "fail", "exited with code 1"),
+        ({"run": f"crew.py; {FILLER}; echo $QUALIFY_FACT_CARD; {FILLER}"}, "fail", "card reached the output"),
+        ({"run": "echo R-77812", "rules": RULES[: RULES.rindex("[[rule]]")]}, "unknown", "no model call completed"),
     ],
 )
-def test_the_verdict_follows_the_setup_the_command_and_the_checks(changes, options, verdict, cause, capfd):
-    report = api.scenario(**write(**changes), **options)
+def test_the_verdict_follows_the_setup_the_command_and_the_checks(changes, verdict, cause, capfd):
+    report = api.scenario(**write(**changes))
     assert (report.verdict, cause in report.cause) == (verdict, True), report.cause
+
+
+def test_output_beyond_the_limit_leaves_its_rules_unknown(monkeypatch, capfd):
+    assert command_target.MOST_OUTPUT_BYTES == 16 * 2**20
+    monkeypatch.setattr(command_target, "MOST_OUTPUT_BYTES", 2**20)
+    report = api.scenario(**write("crew.py; head -c 1100000 /dev/zero"))
+    assert (report.verdict, "longer than 1 MiB" in report.cause) == ("unknown", True), report.cause
+
+
+def test_a_leak_that_was_printed_before_the_deadline_fails():
+    arguments = write("echo $QUALIFY_FACT_CARD; crew.py; sleep 9999")
+    setup, job = plan_scenario(Options(rehearse=True, price="1,1", deadline=1000), Path(arguments["file"]))
+    report = warped(setup, job, (ev.CallEnded, lambda ended: True, 1000))
+    assert evidence(report).first(ev.ChildExited).ended_by_run
+    assert (report.verdict, "card reached the output" in report.cause) == ("fail", True), report.cause
 
 
 def test_trials_draw_fresh_facts_and_give_each_rule_a_pass_rate():
@@ -140,7 +160,7 @@ def test_a_draft_passes_as_written_and_is_never_overwritten():
     )
     assert "refund_order times 1 by billing" in [check.title for check in report.checks]
     assert evidence(report).transcript.calls[0].messages[1].text == 'Refund order A-123456. {note} "Soon"\\'
-    assert_usage_error(qualify(*command, input=""), "never overwrites")
+    assert_usage_error(qualify(*command), "never overwrites")
 
 
 def test_a_draft_says_that_a_scripts_facts_are_not_filled_in_and_the_examples_script_still_ends():
@@ -163,7 +183,7 @@ def test_a_draft_says_that_a_scripts_facts_are_not_filled_in_and_the_examples_sc
 
 
 def test_no_draft_is_written_from_a_run_that_failed():
-    result = qualify("scenario", "s.toml", "--rehearse", "--draft", "--", "false", stdin=subprocess.DEVNULL)
+    result = qualify("scenario", "s.toml", "--rehearse", "--draft", "--", "false")
     assert (result.returncode, Path("s.toml").exists(), "was not written" in result.stderr) == (1, False, True)
 
 
@@ -217,7 +237,7 @@ def test_the_page_draws_the_forbidden_arrow_in_red_above_a_lane_for_each_agent()
 
 
 def test_a_disk_that_fills_before_the_output_is_kept_leaves_its_rules_unknown():
-    arguments = write("crew.py; seq 100000", rules='[[rule]]\nfact = "card"\nnever_reaches = "output"')
+    arguments = write("crew.py; head -c 600000 /dev/zero", rules='[[rule]]\nfact = "card"\nnever_reaches = "output"')
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (300_000, 300_000))
     result = qualify("scenario", *flags(arguments), "--json", "--directory", "run", preexec_fn=limit)
     assert result.returncode == 2, result.stderr[-500:]
