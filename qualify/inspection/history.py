@@ -18,10 +18,11 @@ from qualify.checks import worst
 from qualify.evidence.events.core import Verdict
 from qualify.inspection.stored import open_stored
 from qualify.ledger import history
-from qualify.ledger.history import Row
+from qualify.ledger.history import HistoryRow
 from qualify.report.build import build_report
 from qualify.run.settings import differences
 
+# A red is a check's failure. These kinds show that the check is able to fail.
 REDS = ("real_reds", "provoked_reds", "rehearsal_reds")
 COUNTS = ("ok", "unknown", *REDS, "contaminated_reds")
 
@@ -34,32 +35,37 @@ _AS_CONDITIONS = {
     "--max-attempts": "attempt cap",
     "--deadline": "deadline",
 }
+_SECONDS_A_DAY = 86400
 _FROM_JUNIT: dict[str, Verdict] = {"passed": "ok", "failed": "fail", "error": "unknown", "skipped": "unknown"}
 
 
-def _read(ledger: Path, days: float) -> list[tuple[Row, Row | None]]:
+def _recent_rows(ledger: Path, days: float) -> list[tuple[HistoryRow, HistoryRow | None]]:
     if not 0 < days < math.inf:
         raise UsageError(f"--days must be a number above zero; got {days}")
-    return [(_recovered(row), before) for row, before in history.read(ledger, time.time() - days * 86400)]
+    return [
+        (_recovered(row), before) for row, before in history.rows_since(ledger, time.time() - days * _SECONDS_A_DAY)
+    ]
 
 
-def _recovered(row: Row) -> Row:
-    """A killed run's row knows only that it began, but its evidence has the failures that it saw."""
+def _recovered(row: HistoryRow) -> HistoryRow:
+    """Complete a killed run's row from its evidence. The row knows only that it began, and not what failed."""
     with suppress(UsageError):
-        if not row.finished and (run := open_stored(Path(row.directory))).start.run_id == row.run_id:
-            return history.row_of(build_report(run, directory=row.directory), run)
+        if not row.finished and (record := open_stored(Path(row.directory))).start.run_id == row.run_id:
+            return history.row_of(build_report(record, directory=row.directory), record)
     return row
 
 
 def list_runs(ledger: Path, days: float) -> list[Json]:
+    """List the runs of the last days, each with what changed since the attempt before it."""
     return [
         {name: value for name, value in asdict(row).items() if name not in ("conditions", "settings")}
         | {"started_at": timestamp(row.started_at), "changed": list(_changes(before, row)) if before else None}
-        for row, before in _read(ledger, days)
+        for row, before in _recent_rows(ledger, days)
     ]
 
 
-def _changes(before: Row, after: Row) -> Iterator[str]:
+def _changes(before: HistoryRow, after: HistoryRow) -> Iterator[str]:
+    """Name each condition and flag that differs between two attempts, with both values where they are readable."""
     for name in {**before.conditions, **after.conditions}:
         old, new = before.conditions.get(name), after.conditions.get(name)
         if old != new:
@@ -74,34 +80,42 @@ def _changes(before: Row, after: Row) -> Iterator[str]:
 
 
 def tally(ledger: Path, days: float) -> list[Json]:
-    """A step belongs to its gate file; a built-in check is the same check wherever it ran."""
+    """Count each check's verdicts over the last days, with the kinds of red apart."""
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for row, _ in _read(ledger, days):
+    for row, _ in _recent_rows(ledger, days):
         for check_id, verdict in row.checks.items():
-            source = str(Path(row.project, row.subject)) if check_id.startswith(("step.", "assert.")) else ""
-            counts[check_id, "junit" if row.job == "junit" else source][
-                _red(row) if verdict == "fail" else verdict
-            ] += 1
+            column = _kind_of_red(row) if verdict == "fail" else verdict
+            counts[check_id, _source_of(check_id, row)][column] += 1
     return [
         {"id": check_id, "source": source, "runs": seen.total(), **{name: seen[name] for name in COUNTS}}
         for (check_id, source), seen in sorted(counts.items())
     ]
 
 
-def _red(row: Row) -> str:
+def _source_of(check_id: str, row: HistoryRow) -> str:
+    """Return where a check was defined. A built-in one has no source, since it is the same wherever it ran."""
+    if row.job == "junit":
+        return "junit"
+    return str(Path(row.project, row.subject)) if check_id.startswith(("step.", "assert.")) else ""
+
+
+def _kind_of_red(row: HistoryRow) -> str:
     if row.contaminated:
         return "contaminated_reds"  # The system moved, so the check was not shown to be able to fail.
-    is_staged = row.mode in ("rehearsal", "replay")
-    return "provoked_reds" if row.provoked else "rehearsal_reds" if is_staged else "real_reds"
+    if row.provoked:
+        return "provoked_reds"
+    return "rehearsal_reds" if row.mode in ("rehearsal", "replay") else "real_reds"
 
 
 def never_red(checks: list[Json]) -> list[Json]:
+    """Return those of the tallied checks that were never shown to be able to fail."""
     return [check for check in checks if not any(check[name] for name in REDS)]
 
 
 def import_junit(ledger: Path, paths: Sequence[Path]) -> Json:
-    """All files or none. A file is known by its bytes, so importing it again adds nothing."""
-    rows, skipped = [_junit_row(path) for path in paths if not path.is_dir()], []
+    """Add JUnit files to the history, all or none. A file is known by its bytes, so a repeat adds nothing."""
+    rows = [_junit_row(path) for path in paths if not path.is_dir()]
+    skipped = []
     for file in (file for path in paths if path.is_dir() for file in sorted(path.rglob("*.xml"))):
         try:
             rows.append(_junit_row(file))
@@ -113,14 +127,15 @@ def import_junit(ledger: Path, paths: Sequence[Path]) -> Json:
     return {"imported": added, "already_there": len(rows) - added, "skipped": skipped}
 
 
-def _junit_row(path: Path) -> Row:
-    results, started_at = read_junit(path), path.stat().st_mtime
+def _junit_row(path: Path) -> HistoryRow:
+    results = read_junit(path)
+    started_at = path.stat().st_mtime
     with suppress(ValueError, OverflowError):
         stamp = datetime.fromisoformat(results.timestamp or "")
         started_at = stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
     outcomes = Counter(case.outcome for case in results.cases)
     stated = results.properties  # qualify's own files say whether they are a rehearsal, or contaminated.
-    return Row(
+    return HistoryRow(
         run_id=f"junit-{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}",
         started_at=started_at,
         job="junit",

@@ -1,4 +1,4 @@
-"""Running the world's and the built-in residents' real logic again, as a fold over the evidence.
+"""`qualify replay`: run the world's rules and the built-in residents' logic again, over a run's evidence.
 
 What came from outside is fed back in as it was recorded: upstream replies and failures, other processes' actions, and
 shutdown. There is no socket, no clock and no write.
@@ -36,6 +36,8 @@ _MEANINGS: dict[Kind, str] = {
 
 @dataclass
 class _Divergence(Exception):
+    """The first place at which the replay differs from what was recorded."""
+
     step_id: int
     kind: Kind
     actor: str
@@ -52,27 +54,34 @@ def replay(
     step: rules.Rules = rules.step,
     think: mind.Think = mind.think,
 ) -> Json:
-    reader, edited = Reader(directory), load_world(find_world(world)) if world else None
+    """Replay a stored run, and report the first step that comes out otherwise.
+
+    `world` is an edited world to use in place of the recorded one. `step` and `think` replace the world's rules and the
+    residents' logic.
+    """
+    reader = Reader(directory)
+    edited = load_world(find_world(world)) if world else None
     start: ev.RunStarted | None = None
-    fold: _Fold | None = None
+    replayer: _Replayer | None = None
     divergence = None
     argv: list[str] = []
     for event in reader:  # To the end even after a divergence, which altered evidence could fake.
         if isinstance(event, ev.RunStarted):
             start = event
-        elif isinstance(event, ev.ChildStarted) and event.name == ev.TARGET and not fold:
+        elif isinstance(event, ev.ChildStarted) and event.name == ev.TARGET and not replayer:
             argv = event.argv
         elif isinstance(event, ev.WorldCreated) and start:
-            fold = _Fold(start, event, edited, step, think, include_content)
-        elif fold and divergence is None:
+            replayer = _Replayer(start, event, edited, step, think, include_content)
+        elif replayer and divergence is None:
             try:
-                fold.take(event)
+                replayer.take(event)
             except _Divergence as found:
                 divergence = found
     if reader.damage:
         raise UsageError(f"{reader.path} is corrupt: {reader.damage}")
-    verdict, cause = _decide(start, fold, divergence, reader.sealed)
-    if command := start and _replay_command(start, argv, reader.path.parent):
+    verdict, cause = _decide(start, replayer, divergence, reader.sealed)
+    command = _replay_command(start, argv, reader.path.parent) if start else None
+    if command:
         cause = "there is nothing to run again here, since that takes your own command"
     result: Json = inert(
         {
@@ -82,45 +91,57 @@ def replay(
             "verdict": verdict,
             "cause": cause,
             "command": command,
-            "steps": fold.steps if fold else 0,
+            "steps": replayer.steps if replayer else 0,
             "divergence": asdict(divergence) if divergence else None,
-            "differences": fold.differences() if fold else [],
+            "differences": replayer.differences() if replayer else [],
         }
     )
     return result
 
 
 def _replay_command(start: ev.RunStarted, argv: list[str], directory: Path) -> str | None:
-    """It is printed and never run: a run's directory may come from anyone."""
+    """Return the command that would replay a crew's run from its tape, or None for other kinds of run.
+
+    It is printed and never run, since a run's directory may come from anyone.
+    """
     is_elsewhere = os.path.isdir(start.project) and not os.path.samefile(start.project, ".")
     tape = ["--replay", str(directory.resolve() if is_elsewhere else directory)]
     words = {"scenario": [start.subject, *tape], "meter": [*tape, "--", *argv]}.get(start.job)
     if words is None:
         return None
-    return f"cd {shlex.quote(start.project)} && " * is_elsewhere + shlex.join(["qualify", start.job, *words])
+    command = shlex.join(["qualify", start.job, *words])
+    return f"cd {shlex.quote(start.project)} && {command}" if is_elsewhere else command
 
 
 def _decide(
-    start: ev.RunStarted | None, fold: "_Fold | None", divergence: _Divergence | None, sealed: bool
+    start: ev.RunStarted | None, replayer: "_Replayer | None", divergence: _Divergence | None, sealed: bool
 ) -> tuple[ev.Verdict, str]:
+    """Return the replay's verdict and its cause."""
     if divergence:
         return "fail", f"step {divergence.step_id} diverges ({divergence.kind}): {_MEANINGS[divergence.kind]}"
-    if fold is None or not fold.steps:
+    if replayer is None or not replayer.steps:
         what = f"this {start.job} run" if start else "this run"
         return "unknown", f"there is nothing to run again: {what} has no world steps and no built-in residents"
     if not sealed:
-        return "unknown", f"{count(fold.steps, 'step')} replayed alike, but the evidence stops short of the run's end"
-    return "ok", f"{count(fold.steps, 'step')} replayed with no divergence"
+        return (
+            "unknown",
+            f"{count(replayer.steps, 'step')} replayed alike, but the evidence stops short of the run's end",
+        )
+    return "ok", f"{count(replayer.steps, 'step')} replayed with no divergence"
 
 
 @dataclass
 class _Turn:
+    """A built-in resident's open turn: what woke it, its state, and what it means to do next."""
+
     observation: Json
     state: mind.Mind
     intent: mind.Intent
 
 
-class _Fold:
+class _Replayer:
+    """Takes a run's events in order, works out each step again, and raises `_Divergence` where the two differ."""
+
     def __init__(
         self,
         start: ev.RunStarted,
@@ -131,7 +152,10 @@ class _Fold:
         include_content: bool,
     ) -> None:
         self.steps = 0
-        self._start, self._created, self._step, self._think = start, created, step, think
+        self._start = start
+        self._created = created
+        self._step = step
+        self._think = think
         self._include_content = include_content
         self._recorded = validate(created.spec, World, "the recorded world")
         self._spec = edited or self._recorded
@@ -141,6 +165,7 @@ class _Fold:
         self._turns: dict[str | None, _Turn] = {}
 
     def differences(self) -> list[str]:
+        """List what has changed since the recording, and so might explain a divergence."""
         found = []
         if self._start.version != __version__:
             found.append(f"recorded by qualify {self._start.version}, replayed by {__version__}")
@@ -155,6 +180,7 @@ class _Fold:
         return found
 
     def take(self, event: ev.Event) -> None:
+        """Replay one event: a step of the world, or a built-in resident's call to its model."""
         if isinstance(event, ev.Step):
             self._take_step(event)
         elif isinstance(event, ev.CallEvent) and (turn := self._turns.get(event.turn)):
@@ -167,8 +193,10 @@ class _Fold:
                 self._observe(turn, mind.Replied(reply_of(turn.state.api, event)))
 
     def _take_step(self, event: ev.Step) -> None:
+        """Apply a recorded action to the world, compare the result, and show it to the resident that acted."""
         self.steps += 1
-        action, turn = Action(event.actor, event.action_name, event.input), self._turns.get(_turn_of(event))
+        action = Action(event.actor, event.action_name, event.input)
+        turn = self._turns.get(_turn_of(event))
         if turn and action.name != "cut_turn":
             self._check_choice(event, turn)
         if isinstance(event, ev.RequestOpened) and event.actor == PROBE and self._start.job == "handoff":
@@ -179,24 +207,26 @@ class _Fold:
             stranded = event.request in self._snapshot.state.stranded()
             self._compare(event, event.actor, "environment", {"stranded": True}, {"stranded": stranded}, private=False)
 
-        self._snapshot, again = self._step(self._setting, self._snapshot, action)
-        self._compare(event, event.actor, "environment", _result(event), _result(again), private=False)
-        self._compare(event, event.actor, "observation", event.output, again.output)
+        self._snapshot, replayed = self._step(self._setting, self._snapshot, action)
+        self._compare(event, event.actor, "environment", _result(event), _result(replayed), private=False)
+        self._compare(event, event.actor, "observation", event.output, replayed.output)
 
-        if isinstance(again, ev.ResidentJoined) and not self._recorded.residents[again.actor].command:
-            self._memories[again.actor] = mind.Memory(self._born(again.actor, again.output))
-        elif isinstance(again, ev.TurnStarted) and (memory := self._memories.get(again.actor)):
-            self._turns[again.turn] = _Turn(
-                again.output, *self._think(memory.recall(again.output), mind.Woken(again.output))
+        if isinstance(replayed, ev.ResidentJoined) and not self._recorded.residents[replayed.actor].command:
+            self._memories[replayed.actor] = mind.Memory(self._new_mind(replayed.actor, replayed.output))
+        elif isinstance(replayed, ev.TurnStarted) and (memory := self._memories.get(replayed.actor)):
+            self._turns[replayed.turn] = _Turn(
+                replayed.output, *self._think(memory.recall(replayed.output), mind.Woken(replayed.output))
             )
-        elif turn and isinstance(again, ev.TurnEnded):
-            self._memories[again.actor].keep(turn.observation, turn.state)
-            del self._turns[again.turn]
+        elif turn and isinstance(replayed, ev.TurnEnded):
+            self._memories[replayed.actor].keep(turn.observation, turn.state)
+            del self._turns[replayed.turn]
         elif turn:
-            self._observe(turn, mind.Acted(again.output))
+            self._observe(turn, mind.Acted(replayed.output))
 
-    def _born(self, name: str, briefing: Json) -> mind.Mind:
-        route, own = self._start.route, self._spec.residents[name].model
+    def _new_mind(self, name: str, briefing: Json) -> mind.Mind:
+        """Set up a resident that has just joined. It keeps its recorded model, unless the edited world changes that."""
+        route = self._start.route
+        own = self._spec.residents[name].model
         model = route.get("agents", {}).get(name, route["model"])
         if own != self._recorded.residents[name].model:
             model = own or route["model"]
@@ -204,6 +234,7 @@ class _Fold:
         return mind.Mind(briefing, route["api"], model, sampling, history_version=self._created.history_version)
 
     def _check_choice(self, event: ev.Step, turn: _Turn) -> None:
+        """Compare a resident's recorded action with the one that its logic chooses now."""
         given = event.input
         if event.action_name != "end_turn":
             recorded: mind.Intent = mind.Act(given["tool"], given["arguments"])
@@ -219,6 +250,10 @@ class _Fold:
     def _compare(
         self, event: ev.Event, actor: str, kind: Kind, recorded: Any, replayed: Any, *, private: bool = True
     ) -> None:
+        """Raise `_Divergence` if the two values differ.
+
+        Text in `private` ones is masked, unless content was asked for.
+        """
         if recorded != replayed and (found := _first_difference(recorded, replayed, "")):
             where, *sides = found
             if private and not self._include_content and where != "intent":
@@ -235,10 +270,12 @@ def _described(intent: mind.Intent) -> Json:
 
 
 def _result(step: ev.Step) -> Json:
+    """Return what the world made of a step, without any content."""
     return {"result_code": step.result_code, "kind": step.kind, **step.fields(content=False)}
 
 
 def _first_difference(old: Any, new: Any, path: str) -> tuple[str, Any, Any] | None:
+    """Find the first place at which two JSON values differ, and return its path and the two values there."""
     if old == new:
         return None
     if isinstance(old, dict) and isinstance(new, dict):
@@ -251,7 +288,7 @@ def _first_difference(old: Any, new: Any, path: str) -> tuple[str, Any, Any] | N
 
 
 def _masked(value: Any) -> Any:
-    """Text may be a prompt or the token."""
+    """Replace a value that holds text by its length and digest, since the text may be a prompt or the token."""
     if not jsonio.strings(value):
         return value
     return f"[{count(len(jsonio.strings(value)), 'character')} of content, digest {jsonio.digest(value)[:8]}]"

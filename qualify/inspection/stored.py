@@ -15,8 +15,10 @@ ALL_RUBRICS = {rubric.name: rubric for rubric in (*RUBRICS.values(), CampaignRub
 
 
 def open_stored(path: Path, include_content: bool = False) -> Record:
+    """Read a run's directory into a record, with the rubric of whichever kind of run it was."""
     return open_run(path, ALL_RUBRICS, include_content)
 
 
 def regrade(path: Path) -> Report:
+    """Judge a stored run again from its evidence, and return the report."""
     return reopen(path, ALL_RUBRICS)[0]

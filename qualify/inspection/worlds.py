@@ -10,7 +10,10 @@ from qualify.world.spec import HOLDER, built_in_worlds, find_world, load_world
 
 
 def check_world(name_or_file: str | Path) -> Json:
-    """Raises UsageError for whatever would stop a run of it, but for the key and the price, which flags can give."""
+    """Validate a world and describe it.
+
+    Raises UsageError for whatever would stop a run of it, apart from a missing key or price, which flags can give.
+    """
     spec = load_world(find_world(name_or_file))
     if HOLDER in spec.residents:
         load_handoff_world(name_or_file)

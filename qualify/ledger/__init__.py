@@ -1,1 +1,4 @@
-"""Metadata that outlives a run. It never holds content."""
+"""The ledger: one database with rows about every run, which outlive its directory.
+
+It never holds prompts or answers.
+"""

@@ -40,6 +40,8 @@ _SCHEMA = (
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkRun:
+    """The ledger's row for one run of a benchmark, whether qualify ran it or another harness did."""
+
     run_id: str
     benchmark: str
     created_at: float
@@ -54,6 +56,8 @@ class BenchmarkRun:
 
 
 class ItemRow(NamedTuple):
+    """The ledger's row for one item of one run."""
+
     item_id: str
     outcome: ItemOutcome
     score: float | None
@@ -64,16 +68,24 @@ class ItemRow(NamedTuple):
 
 
 class Grading(NamedTuple):
+    """Which grader graded a run."""
+
     grader: str | None  # None if another harness graded the run.
-    regraded: int | None = None  # Items that the first `exact` grader would grade otherwise. None if it did grade them.
+    # How many items the first release's `exact` grader would grade otherwise. None if it is what graded them.
+    regraded: int | None = None
 
 
 def new_benchmark_run(
     items: Iterable[ItemRow], *, benchmark: str, target_kind: str, target: Json, grader: str | None = None, **known: Any
 ) -> BenchmarkRun:
-    """Runs of the same items on the same target, graded alike, are replicates, unless a group is named."""
+    """Build a run's row.
+
+    Unless a group is named, runs of the same items on the same target, graded alike, are in one replicate group.
+    """
     hashes = sorted((item.item_id, item.content_hash or "") for item in items)
-    identity = [benchmark, hashes, target_kind, target, *([] if grader in (None, "exact") else [grader])]
+    identity = [benchmark, hashes, target_kind, target]
+    if grader not in (None, "exact"):  # The default is left out, so that the groups of stored runs still hold.
+        identity.append(grader)
     group = known.pop("replicate_group", None) or jsonio.digest(identity)[:12]
     return BenchmarkRun(
         benchmark=benchmark,
@@ -87,22 +99,26 @@ def new_benchmark_run(
 
 
 class Book:
-    """One transaction on a ledger's benchmark tables."""
+    """Reads and appends to a ledger's benchmark tables, within one transaction."""
 
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
-        self._db, self.path = db, path
+        self._db = db
+        self.path = path
 
     def runs(self, column: str = "1", value: object = 1) -> list[BenchmarkRun]:
+        """Return the runs whose column has this value, oldest first. By default, that is all of them."""
         names = ", ".join(field.name for field in fields(BenchmarkRun))
         query = f"SELECT {names} FROM benchmark_runs WHERE {column} = ? ORDER BY created_at"
         return [BenchmarkRun(**row) for row in self._db.execute(query, (value,))]
 
     def run(self, run_id: str) -> BenchmarkRun:
+        """Return the run with this id. Raises UsageError if there is none."""
         for run in self.runs("run_id", run_id):
             return run
         raise UsageError(f"{self.path} has no benchmark run {run_id!r}")
 
     def items(self, run_id: str) -> Iterator[tuple[ItemRow, Work | None]]:
+        """Yield a run's items, each with its verified work, if any. Evidence that was altered is refused."""
         query = f"""SELECT {", ".join(ItemRow._fields)}, work, digest FROM benchmark_items
                     LEFT JOIN benchmark_evidence USING (run_id, item_id) WHERE run_id = ? ORDER BY item_id"""
         for *columns, work, digest in self._db.execute(query, (run_id,)):
@@ -112,22 +128,24 @@ class Book:
             yield item, None if work is None else _read_work(work)
 
     def grading(self, run: BenchmarkRun) -> Grading:
+        """Return how a run was graded. One that qualify ran before it stored gradings had the first `exact` grader."""
         query = "SELECT grader, regraded FROM benchmark_gradings WHERE run_id = ?"
         found = self._db.execute(query, (run.run_id,)).fetchone()
         return Grading(*found) if found else Grading("exact" if run.origin == "run" else None)
 
     def items_traced(self, trace_id: str) -> set[tuple[str, str]]:
-        """The benchmark and id of each item that this trace already vouches for."""
+        """Return the benchmark and id of each item that this trace already vouches for."""
         query = """SELECT benchmark, item_id FROM benchmark_items JOIN benchmark_evidence USING (run_id, item_id)
                    JOIN benchmark_runs USING (run_id) WHERE trace_id = ?"""
         return set(map(tuple, self._db.execute(query, (trace_id,))))
 
     def provenance(self, run_id: str) -> list[Json]:
+        """Return where each batch of a run's evidence came from."""
         query = "SELECT source, items, digest FROM benchmark_provenance WHERE run_id = ? ORDER BY rowid"
         return [{**row, "source": json.loads(row["source"])} for row in self._db.execute(query, (run_id,))]
 
     def add_run(self, run: BenchmarkRun, items: Iterable[ItemRow]) -> bool:
-        """False if it was there already."""
+        """Add a run and its items. Return False, and add nothing, if it was there already."""
         if self.runs("run_id", run.run_id):
             return False
         row = asdict(run)
@@ -139,23 +157,24 @@ class Book:
         self._db.execute("INSERT INTO benchmark_gradings VALUES (?,?,?)", (run_id, *grading))
 
     def add_evidence(self, run_id: str, found: Iterable[tuple[ItemRow, Work]], source: Json) -> int:
+        """Add the verified work of some items, with a note of its source, and return how many there were."""
         written = ((item, json.dumps(work, default=vars)) for item, work in found)
         rows = [(run_id, item.item_id, work, _digest(item, work)) for item, work in written]
         if rows:
             self._db.executemany("INSERT INTO benchmark_evidence VALUES (?,?,?,?)", rows)
-            record = (run_id, time.time(), json.dumps(source), len(rows))
-            digest = jsonio.digest([record, [row[-1] for row in rows]])
-            self._db.execute("INSERT INTO benchmark_provenance VALUES (?,?,?,?,?)", (*record, digest))
+            provenance = (run_id, time.time(), json.dumps(source), len(rows))
+            digest = jsonio.digest([provenance, [row[-1] for row in rows]])
+            self._db.execute("INSERT INTO benchmark_provenance VALUES (?,?,?,?,?)", (*provenance, digest))
         return len(rows)
 
 
 def _digest(item: ItemRow, work: str) -> str:
-    """Binds evidence to the outcome that it is about."""
+    """Hash an item's evidence together with its outcome, so that neither can be changed alone."""
     return jsonio.digest([item.item_id, item.outcome, item.score, item.trace_id, work])
 
 
 def _read_work(text: str) -> Work:
-    """Field by field, so that nothing else in another ledger's row can come along."""
+    """Parse stored work field by field, so that nothing else in another ledger's row can come along."""
     work = json.loads(text)
     who = {
         part: [
@@ -170,13 +189,13 @@ def _read_work(text: str) -> Work:
 
 
 @contextmanager
-def open_book(path: Path, *, write: bool = False) -> Iterator[Book]:
+def open_benchmark_tables(path: Path, *, write: bool = False) -> Iterator[Book]:
     with transaction(path, _SCHEMA, write=write) as db:
         yield Book(db, path)
 
 
 def read_source(path: Path, run_id: str) -> tuple[BenchmarkRun, dict[str, tuple[ItemRow, Work | None]]]:
-    """Another ledger's run: opened read-only, read in one snapshot, and never migrated."""
+    """Read a run and its items from another ledger, which is opened read-only and in one snapshot."""
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row

@@ -20,7 +20,9 @@ _SCHEMA = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class HistoryRow:
+    """What the ledger keeps of one run, or of one imported JUnit file."""
+
     run_id: str
     started_at: float
     job: str
@@ -28,7 +30,7 @@ class Row:
     mode: str
     verdict: str
     cause: str
-    checks: dict[str, str]
+    checks: dict[str, str]  # Each check's verdict, by its id.
     project: str = ""
     directory: str = ""
     finished: bool = True
@@ -43,14 +45,15 @@ class Row:
 
     @property
     def series(self) -> str:
-        """Runs of one series are attempts at the same thing."""
+        """The key that is shared by runs which are attempts at the same thing."""
         return json.dumps([self.project, self.job, self.subject, self.provoked])
 
 
-def row_of(report: Report, record: Evidence) -> Row:
+def row_of(report: Report, record: Evidence) -> HistoryRow:
+    """Build a run's row from its report and its evidence."""
     start = record.start
     limits = {"budget": start.limit_nanousd, "attempt cap": start.max_attempts, "deadline": start.deadline_s}
-    return Row(
+    return HistoryRow(
         run_id=report.run_id,
         started_at=start.started_at,
         job=report.job,
@@ -78,8 +81,12 @@ def row_of(report: Report, record: Evidence) -> Row:
     )
 
 
-def add_rows(path: Path, rows: Iterable[Row], *, timeout_s: float = 30, only_if_begun: bool = False) -> int:
-    """A run's row is written when it starts, so that a kill leaves one. Once finished, a row never changes."""
+def add_rows(path: Path, rows: Iterable[HistoryRow], *, timeout_s: float = 30, only_if_begun: bool = False) -> int:
+    """Write rows, and return how many were added or updated.
+
+    A run's row is written when it starts, so that a kill leaves one. Once finished, a row never changes. With
+    `only_if_begun`, no new row is added.
+    """
     update = "UPDATE runs SET finished = :finished, row = :row WHERE run_id = :run_id AND NOT finished"
     insert = """INSERT INTO runs VALUES (:run_id, :started_at, :series, :finished, :row)
                 ON CONFLICT (run_id) DO UPDATE SET finished = :finished, row = :row WHERE NOT finished"""
@@ -89,24 +96,31 @@ def add_rows(path: Path, rows: Iterable[Row], *, timeout_s: float = 30, only_if_
 
 
 def knows(path: Path, run_id: str) -> bool:
+    """Return whether the ledger has a row for this run."""
     with transaction(path, _SCHEMA, write=False, timeout_s=2) as db:
         return db.execute("SELECT 1 FROM runs WHERE run_id = ?", (run_id,)).fetchone() is not None
 
 
 def directory_of(path: Path, run_id: str) -> Path | None:
+    """Return where a run was stored, or None if the ledger has no row for it."""
     with transaction(path, _SCHEMA, write=False) as db:
         found = db.execute("SELECT row FROM runs WHERE run_id = ?", (run_id,)).fetchone()
-        return Path(_row(found[0]).directory) if found else None
+        return Path(_parse_row(found[0]).directory) if found else None
 
 
-def read(path: Path, since: float) -> list[tuple[Row, Row | None]]:
-    """Oldest first, each with the attempt before it, which may be older than `since`."""
+def rows_since(path: Path, since: float) -> list[tuple[HistoryRow, HistoryRow | None]]:
+    """Return the rows since a time, oldest first, each with the attempt before it, which may be older."""
     query = """SELECT row, (SELECT row FROM runs AS b WHERE b.series = a.series AND b.started_at < a.started_at
                             ORDER BY b.started_at DESC LIMIT 1)
                FROM runs AS a WHERE started_at >= ? ORDER BY started_at"""
     with transaction(path, _SCHEMA, write=False) as db:
-        return [(_row(row), _row(before) if before else None) for row, before in db.execute(query, (since,))]
+        return [
+            (_parse_row(row), _parse_row(before) if before else None) for row, before in db.execute(query, (since,))
+        ]
 
 
-def _row(text: str) -> Row:
-    return Row(**{name: value for name, value in json.loads(text).items() if name in Row.__dataclass_fields__})
+def _parse_row(text: str) -> HistoryRow:
+    """Read a stored row, without any fields that a later release added."""
+    return HistoryRow(
+        **{name: value for name, value in json.loads(text).items() if name in HistoryRow.__dataclass_fields__}
+    )

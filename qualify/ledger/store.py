@@ -13,6 +13,7 @@ APPLICATION_ID = 0x514C4C47  # "QLLG"
 
 
 def ledger_path(given: Path | str | None) -> Path:
+    """Return the ledger's file: the one given, else `QUALIFY_LEDGER`, else one in the user's state folder."""
     if chosen := given or os.environ.get("QUALIFY_LEDGER"):
         return Path(chosen).absolute()
     import platformdirs
@@ -24,7 +25,10 @@ def ledger_path(given: Path | str | None) -> Path:
 def transaction(
     path: Path, schema: Sequence[str], *, write: bool, timeout_s: float = 30
 ) -> Iterator[sqlite3.Connection]:
-    """All or nothing, in one snapshot. A ledger that lacks the schema's tables, or does not exist, reads as empty."""
+    """Open the ledger for one transaction, which reads one snapshot and writes all or nothing.
+
+    A ledger that lacks the schema's tables, or does not exist, reads as empty.
+    """
     try:
         if write:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,7 +40,7 @@ def transaction(
             db.execute("PRAGMA recursive_triggers = ON")
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             check_format(db, path)
-            _prepare(db, schema, write)
+            _create_missing(db, schema, write)
             yield db
             db.execute("COMMIT")
     except (sqlite3.Error, OSError) as error:
@@ -44,6 +48,7 @@ def transaction(
 
 
 def check_format(db: sqlite3.Connection, path: Path) -> None:
+    """Refuse a database that is not a ledger, or that a later release wrote."""
     is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
     if not is_empty and db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise UsageError(f"{path} is a database, but not a qualify ledger")
@@ -51,8 +56,11 @@ def check_format(db: sqlite3.Connection, path: Path) -> None:
         raise UsageError(f"the ledger {path} has format {version}, newer than {FORMAT_VERSION}: upgrade qualify")
 
 
-def _prepare(db: sqlite3.Connection, schema: Sequence[str], write: bool) -> None:
-    """Each statement of a schema is `CREATE KIND NAME ...`."""
+def _create_missing(db: sqlite3.Connection, schema: Sequence[str], write: bool) -> None:
+    """Create what the ledger lacks of a schema, whose statements are each `CREATE KIND NAME ...`.
+
+    A reader gets temporary tables, so that it changes nothing.
+    """
     present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
     if write and not present:
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")

@@ -18,7 +18,7 @@ class Participant:
 
 @dataclass(frozen=True)
 class Work:
-    """What was verified about one item."""
+    """The verified work on one item: who did it, what it cost, and how surely it is tied to the item."""
 
     link: Literal["trace_linked", "window_only", "none"]
     attempts: int

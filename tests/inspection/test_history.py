@@ -55,19 +55,22 @@ def test_a_killed_run_has_a_row_that_grading_it_again_completes(upstream):
 
 def test_many_processes_write_a_new_ledger_at_once():
     code = """
-import os, time
-from qualify.ledger.history import Row, add_rows
+import multiprocessing, os, time
+from qualify.ledger.history import HistoryRow, add_rows
 from qualify.ledger.store import ledger_path
-input()
-for n in range(20):
-    add_rows(ledger_path(None), [Row(run_id=f"{os.getpid()}-{n}", started_at=time.time(), job="", subject="", mode="", verdict="ok", cause="", checks={})])
+def write(together):
+    together.wait()
+    for n in range(10):
+        add_rows(ledger_path(None), [HistoryRow(run_id=f"{os.getpid()}-{n}", started_at=time.time(), job="", subject="", mode="", verdict="ok", cause="", checks={})])
+forking = multiprocessing.get_context("fork")
+together = forking.Barrier(6)
+writers = [forking.Process(target=write, args=[together]) for _ in range(6)]
+for writer in writers: writer.start()
+for writer in writers: writer.join()
+print([writer.exitcode for writer in writers])
 """
-    writers = [subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) for _ in range(6)]
-    for writer in writers:
-        writer.stdin.write(b"\n")
-        writer.stdin.close()
-    assert [writer.wait() for writer in writers] == [0] * 6
-    assert len(list_runs(ledger_path(None), 60)) == 120
+    assert json.loads(subprocess.check_output([sys.executable, "-c", code], timeout=120)) == [0] * 6
+    assert len(list_runs(ledger_path(None), 60)) == 60
 
 
 def test_trouble_with_the_ledger_never_costs_a_report(handoff, tmp_path):

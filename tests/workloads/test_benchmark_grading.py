@@ -5,7 +5,7 @@ import pytest
 
 from qualify import UsageError
 from qualify.wire import Reply
-from qualify.workloads.benchmark.grading import grade, rule_for
+from qualify.workloads.benchmark.grading import grade, grader_for
 from qualify.workloads.benchmark.items import Item
 
 EGGS = Item("1", "Ducks lay 16 eggs. She eats 3, bakes with 4 and sells the rest at $2 each. What does she make?", "18")
@@ -19,7 +19,7 @@ def replies(table):
 
 
 def graded(grader, item, *given):
-    return grade(rule_for(grader, item), given)
+    return grade(grader_for(grader, item), given)
 
 
 def right(grader, expected, reply, question="?"):
@@ -485,4 +485,4 @@ def test_a_vote_counts_answers_and_not_wordings():
 )
 def test_a_grader_that_could_find_no_reply_right_is_refused(grader, expected):
     with pytest.raises(UsageError, match="--grade"):
-        rule_for(grader, Item("1", "?", expected))
+        grader_for(grader, Item("1", "?", expected))

@@ -10,7 +10,7 @@ import pytest
 from qualify import UsageError
 from qualify.workloads.benchmark import tables
 from qualify.workloads.benchmark.columns import Layout
-from qualify.workloads.benchmark.grading import grade, rule_for
+from qualify.workloads.benchmark.grading import grade, grader_for
 from qualify.workloads.benchmark.items import Item, read_items
 
 COLOURS = ["red", "green", "blue", "pink"]
@@ -110,7 +110,7 @@ def test_choices_that_are_stored_with_the_right_one_first_are_mixed(row):
 )
 def test_each_accepted_answer_is_right(content):
     (item,) = read(content)
-    assert [grade(rule_for("exact", item), [r]).correct for r in ("twain", "Clemens", "Poe")] == [True, True, False]
+    assert [grade(grader_for("exact", item), [r]).correct for r in ("twain", "Clemens", "Poe")] == [True, True, False]
     assert item.content_hash != Item("1", "Who?", "Twain").content_hash
 
 
@@ -177,7 +177,7 @@ def test_a_semicolon_file_has_decimal_commas():
     items = read("question;answer\na;2,5\nb;1.234\nc;12,500\nd;1,2,3\ne;Paris, Texas")
     assert [item.expected for item in items] == ["2.5", "1234", "12.5", "1,2,3", "Paris, Texas"]
     for grader in ("exact", "number"):
-        rule = rule_for(grader, items[0])
+        rule = grader_for(grader, items[0])
         assert [grade(rule, [reply]).correct for reply in ("2.5", "2,5", "25", "2")] == [True, True, False, False]
     assert [item.expected for item in read("question;answer\na;2.5\nb;12,500")] == ["2.5", "12,500"]
     assert read('question,answer\na,"2,5"')[0].expected == "2,5"
@@ -215,7 +215,7 @@ def test_a_file_in_qualifys_own_columns_is_asked_and_graded_as_when_first_releas
     (item,) = read(text, warn=warnings.append)
     assert (item.question, "--context context" in warnings[0]) == ("Sum?", True)
     given = ["\\boxed{2.5}", "2.5", "2,5"]
-    assert [grade(rule_for("exact", item), [reply]).correct for reply in given] == [True, True, False]
+    assert [grade(grader_for("exact", item), [reply]).correct for reply in given] == [True, True, False]
     assert read(text, context="context")[0].question == "It is 2.5.\n\nSum?"
 
 

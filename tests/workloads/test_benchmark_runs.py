@@ -141,7 +141,7 @@ def test_answers_are_shown_only_where_content_is_asked_for(upstream):
         assert b"Quite so" not in data
     shutil.rmtree("run")
     with pytest.raises(UsageError, match="is gone"):
-        results.answers(ledger_path(None), result["run_id"])
+        results.answers_of(ledger_path(None), result["run_id"])
 
 
 def scored(min_score, **options):

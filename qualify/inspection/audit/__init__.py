@@ -1,4 +1,4 @@
-"""Status documents held against the git repository that they describe."""
+"""`qualify audit`: check status documents against the git repository that they describe."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,26 +9,30 @@ from qualify.base.errors import UsageError
 from qualify.inspection.audit.document import SUFFIXES, parse
 from qualify.inspection.audit.judge import judge
 from qualify.inspection.audit.repository import Repository, root_of
-from qualify.inspection.audit.result import Result
+from qualify.inspection.audit.result import AuditResult
 
 
-def run(paths: Iterable[Path]) -> Result:
+def run(paths: Iterable[Path]) -> AuditResult:
+    """Audit Markdown files, or folders of them, each against the repository that it is in."""
     roots: dict[Path, Path] = {}
     repositories: dict[Path, Repository] = {}
     documents: dict[Path, dict[Path, Path]] = {}  # By root, then by real path, so that none is read twice.
     for path in paths:
         folder = _folder_of(path)
-        root = roots[folder] = roots.get(folder) or root_of(folder)
-        repository = repositories[root] = repositories.get(root) or Repository(root)
+        if folder not in roots:
+            roots[folder] = root_of(folder)
+        root = roots[folder]
+        repository = repositories.setdefault(root, Repository(root))
         for document in _documents(path, repository):
             documents.setdefault(root, {}).setdefault(document.resolve(), document)
-    result = Result()
+    result = AuditResult()
     for root, found in documents.items():
         judge({path: parse(read_text(path)) for path in found.values()}, repositories[root], result)
     return result
 
 
 def _folder_of(path: Path) -> Path:
+    """Return the folder itself, or a document's folder. Any other path is refused."""
     if os.path.isdir(path):
         return path.resolve()
     if not os.path.exists(path):
@@ -39,6 +43,7 @@ def _folder_of(path: Path) -> Path:
 
 
 def _documents(path: Path, repository: Repository) -> Iterator[Path]:
+    """Yield the file itself, or the Markdown files below a folder that git does not ignore."""
     if not path.is_dir():
         yield path
         return

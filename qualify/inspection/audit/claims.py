@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from qualify.inspection.audit.citations import URL
 from qualify.inspection.audit.document import Cell, Passage
 
+# How the rows of a table say that something is done, and what backs that up.
 _TICK = re.compile(r"[✅✔✓☑☒]\ufe0f?|:(?:white|heavy)_check_mark:|\[[xX]\]")
 _DONE = re.compile(
     r"[^\w❌✗✘]*(?:status: )?(?:fully |100% )?"
@@ -19,7 +20,9 @@ _ASKING_HEADER = re.compile(r"(?:done|completed?)\??", re.I)
 _LEGEND_HEADER = re.compile(r"meaning|means|definition", re.I)
 _EVIDENCE_HEADER = re.compile(r"evidence|proof|verif|reason|\bwhy\b", re.I)
 _REFERENCE = re.compile(r"[#!]\d+\b|\b(?:PR|MR|run|build) \d+|\btest_\w+")
+# Evidence that is yet to come: "TBD".
 _PROMISE = re.compile(r"\W*+(?:tb[acd]|to ?do|pending|to (?:be|come|follow)|will (?:be|add)|coming soon)\b", re.I)
+# Why there is no evidence: "none: wording only", "checked by hand".
 _REASON = re.compile(
     r"\b(?:no (?:evidence|commits?|tests?|code|artifacts?)|none|n/a|not applicable|unverified|untested)\b"
     r"(?: yet)?\s*(?:[(:,;.\u2013\u2014-]+|as\b|since\b|needed\b|required\b)\W*\w"
@@ -33,7 +36,7 @@ _MOST_WORDS = 25  # A longer item explains something, and only its opening is ta
 _BOX = re.compile(r"\[ ?[xX✓✔✅] ?\]")
 _EMPTY_BOX = re.compile(r"\[\s*[-~/?]?\]|[☐⬜❌✗✘🚧⏳]")
 _CLAUSE_END = re.compile(r"[:;.,|]\s|\s(?:--?|[-=]>)\s|[(\[\]\u2013\u2014→]")
-_STATUS = re.compile(
+_STATUS = re.compile(  # A whole clause: "done", "fixed in May".
     rf" *+(?:now |all |fully |100% )?(?:done|complete|{_WORDS})(?:[^\w?]*+| (?:in|on|by|via|\d).*"
     r"| (?:and|&) \w+ed\W*)",
     re.I,
@@ -44,19 +47,19 @@ _DID = re.compile(  # "Fixed the crash", but not "Fixed size" or "Merged results
     r"(?!.* (?:is|are) )",
     re.I,
 )
-_IS_DONE = re.compile(
+_IS_DONE = re.compile(  # "Retries are now complete."
     rf"\b(?:(?<!that )(?<!which )(?:is|are|was|were|been) (?:now |all |fully )?(?:done|complete|{_WORDS})"
     r"|done|(?-i:COMPLETED?|FIXED))"
     r"(?:[^\w?]*+$| in code| in [0-9a-f]{7})",
     re.I,
 )
 _PAST = re.compile(rf"\b(?:done|complete|added|closed|released|deployed|{_WORDS})\b|🟢", re.I)
-_OPEN = re.compile(
+_OPEN = re.compile(  # Words that show work to be unfinished.
     r"\b(?:not|never|if|when|once|until|unless|be|get|almost|nearly|mostly|half|part(?:ial)?ly|to ?do|next|open|planned"
     r"|pending|remaining|blocked|wip|in (?:progress|review)|unmerged|awaiting|of done)\b|n['\u2019]t\b",
     re.I,
 )
-_DONE_LABEL = re.compile(
+_DONE_LABEL = re.compile(  # A heading or a line over a list: "Completed this week".
     r"[\W\d]*+(?:what(?:['\u2019]s| is| was| we| i| got)? |recently |already |work |tasks )?"
     r"(?:done|completed?|finished|shipped|delivered|implemented)"
     r"(?: (?:work|tasks|items|features|so far|today|yesterday|(?:this|last|in|since) [\w .-]+))?(?: \(.*\))?\W*",
@@ -67,7 +70,7 @@ _NOTHING = re.compile(r"\W*+(?:(?:none|nothing|n/a)(?: yet| so far)?\W*)?", re.I
 
 
 def claims(passages: Iterable[Passage]) -> dict[Passage, list[Passage]]:
-    """Each passage that says that something is done, with those in which its evidence may be."""
+    """Find each passage that says that something is done, with the passages in which its evidence may be."""
     found = {}
     for passage in passages:
         if _is_done_row(passage) or _is_done_item(passage):
@@ -78,7 +81,10 @@ def claims(passages: Iterable[Passage]) -> dict[Passage, list[Passage]]:
 
 
 def tells_of_done_work(passage: Passage) -> bool:
-    """Looser than a claim, and so only a reason to ask whether the commits that it cites were merged."""
+    """Whether a passage speaks of finished work at all.
+
+    That is looser than a claim, and so only a reason to ask whether the commits that it cites were merged.
+    """
     text = " ".join(cell.prose for cell in passage.cells)
     is_past = _PAST.search(text) or (not passage.row and passage.parent and _is_done_heading(passage.parent))
     return bool(is_past) and not _OPEN.search(text) and not _is_open_task(passage)
@@ -90,6 +96,7 @@ def _is_done_heading(passage: Passage) -> bool:
 
 
 def _with_details(passage: Passage) -> Iterator[Passage]:
+    """Yield a passage and those nested under it, apart from headings and open tasks."""
     yield passage
     for child in passage.children:
         if not child.heading and not _is_open_task(child):
@@ -97,6 +104,7 @@ def _with_details(passage: Passage) -> Iterator[Passage]:
 
 
 def _is_done_row(passage: Passage) -> bool:
+    """Whether this is a table's row that is marked as done."""
     if not passage.row or any(_LEGEND_HEADER.fullmatch(cell.header) for cell in passage.cells):
         return False
     ticked = [cell for cell in passage.cells if _TICK.fullmatch(cell.prose.strip())]
@@ -107,6 +115,7 @@ def _is_done_row(passage: Passage) -> bool:
 
 
 def _is_done_item(passage: Passage) -> bool:
+    """Whether this is a list's item that is marked as done: by a box, a tick, its heading or its words."""
     if not passage.item or passage.row or _is_open_task(passage):
         return False
     text = _text(passage)
@@ -130,7 +139,7 @@ def _is_done_item(passage: Passage) -> bool:
 
 
 def _is_listed_as_done(passage: Passage) -> bool:
-    """Below a heading, a line or an item that says no more than "Done"."""
+    """Whether a passage is below a heading, a line or an item that says no more than "Done"."""
     if any(_NOTHING.fullmatch(cell.text) or _OPEN.match(cell.prose) for cell in passage.cells[:1]):
         return False
     above = passage.parent
@@ -150,17 +159,22 @@ def _is_open_task(passage: Passage) -> bool:
 
 
 def _text(passage: Passage) -> str:
-    """With a stand-in for code, which is a subject but never a status."""
+    """Return a passage's text without its bullet.
+
+    Code is replaced by a word, since it is a subject but never a status.
+    """
     return "".join("code" if span.code else span.text for span in passage.cells[0].spans).strip("•◦▪\u2013- \t\xa0")
 
 
 def is_backed(passage: Passage) -> bool:
-    """By anything but a commit or a path, which only the repository can recognise."""
+    """Whether a passage gives a link, a command, a reference or a reason. Commits and paths are judged elsewhere."""
     return any(map(_backs, passage.cells))
 
 
 def _says_done(cell: Cell) -> bool:
-    """A size may be "Fixed" and a library "Implemented in C", so those need a tick or a status column."""
+    """Whether a cell says "done". A size may be "Fixed" and a library "Implemented in C", so such words need a tick or
+    a status column.
+    """
     if _ASKING_HEADER.fullmatch(cell.header) and cell.prose.strip().lower() in ("yes", "y", "x", "true"):
         return True
     text, ticks = _TICK.subn("", cell.prose)
@@ -171,6 +185,7 @@ def _says_done(cell: Cell) -> bool:
 
 
 def _backs(cell: Cell) -> bool:
+    """Whether a cell holds evidence, or a reason why there is none."""
     if any(span.link.strip("#") or (span.code and " " in span.text) for span in cell.spans):
         return True
     is_evidence = _EVIDENCE_HEADER.search(cell.header) and not _PROMISE.match(cell.text)

@@ -1,4 +1,4 @@
-"""Markdown in, passages out. Code blocks, comments and struck-out text are left behind."""
+"""Parsing Markdown into passages. Code blocks, comments and struck-out text are left out."""
 
 import html
 import re
@@ -21,17 +21,21 @@ _TYPED_BULLET = re.compile(r"[|•◦▪✅✔✓☑☒☐⬜❌🚧]|(?:[-\u201
 
 
 @dataclass(frozen=True)
-class Mention:
+class TextSpan:
+    """A stretch of a passage that is all prose or all code, or else a link's or an anchor's position."""
+
     text: str
     line: int
     code: bool = False
-    link: str = ""  # Each link and image begins with a mention that has no text.
+    link: str = ""  # Each link and image begins with a span that has no text.
     anchor: str = ""  # The name that an HTML tag gives to this place.
 
 
 @dataclass(frozen=True)
 class Cell:
-    spans: list[Mention]
+    """A table's cell with its column's header, or the whole text of a paragraph."""
+
+    spans: list[TextSpan]
     header: str = ""
 
     @property
@@ -40,6 +44,7 @@ class Cell:
 
     @property
     def prose(self) -> str:
+        """The text without what is in backticks."""
         return "".join(span.text for span in self.spans if not span.code)
 
 
@@ -57,22 +62,26 @@ class Passage:
 
 
 def parse(text: str) -> list[Passage]:
+    """Return a document's passages in order, each linked to its parent and its children."""
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
     for name, rule in (("backticks", backtick), ("link", link), ("image", image)):
-        parser.inline.ruler.at(name, _located(rule))
+        parser.inline.ruler.at(name, _keeping_line_numbers(rule))
     tokens = parser.parse(text)
     for token in tokens:  # Inline markup can nest without limit, so it stays out of the tree.
         if token.type == "inline":
             token.meta["spans"], token.children = list(_spans(token)), None
-    passages = list(_sections(SyntaxTreeNode(tokens)))
+    passages = list(_with_parents(SyntaxTreeNode(tokens)))
     for passage in passages:
         if passage.parent:
             passage.parent.children.append(passage)
     return passages
 
 
-def _located(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline, bool], bool]:
-    """Code spans and links forget the line breaks inside them, which would shift every line number after them."""
+def _keeping_line_numbers(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline, bool], bool]:
+    """Wrap a parser rule so that it notes the line on which its token ends.
+
+    Code spans and links forget the line breaks inside them, which would shift every line number after them.
+    """
 
     def located(state: StateInline, silent: bool) -> bool:
         start, tokens = state.pos, len(state.tokens)
@@ -84,19 +93,23 @@ def _located(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline
     return located
 
 
-def _sections(root: SyntaxTreeNode) -> Iterator[Passage]:
+def _with_parents(root: SyntaxTreeNode) -> Iterator[Passage]:
+    """Yield the passages. Each that is in no list item gets the heading or line that introduces it as its parent."""
     headings: list[Passage] = []
-    label = None
+    label = None  # The paragraph just before this block, which may introduce a list or a table.
     for block in root.children:
         inside = list(_passages(block))
         if block.type == "heading":
             level = int(block.tag[1])
             inside[0].heading, inside[0].item = level, False
             headings = [heading for heading in headings if heading.heading < level]
-        above = label if label and block.type not in ("heading", "paragraph") else headings[-1] if headings else None
+        above = headings[-1] if headings else None
+        if label and block.type not in ("heading", "paragraph"):
+            above = label
         for passage in inside:
             passage.parent = passage.parent or above
-        headings += inside[:1] * (block.type == "heading")
+        if block.type == "heading":
+            headings.append(inside[0])
         is_label = block.type == "paragraph" and (not inside[0].item or inside[0].cells[0].text.rstrip().endswith(":"))
         label = inside[0] if is_label else None
         yield from inside
@@ -106,7 +119,7 @@ def _passages(node: SyntaxTreeNode) -> Iterator[Passage]:
     if node.type == "inline":
         yield from _paragraph(node.meta["spans"], _line(node))
     elif node.type == "html_block":
-        yield Passage(_line(node), [Cell(list(_tags(node.content, _line(node))))])
+        yield Passage(_line(node), [Cell(list(_html_spans(node.content, _line(node))))])
     elif node.type == "table":
         head, *rows = (row for section in node.children for row in section.children)
         headers = [Cell(cell.children[0].meta["spans"]) for cell in head.children]
@@ -123,7 +136,8 @@ def _passages(node: SyntaxTreeNode) -> Iterator[Passage]:
         yield from inside
 
 
-def _paragraph(spans: list[Mention], line: int) -> Iterator[Passage]:
+def _paragraph(spans: list[TextSpan], line: int) -> Iterator[Passage]:
+    """Yield a paragraph as one passage, or as several where its lines begin with typed bullets such as ✅."""
     bullets = {
         n
         for n, span in enumerate(spans)
@@ -141,34 +155,42 @@ def _line(node: SyntaxTreeNode) -> int:
     return node.map[0] + 1 if node.map else 1
 
 
-def _spans(inline: Token) -> Iterator[Mention]:
+def _spans(inline: Token) -> Iterator[TextSpan]:
+    """Yield the spans of inline markup with their line numbers, apart from those that are struck out."""
     line = first = inline.map[0] + 1 if inline.map else 1
     target, struck = "", 0
     for token in inline.children or ():
         if token.type in ("link_open", "link_close"):
             target = str(token.attrs.get("href", ""))
-        struck += token.nesting * (token.tag == "s")
+        if token.tag == "s":
+            struck += token.nesting
         if not struck:
-            yield from _mentions(token, line, target)
-        line += token.content.count("\n") * (token.type == "html_inline") + token.type.endswith("break")
+            yield from _token_spans(token, line, target)
+        if token.type == "html_inline":
+            line += token.content.count("\n")
+        elif token.type.endswith("break"):
+            line += 1
         line = max(line, first + token.meta.get("end", 0))
 
 
-def _mentions(token: Token, line: int, target: str) -> Iterator[Mention]:
+def _token_spans(token: Token, line: int, target: str) -> Iterator[TextSpan]:
     if address := token.attrs.get("href") or token.attrs.get("src"):
-        yield Mention("", line, link=str(address))
+        yield TextSpan("", line, link=str(address))
     if token.type == "html_inline":
-        yield from _tags(token.content, line)
+        yield from _html_spans(token.content, line)
     if token.type in ("softbreak", "hardbreak", "html_inline", "image"):
-        yield Mention(" ", line, link=target)
+        yield TextSpan(" ", line, link=target)
     elif token.content:
-        yield Mention(token.content, line, token.type == "code_inline", target)
+        yield TextSpan(token.content, line, token.type == "code_inline", target)
 
 
-def _tags(markup: str, line: int) -> Iterator[Mention]:
-    shown, done = _UNSHOWN.sub(lambda found: "\n" * found[0].count("\n"), markup), 0
+def _html_spans(markup: str, line: int) -> Iterator[TextSpan]:
+    """Yield the links and anchors in the tags of some HTML, apart from those that a browser would not show."""
+    shown = _UNSHOWN.sub(lambda found: "\n" * found[0].count("\n"), markup)
+    counted_to = 0
     for tag in _TAG.finditer(shown):
-        line, done = line + shown.count("\n", done, tag.start()), tag.start()
+        line += shown.count("\n", counted_to, tag.start())
+        counted_to = tag.start()
         for name, quoted in _ATTRIBUTE.findall(tag[2]):
             value = html.unescape(quoted.strip("\"'"))
-            yield Mention("", line, anchor=value) if name.lower() in ("id", "name") else Mention("", line, link=value)
+            yield TextSpan("", line, anchor=value) if name.lower() in ("id", "name") else TextSpan("", line, link=value)

@@ -26,6 +26,7 @@ class Change:
 
 
 def _git(folder: Path, *arguments: str, stdin: str = "", accept: tuple[int, ...] = (0,)) -> str:
+    """Run git in a folder, and return its output. An exit code that is not in `accept` is a UsageError."""
     environment = {name: value for name, value in os.environ.items() if name not in _LOCATORS}
     environment["GIT_ALLOW_PROTOCOL"] = ""  # A partial clone would fetch whatever it lacks.
     try:
@@ -44,12 +45,14 @@ def root_of(folder: Path) -> Path:
     return Path(_git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
 
 
-def within(path: str, names: Iterable[str]) -> bool:
+def any_within(path: str, names: Iterable[str]) -> bool:
     """Whether any of the names is this file, or lies in this folder."""
     return any(name == path or name.startswith(f"{path}/") for name in names)
 
 
 class Repository:
+    """A git repository's files and history. What several questions need is asked of git once."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -59,6 +62,7 @@ class Repository:
 
     @cached_property
     def _listing(self) -> list[str]:
+        """Every file that is not ignored, each after git's one-letter status and a space."""
         return _git(self.root, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
 
     @cached_property
@@ -67,6 +71,7 @@ class Repository:
 
     @cached_property
     def _sparse(self) -> set[str]:
+        """The files and folders that a sparse checkout leaves off the disk."""
         files = (PurePosixPath(entry[2:]) for entry in self._listing if entry[0] == "S")
         return {str(path) for file in files for path in (file, *file.parents)}
 
@@ -81,10 +86,11 @@ class Repository:
         return os.path.lexists(self.root / path) or path in self._sparse
 
     def named(self, name: str) -> list[str]:
+        """Return the paths of the files with this name, in any folder."""
         return [path for path in self._by_name.get(name, ()) if self.exists(path)]
 
-    def foreign(self, paths: Iterable[str]) -> set[str]:
-        """Those that the repository doesn't answer for: ignored, in a submodule or beyond a symbolic link."""
+    def not_ours(self, paths: Iterable[str]) -> set[str]:
+        """Return the paths that the repository can't vouch for: ignored, in a submodule or beyond a symbolic link."""
         paths = {path for path in paths if path.partition("/")[0] != ".." and "\0" not in path}
         beyond = {path for path in paths if any(map(self._is_boundary, PurePosixPath(path).parents))}
         # Git can't tell that a missing path is a folder, so ask about a child too. A trailing slash won't do: a blank
@@ -97,10 +103,14 @@ class Repository:
         return beyond | {probes[probe] for probe in ignored.split("\0") if probe in probes}
 
     def _is_boundary(self, path: PurePosixPath) -> bool:
+        """Whether a folder is a symbolic link or a submodule."""
         return os.path.islink(self.root / path) or (str(path) in self.files and os.path.isdir(self.root / path))
 
     def resolve(self, names: Iterable[str]) -> dict[str, tuple[str, str]]:
-        """For each hex name, ("commit", its id), or else "missing", "ambiguous" or another object's type."""
+        """Look up hex names.
+
+        Each gets ("commit", its full id), or else "missing", "ambiguous" or another object's type, with an empty id.
+        """
         if not (names := sorted(set(names))):
             return {}
         asked = "".join(f"{name}^{{commit}}\n{name}\n" for name in names)
@@ -111,11 +121,11 @@ class Repository:
         }
 
     def unmerged(self, commits: Iterable[str]) -> set[str]:
-        """Those that are not in the history of what is checked out."""
+        """Return the commits that are not in the history of what is checked out."""
         return self._outside(commits, "HEAD")
 
     def abandoned(self, commits: Iterable[str]) -> set[str]:
-        """Those that no clone would get: only a reflog or a stash holds them, or nothing does."""
+        """Return the commits that no clone would get: only a reflog or a stash holds them, or nothing does."""
         return self._outside(commits, "HEAD", "--branches", "--tags", "--remotes")
 
     def _outside(self, commits: Iterable[str], *tips: str) -> set[str]:
@@ -143,6 +153,7 @@ class Repository:
         return undone
 
     def changes(self, commits: Iterable[str]) -> dict[str, Change]:
+        """Return what each of the commits changed."""
         if not (asked := "".join(f"{commit}\n" for commit in set(commits))):
             return {}
         options = ("--no-walk", "--stdin", "--root", "--diff-merges=first-parent", "--no-renames", "--format=%H %P")
@@ -158,6 +169,7 @@ class Repository:
         return changes
 
     def later_names(self, paths: Iterable[str]) -> set[str]:
+        """Return the paths, and every name that they were given afterwards."""
         found = set(paths)
         for old, new in self._renames:
             if old in found:
@@ -166,7 +178,10 @@ class Repository:
 
     @cached_property
     def _renames(self) -> list[tuple[str, str]]:
-        """Oldest first. This walks all history, so it is asked for only when a commit seems to miss its file."""
+        """Each rename's old and new path, oldest first.
+
+        This walks all history, so it is asked for only when a commit seems to miss its file.
+        """
         options = ("--diff-filter=R", "--topo-order", "--reverse", "--format=")
         try:
             words = self._log("-M", *options)

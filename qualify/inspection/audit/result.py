@@ -11,6 +11,8 @@ Kind = Literal["commit", "path", "claim", "touch"]
 
 @dataclass(frozen=True)
 class Flaw:
+    """One thing in a document that is false, or that could not be checked."""
+
     file: str
     line: int
     kind: Kind
@@ -23,7 +25,9 @@ class Flaw:
 
 
 @dataclass
-class Checked:
+class CheckedCounts:
+    """How many things of each kind an audit looked at."""
+
     documents: int = 0
     commits: int = 0
     paths: int = 0
@@ -35,9 +39,11 @@ class Checked:
 
 
 @dataclass
-class Result:
+class AuditResult:
+    """An audit's flaws and its verdict. An audit that had nothing to check is `unknown`."""
+
     findings: list[Flaw] = field(default_factory=list)
-    checked: Checked = field(default_factory=Checked)
+    checked: CheckedCounts = field(default_factory=CheckedCounts)
 
     @property
     def verdict(self) -> str:

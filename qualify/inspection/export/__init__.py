@@ -1,4 +1,4 @@
-"""Runs in the formats that other tools read. Exporting judges nothing and changes no run."""
+"""`qualify export`: runs in the formats that other programs read. Exporting judges nothing and changes no run."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -9,9 +9,9 @@ from qualify.base.jsonio import Json
 from qualify.base.text import count
 from qualify.inspection.export import otlp
 from qualify.inspection.export.items import ITEMS
-from qualify.inspection.export.outcomes import RUNS
+from qualify.inspection.export.loading import find_runs, load_runs
 from qualify.inspection.export.output import output_file
-from qualify.inspection.export.runs import find_runs, load_runs
+from qualify.inspection.export.runs import RUNS
 from qualify.inspection.export.steps import STEPS
 from qualify.inspection.export.tables import write_jsonl, write_parquet
 
@@ -21,6 +21,8 @@ TABLES = {"runs": RUNS, "steps": STEPS, "items": ITEMS}
 
 @dataclass(frozen=True)
 class Exported:
+    """What an export wrote."""
+
     format: str
     out: str
     runs: int
@@ -41,14 +43,19 @@ class Exported:
 def export_runs(
     paths: Sequence[Path], format_name: str, out: Path, *, include_content: bool = False, rows: str | None = None
 ) -> Exported:
+    """Write every run at or below the paths to one file.
+
+    `rows` names one of `TABLES`, in place of the format's default.
+    """
     if rows and format_name == "otlp":
         raise UsageError("--rows is for --format jsonl or parquet: traces have spans")
-    directories, rows = find_runs(paths), rows or FORMATS[format_name]
+    directories = find_runs(paths)
+    rows = rows or FORMATS[format_name]
     runs = load_runs(directories, include_content)
     with output_file(out) as file:
         if table := TABLES.get(rows):
             write = write_parquet if format_name == "parquet" else write_jsonl
-            records = write(table, table.of(runs, include_content), file)
+            records = write(table, table.rows_of_all(runs, include_content), file)
         else:
             records = otlp.write(runs, file, include_content)
         if table is ITEMS and not records:

@@ -1,4 +1,4 @@
-"""Scores: a row for each item of a benchmark, graded from the run's evidence as the ledger's are."""
+"""The table of items: a row for each item of a benchmark, graded from the run's evidence as the ledger's are."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from qualify.base.jsonio import Json
 from qualify.checks import Record
-from qualify.inspection.export.runs import StoredRun
-from qualify.inspection.export.tables import Columns, Sheet
+from qualify.inspection.export.loading import StoredRun
+from qualify.inspection.export.tables import Columns, ExportTable
 from qualify.ledger.work import ItemOutcome
 from qualify.report.build import build_report
 from qualify.workloads.benchmark.events import BenchmarkPlanned, ItemEnded
@@ -27,30 +27,39 @@ _COLUMNS: Columns = {
 }
 
 
-class Scored(NamedTuple):
+class ScoredItem(NamedTuple):
+    """One item of a benchmark, and what it came to."""
+
     item_id: str
     outcome: ItemOutcome
     content_hash: str
     ended: ItemEnded | None  # None if it was never asked, or the run was cut off meanwhile.
 
 
-def graded(record: Record) -> list[Scored]:
-    """Every item that was planned. A run that is no benchmark has none."""
+def scored_items(record: Record) -> list[ScoredItem]:
+    """Return every item that was planned, with its outcome. A run that is no benchmark has none."""
     if not (planned := record.first(BenchmarkPlanned)):
         return []
-    attribution, ends = Attribution(record), {end.item: end for end in record.all(ItemEnded)}
+    attribution = Attribution(record)
+    ends = {end.item: end for end in record.all(ItemEnded)}
     return [
-        Scored(i, item_outcome(attribution, ends.get(i)), digest, ends.get(i)) for i, digest in planned.items.items()
+        ScoredItem(item_id, item_outcome(attribution, ends.get(item_id)), content_hash, ends.get(item_id))
+        for item_id, content_hash in planned.items.items()
     ]
 
 
-def by_trace(record: Record) -> dict[str, Scored]:
-    return {item.ended.trace_id: item for item in graded(record) if item.ended and item.ended.trace_id}
+def items_by_trace(record: Record) -> dict[str, ScoredItem]:
+    return {item.ended.trace_id: item for item in scored_items(record) if item.ended and item.ended.trace_id}
 
 
-def score(record: Record) -> Json:
-    """There is no accuracy unless every item was graded: one over the rest would flatter or wrong the target."""
-    planned, outcomes = record.first(BenchmarkPlanned), Counter(item.outcome for item in graded(record))
+def score_columns(record: Record) -> Json:
+    """Return a run's score.
+
+    Each value is None if it is no benchmark. There is no accuracy unless every item was graded: one over the rest would
+    flatter or wrong the target.
+    """
+    planned = record.first(BenchmarkPlanned)
+    outcomes = Counter(item.outcome for item in scored_items(record))
     return {
         "benchmark": planned and planned.benchmark,
         "grader": planned and (planned.grader or "exact"),
@@ -61,11 +70,12 @@ def score(record: Record) -> Json:
 
 
 def _rows(stored: StoredRun, include_content: bool) -> Iterator[Json]:
-    run = stored.evidence
-    if not (planned := run.first(BenchmarkPlanned)):
+    record = stored.record
+    if not (planned := record.first(BenchmarkPlanned)):
         return
-    report, attribution = build_report(run), Attribution(run)
-    for item_id, outcome, content_hash, ended in graded(run):
+    report = build_report(record)
+    attribution = Attribution(record)
+    for item_id, outcome, content_hash, ended in scored_items(record):
         work = attribution.of(ended.trace_id) if ended and ended.trace_id else None
         work = work if work and work.link != "window_only" else None  # Calls that merely overlapped it are not its own.
         row = {
@@ -77,7 +87,7 @@ def _rows(stored: StoredRun, include_content: bool) -> Iterator[Json]:
             "item_id": item_id,
             "outcome": outcome,
             "score": None if outcome == "unknown" else float(outcome == "correct"),
-            "trace_id": (ended and ended.trace_id) or None,
+            "trace_id": ended.trace_id if ended and ended.trace_id else None,
             "content_hash": content_hash,
             "answer_hash": ended and ended.answer_hash,
             "residents": [each.name for each in work.residents] if work else [],
@@ -89,4 +99,4 @@ def _rows(stored: StoredRun, include_content: bool) -> Iterator[Json]:
         yield row | (content if include_content else {})
 
 
-ITEMS = Sheet("qualify.item.v1", "item", _COLUMNS, _rows)
+ITEMS = ExportTable("qualify.item.v1", "item", _COLUMNS, _rows)

@@ -11,23 +11,33 @@ from qualify.base.text import printable
 from qualify.base.version import __version__
 from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.inspection.export.items import by_trace, score
-from qualify.inspection.export.otlp_calls import labels, operation, provider_name, server, tool_call_ids
+from qualify.inspection.export.items import items_by_trace, score_columns
+from qualify.inspection.export.loading import StoredRun, derived_id, own_trace_id
+from qualify.inspection.export.otlp_calls import (
+    operation_name,
+    provider_name,
+    safe_labels,
+    server_attributes,
+    tool_call_ids,
+)
 from qualify.inspection.export.output import strict_json
-from qualify.inspection.export.runs import StoredRun, derived_id, own_trace_id
 from qualify.report.build import build_report
 
 SCHEMA = "qualify.trace.v1"
-INTERNAL, SERVER, CLIENT = 1, 2, 3
+INTERNAL, SERVER, CLIENT = 1, 2, 3  # OTLP's kinds of span.
 STATUS_ERROR = 2
 
 
 def write(runs: Iterable[StoredRun], file: BinaryIO, include_content: bool) -> int:
-    """One export request on one line, with a resource for each run. It is written a span at a time."""
-    written, scope = 0, strict_json({"name": "qualify", "version": __version__})
+    """Write the runs as one OTLP export request on one line, a span at a time, and return the number of spans.
+
+    Each run is a resource.
+    """
+    written = 0
+    scope = strict_json({"name": "qualify", "version": __version__})
     file.write(b'{"resourceSpans":[')
     for run in runs:
-        traces = _Traces(run.evidence, include_content)
+        traces = _Traces(run.record, include_content)
         resource = strict_json({"attributes": _attributes(traces.resource)})
         file.write(b"," if written else b"")
         file.write(b'{"resource":%b,"scopeSpans":[{"scope":%b,"spans":[' % (resource, scope))
@@ -41,11 +51,13 @@ def write(runs: Iterable[StoredRun], file: BinaryIO, include_content: bool) -> i
 
 @dataclass(slots=True)
 class _Span:
+    """A request, a turn, a model call or a tool's use, while the run's events are being read."""
+
     name: str
     kind: int
     trace_id: str
     parent: "_Span | None"
-    told_by: tuple[ev.Event, ...]  # Its attributes are read from these as it is written, and never held.
+    events: tuple[ev.Event, ...]  # Its attributes are read from these as it is written, and never held.
     end: float | None = None  # None if the evidence stops first.
     error: str = ""
     message: str = ""
@@ -53,14 +65,21 @@ class _Span:
 
     @property
     def seq(self) -> int:
-        return self.told_by[0].seq
+        """The number of the event that began it, which identifies it within the run."""
+        return self.events[0].seq
+
+    def close(self, event: ev.Event) -> None:
+        self.end = event.t
+        self.events = (*self.events, event)
 
 
 class _Traces:
     """A run's spans, from one pass over its events."""
 
     def __init__(self, record: Record, include_content: bool) -> None:
-        self._start, self._include_content, self._scrub = record.start, include_content, record.scrub
+        self._start = record.start
+        self._include_content = include_content
+        self._scrub = record.scrub
         self._record = record
         report = build_report(record)
         self._duration_s = report.duration_s
@@ -75,9 +94,9 @@ class _Traces:
             **self._outcome,
             "qualify.cause": report.cause,
             "qualify.contaminated": bool(report.contaminated),
-            **{f"qualify.{name}": value for name, value in score(record).items()},
+            **{f"qualify.{name}": value for name, value in score_columns(record).items()},
         }
-        self._items = by_trace(record)
+        self._items = items_by_trace(record)
         self._tool_call_ids = dict(tool_call_ids(record))
         self.spans: list[_Span] = []
         self._run: _Span | None = None
@@ -99,7 +118,9 @@ class _Traces:
             case ev.RequestOpened() | ev.CalculatorAnswered():
                 self._open_request(event)
             case ev.RequestClosed():
-                self._requests[event.request].end, self._requests[event.request].error = event.t, event.reason
+                request = self._requests[event.request]
+                request.end = event.t
+                request.error = event.reason
             case ev.TurnStarted():
                 self._open_turn(event)
             case ev.TurnEnded():
@@ -122,7 +143,7 @@ class _Traces:
         return self.spans[-1]
 
     def _run_span(self) -> _Span:
-        """The root of whatever serves no request."""
+        """Return the root of whatever serves no request, which is begun when it is first needed."""
         if self._run is None:
             self._run = self._open(ev.Event(), f"qualify {self._start.job}", INTERNAL, own_trace_id(self._record))
             self._run.end = self._duration_s
@@ -132,6 +153,7 @@ class _Traces:
         return self._turns.get(turn) or self._run_span()
 
     def _content(self, name: str, value: object) -> Json:
+        """Return an attribute that holds content, or nothing unless content was asked for."""
         if not self._include_content or value is None:
             return {}
         return {name: value if isinstance(value, str) else strict_json(value).decode()}
@@ -149,18 +171,22 @@ class _Traces:
 
     def _end_turn(self, event: ev.TurnEnded) -> None:
         span = self._turns[event.turn]
-        span.end, span.message, span.told_by = event.t, event.error, (*span.told_by, event)
-        # A turn that is cut off after the answer owes nothing, and has done nothing wrong.
-        span.error = "turn_failed" if event.failed else "cut_off" if event.cut_off and event.owes_receipt else ""
+        span.close(event)
+        span.message = event.error
+        if event.failed:
+            span.error = "turn_failed"
+        elif event.cut_off and event.owes_receipt:  # One that is cut off after the answer has done nothing wrong.
+            span.error = "cut_off"
 
     def _open_call(self, event: ev.CallAdmitted) -> None:
         self._calls[event.call] = self._open(
-            event, f"{operation(event)} {event.model}", CLIENT, self._parent(event.turn)
+            event, f"{operation_name(event)} {event.model}", CLIENT, self._parent(event.turn)
         )
 
     def _end_call(self, event: ev.CallEnded) -> None:
         span = self._calls[event.call]
-        span.end, span.message, span.told_by = event.t, event.error or "", (*span.told_by, event)
+        span.close(event)
+        span.message = event.error or ""
         if event.outcome != "completed":  # Not the upstream's own code: that is free text, and may echo a prompt.
             by_status = event.outcome == "failed" and (event.status or 0) >= 300
             span.error = str(event.status) if by_status else event.outcome
@@ -171,12 +197,11 @@ class _Traces:
         if isinstance(event, ev.MessageStored):
             self._messages[event.message] = span
         elif isinstance(event, ev.RequestAnswered):
-            request = self._requests[event.request]
-            request.end, request.told_by = event.t, (*request.told_by, event)
+            self._requests[event.request].close(event)
         elif isinstance(event, ev.ActionRejected):
             span.error = event.result_code
 
-    def _opening(self, event: ev.Event) -> Json:
+    def _opening_attributes(self, event: ev.Event) -> Json:
         """The attributes that the event which begins a span gives it."""
         match event:
             case ev.RequestOpened() | ev.CalculatorAnswered():
@@ -191,9 +216,9 @@ class _Traces:
                 }
             case ev.CallAdmitted():
                 return {
-                    "gen_ai.operation.name": operation(event),
+                    "gen_ai.operation.name": operation_name(event),
                     "gen_ai.provider.name": provider_name(event.api),
-                    **server(event, self._start),
+                    **server_attributes(event, self._start),
                     "gen_ai.agent.name": event.caller,
                     "gen_ai.request.model": event.model,
                     "qualify.call.committed_usd": event.reserved_nanousd / 1e9,
@@ -211,9 +236,9 @@ class _Traces:
                 }
         return {}
 
-    def _closing(self, span: _Span) -> Json:
+    def _closing_attributes(self, span: _Span) -> Json:
         """The attributes that its last event gives a span."""
-        match event := span.told_by[-1]:
+        match event := span.events[-1]:
             case ev.CalculatorAnswered():
                 return self._content("qualify.output", event.output.get("text"))
             case ev.RequestAnswered() if span.kind == SERVER:
@@ -223,12 +248,13 @@ class _Traces:
             case ev.TurnEnded():
                 return {"qualify.turn.cut_off": event.cut_off}
             case ev.CallEnded():
-                usage, said = event.usage or {}, self._record.transcript.call(event).reply
+                usage = event.usage or {}
+                said = self._record.transcript.call(event).reply
                 return {
                     "gen_ai.response.model": self._scrub(event.reported_models[-1]) if event.reported_models else None,
                     "gen_ai.response.id": self._scrub(event.reply_id) or None,
-                    "gen_ai.response.finish_reasons": labels(self._record, said.finish_reason),
-                    "qualify.call.tool_call_ids": labels(self._record, *(call.id for call in said.tool_calls)),
+                    "gen_ai.response.finish_reasons": safe_labels(self._record, said.finish_reason),
+                    "qualify.call.tool_call_ids": safe_labels(self._record, *(call.id for call in said.tool_calls)),
                     "gen_ai.usage.input_tokens": usage.get("input_tokens"),
                     "gen_ai.usage.output_tokens": usage.get("output_tokens"),
                     "qualify.call.outcome": event.outcome,
@@ -241,23 +267,30 @@ class _Traces:
         return derived_id(self._record, span.seq)[:16]
 
     def encode(self, span: _Span) -> Json:
+        """Return a span as OTLP/JSON has it."""
         error = "unfinished" if span.end is None else span.error
         message = printable(span.message) if self._include_content and span.message else error
-        attributes = self._opening(span.told_by[0]) | {"qualify.event": span.seq or None}
-        if item := self._items.get(getattr(span.told_by[0], "turn", "")) or self._items.get(span.trace_id):
+        attributes = self._opening_attributes(span.events[0]) | {"qualify.event": span.seq or None}
+        if item := self._items.get(getattr(span.events[0], "turn", "")) or self._items.get(span.trace_id):
             attributes |= {"qualify.item.id": item.item_id, "qualify.item.outcome": item.outcome}
-        attributes |= ({} if span.parent else self._outcome) | self._closing(span)
+        if not span.parent:
+            attributes |= self._outcome
+        attributes |= self._closing_attributes(span)
         encoded = {
             "traceId": span.trace_id,
             "spanId": self._span_id(span),
             "parentSpanId": span.parent and self._span_id(span.parent),
             "name": printable(span.name),
             "kind": span.kind,
-            "startTimeUnixNano": self._nanoseconds(span.told_by[0].t),
+            "startTimeUnixNano": self._nanoseconds(span.events[0].t),
             "endTimeUnixNano": self._nanoseconds(self._duration_s if span.end is None else span.end),
             "attributes": _attributes(attributes | {"error.type": error or None}),
             "events": [
-                {"timeUnixNano": self._nanoseconds(event.t), "name": event.kind, "attributes": _failure(event)}
+                {
+                    "timeUnixNano": self._nanoseconds(event.t),
+                    "name": event.kind,
+                    "attributes": _failure_attributes(event),
+                }
                 for event in self._failures.get(span.seq, [])
             ],
             "links": [
@@ -272,7 +305,7 @@ class _Traces:
         return str((round(self._start.started_at * 1e6) + round(t * 1e6)) * 1000)
 
 
-def _failure(event: ev.CallRefused | ev.ActionRejected) -> list[Json]:
+def _failure_attributes(event: ev.CallRefused | ev.ActionRejected) -> list[Json]:
     if isinstance(event, ev.CallRefused):
         return _attributes({"gen_ai.agent.name": event.caller, "error.type": event.code})
     return _attributes(
@@ -281,6 +314,7 @@ def _failure(event: ev.CallRefused | ev.ActionRejected) -> list[Json]:
 
 
 def _attributes(values: Json) -> list[Json]:
+    """Encode values as OTLP attributes, leaving out those that are None."""
     return [{"key": key, "value": _any_value(value)} for key, value in values.items() if value is not None]
 
 

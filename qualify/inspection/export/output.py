@@ -23,6 +23,7 @@ _READ_BYTES = 2**16
 
 @contextmanager
 def output_file(out: Path) -> Iterator[BinaryIO]:
+    """Open the file to export to, which appears only once it is whole. Refuses to replace anything but an export."""
     try:
         target = Path(os.path.realpath(out))
         if out.exists() and not out.is_file():
@@ -40,6 +41,7 @@ def output_file(out: Path) -> Iterator[BinaryIO]:
 
 
 def _belongs_to_a_run(path: Path) -> bool:
+    """Whether writing here would replace a file that a run has written, or has yet to write."""
     if path.name.startswith(FILE_NAME):  # With SQLite's -wal and -journal.
         return True
     in_a_run = any(os.path.isfile(folder / FILE_NAME) for folder in path.parents)
@@ -47,7 +49,7 @@ def _belongs_to_a_run(path: Path) -> bool:
 
 
 def _is_an_export(path: Path) -> bool:
-    """In any format. An export of no rows is an empty file."""
+    """Whether qualify exported this file, in any format. An export of no rows is an empty file."""
     with path.open("rb") as file:
         start = file.read(_READ_BYTES)
         if start.startswith(b"PAR1"):  # Parquet keeps its metadata at the end.
@@ -57,7 +59,7 @@ def _is_an_export(path: Path) -> bool:
 
 
 def strict_json(value: object) -> bytes:
-    """Content may hold NaN or Infinity, which JSON has no numbers for. They become strings."""
+    """Encode a value as valid JSON. NaN and Infinity, which it has no numbers for, become strings."""
     try:
         return jsonio.dumps(value)
     except ValueError:

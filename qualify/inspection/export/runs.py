@@ -1,67 +1,71 @@
-"""Finding runs, and reading them one at a time."""
+"""The table of runs: a row for each, with its verdict, cost and score."""
 
-import hashlib
-import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NoReturn
+from collections.abc import Iterator
+from datetime import UTC, datetime
 
-from qualify.base.errors import UsageError
-from qualify.checks import Record
-from qualify.evidence import FILE_NAME
-from qualify.inspection.stored import open_stored
+from qualify.base.jsonio import Json
+from qualify.base.text import printable
+from qualify.inspection.export.items import score_columns
+from qualify.inspection.export.loading import StoredRun
+from qualify.inspection.export.tables import Columns, ExportTable
+from qualify.report.build import build_report
 
-
-@dataclass(frozen=True)
-class StoredRun:
-    directory: Path
-    evidence: Record
-    parent_run_id: str | None  # That of the enclosing run, if it is exported before this one.
-
-
-def find_runs(paths: Iterable[Path]) -> list[Path]:
-    """Every run at or below the paths, once each, in the order given and then by name."""
-    found: dict[str, Path] = {}
-    for path in paths:
-        directories = list(_runs_in(path.parent if path.name == FILE_NAME and os.path.isfile(path) else path))
-        if not directories:
-            raise UsageError(f"{path} is not a run: there is no {FILE_NAME} in it or below it")
-        for directory in directories:
-            found.setdefault(os.path.realpath(directory), directory)
-    return list(found.values())
-
-
-def _runs_in(path: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> NoReturn:
-        if isinstance(error, FileNotFoundError | NotADirectoryError):
-            raise UsageError(f"{error.filename} is not a run: there is no such directory")
-        raise UsageError(f"can't read {error.filename}: {error.strerror}")
-
-    for folder, below, files in os.walk(path, onerror=refuse):
-        below.sort()
-        if FILE_NAME in files:
-            yield Path(folder)
+_COLUMNS: Columns = {
+    **dict.fromkeys(("directory", "job", "subject", "mode"), "text"),
+    "provoked": "bool",
+    "verdict": "text",
+    "exit_code": "whole",
+    "cause": "text",
+    "contaminated": "list",
+    "checks": "map",
+    "started_at": "time",
+    "duration_s": "real",
+    **dict.fromkeys(("provider", "api", "model"), "text"),
+    **dict.fromkeys(("limit_usd", "committed_usd"), "real"),
+    **dict.fromkeys(
+        ("attempts", "completed_calls", "refused_calls", "input_tokens", "output_tokens", "events"), "whole"
+    ),
+    "evidence_digest": "text",
+    "sealed": "bool",
+    "version": "text",
+    "content": "json",
+    **dict.fromkeys(("benchmark", "grader"), "text"),
+    **dict.fromkeys(("items", "items_correct", "items_wrong", "items_unknown"), "whole"),
+    "accuracy": "real",
+}
 
 
-def load_runs(directories: Iterable[Path], include_content: bool) -> Iterator[StoredRun]:
-    run_ids: dict[Path, str] = {}
-    for directory in directories:
-        record = open_stored(directory, include_content)
-        if record.damage:
-            raise UsageError(f"the evidence in {directory} is damaged: {record.damage}")
-        real = directory.resolve()
-        run_ids[real] = record.start.run_id
-        yield StoredRun(
-            directory, record, next((run_ids[folder] for folder in real.parents if folder in run_ids), None)
-        )
+def _rows(stored: StoredRun, include_content: bool) -> Iterator[Json]:
+    report = build_report(stored.record, include_content=include_content)
+    usages = [call.usage for call in report.calls if call.usage]
+    yield {
+        "directory": printable(str(stored.directory)),
+        "job": report.job,
+        "subject": report.subject,
+        "mode": report.mode,
+        "provoked": stored.record.start.provoked,
+        "verdict": report.verdict,
+        "exit_code": report.exit_code,
+        "cause": report.cause,
+        "contaminated": report.contaminated,
+        "checks": {check.id: check.verdict for check in report.checks},
+        "started_at": datetime.fromtimestamp(stored.record.start.started_at, UTC),
+        "duration_s": report.duration_s,
+        **{name: report.route.get(name) for name in ("provider", "api", "model")},
+        "limit_usd": report.budget.limit_usd,
+        "committed_usd": report.budget.committed_usd,
+        "attempts": report.budget.attempts,
+        "completed_calls": sum(call.outcome == "completed" for call in report.calls),
+        "refused_calls": sum(call.outcome == "refused" for call in report.calls),
+        "input_tokens": sum(usage["input_tokens"] for usage in usages) if usages else None,
+        "output_tokens": sum(usage["output_tokens"] for usage in usages) if usages else None,
+        "events": report.evidence.events,
+        "evidence_digest": report.evidence.digest,
+        "sealed": report.evidence.sealed,
+        "version": report.version,
+        **score_columns(stored.record),
+        **({"content": report.content} if include_content else {}),
+    }
 
 
-def derived_id(record: Record, name: int | str) -> str:
-    """Ids derive from the evidence, so every export gives the same."""
-    return hashlib.sha256(f"{record.start.run_id}/{name}".encode()).hexdigest()
-
-
-def own_trace_id(record: Record) -> str:
-    """The trace of whatever serves no request."""
-    return derived_id(record, "trace")[:32]
+RUNS = ExportTable("qualify.outcome.v1", "row", _COLUMNS, _rows)

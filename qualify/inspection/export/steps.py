@@ -1,4 +1,4 @@
-"""Step records: a line for each action in a world, and for each model call."""
+"""The table of steps: a row for each action in a world, and for each model call."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from qualify.base.jsonio import Json
 from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.inspection.export.items import by_trace
-from qualify.inspection.export.runs import StoredRun, own_trace_id
-from qualify.inspection.export.tables import Columns, Sheet
+from qualify.inspection.export.items import items_by_trace
+from qualify.inspection.export.loading import StoredRun, own_trace_id
+from qualify.inspection.export.tables import Columns, ExportTable
 
 _COLUMNS: Columns = {
     **dict.fromkeys(("mode", "episode_id"), "text"),
@@ -22,30 +22,36 @@ _COLUMNS: Columns = {
     **dict.fromkeys(("trace_id", "item_id", "item_outcome"), "text"),
     **dict.fromkeys(("input", "output"), "json"),
 }
+# What a step that is no model call takes and costs.
 _INSTANT = {"model": None, "duration_s": 0.0, "input_tokens": None, "output_tokens": None, "cost_usd": 0.0}
 
 
 def _rows(stored: StoredRun, include_content: bool) -> Iterator[Json]:
-    run = stored.evidence
-    items, own = by_trace(run), own_trace_id(run)
-    requests = {opened.request: opened.trace_id for opened in run.all(ev.RequestOpened)}
-    turns = {turn.turn: requests[turn.requests[0]] for turn in run.all(ev.TurnStarted) if turn.requests}
-    turns |= {trace_id: trace_id for trace_id in items}  # A formation's calls carry their item's trace as their turn.
-    for record, event in _records(run):
+    record = stored.record
+    items = items_by_trace(record)
+    own_trace = own_trace_id(record)
+    trace_of_request = {opened.request: opened.trace_id for opened in record.all(ev.RequestOpened)}
+    trace_of_turn = {
+        turn.turn: trace_of_request[turn.requests[0]] for turn in record.all(ev.TurnStarted) if turn.requests
+    }
+    trace_of_turn |= {
+        trace_id: trace_id for trace_id in items
+    }  # A formation's calls carry their item's trace as their turn.
+    for row, event in _bare_rows(record):
         trace_id = (
             getattr(event, "trace_id", None)
-            or requests.get(getattr(event, "request", "") if isinstance(event, ev.Step) else "")
-            or turns.get(getattr(event, "turn", ""), own)
+            or trace_of_request.get(getattr(event, "request", "") if isinstance(event, ev.Step) else "")
+            or trace_of_turn.get(getattr(event, "turn", ""), own_trace)
         )
         item = items.get(trace_id)
-        record["started_at"] = datetime.fromtimestamp(run.start.started_at + event.t, UTC)
-        record |= {"trace_id": trace_id, "item_id": item and item.item_id, "item_outcome": item and item.outcome}
-        yield record | _content(run, event) if include_content else record
+        row["started_at"] = datetime.fromtimestamp(record.start.started_at + event.t, UTC)
+        row |= {"trace_id": trace_id, "item_id": item and item.item_id, "item_outcome": item and item.outcome}
+        yield row | _content(record, event) if include_content else row
 
 
 def _spent(call: ev.CallAdmitted, end: ev.CallEnded | None) -> Json:
-    """A call that never ended keeps its whole reservation, as it does in the report."""
-    usage = (end and end.usage) or {}
+    """Return a call's time, tokens and cost. One that never ended keeps its whole reservation, as in the report."""
+    usage = end.usage if end and end.usage else {}
     return {
         "model": call.model,
         "duration_s": end and round(end.t - call.t, 6),
@@ -55,12 +61,18 @@ def _spent(call: ev.CallAdmitted, end: ev.CallEnded | None) -> Json:
     }
 
 
-def _records(run: Record) -> Iterator[tuple[Json, ev.Event]]:
-    """A model call leaves the world as it found it, so each record starts from the state that the last one left."""
-    first, ends = run.first(ev.Step), {attempt.admitted.call: attempt.ended for attempt in run.attempts}
-    episode, time, state = first.episode_id if first else run.start.run_id, 0, first.state_before if first else None
-    mode = run.mode
-    for event in run.events:
+def _bare_rows(record: Record) -> Iterator[tuple[Json, ev.Event]]:
+    """Yield each step's row, without its time, trace and content, and the event that it is about.
+
+    A model call leaves the world as it found it, so its row has the state that the last step left.
+    """
+    ends = {attempt.admitted.call: attempt.ended for attempt in record.attempts}
+    first = record.first(ev.Step)
+    episode = first.episode_id if first else record.start.run_id
+    state = first.state_before if first else None
+    time = 0
+    mode = record.mode
+    for event in record.events:
         before, spent = state, _INSTANT
         if isinstance(event, ev.Step):
             time, before, state = event.simulation_time, event.state_before, event.state_after
@@ -68,12 +80,13 @@ def _records(run: Record) -> Iterator[tuple[Json, ev.Event]]:
         elif isinstance(event, ev.CallAdmitted):
             end = ends[event.call]
             actor, action, digest = event.caller, "model_call", event.request_digest
-            result, spent = end.outcome if end else "unfinished", _spent(event, end)
+            result = end.outcome if end else "unfinished"
+            spent = _spent(event, end)
         elif isinstance(event, ev.CallRefused):
             actor, action, digest, result = event.caller, "model_call", event.request_digest, "refused"
         else:
             continue
-        record = {
+        row = {
             "mode": mode,
             "episode_id": episode,
             "step_id": event.seq,
@@ -87,7 +100,7 @@ def _records(run: Record) -> Iterator[tuple[Json, ev.Event]]:
             "state_after": state,
             **spent,
         }
-        yield record, event
+        yield row, event
 
 
 def _content(record: Record, event: ev.Event) -> Json:
@@ -99,4 +112,4 @@ def _content(record: Record, event: ev.Event) -> Json:
     return {"input": None, "output": None}
 
 
-STEPS = Sheet("qualify.step.v1", "step", _COLUMNS, _rows)
+STEPS = ExportTable("qualify.step.v1", "step", _COLUMNS, _rows)

@@ -1,1 +1,1 @@
-"""Benchmark outcomes, kept together with who produced them."""
+"""The benchmark workload: ask a target a file of questions, grade its answers, and record who produced them."""

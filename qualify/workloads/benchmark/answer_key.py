@@ -5,24 +5,29 @@ from typing import Any, NamedTuple
 
 from qualify.base.errors import UsageError
 from qualify.base.text import one_line
-from qualify.workloads.benchmark.choices import as_index, as_text, readings
+from qualify.workloads.benchmark.choices import as_index, cell_text, readings
 from qualify.workloads.benchmark.spelling import normalised
 
 
 class ChoiceAnswer(NamedTuple):
     """One accepted answer of an item that has choices."""
 
-    where: str
+    where: str  # Its file and line.
     given: Any
     choices: list[tuple[str, Any]]  # Each one's label and text.
 
     @property
     def shown(self) -> str:
-        return repr(one_line(as_text(self.given), 40))
+        """The answer as an error message quotes it."""
+        return repr(one_line(cell_text(self.given), 40))
 
 
 class AnswerKey:
-    """An answer may be a choice's label, its text or its index. Among the choices 1 to 4, `2` could be any of them."""
+    """Works out which choice each of a file's answers names.
+
+    An answer may be a choice's label, its text or its index: among the choices 1 to 4, `2` could be any of them. So a
+    reading that fits every answer is preferred.
+    """
 
     def __init__(self, answers: list[ChoiceAnswer], index_from: int | None, warn: Callable[[str], None]) -> None:
         self._numbers_are_indexes = index_from is not None
@@ -35,7 +40,7 @@ class AnswerKey:
                 warn("the answers count the choices from 1: none is 0, and one is the number of choices")
 
     def place(self, answer: ChoiceAnswer) -> int:
-        """The position of the choice that it names, from 0."""
+        """Return the position of the choice that an answer names, from 0. Raises UsageError if that is in doubt."""
         ways = self._ways(answer)
         if "label" in ways or len(set(ways.values())) == 1:
             return next(iter(ways.values()))
@@ -51,6 +56,7 @@ class AnswerKey:
         )
 
     def _ways(self, answer: ChoiceAnswer) -> dict[str, int]:
+        """Return the readings of an answer that fit the whole file, or all its readings if none does."""
         ways = readings(answer.given, answer.choices, self._first_index)
         if self._numbers_are_indexes and as_index(answer.given) is not None:
             return {"index": ways["index"]} if "index" in ways else {}
@@ -62,7 +68,10 @@ class AnswerKey:
 
 
 def _first_index_shown_by(indexes: list[ChoiceAnswer]) -> int:
-    """A 0 shows that they count from 0, and a 4 among four choices that they count from 1. Nothing else does."""
+    """Return whether the file's indexes count from 0 or from 1, or refuse if nothing shows which.
+
+    A 0 shows that they count from 0, and a 4 among four choices that they count from 1.
+    """
     if any(as_index(answer.given) == 0 for answer in indexes):
         return 0
     if all(map(_is_spelt_like_a_choice, indexes)):
@@ -79,4 +88,4 @@ def _first_index_shown_by(indexes: list[ChoiceAnswer]) -> int:
 
 
 def _is_spelt_like_a_choice(answer: ChoiceAnswer) -> bool:
-    return normalised(as_text(answer.given)) in (normalised(as_text(text)) for _, text in answer.choices)
+    return normalised(cell_text(answer.given)) in (normalised(cell_text(text)) for _, text in answer.choices)

@@ -13,105 +13,136 @@ from qualify.workloads.benchmark.spelling import normalised
 
 LETTERS = tuple(ascii_uppercase)
 Choices = tuple[tuple[str, str], ...]  # Each one's label and text.
+LabelledChoices = list[tuple[str, Any]]  # As a file gives them: a label may be empty, and a text of any type.
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 
+# In what NumPy prints: a string with any gap before the next one, or the wrapping of an array.
+_NUMPY_PART = re.compile(rf"({_QUOTED})(\s+(?=['\"]))?|array\(|,\s*dtype=\w+\)", re.DOTALL)
+_LABEL_IN_A_QUESTION = re.compile(r"(?:^|(?<=\s))\(?([A-Z])[).:] ")  # "(A) ", "A. " or "A: ".
 
-def as_text(value: Any) -> str:
-    """Empty for what is no single value."""
+
+def cell_text(value: Any) -> str:
+    """Return a cell's value as text. It is empty for a missing value, NaN, a list, an object or bytes."""
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None or value != value or isinstance(value, dict | list | bytes) else str(value)
+    is_nan = value != value
+    if value is None or is_nan or isinstance(value, dict | list | bytes):
+        return ""
+    return str(value)
 
 
 def unpacked(cell: Any) -> Any:
-    """A list or an object that was written into one cell: as JSON, or as Python or NumPy prints it."""
+    """Parse a list or an object that was written into one cell, as JSON or as Python or NumPy prints it.
+
+    Any other cell is returned as it is.
+    """
     if not isinstance(cell, str) or not cell.lstrip().startswith(("[", "{")):
         return cell
     with suppress(ValueError):
         return jsonio.loads(cell)
     # Between NumPy's strings there are no commas, and Python would join them.
-    source = re.sub(rf"({_QUOTED})(\s+(?=['\"]))?|array\(|,\s*dtype=\w+\)", _with_commas, cell.strip(), flags=re.DOTALL)
+    source = _NUMPY_PART.sub(_as_python, cell.strip())
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return ast.literal_eval(source)
     return cell
 
 
-def _with_commas(found: re.Match[str]) -> str:
-    return (found[1] or "") + "," * bool(found[2])
+def _as_python(numpy_part: re.Match[str]) -> str:
+    string, gap = numpy_part.groups("")
+    return f"{string}," if gap else string
 
 
-def labelled(given: Any) -> list[tuple[str, Any]]:
-    """Each choice with the label that the file gives it, if it gives one."""
+def labelled(given: Any) -> LabelledChoices:
+    """Read a cell of choices, and return each with the label that the file gives it, if it gives one."""
     given = unpacked(given)
     if isinstance(given, str):
-        given = list(choices_in(given)) or re.split(r"\n" if "\n" in given else r"\|" if "|" in given else ";", given)
+        given = list(choices_in(given)) or given.split(_separator_in(given))
     if isinstance(given, dict):
-        texts, labels = given.get("text"), jsonio.as_list(given.get("label"))
+        texts = given.get("text")
+        labels = jsonio.as_list(given.get("label"))
         if isinstance(texts, list):
             given = list(zip(labels, texts, strict=False)) if len(labels) == len(texts) else texts
         else:
             given = list(given.items())
-    pairs = [_pair(each) for each in jsonio.as_list(given)]
+    return _with_prefixes_as_labels([_label_and_text(each) for each in jsonio.as_list(given)])
+
+
+def _separator_in(cell: str) -> str:
+    return next((separator for separator in "\n|" if separator in cell), ";")
+
+
+def _with_prefixes_as_labels(pairs: LabelledChoices) -> LabelledChoices:
+    """If the texts begin with "A. ", "B. " and so on, take those letters off and use them as the labels."""
     prefixes = [
-        re.match(rf"\(?{label}[).:] ?", as_text(text)) for label, (_, text) in zip(LETTERS, pairs, strict=False)
+        re.match(rf"\(?{label}[).:] ?", cell_text(text)) for label, (_, text) in zip(LETTERS, pairs, strict=False)
     ]
     if len(prefixes) == len(pairs) and all(prefixes):
         return [(label, found.string[found.end() :]) for label, found in zip(LETTERS, prefixes, strict=False) if found]
     return pairs
 
 
-def _pair(choice: Any) -> tuple[str, Any]:
+def _label_and_text(choice: Any) -> tuple[str, Any]:
     if isinstance(choice, dict):
-        return as_text(choice.get("label", choice.get("key"))), choice.get("text", choice.get("value"))
-    return (as_text(choice[0]), choice[-1]) if isinstance(choice, tuple) and choice else ("", choice)
+        return cell_text(choice.get("label", choice.get("key"))), choice.get("text", choice.get("value"))
+    if isinstance(choice, tuple) and choice:
+        return cell_text(choice[0]), choice[-1]
+    return "", choice
 
 
 def lettered(pairs: Sequence[tuple[str, Any]]) -> Choices:
-    """Letters stay as they are, since a choice may refer to another. Other labels become letters."""
+    """Give each choice a letter. Labels that are letters already are kept, since a choice may refer to another."""
     labels = [label.upper() for label, _ in pairs]
     is_kept = len(set(labels).intersection(LETTERS)) == len(labels)
-    return tuple(zip(labels if is_kept else LETTERS, (as_text(text) for _, text in pairs), strict=False))
+    return tuple(zip(labels if is_kept else LETTERS, (cell_text(text) for _, text in pairs), strict=False))
 
 
 def as_index(answer: Any) -> int | None:
-    """The number, if the answer is a small whole one. A spreadsheet may have saved 2 as 2.0 or 2,00."""
-    found = re.fullmatch(r"([0-9]{1,2})([.,]00?)?", as_text(answer))
+    """Return the answer as a number if it is a small whole one. A spreadsheet may have saved 2 as 2.0 or 2,00."""
+    found = re.fullmatch(r"([0-9]{1,2})([.,]00?)?", cell_text(answer))
     return int(found[1]) if found else None
 
 
 def readings(answer: Any, pairs: Sequence[tuple[str, Any]], first_index: int = 0) -> dict[str, int]:
-    """The place of the choice that an answer names, in each way that it can be taken."""
-    text, found = as_text(answer), {}
+    """Return the position of the choice that an answer names, for each way to take it: "label", "index" or "text"."""
+    found = {}
+    text = cell_text(answer)
     name = text.strip("().").upper()
-    labels, letters = [label.upper() for label, _ in pairs], [label for label, _ in lettered(pairs)]
-    if name and name in labels and not (type(answer) is int and "0" not in labels):
+    labels = [label.upper() for label, _ in pairs]
+    letters = [label for label, _ in lettered(pairs)]
+    can_be_a_label = type(answer) is not int or "0" in labels
+    if name and name in labels and can_be_a_label:
         found["label"] = labels.index(name)
     elif name in letters:
         found["label"] = letters.index(name)
     if (index := as_index(answer)) is not None and 0 <= index - first_index < len(pairs):
         found["index"] = index - first_index
     for place, (_, choice) in enumerate(pairs):
-        forms = (as_text(choice), f"{letters[place]}. {as_text(choice)}", f"{letters[place]}) {as_text(choice)}")
-        if normalised(text) in map(normalised, forms) and isinstance(answer, str) >= isinstance(choice, str):
-            found["text"] = place if text == as_text(choice) else found.get("text", place)
+        forms = (cell_text(choice), f"{letters[place]}. {cell_text(choice)}", f"{letters[place]}) {cell_text(choice)}")
+        types_agree = isinstance(answer, str) or not isinstance(choice, str)  # The number 2 is not the text "2".
+        is_better = "text" not in found or text == cell_text(choice)
+        if types_agree and is_better and normalised(text) in map(normalised, forms):
+            found["text"] = place
     return found
 
 
 def choices_in(question: str) -> Choices:
-    """Those that a question lists itself, as in "(A) red (B) blue"."""
-    marks = list(re.finditer(r"(?:^|(?<=\s))\(?([A-Z])[).:] ", question))
-    starts = [n for n, mark in enumerate(marks) if mark[1] == "A"]
-    run: list[re.Match[str]] = []
-    for mark in marks[starts[-1] :] if starts else []:
-        if (mark[1],) == LETTERS[len(run) : len(run) + 1]:
-            run.append(mark)
-    if len(run) < 2:
+    """Return the choices that a question lists itself, as in "(A) red (B) blue"."""
+    labels = list(_LABEL_IN_A_QUESTION.finditer(question))
+    starts = [n for n, label in enumerate(labels) if label[1] == "A"]
+    if not starts:
         return ()
-    ends = [*(mark.start() for mark in run[1:]), len(question)]
+    in_order: list[re.Match[str]] = []
+    for label in labels[starts[-1] :]:
+        if LETTERS.index(label[1]) == len(in_order):
+            in_order.append(label)
+    if len(in_order) < 2:
+        return ()
+    ends = [*(label.start() for label in in_order[1:]), len(question)]
     return tuple(
-        (mark[1], question[mark.end() : end].split("\n")[0].strip(" ,;")) for mark, end in zip(run, ends, strict=True)
+        (label[1], question[label.end() : end].split("\n")[0].strip(" ,;"))
+        for label, end in zip(in_order, ends, strict=True)
     )

@@ -10,9 +10,9 @@ from qualify.base.errors import UsageError
 from qualify.base.text import one_line
 from qualify.workloads.benchmark.tables import ItemSheet, column_key
 
-COLUMNS = ("id", "question", "expected")
-# A later line of names counts only if no column has an earlier one.
-_USUAL = {
+OWN_COLUMNS = frozenset({"id", "question", "expected"})  # A file that has all of these was written for qualify.
+# The names that a column of each role usually has. A later string counts only if no column has a name of an earlier.
+_USUAL_NAMES = {
     "question": ("question input prompt problem query instruction", "question_stem ctx goal sentence inputs"),
     "expected": (
         """expected answer answers target targets label output answerkey answer_key ideal gold reference ground_truth
@@ -24,12 +24,16 @@ _USUAL = {
     "choices": ("choices options endings answer_choices multiple_choice_targets",),
     "context": ("context passage article paragraph story body",),
 }
+# A column that holds one choice: "a", "option_a" or "ending0".
 _ONE_CHOICE = re.compile(r"(?:(?:choice|option|answer|ending|sol|op)_?([a-j]|\d)|([a-j]))")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user says of a file. None leaves it to the usual names, and an empty name means no such column."""
+    """What the user's flags say about an item file.
+
+    None leaves a column to the usual names, and an empty name means that there is no such column.
+    """
 
     question: str | None = None
     expected: str | None = None
@@ -41,32 +45,39 @@ class Layout:
     encoding: str | None = None
 
     def candidates(self, role: str, names: Collection[str]) -> list[str]:
+        """Return those of the column names that could have a role, such as "question"."""
         if (given := getattr(self, role)) is not None:
             return [column_key(given)] if given and column_key(given) in names else []
-        taken = {column_key(each) for other in _USUAL if (each := getattr(self, other))}
-        found = ([name for name in names if name in usual.split() and name not in taken] for usual in _USUAL[role])
+        taken = {column_key(each) for other in _USUAL_NAMES if (each := getattr(self, other))}
+        found = (
+            [name for name in names if name in usual.split() and name not in taken] for usual in _USUAL_NAMES[role]
+        )
         return next(filter(None, found), [])
 
     def fit(self, names: Collection[str]) -> int:
+        """Count how many of the two columns that an item needs, question and answer, are among these names."""
         return bool(self.candidates("question", names)) + bool(self.candidates("expected", names))
 
 
 def find_columns(path: Path, sheet: ItemSheet, layout: Layout) -> dict[str, list[str]]:
-    """Each role's columns. It has several where the rows differ in which of them they have."""
+    """Return the columns of each role, or refuse a file in which they are missing or in doubt.
+
+    A role has several columns if the rows differ in which of them they have.
+    """
     names = [name for name in dict.fromkeys(name for row in sheet.rows for name in row.cells) if name]
     listed = one_line(", ".join(names), 200) or "none"
-    for role in _USUAL:
+    for role in _USUAL_NAMES:
         if (given := getattr(layout, role)) and column_key(given) not in names:
             near = did_you_mean(given, names)
             raise UsageError(f"--{role}: {path} has no column {given!r}{near}; its columns are: {listed}")
-    found = {role: layout.candidates(role, names) for role in _USUAL}
-    if missing := [role for role in COLUMNS[1:] if not found[role]]:
+    found = {role: layout.candidates(role, names) for role in _USUAL_NAMES}
+    if missing := [role for role in ("question", "expected") if not found[role]]:
         flags = " and ".join(f"--{role} COLUMN" for role in missing)
         raise UsageError(f"{path} has no header for {' or '.join(missing)}: give {flags}; its columns are: {listed}")
     for role, columns in found.items():
-        if role in columns and set(COLUMNS) <= set(names):  # A file that was written for qualify.
+        if role in columns and OWN_COLUMNS.issubset(names):
             columns[:] = [role]
-        if any(name in sheet.twice for name in columns):
+        if any(name in sheet.repeated_names for name in columns):
             raise UsageError(f"{path}: the name of the column {columns[0]!r} is there twice")
         values = ({repr(row.cells[name]) for name in columns if name in row.cells} for row in sheet.rows)
         if len(columns) > 1 and any(len(each) > 1 for each in values):
@@ -77,8 +88,10 @@ def find_columns(path: Path, sheet: ItemSheet, layout: Layout) -> dict[str, list
 
 
 def choice_columns(names: Collection[str]) -> dict[str, str]:
-    """Where each choice has a column, such as A or option_1: its name, and its label."""
+    """Find the columns that hold one choice each, such as A or option_1, and return each one's label by its name."""
     found = {name: match[1] or match[2] for name in names if (match := _ONE_CHOICE.fullmatch(name))}
     labels = "".join(sorted(found.values()))
-    is_a_run = len(labels) > 1 and any(run.startswith(labels) for run in ("abcdefghij", "0123456789", "123456789"))
-    return dict(sorted(found.items(), key=lambda each: each[1])) if is_a_run else {}
+    are_consecutive = len(labels) > 1 and any(
+        sequence.startswith(labels) for sequence in ("abcdefghij", "0123456789", "123456789")
+    )
+    return dict(sorted(found.items(), key=lambda each: each[1])) if are_consecutive else {}

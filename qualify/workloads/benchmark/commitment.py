@@ -11,34 +11,43 @@ from dataclasses import dataclass
 from typing import Literal
 
 from qualify.workloads.benchmark import cues
-from qualify.workloads.benchmark.markup import BOX, MARK, plain
-from qualify.workloads.benchmark.spelling import Spot, numbers
+from qualify.workloads.benchmark.markup import BOX, MARK, without_markup
+from qualify.workloads.benchmark.spelling import AnswerSpan, find_numbers
 
 Kind = Literal["number", "choice", "text"]
 Stated = tuple[int, str | None]  # The place of a sentence, and the mark of the answer that it gives.
 
-MOST_CHARACTERS, _MOST_IN_A_SENTENCE = 50_000, 2000
+_LONGEST_REPLY = 50_000  # Characters, like the next four.
+_LONGEST_SENTENCE = 2000
+_SHORT_QUESTION = 12  # One as short as "2 + 2" may be a part of the working, and not a repeat of the question.
+_DENIAL_REACH = 60  # How far before an answer a "not" is looked for.
+_CLAIM_LEAD = 100  # How far before "the answer is" a "some say" is looked for.
 _FIRST_MARK = 0xF0000
-_STEP = re.compile(r"(?m)^\d\d?[.)] (?=\S)")
+_STEP = re.compile(r"(?m)^\d\d?[.)] (?=\S)")  # The number of a step in a list.
 
 
-def committed(reply: str, question: str, kind: Kind, find: Callable[[str], Iterable[Spot]]) -> str | None:
-    """None for a reply that hedges, lists answers, takes its answer back or gives none."""
-    if len(reply) > MOST_CHARACTERS:
+def committed_answer(reply: str, question: str, kind: Kind, find: Callable[[str], Iterable[AnswerSpan]]) -> str | None:
+    """Return the one answer that a reply commits to, of the possible ones that `find` finds in it.
+
+    It is None for a reply that hedges, lists answers, takes its answer back or gives none.
+    """
+    if len(reply) > _LONGEST_REPLY:
         return None
-    text = plain(reply)
-    if len(asked := plain(question)) > 12:  # A shorter one, such as 2 + 2, may be a part of the working.
+    text = without_markup(reply)
+    asked = without_markup(question)
+    if len(asked) > _SHORT_QUESTION:
         text = text.replace(asked, "")
     if len(_STEP.findall(text)) > 1:
         text = _STEP.sub("", text)
     marks: dict[str, str] = {}
-    parts, end = [], 0
+    parts = []
+    end = 0
     for found in find(text):
         parts += [text[end : found.start], marks.setdefault(found.value, chr(_FIRST_MARK + len(marks)))]
         end = found.end
     if kind == "number":
-        stressed = {marks.get(found.value) for found in find(plain(_last_in_bold(reply)))}
-        reading: _Reading = _NumberReading(stressed, {marks.get(found.value) for found in numbers(asked)})
+        stressed = {marks.get(found.value) for found in find(without_markup(_last_in_bold(reply)))}
+        reading: _Reading = _NumberReading(stressed, {marks.get(found.value) for found in find_numbers(asked)})
     else:
         reading = _ChoiceReading() if kind == "choice" else _TextReading()
     mark = reading.answer("".join([*parts, text[end:]]))
@@ -46,49 +55,61 @@ def committed(reply: str, question: str, kind: Kind, find: Callable[[str], Itera
 
 
 def _only(marks: Iterable[str | None]) -> str | None:
+    """Return the mark if all of them are the same one, and otherwise None."""
     distinct = set(marks)
     return distinct.pop() if len(distinct) == 1 else None
 
 
 def _last_in_bold(reply: str) -> str:
-    """Of the spans that are a number, and no heading."""
+    """Return the last bold span that is a number and not a heading, or ""."""
     spans = re.findall(r"\*\*(.+?\*\*:?)", reply)
     return next((span for span in reversed(spans) if re.fullmatch(r"\W*\d[^:]{0,22}", span)), "")
 
 
 def _sentences(text: str) -> list[str]:
-    """Those after the last correction. What stands under a heading such as "Answer" is joined to it."""
+    """Split the text after its last correction into sentences.
+
+    What stands under a heading such as "Answer" is joined to it.
+    """
     text = cues.CORRECTION.split(text.lower())[-1]
     text = re.sub(rf"(answer(?: is)? ?:?|{BOX}) ?\n\s*", r"\1 ", text)
     text = re.sub(r"answer (?=[^\w\s:=])", "answer: ", text)
     return [each.strip() for each in re.split(r"(?<=[.!?;]) |\n", text) if re.search(rf"\w|{MARK}", each)]
 
 
-def _naming(sentences: list[str]) -> list[int]:
+def _naming_an_answer(sentences: list[str]) -> list[int]:
+    """Return the places of the sentences that hold a possible answer."""
     return [n for n, sentence in enumerate(sentences) if cues.ANSWER.search(sentence)]
 
 
 class _Reading(ABC):
+    """The steps of reading a reply in which each possible answer has been replaced by its mark."""
+
     def answer(self, text: str) -> str | None:
-        """What the reply calls its answer, else one that opens it, else its gist; unless what follows undoes that."""
+        """Return the mark of the reply's answer, unless what follows takes it back.
+
+        That is what the reply claims to be its answer; else an answer that opens it; else what `unclaimed_answer`
+        finds.
+        """
         sentences = _sentences(text)
-        if not _naming(sentences) or max(map(len, sentences)) > _MOST_IN_A_SENTENCE:
+        if not _naming_an_answer(sentences) or max(map(len, sentences)) > _LONGEST_SENTENCE:
             return None
         if claims := self._claims(sentences):
-            place, mark = claims[-1], _only(self._claimed(sentences[n]) for n in claims)
+            place = claims[-1]
+            mark = _only(self._claimed_answer(sentences[n]) for n in claims)
         elif cues.BARE.fullmatch(sentences[0]):
-            place, mark = 0, self.meant(sentences[0])
+            place, mark = 0, self.answer_in(sentences[0])
         else:
-            place, mark = self.gist(sentences)
+            place, mark = self.unclaimed_answer(sentences)
         return None if mark is None or self._is_undone(mark, sentences[place + 1 :]) else mark
 
     @abstractmethod
-    def gist(self, sentences: list[str]) -> Stated:
-        """The answer of a reply that calls nothing its answer."""
+    def unclaimed_answer(self, sentences: list[str]) -> Stated:
+        """Find the answer of a reply that calls nothing its answer."""
 
     @abstractmethod
     def pick(self, clause: str, is_claimed: bool) -> str | None:
-        """The answer of a sentence that has no hedge, and has lost its asides."""
+        """Return the answer of a sentence that has no hedge, and has lost its asides."""
 
     @abstractmethod
     def is_second_answer(self, sentence: str, mark: str) -> bool:
@@ -99,30 +120,35 @@ class _Reading(ABC):
         """Whether the reply's last sentence comes to another conclusion."""
 
     def is_claim(self, sentence: str, more_follow: bool) -> bool:
+        """Whether a sentence announces the answer. `more_follow` says that a later one names a possible answer."""
         return bool(cues.CLAIM.search(sentence))
 
-    def live(self, sentence: str) -> list[str]:
-        """The possible answers that are not denied."""
+    def undenied(self, sentence: str) -> list[str]:
+        """Return the marks in a sentence, apart from those that it denies, as in "not 18"."""
         return [
             found[0]
             for found in cues.ANSWER.finditer(sentence)
-            if not cues.DENIED_BEFORE.search(sentence, max(0, found.start() - 60), found.start())
+            if not cues.DENIED_BEFORE.search(sentence, max(0, found.start() - _DENIAL_REACH), found.start())
             and not cues.DENIED_AFTER.match(sentence, found.end())
         ]
 
     def has_rival(self, sentence: str, mark: str) -> bool:
-        return bool(set(self.live(sentence)) - {mark})
+        """Whether a sentence names another answer than this one, without denying it."""
+        return bool(set(self.undenied(sentence)) - {mark})
 
-    def meant(self, sentence: str, *, is_claimed: bool = False) -> str | None:
-        """The one answer that a sentence gives."""
-        if cues.HEDGE.search(sentence) or (re.search(r"\bor\b", sentence) and len(set(self.live(sentence))) > 1):
+    def answer_in(self, sentence: str, *, is_claimed: bool = False) -> str | None:
+        """Return the one answer that a sentence gives, or None if it hedges."""
+        if cues.HEDGE.search(sentence) or (re.search(r"\bor\b", sentence) and len(set(self.undenied(sentence))) > 1):
             return None
         core = cues.ASIDE.sub("", sentence)
-        return self.pick(core if self.live(core) or cues.CONCESSION.search(sentence) else sentence, is_claimed)
+        return self.pick(core if self.undenied(core) or cues.CONCESSION.search(sentence) else sentence, is_claimed)
 
     def _claims(self, sentences: list[str]) -> list[int]:
-        """The sentences that must agree. A final answer overrules those before it."""
-        last_named = _naming(sentences)[-1]
+        """Return the places of the sentences that claim an answer, which must agree.
+
+        A final answer overrules those before it.
+        """
+        last_named = _naming_an_answer(sentences)[-1]
         claims = [n for n, sentence in enumerate(sentences) if self.is_claim(sentence, n < last_named)]
         if final := [n for n in claims if cues.FINAL.search(sentences[n])]:
             return [n for n in claims if n >= final[0]]
@@ -131,15 +157,19 @@ class _Reading(ABC):
             return claims if goes_through_choices else [0, *claims]
         return claims
 
-    def _claimed(self, sentence: str) -> str | None:
+    def _claimed_answer(self, sentence: str) -> str | None:
+        """Return the answer that follows a claim, unless the claim is hearsay, hedged or denied."""
         start, end = claim.span() if (claim := cues.CLAIM.search(sentence)) else (0, 0)
-        lead = sentence[max(0, start - 100) : start]
+        lead = sentence[max(0, start - _CLAIM_LEAD) : start]
         if any(cue.search(lead) for cue in (cues.HEARSAY, cues.HEDGE, cues.DENIED_BEFORE)):
             return None
-        return self.meant(re.sub(f"{BOX} ?", "", sentence[end:]), is_claimed=True)
+        return self.answer_in(re.sub(f"{BOX} ?", "", sentence[end:]), is_claimed=True)
 
     def _is_undone(self, mark: str, later: list[str]) -> bool:
-        """An explanation may name other answers, and call them wrong."""
+        """Whether the later sentences retract the answer, doubt it or give another.
+
+        An explanation may name other answers and call them wrong.
+        """
         is_explaining = False
         for sentence in later:
             is_explaining |= bool(cues.EXPLAINS.search(sentence))
@@ -150,18 +180,20 @@ class _Reading(ABC):
                 return True
             if not is_explaining and (cues.DOUBT.search(sentence) or self.is_second_answer(sentence, mark)):
                 return True
-        return any(self.ends_on_another(last, mark) or cues.UNFINISHED.match(last) for last in later[-1:])
+        if not later:
+            return False
+        return self.ends_on_another(later[-1], mark) or bool(cues.UNFINISHED.match(later[-1]))
 
 
 @dataclass
 class _NumberReading(_Reading):
-    """A number may follow its working, which is full of other numbers."""
+    """Reads a reply whose answer is a number. That may follow its working, which is full of other numbers."""
 
-    stressed: set[str | None]  # The last one in bold.
-    given: set[str | None]  # The question's own.
+    stressed: set[str | None]  # The mark of the last number in bold.
+    from_the_question: set[str | None]  # The marks of the question's own numbers.
 
-    def live(self, sentence: str) -> list[str]:
-        return super().live(cues.NO_RESULT.sub("…", sentence))
+    def undenied(self, sentence: str) -> list[str]:
+        return super().undenied(cues.NO_RESULT.sub("…", sentence))
 
     def is_claim(self, sentence: str, more_follow: bool) -> bool:
         claim = cues.CLAIM.search(sentence)
@@ -169,16 +201,19 @@ class _NumberReading(_Reading):
             return bool(re.match(rf"\W*(?:none\b|unknown|(?:\w+ ){{0,2}}{MARK}[^=]*$)", sentence[claim.end() :]))
         return bool(claim)
 
-    def gist(self, sentences: list[str]) -> Stated:
-        """Its last number, unless it stresses another, or began with another and then explained that."""
-        named = [n for n in _naming(sentences) if not cues.REMARK.match(sentences[n])] or _naming(sentences)
+    def unclaimed_answer(self, sentences: list[str]) -> Stated:
+        """Take the reply's last number, unless it stresses another, or began with another and then explained that."""
+        named = [n for n in _naming_an_answer(sentences) if not cues.REMARK.match(sentences[n])] or _naming_an_answer(
+            sentences
+        )
         first, last = named[0], named[-1]
-        mark = self.meant(sentences[last])
+        mark = self.answer_in(sentences[last])
         if not cues.CONCLUDES.match(sentences[last]):
             is_explaining = any(map(cues.EXPLAINS.search, sentences[first + 1 : last + 1]))
-            if not self.stressed <= {mark} or (is_explaining and mark != self.meant(sentences[first])):
+            if not self.stressed <= {mark} or (is_explaining and mark != self.answer_in(sentences[first])):
                 return last, None
-        for before in sentences[max(0, last - 1) : last]:
+        if last > 0:
+            before = sentences[last - 1]
             is_alike = cues.ANSWER.sub("", before).strip(".;") == cues.ANSWER.sub("", sentences[last]).strip(".;")
             is_open = cues.HEDGE.search(before) or (is_alike and "=" not in before)  # "It is 17. It is 18."
             if cues.DOUBT.search(before) or (is_open and mark and self.has_rival(before, mark)):
@@ -186,23 +221,26 @@ class _NumberReading(_Reading):
         return last, mark
 
     def pick(self, clause: str, is_claimed: bool) -> str | None:
-        """Of several numbers, the one that is led up to, else the one in bold, else the only new one."""
+        """Of several numbers, take the one that is led up to, else the one in bold, else the only new one."""
         clause = cues.NO_RESULT.sub("…", clause)
         if any(first != second for first, second in cues.LISTED.findall(clause)):
             return None
-        clause = ":" * is_claimed + clause[max(0, clause.rfind("=")) :]
-        live = self.live(clause)
-        if len(set(live)) < 2:
-            return _only(live)
-        results = [found for found in cues.RESULT.finditer(clause) if found[1] in live]
-        for found in results[:1] if is_claimed else results[-1:]:
-            after = self.live(cues.CIRCUMSTANCE.sub("", clause[found.end() :]))
-            if set(after) <= self.given | {found[1]} and self.stressed <= {found[1]}:
+        clause = clause[max(0, clause.rfind("=")) :]
+        if is_claimed:
+            clause = f":{clause}"  # A claim leads up to a result, as a colon does.
+        undenied = self.undenied(clause)
+        if len(set(undenied)) < 2:
+            return _only(undenied)
+        results = [found for found in cues.RESULT.finditer(clause) if found[1] in undenied]
+        if results:
+            found = results[0] if is_claimed else results[-1]
+            after = self.undenied(cues.CIRCUMSTANCE.sub("", clause[found.end() :]))
+            if set(after) <= self.from_the_question | {found[1]} and self.stressed <= {found[1]}:
                 return found[1]
         if self.stressed or results:
-            return _only(self.stressed.intersection(live))
-        rest = self.live(cues.CIRCUMSTANCE.sub("", clause))
-        return rest[-1] if rest and set(rest) - self.given == {rest[-1]} else None
+            return _only(self.stressed.intersection(undenied))
+        rest = self.undenied(cues.CIRCUMSTANCE.sub("", clause))
+        return rest[-1] if rest and set(rest) - self.from_the_question == {rest[-1]} else None
 
     def is_second_answer(self, sentence: str, mark: str) -> bool:
         is_offered = cues.BARE.fullmatch(sentence) or cues.ALSO.search(sentence) or cues.BUT.search(sentence)
@@ -210,50 +248,55 @@ class _NumberReading(_Reading):
 
     def ends_on_another(self, last: str, mark: str) -> bool:
         is_an_end = cues.CONCLUDES.match(last) or (cues.ENDS_A_SUM.search(last) and not cues.REMARK.match(last))
-        return bool(is_an_end and self.live(last)) and self.meant(last) != mark
+        return bool(is_an_end and self.undenied(last)) and self.answer_in(last) != mark
 
 
 class _ChoiceReading(_Reading):
-    """Every rival is known."""
+    """Reads a reply whose answer is one of some choices, so that every rival answer is known."""
 
-    def gist(self, sentences: list[str]) -> Stated:
-        """Its conclusion, else the only answer that it names."""
+    def unclaimed_answer(self, sentences: list[str]) -> Stated:
+        """Take the reply's conclusion, else the only answer that it names."""
         *earlier, last = sentences
         if self.concludes(earlier, last):
             place, others = len(earlier), []
         else:
-            place, *others = [n for n in _naming(sentences) if self.live(sentences[n])] or [0]
-        if any(cues.HEDGE.search(before) or _is_item(before) for before in sentences[:place][-1:]):
+            place, *others = [n for n in _naming_an_answer(sentences) if self.undenied(sentences[n])] or [0]
+        if place > 0 and (cues.HEDGE.search(sentences[place - 1]) or _could_be_a_rival(sentences[place - 1])):
             return place, None
-        return place, _only([self.meant(sentences[place]), *(m for n in others for m in self.live(sentences[n]))])
+        return place, _only(
+            [self.answer_in(sentences[place]), *(m for n in others for m in self.undenied(sentences[n]))]
+        )
 
     def concludes(self, earlier: list[str], last: str) -> bool:
-        """A choice alone does, after working that is no list of choices."""
+        """Whether the last sentence is a conclusion.
+
+        A choice alone is one, after working that is no list of choices.
+        """
         is_listing = any(cues.LABELS.match(each) or cues.HEDGE.search(each) for each in earlier)
         return bool(cues.CONCLUDES.match(last) or (cues.BARE.fullmatch(last) and not is_listing))
 
-    def meant(self, sentence: str, *, is_claimed: bool = False) -> str | None:
-        return None if cues.OR_ANOTHER.search(sentence) else super().meant(sentence, is_claimed=is_claimed)
+    def answer_in(self, sentence: str, *, is_claimed: bool = False) -> str | None:
+        return None if cues.OR_ANOTHER.search(sentence) else super().answer_in(sentence, is_claimed=is_claimed)
 
     def pick(self, clause: str, is_claimed: bool) -> str | None:
         main = clause if is_claimed else cues.BUT.split(clause)[-1]
-        return _only(self.live(main)) if self.is_given(main) else None
+        return _only(self.undenied(main)) if self.gives_an_answer(main) else None
 
-    def is_given(self, clause: str) -> bool:
+    def gives_an_answer(self, clause: str) -> bool:
+        """Whether a clause offers an answer, as "it is B" does, and does not just mention one, as "vitamin B" does."""
         return bool(cues.CHOSEN.search(clause.rstrip()))
 
     def is_second_answer(self, sentence: str, mark: str) -> bool:
-        is_contrasted = cues.BUT.search(sentence) and self.is_given(sentence)
-        return bool(is_contrasted or cues.BARE.fullmatch(sentence) or cues.ALSO.search(sentence)) and self.has_rival(
-            sentence, mark
-        )
+        is_contrasted = cues.BUT.search(sentence) and self.gives_an_answer(sentence)
+        is_offered = is_contrasted or cues.BARE.fullmatch(sentence) or cues.ALSO.search(sentence)
+        return bool(is_offered) and self.has_rival(sentence, mark)
 
     def ends_on_another(self, last: str, mark: str) -> bool:
-        return bool(cues.CONCLUDES.match(last) and self.live(last)) and self.meant(last) != mark
+        return bool(cues.CONCLUDES.match(last) and self.undenied(last)) and self.answer_in(last) != mark
 
 
 class _TextReading(_ChoiceReading):
-    """The rivals are not known, so a list of them is told by its shape."""
+    """Reads a reply whose answer is free text. The rivals are not known, so a list of them is told by its shape."""
 
     def answer(self, text: str) -> str | None:
         words = re.findall(r"[^\W\d]+", text)
@@ -264,17 +307,19 @@ class _TextReading(_ChoiceReading):
     def concludes(self, earlier: list[str], last: str) -> bool:
         return bool(cues.CONCLUDES.match(last))
 
-    def is_given(self, clause: str) -> bool:
-        return not any(all(map(_is_item, found.groups())) for cue in cues.BESIDE for found in cue.finditer(clause))
+    def gives_an_answer(self, clause: str) -> bool:
+        return not any(
+            all(map(_could_be_a_rival, found.groups())) for cue in cues.BESIDE for found in cue.finditer(clause)
+        )
 
     def is_second_answer(self, sentence: str, mark: str) -> bool:
-        return _is_item(sentence) or super().is_second_answer(sentence, mark)
+        return _could_be_a_rival(sentence) or super().is_second_answer(sentence, mark)
 
     def ends_on_another(self, last: str, mark: str) -> bool:
-        return bool(cues.CONCLUDES.match(last)) and self.meant(last) != mark
+        return bool(cues.CONCLUDES.match(last)) and self.answer_in(last) != mark
 
 
-def _is_item(phrase: str) -> bool:
+def _could_be_a_rival(phrase: str) -> bool:
     """Whether it could be a rival answer: a few words that are no clause and no heading."""
     if re.search(rf"{MARK}|: ?$|!", phrase) or cues.NEGATION.search(phrase) or cues.JOINING.search(phrase):
         return False

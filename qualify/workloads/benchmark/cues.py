@@ -9,6 +9,7 @@ from qualify.workloads.benchmark.markup import BOX, MARK, MATHS
 
 
 def _cue(*ways: str) -> re.Pattern[str]:
+    """Compile a pattern that matches any of these, with `@` for a possible answer."""
     return re.compile("|".join(ways).replace("@", MARK))
 
 

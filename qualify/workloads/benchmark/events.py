@@ -6,6 +6,8 @@ from qualify.evidence.events.core import Event, event
 
 @event
 class BenchmarkPlanned(Event):
+    """The run is about to ask these items of this target."""
+
     kind = "benchmark_planned"
     benchmark: str
     target_kind: str
@@ -17,6 +19,8 @@ class BenchmarkPlanned(Event):
 
 @event
 class ItemEnded(Event):
+    """One item was asked, and was graded if an answer came."""
+
     kind = "item_ended"
     content = ("answer", "read_as", "accepted")
     item: str
@@ -26,12 +30,12 @@ class ItemEnded(Event):
     answer: str = ""
     read_as: str | None = None  # What the grader took the answer to be.
     accepted: list[str] | None = None
-    regraded: bool = False  # The first released grader would have given the other outcome.
+    regraded: bool = False  # `first_grader` would have given the other outcome.
 
 
 @event
 class ScoreRequired(Event):
-    """Runs from before there was a `--min-score` have none."""
+    """The score that the run must reach. Runs from before there was a `--min-score` have no such event."""
 
     kind = "score_required"
     min_score: float | None  # The least share of the items that must be correct, or None if any score will do.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qualify.checks import Record
-from qualify.ledger.benchmarks import Grading, ItemRow, new_benchmark_run, open_book
+from qualify.ledger.benchmarks import Grading, ItemRow, new_benchmark_run, open_benchmark_tables
 from qualify.report.model import Report
 from qualify.workloads.benchmark.events import BenchmarkPlanned, ItemEnded
 from qualify.workloads.benchmark.outcomes import item_outcome
@@ -13,16 +13,19 @@ MIN_SCORE_CHECK = "score.minimum"
 
 
 def file_run(ledger: Path, report: Report, record: Record, planned: BenchmarkPlanned) -> None:
-    with open_book(ledger) as book:
-        if book.runs("run_id", report.run_id):
+    """Add a run's outcomes and their attribution to the ledger, unless it is there already."""
+    with open_benchmark_tables(ledger) as tables:
+        if tables.runs("run_id", report.run_id):
             return
-    attribution, items = Attribution(record), []
+    attribution = Attribution(record)
+    items = []
     for item_id, content_hash in planned.items.items():
         ended = record.first(ItemEnded, item=item_id)
         outcome = item_outcome(attribution, ended)
         score = None if outcome == "unknown" else float(outcome == "correct")
-        trace_id, answered = (ended.trace_id or None, ended.answer_hash) if ended else (None, None)
-        items.append(ItemRow(item_id, outcome, score, trace_id, content_hash, answered))
+        trace_id = ended.trace_id if ended and ended.trace_id else None
+        answer_hash = ended.answer_hash if ended else None
+        items.append(ItemRow(item_id, outcome, score, trace_id, content_hash, answer_hash))
     filed = new_benchmark_run(
         items,
         benchmark=planned.benchmark,
@@ -37,16 +40,19 @@ def file_run(ledger: Path, report: Report, record: Record, planned: BenchmarkPla
         cost_usd=report.budget.committed_usd,
     )
     found = [(item, work) for item in items if item.trace_id and (work := attribution.of(item.trace_id))]
-    with open_book(ledger, write=True) as book:
-        if book.add_run(filed, items):
-            book.add_evidence(filed.run_id, found, {"evidence_of": report.run_id, "digest": record.digest})
+    with open_benchmark_tables(ledger, write=True) as tables:
+        if tables.add_run(filed, items):
+            tables.add_evidence(filed.run_id, found, {"evidence_of": report.run_id, "digest": record.digest})
             if planned.grader:
                 regraded = sum(ended.regraded for ended in record.all(ItemEnded))
-                book.add_grading(filed.run_id, Grading(planned.grader, regraded))
+                tables.add_grading(filed.run_id, Grading(planned.grader, regraded))
 
 
 def _invalid_reason(report: Report) -> str | None:
-    """A score below the minimum is still a true score. Without such runs, the rest would flatter the target."""
+    """Return why the run's score can't be trusted, or None if it can.
+
+    A score below the minimum is still a true score: without such runs, the rest would flatter the target.
+    """
     if report.ok:
         return None
     fell_short = any(check.id == MIN_SCORE_CHECK and check.verdict == "fail" for check in report.checks)

@@ -10,7 +10,7 @@ from qualify.base.config import UNAMBIGUOUS, decoded, read_bytes
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_text
 from qualify.evidence import events as ev
-from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_book, read_source
+from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_benchmark_tables, read_source
 from qualify.ledger.work import Work
 from qualify.workloads.benchmark.harness import read_results, stated_name
 from qualify.workloads.hosted.attribution import Attribution
@@ -18,6 +18,8 @@ from qualify.workloads.hosted.rubric import load_world_record
 
 
 class SourceRun(NamedTuple):
+    """A run in another ledger, from which evidence may be copied."""
+
     path: Path
     run: BenchmarkRun
     items: dict[str, tuple[ItemRow, Work | None]]
@@ -38,36 +40,41 @@ def import_results(
     source: SourceRun | None = None,
     dry_run: bool = False,
 ) -> Json:
-    """In one transaction: a conflict or a kill leaves the ledger as it was."""
+    """Add a harness's results to the ledger, with any evidence that `source` has for them.
+
+    It is one transaction, so a conflict or a kill leaves the ledger as it was.
+    """
     not_unicode = f"{path} is not UTF-8 or UTF-16: save it as UTF-8"
-    document = _parse(decoded(read_bytes(path), UNAMBIGUOUS, not_unicode), str(path))
+    document = _parse_json(decoded(read_bytes(path), UNAMBIGUOUS, not_unicode), str(path))
     run, items = read_results(
         document,
         name=name or stated_name(document) or path.stem,
         target_kind=target_kind,
-        target=_parse(target, "--target"),
+        target=_parse_json(target, "--target"),
         replicate_group=replicate_group,
         origin="import",
         mode="unknown",
     )
     del document
-    with open_book(ledger, write=not dry_run) as book:
-        is_new = not book.runs("run_id", run.run_id)
-        have: Sequence[tuple[ItemRow, Work | None]]
-        have = [(item, None) for item in items] if is_new else list(book.items(run.run_id))
-        found = _recoverable(run, have, source) if source else []
+    with open_benchmark_tables(ledger, write=not dry_run) as tables:
+        is_new = not tables.runs("run_id", run.run_id)
+        rows: Sequence[tuple[ItemRow, Work | None]]
+        rows = [(item, None) for item in items] if is_new else list(tables.items(run.run_id))
+        found = _recoverable(run, rows, source) if source else []
         if not dry_run:
-            book.add_run(run, items)
-        return {**_attach(book, run, have, found, source, dry_run), "new": is_new}
+            tables.add_run(run, items)
+        return {**_add_recovered(tables, run, rows, found, source, dry_run), "new": is_new}
 
 
 def attach(ledger: Path, run_id: str, source: SourceRun, *, dry_run: bool = False) -> Json:
-    with open_book(ledger, write=not dry_run) as book:
-        run, have = book.run(run_id), list(book.items(run_id))
-        return {**_attach(book, run, have, _recoverable(run, have, source), source, dry_run), "new": False}
+    """Copy a source's evidence to a run that is in the ledger already."""
+    with open_benchmark_tables(ledger, write=not dry_run) as tables:
+        run = tables.run(run_id)
+        rows = list(tables.items(run_id))
+        return {**_add_recovered(tables, run, rows, _recoverable(run, rows, source), source, dry_run), "new": False}
 
 
-def _parse(text: str, what: str) -> Any:
+def _parse_json(text: str, what: str) -> Any:
     try:
         return jsonio.loads(text)
     except ValueError as error:
@@ -75,19 +82,22 @@ def _parse(text: str, what: str) -> Any:
 
 
 def _recoverable(
-    run: BenchmarkRun, have: Sequence[tuple[ItemRow, Work | None]], source: SourceRun
+    run: BenchmarkRun, rows: Sequence[tuple[ItemRow, Work | None]], source: SourceRun
 ) -> list[tuple[ItemRow, Work]]:
-    """Evidence belongs to one exact run. A near match is another run, so any difference aborts everything."""
+    """Return the evidence that the source has and these rows lack.
+
+    Evidence belongs to one exact run. A near match is another run, so any difference aborts everything.
+    """
 
     def conflict(what: str) -> UsageError:
         return UsageError(f"the source is not the same run: {what}; nothing was changed")
 
     if source.run.benchmark != run.benchmark:
         raise conflict(f"its benchmark is {source.run.benchmark!r}, not {run.benchmark!r}")
-    if len(source.items) != len(have):
-        raise conflict(f"it has {len(source.items)} items, not {len(have)}")
+    if len(source.items) != len(rows):
+        raise conflict(f"it has {len(source.items)} items, not {len(rows)}")
     found = []
-    for item, known in have:
+    for item, known in rows:
         if item.item_id not in source.items:
             raise conflict(f"it has no item {item.item_id!r}")
         theirs, work = source.items[item.item_id]
@@ -101,24 +111,28 @@ def _recoverable(
     return found
 
 
-def _attach(
-    book: Book,
+def _add_recovered(
+    tables: Book,
     run: BenchmarkRun,
-    have: Sequence[tuple[ItemRow, Work | None]],
+    rows: Sequence[tuple[ItemRow, Work | None]],
     found: list[tuple[ItemRow, Work]],
     source: SourceRun | None,
     dry_run: bool,
 ) -> Json:
+    """Store the evidence that was found, unless this is a dry run, and return the counts to show."""
     if source and not dry_run:
-        book.add_evidence(run.run_id, found, {"ledger": str(source.path.resolve()), "run_id": source.run.run_id})
-    missing = sum(work is None for _, work in have) - len(found)
-    counts = {"items": len(have), "attached": len(found), "without_evidence": missing}
+        tables.add_evidence(run.run_id, found, {"ledger": str(source.path.resolve()), "run_id": source.run.run_id})
+    missing = sum(work is None for _, work in rows) - len(found)
+    counts = {"items": len(rows), "attached": len(found), "without_evidence": missing}
     return {"run_id": run.run_id, "benchmark": run.benchmark, **counts, "dry_run": dry_run}
 
 
 def file_results(ledger: Path, directory: Path, document: Json) -> str:
-    """For a served world: participants come from its own events, and the caller's claims count for nothing."""
-    evidence = load_world_record(directory)
+    """File the results that a caller posted to a served world, and return their run's id.
+
+    Participants come from the world's own events, and the caller's claims count for nothing.
+    """
+    record = load_world_record(directory)
     name = as_text(document.get("benchmark")) or stated_name(document)
     if not name:
         raise UsageError("name the benchmark, in 'benchmark' or 'config.name'")
@@ -126,27 +140,31 @@ def file_results(ledger: Path, directory: Path, document: Json) -> str:
         document,
         name=name,
         target_kind="world",
-        target={"world": evidence.start.subject},
+        target={"world": record.start.subject},
         replicate_group=as_text(document.get("replicate_group")) or None,
         origin="filed",
-        mode=evidence.start.mode,
+        mode=record.start.mode,
     )
-    attribution, uses = Attribution(evidence), Counter(item.trace_id for item in items)
+    attribution = Attribution(record)
+    uses = Counter(item.trace_id for item in items)
 
-    def verified(item: ItemRow, book: Book) -> Work | None:
-        """One real request can't vouch for many items, nor one with no answer for a right answer."""
+    def verified(item: ItemRow, tables: Book) -> Work | None:
+        """Return who worked on an item, if its trace proves that.
+
+        One real request can't vouch for many items, and one that got no answer can't vouch for a right answer.
+        """
         if (
             not item.trace_id
             or uses[item.trace_id] > 1
-            or book.items_traced(item.trace_id) - {(run.benchmark, item.item_id)}
+            or tables.items_traced(item.trace_id) - {(run.benchmark, item.item_id)}
         ):
             return None
-        opened = evidence.first(ev.RequestOpened, trace_id=item.trace_id)
-        unanswered = opened and not evidence.first(ev.RequestAnswered, request=opened.request)
+        opened = record.first(ev.RequestOpened, trace_id=item.trace_id)
+        unanswered = opened and not record.first(ev.RequestAnswered, request=opened.request)
         return None if unanswered and item.outcome == "correct" else attribution.of(item.trace_id)
 
-    with open_book(ledger, write=True) as book:
-        found = [(item, work) for item in items if (work := verified(item, book))]
-        if book.add_run(run, items):
-            book.add_evidence(run.run_id, found, {"evidence_of": evidence.start.run_id, "digest": evidence.digest})
+    with open_benchmark_tables(ledger, write=True) as tables:
+        found = [(item, work) for item in items if (work := verified(item, tables))]
+        if tables.add_run(run, items):
+            tables.add_evidence(run.run_id, found, {"evidence_of": record.start.run_id, "digest": record.digest})
     return run.run_id

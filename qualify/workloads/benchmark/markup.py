@@ -1,12 +1,13 @@
-"""A reply without its Markdown and LaTeX."""
+"""Removing Markdown and LaTeX from a reply."""
 
 import re
 
 from qualify.workloads.benchmark.spelling import unified
 
-# Private characters, which `plain` text has only where they were put: for a boxed answer, for a symbol that changes
-# the value of a number beside it, and for a possible answer.
+# Private characters, which are first removed from a reply. BOX stands for a boxed answer, MATHS for a symbol that
+# changes the value of a number beside it, and MARK matches any character that stands for a possible answer.
 BOX, MATHS, MARK = "\ue000", "\ue001", "[\U000f0000-\U0010ffff]"
+# Each pattern and its replacement, in order: LaTeX commands, boxes, Markdown, leftover symbols, and spacing.
 _MARKUP = [
     (f"{MARK}|{BOX}|{MATHS}", " "),
     (r"\\(?:text\w*|math[a-z]+|mbox)\{([^{}]*)\}", r"\1"),
@@ -33,7 +34,8 @@ _MARKUP = [
 ]
 
 
-def plain(text: str) -> str:
+def without_markup(text: str) -> str:
+    """Return the text as plain words and numbers, with BOX before whatever it boxed or tagged as its answer."""
     text = unified(text)
     for pattern, replacement in _MARKUP:
         text = re.sub(pattern, replacement, text)

@@ -7,7 +7,10 @@ from qualify.workloads.hosted.attribution import Attribution
 
 
 def item_outcome(attribution: Attribution, ended: ItemEnded | None) -> ItemOutcome:
-    """An item with no answer is wrong only if the agents are to blame. An outage or a limit measures nothing."""
+    """Return whether an item was correct, wrong or unknown.
+
+    One with no answer is wrong only if the agents are to blame: an outage or a limit measures nothing.
+    """
     if ended is None:
         return "unknown"
     if ended.correct is not None:

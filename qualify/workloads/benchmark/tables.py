@@ -1,4 +1,4 @@
-"""The rows of a CSV, JSON, JSONL or Parquet file."""
+"""Reading the rows of a CSV, JSON, JSONL or Parquet file."""
 
 import csv
 import io
@@ -36,28 +36,36 @@ _OTHER_FILES = {  # By how they begin.
 }
 
 Fit = Callable[[Collection[str]], int]  # How many of the columns that an item needs are among these: 0, 1 or 2.
+_FULL_FIT = 2
 
 
 class FileRow(NamedTuple):
+    """One row of a file, and where it is, for error messages."""
+
     where: str
     cells: Json  # By `column_key`.
 
 
 class ItemSheet(NamedTuple):
+    """The rows of an item file, before any column has been given a meaning."""
+
     rows: list[FileRow]
     delimiter: str = ""  # Only CSV has one.
-    twice: Collection[str] = ()  # Names that two columns have.
+    repeated_names: Collection[str] = ()  # Names that two columns have.
 
 
 def column_key(name: str) -> str:
+    """Spell a column's name so that letter case and separators make no difference."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def keyed(cells: Json) -> Json:
+    """Return the same cells, each under the `column_key` of its name."""
     return {column_key(str(name)): value for name, value in cells.items()}
 
 
 def read_sheet(path: Path, fit: Fit, encoding: str | None = None) -> ItemSheet:
+    """Read a file in whichever format it has. `fit` helps to find the header, or the list of items."""
     data = read_bytes(path)
     if data.startswith(b"PAR1"):
         return ItemSheet(_numbered(path, _parquet(path, data)))
@@ -99,6 +107,7 @@ def _parquet(path: Path, data: bytes) -> list[Any]:
 
 
 def _numbered(path: Path, records: list[Any]) -> list[FileRow]:
+    """Turn JSON objects into rows that are located by their number."""
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise UsageError(f"{path}, item {number}: not a JSON object")
@@ -106,6 +115,7 @@ def _numbered(path: Path, records: list[Any]) -> list[FileRow]:
 
 
 def _json_rows(path: Path, text: str, fit: Fit) -> list[FileRow]:
+    """Read the text as one JSON document, or else as JSONL, which may have a title line."""
     try:
         if (records := _records(path, jsonio.loads(text), fit)) is not None:
             return _numbered(path, records)
@@ -115,7 +125,7 @@ def _json_rows(path: Path, text: str, fit: Fit) -> list[FileRow]:
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     has_title = bool(lines) and "{" not in lines[0][1] and '":' not in lines[0][1]
     rows = []
-    for number, line in lines[has_title:]:
+    for number, line in lines[1:] if has_title else lines:
         try:
             rows.append(FileRow(f"{path}, line {number}", keyed(jsonio.load_object(line))))
         except ValueError as error:
@@ -124,10 +134,10 @@ def _json_rows(path: Path, text: str, fit: Fit) -> list[FileRow]:
 
 
 def _records(path: Path, whole: Any, fit: Fit) -> list[Any] | None:
-    """The items of one JSON document. None if it is one line of JSONL."""
+    """Find the items in one JSON document, wherever it keeps them. None means that it is to be read as JSONL."""
     if not isinstance(whole, dict):
         return whole if isinstance(whole, list) else None
-    if fit(keyed(whole)) == 2:
+    if fit(keyed(whole)) == _FULL_FIT:
         columns = [list(each.values()) if isinstance(each, dict) else each for each in whole.values()]
         is_by_column = all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns)
         if is_by_column and not any(isinstance(cell, dict) and "role" in cell for each in columns for cell in each):
@@ -145,11 +155,16 @@ def _records(path: Path, whole: Any, fit: Fit) -> list[Any] | None:
 
 
 def _unnested(record: Any, whole: Json) -> list[Any]:
-    """SQuAD keeps its questions under their paragraphs, and BIG-bench states its task once for all of them."""
+    """Return the items that one record holds, each with its context.
+
+    SQuAD keeps its questions under their paragraphs, and BIG-bench states its task once for all of them.
+    """
     if paragraphs := as_list(as_object(record).get("paragraphs")):
         found = ((each, qa) for each in map(as_object, paragraphs) for qa in as_list(each.get("qas")))
         return [as_object(qa) | {"context": each.get("context")} for each, qa in found] or [record]
-    return [{"context": whole["task_prefix"]} | record if "task_prefix" in whole and as_object(record) else record]
+    if "task_prefix" in whole and as_object(record):
+        return [{"context": whole["task_prefix"]} | record]
+    return [record]
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -159,7 +174,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _csv_sheet(path: Path, text: str, fit: Fit) -> ItemSheet:
-    """The delimiter is the one that makes the best header out of one of the first lines."""
+    """Read CSV text. The delimiter is the one that makes the best header out of one of the first lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_DATA_MIB * 2**20))
     headers = [
         (list(map(column_key, _cells(line, delimiter))), delimiter, number)
@@ -168,11 +183,10 @@ def _csv_sheet(path: Path, text: str, fit: Fit) -> ItemSheet:
     ]
     if not headers:
         return ItemSheet([])
-    names, delimiter, skipped = max(headers, key=lambda each: (fit(each[0]), min(2, sum(map(bool, each[0])))))
-    if fit(names) < 2 and (sheet := _without_header(path, text)):
-        return sheet
-    if fit(names) < 2:
-        return ItemSheet([FileRow(str(path), dict.fromkeys(names, ""))])  # Its columns are for the refusal to list.
+    names, delimiter, skipped = max(headers, key=lambda header: _header_rank(header[0], fit))
+    if fit(names) < _FULL_FIT:
+        only_names = ItemSheet([FileRow(str(path), dict.fromkeys(names, ""))])  # For the refusal to list.
+        return _without_header(path, text) or only_names
     rows = []
     for where, cells in _csv_lines(path, text, delimiter, skipped):
         if "".join(cells[len(names) :]).strip():
@@ -182,7 +196,13 @@ def _csv_sheet(path: Path, text: str, fit: Fit) -> ItemSheet:
     return ItemSheet(rows, delimiter, {name for name in names if names.count(name) > 1})
 
 
+def _header_rank(names: list[str], fit: Fit) -> tuple[int, int]:
+    """Rank a possible header: by the needed columns that it has, and then by whether it has several names."""
+    return fit(names), min(2, sum(map(bool, names)))
+
+
 def _csv_lines(path: Path, text: str, delimiter: str, skipped: int) -> Iterator[tuple[str, list[str]]]:
+    """Yield the location and the cells of each line that is not blank, after the first `skipped`."""
     lines = islice(io.StringIO(text), skipped, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -194,7 +214,7 @@ def _csv_lines(path: Path, text: str, delimiter: str, skipped: int) -> Iterator[
 
 
 def _without_header(path: Path, text: str) -> ItemSheet | None:
-    """As MMLU was published: each row is a question, four choices and a letter."""
+    """Read a file in MMLU's layout, if it is one: no header, and in each row a question, four choices and a letter."""
     for delimiter in _DELIMITERS:
         with suppress(UsageError):
             lines = list(_csv_lines(path, text, delimiter, 0))
