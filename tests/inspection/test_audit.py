@@ -1,19 +1,20 @@
 import json
 import os
+import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from qualify.inspection.audit import run
+from tests.support.running import qualify
 
 TABLE = "| Item | Status | Evidence |\n|---|---|---|\n"
 
 
 def git(*arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    return subprocess.run(["git", *identity, *arguments], check=True, capture_output=True, text=True).stdout.strip()
+    settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"]
+    return subprocess.run(["git", *settings, *arguments], check=True, capture_output=True, text=True).stdout.strip()
 
 
 def commit(*names):
@@ -32,17 +33,28 @@ def audit(text, name="STATUS.md"):
 
 
 def cli(*arguments):
-    return subprocess.run([sys.executable, "-m", "qualify", "audit", *arguments], capture_output=True, text=True)
+    return qualify("audit", *arguments)
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    """A repository for each test to copy, and its one commit."""
+    folder = tmp_path_factory.mktemp("template")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.chdir(folder)
+        git("init", "-b", "main", "--template=")
+        Path(".gitignore").write_text("dist/\n")
+        return folder, commit("src/a.py", "src/b.py", "docs/guide.md")
 
 
 @pytest.fixture(autouse=True)
-def first(isolated, tmp_path, monkeypatch):
+def first(isolated, template, tmp_path, monkeypatch):
+    folder, first_commit = template
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
-    git("init", "-b", "main", "repo")
-    monkeypatch.chdir("repo")
-    Path(".gitignore").write_text("dist/\n")
-    return commit("src/a.py", "src/b.py", "docs/guide.md")
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "repo"))
+    return first_commit
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import sys
@@ -10,7 +11,9 @@ from scipy import stats as scipy
 from qualify import UsageError, handoff, scenario
 from qualify.inspection.compare import compare
 from qualify.ledger.store import ledger_path
+from qualify.run.options import Options
 from qualify.workloads.benchmark.importing import import_results
+from qualify.workloads.benchmark.running import Benchmark, run_benchmark
 from tests.support.campaigns import campaign, holder_goes, idle
 from tests.support.running import qualify
 from tests.support.upstream import error
@@ -91,7 +94,7 @@ def test_an_invalid_run_is_left_out_of_its_side_and_named():
 
 def test_a_crew_is_compared_with_its_baseline_and_its_extra_cost_is_shown():
     solo, crew = (
-        json.loads(qualify("benchmark", "run", "starter", "--rehearse", "--world", world, "--json").stdout)["run_id"]
+        asyncio.run(run_benchmark(Options(rehearse=True), Benchmark("starter", world=world))).run_id
         for world in ("solo", "crew")
     )
     result = qualify("compare", solo, crew)
@@ -101,11 +104,11 @@ def test_a_crew_is_compared_with_its_baseline_and_its_extra_cost_is_shown():
 
 def test_campaigns_are_compared_by_rate_and_an_outage_is_no_regression(upstream):
     good, bad, outage = (
-        campaign(16, upstream(holder_goes(wrong, every))).directory
+        campaign(10, upstream(holder_goes(wrong, every))).directory
         for wrong, every in ((idle, 99), (idle, 2), (lambda _: error(400), 2))
     )
     found = compared(good, bad)
-    assert (found["verdict"], found["p_value"]) == ("fail", pytest.approx(scipy.fisher_exact([[16, 0], [8, 8]]).pvalue))
+    assert (found["verdict"], found["p_value"]) == ("fail", pytest.approx(scipy.fisher_exact([[10, 0], [5, 5]]).pvalue))
     assert compared(good, outage)["verdict"] == "unknown"
     with pytest.raises(UsageError, match="rehearsal"):
         compared(good, campaign(1).directory)

@@ -2,12 +2,13 @@ import asyncio
 import base64
 import json
 import re
+import runpy
 import shutil
 import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import chdir, closing
 from datetime import datetime
 from itertools import pairwise
 from operator import itemgetter
@@ -35,7 +36,7 @@ from qualify.world.spec import World
 from qualify.world.state import Action, Setting
 from tests.released.stored import STORED
 from tests.support.programs import program
-from tests.support.running import ROOT, assert_usage_error, eventually, evidence, qualify, run_meter, start
+from tests.support.running import QUALIFY, ROOT, assert_usage_error, eventually, evidence, qualify, run_meter, start
 from tests.support.upstream import error
 
 
@@ -138,8 +139,9 @@ def test_a_benchmark_is_exported_with_the_score_that_its_ledger_has(name):
     assert (row["accuracy"], row["items_correct"]) == (filed["accuracy"], filed["outcomes"]["correct"])
     same = itemgetter("item_id", "outcome", "score", "trace_id", "answer_hash")
     assert sorted(map(same, items)) == list(map(same, filed["item_results"]))
+    all_steps = steps("run")
     for item in items:
-        its = [step for step in steps("run") if step["item_id"] == item["item_id"]]
+        its = [step for step in all_steps if step["item_id"] == item["item_id"]]
         assert {(step["trace_id"], step["item_outcome"]) for step in its} == {(item["trace_id"], item["outcome"])}
     assert attributes(parse_traces(export("otlp", "run"))[0].resource)["qualify.accuracy"] == filed["accuracy"]
     assert {attributes(span).get("qualify.item.id") for span in spans("run")} >= {item["item_id"] for item in items}
@@ -272,18 +274,19 @@ def test_what_a_killed_run_left_open_is_unfinished(upstream):
     assert [(row["verdict"], row["sealed"]) for row in rows("run")] == [("unknown", False)]
 
 
-@pytest.mark.parametrize("read", [steps, rows, spans])
 @pytest.mark.parametrize(
     "echo", [lambda seen: error(400, seen.token, seen.token), lambda seen: seen.play(id=seen.token, model=seen.token)]
 )
-def test_the_token_is_left_out_unless_asked_for_even_if_the_upstream_echoes_it(handoff, upstream, read, echo):
+def test_the_token_is_left_out_unless_asked_for_even_if_the_upstream_echoes_it(handoff, upstream, echo):
     report = handoff(upstream(lambda seen: echo(seen) if seen.token else seen.play()), include_content=True)
-    for private in (token_of(evidence(report)), "You are holder"):
-        assert private not in str(read(report.directory))
-        assert private in str(read(report.directory, include_content=True))
+    token = token_of(evidence(report))
+    for read in (steps, rows, spans):
+        public, whole = str(read(report.directory)), str(read(report.directory, include_content=True))
+        for private in (token, "You are holder"):
+            assert private not in public, read
+            assert private in whole, read
 
 
-@pytest.mark.parametrize("format_name", FORMATS)
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
@@ -292,15 +295,16 @@ def test_the_token_is_left_out_unless_asked_for_even_if_the_upstream_echoes_it(h
         ("PRAGMA user_version = 99", "upgrade qualify"),
     ],
 )
-def test_one_bad_run_among_good_ones_leaves_the_old_output(handoff, format_name, statement, words):
+def test_one_bad_run_among_good_ones_leaves_the_old_output(handoff, statement, words):
     shutil.copytree(handoff(directory="a").directory, "b")
     with closing(sqlite3.connect("b/evidence.db")) as db:
         db.executescript(f"DROP TRIGGER no_update; DROP TRIGGER no_delete; {statement}")
-    export(format_name, "a")
-    before = files(".")
-    with pytest.raises(UsageError, match=words):
-        export(format_name, "a", "b")
-    assert files(".") == before
+    for format_name in FORMATS:
+        export(format_name, "a")
+        before = files(".")
+        with pytest.raises(UsageError, match=words):
+            export(format_name, "a", "b")
+        assert files(".") == before
 
 
 def test_no_file_of_any_run_is_replaced(handoff):
@@ -354,7 +358,12 @@ def test_bad_input_is_one_line_and_no_output(directory, format_name, out, words)
     assert files(".") == before
 
 
-def test_the_example_traces_have_the_shape_that_their_script_gives(tmp_path):
+def test_the_example_traces_have_the_shape_that_their_script_gives(tmp_path, monkeypatch):
+    def run_forked(command, *, cwd, **_):
+        assert command[: len(QUALIFY)] == QUALIFY
+        with chdir(cwd):
+            return qualify(*command[len(QUALIFY) :])
+
     def shape(path):
         [run] = parse_traces(path)
         found = run.scope_spans[0].spans
@@ -366,7 +375,9 @@ def test_the_example_traces_have_the_shape_that_their_script_gives(tmp_path):
         return attributes(run.resource)["qualify.verdict"], list(attributes(run.resource)), tree, errors(found)
 
     shipped = ROOT / "examples/traces"
-    subprocess.run([sys.executable, shipped / "regenerate.py", tmp_path], check=True, timeout=120)
+    monkeypatch.setattr(subprocess, "run", run_forked)
+    monkeypatch.setattr(sys, "argv", ["regenerate.py", str(tmp_path)])
+    runpy.run_path(str(shipped / "regenerate.py"), run_name="__main__")
     for name, verdict in (("passing.json", "ok"), ("failing.json", "fail")):
         assert shape(shipped / name) == shape(tmp_path / name)
         assert shape(shipped / name)[0] == verdict

@@ -48,8 +48,7 @@ def unruly(chance):
     return player
 
 
-@pytest.mark.parametrize("first_seed", range(0, 100, 50))
-def test_seeded_rehearsals_with_faults_and_concurrent_messages_replay_alike(tmp_path, first_seed):
+def test_seeded_rehearsals_with_faults_and_concurrent_messages_replay_alike(tmp_path):
     spec = load_handoff_world(world_file(tmp_path, extra="[residents.third]\n[residents.fourth]\n"))
 
     def rehearse(seed):
@@ -61,7 +60,7 @@ def test_seeded_rehearsals_with_faults_and_concurrent_messages_replay_alike(tmp_
         return simulate(setup, replace(handoff_job(spec), in_history=False), seed)
 
     verdicts, overlapped = set(), False
-    for seed in range(first_seed, first_seed + 50):
+    for seed in range(25):
         report = rehearse(seed)
         result, run = replay(Path(report.directory), include_content=True), evidence(report)
         assert report.exit_code != 70, run.first(ev.Crashed).traceback

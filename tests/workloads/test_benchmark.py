@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import json
 import signal
 import sqlite3
@@ -248,24 +249,25 @@ def test_claims_earn_nothing_on_import_and_attribution_is_recovered_later(export
         db.execute("DELETE FROM benchmark_evidence")
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda d: d["items"][5].update(score=0.5),
-        lambda d: d["items"][5].update(correct=not d["items"][5]["correct"]),
-        lambda d: d["items"][5].update(traceId="other"),
-        lambda d: d["items"][5].update(id="other"),
-        lambda d: d["items"].pop(),
-        lambda d: d["config"].update(name="other"),
-    ],
-)
-def test_a_source_that_differs_in_anything_aborts_the_whole_import(exported, change):
-    change(exported[1])
-    Path("harness.json").write_text(json.dumps(exported[1]))
-    source = importing.open_source(ledger_path(None), exported[0])
-    with pytest.raises(UsageError, match="not the same run"):
-        importing.import_results(Path("team.db"), Path("harness.json"), target_kind="crew", target="{}", source=source)
-    assert results.submissions(Path("team.db")) == []
+CHANGES = [
+    lambda d: d["items"][5].update(score=0.5),
+    lambda d: d["items"][5].update(correct=not d["items"][5]["correct"]),
+    lambda d: d["items"][5].update(traceId="other"),
+    lambda d: d["items"][5].update(id="other"),
+    lambda d: d["items"].pop(),
+    lambda d: d["config"].update(name="other"),
+]
+
+
+def test_a_source_that_differs_in_anything_aborts_the_whole_import(exported):
+    team, source = Path("team.db"), importing.open_source(ledger_path(None), exported[0])
+    for change in CHANGES:
+        document = copy.deepcopy(exported[1])
+        change(document)
+        Path("harness.json").write_text(json.dumps(document))
+        with pytest.raises(UsageError, match="not the same run"):
+            importing.import_results(team, Path("harness.json"), target_kind="crew", target="{}", source=source)
+        assert results.submissions(team) == []
 
 
 def test_evidence_that_was_altered_in_the_source_is_refused(exported):
@@ -285,14 +287,14 @@ from qualify.workloads.benchmark.importing import import_results
 
 def dying(items):
     for number, item in enumerate(items):
-        yield item if number < 30_000 else os.kill(os.getpid(), 9)
+        yield item if number < 3000 else os.kill(os.getpid(), 9)
 
 add_run = Book.add_run
 Book.add_run = lambda book, run, items: add_run(book, run, dying(items))
 import_results(Path(os.environ["QUALIFY_LEDGER"]), Path("big.json"), target_kind="model", target="{}")
 """
     Path("big.json").write_text(
-        json.dumps({"items": [{"id": n, "correct": True, "traceId": f"{n:064}"} for n in range(40_000)]})
+        json.dumps({"items": [{"id": n, "correct": True, "traceId": f"{n:0640}"} for n in range(4000)]})
     )
     before = ledger_path(None).read_bytes()
     assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGKILL
