@@ -15,12 +15,12 @@ from qualify.wire.gemini.mock import GeminiMock
 from qualify.wire.openai.chat import CHAT
 from qualify.wire.openai.chat_client import ChatClient
 from qualify.wire.openai.chat_mock import ChatMock
-from qualify.wire.openai.common import OPENAI
 from qualify.wire.openai.embeddings import EMBEDDINGS
 from qualify.wire.openai.embeddings_mock import EmbeddingsMock
 from qualify.wire.openai.responses import RESPONSES
 from qualify.wire.openai.responses_client import ResponsesClient
 from qualify.wire.openai.responses_mock import ResponsesMock
+from qualify.wire.openai.wire import OPENAI
 from qualify.wire.roles import Client, Dialect, FreeCall, ImposedCap, Mock, RouteTerms, UnboundedCost, Wire
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall, Usage
 
@@ -42,6 +42,8 @@ _KEY_OR_OVERRIDE = re.compile(r"(api[-_]?)?key|access_token|[^a-z].*", re.IGNORE
 
 
 class Address(NamedTuple):
+    """Which wire and which API a request to the gateway is for."""
+
     wire: Wire
     path: str  # Below the wire's base URL.
     dialect: Dialect | None  # None if no API that the gateway speaks is there.
@@ -49,18 +51,28 @@ class Address(NamedTuple):
 
 
 def locate(method: str, full_path: str, headers: Mapping[str, str], query: Mapping[str, str]) -> Address:
-    """What a request to the gateway is for. The home wire comes last, since another's client may share its address."""
+    """Return the wire and the API that a request to the gateway is for.
+
+    The home wire is tried last, since another wire's client may share its address.
+    """
     for wire in sorted(WIRES, key=lambda wire: wire is HOME_WIRE):
-        if (path := wire.below(full_path, headers)) is not None:
-            served = (
-                each for each in DIALECTS.values() if method == "POST" and each.wire is wire and each.serves(path)
-            )
-            return Address(wire, path, next(served, None), _forwarded_query(wire, method, query))
+        path = wire.below(full_path, headers)
+        if path is not None:
+            return Address(wire, path, _dialect_at(wire, method, path), _forwarded_query(wire, method, query))
     return Address(HOME_WIRE, full_path, None)
 
 
+def _dialect_at(wire: Wire, method: str, path: str) -> Dialect | None:
+    if method != "POST":
+        return None
+    return next((dialect for dialect in DIALECTS.values() if dialect.wire is wire and dialect.serves(path)), None)
+
+
 def _forwarded_query(wire: Wire, method: str, query: Mapping[str, str]) -> str:
-    """A GET is never billed, so it keeps every filter that it has. A POST keeps only what the wire lists."""
+    """Return the part of a query that goes upstream.
+
+    A GET is never billed, so it keeps every filter that it has. A POST keeps only what the wire lists.
+    """
     if method != "GET":
         return urlencode({name: value for name, value in query.items() if name in wire.forwarded_query})
     pairs = query.multi_items() if hasattr(query, "multi_items") else query.items()  # A name may be repeated.

@@ -25,11 +25,14 @@ _MAKES_MEDIA = _words(r"image|banana|lyria")
 
 
 def extra_work(model: str) -> str:
-    """What this model does that its token prices don't cover, as the end of a sentence. Empty for most models."""
+    """Return what a model does that its token prices don't cover, as the end of a sentence.
+
+    It is empty for most models.
+    """
     name = model[:256]  # A reply may report one of any length.
     return next((work for work, names in _EXTRA_WORK.items() if names.search(name)), "")
 
 
 def makes_media(model: str) -> bool:
-    """Whether it answers with images or music unless a request asks for text alone."""
+    """Return whether a model answers with images or music unless a request asks for text alone."""
     return bool(_MAKES_MEDIA.search(model))

@@ -18,7 +18,10 @@ from qualify.wire.sse import Splitter, sse_event
 
 
 class UnboundedCost(Exception):
-    """The request has a field whose cost its bytes don't bound."""
+    """A field of a request whose cost is not bounded by the request's size.
+
+    `name` is what `--allow-field` takes to admit it, and `where` is its place in the request.
+    """
 
     def __init__(self, name: str, where: str = "") -> None:
         super().__init__(name)
@@ -27,7 +30,10 @@ class UnboundedCost(Exception):
 
 
 def credential_patterns(prefix: str) -> tuple[str, ...]:
-    """Patterns for a vendor's variables that are named like credentials, which covers those that a later SDK adds."""
+    """Return patterns for a vendor's variables that are named like credentials.
+
+    They also cover the variables that a later SDK adds.
+    """
     return f"{prefix}_*KEY", f"{prefix}_*TOKEN", f"{prefix}_*SECRET", f"{prefix}_API_KEY*"
 
 
@@ -39,6 +45,8 @@ class FreeCall(NamedTuple):
 
 
 class Wire(ABC):
+    """One provider's family of APIs: where its clients send calls, how they show a key, and how errors look."""
+
     name: str
     title: str  # How users know it.
     prefix: str  # Where it is at the gateway: the path of the base URL that clients are given.
@@ -57,58 +65,65 @@ class Wire(ABC):
     minted_fields: tuple[str, ...]  # What a server makes up anew each time, and a client sends back.
 
     def below(self, full_path: str, headers: Mapping[str, str]) -> str | None:
-        """A path at the gateway as one below this wire's base URL, or None if the request is not for this wire."""
+        """Return a path at the gateway relative to this wire's base URL, or None if it is for another wire."""
         return full_path[len(self.prefix) :] if f"{full_path}/".startswith(f"{self.prefix}/") else None
 
     def listed_url(self, base_url: str) -> tuple[str, Decimal]:
-        """The address under which the price list knows that host, and how many times its prices the host charges."""
+        """Return the URL under which the price list knows a host, and the factor that the host puts on its prices."""
         return base_url, Decimal(1)
 
     @abstractmethod
     def is_own_host(self, host: str) -> bool:
-        """Whether that is the vendor itself, and not a server that speaks its API."""
+        """Return whether a host is the vendor itself, and not another server that speaks its API."""
 
     @abstractmethod
-    def client_key(self, headers: Mapping[str, str], query: Mapping[str, str]) -> str: ...
+    def client_key(self, headers: Mapping[str, str], query: Mapping[str, str]) -> str:
+        """Return the key that a client sent, or an empty string."""
 
     @abstractmethod
-    def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]: ...
+    def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
+        """Return the headers that give the real key to the upstream."""
 
     @abstractmethod
     def free_call(self, method: str, path: str) -> FreeCall | None:
-        """What a request is for, if it is not billed and shows no sign of life, such as one for a list of models."""
+        """Return the kind of a request that is not billed, such as one for a list of models, or else None.
+
+        Such a request is no sign that an agent is alive.
+        """
 
     def is_free(self, method: str, path: str) -> bool:
         return self.free_call(method, path) is not None
 
     def may_be_billed(self, call: FreeCall, body: Json) -> list[str]:
-        """The models and fields in such a request that a server may charge for after all."""
+        """Return the models and fields in a free call that a server may charge for after all."""
         return []
 
     @abstractmethod
     def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
-        """What a server with these models says to a lookup or a moderation."""
+        """Return what a server that has these models answers to a lookup or a moderation."""
 
     def stored_reply(self, call: FreeCall, request: Json, reply: Json) -> Json:
-        """What a server says to a fetch or a delete, given the request and the reply that it stored."""
+        """Return what a server answers to a fetch or a delete, given the request and the reply that it stored."""
         raise NotImplementedError("only a wire whose free calls can name a stored reply is asked")
 
     @abstractmethod
     def api_for(self, model: str, base_url: str) -> str:
-        """The name of a dialect in which that model takes tools."""
+        """Return the name of a dialect in which that model can call tools."""
 
     @abstractmethod
-    def error_body(self, error: HttpError) -> Json: ...
+    def error_body(self, error: HttpError) -> Json:
+        """Return one of the gateway's own errors in the shape that this wire's clients read."""
 
     def retry_after_s(self, error_body: bytes) -> float | None:
-        """For a vendor that puts the wait in an error's body, and not in a header."""
+        """Return the wait that an error asks for, if this vendor puts it in the body and not in a header."""
         return None
 
     def error_event(self, error: HttpError) -> bytes:
+        """Return an error as a server-sent event, for a stream that has already begun."""
         return sse_event(self.error_body(error))
 
     def client_variables(self, origin: str, key: str) -> dict[str, str]:
-        """What points the vendor's own clients at a gateway."""
+        """Return the environment variables that point the vendor's own clients at a gateway."""
         return {self.url_variable: origin + self.prefix, **dict.fromkeys(self.key_variables, key)}
 
 
@@ -125,7 +140,7 @@ class RouteTerms(NamedTuple):
 
 
 class CostBounds(NamedTuple):
-    """How a request is made to fit the terms, and what then limits its cost beside its bytes."""
+    """The changes that make a request fit its route, and what its cost then depends on besides its size."""
 
     changes: Json  # The fields to set, with None for those to remove.
     parts: int  # Messages and tools, around each of which a chat template wraps some tokens.
@@ -141,7 +156,10 @@ class CostBounds(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """To what the provider has stored: a reply with all that led to it, or one item of a reply."""
+    """A request's pointer to something that the provider has stored.
+
+    That is a reply with all that led to it, or one item of a reply.
+    """
 
     id: str
     field: str  # For --allow-field. Empty if the request carries it sealed, so that it may be one that was never seen.
@@ -149,12 +167,14 @@ class Reference(NamedTuple):
 
 
 class ImposedCap(NamedTuple):
+    """The output cap that a client asked for, and the one that the gateway sent in its place."""
+
     asked: int  # Zero if the client set none.
     imposed: int
 
 
 class Stream(ABC):
-    """Folds the data of server-sent events into a Reply."""
+    """Builds a `Reply` from a stream's server-sent events, one at a time."""
 
     def __init__(self) -> None:
         self.reply = Reply()
@@ -166,7 +186,7 @@ class Stream(ABC):
         return self.done or self.reply.error is not None
 
     def feed(self, data: str) -> bool:
-        """Take one event. Returns True if it holds usage and nothing else."""
+        """Take one event's data, and return whether it holds usage and nothing else."""
         if data.lstrip().startswith("[DONE]"):
             self.take_done()
             return False
@@ -179,29 +199,34 @@ class Stream(ABC):
         return self.is_only_usage(event)
 
     @abstractmethod
-    def take(self, event: Json) -> None: ...
+    def take(self, event: Json) -> None:
+        """Add one parsed event to the reply."""
 
     def take_done(self) -> None:
-        """Proxies send OpenAI's `[DONE]` in any API. It means what the API's clients make of it."""
+        """Handle OpenAI's `[DONE]` marker as this API's clients do. Proxies send it in any API."""
         self.done = True
 
     def is_only_usage(self, event: Json) -> bool:
         return False
 
     @abstractmethod
-    def finish(self) -> Reply: ...
+    def finish(self) -> Reply:
+        """Return the reply once no more events will come. It has an error if the stream ended too early."""
 
 
 class Dialect(ABC):
+    """One API of a wire, such as Chat Completions: how to bound a request's cost, and read requests and replies."""
+
     name: str
     title: str
     wire: Wire
     path: str
-    cap_fields: tuple[str, ...] = ()
+    cap_fields: tuple[str, ...] = ()  # The fields that limit the output. The first is the default.
     fields: frozenset[str]  # The allowlist: each leaves the cost bounded by the request's bytes and the cap.
     fixed_fields: frozenset[str]  # What the limits rest on, so that no setting may replace it.
+    # A request's fields that the model never sees.
     unshown_fields = frozenset({"model", "metadata", "user", "safety_identifier", "prompt_cache_key", "labels"})
-    cut_off_reasons: tuple[str, ...] = ()
+    cut_off_reasons: tuple[str, ...] = ()  # The finish reasons which mean that a reply ran into the cap.
     arguments_are_text = True  # If not, a tool call's arguments are an object, and can't be broken JSON.
     generates = True  # If not, it has no output to cap or to price.
     usage_flavor = "default"  # genai-prices' name for this API, among the vendor's.
@@ -213,7 +238,7 @@ class Dialect(ABC):
         return path == self.path
 
     def model(self, request: ApiRequest) -> object:
-        """As the client gave it, so perhaps no name at all."""
+        """Return the model that a request names. It is as the client gave it, so it may not be a string."""
         return request.body.get("model")
 
     def is_streamed(self, request: ApiRequest) -> bool:
@@ -221,29 +246,35 @@ class Dialect(ABC):
 
     @abstractmethod
     def bound(self, request: ApiRequest, terms: RouteTerms) -> CostBounds:
-        """Raises UnboundedCost for the first field whose cost can't be bounded."""
+        """Fit a request to a route's terms, and return what then bounds its cost.
+
+        Raises UnboundedCost for the first field whose cost can't be bounded.
+        """
 
     def references(self, body: Json) -> list[Reference]:
-        """The gateway admits those to what it saw itself, and reserves the most that each can stand for."""
+        """Return the request's references to what the provider has stored.
+
+        The gateway admits references to what it saw itself, and reserves the most that each can stand for.
+        """
         return []
 
     def continuation_id(self, body: Json, token: str) -> str:
-        """The id of the Reference in this request, when it is sent again with one of its reply's tokens."""
+        """Return the id of the `Reference` that this request has when it is sent again with a continuation token."""
         raise NotImplementedError("only a dialect whose replies have continuation tokens is asked")
 
     def imposed_cap(self, rewrites: list[Json]) -> ImposedCap | None:
-        """None if the cap that was sent was the client's own."""
+        """Return the cap that these rewrites imposed, or None if the cap that was sent was the client's own."""
         changes = [rewrite for rewrite in rewrites if rewrite["field"] in self.cap_fields]
         asked = min((r["from"] for r in changes if type(r["from"]) is int and r["from"] > 0), default=0)
         sent = max((rewrite["to"] or 0 for rewrite in changes), default=0)
         return ImposedCap(asked, sent) if sent and asked != sent else None
 
     def needs_a_price(self, extra_body: Json, allowed_fields: Collection[str]) -> bool:
-        """Whether these settings let a request choose a tier that listed prices don't cover."""
+        """Return whether these settings let a request choose a tier that listed prices don't cover."""
         return False
 
     def read(self, data: bytes, *, streamed: bool = False) -> Reply:
-        """A whole reply."""
+        """Read a whole reply from its bytes. One that can't be read comes back with its `error` set."""
         if streamed:
             stream, splitter = self.stream(), Splitter()
             for _, event in splitter.feed(data):
@@ -258,19 +289,22 @@ class Dialect(ABC):
         return self.read_body(body)
 
     def read_rest(self, stream: Stream, splitter: Splitter, before: bytes | bytearray) -> bytes:
-        """Take and return what is left at a stream's end. Clients drop what is no whole event, so only its bill counts.
+        """Read the bytes that the splitter still holds at a stream's end, and return them.
 
-        `before` holds at least the bytes that came before it.
+        Clients drop an unfinished event, so only its bill counts. `before` holds at least the bytes that came earlier.
         """
-        is_whole, (rest, data) = splitter.ends_an_event, splitter.flush()
+        is_whole_event = splitter.ends_an_event
+        rest, data = splitter.flush()
         if stream.is_over:
             return rest
         if data is not None:
-            unread = stream if is_whole else self.stream()
-            unread.feed(data)
-            stream.reply.note_bill(unread.reply)
-        elif (whole := bytes(before).removesuffix(rest) + rest).lstrip().startswith(b"{"):
-            plain = self.read(whole)
+            reader = stream if is_whole_event else self.stream()
+            reader.feed(data)
+            stream.reply.note_bill(reader.reply)
+            return rest
+        body = bytes(before).removesuffix(rest) + rest
+        if body.lstrip().startswith(b"{"):  # The server sent plain JSON in place of a stream.
+            plain = self.read(body)
             stream.reply.note_bill(plain)
             if not stream.reply.finish_reason:
                 stream.reply.error = plain.error or "a stream was asked for, and the reply has no events"
@@ -278,88 +312,100 @@ class Dialect(ABC):
         return rest
 
     @abstractmethod
-    def read_body(self, body: Json) -> Reply: ...
+    def read_body(self, body: Json) -> Reply:
+        """Read a reply that was not streamed, from its parsed JSON."""
 
     def stream(self) -> Stream:
+        """Return a new reader for one streamed reply."""
         raise NotImplementedError("only a dialect whose requests can be streamed has streams")
 
     def restore(self, content: Json) -> Reply:
+        """Rebuild a reply from what `Reply.content` returned."""
         calls = [ToolCall(**call) for call in content.get("tool_calls", [])]
         return Reply(**{**content, "tool_calls": calls}, cut_off=content.get("finish_reason") in self.cut_off_reasons)
 
     def outside_the_models_words(self, body: Json, change: Callable[[Json], Json]) -> Json:
-        """A reply or an event with all of it changed but what the model itself produced."""
+        """Apply `change` to a reply or an event, but not to the fields that the model itself produced."""
         return change(body)
 
     def entries(self, body: Json) -> list[Entry]:
-        """A request's conversation."""
+        """Return a request's conversation."""
         return []
 
     def tools(self, body: Json) -> list[Tool]:
+        """Return the tools that a request offers to the model."""
         return []
 
     def instructed(self, body: Json, text: str) -> Json:
-        """A request that has a system prompt, with text added to that."""
+        """Return a request with text added to its system prompt. It must have one."""
         raise NotImplementedError("only a dialect whose entries can hold a system prompt is asked")
 
 
 class Client(ABC):
+    """Writes requests in one dialect, for built-in residents."""
+
     dialect: Dialect
 
     def path(self, model: str) -> str:
         return self.dialect.path
 
     def headers(self, key: str) -> dict[str, str]:
-        """Those that it needs beside the key as a bearer token."""
+        """Return the headers that a request needs besides the key as a bearer token."""
         return {}
 
     @abstractmethod
     def request(self, model: str, instructions: str, history: list[Json], tools: list[Tool], sampling: Json) -> Json:
-        """`sampling` is a world's table of that name."""
+        """Return a request's body. `sampling` is the `[sampling]` table of a world file."""
 
     @abstractmethod
     def user_message(self, text: str) -> Json: ...
 
     @abstractmethod
     def echo(self, reply: Reply) -> list[Json]:
-        """A reply as history for the next request: its text and tool calls as given, with the provider's state."""
+        """Return a reply as history for the next request: its text, its tool calls and the provider's state."""
 
     def before_user(self, history: Sequence[Json]) -> list[Json]:
-        """What must come between this history and a user's message."""
+        """Return the messages that must come between this history and a user's message."""
         return []
 
     @abstractmethod
-    def tool_result(self, call: ToolCall, text: str) -> Json: ...
+    def tool_result(self, call: ToolCall, text: str) -> Json:
+        """Return the message that gives the model the result of one of its tool calls."""
 
     @abstractmethod
     def is_final(self, error_body: bytes) -> bool:
-        """Whether an error would come again, although its status says that it may pass."""
+        """Return whether an error would come again on a retry, although its status says that it may pass."""
 
 
 class Mock(ABC):
+    """Writes replies in one dialect, for the scripted model."""
+
     dialect: Dialect
 
     @abstractmethod
     def output_schema(self, body: Json) -> Json | None:
-        """The JSON schema that a request wants the reply's text to follow."""
+        """Return the JSON schema that a request wants the reply's text to follow, if any."""
 
     @abstractmethod
-    def prompt_text(self, body: Json) -> str: ...
+    def prompt_text(self, body: Json) -> str:
+        """Return the text of a request's prompt, without the bytes of its images."""
 
     def stored(self, reply: Reply) -> dict[str, Entry]:
-        """The items that `write` gives ids to."""
+        """Return the items of a reply that `write` gives ids to, by those ids."""
         return {}
 
     def cap(self, body: Json) -> int | None:
+        """Return the lowest output cap in a request, if it has one."""
         return min((body[name] for name in self.dialect.cap_fields if type(body.get(name)) is int), default=None)
 
     @abstractmethod
-    def write(self, reply: Reply) -> Json: ...
+    def write(self, reply: Reply) -> Json:
+        """Return a reply as the body of a plain response."""
 
     def write_for(self, reply: Reply, request: Json) -> Json:
-        """Where the request decides the reply's shape."""
+        """Return a reply as `write` does, in the shape that the request asks for, such as several choices."""
         return self.write(reply)
 
     @abstractmethod
     def write_stream(self, reply: Reply, request: Json) -> Iterator[bytes]:
-        """A reply as server-sent events."""
+        """Yield a reply as server-sent events."""

@@ -11,11 +11,15 @@ from qualify.base.jsonio import Json, as_object, as_text
 from qualify.wire.fees import extra_work
 
 ANY_MODEL = "(any)"  # The alias of a deployment that has a price, and of which no model is claimed.
+# A <think> block, closed or not; or all the text before a closing tag that nothing opened.
 _THINKING = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)|\A(?:(?!<think).)*?</think(?:ing)?>", re.S | re.I)
-# However a model's template marks it. This errs towards leaving text out.
-_THOUGHT = r"<{0}(?:think(?:ing)?|thought|reasoning)\s*>|\[{0}THINK\]|◁{0}think▷|<\|channel\|>{1}<\|message\|>"
-_OPENS, _CLOSES = _THOUGHT.format("", "analysis"), _THOUGHT.format("/", "final")
+# A mark around thinking, in any model's template. This errs towards leaving text out.
+_THOUGHT_MARK = r"<{0}(?:think(?:ing)?|thought|reasoning)\s*>|\[{0}THINK\]|◁{0}think▷|<\|channel\|>{1}<\|message\|>"
+_THOUGHT_OPENS = _THOUGHT_MARK.format("", "analysis")
+_THOUGHT_CLOSES = _THOUGHT_MARK.format("/", "final")
+# The date after a model's name: -2024-08-06, -20240806 or -0806.
 _SNAPSHOT = r"[-@](\d{4}-\d{2}-\d{2}|20\d{6}|(0[1-9]|1[0-2])[0-3]\d)"
+_MOST_MODEL_NAMES = 16  # Kept for one reply, each of whose events may name another.
 
 
 class ApiRequest(NamedTuple):
@@ -27,24 +31,30 @@ class ApiRequest(NamedTuple):
 
 
 class Usage(NamedTuple):
+    """The tokens that one call was billed for."""
+
     input_tokens: int
     output_tokens: int
 
 
 class ToolCall(NamedTuple):
+    """A model's request to have a tool run. The arguments are text, and may not be valid JSON."""
+
     id: str
     name: str
     arguments: str
 
 
 class Tool(NamedTuple):
+    """A tool that a request offers to the model. `parameters` is a JSON schema."""
+
     name: str
     description: str
     parameters: Json
 
     @classmethod
     def read(cls, tool: Json, schema_field: str = "parameters") -> "Tool":
-        """One that is built in has a type and no name."""
+        """Read a tool's declaration. One that is built into the API has no name, so its type stands in."""
         name = as_text(tool.get("name") or tool.get("type"))
         return cls(name, as_text(tool.get("description")), as_object(tool.get(schema_field)))
 
@@ -68,6 +78,7 @@ class UnstoredInstructions(Entry):
 
 
 def system_prompt(entries: Iterable[Entry]) -> str:
+    """Return the text of all the system entries."""
     return "\n".join(entry.text for entry in entries if entry.role == "system")
 
 
@@ -96,27 +107,31 @@ class Reply:
     error_code: str | None = None
 
     def note_identity(self, reply_id: object, model: object) -> None:
+        """Keep the first id that the reply gives, and each different name that it gives its model."""
         self.id = self.id or as_text(reply_id)
         name = "" if model is None else str(model).strip()
-        if name and name not in self.models and len(self.models) < 16:
+        if name and name not in self.models and len(self.models) < _MOST_MODEL_NAMES:
             self.models.append(name)
 
     def note_bill(self, unread: "Reply") -> None:
-        """From a part that the client could not read, but that is charged for all the same."""
+        """Take the models and the usage from a part that the client could not read, but that is charged for."""
         for model in unread.models:
             self.note_identity(unread.id, model)
         if unread.least_usage:
             self.usage, self.least_usage = unread.usage, unread.least_usage
 
     def content(self) -> Json:
-        """What was said, as reports and exports show it. `Dialect.restore` is its inverse."""
+        """Return what was said, as reports and exports show it. `Dialect.restore` is the inverse."""
         calls = [call._asdict() for call in self.tool_calls]
         kept = {name: getattr(self, name) for name in ("id", "text", "reasoning", "finish_reason", "items")}
         return {**kept, "tool_calls": calls}
 
     @property
     def spoken(self) -> str:
-        """What was meant for others. Reasoning is not speech, also where a server leaves it in the text."""
+        """The text and tool arguments that were meant for others.
+
+        Reasoning is left out, also where a server leaves it in the text.
+        """
         return "\n".join([self.answer, *(decoded(call.arguments) for call in self.tool_calls)])
 
     @property
@@ -128,8 +143,8 @@ class Reply:
     def final(self) -> str:
         """The answer alone: neither thinking, nor what was said on the way to it."""
         text = self.text if self.without_asides is None else self.without_asides
-        text = re.sub(rf"(?is)(?:{_OPENS}).*?(?:{_CLOSES}|\Z)", " ", text)
-        return re.split(f"(?i){_CLOSES}", text)[-1].strip()
+        text = re.sub(rf"(?is)(?:{_THOUGHT_OPENS}).*?(?:{_THOUGHT_CLOSES}|\Z)", " ", text)
+        return re.split(f"(?i){_THOUGHT_CLOSES}", text)[-1].strip()
 
     @property
     def said(self) -> str:
@@ -138,6 +153,7 @@ class Reply:
 
 
 def decoded(arguments: str) -> str:
+    """Return a tool call's arguments, followed by their strings with the JSON escapes undone."""
     try:
         return f"{arguments}\n{jsonio.strings(jsonio.loads(arguments))}"
     except ValueError:
@@ -145,24 +161,28 @@ def decoded(arguments: str) -> str:
 
 
 def names_model(reported: str, model: str, aliases: Collection[str] = ()) -> bool:
-    """Whether a name is the model's own, a declared alias, or a dated snapshot of either.
+    """Return whether a reported name is the model's own, a declared alias, or a dated snapshot of either.
 
     A deployment that may be any model was priced by its tokens, so it may not be one that charges for more.
     """
     if reported == model or (ANY_MODEL in aliases and not extra_work(reported)):
         return True
-    return any(re.fullmatch(_snapshots(name), reported) for name in (model, *aliases))
+    return any(re.fullmatch(_snapshot_pattern(name), reported) for name in (model, *aliases))
 
 
-def _snapshots(name: str) -> str:
-    """Some vendors' replies name a snapshot otherwise than by adding its date."""
+def _snapshot_pattern(name: str) -> str:
+    """Return a pattern for a model's name and its snapshots. Most add a date, but some vendors have other forms."""
     stem = re.sub(r"^(claude-.*)-(latest|0)$", r"\1", name)
-    own = r"|-00\d" if name.startswith("gemini-") else "|-v2" if name == "text-embedding-ada-002" else ""
-    return f"{re.escape(name)}|{re.escape(stem)}({_SNAPSHOT}{own})"
+    suffixes = _SNAPSHOT
+    if name.startswith("gemini-"):
+        suffixes += r"|-00\d"
+    elif name == "text-embedding-ada-002":
+        suffixes += "|-v2"
+    return f"{re.escape(name)}|{re.escape(stem)}({suffixes})"
 
 
 def rewritten(request: Json, rewrites: list[Json]) -> Json:
-    """A request with the gateway's rewrites applied. One whose new value is None removes its field."""
+    """Return a request with the gateway's rewrites applied. A rewrite to None removes its field."""
     changes: Json = {}
     for rewrite in rewrites:
         if outer := rewrite.get("within"):

@@ -16,7 +16,9 @@ from hypothesis import strategies as st
 from tests.support.running import ROOT
 
 LONG = int(os.environ.get("QUALIFY_TEST_FUZZ", 0))
-SIZES = [50] * 9 + [10_000] * bool(LONG)  # The last is enough for quadratic work to look like a hang.
+SIZES = [50] * 9
+if LONG:
+    SIZES.append(10_000)  # Enough for quadratic work to look like a hang.
 MOST_CPU_S = 10
 
 ODD = [None, True, False, 0, -1, 1.5, 2**63, 10**400, 1e308, float("nan"), float("-inf"), [], {}, [None], [[]], [{}]]
@@ -41,7 +43,10 @@ SPLICES = [
 
 
 def fuzzing(examples):
-    """A failure is not shrunk: that takes minutes, and it is already within a few changes of a sample."""
+    """Return Hypothesis's settings for so many examples.
+
+    A failure is not shrunk: that takes minutes, and it is already within a few changes of a sample.
+    """
     return settings(
         max_examples=LONG or examples,
         derandomize=not LONG,
@@ -67,13 +72,20 @@ def bounded():
 
 
 def words_in(*patterns):
-    """The short strings in a parser's source: the keys and kinds that it looks for, which no sample has all of."""
+    """Return the short strings in a parser's source.
+
+    They are the keys and kinds that it looks for, which no sample has all of.
+    """
     source = "".join(path.read_text() for pattern in patterns for path in (ROOT / "qualify").glob(pattern))
     return sorted(set(re.findall(r'"([\w.@:/-]{1,50})"', source)))
 
 
 def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+    """Yield the holder and the key or index of everything inside a JSON value."""
+    if not isinstance(value, dict | list):
+        return
+    keys = value if isinstance(value, dict) else range(len(value))
+    for key in keys:
         yield value, key
         yield from places(value[key])
 
@@ -84,6 +96,7 @@ def _copy(value):
 
 @st.composite
 def mutated(draw, samples, words, odd=ODD):
+    """Draw one of the samples with a few changes, which use odd values, `words` and parts of other samples."""
     pick = draw(st.randoms(use_true_random=True)).choice  # Hypothesis seeds it. Its own draws favour the first few.
 
     def something():
@@ -129,7 +142,7 @@ def mutated(draw, samples, words, odd=ODD):
 
 @st.composite
 def damaged(draw, whole):
-    """Bytes from that strategy: as they are, cut short, or with a part overwritten."""
+    """Draw bytes from that strategy: as they are, cut short, or with a part overwritten."""
     data, chance = draw(whole), draw(st.randoms(use_true_random=True))
     start, how = chance.randint(0, len(data)), chance.choice(["whole"] * 9 + ["cut", "splice", "flood"])
     if how in ("whole", "cut"):

@@ -54,7 +54,11 @@ def tapes():
         del document["digest"]
         document["calls"][0] |= {"status": 503, "headers": {"retry-after": "1"}, "error": ["a", "b"], "nanousd": 5}
         documents.append(document | {"facts": {"order": "A-1234"}})
-    words = [*words_in("upstreams/recorded/*.py"), *TapedCall.model_fields, *TapeTerms.model_fields]
+    words = [
+        *words_in("tapes/tape.py", "tapes/bodies.py", "tapes/player.py"),
+        *TapedCall.model_fields,
+        *TapeTerms.model_fields,
+    ]
     return damaged(mutated(documents, words).map(as_json))
 
 
@@ -118,7 +122,7 @@ def test_a_scenario_is_ready_to_run_or_refused(data):
 
 
 def shortened(request):
-    """A few of its spans, so that most changes fall where they are read."""
+    """Return a request with only a few of its spans, so that most changes fall where they are read."""
     for group in request["resourceSpans"]:
         del group["scopeSpans"][2:]
         for scope in group["scopeSpans"]:

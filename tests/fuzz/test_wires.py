@@ -31,6 +31,7 @@ from tests.tapes.test_recorded import conversation, tape
 from tests.wire.samples import event, load
 
 SAMPLES = load()
+OWN_READERS = [api for api, sample in SAMPLES.items() if sample.has_own_reader]
 CALLING = Reply("r1", "Wait.", "Hm.", [ToolCall("c1", "look", '{"order": "A-1"}')], models=["m"], usage=Usage(7, 3))
 
 
@@ -72,6 +73,7 @@ def streams(api):
 
 
 def admit(api, data):
+    """Do all that a run does with a request: read it, bound it, answer it on the scripted model, and keep it."""
     dialect, sample, mock = DIALECTS[api], SAMPLES[api], MOCKS[api]
     path, _, query = sample.path(sample.model, sample.streams).partition("?")
     request = ApiRequest(path, parse_json(data), query)
@@ -94,7 +96,7 @@ def admit(api, data):
 
 
 def keep(api, request, body, streamed):
-    """A call that was admitted is reported, and comes back from a tape as it went in."""
+    """Check that a call which was admitted is reported, and comes back from a tape as it went in."""
     run = History()
     asked = run.ask()
     asked.api, asked.path, asked.request = api, request.path, request.body
@@ -110,6 +112,7 @@ def keep(api, request, body, streamed):
 
 
 def settle(api, data, streamed):
+    """Do all that a run does with a reply: read it, bill it, keep it, and send it back as history."""
     dialect = DIALECTS[api]
     reply = dialect.read(data, streamed=streamed)
     texts = [reply.id, reply.finish_reason, reply.said, reply.spoken, *reply.models, *chain(*reply.tool_calls)]
@@ -128,7 +131,7 @@ def settle(api, data, streamed):
             jsonio.dumps(client.request("m", "", [*history, *client.before_user(history)], [], {}))
 
 
-@pytest.mark.parametrize("api", SAMPLES)
+@pytest.mark.parametrize("api", [*OWN_READERS, "azure-chat"])  # That one bounds a request in its own way.
 @fuzzing(12)
 @given(st.data())
 def test_a_request_is_bounded_or_refused(api, data):
@@ -141,7 +144,7 @@ def test_a_request_is_bounded_or_refused(api, data):
             jsonio.dumps(DIALECTS[api].wire.error_body(refusal))
 
 
-@pytest.mark.parametrize("api", SAMPLES)
+@pytest.mark.parametrize("api", OWN_READERS)
 @fuzzing(12)
 @given(st.data())
 def test_a_reply_is_read_and_billed(api, data):
@@ -150,7 +153,7 @@ def test_a_reply_is_read_and_billed(api, data):
         settle(api, reply, False)
 
 
-@pytest.mark.parametrize("api", [api for api, sample in SAMPLES.items() if sample.streams])
+@pytest.mark.parametrize("api", [api for api in OWN_READERS if SAMPLES[api].streams])
 @fuzzing(12)
 @given(st.data())
 def test_a_stream_is_read_and_billed(api, data):

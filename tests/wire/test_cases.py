@@ -1,4 +1,7 @@
-"""What providers and clients get wrong, on every dialect, plain and streamed, through real sockets."""
+"""What providers and clients get wrong, in each dialect, plain and streamed, through real sockets.
+
+Each test runs on the forms whose own code it reaches.
+"""
 
 import asyncio
 import json
@@ -21,14 +24,25 @@ CAP = 2000
 
 
 def on(is_wanted):
+    """Run a test on each form for which `is_wanted(sample, stream)` holds."""
     chosen = [(api, stream) for api, stream in FORMS if is_wanted(SAMPLES[api], stream)]
     names = [f"{api}-{'streamed' if stream else 'plain'}" for api, stream in chosen]
     return pytest.mark.parametrize("form", chosen, ids=names, indirect=True)
 
 
+def is_first_of_its_wire(sample):
+    return sample is next(each for each in SAMPLES.values() if each.dialect.wire is sample.dialect.wire)
+
+
 every_form = on(lambda sample, stream: True)
-every_stream = on(lambda sample, stream: stream)
 every_dialect = on(lambda sample, stream: not stream)
+# For reading replies, which some dialects leave to another's code.
+every_reader = on(lambda sample, stream: sample.has_own_reader)
+every_stream = on(lambda sample, stream: sample.has_own_reader and stream)
+# For keys and errors, which the dialects of a wire share. One stream shows that streaming changes nothing.
+every_wire = on(lambda sample, stream: sample.api == "chat" if stream else is_first_of_its_wire(sample))
+# For the relay, which is the same for all.
+plain_and_streamed = on(lambda sample, stream: sample.api == "chat")
 
 
 @dataclass
@@ -42,8 +56,12 @@ class Form:
     server: object = None
 
     def run(self, respond, scene=None, **options):
-        """`respond` is a function of what was seen, or a list of replies, each of which is then asked for once."""
-        replies, wire = respond if isinstance(respond, list) else None, self.sample.dialect.wire
+        """Return a run's report, and what its `scene` returned.
+
+        `respond` is a function of what the provider saw, or a list of replies, each of which is then asked for once.
+        """
+        replies = respond if isinstance(respond, list) else None
+        wire = self.sample.dialect.wire
         self.server = self.upstream((lambda seen: replies[seen.number - 1]) if replies else respond)
         self.monkeypatch.setenv(wire.url_variable, self.server.url)
         self.monkeypatch.setenv(wire.key_variables[0], f"{KEY}\n")
@@ -63,17 +81,19 @@ class Form:
             json=sample.request(model, self.stream, cap) | fields,
         )
         del request.headers["authorization"]
-        request.headers[sample.key_header] = "Bearer " * (sample.key_header == "authorization") + key
+        request.headers[sample.key_header] = f"Bearer {key}" if sample.key_header == "authorization" else key
         return request
 
     async def post(self, client, **fields):
         return await client.http.send(self.request(client, **fields))
 
     def good(self, usage=(21, 7, 28), model=None):
+        """Return a reply with nothing wrong, unless its usage or its model is made so."""
         said = self.sample.model if model is None else model, usage and self.sample.usage(*usage)
         return events(*self.sample.events(*said)) if self.stream else Raw(self.sample.reply(*said))
 
     def start(self):
+        """Return the first bytes of a reply that is not finished."""
         return b"".join(self.sample.events(self.sample.model, None)[:2]) if self.stream else b""
 
 
@@ -103,14 +123,14 @@ def test_a_good_reply_is_read_and_settled_and_only_the_real_key_goes_upstream(fo
     assert "qk-" not in str(seen.headers)
 
 
-@on(lambda sample, stream: sample.api in MOCKS or not sample.dialect.generates)
+@on(lambda sample, stream: sample.api in MOCKS and (sample.has_own_reader or not stream))
 def test_the_scripted_model_answers(form):
     report, _ = through_gateway(None, form.post, allow_model=["*"])
     assert (report.verdict, outcomes(report)) == ("ok", ["completed"])
     assert 0 < report.budget.committed_usd < report.calls[0].reserved_usd
 
 
-@every_form
+@every_wire
 def test_of_eight_calls_with_budget_for_one_seven_get_402(form):
     report, responses = form.run(
         lambda _: form.good(None),
@@ -124,7 +144,7 @@ def test_of_eight_calls_with_budget_for_one_seven_get_402(form):
     assert refused.json()["error"].keys() >= form.sample.error(402, "")["error"].keys()
 
 
-@every_form
+@plain_and_streamed
 def test_a_client_that_hangs_up_cancels_the_call_and_keeps_its_reservation(form):
     async def scene(client):
         call = asyncio.ensure_future(form.post(client))
@@ -138,7 +158,7 @@ def test_a_client_that_hangs_up_cancels_the_call_and_keeps_its_reservation(form)
     assert verdicts(report)["shutdown.clean"] == "ok"
 
 
-@every_dialect
+@every_wire
 def test_a_mistyped_model_is_refused_with_near_names(form):
     mistyped = f"{form.sample.model[0] * 2}{form.sample.model[2:]}"
     report, response = form.run(None, lambda c: form.post(c, model=mistyped), price=None)
@@ -146,7 +166,7 @@ def test_a_mistyped_model_is_refused_with_near_names(form):
     assert form.sample.model in response.text
 
 
-@every_form
+@every_reader
 def test_implausible_usage_completes_and_keeps_the_reservation(form):
     usages = [None, (0, 0, 0), (-5, 3, -2), ("21", "3", "24"), (True, 1.5, None)]
     report, _ = form.run([form.good(usage) for usage in usages])
@@ -154,13 +174,13 @@ def test_implausible_usage_completes_and_keeps_the_reservation(form):
     assert all(map(keeps_its_reservation, report.calls))
 
 
-@on(lambda sample, stream: sample.has_total and sample.dialect.generates)
+@on(lambda sample, stream: sample.has_own_reader and sample.has_total and sample.dialect.generates)
 def test_tokens_that_only_the_total_shows_are_charged_as_output(form):
     report, _ = form.run([form.good((21, 0, 81))], model_price=[f"{form.sample.model}=0,1"])
     assert (report.calls[0].usage, report.budget.committed_usd) == ({"input_tokens": 21, "output_tokens": 60}, 0.00006)
 
 
-@every_form
+@every_reader
 def test_a_bill_above_the_reservation_is_recorded_in_full_and_stops_further_calls(form):
     read, written = (1, 49_999) if form.sample.dialect.generates else (50_000, 0)
     report, responses = form.run([form.good((read, written, 50_000)), None])
@@ -168,14 +188,14 @@ def test_a_bill_above_the_reservation_is_recorded_in_full_and_stops_further_call
     assert report.budget.committed_usd == 0.05
 
 
-@every_form
+@on(lambda sample, stream: sample.has_own_reader or not stream)
 def test_another_model_stops_further_calls_and_an_empty_name_does_not(form):
     replies = [form.good(model=""), form.good(model="other"), None]
     report, responses = form.run(replies, model_alias=[f"{form.sample.model}=mine"])
     assert ([each.status_code for each in responses], verdicts(report)["upstream.route"]) == ([200, 200, 402], "fail")
 
 
-@every_form
+@every_wire
 def test_errors_reach_the_client_unchanged_are_not_retried_and_cost_only_if_they_may_be_billed(form):
     id_header = form.sample.dialect.wire.request_id_header
     headers = {"retry-after": "277403", id_header: "req_1", "x-odd": "a\x01b"}
@@ -187,7 +207,7 @@ def test_errors_reach_the_client_unchanged_are_not_retried_and_cost_only_if_they
     assert [call.committed_usd for call in report.calls] == [0, 0, 0, 0, report.calls[4].reserved_usd]
 
 
-@every_form
+@plain_and_streamed
 def test_a_redirect_is_followed_by_neither_the_gateway_nor_its_client(form, upstream):
     elsewhere = upstream()
     report, (response,) = form.run(lambda seen: Raw(b"", 307, {"location": elsewhere.url + seen.path}))
@@ -195,7 +215,7 @@ def test_a_redirect_is_followed_by_neither_the_gateway_nor_its_client(form, upst
     assert "location" not in response.headers
 
 
-@every_form
+@plain_and_streamed
 def test_an_upstream_that_only_keeps_the_connection_alive_is_cut_off_at_the_deadline(form):
     loop, filler = WarpLoop(), b": keepalive\n\n" if form.stream else b" "
     report, _ = form.run(lambda seen: loop.skip(60) or seen.trickle(filler), loop=loop, deadline=60)
@@ -203,7 +223,7 @@ def test_an_upstream_that_only_keeps_the_connection_alive_is_cut_off_at_the_dead
     assert keeps_its_reservation(report.calls[0])
 
 
-@every_form
+@every_reader
 def test_the_key_is_redacted_from_what_is_relayed(form):
     replies = [Raw(form.sample.error(401, f"bad {KEY}"), 401, {"x-echo": KEY})]
     report, responses = form.run(replies + [events(form.sample.error_event(f"bad {KEY}"))] * form.stream)
@@ -211,7 +231,7 @@ def test_the_key_is_redacted_from_what_is_relayed(form):
     assert KEY not in "".join(each.text + str(each.headers) for each in responses) + report.to_json()
 
 
-@every_form
+@every_reader
 def test_garbage_with_status_200_is_a_failed_attempt(form):
     faults = [
         Raw(form.sample.error(500, "out of GPUs")),
@@ -237,7 +257,7 @@ def test_a_stream_that_ends_early_is_a_failed_attempt(form):
 
 
 @every_stream
-@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"], ids=["lf", "crlf"])
 def test_a_stream_with_odd_events_arrives_byte_for_byte_before_its_end_is_sent(form, newline):
     odd, good = form.sample.odd_event(), form.sample.events(form.sample.model, None)
     first, *rest = (event.replace(b"\n", newline) for event in (odd, good[0], b": ping\n", odd, *good[1:]))
@@ -256,7 +276,7 @@ def test_a_stream_with_odd_events_arrives_byte_for_byte_before_its_end_is_sent(f
     assert (received, outcomes(report)) == (first + later, ["completed"])
 
 
-@on(lambda sample, stream: sample.dialect.generates)
+@on(lambda sample, stream: sample.dialect.generates and (sample.has_own_reader or not stream))
 def test_the_routes_cap_is_set_and_the_rewrite_is_recorded(form):
     async def scene(client):
         for cap in (None, 16_000, -1, 50):
@@ -268,7 +288,7 @@ def test_the_routes_cap_is_set_and_the_rewrite_is_recorded(form):
     assert imposed == [(0, CAP), (16_000, CAP), (0, CAP), None]
 
 
-@every_form
+@every_dialect
 def test_a_request_whose_bytes_do_not_bound_its_cost_is_refused_by_name(form):
     cases = [*form.sample.unbounded, ({"unheard_of": 1}, "unheard_of")]
 
@@ -295,7 +315,7 @@ def test_sealed_state_and_fields_that_the_user_allows_pass(form):
     assert cases[-1].items() <= form.server.requests[0].body.items()
 
 
-@every_dialect
+@every_wire
 def test_a_caller_without_this_runs_key_gets_401_and_costs_nothing(form):
     report, response = form.run(None, lambda client: form.post(client, key=KEY))
     assert (response.status_code, outcomes(report), form.server.requests) == (401, ["refused"], [])

@@ -20,7 +20,7 @@ def sample(request):
 
 @pytest.fixture
 def run(sample, handoff, upstream):
-    """Returns the report of a handoff, and what its provider saw."""
+    """Return a function that runs a handoff, and returns its report and what its provider saw."""
 
     def start(respond, **options):
         server = upstream(respond)
@@ -37,7 +37,16 @@ def test_a_mistyped_model_is_a_usage_error_with_near_names(sample, handoff):
 
 
 @pytest.mark.parametrize(
-    ("status", "wait", "tries"), [(429, 0, 3), (500, 0, 3), (401, 0, 1), (403, 0, 1), (429, 277403, 1), (307, 0, 1)]
+    ("sample", "status", "wait", "tries"),
+    [
+        *((api, 429, 0, 3) for api in CLIENTS),  # Each client reads the body. The rule for statuses is shared.
+        ("responses", 500, 0, 3),
+        ("anthropic", 401, 0, 1),
+        ("gemini", 403, 0, 1),
+        ("chat", 429, 277403, 1),
+        ("chat", 307, 0, 1),
+    ],
+    indirect=["sample"],
 )
 def test_an_error_is_tried_again_only_if_it_may_pass_in_time(sample, run, status, wait, tries):
     report, seen = run(lambda _: Raw(sample.error(status, "no"), status, {"retry-after": wait, "location": "/"}))
@@ -53,18 +62,19 @@ def test_an_account_with_no_credit_is_not_tried_again(sample, run):
 
 
 @pytest.mark.parametrize(
-    ("reply", "cause"),
+    ("sample", "reply", "cause"),
     [
-        (Reply(text="I will ask the holder"), "seeker never sent its message"),
-        (call("answer", text="0123456789abcdef01234567"), "seeker's answer is not the token"),
+        *((api, Reply(text="I will ask the holder"), "seeker never sent its message") for api in CLIENTS),
+        ("chat", call("answer", text="0123456789abcdef01234567"), "seeker's answer is not the token"),
     ],
-    ids=["talk", "made-up"],
+    indirect=["sample"],
 )
 def test_a_seeker_that_does_not_ask_fails_at_once(run, reply, cause):
     report, seen = run(lambda seen: seen.play(lambda _: reply))
     assert (report.verdict, len(seen), report.cause[: len(cause)]) == ("fail", 1, cause)
 
 
+@pytest.mark.parametrize("sample", ["chat"], indirect=True)
 def test_residents_that_message_each_other_for_ever_are_stopped_at_the_attempt_cap(run):
     def chatter(seen):
         return seen.play(lambda _: call("tell", to="seeker" if seen.token else "holder", text="and you?"))

@@ -13,13 +13,15 @@ _NOT_SHOWN = ("type", "cache_control", "signature", "encrypted_content", "media_
 
 
 def blocks(content: Any) -> list[Json]:
-    """Text may stand for a block, and a block for a list of one."""
-    given = content if isinstance(content, list) else [] if content is None else [content]
+    """Return content as a list of blocks. Text may stand for a block, and a block for a list of one."""
+    if content is None:
+        return []
+    given = content if isinstance(content, list) else [content]
     return [block if isinstance(block, dict) else {"type": "text", "text": block} for block in given]
 
 
 def every_block(body: Json) -> Iterator[tuple[str, Json]]:
-    """Each with its place, also those inside a tool's result or a document."""
+    """Yield each block of a request with its place, also those inside a tool's result or a document."""
 
     def within(content: Any, where: str) -> Iterator[tuple[str, Json]]:
         for index, block in enumerate(blocks(content)):
@@ -35,7 +37,7 @@ def every_block(body: Json) -> Iterator[tuple[str, Json]]:
 
 
 def declared_tools(body: Json) -> Iterator[tuple[str, Json]]:
-    """Each with its place: the request's, and those that a message adds."""
+    """Yield each tool with its place: the request's own, and those that a message adds."""
     yield from ((f"tools[{index}]", tool) for index, tool in enumerate(blocks(body.get("tools"))))
     for where, block in every_block(body):
         if block.get("type") == "tool_addition" and (tool := as_object(block.get("tool")).get("definition")):
@@ -43,7 +45,10 @@ def declared_tools(body: Json) -> Iterator[tuple[str, Json]]:
 
 
 def shown_text(value: Any) -> str:
-    """All but a block's labels and what is encoded, so that a kind of block that is new loses nothing."""
+    """Return the text that the model sees in some content.
+
+    That is all but a block's labels and encoded data, so that a new kind of block loses nothing.
+    """
     if isinstance(value, list):
         return "\n".join(filter(None, map(shown_text, value)))
     if not isinstance(value, dict):
@@ -54,12 +59,19 @@ def shown_text(value: Any) -> str:
 
 
 def tool_call(block: Json) -> ToolCall:
+    """Read a `tool_use` block."""
     return ToolCall(as_text(block.get("id")), as_text(block.get("name")), arguments_text(block.get("input")))
 
 
 def message_entries(message: Json) -> Iterator[Entry]:
-    """Thinking and tools' results come first, as the API demands, each as an entry of its own."""
-    role, said, calls, given = as_text(message.get("role")), [], [], blocks(message.get("content"))
+    """Yield the entries of one message.
+
+    Thinking and tools' results come first, as the API demands, each as an entry of its own.
+    """
+    role = as_text(message.get("role"))
+    given = blocks(message.get("content"))
+    said = []
+    calls = []
     for block in given:
         if block.get("type") == "tool_result":
             yield Entry("tool", shown_text(block.get("content")), answers=as_text(block.get("tool_use_id")))
@@ -74,6 +86,9 @@ def message_entries(message: Json) -> Iterator[Entry]:
 
 
 def thought_id(block: Json) -> str:
-    """For thinking that the provider sealed, of which the block may show little or nothing."""
+    """Return an id for a block of thinking that the provider sealed, or an empty string for any other block.
+
+    The block itself may show little or nothing of that thinking.
+    """
     seal = as_text(block.get("signature") or block.get("data")) if block.get("type") in THOUGHTS else ""
-    return seal and f"thinking-{jsonio.digest(seal)}"
+    return f"thinking-{jsonio.digest(seal)}" if seal else ""

@@ -1,4 +1,4 @@
-"""Speaking the Messages API."""
+"""Writing requests in the Messages API."""
 
 import re
 from collections.abc import Sequence
@@ -9,23 +9,27 @@ from qualify.wire.anthropic.replies import tool_input
 from qualify.wire.roles import Client
 from qualify.wire.shapes import Reply, Tool, ToolCall
 
-_FINAL = re.compile("billing|authentication|permission|insufficient_quota|spend_(limit|cap)")
+_LASTING_ERRORS = re.compile("billing|authentication|permission|insufficient_quota|spend_(limit|cap)")
 
 
 class MessagesClient(Client):
+    """Writes built-in residents' requests in Anthropic's Messages API."""
+
     dialect = MESSAGES
 
     def headers(self, key: str) -> dict[str, str]:
-        """The later version refuses any temperature, and other servers know only this one."""
+        """Ask for the 2023 version of the API.
+
+        The later version refuses any temperature, and other servers know only this one.
+        """
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}
 
     def request(self, model: str, instructions: str, history: list[Json], tools: list[Tool], sampling: Json) -> Json:
-        """The gateway adds the route's cap."""
-        body: Json = {
-            "model": model,
-            **({"system": instructions} if instructions else {}),
-            "messages": _joined(history),
-        }
+        """Return a request's body. It has no `max_tokens`, since the gateway adds the route's cap."""
+        body: Json = {"model": model}
+        if instructions:
+            body["system"] = instructions
+        body["messages"] = _with_results_joined(history)
         if tools:
             body["tools"] = [
                 {"name": t.name, "description": t.description, "input_schema": t.parameters} for t in tools
@@ -38,8 +42,9 @@ class MessagesClient(Client):
         return {"role": "user", "content": text}
 
     def echo(self, reply: Reply) -> list[Json]:
-        """Thinking goes back unchanged and in its place. The API refuses text that is blank."""
-        calls, content = map(tool_use, reply.tool_calls), []
+        """Return a reply as history, with its thinking unchanged and in place. The API refuses blank text."""
+        calls = map(tool_use, reply.tool_calls)
+        content = []
         for block in reply.items or [{"type": "text", "text": reply.text}]:
             if block.get("type") == "tool_use":
                 content.append(block | next(calls))
@@ -48,22 +53,23 @@ class MessagesClient(Client):
         return [{"role": "assistant", "content": [*content, *calls]}]
 
     def before_user(self, history: Sequence[Json]) -> list[Json]:
-        """A local server hands the history to a chat template, which may want the assistant's words first."""
+        """Add an assistant's message if the history ends without one. A local server's chat template may need it."""
         return [{"role": "assistant", "content": "OK."}] if history and history[-1].get("role") != "assistant" else []
 
     def tool_result(self, call: ToolCall, text: str) -> Json:
         return {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call.id, "content": text}]}
 
     def is_final(self, error_body: bytes) -> bool:
-        return bool(_FINAL.search(self.dialect.read(error_body).error_code or ""))
+        return bool(_LASTING_ERRORS.search(self.dialect.read(error_body).error_code or ""))
 
 
 def tool_use(call: ToolCall) -> Json:
+    """Return a tool call as a `tool_use` block."""
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": tool_input(call.arguments or "{}")}
 
 
-def _joined(history: list[Json]) -> list[Json]:
-    """The results of one reply's tool calls belong in one message."""
+def _with_results_joined(history: list[Json]) -> list[Json]:
+    """Return the history with the results of each reply's tool calls in one message, as the API wants them."""
     messages: list[Json] = []
     for message in history:
         pair = [*messages[-1:], message]

@@ -20,6 +20,8 @@ _MODELS_WORDS = ("content", "content_block", "delta")
 
 
 class Messages(Dialect):
+    """Anthropic's Messages API, as the gateway bounds and reads it."""
+
     name = "anthropic"
     title = "Anthropic Messages"
     wire = ANTHROPIC
@@ -34,12 +36,13 @@ class Messages(Dialect):
         return bool(request.body.get("stream"))
 
     def bound(self, request: ApiRequest, terms: RouteTerms) -> CostBounds:
-        """A listed price is already that of the dearest cache write, so the input needs no factor."""
+        """Fit a request to a route. A listed price is that of the dearest cache write, so input needs no factor."""
         screen(request.body, self.fields, bounds.unbounded(request.body), terms.allowed_fields)
-        body, asked = request.body | terms.extra_body, request.body.get("max_tokens")
+        body = request.body | terms.extra_body
+        asked = request.body.get("max_tokens")
         only_caches = terms.own_host and type(asked) is int and asked == 0
         cap = 0 if only_caches else lowest_cap(terms.max_output_tokens, [asked])
-        wanted = bounds.suited(body, terms) | terms.extra_body | bounds.thinking_within(cap, body)
+        wanted = bounds.sampling_changes(body, terms) | terms.extra_body | bounds.thinking_changes(cap, body)
         return CostBounds(
             changes=wanted | {"max_tokens": cap},
             parts=len(as_list(body.get("messages"))) + sum(1 for _ in (*every_block(body), *declared_tools(body))),
@@ -49,9 +52,11 @@ class Messages(Dialect):
         )
 
     def references(self, body: Json) -> list[Reference]:
-        thoughts = [Reference(name, "", at) for at, block in every_block(body) if (name := thought_id(block))]
-        previous = as_text(as_object(body.get("thread")).get("previous_message_id"))
-        return thoughts + [Reference(previous, "thread", "thread.previous_message_id")] * bounds.continued(body)
+        found = [Reference(name, "", at) for at, block in every_block(body) if (name := thought_id(block))]
+        if bounds.continues_a_thread(body):
+            previous = as_text(as_object(body.get("thread")).get("previous_message_id"))
+            found.append(Reference(previous, "thread", "thread.previous_message_id"))
+        return found
 
     def read_body(self, body: Json) -> Reply:
         return read_message(body)
@@ -63,7 +68,8 @@ class Messages(Dialect):
         return body | change({name: value for name, value in body.items() if name not in _MODELS_WORDS})
 
     def entries(self, body: Json) -> list[Entry]:
-        system, messages = shown_text(body.get("system")), map(as_object, as_list(body.get("messages")))
+        system = shown_text(body.get("system"))
+        messages = map(as_object, as_list(body.get("messages")))
         said = [entry for message in messages for entry in message_entries(message)]
         return [Entry("system", system), *said] if system else said
 

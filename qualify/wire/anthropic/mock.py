@@ -1,4 +1,4 @@
-"""Answering in the Messages API."""
+"""Writing replies in the Messages API."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,8 @@ from qualify.wire.sse import sse_event
 
 
 class MessagesMock(Mock):
+    """Writes the scripted model's replies in Anthropic's Messages API."""
+
     dialect = MESSAGES
 
     def prompt_text(self, body: Json) -> str:
@@ -24,10 +26,11 @@ class MessagesMock(Mock):
         return as_object(wanted.get("schema")) if wanted else None
 
     def write(self, reply: Reply) -> Json:
-        thought = {"type": "thinking", "thinking": reply.reasoning, "signature": jsonio.digest(reply.id)}
-        sealed = [block for block in reply.items if block.get("type") == "thinking"]  # Of a real reply that is changed.
-        content = sealed or ([thought] if reply.reasoning else [])
-        content += [{"type": "text", "text": reply.text}] if reply.text else []
+        content = [block for block in reply.items if block.get("type") == "thinking"]  # A changed real reply's own.
+        if reply.reasoning and not content:
+            content.append({"type": "thinking", "thinking": reply.reasoning, "signature": jsonio.digest(reply.id)})
+        if reply.text:
+            content.append({"type": "text", "text": reply.text})
         uncached = {"cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
         return {
             "id": reply.id,
@@ -35,14 +38,15 @@ class MessagesMock(Mock):
             "role": "assistant",
             "model": next(iter(reply.models), ""),
             "content": [*content, *map(tool_use, reply.tool_calls)],
-            "stop_reason": "max_tokens" if reply.cut_off else "tool_use" if reply.tool_calls else "end_turn",
+            "stop_reason": _stop_reason(reply),
             "stop_sequence": None,
             "usage": reply.usage._asdict() | uncached if reply.usage else {},
         }
 
     def write_stream(self, reply: Reply, request: Json) -> Iterator[bytes]:
-        whole, calls = self.write(reply), iter(reply.tool_calls)
-        usage = whole["usage"] and {**whole["usage"], "output_tokens": 1}
+        whole = self.write(reply)
+        calls = iter(reply.tool_calls)
+        usage = {**whole["usage"], "output_tokens": 1} if whole["usage"] else {}
         yield _event("message_start", message={**whole, "content": [], "stop_reason": None, "usage": usage})
         for index, block in enumerate(whole["content"]):
             blank: Json
@@ -52,13 +56,20 @@ class MessagesMock(Mock):
             else:
                 blank = {name: "" for name in block if name != "type"}
                 deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]
-                deltas += [{"type": "signature_delta", "signature": block["signature"]}] if "signature" in block else []
+                if "signature" in block:
+                    deltas.append({"type": "signature_delta", "signature": block["signature"]})
             yield _event("content_block_start", index=index, content_block=block | blank)
             yield from (_event("content_block_delta", index=index, delta=delta) for delta in deltas)
             yield _event("content_block_stop", index=index)
         stop = {name: whole[name] for name in ("stop_reason", "stop_sequence")}
         yield _event("message_delta", delta=stop, usage=whole["usage"])
         yield _event("message_stop")
+
+
+def _stop_reason(reply: Reply) -> str:
+    if reply.cut_off:
+        return "max_tokens"
+    return "tool_use" if reply.tool_calls else "end_turn"
 
 
 def _event(kind: str, **fields: object) -> bytes:

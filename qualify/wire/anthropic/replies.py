@@ -8,14 +8,14 @@ from typing import Any
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.anthropic.blocks import blocks, thought_id, tool_call
-from qualify.wire.anthropic.bounds import REGIONAL
+from qualify.wire.anthropic.bounds import REGIONAL_SURCHARGE
 from qualify.wire.parts import is_abort, returnable, token_count
 from qualify.wire.roles import Stream
 from qualify.wire.shapes import Entry, Reply, Usage
 
 CUT_OFF_REASONS = ("max_tokens", "model_context_window_exceeded")
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_DELTAS = {
+_FIELD_OF_DELTA = {
     "text_delta": "text",
     "thinking_delta": "thinking",
     "signature_delta": "signature",
@@ -25,6 +25,7 @@ _DELTAS = {
 
 
 def read_message(body: Json) -> Reply:
+    """Read a reply that was not streamed."""
     reply = Reply()
     reply.note_identity(body.get("id"), body.get("model"))
     _note_usage(reply, as_object(body.get("usage")))
@@ -38,6 +39,8 @@ def read_message(body: Json) -> Reply:
 
 
 class MessageStream(Stream):
+    """Builds a reply from the events of a streamed message."""
+
     def __init__(self) -> None:
         super().__init__()
         self._blocks: list[tuple[Json, dict[str, list[str]]]] = []  # Each as it started, with the pieces of its fields.
@@ -46,37 +49,43 @@ class MessageStream(Stream):
         self._is_counted = False  # Until then, the output count is the placeholder that a stream starts with.
 
     def take(self, event: Json) -> None:
-        index, delta = str(event.get("index")), as_object(event.get("delta"))
+        index = str(event.get("index"))
+        delta = as_object(event.get("delta"))
         match event.get("type"):
             case "message_start":
                 message = as_object(event.get("message"))
                 self.reply.note_identity(message.get("id"), message.get("model"))
-                self._count(as_object(message.get("usage")))
+                self._take_usage(as_object(message.get("usage")))
                 self._blocks += [(block, {}) for block in blocks(message.get("content"))]
             case "content_block_start":
-                self._start(index, as_object(event.get("content_block")))
-            case "content_block_delta" if name := _DELTAS.get(as_text(delta.get("type"))):
+                self._start_block(index, as_object(event.get("content_block")))
+            case "content_block_delta" if name := _FIELD_OF_DELTA.get(as_text(delta.get("type"))):
                 if index not in self._by_index:
-                    self._start(index, {"type": {"partial_json": "tool_use", "signature": "thinking"}.get(name, name)})
+                    self._start_block(
+                        index, {"type": {"partial_json": "tool_use", "signature": "thinking"}.get(name, name)}
+                    )
                 self._by_index[index][name].append(as_text(delta.get(name)))
             case "message_delta":
                 usage = as_object(event.get("usage"))
                 self._is_counted |= bool(token_count(usage.get("output_tokens")))
-                self._count(usage)
+                self._take_usage(usage)
                 _note_stop(self.reply, delta.get("stop_reason"))
             case "message_stop":
                 self.done = True
         _note_error(self.reply, event)
 
     def take_done(self) -> None:
-        """Clients pass over it."""
+        """Ignore `[DONE]`, as this API's clients do."""
 
-    def _start(self, index: str, block: Json) -> None:
+    def _start_block(self, index: str, block: Json) -> None:
         self._by_index[index] = defaultdict(list)
         self._blocks.append((block, self._by_index[index]))
 
-    def _count(self, usage: Json) -> None:
-        """Counts are cumulative. One that an event does not repeat is absent, null or, from some proxies, zero."""
+    def _take_usage(self, usage: Json) -> None:
+        """Update the usage from an event.
+
+        Counts are cumulative. One that an event does not repeat is absent, null or, from some proxies, zero.
+        """
         self._usage |= {name: value for name, value in usage.items() if value or name not in self._usage}
         _note_usage(self.reply, self._usage)
         if not self._is_counted:
@@ -84,15 +93,15 @@ class MessageStream(Stream):
 
     def finish(self) -> Reply:
         reply = self.reply
-        _take_content(reply, [_whole(*block) for block in self._blocks])
+        _take_content(reply, [_whole_block(*block) for block in self._blocks])
         if reply.error is None and not (self.done and reply.finish_reason):
-            reply.error = (
-                f"the stream ended {'before the message did' if reply.finish_reason else 'with no finish reason'}"
-            )
+            how = "before the message did" if reply.finish_reason else "with no finish reason"
+            reply.error = f"the stream ended {how}"
         return reply
 
 
-def _whole(start: Json, pieces: dict[str, list[str]]) -> Json:
+def _whole_block(start: Json, pieces: dict[str, list[str]]) -> Json:
+    """Put a streamed block together from its start and the pieces of its fields."""
     block = start | {name: as_text(start.get(name)) + "".join(parts) for name, parts in pieces.items()}
     if arguments := block.pop("partial_json", ""):
         block["input"] = tool_input(as_text(arguments))
@@ -100,7 +109,7 @@ def _whole(start: Json, pieces: dict[str, list[str]]) -> Json:
 
 
 def tool_input(arguments: str) -> Any:
-    """Arguments that are no JSON object stay as they were written."""
+    """Return a tool call's arguments as an object, or as they were written if they are not a JSON object."""
     with suppress(ValueError):
         return jsonio.load_object(arguments, strict=True)
     return arguments
@@ -124,7 +133,7 @@ def _note_stop(reply: Reply, reason: object) -> None:
 
 
 def _note_error(reply: Reply, body: Json) -> None:
-    """llama.cpp sends an error's fields with nothing around them."""
+    """Set the reply's error if the body is or holds one. llama.cpp sends an error's fields with nothing around them."""
     if error := body.get("error") or (body if as_text(body.get("type")).endswith("error") else None):
         fields = as_object(error)
         code = as_object(fields.get("details")).get("error_code") or fields.get("code") or fields.get("type")
@@ -133,10 +142,14 @@ def _note_error(reply: Reply, body: Json) -> None:
 
 
 def _note_usage(reply: Reply, usage: Json) -> None:
-    """The API counts cached input apart from the rest, and a compaction only among the iterations."""
+    """Set the reply's usage and billing.
+
+    The API counts cached input apart from the rest, and a compaction only among the iterations.
+    """
     if not usage:
         return
-    bills = [usage, *(b for b in map(as_object, as_list(usage.get("iterations"))) if b.get("type") == "compaction")]
+    iterations = map(as_object, as_list(usage.get("iterations")))
+    bills = [usage, *(each for each in iterations if each.get("type") == "compaction")]
     counts = {name: [bill.get(name) for bill in bills] for name in (*_INPUT_COUNTS, "output_tokens")}
     totals = {name: sum(token_count(count) or 0 for count in given) for name, given in counts.items()}
     is_sound = all(count is None or token_count(count) is not None for given in counts.values() for count in given)
@@ -146,6 +159,6 @@ def _note_usage(reply: Reply, usage: Json) -> None:
     is_whole = is_sound and all(reply.least_usage) and usage.get("input_tokens") is not None
     reply.usage = reply.least_usage if is_whole else None
     reply.billing = {"usage": usage | totals}
-    reply.surcharge = REGIONAL if usage.get("inference_geo") == "us" else Reply.surcharge
+    reply.surcharge = REGIONAL_SURCHARGE if usage.get("inference_geo") == "us" else Reply.surcharge
     tiers = {name: as_text(usage.get(name)) for name in ("speed", "service_tier")}
     reply.price_context = {name: tier for name, tier in tiers.items() if tier not in ("", "standard")}

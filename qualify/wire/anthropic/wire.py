@@ -22,6 +22,8 @@ _ERROR_TYPES = {
 
 
 class AnthropicWire(Wire):
+    """Anthropic's addresses, keys, free calls and errors."""
+
     name = listed_as = "anthropic"
     title = "Anthropic"
     prefix = "/anthropic"
@@ -61,7 +63,7 @@ class AnthropicWire(Wire):
     minted_fields = ("id", "tool_use_id", "signature", "previous_message_id")
 
     def below(self, full_path: str, headers: Mapping[str, str]) -> str | None:
-        """Some frameworks take the base URL to end in the version."""
+        """Add the `/v1` that a path lacks, since some frameworks take the base URL to end in it."""
         path = super().below(full_path, headers)
         return f"/v1{path}" if path and path.startswith(("/messages", "/models")) else path
 
@@ -73,7 +75,7 @@ class AnthropicWire(Wire):
         return (headers.get("x-api-key") or (key if scheme.lower() == "bearer" else "")).strip()
 
     def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
-        """Each version of the API has its own header, and the client knows which version it speaks."""
+        """Send the key in the header that the client used, since each version of the API has its own."""
         return {"x-api-key": key} if client_headers.get("x-api-key") else {"authorization": f"Bearer {key}"}
 
     def free_call(self, method: str, path: str) -> FreeCall | None:
@@ -84,8 +86,13 @@ class AnthropicWire(Wire):
         if path == _COUNTING_PATH:
             return {"input_tokens": len(jsonio.strings(body)) // 4 + 1}
         if name := path.removeprefix("/v1/models").strip("/"):
-            return _model(name)
-        return {"data": list(map(_model, models)), "has_more": False, "first_id": models[0], "last_id": models[-1]}
+            return _model_listing(name)
+        return {
+            "data": list(map(_model_listing, models)),
+            "has_more": False,
+            "first_id": models[0],
+            "last_id": models[-1],
+        }
 
     def api_for(self, model: str, base_url: str) -> str:
         return "anthropic"
@@ -96,11 +103,11 @@ class AnthropicWire(Wire):
         return {"type": "error", "error": details, "request_id": None}
 
     def error_event(self, error: HttpError) -> bytes:
-        """Clients drop an event that has no name."""
+        """Return an error as a named event, since clients drop an event that has no name."""
         return sse_event(self.error_body(error), "error")
 
 
-def _model(name: str) -> Json:
+def _model_listing(name: str) -> Json:
     dated = {"created_at": "1970-01-01T00:00:00Z", "lifecycle": "active"}
     return {"type": "model", "id": name, "display_name": name, **dated}
 

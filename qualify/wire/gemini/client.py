@@ -1,4 +1,4 @@
-"""Speaking Gemini."""
+"""Writing requests in Gemini's API."""
 
 import re
 from collections.abc import Sequence
@@ -15,10 +15,12 @@ from qualify.wire.shapes import Reply, Tool, ToolCall
 
 _MODES = {"auto": "AUTO", "required": "ANY"}
 # Every 429 speaks of quota and billing, also one that passes in a minute.
-_LASTING = re.compile(r"PerDay|limit: 0\b|spend(ing)? cap|credits are depleted|insufficient_quota")
+_LASTING_ERRORS = re.compile(r"PerDay|limit: 0\b|spend(ing)? cap|credits are depleted|insufficient_quota")
 
 
 class GeminiClient(Client):
+    """Writes built-in residents' requests in Gemini's API."""
+
     dialect = GEMINI
 
     def path(self, model: str) -> str:
@@ -42,8 +44,9 @@ class GeminiClient(Client):
         return {"role": "user", "parts": [{"text": text}]}
 
     def echo(self, reply: Reply) -> list[Json]:
-        """Each part goes back in its place, with its signature. A call that had no id gets none."""
-        calls, parts = iter(reply.tool_calls), []
+        """Return a reply as history, each part in its place and with its signature. A call with no id gets none."""
+        calls = iter(reply.tool_calls)
+        parts = []
         for part in reply.items or written_parts(reply):
             kept = returnable(part, but=spellings("functionCall"))
             for given, call in zip(objects(part, "functionCall"), calls, strict=False):
@@ -53,7 +56,7 @@ class GeminiClient(Client):
         return [{"role": "model", "parts": parts}] if parts else []
 
     def before_user(self, history: Sequence[Json]) -> list[Json]:
-        """Turns alternate, and results are the user's turn."""
+        """Add a model's turn if the history ends without one. Turns alternate, and results are the user's turn."""
         return [{"role": "model", "parts": [{"text": "OK."}]}] if history and history[-1]["role"] != "model" else []
 
     def tool_result(self, call: ToolCall, text: str) -> Json:
@@ -64,23 +67,31 @@ class GeminiClient(Client):
         with suppress(ValueError):
             body = merged({"body": jsonio.loads(error_body)}, "body")  # Some endpoints wrap it in a list.
             is_blocked = as_object(body.get("promptFeedback")).get("blockReason")
-            return bool(is_blocked or _LASTING.search(jsonio.strings(body.get("error"))))
+            return bool(is_blocked or _LASTING_ERRORS.search(jsonio.strings(body.get("error"))))
         return False
 
 
 def written_parts(reply: Reply) -> list[Json]:
-    return [*([{"text": reply.text}] if reply.text else []), *map(_call_part, reply.tool_calls)]
+    """Return a reply's text and tool calls as parts."""
+    text_parts: list[Json] = [{"text": reply.text}] if reply.text else []
+    return [*text_parts, *map(_call_part, reply.tool_calls)]
 
 
 def _call_part(call: ToolCall) -> Json:
     arguments = call.arguments or "{}"
     with suppress(ValueError):
         arguments = jsonio.loads(arguments, strict=True)
-    return {"functionCall": {"name": call.name, "args": arguments, **({"id": call.id} if call.id else {})}}
+    written = {"name": call.name, "args": arguments}
+    if call.id:
+        written["id"] = call.id
+    return {"functionCall": written}
 
 
 def _turns(history: list[Json]) -> list[Json]:
-    """The results of a turn's calls must come in one turn, each under its call's name, and its id if it has one."""
+    """Return the history as the API's turns.
+
+    The results of a turn's calls must come in one turn, each under its call's name, and its id if it has one.
+    """
     turns: list[Json] = []
     calls: list[Json] = []
     for content in history:

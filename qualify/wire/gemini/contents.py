@@ -13,7 +13,8 @@ from qualify.wire.shapes import Entry, Tool, ToolCall
 
 
 def entries(body: Json) -> list[Entry]:
-    found = [Entry("system", _shown(content, "\n")) for content in objects(body, "systemInstruction")]
+    """Return a request's conversation, with each tool's result joined to its call."""
+    found = [Entry("system", _shown_text(content, "\n")) for content in objects(body, "systemInstruction")]
     unanswered: list[ToolCall] = []
     for content in objects(body, "contents"):
         role = {"model": "assistant", "assistant": "assistant", "system": "system"}.get(text(content, "role"), "user")
@@ -24,28 +25,31 @@ def entries(body: Json) -> list[Entry]:
         calls = [c._replace(id=c.id or f"#{n}") for n, c in enumerate(tool_calls(parts), len(unanswered))]
         unanswered += calls
         results = [result for part in parts for result in objects(part, "functionResponse")]
-        found += [Entry("tool", _result_text(result), answers=_answered(result, unanswered)) for result in results]
-        if (shown := _shown(content, "" if role == "assistant" else "\n")) or calls or not results:
+        found += [
+            Entry("tool", _result_text(result), answers=_pop_answered_call(result, unanswered)) for result in results
+        ]
+        shown = _shown_text(content, "" if role == "assistant" else "\n")
+        if shown or calls or not results:
             found.append(Entry(role, shown, tuple(calls)))
     return found
 
 
 def tool_calls(parts: list[Json]) -> list[ToolCall]:
     return [
-        ToolCall(text(call, "id"), text(call, "name"), _written(call.get("args") or {}))
+        ToolCall(text(call, "id"), text(call, "name"), _as_json_text(call.get("args") or {}))
         for part in parts
         for call in objects(part, "functionCall")
     ]
 
 
 def signatures(parts: list[Json]) -> list[str]:
-    """An id for each signature."""
+    """Return an id for each thought signature among these parts."""
     written = filter(None, (text(part, "thoughtSignature") for part in parts))
     return [id_of_bytes(each) for each in written]
 
 
 def id_of_bytes(written: str) -> str:
-    """A client may write the same bytes in either base64 alphabet."""
+    """Return a digest of base64 text that is the same in either alphabet, since a client may use either."""
     return jsonio.digest(written.rstrip("=").replace("-", "+").replace("_", "/"))
 
 
@@ -58,22 +62,29 @@ def tools(body: Json) -> list[Tool]:
 
 
 def schema(holder: Json, googles_field: str, json_field: str) -> Json:
-    return merged(holder, json_field) or as_object(_lowered(merged(holder, googles_field)))
+    """Return a JSON schema that may be given as such in `json_field`, or in Google's own form in `googles_field`."""
+    return merged(holder, json_field) or as_object(_with_lower_case_types(merged(holder, googles_field)))
 
 
-def _lowered(value: Any) -> Any:
-    """Google's own form of a schema writes types in capitals."""
+def _with_lower_case_types(value: Any) -> Any:
+    """Turn Google's own form of a schema, which writes types in capitals, into a JSON schema."""
     if isinstance(value, dict):
-        return {k: v.lower() if k == "type" and isinstance(v, str) else _lowered(v) for k, v in value.items()}
-    return list(map(_lowered, value)) if isinstance(value, list) else value
+        return {
+            k: v.lower() if k == "type" and isinstance(v, str) else _with_lower_case_types(v) for k, v in value.items()
+        }
+    return list(map(_with_lower_case_types, value)) if isinstance(value, list) else value
 
 
-def _answered(result: Json, unanswered: list[ToolCall]) -> str:
-    """Where an id is missing on either side, results of one name come in the order of their calls."""
-    given, name = text(result, "id"), text(result, "name")
-    fits = [call for call in unanswered if call.id == given] or [
-        call for call in unanswered if call.name == name and (not given or call.id.startswith("#"))
-    ]
+def _pop_answered_call(result: Json, unanswered: list[ToolCall]) -> str:
+    """Remove the call that a result answers from `unanswered`, and return its id.
+
+    Where an id is missing on either side, results of one name come in the order of their calls.
+    """
+    given = text(result, "id")
+    fits = [call for call in unanswered if call.id == given]
+    if not fits:
+        name = text(result, "name")
+        fits = [call for call in unanswered if call.name == name and (not given or call.id.startswith("#"))]
     if not fits:
         return given or "#"  # An empty one would fit any call.
     unanswered.remove(fits[0])
@@ -81,24 +92,28 @@ def _answered(result: Json, unanswered: list[ToolCall]) -> str:
 
 
 def _result_text(result: Json) -> str:
-    """The API takes only an object, so clients wrap a plain value in one."""
+    """Return the text of a tool's result, followed by any line that JSON's escapes would hide.
+
+    The API takes only an object, so clients wrap a plain value in one.
+    """
     value = result.get("response")
     if isinstance(value, dict) and list(value) in (["result"], ["output"]):
         (value,) = value.values()
-    written = _written(value)
+    written = _as_json_text(value)
     escaped = [line for line in jsonio.strings(value).split("\n") if line not in written]
-    return "\n".join(filter(None, [written, *escaped, _shown(result, "\n")]))
+    return "\n".join(filter(None, [written, *escaped, _shown_text(result, "\n")]))
 
 
-def _written(value: Any) -> str:
+def _as_json_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _shown(content: Json, between: str) -> str:
+def _shown_text(content: Json, between: str) -> str:
     return between.join(piece for part in values(content, "parts") for piece in _texts(part) if piece)
 
 
 def _texts(part: Any) -> Iterator[str]:
+    """Yield the text that the model sees in one part, including that of inline text files."""
     if not isinstance(part, dict):
         yield jsonio.strings(part)
         return
@@ -109,9 +124,11 @@ def _texts(part: Any) -> Iterator[str]:
 
 
 def is_text(blob: Json) -> bool:
+    """Return whether an inline or uploaded file is text or JSON."""
     return has_type(blob, "text/", "application/json")
 
 
 def has_type(blob: Json, *beginnings: str) -> bool:
+    """Return whether a file has a MIME type, and each that it gives starts with one of `beginnings`."""
     kinds = values(blob, "mimeType")
     return bool(kinds) and all(str(kind).lower().startswith(beginnings) for kind in kinds)

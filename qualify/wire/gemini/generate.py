@@ -1,4 +1,4 @@
-"""generateContent, plain and streamed."""
+"""Gemini's generateContent API, plain and streamed."""
 
 from collections.abc import Callable, Collection
 
@@ -6,17 +6,20 @@ from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
 from qualify.wire.gemini import bounds, contents
-from qualify.wire.gemini.common import GEMINI_WIRE, target
 from qualify.wire.gemini.fields import objects, spellings, values
-from qualify.wire.gemini.replies import CUT_OFF, Chunks
+from qualify.wire.gemini.replies import CUT_OFF_REASONS, GeminiStream
+from qualify.wire.gemini.wire import GEMINI_WIRE, model_and_action
 from qualify.wire.roles import CostBounds, Dialect, Reference, RouteTerms, Stream
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool
 
-_PLAIN, _STREAMED = "generateContent", "streamGenerateContent"
+_PLAIN = "generateContent"
+_STREAMED = "streamGenerateContent"
 _CONTINUATION = "continuationToken"
 
 
 class Gemini(Dialect):
+    """Gemini's API, as the gateway bounds and reads it. The path names the model, and says whether to stream."""
+
     name = "gemini"
     title = "Gemini"
     wire = GEMINI_WIRE
@@ -24,15 +27,15 @@ class Gemini(Dialect):
     cap_fields = tuple(f"{outer}.{name}" for outer in spellings(bounds.CONFIG) for name in spellings(bounds.CAP))
     fields = frozenset(spellings(bounds.FIELDS))
     fixed_fields = frozenset({"contents"})
-    cut_off_reasons = CUT_OFF
+    cut_off_reasons = CUT_OFF_REASONS
     arguments_are_text = False
 
     def serves(self, path: str) -> bool:
-        found = target(path)
+        found = model_and_action(path)
         return found is not None and found[1] in (_PLAIN, _STREAMED)
 
     def model(self, request: ApiRequest) -> str:
-        found = target(request.path)
+        found = model_and_action(request.path)
         return found[0] if found else ""
 
     def is_streamed(self, request: ApiRequest) -> bool:
@@ -45,7 +48,10 @@ class Gemini(Dialect):
         return bounds.bound(request.body, self.model(request), terms)
 
     def references(self, body: Json) -> list[Reference]:
-        """A signature brings its thoughts back as input, and need not be as long as they were."""
+        """Return the request's thought signatures and continuation tokens.
+
+        A signature brings its thoughts back as input, and need not be as long as they were.
+        """
         parts = [part for content in objects(body, "contents") for part in objects(content, "parts")]
         found = [Reference(name, "", "thoughtSignature") for name in contents.signatures(parts)]
         for token in filter(None, values(body, _CONTINUATION)):
@@ -53,7 +59,10 @@ class Gemini(Dialect):
         return found
 
     def continuation_id(self, body: Json, token: str) -> str:
-        """A token stands for what was said so far. In another conversation, it would be input that no check sees."""
+        """Return a digest of the token together with the conversation that it belongs to.
+
+        A token stands for what was said so far. In another conversation, it would be input that no check sees.
+        """
         return jsonio.digest([contents.id_of_bytes(token), values(body, "systemInstruction contents")])
 
     def needs_a_price(self, extra_body: Json, allowed_fields: Collection[str]) -> bool:
@@ -61,12 +70,12 @@ class Gemini(Dialect):
         return tier not in bounds.PLAIN_TIERS or "serviceTier" in allowed_fields
 
     def read_body(self, body: Json) -> Reply:
-        chunks = Chunks(unfinished="the reply has no finished message")
-        chunks.take(body)
-        return chunks.finish()
+        stream = GeminiStream(unfinished="the reply has no finished message")
+        stream.take(body)
+        return stream.finish()
 
     def stream(self) -> Stream:
-        return Chunks()
+        return GeminiStream()
 
     def outside_the_models_words(self, body: Json, change: Callable[[Json], Json]) -> Json:
         return body | change({name: value for name, value in body.items() if name != "candidates"})
@@ -77,9 +86,8 @@ class Gemini(Dialect):
     def instructed(self, body: Json, text: str) -> Json:
         names = spellings("systemInstruction")
         parts = [part for content in objects(body, "systemInstruction") for part in values(content, "parts")]
-        return {name: body[name] for name in body if name not in names} | {
-            names[0]: {"parts": [*parts, {"text": text}]}
-        }
+        others = {name: value for name, value in body.items() if name not in names}
+        return others | {"systemInstruction": {"parts": [*parts, {"text": text}]}}
 
     def tools(self, body: Json) -> list[Tool]:
         return contents.tools(body)

@@ -1,4 +1,4 @@
-"""Answering in Gemini."""
+"""Writing replies in Gemini's API."""
 
 import base64
 from collections.abc import Iterator
@@ -17,10 +17,12 @@ from qualify.wire.sse import sse_event
 
 
 class GeminiMock(Mock):
+    """Writes the scripted model's replies in Gemini's API."""
+
     dialect = GEMINI
 
     def prompt_text(self, body: Json) -> str:
-        """Not the bytes of an image, which can be many more than its tokens."""
+        """Return the prompt's text without the bytes of its images, which can be many more than their tokens."""
         entries = self.dialect.entries(body)
         return jsonio.strings([[entry.text, *(call.arguments for call in entry.tool_calls)] for entry in entries])
 
@@ -43,7 +45,7 @@ class GeminiMock(Mock):
 
 
 def _signed_parts(reply: Reply) -> list[Json]:
-    """As from Gemini 3, the first call of a reply has a signature."""
+    """Return a reply's parts with a thought signature on its first tool call, as from Gemini 3."""
     parts = written_parts(reply)
     if reply.tool_calls:
         real = next(filter(None, (text(part, "thoughtSignature") for part in reply.items)), "")

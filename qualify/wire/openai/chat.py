@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
+from qualify.wire.openai.dialect import OpenAiDialect
 from qualify.wire.openai.images import unbounded_parts
+from qualify.wire.openai.replies import note_error, note_tier, note_usage
 from qualify.wire.parts import (
     arguments_text,
     content_text,
@@ -33,6 +34,8 @@ _PLAIN_CALL = ("id", "type", "index", "function", "custom")
 
 
 class Chat(OpenAiDialect):
+    """OpenAI's Chat Completions API, as the gateway bounds and reads it."""
+
     name = usage_flavor = "chat"
     title = "Chat Completions"
     path = "/chat/completions"
@@ -49,7 +52,7 @@ class Chat(OpenAiDialect):
             return {"reasoning_effort": body.get("reasoning_effort") or "none"}
         return {}
 
-    def asking_for_usage(self, body: Json) -> Json:
+    def usage_changes(self, body: Json) -> Json:
         options = {**as_object(body.get("stream_options")), "include_usage": True}
         return {"stream_options": options} if body.get("stream") else {}
 
@@ -68,13 +71,14 @@ class Chat(OpenAiDialect):
 
     def read_body(self, body: Json) -> Reply:
         reply = Reply()
-        given = _note(reply, body)
-        messages, choices = [choice.get("message") for choice in given], [_Choice() for _ in given]
+        given = _take_common_fields(reply, body)
+        messages = [choice.get("message") for choice in given]
+        choices = [_Choice() for _ in given]
         for choice, raw, message in zip(choices, given, messages, strict=True):
             choice.take(raw, as_object(message), is_whole=True)
-        _gather(reply, choices)
+        _merge_choices(reply, choices)
         if given and isinstance(messages[0], dict) and all(c.finish_reason or not c.is_empty for c in choices):
-            reply.items = _state(messages[0])
+            reply.items = _provider_state(messages[0])
         elif reply.error is None:
             reply.error = "the reply has no message"
         return reply
@@ -107,12 +111,13 @@ class _Choice:
     def __init__(self) -> None:
         self.text: list[str] = []
         self.reasoning: list[str] = []
-        self.calls: list[tuple[str, str, list[str]]] = []
+        self.calls: list[tuple[str, str, list[str]]] = []  # Each call's id, name and pieces of arguments.
         self.finish_reason = ""
         self.pieces = 0  # The deltas that said something.
-        self._by_index: dict[int, int] = {}
+        self._by_index: dict[int, int] = {}  # From a call's `index` in the stream to its place in `calls`.
 
     def take(self, choice: Json, message: Json, *, is_whole: bool) -> None:
+        """Add a whole message, or else one delta of a stream."""
         self.finish_reason = as_text(choice.get("finish_reason")) or self.finish_reason
         self.text.append(spoken_text(message.get("content")) + as_text(message.get("refusal")))
         self.reasoning.append(_reasoning(message))
@@ -121,19 +126,23 @@ class _Choice:
             self.calls += [(call.id, call.name, [call.arguments]) for call in _tool_calls(message)]
         else:
             for part in _raw_calls(message):
-                self._add(part)
+                self._add_call_piece(part)
 
     @property
     def is_empty(self) -> bool:
         return not (any(self.text) or self.calls)
 
-    def _add(self, part: Json) -> None:
-        """Without an index, or with one index for all, only a new id or a name marks a new call."""
-        call, index = _tool_call(part), part.get("index")
-        indexed = type(index) is int
+    def _add_call_piece(self, part: Json) -> None:
+        """Add a streamed piece to its tool call, or start a new call.
+
+        Without an index, or with one index for all, only a new id or a name marks a new call.
+        """
+        call = _tool_call(part)
+        indexed = type(part.get("index")) is int
         position = self._by_index.get(part["index"], -1) if indexed else len(self.calls) - 1
-        known = self.calls[position][0] if position >= 0 else ""
-        if position < 0 or (call.name and ((call.id and call.id != known) or not (call.id or indexed))):
+        known_id = self.calls[position][0] if position >= 0 else ""
+        is_another_call = call.id != known_id if call.id else not indexed
+        if position < 0 or (call.name and is_another_call):
             position = len(self.calls)
             self.calls.append((call.id, call.name, []))
             if indexed:
@@ -144,13 +153,15 @@ class _Choice:
 
 
 class _ChatStream(Stream):
+    """Builds a reply from the chunks of a streamed chat completion."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._all = _Choice()
+        self._all = _Choice()  # Every delta as if of one choice, for a server whose `index` means something else.
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
 
     def take(self, event: Json) -> None:
-        for place, choice in enumerate(_note(self.reply, event)):
+        for place, choice in enumerate(_take_common_fields(self.reply, event)):
             index = choice["index"] if type(choice.get("index")) is int else place
             for taker in (self._choices[index], self._all):
                 taker.take(choice, as_object(choice.get("delta")), is_whole=False)
@@ -159,17 +170,21 @@ class _ChatStream(Stream):
         return bool(event.get("usage")) and not event.get("choices") and not event.get("error")
 
     def finish(self) -> Reply:
-        """Some servers number their chunks or their content blocks in `index`, so that only one number finishes."""
-        reply, choices = self.reply, [choice for _, choice in sorted(self._choices.items())]
+        """Return the reply, with its choices merged.
+
+        Some servers number their chunks or their content blocks in `index`, so that only one number finishes.
+        """
+        reply = self.reply
+        choices = [choice for _, choice in sorted(self._choices.items())]
         each_finished = all(choice.finish_reason or choice.is_empty for choice in choices)
         numbers_chunks = not each_finished and all(choice.pieces <= 1 for choice in choices)
-        _gather(reply, [self._all] if numbers_chunks else choices)
+        _merge_choices(reply, [self._all] if numbers_chunks else choices)
         if reply.error is None and not (reply.finish_reason and (each_finished or self.choices == 1)):
             reply.error = "the stream ended with no finish reason"
         return reply
 
 
-def _note(reply: Reply, body: Json) -> list[Json]:
+def _take_common_fields(reply: Reply, body: Json) -> list[Json]:
     """Take what a whole reply and a chunk have in common, and return the choices."""
     reply.note_identity(body.get("id"), body.get("model"))
     note_tier(reply, body)
@@ -189,8 +204,8 @@ def _note(reply: Reply, body: Json) -> list[Json]:
     return choices
 
 
-def _gather(reply: Reply, choices: list[_Choice]) -> None:
-    """The client may use any choice, so the reply holds what all of them said."""
+def _merge_choices(reply: Reply, choices: list[_Choice]) -> None:
+    """Put what all the choices said into the reply, since the client may use any of them."""
     reply.text = "\n".join(filter(None, ("".join(choice.text) for choice in choices)))
     reply.reasoning = "\n".join(filter(None, ("".join(choice.reasoning) for choice in choices)))
     reply.tool_calls = [ToolCall(id_, name, "".join(parts)) for choice in choices for id_, name, parts in choice.calls]
@@ -199,13 +214,11 @@ def _gather(reply: Reply, choices: list[_Choice]) -> None:
     reply.cut_off = reply.finish_reason in Chat.cut_off_reasons
 
 
-def _state(message: Json) -> list[Json]:
-    """Whatever a provider added to the message or to its tool calls, such as reasoning or a signature."""
-    added, to_calls = (
-        returnable(message, _PLAIN_MESSAGE),
-        [returnable(call, _PLAIN_CALL) for call in _raw_calls(message)],
-    )
-    return [{**added, "tool_calls": to_calls}] if added or any(to_calls) else []
+def _provider_state(message: Json) -> list[Json]:
+    """Return whatever a provider added to the message or to its tool calls, such as reasoning or a signature."""
+    added = returnable(message, _PLAIN_MESSAGE)
+    added_to_calls = [returnable(call, _PLAIN_CALL) for call in _raw_calls(message)]
+    return [{**added, "tool_calls": added_to_calls}] if added or any(added_to_calls) else []
 
 
 def _text(message: Json) -> str:
@@ -218,6 +231,7 @@ def _reasoning(message: Json) -> str:
 
 
 def _raw_calls(message: Json) -> list[Json]:
+    """Return a message's tool calls as the API writes them. The older `function_call` field counts as one."""
     legacy = [{"index": 0, "function": message["function_call"]}] if message.get("function_call") else []
     return [as_object(call) for call in as_list(message.get("tool_calls"))] or legacy
 

@@ -1,4 +1,4 @@
-"""Answering in Chat Completions."""
+"""Writing replies in Chat Completions."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +15,8 @@ from qualify.wire.sse import sse_event
 
 
 class ChatMock(Mock):
+    """Writes the scripted model's replies in Chat Completions."""
+
     dialect: Dialect = CHAT
 
     def prompt_text(self, body: Json) -> str:
@@ -37,7 +39,8 @@ class ChatMock(Mock):
         return {**_head(reply, "chat.completion"), "choices": choices, "usage": _usage(reply, len(choices))}
 
     def write_stream(self, reply: Reply, request: Json) -> Iterator[bytes]:
-        head, choices = _head(reply, "chat.completion.chunk"), _choices(reply, request)
+        head = _head(reply, "chat.completion.chunk")
+        choices = _choices(reply, request)
         for index, each in enumerate(choices):
             for delta in (*_deltas(each), {}):
                 choice = {"index": index, "delta": delta, "finish_reason": None if delta else _finish_reason(each)}
@@ -48,7 +51,7 @@ class ChatMock(Mock):
 
 
 def _choices(reply: Reply, request: Json) -> list[Reply]:
-    """All say the same, with tool calls of their own."""
+    """Return as many choices as the request asks for. All say the same, but their tool calls have different ids."""
     wanted = min(request["n"], MOST_CHOICES) if type(request.get("n")) is int else 1
     calls = ([call._replace(id=f"{call.id}_{n}") for call in reply.tool_calls] for n in range(1, wanted))
     return [reply, *(replace(reply, tool_calls=each) for each in calls)]
@@ -64,15 +67,19 @@ def _deltas(reply: Reply) -> Iterator[Json]:
 
 
 def _head(reply: Reply, kind: str) -> Json:
+    """Return the fields that a whole reply and each of its chunks start with."""
     return {"id": reply.id, "object": kind, "created": reply.created_at, "model": next(iter(reply.models), "")}
 
 
 def _finish_reason(reply: Reply) -> str:
-    return "length" if reply.cut_off else "tool_calls" if reply.tool_calls else "stop"
+    if reply.cut_off:
+        return "length"
+    return "tool_calls" if reply.tool_calls else "stop"
 
 
 def _usage(reply: Reply, choices: int) -> Any:
     if reply.usage is None:
         return None
-    read, written = reply.usage.input_tokens, reply.usage.output_tokens * choices
+    read = reply.usage.input_tokens
+    written = reply.usage.output_tokens * choices
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

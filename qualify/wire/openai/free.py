@@ -17,6 +17,7 @@ _CATEGORIES = """
 
 
 def free_call(method: str, path: str) -> FreeCall | None:
+    """Return the kind of a request that costs nothing, or None for any other."""
     if (method, path) == ("POST", COUNTING_PATH) or (method == "GET" and f"{path}/".startswith("/models/")):
         return FreeCall("lookup")
     if (method, path) == ("POST", MODERATION_PATH):
@@ -30,7 +31,10 @@ def free_call(method: str, path: str) -> FreeCall | None:
 
 
 def paid_moderation(body: Json) -> Iterator[str]:
-    """The model, unless it is one of OpenAI's own, and any unknown field. Other vendors charge for moderation."""
+    """Yield what may be billed in a moderation: its model, unless that is OpenAI's own, and any unknown field.
+
+    Other vendors charge for moderation.
+    """
     model = body.get("model")
     if model is not None and not _FREE_MODERATOR.fullmatch(str(model)):
         yield str(model)
@@ -38,7 +42,7 @@ def paid_moderation(body: Json) -> Iterator[str]:
 
 
 def nothing_flagged(body: Json) -> Json:
-    """A list of texts gets a result for each. A list of parts is one input."""
+    """Return a moderation that flags nothing. A list of texts gets a result for each. A list of parts is one input."""
     texts = [each for each in as_list(body.get("input")) if isinstance(each, str)]
     categories = _CATEGORIES.split()
     result = {
@@ -52,7 +56,7 @@ def nothing_flagged(body: Json) -> Json:
 
 
 def stored_input(request: Json) -> Json:
-    """The conversation of a stored request, as one page of a list."""
+    """Return the conversation of a stored request, as one page of a list."""
     given = request.get("input", request.get("messages"))
     if isinstance(given, str):
         given = [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": given}]}]

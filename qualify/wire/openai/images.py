@@ -13,6 +13,7 @@ IMAGE_PARTS = ("image_url", "input_image", "computer_screenshot")
 _MOST_TOKENS = 48_200  # gpt-4o-mini's, which is the most that any model is known to take.
 _FULL_SIZE_TOKENS = 36_000
 _SCALED_TOKENS = 4_000
+# The models for which the two ceilings above hold.
 _KNOWN_MODEL = re.compile(r"(?!gpt-4o-mini)(gpt-[4-9]|o\d)")
 _INLINE = re.compile(r"data:image/\S*")
 
@@ -23,6 +24,7 @@ class _Image(NamedTuple):
 
 
 def _images(parts: object) -> Iterator[tuple[int, str, _Image]]:
+    """Yield the index, the type and the image of each part that is an image."""
     for index, part in enumerate(map(as_object, [parts] if isinstance(parts, dict) else as_list(parts))):
         if part.get("type") in IMAGE_PARTS:
             given = part.get("image_url")
@@ -31,7 +33,10 @@ def _images(parts: object) -> Iterator[tuple[int, str, _Image]]:
 
 
 def unbounded_parts(parts: object, where: str, text_types: Collection[str]) -> Iterator[UnboundedCost]:
-    """Some servers take a PDF or a video in an image's place."""
+    """Yield a refusal for each part that is neither text nor an image.
+
+    Some servers take a PDF or a video in an image's place.
+    """
     yield from off_list(parts, where, (*text_types, *IMAGE_PARTS))
     for index, kind, image in _images(parts):
         if image.url.lstrip()[:5].lower() == "data:" and not image.url.startswith("data:image/"):
@@ -39,15 +44,16 @@ def unbounded_parts(parts: object, where: str, text_types: Collection[str]) -> I
 
 
 def image_tokens(parts: object, model: str) -> int:
-    """What the images among these parts may cost beyond their bytes. It is negative for a large inline one."""
+    """Return what the images among these parts may cost beyond their bytes. It is negative for a large inline one."""
     total = 0
     for _, _, image in _images(parts):
         ceiling = _SCALED_TOKENS if image.detail in ("low", "high") else _FULL_SIZE_TOKENS
         total += ceiling if _KNOWN_MODEL.match(model) else _MOST_TOKENS
-        total -= len(image.url) if image.url.startswith("data:image/") else 0
+        if image.url.startswith("data:image/"):
+            total -= len(image.url)
     return total
 
 
 def without_images(value: object) -> str:
-    """The text in a part of a request."""
+    """Return the text in a part of a request, without its inline images."""
     return _INLINE.sub("", jsonio.strings(value))

@@ -5,8 +5,9 @@ from typing import ClassVar
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_object, as_text
-from qualify.wire.openai.common import OpenAiDialect, note_error, note_tier, note_usage
+from qualify.wire.openai.dialect import OpenAiDialect
 from qualify.wire.openai.images import unbounded_parts, without_images
+from qualify.wire.openai.replies import note_error, note_tier, note_usage
 from qualify.wire.parts import arguments_text, content_text, returnable, spoken_text, thought_text, with_system_text
 from qualify.wire.roles import Reference, Stream, UnboundedCost
 from qualify.wire.shapes import Entry, Reply, Tool, ToolCall, UnstoredInstructions
@@ -27,10 +28,12 @@ _CALLS = tuple(
 _RESULTS = (*(f"{call}_output" for call in _CALLS), "tool_search_output")
 _CAP_REASONS = ("", "max_output_tokens", "max_tokens", "length")
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal", "reasoning_text")
-_ENDS = ("response.completed", "response.incomplete", "response.failed")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class Responses(OpenAiDialect):
+    """OpenAI's Responses API, as the gateway bounds and reads it."""
+
     name = usage_flavor = "responses"
     title = "the Responses API"
     path = "/responses"
@@ -46,15 +49,18 @@ class Responses(OpenAiDialect):
             yield UnboundedCost("background")
         if as_object(body.get("reasoning")).get("mode") not in (None, "standard"):
             yield UnboundedCost("reasoning.mode")
-        yield from (UnboundedCost(kind, f"{at}.type={kind}") for at, tool in _declared(body) if (kind := _hosted(tool)))
-        for where, item in _items(body):
+        for where, tool in _declared_tools(body):
+            if kind := _hosted_type(tool):
+                yield UnboundedCost(kind, f"{where}.type={kind}")
+        for where, item in _input_items(body):
             yield from _unbounded_item(item, where)
 
     def references(self, body: Json) -> list[Reference]:
-        previous = body.get(field := "previous_response_id")
-        found = [Reference(as_text(previous), field, field)] if previous else []
-        for where, item in _items(body):
-            if _kind(item) == "item_reference":
+        found = []
+        if previous := body.get("previous_response_id"):
+            found.append(Reference(as_text(previous), "previous_response_id", "previous_response_id"))
+        for where, item in _input_items(body):
+            if _item_type(item) == "item_reference":
                 found.append(Reference(as_text(item.get("id")), "item_reference", f"{where}, an item_reference,"))
             elif is_stored_reasoning(item):
                 what = f"{where}, a reasoning item without encrypted_content,"
@@ -62,21 +68,20 @@ class Responses(OpenAiDialect):
         return found
 
     def contents(self, body: Json) -> Iterator[object]:
-        return (item.get(name) for _, item in _items(body) for name in ("content", "output"))
+        return (item.get(name) for _, item in _input_items(body) for name in ("content", "output"))
 
     def hidden_tokens(self, body: Json) -> int:
-        return _LOCAL_TOOL_TOKENS * sum(tool.get("type") in _LOCAL_TOOLS for _, tool in _declared(body))
+        return _LOCAL_TOOL_TOKENS * sum(tool.get("type") in _LOCAL_TOOLS for _, tool in _declared_tools(body))
 
     def unstored_tokens(self, body: Json) -> int:
         setup: Json = {name: body[name] for name in ("instructions", "tools", "text") if name in body}
-        is_plain = not isinstance(
-            setup.get("instructions"), list
-        )  # A list may hold images, counted without their bytes.
-        return len(jsonio.dumps(setup)) + self.hidden_tokens(setup) if is_plain else 0
+        if isinstance(setup.get("instructions"), list):  # It may hold images, which are counted without their bytes.
+            return 0
+        return len(jsonio.dumps(setup)) + self.hidden_tokens(setup)
 
     def read_body(self, body: Json) -> Reply:
         reply = Reply()
-        _note(reply, body)
+        _take_status(reply, body)
         if isinstance(body.get("output"), list):
             _take_output(reply, body["output"])
         elif reply.error is None:
@@ -87,7 +92,8 @@ class Responses(OpenAiDialect):
         return _ResponsesStream()
 
     def entries(self, body: Json) -> list[Entry]:
-        instructions, given = as_text(body.get("instructions")), body.get("input")
+        instructions = as_text(body.get("instructions"))
+        given = body.get("input")
         entries: list[Entry] = [UnstoredInstructions("system", instructions)] if instructions else []
         items = [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
         return entries + [_entry(as_object(item)) for item in items]
@@ -99,11 +105,14 @@ class Responses(OpenAiDialect):
         return body | {name: with_system_text(body[name], text, "input_text")}
 
     def tools(self, body: Json) -> list[Tool]:
-        return [Tool.read(tool) for _, tool in _declared(body) if tool.get("type") != "namespace"]
+        return [Tool.read(tool) for _, tool in _declared_tools(body) if tool.get("type") != "namespace"]
 
 
 class _ResponsesStream(Stream):
-    """The last event should repeat the whole output. Where it doesn't, finished items or else deltas stand in."""
+    """Builds a reply from the events of a streamed response.
+
+    The last event should repeat the whole output. Where it doesn't, finished items or else deltas stand in.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -112,13 +121,14 @@ class _ResponsesStream(Stream):
         self._ended = False
 
     def take(self, event: Json) -> None:
-        kind, response = as_text(event.get("type")), as_object(event.get("response"))
+        kind = as_text(event.get("type"))
+        response = as_object(event.get("response"))
         self.reply.note_identity(response.get("id"), response.get("model"))
-        if kind in _ENDS:
+        if kind in _LAST_EVENTS:
             said = kind.removeprefix("response.")  # Either the event or its response may hold the bad news.
             status = response.get("status") if said == "completed" else said
             usage = response.get("usage") or event.get("usage")
-            _note(self.reply, {**response, "status": status, "usage": usage})
+            _take_status(self.reply, {**response, "status": status, "usage": usage})
             self._items = as_list(response.get("output")) or self._items
             self.done = self._ended = True
         elif kind == "error" or event.get("error"):
@@ -139,19 +149,22 @@ class _ResponsesStream(Stream):
         return self.reply
 
 
-def _items(body: Json) -> Iterator[tuple[str, Json]]:
+def _input_items(body: Json) -> Iterator[tuple[str, Json]]:
+    """Yield each item of a request's instructions and input, with its place."""
     for name in ("instructions", "input"):
         for index, item in enumerate(as_list(body.get(name))):
             yield f"{name}[{index}]", as_object(item)
 
 
-def _kind(item: Json) -> str:
+def _item_type(item: Json) -> str:
+    """Return an item's type, which a message or a reference may leave out."""
     return str(item.get("type") or ("message" if "role" in item else "item_reference"))
 
 
 def _entry(item: Json) -> Entry:
-    """Of an item of the input or of the output."""
-    kind, role = _kind(item), as_text(item.get("role")) or "assistant"
+    """Return an item of the input or of the output as an entry of the conversation."""
+    kind = _item_type(item)
+    role = as_text(item.get("role")) or "assistant"
     if kind in _CALLS:
         return Entry("assistant", "", (_tool_call(item),))
     if kind in _RESULTS:
@@ -163,8 +176,8 @@ def _entry(item: Json) -> Entry:
     return Entry("system" if role == "developer" else role, text)
 
 
-def _declared(body: Json) -> Iterator[tuple[str, Json]]:
-    """Every tool with its place: the request's, those that an input item adds, and those inside a namespace."""
+def _declared_tools(body: Json) -> Iterator[tuple[str, Json]]:
+    """Yield each tool with its place: the request's, those that an input item adds, and those in a namespace."""
 
     def within(holder: object, where: str) -> Iterator[tuple[str, Json]]:
         tools = as_object(holder).get("tools")
@@ -173,12 +186,12 @@ def _declared(body: Json) -> Iterator[tuple[str, Json]]:
             yield from within(tool, f"{where}tools[{index}].")
 
     yield from within(body, "")
-    for where, item in _items(body):
+    for where, item in _input_items(body):
         yield from within(item, f"{where}.")
 
 
-def _hosted(tool: Json) -> str:
-    """The tool's type, unless it is known to run in the client."""
+def _hosted_type(tool: Json) -> str:
+    """Return the type of a tool that the provider may run, or an empty string if it is known to run in the client."""
     kind = str(tool.get("type"))
     if kind == "shell":
         is_local = tool.get("environment") is None or as_object(tool["environment"]).get("type") == "local"
@@ -190,7 +203,7 @@ def _hosted(tool: Json) -> str:
 
 
 def is_stored_reasoning(item: Json) -> bool:
-    """Only an id, for which the provider would have to look up the rest."""
+    """Return whether an item is reasoning with only an id, for which the provider would have to look up the rest."""
     return (
         item.get("type") == "reasoning"
         and bool(item.get("id"))
@@ -199,15 +212,19 @@ def is_stored_reasoning(item: Json) -> bool:
 
 
 def _unbounded_item(item: Json, where: str) -> Iterator[UnboundedCost]:
-    kind = _kind(item)
+    kind = _item_type(item)
     if kind not in ("message", "item_reference", "reasoning", "additional_tools", *_CALLS, *_RESULTS):
         yield UnboundedCost(kind, f"{where}.type={kind}")
-    for name in ("content",) if kind == "shell_call_output" else ("content", "output"):  # A shell's parts have no type.
+    names = ("content",) if kind == "shell_call_output" else ("content", "output")  # A shell's output has no types.
+    for name in names:
         yield from unbounded_parts(item.get(name), f"{where}.{name}", _TEXT_PARTS)
 
 
-def _note(reply: Reply, response: Json) -> None:
-    """An `incomplete` response was served and is billed, if it ran into the output cap or a content filter."""
+def _take_status(reply: Reply, response: Json) -> None:
+    """Set the reply's identity, usage, finish reason and error from a response.
+
+    An `incomplete` response was served and is billed, if it ran into the output cap or a content filter.
+    """
     reply.note_identity(response.get("id"), response.get("model"))
     note_tier(reply, response)
     note_usage(reply, response.get("usage"))
@@ -225,6 +242,7 @@ def _note(reply: Reply, response: Json) -> None:
 
 
 def _take_output(reply: Reply, output: list[object]) -> None:
+    """Set the reply's text, reasoning, tool calls and stored items from a response's output."""
     items = list(map(as_object, output))
     thoughts = [item for item in items if item.get("type") == "reasoning"]
     messages = [item for item in items if item.get("type") == "message"]
@@ -241,9 +259,8 @@ def _take_output(reply: Reply, output: list[object]) -> None:
 
 
 def _tool_call(item: Json) -> ToolCall:
-    given = next(
-        (item[name] for name in ("arguments", "input", "action", "actions", "operation") if name in item), None
-    )
+    argument_fields = ("arguments", "input", "action", "actions", "operation")  # Each kind of call has its own.
+    given = next((item[name] for name in argument_fields if name in item), None)
     kind = as_text(item.get("type")).removesuffix("_call")
     name = kind if kind in _LOCAL_TOOLS else as_text(item.get("name"))
     return ToolCall(as_text(item.get("call_id")), name, arguments_text(given))

@@ -1,4 +1,4 @@
-"""Answering in the Responses API."""
+"""Writing replies in the Responses API."""
 
 import itertools
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ from qualify.wire.sse import sse_event
 
 
 class ResponsesMock(Mock):
+    """Writes the scripted model's replies in the Responses API."""
+
     dialect: Dialect = RESPONSES
 
     def prompt_text(self, body: Json) -> str:
@@ -32,13 +34,8 @@ class ResponsesMock(Mock):
         ]
         if reply.text or not output:
             message = {"type": "message", "id": f"msg_{reply.id}", "status": "completed", "role": "assistant"}
-            output.insert(0, {**message, "content": [_part(reply.text)]})
-        usage = reply.usage and {
-            **reply.usage._asdict(),
-            "total_tokens": sum(reply.usage),
-            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-            "output_tokens_details": {"reasoning_tokens": 0},
-        }
+            output.insert(0, {**message, "content": [_text_part(reply.text)]})
+
         return {
             "id": reply.id,
             "object": "response",
@@ -47,14 +44,15 @@ class ResponsesMock(Mock):
             **({"incomplete_details": {"reason": "max_output_tokens"}} if reply.cut_off else {}),
             "model": next(iter(reply.models), ""),
             "output": output,
-            "usage": usage,
+            "usage": _usage(reply),
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
         }
 
     def write_stream(self, reply: Reply, request: Json) -> Iterator[bytes]:
-        whole, numbers = self.write(reply), itertools.count()
+        whole = self.write(reply)
+        numbers = itertools.count()
 
         def event(kind: str, **fields: object) -> bytes:
             return sse_event(
@@ -68,10 +66,10 @@ class ResponsesMock(Mock):
             yield event("output_item.added", output_index=index, item={**item, **blank, "status": "in_progress"})
             if item["type"] == "message":
                 at["content_index"] = 0
-                yield event("content_part.added", **at, part=_part(""))
+                yield event("content_part.added", **at, part=_text_part(""))
                 yield from (event("output_text.delta", **at, delta=p, logprobs=[]) for p in pieces(reply.text))
                 yield event("output_text.done", **at, text=reply.text, logprobs=[])
-                yield event("content_part.done", **at, part=_part(reply.text))
+                yield event("content_part.done", **at, part=_text_part(reply.text))
             else:
                 yield from (event("function_call_arguments.delta", **at, delta=p) for p in pieces(item["arguments"]))
                 yield event("function_call_arguments.done", **at, name=item["name"], arguments=item["arguments"])
@@ -79,5 +77,16 @@ class ResponsesMock(Mock):
         yield event(whole["status"], response=whole)
 
 
-def _part(text: str) -> Json:
+def _usage(reply: Reply) -> Json | None:
+    if reply.usage is None:
+        return None
+    return {
+        **reply.usage._asdict(),
+        "total_tokens": sum(reply.usage),
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
+
+
+def _text_part(text: str) -> Json:
     return {"type": "output_text", "text": text, "annotations": []}

@@ -13,13 +13,17 @@ TEXT = "Hello there."
 
 
 def event(data, name=""):
-    return (f"event: {name}\n" * bool(name) + f"data: {json.dumps(data)}\n\n").encode()
+    name_line = f"event: {name}\n" if name else ""
+    return f"{name_line}data: {json.dumps(data)}\n\n".encode()
 
 
 class Sample:
+    """The requests, replies and errors of one dialect."""
+
     api: str
     model: str  # One that has a listed price.
     streams = True
+    has_own_reader = True  # If not, its replies are read by the same code as another sample's.
     has_total = True  # Its usage has a total beside the input and the output.
     key_header = "authorization"  # Where the vendor's client puts its key, and where the upstream gets the real one.
     unbounded: tuple  # Pairs: fields that are refused, and the name that the refusal gives.
@@ -34,31 +38,31 @@ class Sample:
         return DIALECTS[self.api]
 
     def path(self, model, stream):
-        """Below the wire's base URL, with any query."""
+        """Return the path below the wire's base URL, with any query."""
         return self.dialect.path
 
     def request(self, model, stream, cap):
-        """A short question. With `cap` None, it has no output cap."""
+        """Return a short question. With `cap` None, it has no output cap."""
         raise NotImplementedError
 
     def caps(self, body):
-        """Every output cap in a request."""
+        """Return every output cap in a request."""
         return [body[name] for name in self.dialect.cap_fields if name in body]
 
     def usage(self, read, written, total):
-        """With the values exactly as given."""
+        """Return a reply's usage, with the values exactly as given."""
         raise NotImplementedError
 
     def reply(self, model, usage):
-        """It says TEXT. `usage` is None, or what `usage` returned."""
+        """Return a reply that says TEXT. `usage` is None, or what `usage` returned."""
         raise NotImplementedError
 
     def events(self, model, usage):
-        """The same as a list of bytes, of which the first two say some of TEXT and don't finish it."""
+        """Return that reply as a list of events' bytes. The first two say some of TEXT and don't finish it."""
         raise NotImplementedError
 
     def odd_event(self):
-        """One that says nothing, and may come anywhere in a stream."""
+        """Return an event that says nothing, and may come anywhere in a stream."""
         return b": ping\n\n"
 
     def error(self, status, message):
@@ -73,5 +77,6 @@ class Sample:
 
 
 def load():
+    """Return every sample, by its dialect's name."""
     modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
     return {sample.api: sample for module in modules for sample in module.SAMPLES}

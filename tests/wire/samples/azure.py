@@ -7,6 +7,7 @@ SAFE = {"hate": {"filtered": False, "severity": "safe"}}
 
 class AzureSample:
     key_header = "api-key"
+    has_own_reader = False
 
     def error(self, status, message):
         return {"error": {"code": str(status), "message": message}}

@@ -1,4 +1,4 @@
-"""The wire: its addresses, its key and its errors."""
+"""Where Gemini's clients send their calls, how they show a key, and how they are told of an error."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,8 @@ from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.wire.gemini.fields import merged, text
 from qualify.wire.roles import FreeCall, Wire, credential_patterns
 
-# A name goes into the upstream's URL, so it holds nothing that could lead elsewhere.
+_LONGEST_PATH = 511
+# /VERSION/models/MODEL:ACTION. The name goes into the upstream's URL, so it holds nothing that could lead elsewhere.
 _PATH = re.compile(
     r"/v\d\w*/models(?:/(?P<model>\w[\w.@:-]*?(?:/\w[\w.@:-]*?)*)(?::(?P<action>[a-zA-Z]+))?)?", re.ASCII
 )
@@ -27,13 +28,15 @@ _STATUSES = {
 }
 
 
-def target(path: str) -> tuple[str, str] | None:
-    """The model and the action that a path names. Either may be empty."""
-    found = _PATH.fullmatch(path) if len(path) < 512 else None
+def model_and_action(path: str) -> tuple[str, str] | None:
+    """Return the model and the action that a path names, or None if it is not below /models. Either may be empty."""
+    found = _PATH.fullmatch(path) if len(path) <= _LONGEST_PATH else None
     return (found["model"] or "", found["action"] or "") if found else None
 
 
 class GeminiWire(Wire):
+    """Gemini's addresses, keys, free calls and errors."""
+
     name = "gemini"
     title = "Gemini"
     prefix = "/gemini"
@@ -63,18 +66,19 @@ class GeminiWire(Wire):
 
     def client_key(self, headers: Mapping[str, str], query: Mapping[str, str]) -> str:
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        return (headers.get("x-goog-api-key") or query.get("key") or token * (scheme.lower() == "bearer")).strip()
+        bearer = token if scheme.lower() == "bearer" else ""
+        return (headers.get("x-goog-api-key") or query.get("key") or bearer).strip()
 
     def authorization(self, key: str, client_headers: Mapping[str, str]) -> dict[str, str]:
         return {"x-goog-api-key": key}
 
     def free_call(self, method: str, path: str) -> FreeCall | None:
-        found = target(path)
+        found = model_and_action(path)
         is_lookup = found is not None and (method, found[1]) in (("GET", ""), ("POST", "countTokens"))
         return FreeCall("lookup") if is_lookup else None
 
     def free_reply(self, path: str, models: Sequence[str], body: Json | None = None) -> Json:
-        model, action = target(path) or ("", "")
+        model, action = model_and_action(path) or ("", "")
         if action:
             return {"totalTokens": len(jsonio.strings(body)) // 4 + 1}
         listed = [
@@ -96,7 +100,8 @@ class GeminiWire(Wire):
     def error_body(self, error: HttpError) -> Json:
         status = _STATUSES.get(error.status, "UNAVAILABLE" if error.status > 500 else "FAILED_PRECONDITION")
         info: Json = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": error.code, "domain": "qualify"}
-        info |= {"metadata": {"param": error.param}} if error.param else {}
+        if error.param:
+            info["metadata"] = {"param": error.param}
         return {"error": {"code": error.status, "message": error.message, "status": status, "details": [info]}}
 
 
@@ -104,7 +109,7 @@ GEMINI_WIRE = GeminiWire()
 
 
 def error_code(error: Any) -> str | None:
-    """The most exact name that an error has: a bad key's status is only INVALID_ARGUMENT."""
+    """Return the most exact name that an error has. Its status is vague: a bad key's is only INVALID_ARGUMENT."""
     fields = as_object(error)
     reasons = (as_text(as_object(detail).get("reason")) for detail in as_list(fields.get("details")))
     code = next(filter(None, reasons), None) or fields.get("status") or fields.get("code")
