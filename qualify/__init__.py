@@ -22,7 +22,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Loaded on first use, since every pytest start-up and every `--help` imports this package."""
+        """Import a public name on first use, since every pytest start-up and every `--help` imports this package."""
         from importlib import import_module
 
         if name not in __all__:

@@ -1,4 +1,4 @@
-"""The Python API."""
+"""The Python API: run a handoff or a scenario, or grade a stored run again."""
 
 import asyncio
 import os
@@ -45,41 +45,41 @@ class HandoffArguments(Options, CampaignFlags):
     rehearse_tools: Sequence[str] = ()
 
 
-def _taking(arguments: Callable[P, object]) -> Callable[[Callable[..., T]], Callable[P, T]]:
-    """Tells editors and type checkers that a function's keywords are the fields of a dataclass."""
+def _keywords_from(arguments: Callable[P, object]) -> Callable[[Callable[..., T]], Callable[P, T]]:
+    """Tell editors and type checkers that a function's keywords are the fields of a dataclass."""
     return lambda function: function
 
 
-@_taking(HandoffArguments)
+@_keywords_from(HandoffArguments)
 async def handoff_async(**arguments: Any) -> Report:
     """Run one handoff, or a campaign of `trials`, on asyncio, and return its report whatever the verdict.
 
     Bad input raises UsageError before anything starts. If the caller is cancelled, the run still shuts down and
     writes its report.
     """
-    given = _checked("handoff", HandoffArguments, arguments)
+    given = _validated("handoff", HandoffArguments, arguments)
     agents = [f"{name}={model}" if model else name for name, model in (given.agents or {}).items()]
-    what = Handoff(
-        given.world, [os.fspath(word) for word in given.command], agents, given.negative_control, given.rehearse_tools
-    )
-    return await launch(RunRequest(partial(plan_handoff, what=what), only(Options, given), _campaign(given, arguments)))
+    command = [os.fspath(word) for word in given.command]
+    what = Handoff(given.world, command, agents, given.negative_control, given.rehearse_tools)
+    request = RunRequest(partial(plan_handoff, what=what), only(Options, given), _campaign_options(given, arguments))
+    return await launch(request)
 
 
-@_taking(HandoffArguments)
+@_keywords_from(HandoffArguments)
 def handoff(**arguments: Any) -> Report:
-    """`handoff_async` for code that has no event loop running."""
+    """Run a handoff as `handoff_async` does, from code that has no event loop running."""
     _require_no_loop("handoff")
     return asyncio.run(handoff_async(**arguments))
 
 
-@_taking(ScenarioArguments)
+@_keywords_from(ScenarioArguments)
 async def scenario_async(file: str | Path, **arguments: Any) -> Report:
     """Run a scenario file once, or `trials` times, as `handoff_async` runs a handoff."""
-    given = _checked("scenario", ScenarioArguments, {"file": file, **arguments})
+    given = _validated("scenario", ScenarioArguments, {"file": file, **arguments})
     request = RunRequest(
         partial(plan_scenario, path=Path(given.file)),
         only(Options, given),
-        _campaign(given, arguments),
+        _campaign_options(given, arguments),
         only(TapeOptions, given),
         only(FaultOptions, given),
         only(SweepOptions, given),
@@ -87,9 +87,9 @@ async def scenario_async(file: str | Path, **arguments: Any) -> Report:
     return await launch(request)
 
 
-@_taking(ScenarioArguments)
+@_keywords_from(ScenarioArguments)
 def scenario(file: str | Path, **arguments: Any) -> Report:
-    """`scenario_async` for code that has no event loop running."""
+    """Run a scenario as `scenario_async` does, from code that has no event loop running."""
     _require_no_loop("scenario")
     return asyncio.run(scenario_async(file, **arguments))
 
@@ -104,13 +104,15 @@ def _require_no_loop(function: str) -> None:
         raise UsageError(f"an event loop is running here: use 'await qualify.{function}_async(...)'")
 
 
-def _campaign(given: CampaignFlags, arguments: dict[str, Any]) -> CampaignOptions:
+def _campaign_options(given: CampaignFlags, arguments: dict[str, Any]) -> CampaignOptions:
+    """Return the campaign's options. A resumed campaign keeps its budget unless the caller gave one."""
     return CampaignOptions(**vars(only(CampaignFlags, given)), keep_budget="budget_usd" not in arguments)
 
 
-def _checked(function: str, kind: type[T], arguments: dict[str, Any]) -> T:
-    if strangers := arguments.keys() - {each.name for each in fields(cast(Any, kind))}:
-        raise TypeError(f"{function}() got an unexpected keyword argument {min(strangers)!r}")
+def _validated(function: str, kind: type[T], arguments: dict[str, Any]) -> T:
+    """Return the keywords as that dataclass. An unknown one raises TypeError, and a bad value UsageError."""
+    if unknown := arguments.keys() - {each.name for each in fields(cast(Any, kind))}:
+        raise TypeError(f"{function}() got an unexpected keyword argument {min(unknown)!r}")
     try:
         return TypeAdapter(kind).validate_python(arguments)
     except ValidationError as error:

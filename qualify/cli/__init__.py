@@ -4,7 +4,7 @@ import _signal as signal  # type: ignore[import-not-found]  # The signal module 
 
 
 def main() -> None:
-    """Signals are held back until there are handlers, so that one in the first imports is no traceback."""
+    """Run the command line. Signals are held back until there are handlers, so an early one gives no traceback."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
     from qualify.cli.entry import run_and_exit
 

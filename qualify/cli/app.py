@@ -1,4 +1,4 @@
-"""The command tree."""
+"""Builds the tree of commands, and calls the one that the arguments name."""
 
 from collections.abc import Iterator
 from importlib import import_module
@@ -11,7 +11,7 @@ from typer.exceptions import TyperException
 from qualify.base.errors import UsageError
 from qualify.base.flags import repeated
 from qualify.base.version import __version__
-from qualify.cli.help import GROUPS, HelpedCommand, HelpedGroup
+from qualify.cli.help import GROUPS, SectionedCommand, SectionedGroup
 from qualify.run.supervisor import Supervisor
 
 _EPILOG = """Run 'qualify COMMAND --help' for a command's examples and flags.
@@ -21,23 +21,25 @@ system changed during the run), 64 bad usage, 70 a bug in qualify."""
 
 
 def _build(arguments: list[str]) -> typer.Typer:
-    """Building a command's options takes milliseconds, so only the one that is called is built."""
+    """Return the application. Each command's options take milliseconds to build, so only the called one is built."""
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
-    app = typer.Typer(cls=HelpedGroup, add_completion=False, rich_markup_mode=None, context_settings=settings)
+    app = typer.Typer(cls=SectionedGroup, add_completion=False, rich_markup_mode=None, context_settings=settings)
     app.callback(epilog=_EPILOG)(qualify)
-    names, called = [name for group in GROUPS.values() for name in group], next(iter(arguments), "")
-    for name in [called] if called in names else names:
+    names = [name for group in GROUPS.values() for name in group]
+    if arguments and arguments[0] in names:
+        names = [arguments[0]]
+    for name in names:
         command = getattr(import_module(f"qualify.cli.{name}"), name)
         if isinstance(command, typer.Typer):
             for each in command.registered_commands:
-                each.cls = HelpedCommand
+                each.cls = SectionedCommand
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=HelpedCommand)(command)
+            app.command(name, cls=SectionedCommand)(command)
     return app
 
 
-def _version(asked: bool) -> None:
+def _show_version(asked: bool) -> None:
     if asked:
         print(f"qualify {__version__}")
         raise typer.Exit
@@ -45,14 +47,14 @@ def _version(asked: bool) -> None:
 
 def qualify(
     version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Prove what a team of AI agents really did, under a hard budget."""
 
 
 def _one_value_flags(command: Any, arguments: list[str], parent: Any = None) -> Iterator[str]:
-    """Each use of one, as the command's own parser sees it."""
+    """Yield the name of a flag that takes one value, for each time that the command's own parser sees it used."""
     context = command.context_class(command, parent, resilient_parsing=True, **command.context_settings)
     _, rest, used = command.make_parser(context).parse_args(list(arguments))
     yield from (each.opts[0] for each in used if isinstance(each, TyperOption) and not (each.is_flag or each.multiple))
@@ -61,6 +63,7 @@ def _one_value_flags(command: Any, arguments: list[str], parent: Any = None) -> 
 
 
 def invoke(arguments: list[str], supervisor: Supervisor) -> int:
+    """Run the command that the arguments name, and return its exit code. Bad arguments raise UsageError."""
     if not arguments:
         raise UsageError("give a command: 'qualify --help' lists them, and 'qualify handoff --rehearse' needs no key")
     if arguments[0] == "help":

@@ -1,4 +1,4 @@
-"""`qualify audit`."""
+"""The `qualify audit` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from qualify.base.text import one_line
-from qualify.cli.flags import JsonFlag, interruptible
+from qualify.cli.flags import JsonFlag
+from qualify.cli.running import stop_on_signal
 from qualify.cli.show import paint, say, say_json
 
 PathsArgument = Annotated[list[Path], typer.Argument(metavar="PATH...", help="A Markdown file, or a folder of them.")]
@@ -16,7 +17,7 @@ def audit(context: typer.Context, paths: PathsArgument, as_json: JsonFlag = Fals
     """Check the commits, paths and done claims in status documents."""
     from qualify.inspection.audit import run
 
-    interruptible(context)
+    stop_on_signal(context)
     result = run(paths)
     if as_json:
         say_json(result.to_dict())

@@ -1,4 +1,4 @@
-"""`qualify benchmark`."""
+"""The `qualify benchmark` command."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,18 +7,9 @@ import typer
 
 from qualify.base.errors import UsageError
 from qualify.base.text import count, dollars, one_line
-from qualify.cli.flags import (
-    AgentFlag,
-    ConcurrencyFlag,
-    ContentFlag,
-    JsonFlag,
-    LedgerFlag,
-    WorldFlag,
-    chosen_ledger,
-    drive,
-    run_flags,
-)
-from qualify.cli.show import say, say_json, show_report, table
+from qualify.cli.flags import AgentFlag, ConcurrencyFlag, ContentFlag, JsonFlag, LedgerFlag, WorldFlag, run_flags
+from qualify.cli.running import chosen_ledger, run_with_progress
+from qualify.cli.show import say, say_json, show_report, show_table
 from qualify.run.options import Options
 
 benchmark = typer.Typer(help="Score a target, and keep who really did the work.", rich_markup_mode=None)
@@ -28,8 +19,10 @@ GroupFlag = Annotated[
     str | None, typer.Option(metavar="NAME", help="Default: one group for the same items, target and grader.")
 ]
 
+_MOST_ANSWER_CHARACTERS = 100
 
-def _column(what: str) -> Any:
+
+def _column_option(what: str) -> Any:
     return typer.Option(metavar="COLUMN", help=f"The column of {what}. Default: by its name.")
 
 
@@ -45,12 +38,12 @@ def run(
     min_score: Annotated[
         float | None, typer.Option(metavar="RATE", help="Fail if a lower share is correct. Default: any score passes.")
     ] = None,
-    question: Annotated[str | None, _column("the questions")] = None,
-    expected: Annotated[str | None, _column("the right answers")] = None,
+    question: Annotated[str | None, _column_option("the questions")] = None,
+    expected: Annotated[str | None, _column_option("the right answers")] = None,
     item_id: Annotated[
         str | None, typer.Option("--id", metavar="COLUMN", help="The column of ids; '' numbers the items.")
     ] = None,
-    choices: Annotated[str | None, _column("the choices; '' for none")] = None,
+    choices: Annotated[str | None, _column_option("the choices; '' for none")] = None,
     passage: Annotated[
         str | None, typer.Option("--context", metavar="COLUMN", help="Text to put before each question; '' for none.")
     ] = None,
@@ -77,7 +70,7 @@ def run(
 
     layout = Layout(question, expected, item_id, choices, passage, decimal, index_from, encoding)
     what = Benchmark(items, name, world, formation, agent or (), replicate_group, concurrency, grade, layout, min_score)
-    report = drive(context, lambda supervisor: run_benchmark(options, what, supervisor))
+    report = run_with_progress(context, lambda supervisor: run_benchmark(options, what, supervisor))
     summary = results.result(ledger_path(options.ledger), report.run_id)
     if as_json:
         say_json(summary | report.model_dump())
@@ -107,33 +100,36 @@ def result(
         return 0
     listed = summary.get("item_results", [])
     if all(item["item_id"].isdecimal() for item in listed):
-        listed.sort(key=lambda item: len(item["item_id"]))
+        listed.sort(key=lambda item: len(item["item_id"]))  # They come in text order. This puts 10 after 9.
     if include_content:
-        table([("item", "outcome", "expected", "read as", "answer"), *map(_answered, listed)])
+        show_table([("item", "outcome", "expected", "read as", "answer"), *map(_answer_row, listed)])
     else:
-        table((item["item_id"], item["outcome"], item["attribution"], _workers(item)) for item in listed)
+        show_table((item["item_id"], item["outcome"], item["attribution"], _residents_text(item)) for item in listed)
     _show_result(summary)
     return 0
 
 
-def _answered(item: dict[str, Any]) -> tuple[str, ...]:
-    """A long answer shows its end, where the conclusion is. --json has all of it."""
-    answer, accepted = " ".join((item["answer"] or "").split()), " | ".join(item["accepted"] or [])
-    shown = answer if len(answer) <= 100 else f"…{answer[-99:]}"
-    return item["item_id"], item["outcome"], one_line(accepted or "-", 30), one_line(item["read_as"] or "-", 30), shown
+def _answer_row(item: dict[str, Any]) -> tuple[str, ...]:
+    """Return an item's row with its answer. A long one shows its end, where the conclusion is; --json has it all."""
+    answer = " ".join((item["answer"] or "").split())
+    if len(answer) > _MOST_ANSWER_CHARACTERS:
+        answer = "…" + answer[-(_MOST_ANSWER_CHARACTERS - 1) :]
+    accepted = " | ".join(item["accepted"] or [])
+    return item["item_id"], item["outcome"], one_line(accepted or "-", 30), one_line(item["read_as"] or "-", 30), answer
 
 
-def _workers(item: dict[str, Any]) -> str:
+def _residents_text(item: dict[str, Any]) -> str:
+    """Return the names of the residents that are known to have worked on an item."""
     residents = item["evidence"]["residents"] if item["evidence"] else []
-    return ", ".join(resident["name"] + " (shared turn)" * resident["shared"] for resident in residents)
+    return ", ".join(f"{each['name']} (shared turn)" if each["shared"] else each["name"] for each in residents)
 
 
-def _listed(counts: dict[str, int]) -> str:
+def _counts_text(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {number}" for name, number in counts.items()) or "none verified"
 
 
 def _show_result(summary: dict[str, Any]) -> None:
-    table(
+    show_table(
         [
             (
                 "run",
@@ -141,22 +137,24 @@ def _show_result(summary: dict[str, Any]) -> None:
             ),
             ("valid", "yes" if summary["valid"] else f"no: {summary['invalid_reason']}"),
             ("grader", summary["grader"] or "another harness's"),
-            ("outcomes", _listed(summary["outcomes"])),
-            ("attribution", _listed(summary["attribution"])),
-            ("items by resident", _listed(summary["residents"]) + f"; {summary['shared_items']} in shared turns"),
-            ("items by model", _listed(summary["models"])),
-            ("executed by", _execution(summary)),
+            ("outcomes", _counts_text(summary["outcomes"])),
+            ("attribution", _counts_text(summary["attribution"])),
+            ("items by resident", _counts_text(summary["residents"]) + f"; {summary['shared_items']} in shared turns"),
+            ("items by model", _counts_text(summary["models"])),
+            ("executed by", _execution_text(summary)),
             ("cost", "not known" if summary["cost_usd"] is None else dollars(summary["cost_usd"])),
         ]
     )
 
 
-def _execution(summary: dict[str, Any]) -> str:
-    linked = f"{summary['attribution']['trace_linked']} of {count(summary['items'], 'item')}"
-    details = {"formation": f"calls by step: {_listed(summary['steps'])}", "residents": linked}.get(
-        summary["execution"]
-    )
-    return str(summary["execution"]).replace("_", " ") + (f" ({details})" if details else "")
+def _execution_text(summary: dict[str, Any]) -> str:
+    """Return who really did a run's work, with the counts that show it."""
+    kind = summary["execution"]
+    if kind == "formation":
+        return f"formation (calls by step: {_counts_text(summary['steps'])})"
+    if kind == "residents":
+        return f"residents ({summary['attribution']['trace_linked']} of {count(summary['items'], 'item')})"
+    return str(kind).replace("_", " ")
 
 
 @benchmark.command()
@@ -183,11 +181,10 @@ def participants(
         )
         for row in found["participants"]
     ]
-    table(
-        [("kind", "name", "mode", "grader", "correct with it", "without it", "shared"), *rows]
-        if rows
-        else [("No one is verified.",)]
-    )
+    if rows:
+        show_table([("kind", "name", "mode", "grader", "correct with it", "without it", "shared"), *rows])
+    else:
+        say("No one is verified.")
     say(f"\n{found['note']} Left out: {count(found['invalid_runs_left_out'], 'invalid run')}.")
     return 0
 
@@ -208,14 +205,14 @@ def submissions(
         return 0
     rows = (
         (
-            *(run[key] for key in ("run_id", "benchmark", "mode", "replicate_group", "target_kind")),
-            run["grader"] or "-",
-            f"{run['outcomes']['correct']} of {run['items']}" + ("" if run["valid"] else ", invalid"),
-            _execution(run),
+            *(row[key] for key in ("run_id", "benchmark", "mode", "replicate_group", "target_kind")),
+            row["grader"] or "-",
+            f"{row['outcomes']['correct']} of {row['items']}" + ("" if row["valid"] else ", invalid"),
+            _execution_text(row),
         )
-        for run in runs
+        for row in runs
     )
-    table([("run", "benchmark", "mode", "group", "labelled", "grader", "correct", "executed by"), *rows])
+    show_table([("run", "benchmark", "mode", "group", "labelled", "grader", "correct", "executed by"), *rows])
     return 0
 
 
@@ -261,5 +258,6 @@ def import_(
         return 0
     items = f"{count(done['items'], 'item')} {'imported' if done['new'] else 'already here'}"
     evidence = f"evidence attached to {done['attached']}, missing for {done['without_evidence']}"
-    table([[f"{'Dry run, nothing changed. ' * dry_run}{done['run_id']}: {items}; {evidence}."]])
+    preface = "Dry run, nothing changed. " if dry_run else ""
+    show_table([[f"{preface}{done['run_id']}: {items}; {evidence}."]])
     return 0

@@ -1,16 +1,13 @@
-"""`qualify compare`."""
+"""The `qualify compare` command."""
 
 from typing import Annotated, Any
 
 import typer
 
 from qualify.base.text import count, dollars
-from qualify.cli.flags import (
-    JsonFlag,
-    LedgerFlag,
-    chosen_ledger,
-)
-from qualify.cli.show import say, show_verdict, table
+from qualify.cli.flags import JsonFlag, LedgerFlag
+from qualify.cli.running import chosen_ledger
+from qualify.cli.show import say, show_table, show_verdict
 
 
 def compare(
@@ -32,6 +29,8 @@ def compare(
 
 
 def _show_comparison(found: dict[str, Any]) -> None:
+    """Print each side's rate and cost, then each replication's result, then the notes."""
+
     def cost(usd: float | None) -> str:
         return "cost not known" if usd is None else f"{dollars(usd)} a {found['cost_per']}"
 
@@ -41,15 +40,17 @@ def _show_comparison(found: dict[str, Any]) -> None:
         return f"{count(side['planned'], 'trial')}, {side['unknown']} unknown"
 
     sides = (("A", found["a"]), ("B", found["b"]))
-    table((name, side["name"], f"rate {side['rate']:.3f}", size(side), cost(side["cost_usd"])) for name, side in sides)
-    say(f"Extra for B: {cost(found['extra_cost_usd'])}. Test: {found['test']}.")
-    table(
-        (
-            f"replication {n}",
-            f"{r['difference']:+.3f}",
-            f"B won {r['items_b_won']}, A won {r['items_a_won']}",
-            f"p = {r['p_value']:.3g}",
-        )
-        for n, r in enumerate(found["replications"], 1)
+    show_table(
+        (name, side["name"], f"rate {side['rate']:.3f}", size(side), cost(side["cost_usd"])) for name, side in sides
     )
-    table([f"Note: {note}"] for note in found["notes"])
+    say(f"Extra for B: {cost(found['extra_cost_usd'])}. Test: {found['test']}.")
+    show_table(
+        (
+            f"replication {number}",
+            f"{replication['difference']:+.3f}",
+            f"B won {replication['items_b_won']}, A won {replication['items_a_won']}",
+            f"p = {replication['p_value']:.3g}",
+        )
+        for number, replication in enumerate(found["replications"], 1)
+    )
+    show_table([f"Note: {note}"] for note in found["notes"])

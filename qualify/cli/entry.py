@@ -19,15 +19,11 @@ from qualify.run.supervisor import RECEIPT_VARIABLE, Supervisor
 
 
 def run_and_exit(signal_mask: Iterable[int]) -> NoReturn:
-    for name, descriptor in (("stdin", 0), ("stdout", 1), ("stderr", 2)):
-        if getattr(sys, name) is None:  # Closed by the shell. The next file opened would take its place.
-            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-            setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
+    """Run the command in `sys.argv`, and end the process. `signal_mask` is restored once signals have handlers."""
+    _reopen_closed_streams()
     gc.set_threshold(20_000, 5, 5)  # By default, a sixth of start-up goes on scanning the libraries' objects.
     supervisor = Supervisor(started=time.monotonic(), warn=_complain)
-    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []  # Not under nohup.
-    for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
-        signal.signal(number, lambda received, _: supervisor.interrupt(received))
+    _handle_signals(supervisor)
     signal.pthread_sigmask(signal.SIG_SETMASK, signal_mask)
     receipt = os.environ.pop(RECEIPT_VARIABLE, None)  # Not for this run's own children.
     code = _run(supervisor)
@@ -40,7 +36,24 @@ def run_and_exit(signal_mask: Iterable[int]) -> NoReturn:
     os._exit(code)  # All is written. A normal exit would wait for stray threads, which no deadline bounds.
 
 
+def _reopen_closed_streams() -> None:
+    """Point each standard stream that the shell closed at /dev/null, or the next file opened would take its place."""
+    for name, descriptor in (("stdin", 0), ("stdout", 1), ("stderr", 2)):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
+
+
+def _handle_signals(supervisor: Supervisor) -> None:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # It stays ignored under nohup.
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        signal.signal(number, lambda received, _: supervisor.interrupt(received))
+
+
 def _leave_receipt(path: str, receipt: dict[str, object]) -> None:
+    """Append how this command ended to a file, for the gate that started it."""
     try:
         with open(path, "a") as file:
             print(json.dumps(receipt), file=file)
@@ -50,6 +63,7 @@ def _leave_receipt(path: str, receipt: dict[str, object]) -> None:
 
 
 def _run(supervisor: Supervisor) -> int:
+    """Run the command, and turn whatever it raises into an exit code."""
     from qualify.cli.app import invoke
 
     try:
@@ -75,13 +89,17 @@ def _run(supervisor: Supervisor) -> int:
 
 
 def _is_interrupt(error: BaseException | None) -> bool:
-    """Python and libraries wrap one that lands in an import or in a class's definition."""
+    """Return whether an error is or wraps a KeyboardInterrupt.
+
+    Python and libraries wrap one that lands in an import or in a class's definition.
+    """
     return error is not None and (
         isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__cause__ or error.__context__)
     )
 
 
 def _redacted(text: str) -> str:
+    """Return text without the value of any environment variable that has KEY in its name."""
     return Redactor(value.strip() for name, value in os.environ.items() if "KEY" in name.upper()).text(text)
 
 

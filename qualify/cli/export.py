@@ -1,4 +1,4 @@
-"""`qualify export`."""
+"""The `qualify export` command."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from qualify.base.text import one_line
-from qualify.cli.flags import ContentFlag, JsonFlag, interruptible
+from qualify.cli.flags import ContentFlag, JsonFlag
+from qualify.cli.running import stop_on_signal
 from qualify.cli.show import say, say_json
 
 RunsArgument = Annotated[list[Path], typer.Argument(metavar="DIR...", help="A run, or a folder with runs below it.")]
@@ -32,7 +33,7 @@ def export(
     """Write runs as tables of outcomes, steps or scores, or as traces."""
     from qualify.inspection.export import export_runs
 
-    interruptible(context)
+    stop_on_signal(context)
     result = export_runs(directories, format_name, out, include_content=include_content, rows=rows)
     if as_json:
         say_json(result.to_dict())

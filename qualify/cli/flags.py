@@ -3,10 +3,10 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -14,11 +14,7 @@ from qualify.base.flags import Flag, flags_in, gathered, spelling
 from qualify.campaign.options import CampaignOptions
 from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.run.options import Options
-from qualify.run.supervisor import Supervisor
 from qualify.tapes.options import TapeOptions
-
-T = TypeVar("T")
-
 
 # A command with an argument of one of these names gets that group's flags, in this order, gathered in that argument.
 _GROUPS: dict[str, type] = {
@@ -45,6 +41,8 @@ else:
     ContentFlag = _option("include_content", flags_in(Options)["include_content"])
     LedgerFlag = _option("ledger", flags_in(Options)["ledger"])
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
+RunArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A run's directory.")]
+LiveFlag = Annotated[bool, typer.Option("--live", help="Also run the live steps, under one budget.")]
 CommandArgument = Annotated[list[str], typer.Argument(metavar="-- CMD", help="The command to run.")]
 ConcurrencyFlag = Annotated[int, typer.Option(metavar="N", min=1, help="How many items run at a time.")]
 WorldFlag = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in world or a world file.")]
@@ -65,7 +63,8 @@ def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., i
             _import_without_rich("httpx", "structlog")
             if "campaign" in groups:
                 budget_source = arguments["context"].get_parameter_source("budget_usd")
-                arguments |= {"may_fork": True, "keep_budget": not budget_source or budget_source.name == "DEFAULT"}
+                is_default_budget = not budget_source or budget_source.name == "DEFAULT"
+                arguments |= {"may_fork": True, "keep_budget": is_default_budget}
             gathered_groups: dict[str, Any] = {name: gathered(kind, arguments) for name, kind in groups.items()}
             return command(**gathered_groups, **arguments)
 
@@ -82,56 +81,8 @@ def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., i
     return decorate
 
 
-def interruptible(context: typer.Context) -> Supervisor:
-    """For a command that has no run to shut down: a signal simply ends it."""
-
-    def stop() -> None:
-        raise KeyboardInterrupt
-
-    supervisor: Supervisor = context.obj
-
-    def stop_again(dropped: "sys.UnraisableHookArgs") -> None:
-        """Python drops an exception that is raised in a finaliser, and imports run many."""
-        if dropped.exc_type is KeyboardInterrupt:
-            sys.setprofile(lambda frame, *_: None if frame.f_code is stop_again.__code__ else stop())
-        else:
-            sys.__unraisablehook__(dropped)
-
-    sys.unraisablehook = stop_again
-    supervisor.on_signal.append(stop)
-    if supervisor.signal:
-        stop()
-    return supervisor
-
-
-def drive(context: typer.Context, job: Callable[[Supervisor], Coroutine[Any, Any, T]], *, live: bool = True) -> T:
-    """Run a job with its progress on stderr. `live` is off where a child shares the terminal."""
-    import asyncio
-
-    import uvloop
-
-    from qualify.cli.progress import showing
-
-    supervisor: Supervisor = context.obj
-    supervisor.stdout_fd = 2 if context.params.get("as_json") else 1
-    with showing(supervisor, live=live):
-        # Never closed: that would wait for any DNS lookup that hangs.
-        return asyncio.Runner(loop_factory=uvloop.new_event_loop).run(job(supervisor))
-
-
-RunArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A run's directory.")]
-LiveFlag = Annotated[bool, typer.Option("--live", help="Also run the live steps, under one budget.")]
-
-
-def chosen_ledger(context: typer.Context, given: Path | None) -> Path:
-    from qualify.ledger.store import ledger_path
-
-    interruptible(context)
-    return ledger_path(given)
-
-
 def _import_without_rich(*names: str) -> None:
-    """They would load rich, for a command line and for tracebacks that qualify never shows."""
+    """Import these modules, but not the slow `rich` that they would load for features that qualify never uses."""
     if "rich" not in sys.modules:
         sys.modules["rich"] = cast(Any, None)
         try:

@@ -1,11 +1,12 @@
-"""`qualify gate`."""
+"""The `qualify gate` command."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from qualify.cli.flags import JsonFlag, LiveFlag, drive, run_flags
+from qualify.cli.flags import JsonFlag, LiveFlag, run_flags
+from qualify.cli.running import run_with_progress
 from qualify.cli.show import show_report
 from qualify.run.options import Options
 
@@ -24,4 +25,5 @@ def gate(
     """
     from qualify.workloads.gate.job import run_gate
 
-    return show_report(drive(context, lambda supervisor: run_gate(options, file, supervisor, live=live)), as_json)
+    report = run_with_progress(context, lambda supervisor: run_gate(options, file, supervisor, live=live))
+    return show_report(report, as_json)

@@ -1,4 +1,4 @@
-"""`qualify handoff`."""
+"""The `qualify handoff` command."""
 
 from functools import partial
 from typing import Annotated
@@ -6,13 +6,8 @@ from typing import Annotated
 import typer
 
 from qualify.campaign.options import CampaignOptions
-from qualify.cli.flags import (
-    AgentFlag,
-    JsonFlag,
-    WorldFlag,
-    drive,
-    run_flags,
-)
+from qualify.cli.flags import AgentFlag, JsonFlag, WorldFlag, run_flags
+from qualify.cli.running import run_with_progress
 from qualify.cli.show import show_report
 from qualify.run.options import Options
 
@@ -46,4 +41,5 @@ def handoff(
     what = Handoff(world, command or (), agent or (), negative_control, rehearse_tool or ())
     request = RunRequest(partial(plan_handoff, what=what), options, campaign)
     shares_the_terminal = bool(command) and not campaign.is_wanted
-    return show_report(drive(context, partial(launch, request), live=not shares_the_terminal), as_json)
+    report = run_with_progress(context, partial(launch, request), live=not shares_the_terminal)
+    return show_report(report, as_json)

@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-# By what a user wants to do. Each is the function or the group of its name, in the module of its name.
+# The commands, by what a user wants to do. Each is the function or the group of that name in qualify/cli/NAME.py.
 GROUPS = {
     "Test your agents": ("scenario", "handoff", "worlds"),
     "Cap what any command spends": ("meter", "parity"),
@@ -16,6 +16,7 @@ GROUPS = {
 DRAFT_EXAMPLE = "qualify scenario task.toml --draft --input 'The task.' -- python crew.py"
 _REHEARSE = ("See a run work, with no key and no cost", "qualify handoff --rehearse")
 _METER = ("Let a program spend at most $1", "qualify meter --budget-usd 1 -- python agent.py")
+# For each command, pairs of a purpose and a command line.
 EXAMPLES = {
     "qualify": [
         _REHEARSE,
@@ -44,7 +45,7 @@ EXAMPLES = {
     "qualify liveness": [("Judge any agents by their traces", "qualify liveness --otlp traces.json")],
     "qualify compare": [("Compare two runs that had --trials", "qualify compare runs/v1 runs/v2")],
 }
-# For a command that runs something. A flag that is not here is the command's own, and comes first.
+# The sections of flags, for a command that runs something. Any other flag is the command's own, and comes first.
 _SECTIONS = {
     "The model": "rehearse script model base-url api api-key-env allow-model",
     "Limits": "budget-usd max-attempts deadline max-output-tokens",
@@ -58,38 +59,43 @@ _SECTION_OF = {f"--{flag}": title for title, flags in _SECTIONS.items() for flag
 
 
 def _write_examples(title: str, ctx: Any, formatter: Any) -> None:
-    """A command is never wrapped, so that it can be copied."""
+    """Write a command's examples under that title. They are never wrapped, so that they can be copied."""
     if examples := EXAMPLES.get(ctx.command_path):
         with formatter.section(title):
             for purpose, command in examples:
                 formatter.write(f"  {purpose}:\n    {command}\n")
 
 
-class HelpedCommand(TyperCommand):
+class SectionedCommand(TyperCommand):
+    """A command whose help shows its examples, and then its flags in sections."""
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return ["[OPTIONS]", *(_shown(each) for each in self.params if isinstance(each, TyperArgument))]
+        return ["[OPTIONS]", *(_usage_name(each) for each in self.params if isinstance(each, TyperArgument))]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         _write_examples("Examples", ctx, formatter)
         sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Arguments", "Options", *_SECTIONS)}
-        homes = _SECTION_OF if any(each.name == "rehearse" for each in self.params) else {}
+        section_of = _SECTION_OF if any(each.name == "rehearse" for each in self.params) else {}
         for each in self.get_params(ctx):
             if isinstance(each, TyperArgument):
-                sections["Arguments"].append((_shown(each).strip("[]"), each.help or ""))
+                sections["Arguments"].append((_usage_name(each).strip("[]"), each.help or ""))
             elif record := each.get_help_record(ctx):
-                sections[homes.get(each.opts[0], "Options")].append(record)
+                sections[section_of.get(each.opts[0], "Options")].append(record)
         for title, rows in sections.items():
             if rows:
                 with formatter.section(title):
                     formatter.write_dl(rows)
 
 
-def _shown(argument: TyperArgument) -> str:
+def _usage_name(argument: TyperArgument) -> str:
+    """Return an argument's name as the usage line shows it: in brackets if it is optional."""
     name = (argument.metavar or str(argument.name).upper()).strip("[]")
     return name if argument.required else f"[{name}]"
 
 
-class HelpedGroup(TyperGroup):
+class SectionedGroup(TyperGroup):
+    """The top command, whose help shows examples, and then the commands by what they are for."""
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         _write_examples("Start here", ctx, formatter)
         for title, commands in GROUPS.items():
@@ -98,4 +104,4 @@ class HelpedGroup(TyperGroup):
         super().format_options(ctx, formatter)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        """They stand above the options."""
+        """Write nothing, since `format_options` has already listed the commands."""

@@ -1,4 +1,4 @@
-"""`qualify liveness`."""
+"""The `qualify liveness` command."""
 
 import sys
 import time
@@ -9,10 +9,12 @@ import typer
 
 from qualify.base.errors import UsageError
 from qualify.base.text import dollars, one_line
-from qualify.cli.flags import JsonFlag, drive, interruptible
-from qualify.cli.show import say, show_verdict, table
+from qualify.cli.flags import JsonFlag
+from qualify.cli.running import run_with_progress, stop_on_signal
+from qualify.cli.show import say, show_table, show_verdict
 
-FOLLOW_S = 2
+FOLLOW_S = 2  # The wait between two tables of --follow.
+_CLEAR_SCREEN = "\x1b[H\x1b[J"
 
 
 def liveness(
@@ -49,11 +51,11 @@ def liveness(
         if directory or url or otlp or at or ping or follow:
             raise UsageError("--listen is a source of its own, and takes no other, nor --at, --ping or --follow")
         terms = host or "127.0.0.1", listen, window, stall_after, loop_after, expect or ()
-        result = drive(context, lambda supervisor: receive(supervisor, *terms), live=False)
+        result = run_with_progress(context, lambda supervisor: receive(supervisor, *terms), live=False)
         if not as_json:
             _show_residents(result)
         return show_verdict(result, as_json)
-    interruptible(context)
+    stop_on_signal(context)
     if host:
         raise UsageError("--host says where --listen listens, so it needs that")
     if follow and (ping or at):
@@ -75,7 +77,7 @@ def liveness(
         result = question.ask()
         if not as_json:
             if follow:
-                say(("\x1b[H\x1b[J" if sys.stdout.isatty() else "\n") + one_line(result["at"]))
+                say((_CLEAR_SCREEN if sys.stdout.isatty() else "\n") + one_line(result["at"]))
             _show_residents(result)
         code = show_verdict(result, as_json)
         if not follow:
@@ -83,15 +85,15 @@ def liveness(
         time.sleep(FOLLOW_S)
 
 
-def _work(done: dict[str, Any]) -> tuple[object, ...]:
-    """A world served by an earlier version gives no failures or tokens."""
+def _work_cells(done: dict[str, Any]) -> tuple[object, ...]:
+    """Return a resident's cells from "calls" on. A world served by an earlier version gives no failures or tokens."""
     rate = done.get("failure_rate")
     cost, each = ("-" if usd is None else dollars(usd) for usd in (done["cost_usd"], done["cost_per_request_usd"]))
     return (
         done["calls_completed"] + done.get("calls_failed", 0),
         "-" if rate is None else f"{rate:.0%}",
-        _failed_of(done.get("turns_failed", 0), done.get("turns_finished", 0)),
-        _failed_of(done.get("tool_runs_failed", 0), done.get("tool_runs_succeeded", 0)),
+        _failed_share(done.get("turns_failed", 0), done.get("turns_finished", 0)),
+        _failed_share(done.get("tool_runs_failed", 0), done.get("tool_runs_succeeded", 0)),
         f"{done.get('input_tokens', 0) + done.get('output_tokens', 0):,}",
         cost,
         done["requests_served"],
@@ -99,11 +101,13 @@ def _work(done: dict[str, Any]) -> tuple[object, ...]:
     )
 
 
-def _failed_of(failed: int, good: int) -> str:
+def _failed_share(failed: int, good: int) -> str:
+    """Return "failed/all", or a dash if there were none of either."""
     return f"{failed}/{failed + good}" if failed or good else "-"
 
 
 def _show_residents(result: dict[str, Any]) -> None:
+    """Print a row for each resident, then what is wrong with any, then the notes."""
     from qualify.traces.liveness.model import span
 
     def age(moment: dict[str, float] | None) -> str:
@@ -131,17 +135,22 @@ def _show_residents(result: dict[str, Any]) -> None:
             each["state"],
             *(age(each[name]) for name in ("last_completed_call", "last_finished_turn", "oldest_unanswered_message")),
             "/".join(map(str, each["autonomy"].values())),
-            *_work(each["productivity"]),
+            *_work_cells(each["productivity"]),
         )
         for each in result["residents"]
     ]
-    table([head, *rows] if rows else [])
+    if rows:
+        show_table([head, *rows])
     say()
     for each in result["residents"]:
         if each["verdict"] != "ok":
             say(one_line(f"{each['name']}: {each['reason']}", 400))
         for failure in each["recent_failures"]:
             say(one_line(f"{each['name']}: a {failure['what']} failed {age(failure)} ago: {failure['error']}", 400))
-    rehearsal = ["This is a rehearsal with a scripted model."] * (result["mode"] == "rehearsal")
-    for note in [*result["notes"], *rehearsal, *([result["ping"]["cause"]] if "ping" in result else [])]:
+    notes = list(result["notes"])
+    if result["mode"] == "rehearsal":
+        notes.append("This is a rehearsal with a scripted model.")
+    if "ping" in result:
+        notes.append(result["ping"]["cause"])
+    for note in notes:
         say(one_line(f"Note: {note}", 600))

@@ -1,11 +1,12 @@
-"""`qualify meter`."""
+"""The `qualify meter` command."""
 
 from functools import partial
 
 import typer
 
 from qualify.campaign.options import CampaignOptions
-from qualify.cli.flags import CommandArgument, JsonFlag, drive, run_flags
+from qualify.cli.flags import CommandArgument, JsonFlag, run_flags
+from qualify.cli.running import run_with_progress
 from qualify.cli.show import show_report
 from qualify.faults.options import FaultOptions
 from qualify.run.options import Options
@@ -28,4 +29,5 @@ def meter(
     from qualify.workloads.meter.job import plan_meter
 
     request = RunRequest(partial(plan_meter, command=command), options, campaign, tapes, faults)
-    return show_report(drive(context, partial(launch, request), live=campaign.is_wanted), as_json)
+    report = run_with_progress(context, partial(launch, request), live=campaign.is_wanted)
+    return show_report(report, as_json)

@@ -1,15 +1,11 @@
-"""`qualify parity`."""
+"""The `qualify parity` command."""
 
 from typing import Annotated
 
 import typer
 
-from qualify.cli.flags import (
-    CommandArgument,
-    JsonFlag,
-    drive,
-    run_flags,
-)
+from qualify.cli.flags import CommandArgument, JsonFlag, run_flags
+from qualify.cli.running import run_with_progress
 from qualify.cli.show import say, say_json, show_report
 from qualify.run.options import Options
 
@@ -30,7 +26,9 @@ def parity(
     """
     from qualify.workloads.parity.arms import run_parity
 
-    report, witness = drive(context, lambda c: run_parity(options, command, c, allow_unmetered=allow_unmetered))
+    report, witness = run_with_progress(
+        context, lambda supervisor: run_parity(options, command, supervisor, allow_unmetered=allow_unmetered)
+    )
     if as_json:
         say_json(witness)
     else:

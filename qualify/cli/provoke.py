@@ -1,11 +1,12 @@
-"""`qualify provoke`."""
+"""The `qualify provoke` command."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from qualify.cli.flags import JsonFlag, LiveFlag, drive, run_flags
+from qualify.cli.flags import JsonFlag, LiveFlag, run_flags
+from qualify.cli.running import run_with_progress
 from qualify.cli.show import show_report
 from qualify.run.options import Options
 
@@ -23,9 +24,7 @@ def provoke(
     from qualify.provoke.job import provoke_gate, run_provoke
 
     if gate:
-        return show_report(
-            drive(context, lambda supervisor: provoke_gate(options, gate, supervisor, live=live)), as_json
-        )
-    return show_report(
-        drive(context, lambda supervisor: run_provoke(options, supervisor, everything=everything)), as_json
-    )
+        report = run_with_progress(context, lambda supervisor: provoke_gate(options, gate, supervisor, live=live))
+    else:
+        report = run_with_progress(context, lambda supervisor: run_provoke(options, supervisor, everything=everything))
+    return show_report(report, as_json)

@@ -1,10 +1,11 @@
-"""`qualify report`."""
+"""The `qualify report` command."""
 
 from typing import Annotated
 
 import typer
 
-from qualify.cli.flags import ContentFlag, JsonFlag, LedgerFlag, RunArgument, interruptible
+from qualify.cli.flags import ContentFlag, JsonFlag, LedgerFlag, RunArgument
+from qualify.cli.running import stop_on_signal
 from qualify.cli.show import show_report, show_timeline
 
 
@@ -21,14 +22,14 @@ def report(
     from qualify.report.timeline import RunStory
     from qualify.run.reports import reopen
 
-    graded, run = reopen(
+    graded, record = reopen(
         directory,
         ALL_RUBRICS,
-        interruptible(context),
+        stop_on_signal(context),
         include_content=include_content,
         ledger=ledger,
         write=not timeline,
     )
     if (timeline or include_content) and not as_json:
-        show_timeline(RunStory(run, graded.cause_events, include_content=include_content))
+        show_timeline(RunStory(record, graded.cause_events, include_content=include_content))
     return show_report(graded, as_json)

@@ -1,4 +1,4 @@
-"""`qualify scenario`."""
+"""The `qualify scenario` command."""
 
 import os
 import select
@@ -11,14 +11,16 @@ import typer
 
 from qualify.base.errors import UsageError
 from qualify.campaign.options import CampaignOptions
-from qualify.cli.flags import JsonFlag, drive, run_flags
+from qualify.cli.flags import JsonFlag, run_flags
 from qualify.cli.help import DRAFT_EXAMPLE
+from qualify.cli.running import run_with_progress
 from qualify.cli.show import show_report
 from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.run.options import Options
 from qualify.tapes.options import TapeOptions
 
 MOST_INPUT_MIB = 1
+_WAIT_FOR_PIPE_S = 0.5
 
 
 @run_flags()
@@ -54,15 +56,16 @@ def scenario(
         problem = "is a program, not a scenario" if os.path.lexists(file) else "does not exist"
         raise UsageError(f"{file} {problem}; to write a scenario, run: {DRAFT_EXAMPLE}")
     if draft:
-        job = partial(draft_scenario, options, file, command or (), _piped() if given is None else given)
+        job = partial(draft_scenario, options, file, command or (), _piped_input() if given is None else given)
     else:
         job = partial(launch, RunRequest(partial(plan_scenario, path=file), options, campaign, tapes, faults, sweep))
-    return show_report(drive(context, job, live=campaign.is_wanted or sweep.sweep), as_json)
+    report = run_with_progress(context, job, live=campaign.is_wanted or sweep.sweep)
+    return show_report(report, as_json)
 
 
-def _piped() -> str:
-    """A pipe that CI leaves open with nothing in it is no input."""
+def _piped_input() -> str:
+    """Return the text that is piped in, if any. A pipe that CI leaves open with nothing in it is no input."""
     from qualify.base.config import read_text
 
-    is_piped = sys.stdin and not sys.stdin.isatty() and select.select([sys.stdin], [], [], 0.5)[0]
+    is_piped = sys.stdin and not sys.stdin.isatty() and select.select([sys.stdin], [], [], _WAIT_FOR_PIPE_S)[0]
     return read_text(Path("/dev/stdin"), MOST_INPUT_MIB) if is_piped else ""

@@ -1,10 +1,11 @@
-"""`qualify serve`."""
+"""The `qualify serve` command."""
 
 from typing import Annotated
 
 import typer
 
-from qualify.cli.flags import AgentFlag, JsonFlag, drive, run_flags
+from qualify.cli.flags import AgentFlag, JsonFlag, run_flags
+from qualify.cli.running import run_with_progress
 from qualify.cli.show import show_report
 from qualify.run.options import Options
 
@@ -22,7 +23,9 @@ def serve(
     """Serve a world of agents over OpenAI's API, until stopped."""
     from qualify.workloads.serve.job import run_serve
 
-    report = drive(
-        context, lambda c: run_serve(options, world, c, host=host, port=port, agents=agent or ()), live=False
+    report = run_with_progress(
+        context,
+        lambda supervisor: run_serve(options, world, supervisor, host=host, port=port, agents=agent or ()),
+        live=False,
     )
     return show_report(report, as_json)

@@ -16,20 +16,25 @@ from qualify.base.text import count, dollars, one_line
 
 if TYPE_CHECKING:
     from qualify.report.model import Report
-    from qualify.report.parts import TerminalBlock
+    from qualify.report.parts import Coloured, TerminalBlock
     from qualify.report.timeline import RunStory
 
 _COLOURS = {"ok": "32", "fail": "31", "unknown": "33"}
 MOST_LISTED = 10
+_PARTS_PER_WRITE = 1000
 
 
 def paint(text: str, verdict: str) -> str:
+    """Return text in a verdict's colour, or as it is if that is no verdict or stdout shows no colours."""
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and verdict in _COLOURS
     return f"\x1b[1;{_COLOURS[verdict]}m{text}\x1b[0m" if coloured else text
 
 
 def say(line: str = "", end: str = "\n") -> None:
-    """A reader that has gone, or a terminal that can't show a character, never changes the exit code."""
+    """Print a line on stdout.
+
+    A reader that has gone, or a terminal that can't show a character, never changes the exit code.
+    """
     encoding = sys.stdout.encoding
     try:
         print(line.encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)
@@ -39,7 +44,8 @@ def say(line: str = "", end: str = "\n") -> None:
 
 
 def _say_all(parts: Iterator[str]) -> None:
-    while some := list(islice(parts, 1000)):
+    """Print a long text that comes in many parts, without holding all of it."""
+    while some := list(islice(parts, _PARTS_PER_WRITE)):
         say("".join(some), end="")
 
 
@@ -47,7 +53,8 @@ def say_json(value: Any) -> None:
     say(json.dumps(value, indent=2))
 
 
-def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
+def show_table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
+    """Print rows in aligned columns. A cell that is a verdict gets its colour."""
     cells = [[one_line(str(cell), 400) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -56,21 +63,32 @@ def table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 
 
 def show_report(report: "Report", as_json: bool) -> int:
-    from qualify.report.wording import score_line, spending_tables, yes_no
-
-    private = [line for part in report.parts for line in part.private_lines(report)]
-    if not as_json:
-        echo.flush(5)  # What a command printed comes first.
+    """Print a run's report, as text or as JSON, and return the run's exit code."""
+    if as_json:
+        _show_report_json(report)
     else:
-        echo.echo(2, "".join(f"{line.start}\n" for line in private).encode(errors="replace"))
-        echo.flush(1)
-        parts = report.json_parts()
-        _say_all(parts if sys.stdout.encoding.lower() == "utf-8" else map(_escaped, parts))
-        return report.exit_code
-    rows: list[tuple[str, ...]] = [(c.verdict, c.id, _short(c.reason, report.cause)) for c in report.checks]
-    if provoked := any(check.seen is not None for check in report.checks):
-        rows = [(c.verdict, c.id, f"seen: {', '.join(c.seen or [])}", c.reason) for c in report.checks]
-    table([*rows, *(("not run", each.id, each.reason) for each in report.not_run)], indent="  ")
+        _show_report_text(report)
+    return report.exit_code
+
+
+def _private_lines(report: "Report") -> list["Coloured"]:
+    """Return the lines that only the terminal shows, and no report file holds."""
+    return [line for part in report.parts for line in part.private_lines(report)]
+
+
+def _show_report_json(report: "Report") -> None:
+    echo.echo(2, "".join(f"{line.start}\n" for line in _private_lines(report)).encode(errors="replace"))
+    echo.flush(1)
+    parts = report.json_parts()
+    _say_all(parts if sys.stdout.encoding.lower() == "utf-8" else map(_ascii_json, parts))
+
+
+def _show_report_text(report: "Report") -> None:
+    from qualify.report.wording import score_line, spending_tables
+
+    echo.flush(5)  # What a command printed comes first.
+    provoked = any(check.seen is not None for check in report.checks)
+    _show_checks(report, provoked=provoked)
     if line := score_line(report):
         _show_block(line)
     for part in report.parts:
@@ -78,22 +96,47 @@ def show_report(report: "Report", as_json: bool) -> int:
             _show_block(block)
     for spending in spending_tables(report, MOST_LISTED):
         _show_block(spending)
+    _show_unfinished_calls(report)
+    say()
+    if report.calls or not (provoked or any(part.hides_idle_budget for part in report.parts)):
+        _show_ladder_and_budget(report)
+    say(f"{report.scope}\n")
+    _show_conclusion(report)
 
+
+def _show_checks(report: "Report", *, provoked: bool) -> None:
+    """Print a row for each check. After provocations, it also has the verdicts that the check was seen to give."""
+    rows: list[tuple[str, ...]]
+    if provoked:
+        rows = [(c.verdict, c.id, f"seen: {', '.join(c.seen or [])}", c.reason) for c in report.checks]
+    else:
+        rows = [(c.verdict, c.id, _without_cause(c.reason, report.cause)) for c in report.checks]
+    rows += [("not run", each.id, each.reason) for each in report.not_run]
+    show_table(rows, indent="  ")
+
+
+def _show_unfinished_calls(report: "Report") -> None:
     unfinished = [call for call in report.calls if call.outcome != "completed"]
     if unfinished:
         say(f"\n{count(len(unfinished), 'call')} did not complete:")
-        table(
-            ((f"#{c.call}", c.agent or c.resident, c.outcome, c.error) for c in unfinished[:MOST_LISTED]), indent="  "
-        )
+        rows = [(f"#{c.call}", c.agent or c.resident, c.outcome, c.error) for c in unfinished[:MOST_LISTED]]
+        show_table(rows, indent="  ")
+
+
+def _show_ladder_and_budget(report: "Report") -> None:
+    """Print how far the run got, and what it committed."""
+    from qualify.report.wording import yes_no
+
+    say(", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
     budget = report.budget
-    say()
-    if report.calls or not (provoked or any(part.hides_idle_budget for part in report.parts)):
-        say(", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
-        spent = f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)}"
-        say(f"{spent} committed, {count(budget.attempts, 'attempt')}")
-    say(f"{report.scope}\n")
-    for coloured in private:
-        say(paint(coloured.start, coloured.verdict))
+    spent = f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)}"
+    say(f"{spent} committed, {count(budget.attempts, 'attempt')}")
+
+
+def _show_conclusion(report: "Report") -> None:
+    """Print the notes, the verdict with its cause, what to try next, and where the report's page is."""
+    for line in _private_lines(report):
+        say(paint(line.start, line.verdict))
     for text in report.notes:
         say(f"Note: {text}")
     for text in report.stale_builds:
@@ -103,7 +146,6 @@ def show_report(report: "Report", as_json: bool) -> int:
         say(f"Try next: {report.next_step.replace(' DIR', f' {one_line(report.directory)}')}")
     if report.directory and (page := Path(report.directory, "report.html")).exists():
         say(f"Report: {one_line(str(page), 1000)}")
-    return report.exit_code
 
 
 def _show_block(block: "TerminalBlock") -> None:
@@ -112,7 +154,7 @@ def _show_block(block: "TerminalBlock") -> None:
     from qualify.report.wording import aligned
 
     if isinstance(block, Rows):
-        table(block.cells, indent="  ")
+        show_table(block.cells, indent="  ")
     elif isinstance(block, TextTable):
         say("".join(f"\n  {line}" for line in aligned(block)))
     elif isinstance(block, Coloured):
@@ -121,17 +163,18 @@ def _show_block(block: "TerminalBlock") -> None:
         say(f"\n{block}")
 
 
-def _escaped(json_text: str) -> str:
+def _ascii_json(json_text: str) -> str:
+    """Return JSON text with each character beyond ASCII as an escape."""
     return re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], json_text)
 
 
-def _short(reason: str, cause: str) -> str:
-    """The cause is printed once, below."""
+def _without_cause(reason: str, cause: str) -> str:
+    """Return a check's reason without the run's cause, which is printed once, further down."""
     return reason.removesuffix(f": {cause}")
 
 
 def show_verdict(result: dict[str, Any], as_json: bool) -> int:
-    """For a command whose result is not a run's report."""
+    """Print the verdict of a command whose result is not a run's report, and return its exit code."""
     if as_json:
         say_json(result)
     else:
@@ -140,6 +183,8 @@ def show_verdict(result: dict[str, Any], as_json: bool) -> int:
 
 
 def show_timeline(story: "RunStory") -> None:
+    """Print a run step by step, and mark the first step that went wrong."""
+
     def who(source: str, target: str) -> str:
         return source if source == target else f"{source} -> {target}"
 

@@ -1,15 +1,13 @@
-"""`qualify worlds`."""
+"""The `qualify worlds` command."""
 
 from typing import Annotated
 
 import typer
 
 from qualify.base.text import one_line
-from qualify.cli.flags import (
-    JsonFlag,
-    interruptible,
-)
-from qualify.cli.show import say, say_json, table
+from qualify.cli.flags import JsonFlag
+from qualify.cli.running import stop_on_signal
+from qualify.cli.show import say, say_json, show_table
 
 
 def worlds(
@@ -26,15 +24,16 @@ def worlds(
     from qualify.inspection.worlds import check_world, list_worlds
     from qualify.world.spec import built_in_worlds
 
-    interruptible(context)
+    stop_on_signal(context)
     found = list_worlds() if world is None else [check_world(world)]
     path = built_in_worlds().get(world or "")
     if as_json:
-        say_json({"verdict": "ok", "worlds": found, **({"text": path.read_text()} if path else {})})
+        text = {"text": path.read_text()} if path else {}
+        say_json({"verdict": "ok", "worlds": found, **text})
     elif path:
         say(path.read_text().rstrip())
     elif world is None:
-        table((each["name"], each["description"]) for each in found)
+        show_table((each["name"], each["description"]) for each in found)
     else:
         note = "" if found[0]["handoff"] else "; it has no holder, so it is not for a handoff"
         say(one_line(f"ok: {world} has the residents {', '.join(found[0]['residents'])}{note}"))

@@ -1,7 +1,11 @@
+"""Bad flags, options, world files and directories are refused by name, before anything is created."""
+
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from qualify import UsageError
-from tests.support.running import ROOT, assert_usage_error, qualify, start, world_file
+from tests.support.running import ROOT, assert_usage_error, qualify, world_file
 
 
 @pytest.mark.parametrize(
@@ -85,9 +89,8 @@ def test_a_used_or_impossible_directory_is_refused_and_untouched(handoff, tmp_pa
 
 
 def test_of_two_runs_that_race_for_a_directory_one_wins():
-    racers = [start("handoff", "--rehearse", "--directory", "run") for _ in range(2)]
-    for racer in racers:
-        racer.communicate(timeout=60)
+    with ThreadPoolExecutor(2) as pool:
+        racers = list(pool.map(lambda _: qualify("handoff", "--rehearse", "--directory", "run"), range(2)))
     assert sorted(racer.returncode for racer in racers) == [0, 64]
 
 

@@ -51,7 +51,7 @@ def test_a_world_at_the_limit_loads(tmp_path):
 
 
 def test_a_huge_world_is_one_line_and_creates_nothing(tmp_path):
-    world = world_file(tmp_path, extra="#" * 20_000_000)
+    world = world_file(tmp_path, extra="#" * 5_000_000)
     assert_usage_error(qualify("handoff", "--rehearse", "--world", world), "world.toml", "4 MiB")
     assert list(tmp_path.iterdir()) == [world]
 
@@ -93,7 +93,7 @@ runpy.run_module("qualify", run_name="__main__")
     ("module", "number", "where", "words"),
     [
         ("qualify.run.supervisor", signal.SIGINT, "plain", "handoff --rehearse"),
-        ("qualify.run.supervisor", signal.SIGTERM, "plain", "worlds"),
+        ("qualify.run.supervisor", signal.SIGTERM, "plain", "--version"),
         ("typer", signal.SIGINT, "plain", "--version"),
         ("typer", signal.SIGTERM, "plain", "gate missing.toml"),
         ("qualify.workloads.benchmark.importing", signal.SIGTERM, "plain", "benchmark import"),

@@ -9,6 +9,7 @@ from tests.support.running import qualify
 
 
 def warned(result):
+    """Return the flags that a command warned of for being given more than once."""
     return [line.split()[1] for line in result.stderr.splitlines() if "the last one counts" in line]
 
 
@@ -36,8 +37,10 @@ def test_switches_repeatable_flags_values_and_the_users_command_do_not_warn():
     assert (result.returncode, warned(result)) == (0, [])
 
 
-def test_the_pytest_plugin_warns_too(tmp_path):
+def test_the_pytest_plugin_warns_too(monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # The other plugins are slow to import.
     flags = "--qualify-rehearse --qualify-budget-usd 2 --qualify-budget-usd=1 --qualify-model-alias=a --qualify-model-alias=b"
-    result = subprocess.run([sys.executable, "-m", "pytest", *flags.split()], capture_output=True, text=True)
+    command = [sys.executable, "-m", "pytest", "-p", "qualify", *flags.split()]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert warned(result) == ["--qualify-budget-usd"]
     assert "of $1.00" in result.stdout
