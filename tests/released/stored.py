@@ -11,18 +11,24 @@ CORRECTED = {"runs/handoff-cut-by-cap": "unknown"}  # It was qualify's own cap t
 
 
 def output(name):
+    """Return the text of a file that a released command printed or wrote."""
     data = (STORED / "outputs" / name).read_bytes()
     return (gzip.decompress(data) if name.endswith(".gz") else data).decode()
 
 
 def released_report(run):
-    """A killed run and most trials have no report.json of their own."""
+    """Return a stored run's report. A killed run and most trials have no report.json of their own."""
     own = STORED / run / "report.json"
     return json.loads(own.read_bytes()) if own.exists() else json.loads(output("reports.json.gz"))[run]
 
 
+def report_json(report):
+    """Return what a report's report.json would hold. The fields are promised; the way to get them here is not."""
+    return json.loads(report.to_json())
+
+
 def changes(released, now, where="$"):
-    """Every released value that is gone or different. A later release may add keys, and nothing else."""
+    """Return every released value that is gone or different. A later release may add keys, and nothing else."""
     if isinstance(released, dict) and isinstance(now, dict):
         gone = [f"{where}.{key} is gone" for key in released if key not in now]
         return gone + [c for key in released if key in now for c in changes(released[key], now[key], f"{where}.{key}")]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import qualify
-from tests.released.stored import STORED, assert_kept
+from tests.released.stored import STORED, assert_kept, report_json
 from tests.support import running
 
 FORMAT_2 = STORED.with_name("format-2")
@@ -22,7 +22,8 @@ def copied(tmp_path):
 
 @pytest.mark.parametrize("run", RUNS)
 def test_a_stored_run_keeps_its_verdict_and_its_calls(run):
-    released, now = json.loads(Path(run, "report.json").read_text()), json.loads(qualify.load_report(run).to_json())
+    released = json.loads(Path(run, "report.json").read_text())
+    now = report_json(qualify.load_report(run))
     kept = ("verdict", "exit_code", "mode", "budget", "calls", "agents", "flows", "evidence", "divergence", "trials")
     assert_kept({name: released[name] for name in kept}, now)
     assert [fault["outcome"] for fault in now["faults"] or []] == [each["outcome"] for each in released["faults"] or []]

@@ -11,7 +11,7 @@ COMMANDS = json.loads(output("commands.json"))
 
 
 def comparable(value):
-    """One JSON object, less what names the build that is reading."""
+    """Return one JSON object without what names the build that is reading."""
     if value.get("schema") == "qualify.replay.v1":
         value["differences"] = [note for note in value["differences"] if not note.startswith("recorded by ")]
     if "scope" in value and "spans" in value:

@@ -1,6 +1,5 @@
 """Stored runs grade as they did, and campaigns go on where they stopped."""
 
-import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -8,19 +7,19 @@ from contextlib import closing
 import pytest
 
 import qualify
-from tests.released.stored import CORRECTED, STORED, assert_kept, released_report
+from tests.released.stored import CORRECTED, STORED, assert_kept, released_report, report_json
 
 RUNS = sorted(str(log.parent.relative_to(STORED)) for log in STORED.glob("runs/**/evidence.db"))
 MAPPINGS = {"route", "usage", "pass_k", "conditions", "content"}  # Every other part of a report has attributes.
 
 
 def attributes(part, released):
-    """The part as a Python caller reads it, by the names in the released report."""
+    """Return a part of a report as a Python caller reads it, by the names in the released report.json."""
     if isinstance(released, list) and len(part) == len(released):
         return [attributes(*pair) for pair in zip(part, released, strict=True)]
     if not isinstance(released, dict):
         return part
-    values = {name: getattr(part, "schema_" if name == "schema" else name) for name in released}
+    values = {name: getattr(part, name) for name in released}
     return {name: value if name in MAPPINGS else attributes(value, released[name]) for name, value in values.items()}
 
 
@@ -30,12 +29,14 @@ def test_no_stored_run_is_missing():
 
 @pytest.mark.parametrize("run", RUNS)
 def test_a_stored_run_grades_as_it_did_in_full(run, tmp_path):
-    report, released = qualify.load_report(shutil.copytree(STORED / run, tmp_path / "run")), released_report(run)
+    report = qualify.load_report(shutil.copytree(STORED / run, tmp_path / "run"))
+    released = released_report(run)
     if run in CORRECTED:
         assert report.verdict == CORRECTED[run]
         judged = ("verdict", "exit_code", "cause", "cause_events", "checks")
         released = {name: value for name, value in released.items() if name not in judged}
-    assert_kept(released, json.loads(report.to_json()))
+    assert_kept(released, report_json(report))
+    del released["schema"]  # No attribute has that name.
     assert_kept(released, attributes(report, released))
 
 
@@ -67,7 +68,7 @@ def test_a_stored_campaign_resumes_without_repeating_a_trial_or_forgetting_money
     assert report.budget.committed_usd == pytest.approx(
         before["committed_usd"] + sum(each.committed_usd for each in added)
     )
-    assert qualify.load_report(run).to_json() == report.to_json()
+    assert report_json(qualify.load_report(run)) == report_json(report)
 
 
 def test_a_stored_campaigns_open_reservation_counts_against_a_new_budget(stored):
