@@ -9,6 +9,7 @@ from qualify.world.state import State
 
 
 def status(spec: World, state: State) -> Json:
+    """Count the world's requests, turns and messages."""
     return {
         "world": spec.name,
         "open_requests": len(state.open_requests),
@@ -20,6 +21,7 @@ def status(spec: World, state: State) -> Json:
 
 
 def who(spec: World, state: State) -> Json:
+    """List the residents, with the state of each and whom it may message."""
     return {
         "residents": [
             {
@@ -35,7 +37,7 @@ def who(spec: World, state: State) -> Json:
 
 
 def novelty(spec: World, state: State) -> Json:
-    """What this world has not yet exercised."""
+    """List what the world has not yet exercised."""
     pairs = (pair for pair in combinations(sorted(spec.residents), 2) if pair not in state.spoke)
     return {
         "residents_without_a_turn": sorted(name for name in spec.residents if name not in state.turns_taken),

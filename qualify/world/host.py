@@ -17,14 +17,17 @@ from qualify.world.state import Action, Setting, State, initial
 
 
 class Host:
+    """Holds a running world's state. Every action goes through `apply`."""
+
     def __init__(self, setting: Setting, journal: Journal, step: rules.Rules = rules.step) -> None:
         self.setting = setting
         self.names_by_key: dict[str, str] = {}
         self.closing = False
         self._paused = False
-        self._journal, self._step = journal, step
+        self._journal = journal
+        self._step = step
         self._snapshot = initial()
-        self._changes: dict[str, anyio.Event] = defaultdict(anyio.Event)
+        self._wakeups: dict[str, anyio.Event] = defaultdict(anyio.Event)  # By topic.
         self._endings: dict[str, ev.RequestAnswered | ev.RequestClosed] = {}
         self._answered = False
         journal.append(
@@ -44,11 +47,13 @@ class Host:
         return self._snapshot.state
 
     def issue_key(self, name: str, chance: Random) -> str:
+        """Return a new key, whose bearer acts under that name."""
         key = f"qw-{random_hex(chance, 24)}"
         self.names_by_key[key] = name
         return key
 
     def apply(self, action: Action) -> ev.Step:
+        """Take one step, record it and wake those who wait for it. Then close any request that it left stranded."""
         self._snapshot, event = self._step(self.setting, self._snapshot, action)
         self._journal.append(event)
         self._wake("")
@@ -68,23 +73,25 @@ class Host:
     async def until(self, condition: Callable[[], object], topic: str = "") -> None:
         """Wait for a condition, testing it after each step on the topic: a request, `@resident`, or anything."""
         while not condition():
-            await self._changes[topic].wait()
+            await self._wakeups[topic].wait()
 
     def _wake(self, topic: str) -> None:
-        if change := self._changes.pop(topic, None):
+        if change := self._wakeups.pop(topic, None):
             change.set()
 
     def pause_deliveries(self, paused: bool) -> None:
+        """Stop or resume the handing out of turns."""
         self._paused = paused
-        for topic in list(self._changes):
+        for topic in list(self._wakeups):
             self._wake(topic)
 
     async def next_turn(self, resident: str, batch: int) -> ev.Step | None:
-        """Wait for something to deliver. None means that the world is closing."""
+        """Wait for something to deliver, and start a turn with it. Return None if the world is closing."""
         await self.until(lambda: self.closing or (not self._paused and self.state.ready(resident)), f"@{resident}")
         return None if self.closing else self.apply(Action(resident, "start_turn", {"batch": batch}))
 
     async def ending(self, request: str) -> ev.RequestAnswered | ev.RequestClosed:
+        """Wait until a request is answered or closed. If the wait is cancelled, close the request as abandoned."""
         try:
             await self.until(lambda: request in self._endings, request)
             return self._endings[request]
@@ -97,30 +104,39 @@ class Host:
             self.apply(Action(WORLD, "close_request", {"request": request, "reason": reason}))
 
     def turn_of(self, resident: str, claimed: str | None) -> str | None:
-        """A claim counts only if it names one of the caller's own open turns."""
+        """Return the turn that a model call belongs to: the one it claims, or else its resident's only open turn.
+
+        A claim counts only if it names one of the caller's own open turns.
+        """
         own = [turn_id for turn_id, turn in self.state.turns.items() if turn.resident == resident]
-        return claimed if claimed in own else own[0] if len(own) == 1 and not claimed else None
+        if claimed:
+            return claimed if claimed in own else None
+        return own[0] if len(own) == 1 else None
 
     def resident_exited(self, resident: str, reason: str) -> None:
+        """Cut off a resident's open turns, and record its exit unless the world is closing anyway."""
         if not self.closing:
             self.apply(Action(resident, "exit", {"reason": reason}))
-        self._cut_turns(lambda name: name == resident)
+        self._cut_off_turns(lambda name: name == resident)
 
     def begin_closing(self) -> None:
+        """Start no more turns. Those that are open may still finish."""
         self.closing = True
         self.pause_deliveries(True)
 
     async def drained(self) -> None:
+        """Wait until no turn is open."""
         await self.until(lambda: not self.state.turns)
 
     def close(self) -> None:
-        self._cut_turns(lambda _: True)
+        """Cut off every open turn, and close every open request."""
+        self._cut_off_turns(lambda _: True)
         for request in self.state.open_requests:
             self.close_request(request, "shutdown")
 
-    def _cut_turns(self, belongs: Callable[[str], bool]) -> None:
+    def _cut_off_turns(self, is_cut_off: Callable[[str], bool]) -> None:
         for turn_id, turn in self.state.turns.items():
-            if belongs(turn.resident):
+            if is_cut_off(turn.resident):
                 answered = self._answered and set(turn.requests).isdisjoint(self.state.open_requests)
                 cut: Json = {"turn": turn_id, "after_answer": answered}
                 self.apply(Action(turn.resident, "cut_turn", cut))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Literal
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json, as_list, as_text
@@ -18,16 +19,18 @@ MAX_UNDELIVERED = 1000
 Outcome = tuple[State, ev.Step]
 Rules = Callable[[Setting, Snapshot, Action], tuple[Snapshot, ev.Step]]
 
-_ARITHMETIC = re.compile(r"(-?[0-9]{1,30})\s*([-+*])\s*(-?[0-9]{1,30})")
+_ARITHMETIC = re.compile(r"(-?[0-9]{1,30})\s*([-+*])\s*(-?[0-9]{1,30})")  # Such as "2 + 3".
 
 
 class _Rejected(Exception):
+    """The rules do not allow an action. The detail is for the actor to read."""
+
     def __init__(self, code: str, detail: str) -> None:
         self.code, self.detail = code, detail
 
 
 def step(setting: Setting, before: Snapshot, action: Action) -> tuple[Snapshot, ev.Step]:
-    """Every action yields exactly one event. A rejected one leaves the state as it was."""
+    """Apply one action, and return the new snapshot and exactly one event. A rejected action changes no state."""
     try:
         state, event = _ACTIONS[action.name](setting, before.state, action)
     except _Rejected as rejection:
@@ -44,12 +47,21 @@ def step(setting: Setting, before: Snapshot, action: Action) -> tuple[Snapshot, 
 
 
 def tool_action(actor: str, turn: object, tool: object, arguments: object) -> Action:
-    """A tool's name comes from a model, so it is content unless it is one of ours."""
+    """Return the action for a resident's use of a tool.
+
+    A tool's name comes from a model, so any name but the world's own is content, and stays out of the action's name.
+    """
     name = tool if tool in ("tell", "answer") else "unknown_tool"
     return Action(actor, str(name), {"turn": turn, "tool": tool, "arguments": arguments})
 
 
+def receipt_digest(entry: object) -> str:
+    """Return what is stored for a receipt's entry: a digest, since a model may put anything in a tool's name."""
+    return jsonio.digest(entry)[:16]
+
+
 def _join(setting: Setting, state: State, action: Action) -> Outcome:
+    """Let a resident in, and give it its briefing."""
     name = action.actor
     if name not in setting.spec.residents or name in state.exited:
         raise _Rejected("not_a_resident", "this world has no such living resident")
@@ -68,11 +80,14 @@ def _exit(setting: Setting, state: State, action: Action) -> Outcome:
 
 
 def _request(setting: Setting, state: State, action: Action) -> Outcome:
-    text, request = action.input["text"], f"r{state.request_count + 1}"
-    trace_id, state = setting.trace_id(request), state._replace(request_count=state.request_count + 1)
+    """Open a client's request for the entry resident. One to the calculator is answered on the spot."""
+    text = action.input["text"]
+    request = f"r{state.request_count + 1}"
+    trace_id = setting.trace_id(request)
+    state = state._replace(request_count=state.request_count + 1)
     if action.input["model"] == CALCULATOR:
         return state, ev.CalculatorAnswered(request=request, trace_id=trace_id, output={"text": _calculate(text)})
-    state = _post(state, Letter(request, action.actor, setting.spec.entry, text, (request,), 0))
+    state = _add_to_inbox(state, Letter(request, action.actor, setting.spec.entry, text, (request,), 0))
     opened = ev.RequestOpened(request=request, trace_id=trace_id, to=setting.spec.entry)
     return state._replace(open_requests=(*state.open_requests, request)), opened
 
@@ -85,7 +100,7 @@ def _calculate(question: str) -> str:
     return str({"+": a + b, "-": a - b, "*": a * b}[found[2]])
 
 
-def _post(state: State, item: Letter) -> State:
+def _add_to_inbox(state: State, item: Letter) -> State:
     if len(item.text) > MAX_TEXT_CHARS:
         raise _Rejected("too_long", f"the text is longer than {MAX_TEXT_CHARS} characters")
     if len(state.inbox) >= MAX_UNDELIVERED:
@@ -95,17 +110,19 @@ def _post(state: State, item: Letter) -> State:
 
 def _close(setting: Setting, state: State, action: Action) -> Outcome:
     request = action.input["request"]
-    return _without(state, request), ev.RequestClosed(request=request, reason=action.input["reason"])
+    return _without_request(state, request), ev.RequestClosed(request=request, reason=action.input["reason"])
 
 
-def _without(state: State, request: str) -> State:
+def _without_request(state: State, request: str) -> State:
     if request not in state.open_requests:
         raise _Rejected("request_closed", "that request is no longer open")
     return state._replace(open_requests=tuple(other for other in state.open_requests if other != request))
 
 
 def _start_turn(setting: Setting, state: State, action: Action) -> Outcome:
-    name, by_itself = action.actor, action.input.get("self", False)
+    """Open a turn with the letters of up to `batch` conversations, or with none if the resident begins it itself."""
+    name = action.actor
+    by_itself = action.input.get("self", False)
     if name not in state.joined or name in state.exited:
         raise _Rejected("not_joined", "join before taking a turn")
     if sum(turn.resident == name for turn in state.turns.values()) >= MAX_UNDELIVERED:
@@ -116,7 +133,8 @@ def _start_turn(setting: Setting, state: State, action: Action) -> Outcome:
     if not items and not by_itself:
         raise _Rejected("nothing_to_deliver", "no request or message is waiting")
     requests = tuple(dict.fromkeys(request for item in items for request in item.requests))
-    turn, taken = f"t{sum(state.turns_taken.values()) + 1}", [item.id for item in items]
+    turn = f"t{sum(state.turns_taken.values()) + 1}"
+    taken = [item.id for item in items]
     state = state._replace(
         inbox=tuple(item for item in state.inbox if item.id not in taken),
         turns={**state.turns, turn: Turn(name, requests, max((item.hops for item in items), default=0))},
@@ -131,11 +149,18 @@ def _start_turn(setting: Setting, state: State, action: Action) -> Outcome:
     }
     return state, ev.TurnStarted(
         turn=turn,
-        trigger="self" if by_itself else "peer" if all(item.hops for item in items) else "request",
+        trigger=_trigger(items),
         delivered=taken,
         requests=list(requests),
         output=observation,
     )
+
+
+def _trigger(delivered: list[Letter]) -> Literal["self", "peer", "request"]:
+    """Return what a turn was started by."""
+    if not delivered:
+        return "self"
+    return "peer" if all(item.hops for item in delivered) else "request"
 
 
 def _delivery(item: Letter) -> Json:
@@ -143,7 +168,8 @@ def _delivery(item: Letter) -> Json:
     return {"id": item.id, "kind": kind, "from": item.sender, "text": item.text, "requests": list(item.requests)}
 
 
-def _own_turn(state: State, action: Action) -> tuple[str, Turn]:
+def _actors_turn(state: State, action: Action) -> tuple[str, Turn]:
+    """Return the turn that an action names, with its id. Reject it unless it is open and the actor's own."""
     turn_id = as_text(action.input.get("turn"))
     turn = state.turns.get(turn_id)
     if turn is None or turn.resident != action.actor:
@@ -151,7 +177,8 @@ def _own_turn(state: State, action: Action) -> tuple[str, Turn]:
     return turn_id, turn
 
 
-def _arguments(action: Action, *required: str) -> Json:
+def _read_arguments(action: Action, *required: str) -> Json:
+    """Return a tool's arguments. Reject them unless each required one is a string."""
     arguments = action.input.get("arguments")
     try:
         parsed = arguments if isinstance(arguments, dict) else jsonio.load_object(as_text(arguments))
@@ -163,24 +190,27 @@ def _arguments(action: Action, *required: str) -> Json:
     return parsed
 
 
-def _serving(turn: Turn, arguments: Json) -> tuple[str, ...]:
-    """The requests that an action is for: all of its turn's, unless it names one."""
+def _requests_served(turn: Turn, arguments: Json) -> tuple[str, ...]:
+    """Return the requests that an action is for: all of its turn's, unless it names one."""
     named = arguments.get("request")
     return (named,) if named in turn.requests else turn.requests
 
 
 def _tell(setting: Setting, state: State, action: Action) -> Outcome:
-    turn_id, turn = _own_turn(state, action)
-    arguments, peers = _arguments(action, "to", "text"), setting.spec.peers(action.actor)
-    to, message = arguments["to"], f"m{state.message_count + 1}"
+    """Send a private message to a peer."""
+    turn_id, turn = _actors_turn(state, action)
+    arguments = _read_arguments(action, "to", "text")
+    peers = setting.spec.peers(action.actor)
+    to = arguments["to"]
+    message = f"m{state.message_count + 1}"
     if to not in peers:
         code = "not_allowed" if to in setting.spec.residents else "unknown_recipient"
         raise _Rejected(code, f"you may message only: {', '.join(peers) or 'no one'}")
     if turn.hops >= setting.spec.max_hops:
         raise _Rejected("too_many_hops", f"this conversation has reached its limit of {setting.spec.max_hops} messages")
-    item = Letter(message, action.actor, to, arguments["text"], _serving(turn, arguments), turn.hops + 1)
+    item = Letter(message, action.actor, to, arguments["text"], _requests_served(turn, arguments), turn.hops + 1)
     pair = (min(action.actor, to), max(action.actor, to))
-    state = _post(state, item)._replace(
+    state = _add_to_inbox(state, item)._replace(
         message_count=state.message_count + 1, spoke=tuple(sorted({*state.spoke, pair}))
     )
     output = {"ok": True, "code": "ok", "detail": f"sent to {to}"}
@@ -190,14 +220,17 @@ def _tell(setting: Setting, state: State, action: Action) -> Outcome:
 
 
 def _answer(setting: Setting, state: State, action: Action) -> Outcome:
-    turn_id, turn = _own_turn(state, action)
+    """Close a request with the entry resident's answer."""
+    turn_id, turn = _actors_turn(state, action)
     if action.actor != setting.spec.entry:
         raise _Rejected("unknown_tool", "you have no tool of that name")
-    arguments = _arguments(action, "text")
-    requests = _serving(turn, arguments)
+    arguments = _read_arguments(action, "text")
+    requests = _requests_served(turn, arguments)
     if len(requests) != 1:
         raise _Rejected("which_request", "name one of this turn's requests in the argument 'request'")
-    state = _without(state, requests[0])._replace(history=jsonio.digest([state.history, arguments["text"]])[:32])
+    state = _without_request(state, requests[0])._replace(
+        history=jsonio.digest([state.history, arguments["text"]])[:32]
+    )
     output = {"ok": True, "code": "ok", "detail": "answered"}
     return state, ev.RequestAnswered(turn=turn_id, request=requests[0], text=arguments["text"], output=output)
 
@@ -207,18 +240,18 @@ def _unknown_tool(setting: Setting, state: State, action: Action) -> Outcome:
 
 
 def _end_turn(setting: Setting, state: State, action: Action) -> Outcome:
-    """Ends a turn for its resident, or cuts it off for the world."""
-    turn_id, turn = _own_turn(state, action)
-    traces, cut_off = [setting.trace_id(request) for request in turn.requests], action.name == "cut_turn"
-    error, receipt = as_text(action.input.get("error")), action.input.get("receipt")
+    """End a turn, whether its resident ends it or the world cuts it off."""
+    turn_id, turn = _actors_turn(state, action)
+    traces = [setting.trace_id(request) for request in turn.requests]
+    cut_off = action.name == "cut_turn"
+    error = as_text(action.input.get("error"))
+    receipt = action.input.get("receipt")
     if receipt is not None:
         if not isinstance(receipt, dict):
             raise _Rejected("bad_receipt", "a receipt is an object with the lists 'calls' and 'tools'")
-        # As digests, because a tool's name comes from a model and may hold anything.
-        receipt = {
-            part: [jsonio.digest(entry)[:16] for entry in as_list(receipt.get(part))] for part in ("calls", "tools")
-        }
-    return state._replace(turns={key: other for key, other in state.turns.items() if key != turn_id}), ev.TurnEnded(
+        receipt = {part: list(map(receipt_digest, as_list(receipt.get(part)))) for part in ("calls", "tools")}
+    still_open = {key: other for key, other in state.turns.items() if key != turn_id}
+    return state._replace(turns=still_open), ev.TurnEnded(
         turn=turn_id,
         resident=action.actor,
         trace_id=traces[0] if traces else None,

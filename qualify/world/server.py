@@ -22,11 +22,11 @@ from qualify.world.state import Action
 POLL_S = 10
 MAX_BODY_BYTES = 2**20
 
-Handler = Callable[[str, Request], Awaitable[Response]]
+Handler = Callable[[str, Request], Awaitable[Response]]  # It is given the name of the actor whose key was sent.
 
 
 class WorldServer:
-    """An ASGI app. Each route lists who may call it."""
+    """The ASGI app through which clients, observers and residents reach a world. Each route lists who may call it."""
 
     def __init__(self, host: Host, clock: Clock) -> None:
         self._host, self._clock = host, clock
@@ -56,21 +56,28 @@ class WorldServer:
         await response(scope, receive, send)
 
     async def _route(self, name: str, request: Request) -> Response:
+        """Check the caller's key and its right to the route, mark it present in any roll call, and serve it."""
         actor = authenticate(HOME_WIRE.client_key(request.headers, {}), self._host.names_by_key)
         route = self.routes.get(name)
         if route is None:
             raise HttpError(404, "not_found", f"the routes are: {', '.join([*self.routes, *self.public])}")
-        if actor not in route[0]:
+        allowed, handler = route
+        if actor not in allowed:
             raise HttpError(403, "forbidden", "this key may not use this route")
         for silent, complete in self._roll_calls:
             silent.discard(actor)
             if not silent:
                 complete.set()
-        return await route[1](actor, request)
+        return await handler(actor, request)
 
     async def roll_call(self, names: Iterable[str], wait_s: float) -> set[str]:
-        """Who stays silent. Every wait for a turn is ended early, and a resident that runs asks again at once."""
-        silent, complete = call = set(names), anyio.Event()
+        """Return those of the residents that send no request within the wait.
+
+        Every wait for a turn is ended early, so a resident that is running asks again at once.
+        """
+        silent = set(names)
+        complete = anyio.Event()
+        call = (silent, complete)
         self._roll_calls.append(call)
         try:
             for poll in self._polls:
@@ -85,14 +92,17 @@ class WorldServer:
         return json_response(HOME_WIRE.free_reply("/models", [self._host.setting.spec.name, CALCULATOR]))
 
     async def _complete(self, actor: str, request: Request) -> Response:
-        body, mock = await read_json(request, MAX_BODY_BYTES), MOCKS[HOME_API]
+        """Serve a chat completion: open a request in the world, and wait for its answer."""
+        body = await read_json(request, MAX_BODY_BYTES)
+        mock = MOCKS[HOME_API]
         asked = ApiRequest(mock.dialect.path, body)
         question = read_question(mock.dialect, body)
         self._refuse_if_closing()
         model = CALCULATOR if mock.dialect.model(asked) == CALCULATOR else ""
         opened = self._accepted(self._host.apply(Action(actor, "request", {"model": model, "text": question})))
         assert isinstance(opened, ev.RequestOpened | ev.CalculatorAnswered)
-        headers, text = {"x-request-id": opened.trace_id}, opened.output.get("text")
+        headers = {"x-request-id": opened.trace_id}
+        text = opened.output.get("text")  # Only the calculator answers at once.
         if text is None:
             ending = None
             with ClientWatch(request):
@@ -122,6 +132,7 @@ class WorldServer:
         return self._output(self._host.apply(Action(actor, "join", {})))
 
     async def _start_turn(self, actor: str, request: Request) -> Response:
+        """Give a resident its next turn, or 204 if nothing comes for it within POLL_S."""
         body = await read_json(request, MAX_BODY_BYTES)
         batch = body.get("batch", 1)
         if type(batch) is not int or batch < 1:
@@ -142,7 +153,7 @@ class WorldServer:
         return Response(status_code=204)
 
     async def _act(self, actor: str, request: Request) -> Response:
-        """A rejection is a result for the model to read, so it is 200 too."""
+        """Apply a resident's use of a tool. A rejection is a result for the model to read, so it is 200 too."""
         body = await read_json(request)
         action = tool_action(actor, body.get("turn"), body.get("tool"), body.get("arguments"))
         return json_response(self._host.apply(action).output)
@@ -157,6 +168,7 @@ class WorldServer:
             raise HttpError(410, "closing", "the world is closing")
 
     def _accepted(self, event: ev.Step) -> ev.Step:
+        """Return the step, or raise its HTTP error if the action was rejected."""
         if isinstance(event, ev.ActionRejected):
             raise HttpError(
                 429 if event.result_code == "inbox_full" else 400, event.result_code, event.output["detail"]

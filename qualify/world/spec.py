@@ -1,4 +1,4 @@
-"""World files."""
+"""The tables of a world file, and how one is found and loaded."""
 
 import os
 import shlex
@@ -13,13 +13,26 @@ from qualify.base.errors import UsageError
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 
-MOST_RESIDENTS, MOST_ASSERTIONS, MOST_COMMAND_CHARACTERS = 100, 1000, 2**17
-TOKEN = "{token}"
-SEEKER, HOLDER = "seeker", "holder"
-PROBE, OBSERVER, OPERATOR, WORLD, CALCULATOR = RESERVED = ("probe", "observer", "operator", "world", "control")
+MOST_RESIDENTS = 100
+MOST_ASSERTIONS = 1000
+MOST_COMMAND_CHARACTERS = 2**17
+
+TOKEN = "{token}"  # Stands for the run's token in a world file.
+SEEKER = "seeker"
+HOLDER = "holder"
+
+# Actors that are not residents.
+PROBE = "probe"  # A client, which sends requests.
+OBSERVER = "observer"  # May only run commands that read.
+OPERATOR = "operator"  # Looks after a served world.
+WORLD = "world"  # The world itself, when it closes a request.
+CALCULATOR = "control"  # The model name under which the world answers sums by itself.
+RESERVED = (PROBE, OBSERVER, OPERATOR, WORLD, CALCULATOR)
 
 
 class RouteTable(ConfigTable):
+    """A world file's `[route]`: defaults for the flags that choose the model and its provider."""
+
     model: str | None = None
     base_url: str | None = None
     api: str | None = None
@@ -40,6 +53,8 @@ class Sampling(ConfigTable):
 
 
 class Resident(ConfigTable):
+    """One of a world file's `[residents.NAME]`. With a `command` it is the user's program, and else built in."""
+
     instructions: str = ""
     reminder: str = ""
     may_message: list[str] | None = None
@@ -79,11 +94,13 @@ class Assertion(ConfigTable):
 
 
 class World(ConfigTable):
+    """A whole world file."""
+
     version: Literal[1] = 1
     name: Annotated[str, Field(min_length=1, max_length=80)]
     description: str = ""
     request: str = "What is the token?"
-    entry: str = SEEKER
+    entry: str = SEEKER  # The resident that takes requests.
     max_hops: Annotated[int, Field(ge=0)] = 64
     residents: Annotated[dict[Name, Resident], Field(min_length=1)]
     route: RouteTable = Field(default_factory=RouteTable)
@@ -120,20 +137,24 @@ class World(ConfigTable):
 
     @property
     def assertion_checks(self) -> list[str]:
+        """The ids of the checks that grade its assertions."""
         return [f"assert.{rule.name}" for rule in self.assertion]
 
     def peers(self, name: str) -> list[str]:
+        """Return whom a resident may message."""
         allowed = self.residents[name].may_message
         return [other for other in self.residents if other != name] if allowed is None else list(allowed)
 
 
 def built_in_worlds() -> dict[str, Path]:
+    """Return the file of each world that comes with qualify, by its name."""
     package = Path(__file__).resolve().parents[1]
     folder = package / "worlds" if (package / "worlds").is_dir() else package.parent / "worlds"  # An editable install.
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
 def find_world(name_or_file: str | Path) -> Path:
+    """Return the file of a built-in world's name, or of a path. Raises UsageError if it is neither."""
     built_in = built_in_worlds()
     if isinstance(name_or_file, str) and name_or_file in built_in:
         return built_in[name_or_file]
@@ -143,6 +164,7 @@ def find_world(name_or_file: str | Path) -> Path:
 
 
 def load_world(path: Path) -> World:
+    """Read and validate a world file."""
     world = load_toml(path, World, {"residents": MOST_RESIDENTS, "assertion": MOST_ASSERTIONS}, name=path.stem[:80])
     world._path = path.resolve()
     return world

@@ -12,7 +12,11 @@ HISTORY_VERSION = 2  # Version 1 sent replies back as they came. Only the replay
 
 
 def with_own_ids(calls: list[ToolCall], taken: Collection[str]) -> tuple[ToolCall, ...]:
-    """Some servers give no id, or the same one every time. Mistral's templates want nine letters and digits."""
+    """Return the tool calls, each with an id that no other has.
+
+    Some servers give no id, or the same one every time. A new id has nine letters and digits, as Mistral's templates
+    want.
+    """
     used = {"", *taken}
     fresh = (name for number in itertools.count(1) if (name := f"call{number:05}") not in used)
     named = []
@@ -23,7 +27,10 @@ def with_own_ids(calls: list[ToolCall], taken: Collection[str]) -> tuple[ToolCal
 
 
 def mended(reply: Reply) -> Reply:
-    """The world still gets each call as it came, and its result tells the model what was wrong."""
+    """Return the reply for the history, with tool names and arguments that a server would refuse replaced.
+
+    The world still gets each call as it came, and its result tells the model what was wrong.
+    """
     return replace(reply, tool_calls=list(map(_mended_call, reply.tool_calls)))
 
 

@@ -9,34 +9,49 @@ from qualify.wire import CLIENTS, Reply, Tool, ToolCall
 from qualify.world.residents.history import HISTORY_VERSION, mended, with_own_ids
 
 MAX_REPLIES_PER_TURN = 5  # A model that has been told four times what was wrong will not get it right.
+_FINAL_CODES = ("ok", "request_closed", "no_such_turn", "too_many_hops")  # After these, trying again is no use.
 
 
 class Woken(NamedTuple):
+    """An observation: the world gave the resident a turn."""
+
     turn: Json
 
 
 class Replied(NamedTuple):
+    """An observation: the model replied."""
+
     reply: Reply
 
 
 class CallFailed(NamedTuple):
+    """An observation: the model call failed, retries included."""
+
     error: str
 
 
 class Acted(NamedTuple):
+    """An observation: the world accepted or rejected an action."""
+
     result: Json
 
 
 class CallModel(NamedTuple):
+    """An intent: send this request to the model."""
+
     body: Json
 
 
 class Act(NamedTuple):
+    """An intent: use a tool in the world."""
+
     tool: str
     arguments: str
 
 
 class EndTurn(NamedTuple):
+    """An intent: end the turn, with a receipt of its calls and tools."""
+
     receipt: Json
     error: str = ""
 
@@ -54,11 +69,11 @@ class Mind:
     model: str
     sampling: Json
     history: tuple[Json, ...] = ()
-    pending: tuple[ToolCall, ...] = ()
-    calls: tuple[str, ...] = ()
-    tools: tuple[str, ...] = ()
-    done: bool = False
-    call_ids: frozenset[str] = frozenset()
+    pending: tuple[ToolCall, ...] = ()  # What the model asked for, and the world has yet to be sent.
+    calls: tuple[str, ...] = ()  # The ids of this turn's replies.
+    tools: tuple[str, ...] = ()  # The names of the tools tried in this turn.
+    done: bool = False  # The turn ends once nothing is pending.
+    call_ids: frozenset[str] = frozenset()  # Of every tool call in the history.
     history_version: int = HISTORY_VERSION
 
 
@@ -66,6 +81,7 @@ Think = Callable[[Mind, Observation], tuple[Mind, Intent]]
 
 
 def think(mind: Mind, observation: Observation) -> tuple[Mind, Intent]:
+    """Take in one observation. Return the mind as it is afterwards, and what it wants done next."""
     match observation:
         case Woken(turn):
             client = CLIENTS[mind.api]
@@ -73,7 +89,7 @@ def think(mind: Mind, observation: Observation) -> tuple[Mind, Intent]:
             history = (*mind.history, *between, client.user_message(_prompt(turn)))
             mind = replace(mind, history=history, pending=(), calls=(), tools=(), done=False)
         case CallFailed(error):
-            return mind, _end(mind, error)
+            return mind, _end_turn(mind, error)
         case Replied(reply):
             calls, echo = _echoed(mind, reply)
             mind = replace(mind, history=(*mind.history, *echo), call_ids=mind.call_ids | {call.id for call in calls})
@@ -86,37 +102,40 @@ def think(mind: Mind, observation: Observation) -> tuple[Mind, Intent]:
                 history=(*mind.history, CLIENTS[mind.api].tool_result(call, text)),
                 pending=mind.pending[1:],
                 tools=(*mind.tools, call.name),
-                done=mind.done or result["code"] in ("ok", "request_closed", "no_such_turn", "too_many_hops"),
+                done=mind.done or result["code"] in _FINAL_CODES,
             )
-    return mind, _next(mind)
+    return mind, _next_intent(mind)
 
 
-def _next(mind: Mind) -> Intent:
+def _next_intent(mind: Mind) -> Intent:
     if mind.pending:
         return Act(mind.pending[0].name, mind.pending[0].arguments)
     if mind.done:
-        return _end(mind)
+        return _end_turn(mind)
     if len(mind.calls) >= MAX_REPLIES_PER_TURN:
-        return _end(mind, f"every action in {MAX_REPLIES_PER_TURN} replies was rejected")
+        return _end_turn(mind, f"every action in {MAX_REPLIES_PER_TURN} replies was rejected")
     instructions, tools = mind.briefing["instructions"], _tools(mind.briefing)
     return CallModel(CLIENTS[mind.api].request(mind.model, instructions, list(mind.history), tools, mind.sampling))
 
 
-def _end(mind: Mind, error: str = "") -> EndTurn:
+def _end_turn(mind: Mind, error: str = "") -> EndTurn:
     return EndTurn({"calls": list(mind.calls), "tools": list(mind.tools)}, error)
 
 
 def _echoed(mind: Mind, reply: Reply) -> tuple[tuple[ToolCall, ...], list[Json]]:
-    """A reply's tool calls, each with an id, and the reply as history. Strict templates refuse an empty message."""
+    """Return a reply's tool calls, each with an id, and the messages that it adds to the history."""
     echo = CLIENTS[mind.api].echo
     if mind.history_version == 1:
         calls = tuple(c._replace(id=c.id or f"call_{len(mind.history)}_{n}") for n, c in enumerate(reply.tool_calls))
         return calls, echo(replace(reply, tool_calls=list(calls)))
     calls = with_own_ids(reply.tool_calls, mind.call_ids)
-    return calls, echo(mended(replace(reply, tool_calls=list(calls)))) if calls or reply.text.strip() else []
+    if not calls and not reply.text.strip():
+        return calls, []  # Strict templates refuse an empty message.
+    return calls, echo(mended(replace(reply, tool_calls=list(calls))))
 
 
 def _prompt(turn: Json) -> str:
+    """Return a turn's deliveries and reminder as one user message."""
     lines = [
         f"Message from {item['from']}: {item['text']}" if item["kind"] == "message" else item["text"]
         for item in turn["deliveries"]
@@ -125,6 +144,8 @@ def _prompt(turn: Json) -> str:
 
 
 def _tools(briefing: Json) -> list[Tool]:
+    """Return the tools that the resident may use: `tell` if it has peers, and `answer` if it takes requests."""
+
     def tool(name: str, description: str, **properties: Json) -> Tool:
         return Tool(name, description, {"type": "object", "properties": properties, "required": list(properties)})
 
@@ -146,6 +167,7 @@ class Memory:
         self._minds: dict[tuple[str, ...], Mind] = {}
 
     def recall(self, turn: Json) -> Mind:
+        """Return the conversation that a turn continues, or a blank one."""
         still_open = set(turn["open_requests"])
         self._minds = {key: kept for key, kept in self._minds.items() if still_open.intersection(key)}
         return self._minds.get(tuple(turn["requests"]), self._blank)
