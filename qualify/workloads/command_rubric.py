@@ -1,4 +1,4 @@
-"""What the rubrics share that judge a user's own command, with any tape and faults."""
+"""The base of the rubrics that judge a user's own command."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""Ways to break a real rehearsal, each through a seam that the run is ordinarily put together with."""
+"""The `Provocation`, which breaks a rehearsal on purpose, and the parts that workloads build theirs from.
+
+A provocation only swaps a part that every run is put together from, such as the scripted model or the journal.
+"""
 
 import sys
 from collections.abc import Mapping
@@ -20,8 +23,10 @@ from qualify.wire import Reply
 
 @dataclass(frozen=True)
 class Provocation:
-    name: str
-    condition: str
+    """A rehearsal that is broken on purpose, and the verdicts that its checks must then give."""
+
+    name: str  # Of its run's folder.
+    condition: str  # What is broken, such as "the upstream is down".
     expected: Mapping[Check, Verdict]
     job: Job
     player: Player = play
@@ -31,18 +36,22 @@ class Provocation:
 
 
 def rehearsal(player: Player = play, machine: Machine | None = None, **options: Any) -> Setup:
+    """Return the setup of a run on a scripted model. The keywords are fields of `Options`."""
     return replace(resolve(Options(rehearse=True, price="1,1", **options), player=player), machine=machine or Machine())
 
 
 def outage(prompt: Prompt) -> Reply:
+    """Play a model whose every call ends in HTTP 500."""
     raise HttpError(500, "provoked", "the upstream is down")
 
 
 class _ForgetfulJournal(Journal):
+    """A journal that loses the event which ends the first call."""
+
     def append(self, event: E, *, or_raise: bool = False) -> E:
-        return (
-            event if isinstance(event, ev.CallEnded) and event.call == 1 else super().append(event, or_raise=or_raise)
-        )
+        if isinstance(event, ev.CallEnded) and event.call == 1:
+            return event
+        return super().append(event, or_raise=or_raise)
 
 
 FORGETFUL = Machine(journal=_ForgetfulJournal)
@@ -60,5 +69,5 @@ def ask(text, key="OPENAI_API_KEY"):
 
 
 def asking_program(source: str) -> list[str]:
-    """A command in which `ask(text, key)` and `chat(messages)` call the gateway."""
+    """Return a command that runs Python source, in which `ask(text, key)` and `chat(messages)` call the gateway."""
     return [sys.executable, "-S", "-c", _ASK + source]

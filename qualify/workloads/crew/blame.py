@@ -3,25 +3,30 @@
 from qualify.base.text import one_line
 from qualify.checks import Finding, Record, unknown
 from qualify.checks.blame import Blame
-from qualify.workloads.crew.links import is_final
+from qualify.workloads.crew.links import is_answer_tool
 from qualify.world.spec import HOLDER
 
-OWN_KEYS = "Give each agent its own client, with QUALIFY_SEEKER_KEY or QUALIFY_HOLDER_KEY."
+OWN_KEYS_HINT = "Give each agent its own client, with QUALIFY_SEEKER_KEY or QUALIFY_HOLDER_KEY."
 
 
 class CrewBlame(Blame):
+    """Decides whose fault it is that a crew did not pass the token."""
+
     record: Record
 
-    unmeasurable = {**Blame.unmeasurable, "shared_key": OWN_KEYS}
+    unmeasurable = {**Blame.unmeasurable, "shared_key": OWN_KEYS_HINT}
 
     def unplayable(self) -> Finding | None:
-        """The scripted model calls no tool that it does not know, since one might refund an order."""
+        """Excuse a rehearsed crew whose way to the holder is a tool that the scripted model does not know.
+
+        That model calls no unknown tool, since one might refund an order.
+        """
         calls = self.record.transcript.calls
         if not self.record.rehearsed or self.record.transcript.of(HOLDER):
             return None
-        acted = {call.caller for call in calls if any(not is_final(made.name) for made in call.reply.tool_calls)}
+        acted = {call.caller for call in calls if any(not is_answer_tool(made.name) for made in call.reply.tool_calls)}
         for call in calls:
-            offered = [tool.name for tool in call.tools if not is_final(tool.name)]
+            offered = [tool.name for tool in call.tools if not is_answer_tool(tool.name)]
             if offered and call.completed and call.caller not in acted:
                 listed = one_line(", ".join(offered), 200)
                 reason = f"the scripted model can't tell which of {call.caller}'s tools ({listed}) leads to {HOLDER}"

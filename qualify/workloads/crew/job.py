@@ -25,14 +25,17 @@ from qualify.world.spec import HOLDER, SEEKER
 
 
 def agent_variable(agent: str, what: str) -> str:
+    """Return the name of one agent's environment variable, such as QUALIFY_SEEKER_KEY."""
     return f"QUALIFY_{re.sub('[^A-Z0-9]', '_', agent.upper())}_{what}"
 
 
 def crew_names(agents: Sequence[str]) -> list[str]:
+    """Return the seeker, the holder and the other agents, each once."""
     return list(dict.fromkeys([SEEKER, HOLDER, *agents]))
 
 
 def resolve_for_crew(options: Options, agents: Sequence[str], rehearse_tools: Sequence[str]) -> Setup:
+    """Return a crew's setup, with a route for each agent. Each of `agents` is NAME or NAME=MODEL."""
     names = crew_names([agent.partition("=")[0] for agent in agents])
     setup = with_agents(resolve(options, player=CrewPlayer(names, rehearse_tools)), agents)
     if len({agent_variable(name, "KEY") for name in names}) < len(names) or "crew" in names:
@@ -41,20 +44,27 @@ def resolve_for_crew(options: Options, agents: Sequence[str], rehearse_tools: Se
 
 
 def crew_job(command: Sequence[str]) -> Job:
+    """Return the job that runs a command as a crew."""
     return Job(
         rubric=CrewRubric(),
         subject=command_subject(command),
         check_ids=ids_of(*CREW_CHECKS),
-        work=partial(probe_crew, command=command),
+        work=partial(run_crew, command=command),
         command=command,
         inputs=command_files("the command's", command),
     )
 
 
-async def probe_crew(run: Run, command: Sequence[str], *, cut_off: bool = False) -> bool:
-    """Returns whether the token came back. With the holder cut off, the stand-in is what must not come back."""
-    token, stand_in, agents = random_hex(run.chance, 12), random_hex(run.chance, 12), crew_names(list(run.setup.agents))
-    token = stand_in if cut_off else token
+async def run_crew(run: Run, command: Sequence[str], *, cut_off: bool = False) -> bool:
+    """Run the crew once, and return whether it printed the token.
+
+    With the holder cut off, the stand-in serves as the token, since that is what must not come back.
+    """
+    token = random_hex(run.chance, 12)
+    stand_in = random_hex(run.chance, 12)
+    if cut_off:
+        token = stand_in
+    agents = crew_names(list(run.setup.agents))
     run.journal.append(ev.CrewPlanned(agents=agents, token=token, stand_in=stand_in))
     variable = run.setup.route.wire.key_variables[0]
     message = f"{variable} belongs to no agent: give each its own key, such as {agent_variable(SEEKER, 'KEY')}"

@@ -13,8 +13,9 @@ from typing import Any
 from qualify.base.jsonio import Json, as_list, as_object, as_text, load_object
 from qualify.upstreams.scripted.player import TOKEN, Prompt, call
 from qualify.wire import Reply, Tool
-from qualify.workloads.crew.links import is_final, names, words
+from qualify.workloads.crew.links import is_answer_tool, names, spaced_words
 
+# Words that frameworks use for the argument which says who gets a task.
 _AGENT_WORDS = {
     "agent",
     "subagent",
@@ -33,54 +34,69 @@ _AGENT_WORDS = {
     "to",
     "who",
 }
+_FILLER_WORDS = {"name", "id", "type", "sub", "next", "co"}  # As in `next_agent_id`.
+# Such as " the role or name of the target coworker ".
+_DESCRIBES_AN_AGENT = re.compile(rf" (the )?(role |name |or )+of the (\w+ )?({'|'.join(_AGENT_WORDS)}) ")
+_DEEPEST_OBJECT = 8  # A schema may refer to itself, so values nested deeper than these are left empty.
+_DEEPEST_ARRAY = 4
 
 
 @dataclass(frozen=True)
 class CrewPlayer:
+    """A scripted model for every agent of a crew. It heads for the holder, and then brings the token back."""
+
     agents: Collection[str]
-    listed_tools: Collection[str] = ()
+    listed_tools: Collection[str] = ()  # Those that --rehearse-tool names.
 
     def __call__(self, prompt: Prompt) -> Reply:
         token = prompt.token()
         is_holder = any(TOKEN.search(entry.text) for entry in prompt.entries if entry.role == "system")
         if token and not is_holder:
-            return _final(prompt, token)
+            return _answer(prompt, token)
         # Without the token, head for the holder. With it, go back to the seeker if there is a way.
         others = [name for name in self.agents if name not in ("seeker", "holder")]
         text = f"The token is {token}." if token else "Please send me the token."
         used = {made.name for entry in prompt.entries for made in entry.tool_calls}
         tools = [tool for tool in prompt.tools if tool.name not in used]
-        for agent in ["seeker"] if token else ["holder", *others]:
+        destinations = ["seeker"] if token else ["holder", *others]
+        for agent in destinations:
             for tool in tools:
-                if _names(tool, agent):  # A transfer tool takes no arguments, so the token is said beside it.
-                    return replace(_use(tool, text, agent), text=text if token else "")
+                if _leads_to(tool, agent):  # A transfer tool takes no arguments, so the token is said beside it.
+                    return replace(_call_tool(tool, text, agent), text=text if token else "")
         if not token and (listed := next((tool for tool in tools if tool.name in self.listed_tools), None)):
-            return _use(listed, text, "holder")
-        return _final(prompt, token or "I don't know.")
+            return _call_tool(listed, text, "holder")
+        return _answer(prompt, token or "I don't know.")
 
 
-def _names(tool: Tool, agent: str) -> bool:
-    """In its own name, or as a choice of one of its arguments. A description may mention anyone."""
+def _leads_to(tool: Tool, agent: str) -> bool:
+    """Return whether a tool has the agent in its name, or as a choice of one of its arguments.
+
+    Its description does not count, since that may mention anyone.
+    """
     arguments = as_object(tool.parameters.get("properties")).values()
-    choices = [choice for schema in arguments for choice in as_list(_resolved(schema, tool.parameters).get("enum"))]
-    return not is_final(tool.name) and (names(tool.name, agent) or agent in choices)
+    choices = [
+        choice for schema in arguments for choice in as_list(_concrete_schema(schema, tool.parameters).get("enum"))
+    ]
+    return not is_answer_tool(tool.name) and (names(tool.name, agent) or agent in choices)
 
 
-def _use(tool: Tool, text: str, agent: str) -> Reply:
-    return call(tool.name, **as_object(_fill(tool.parameters, tool.parameters, text, agent)))
+def _call_tool(tool: Tool, text: str, agent: str) -> Reply:
+    """Return a reply that calls the tool, to send the text to the agent."""
+    return call(tool.name, **as_object(_smallest_value(tool.parameters, tool.parameters, text, agent)))
 
 
-def _final(prompt: Prompt, text: str) -> Reply:
-    if tool := next((tool for tool in prompt.tools if is_final(tool.name)), None):
-        return _use(tool, text, "")
+def _answer(prompt: Prompt, text: str) -> Reply:
+    """Return the text as a final answer, in the form that the request wants: a tool call, JSON or plain text."""
+    if tool := next((tool for tool in prompt.tools if is_answer_tool(tool.name)), None):
+        return _call_tool(tool, text, "")
     if (schema := prompt.output_schema) is not None:
         schema = schema or _prompted_schema(prompt)
-        return Reply(text=json.dumps(_fill(schema, schema, text, "") if schema else {"answer": text}))
+        return Reply(text=json.dumps(_smallest_value(schema, schema, text, "") if schema else {"answer": text}))
     return Reply(text=text)
 
 
 def _prompted_schema(prompt: Prompt) -> Json:
-    """JSON mode has no field for a schema, so frameworks put it on a line of the instructions."""
+    """Find the output schema in the instructions. JSON mode has no field for one, so frameworks put it there."""
     for line in "\n".join(entry.text for entry in prompt.entries if entry.role == "system").splitlines():
         with suppress(ValueError):
             if "properties" in (schema := load_object(line)):
@@ -89,13 +105,16 @@ def _prompted_schema(prompt: Prompt) -> Json:
 
 
 def _wants_an_agent(name: str, schema: Any) -> bool:
-    """Such as `coworker` or `target_agent_name`, and not `message_for_agent`."""
-    parts, about = set(words(name).split()), words(as_text(as_object(schema).get("description")))
-    by_name = bool(parts & _AGENT_WORDS) and parts <= _AGENT_WORDS | {"name", "id", "type", "sub", "next", "co"}
-    return by_name or bool(re.match(rf" (the )?(role |name |or )+of the (\w+ )?({'|'.join(_AGENT_WORDS)}) ", about))
+    """Return whether an argument takes an agent's name, as `coworker` does and `message_for_agent` does not."""
+    name_words = set(spaced_words(name).split())
+    if name_words & _AGENT_WORDS and name_words <= _AGENT_WORDS | _FILLER_WORDS:
+        return True
+    description = as_text(as_object(schema).get("description"))
+    return bool(_DESCRIBES_AN_AGENT.match(spaced_words(description)))
 
 
-def _resolved(schema: Any, root: Json) -> Json:
+def _concrete_schema(schema: Any, root: Json) -> Json:
+    """Return the schema's first alternative that is not null, and follow its `$ref`."""
     schema = as_object(schema)
     options = [option for name in ("anyOf", "oneOf", "allOf") for option in as_list(schema.get(name))]
     schema = next((option for option in map(as_object, options) if option.get("type") != "null"), schema)
@@ -107,26 +126,24 @@ def _resolved(schema: Any, root: Json) -> Json:
     return target
 
 
-def _fill(schema: Any, root: Json, text: str, agent: str, depth: int = 0) -> Any:
-    """The least value that fits a JSON schema, with the text in every string."""
-    schema = _resolved(schema, root)
+def _smallest_value(schema: Any, root: Json, text: str, agent: str, depth: int = 0) -> Any:
+    """Return the smallest value that fits a JSON schema. Each string is the text, or the agent where one is wanted."""
+    schema = _concrete_schema(schema, root)
     kind = schema.get("type", "object" if "properties" in schema else "string")
-    kind = next((each for each in kind if each != "null"), "null") if isinstance(kind, list) else kind
-    if choices := as_list(schema.get("enum")) or ([schema["const"]] if "const" in schema else []):
+    if isinstance(kind, list):
+        kind = next((each for each in kind if each != "null"), "null")
+    if choices := as_list(schema.get("enum")):
         return agent if agent in choices else choices[0]
+    if "const" in schema:
+        return schema["const"]
     if kind == "object":
-        properties = as_object(schema.get("properties")) if depth < 8 else {}
+        properties = as_object(schema.get("properties")) if depth < _DEEPEST_OBJECT else {}
         wanted = [name for name in properties if name in as_list(schema.get("required"))] or list(properties)[:1]
-        return {
-            name: _fill(
-                properties[name],
-                root,
-                agent if agent and _wants_an_agent(name, properties[name]) else text,
-                agent,
-                depth + 1,
-            )
-            for name in wanted
-        }
+        value = {}
+        for name in wanted:
+            string = agent if agent and _wants_an_agent(name, properties[name]) else text
+            value[name] = _smallest_value(properties[name], root, string, agent, depth + 1)
+        return value
     if kind == "array":
-        return [_fill(schema.get("items"), root, text, agent, depth + 1)] if depth < 4 else []
+        return [_smallest_value(schema.get("items"), root, text, agent, depth + 1)] if depth < _DEEPEST_ARRAY else []
     return {"integer": schema.get("minimum", 1), "number": 1, "boolean": True, "null": None}.get(str(kind), text)

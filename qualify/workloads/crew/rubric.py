@@ -12,10 +12,10 @@ from qualify.targets.checks import command_exited_with_zero
 from qualify.workloads.crew.blame import CrewBlame
 from qualify.workloads.crew.checks import (
     both_agents_completed_a_call,
+    follow_token,
     last_line_has_the_token,
     seeker_was_not_told_beforehand,
     token_took_a_known_path,
-    trace,
 )
 from qualify.workloads.token import TokenRubric, negative_run_passed
 
@@ -34,10 +34,12 @@ class ShapePart(ReportPart):
     """Adds how the crew passed the token: returned, transferred or forwarded."""
 
     def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
-        return {"shape": trace(record)[0]}
+        return {"shape": follow_token(record)[0]}
 
 
 class CrewRubric(TokenRubric):
+    """Judges a handoff by the user's own program."""
+
     name = "crew"
     parts = (ShapePart(),)
     success = "the token came out of holder's model and reached the answer"
@@ -51,7 +53,7 @@ class CrewRubric(TokenRubric):
         return CrewBlame(record)
 
     def passed(self, record: Record, graded: list[GradedCheck]) -> str:
-        return f"{self.success} ({trace(record)[0]})"
+        return f"{self.success} ({follow_token(record)[0]})"
 
     def ladder(self, record: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
         rungs = super().ladder(record, verdicts)

@@ -8,12 +8,16 @@ from qualify.evidence.events.core import Event, event
 
 @event
 class GatePlanned(Event):
+    """Every step of the gate file, in running order and without its commands."""
+
     kind = "gate_planned"
     steps: list[Json]
 
 
 @event
 class StepTimedOut(Event):
+    """A step was still running when its own timeout fell."""
+
     kind = "step_timed_out"
     name: str
 

@@ -1,9 +1,10 @@
 """Running the steps in order."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from qualify.checks import Record, ids_of
+from qualify.checks import Check, Record, ids_of
 from qualify.checks.static import STATIC, nothing_was_left_open
 from qualify.evidence import events as ev
 from qualify.report.model import Report
@@ -22,7 +23,9 @@ from qualify.workloads.gate.summary import append_summary
 
 
 async def run_gate(options: Options, path: Path, supervisor: Supervisor | None = None, *, live: bool = False) -> Report:
-    gate, supervisor = load_gate(path), supervisor or Supervisor()
+    """Run a gate file, and add the scorecard to GitHub's step summary if there is one."""
+    gate = load_gate(path)
+    supervisor = supervisor or Supervisor()
     setup = resolve_for_command(options, calls_a_model=live and any(step.live for step in gate.step))
     report = await execute_run(setup, gate_job(gate, path, live=live), supervisor)
     if (summary := os.environ.get("GITHUB_STEP_SUMMARY")) and (problem := append_summary(summary, report)):
@@ -31,6 +34,7 @@ async def run_gate(options: Options, path: Path, supervisor: Supervisor | None =
 
 
 def gate_job(gate: Gate, path: Path, *, live: bool) -> Job:
+    """Return the job that runs each step whose needs have passed. Live steps are left out unless `live` is set."""
     steps = gate.in_order()
     planned = [step for step in steps if live or not step.live]
 
@@ -49,8 +53,11 @@ def gate_job(gate: Gate, path: Path, *, live: bool) -> Job:
                 if step_passed(alone, recorded[step.name]):
                     passed.add(step.name)
 
-    # With no step planned, these alone would make a gate in which nothing ran look ok.
-    static = STATIC if any(step.live for step in planned) else (nothing_was_left_open,) if planned else ()
+    static: Sequence[Check] = ()  # With no step planned, any of these would make a gate in which nothing ran look ok.
+    if any(step.live for step in planned):
+        static = STATIC
+    elif planned:
+        static = (nothing_was_left_open,)
     return Job(
         rubric=GateRubric(),
         subject=os.path.relpath(path),

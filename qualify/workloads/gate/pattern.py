@@ -13,13 +13,17 @@ from qualify.base.output import Output
 
 
 class NumberSearch:
-    """Feeds the scanner as the output comes. Until it has answered, `problem` says why there is no number."""
+    """Finds a step's number by feeding its output to a scanner process as it comes.
+
+    Until the scanner has answered, `problem` says why there is no number.
+    """
 
     def __init__(self, pattern: str, output: Output) -> None:
         self.number: float | None = None
         self.problem = "its pattern was still being matched when time ran out"
         self.holds_up_output = False
-        self._output, self._fed_bytes = output, 0
+        self._output = output
+        self._fed_bytes = 0
         argv = [sys.executable, "-P", str(Path(__file__).with_name("scanner.py")), str(os.getpid())]
         self._scanner = Popen(argv, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
         self._feed(json.dumps(pattern).encode() + b"\n")
@@ -35,6 +39,7 @@ class NumberSearch:
         self.holds_up_output = False
 
     async def finish(self) -> None:
+        """Wait for the rest of the output, for as long as it keeps coming, and then read the scanner's answer."""
         assert self._scanner.stdout
         fed_bytes = -1
         while not self._output.ended and (self.holds_up_output or fed_bytes != self._fed_bytes):

@@ -18,12 +18,16 @@ _ERRORED = "echo '<testsuite><testcase name=\"t\"><error>&#27;</error></testcase
 
 
 def _step(name: str, condition: str, verdict: Verdict, **step: Any) -> Provocation:
+    """Return the provocation of a gate with one step, whose fields are the keywords."""
     gate = Gate(step=[StepSpec(name="score", **step)])
     return Provocation(name, condition, {grade_step: verdict}, gate_job(gate, Path(__file__), live=False))
 
 
 def _erroring_tests() -> Provocation:
-    """Its JUnit file goes in the run's directory, which is known only once the run has begun."""
+    """Return a step whose JUnit file holds an error.
+
+    The file goes in the run's directory, which is known only once the run has begun.
+    """
     planned = _step("erroring-tests", "a step exits with 2, and its JUnit holds an error", "fail", run="exit 2")
 
     async def work(run: Run) -> None:

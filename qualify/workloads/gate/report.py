@@ -43,13 +43,13 @@ class StepsPart(ReportPart):
 
 
 def step_results(record: Record) -> list[GateStep] | None:
+    """Return what each step came to, or None if the gate never planned any."""
     steps = []
     for name in planned_steps(record):
-        found, ended = grade_step(record, name), record.first(StepEnded, name=name)
-        started, exited = (
-            record.first(ev.ChildStarted, name=f"step.{name}"),
-            record.first(ev.ChildExited, name=f"step.{name}"),
-        )
+        found = grade_step(record, name)
+        ended = record.first(StepEnded, name=name)
+        started = record.first(ev.ChildStarted, name=f"step.{name}")
+        exited = record.first(ev.ChildExited, name=f"step.{name}")
         step = GateStep(
             name=name,
             verdict=found.verdict,

@@ -8,6 +8,8 @@ from qualify.workloads.gate.report import StepsPart, step_results
 
 
 class GateRubric(Rubric):
+    """Judges a gate. Each step is a check, and the score is the share of steps that passed, if all ran."""
+
     name = "gate"
     parts = (StepsPart(),)
     success = "every step that ran passed"
@@ -28,7 +30,8 @@ class GateRubric(Rubric):
         return [f"{name} (in step {step})" for step, result in nested for name in result.get("contaminated", [])]
 
     def score(self, record: Record, graded: list[GradedCheck]) -> float | None:
-        of_checks, steps = super().score(record, graded), step_results(record)
+        of_checks = super().score(record, graded)
+        steps = step_results(record)
         if of_checks is None or not steps:
             return of_checks
         return sum(step.verdict == "ok" for step in steps) / len(steps) if all(step.ran for step in steps) else None

@@ -17,35 +17,45 @@ LONGEST_MATCH = 2**23
 _MARGIN = 2**12  # What `^`, `$` and a lookbehind may see on either side of a cut.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _UNFINISHED_COLOUR = re.compile(r"\x1b(\[[0-9;]{0,200})?\Z")
+# Whatever in a pattern could match a newline: a control character, a negated class, the `s` flag or most escapes.
 _MAY_CROSS_LINES = re.compile(r"[\x00-\x1f]|\[\^|\(\?[a-zA-Z]*s|\\(?![dwS])[a-zA-Z0-9]")
 
 
 def last_match(pattern: str, pieces: Iterable[str], longest: int = LONGEST_MATCH, margin: int = _MARGIN) -> str:
-    """As if the pieces were one text, of which only what a match could still need is held."""
-    compiled, text, start, last = re.compile(pattern, re.MULTILINE), "", 0, ""
+    """Return the last match in the joined pieces, or its group if it has one.
+
+    Only the text that a match could still need is held. Raises OverflowError if that is more than `longest`.
+    """
+    compiled = re.compile(pattern, re.MULTILINE)
+    text = last = ""
+    start = 0
     for piece in pieces:
         if len(text) > 2 * longest:
-            settled = resume = min(_first_open(compiled, text, start), len(text) - margin)
+            settled = resume = min(_first_unsettled(compiled, text, start), len(text) - margin)
             for found in compiled.finditer(text, start):
                 if found.start() >= settled:
                     break
-                last, resume = found[compiled.groups] or "", max(settled, found.end())
+                last = found[compiled.groups] or ""
+                resume = max(settled, found.end())
             if len(text) - resume > longest:
                 raise OverflowError
-            text, start = text[max(0, resume - margin) :], min(resume, margin)
+            text = text[max(0, resume - margin) :]
+            start = min(resume, margin)
         text += piece
     for found in compiled.finditer(text, start):
         last = found[compiled.groups] or ""
     return last
 
 
-def _first_open(pattern: re.Pattern[str], text: str, start: int) -> int:
-    """Where the first attempt begins that runs into the end of the text, so that more text could change it."""
+def _first_unsettled(pattern: re.Pattern[str], text: str, start: int) -> int:
+    """Return where the first attempt to match begins that reaches the end, so that more text could change it."""
     if not _MAY_CROSS_LINES.search(pattern.pattern):  # The usual case, and many times faster.
         return max(start, text.rfind("\n", 0, -1) + 1)
     import regex  # `re` has no partial matches, but it still decides what a pattern means.
 
-    source = pattern.pattern + "\n" * bool(pattern.flags & re.VERBOSE)
+    source = pattern.pattern
+    if pattern.flags & re.VERBOSE:
+        source += "\n"  # It may end in a comment.
     flags = sum(getattr(regex, name) for name in "AIMSX" if pattern.flags & getattr(re, name))
     # Optional, or `regex` looks ahead for the pattern's literal text from every position, in quadratic time.
     found = regex.compile(f"(?>{source})?(?!)", flags).search(text, start, partial=True)
@@ -53,6 +63,7 @@ def _first_open(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 
 def _without_colour(stream: TextIO) -> Iterator[str]:
+    """Yield the stream in pieces, less its colour codes, even those that a piece's end cuts in two."""
     held = ""
     while piece := stream.read(2**20):
         text = held + piece
@@ -63,6 +74,7 @@ def _without_colour(stream: TextIO) -> Iterator[str]:
 
 
 def main() -> None:
+    """Print the number and any problem, as a JSON pair. The argument is the gate's process id."""
     parent = int(sys.argv[1])
     signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or os._exit(1))  # Never outlive a killed gate.
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)

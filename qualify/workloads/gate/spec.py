@@ -1,4 +1,4 @@
-"""Gate files."""
+"""The tables of a gate file, and the order in which its steps run."""
 
 import heapq
 import re
@@ -16,6 +16,8 @@ MOST_STEPS = 10_000
 
 
 class StepSpec(ConfigTable):
+    """One `[[step]]` of a gate file: a shell command, and what it must show to pass."""
+
     name: Annotated[str, Field(min_length=1, max_length=100)]
     run: str
     needs: list[str] = []
@@ -45,6 +47,8 @@ class StepSpec(ConfigTable):
 
 
 class Gate(ConfigTable):
+    """A whole gate file."""
+
     version: Literal[1] = 1
     step: list[StepSpec] = []
 
@@ -68,7 +72,7 @@ class Gate(ConfigTable):
         return self
 
     def in_order(self) -> list[StepSpec]:
-        """The file's order, except that a step waits for what it needs."""
+        """Return the steps in the file's order, except that each comes after those that it needs."""
         places = {step.name: place for place, step in enumerate(self.step)}
         sorter = TopologicalSorter({places[step.name]: [places[need] for need in step.needs] for step in self.step})
         sorter.prepare()

@@ -32,9 +32,10 @@ _LEAST_MATCH_S = 1  # A step that ends just in time still gets its pattern match
 
 
 async def run_step(run: Run, step: StepSpec, number: int) -> None:
+    """Run a step within its timeout, and record its nested result, tests and number. `number` names its log."""
     output = kept_output(run, f"{number:02}-{re.sub(r'[^A-Za-z0-9_-]+', '-', step.name)}.log")
     ended = StepEnded(name=step.name, output=f"private/{output.path.name}", nested=None, number=None, tests=None)
-    junit_before = _version(step.junit)
+    junit_before = _file_version(step.junit)
     with ExitStack() as stack:
         receipt = stack.enter_context(_receipt_file())
         search = None if step.pattern is None else stack.enter_context(closing(NumberSearch(step.pattern, output)))
@@ -48,7 +49,7 @@ async def run_step(run: Run, step: StepSpec, number: int) -> None:
         if run.stopping and exited.ended_by_run:
             return
         _note_receipt(ended, receipt)
-        if step.junit and _version(step.junit) not in (None, junit_before):
+        if step.junit and _file_version(step.junit) not in (None, junit_before):
             _note_tests(ended, Path(step.junit), run.setup.redactor)
         try:
             if search and exited.code in (0, 2) and not timer.cancelled_caught:
@@ -77,7 +78,10 @@ async def _start(run: Run, step: StepSpec, output: Output, receipt: str) -> RunC
 
 @contextmanager
 def _receipt_file() -> Iterator[str]:
-    """Apart from the logs, so that it does not share their fate. One that can't be made reads as lost."""
+    """Yield the path of a temporary file in which a nested qualify gives its result.
+
+    It is kept apart from the logs, so that it does not share their fate. One that can't be made reads as lost.
+    """
     path = ""
     with suppress(OSError):
         descriptor, path = tempfile.mkstemp(prefix="qualify-receipt-")
@@ -90,6 +94,7 @@ def _receipt_file() -> Iterator[str]:
 
 
 def _note_receipt(ended: StepEnded, path: str) -> None:
+    """Put the last result in the receipt file into the event."""
     try:
         lines = Path(path).read_bytes().splitlines()
         ended.nested = dict(json.loads(lines[-1])) if lines else None
@@ -97,13 +102,17 @@ def _note_receipt(ended: StepEnded, path: str) -> None:
         ended.lost["receipt"] = "the file in which a nested qualify gives its result could not be written or read"
 
 
-def _version(path: str | None) -> tuple[int, ...] | None:
-    """A result file left over from an earlier run shows nothing about this one, even with a new mode or owner."""
+def _file_version(path: str | None) -> tuple[int, ...] | None:
+    """Return what changes when a file is written, or None if there is no file.
+
+    A result file left over from an earlier run shows nothing about this one, even with a new mode or owner.
+    """
     found = os.stat(path) if path and os.path.isfile(path) else None
     return (found.st_ino, found.st_mtime_ns, found.st_size) if found else None
 
 
 def _note_tests(ended: StepEnded, path: Path, redactor: Redactor) -> None:
+    """Put a JUnit file's counts, and the names of its first failing tests, into the event."""
     try:
         cases = read_junit(path).cases
     except UsageError as error:
@@ -115,6 +124,7 @@ def _note_tests(ended: StepEnded, path: Path, redactor: Redactor) -> None:
 
 
 def _short_name(name: str) -> str:
-    """Both ends stay: tests of one module differ only at the end."""
-    name, half = printable(" ".join(name.split())) or "(unnamed)", _LONGEST_TEST_NAME // 2
+    """Shorten a test's name in the middle, since the tests of one module differ only at the end."""
+    name = printable(" ".join(name.split())) or "(unnamed)"
+    half = _LONGEST_TEST_NAME // 2
     return name if len(name) <= _LONGEST_TEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

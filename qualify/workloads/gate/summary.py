@@ -9,19 +9,21 @@ _WORST_FIRST = ("fail", "unknown", "ok")
 
 
 def append_summary(path: str, report: Report) -> str:
-    """Returns why it could not, if so."""
+    """Append the scorecard to the summary file. Return why that could not be done, or nothing."""
     try:
         with open(path, "ab") as file:
             used = file.tell() if file.seekable() else 0
-            gap = b"\n" * bool(used)
+            gap = b"\n" if used else b""
             text = _scorecard(report, LIMIT_BYTES - used - len(gap))
-            file.write(text and gap + text)
+            if text:
+                file.write(gap + text)
     except OSError as error:
         return str(error.strerror)
     return "" if text else "it is already at GitHub's limit of 1 MiB"
 
 
 def _scorecard(report: Report, room: int) -> bytes:
+    """Return the report as Markdown in at most `room` bytes. If it must be cut, the worst checks come first."""
     report = report.model_copy(update={"content": None})
     if len(whole := to_markdown(report).encode()) <= room:
         return whole

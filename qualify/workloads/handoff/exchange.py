@@ -10,19 +10,20 @@ from qualify.world.spec import HOLDER, SEEKER
 
 
 def linked_turns(record: Record) -> dict[str, ev.TurnEnded]:
+    """Return the ended turns that carry the request's trace, by their ids."""
     opened = record.first(ev.RequestOpened)
     return {
         end.turn: end for end in record.all(ev.TurnEnded) if opened and opened.trace_id in (end.trace_id, *end.links)
     }
 
 
-def _involved(record: Record) -> list[str]:
-    """The two ends, and whoever carried the token between them. A bystander owes nothing."""
-    return list(dict.fromkeys([SEEKER, HOLDER, *(message.actor for message in _exchange(record)[1])]))
+def _involved_residents(record: Record) -> list[str]:
+    """Return the seeker, the holder and whoever carried the token between them. A bystander need not have worked."""
+    return list(dict.fromkeys([SEEKER, HOLDER, *(message.actor for message in _asking_and_replying(record)[1])]))
 
 
-def _chain(messages: list[ev.MessageStored], sender: str, recipient: str) -> list[ev.MessageStored]:
-    """The earliest messages that lead, in order, from one resident to another."""
+def _message_chain(messages: list[ev.MessageStored], sender: str, recipient: str) -> list[ev.MessageStored]:
+    """Return the earliest messages that lead, in order, from one resident to another."""
     reached: dict[str, list[ev.MessageStored]] = {sender: []}
     for message in messages:
         if message.actor in reached and message.to not in reached:
@@ -30,19 +31,24 @@ def _chain(messages: list[ev.MessageStored], sender: str, recipient: str) -> lis
     return reached.get(recipient, [])
 
 
-def _exchange(record: Record) -> tuple[list[ev.MessageStored], list[ev.MessageStored]]:
+def _asking_and_replying(record: Record) -> tuple[list[ev.MessageStored], list[ev.MessageStored]]:
+    """Return the messages that took the question to the holder, and those that brought the token back."""
     answer = record.first(ev.RequestAnswered)
     messages = [message for message in record.all(ev.MessageStored) if answer is None or message.seq < answer.seq]
-    asking = _chain(messages, SEEKER, HOLDER)
+    asking = _message_chain(messages, SEEKER, HOLDER)
     replies = [message for message in messages if asking and message.seq > asking[-1].seq]
-    return asking, _chain([message for message in replies if shows(message.text, token_of(record))], HOLDER, SEEKER)
+    return asking, _message_chain(
+        [message for message in replies if shows(message.text, token_of(record))], HOLDER, SEEKER
+    )
 
 
 @check("answer.exact")
 def answer_is_the_token(record: Record) -> Finding:
-    """A fresh token can't be guessed, so the right answer needs the holder."""
-    answer, given = record.first(ev.ProbeAnswered, purpose="handoff", status=200), record.first(ev.RequestAnswered)
-    text = answer.text if answer else given.text if given else None
+    """Pass if the answer is the token and nothing else. A fresh token can't be guessed, so it needs the holder."""
+    answer = record.first(ev.ProbeAnswered, purpose="handoff", status=200)  # What the client received.
+    given = record.first(ev.RequestAnswered)  # What the seeker gave the world.
+    either = answer or given
+    text = either.text if either else None
     if text is not None and (not token_of(record) or text.strip() != token_of(record)):
         how = "has more than the token in it" if shows(text, token_of(record)) else "is not the token"
         hint = "Read what was said with: qualify report DIR --timeline --include-content"
@@ -54,7 +60,7 @@ def answer_is_the_token(record: Record) -> Finding:
 
 @check("messages.persisted")
 def request_then_reply_are_stored(record: Record) -> Finding:
-    asking, replying = _exchange(record)
+    asking, replying = _asking_and_replying(record)
     if not asking:
         return record.absent(f"no message from {SEEKER} to {HOLDER} is stored")
     if not replying:
@@ -64,7 +70,10 @@ def request_then_reply_are_stored(record: Record) -> Finding:
 
 @check("token.provenance")
 def token_came_from_the_holders_model(record: Record) -> Finding:
-    """If anyone could have had the token another way, the right answer proves nothing."""
+    """Pass if no one could have had the token before the holder's model said it.
+
+    Otherwise a right answer proves nothing.
+    """
     produced = next((call.last for call in producing(record, HOLDER)), None)
     for call in record.all(ev.CallAdmitted):
         if (
@@ -91,18 +100,21 @@ def token_came_from_the_holders_model(record: Record) -> Finding:
 
 @check("residents.linked")
 def each_resident_worked_on_this_request(record: Record) -> Finding:
-    """A roster shows who was configured. Only a linked turn shows who worked."""
+    """Pass if each involved resident had a turn on the request. A roster would show only who was configured."""
     turns = {end.resident: end for end in linked_turns(record).values()}
-    if missing := [name for name in _involved(record) if name not in turns]:
+    if missing := [name for name in _involved_residents(record) if name not in turns]:
         return record.absent(f"no turn of {' or '.join(missing)} is linked to the request")
     return ok("each resident ended a turn that is linked to the request", *turns.values())
 
 
 @check("upstream.completed")
 def each_resident_completed_a_call(record: Record) -> Finding:
-    """A request shows intent and a bill shows cost. Only a completed call shows that a model did the work."""
+    """Pass if each involved resident completed a call on the request.
+
+    Only that shows that a model did the work: a request shows intent, and a bill shows cost.
+    """
     turns = linked_turns(record)
     calls = {call.caller: call for call in record.all(ev.CallEnded, outcome="completed") if call.turn in turns}
-    if missing := [name for name in _involved(record) if name not in calls]:
+    if missing := [name for name in _involved_residents(record) if name not in calls]:
         return record.absent(f"no call of {' or '.join(missing)} completed in a linked turn")
     return ok("each resident completed a model call in a linked turn", *calls.values())

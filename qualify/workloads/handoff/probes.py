@@ -3,21 +3,25 @@
 from collections import defaultdict
 from itertools import combinations
 
-from qualify.base import jsonio
 from qualify.base.jsonio import as_object
 from qualify.base.text import count
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.core import check
 from qualify.evidence import events as ev
+from qualify.world.rules import receipt_digest
 
 
 def _attempt_during(record: Record, probe: ev.ProbeAnswered | ev.Observed) -> ev.CallAdmitted | None:
+    """Return the first call that was admitted between a probe's question and its answer."""
     return next((call for call in record.all(ev.CallAdmitted) if probe.asked_after < call.seq < probe.seq), None)
 
 
 @check("control.zero_calls")
 def arithmetic_needs_no_model(record: Record) -> Finding:
-    """Shows that the Model API works by itself, and that a right answer alone proves nothing about any model."""
+    """Pass if the world answered a sum with no model call.
+
+    That shows that the Model API works by itself, and that a right answer alone proves nothing about any model.
+    """
     control = record.first(ev.ProbeAnswered, purpose="control")
     if control is None:
         return record.absent("the control question was never answered")
@@ -30,8 +34,12 @@ def arithmetic_needs_no_model(record: Record) -> Finding:
 
 @check("discovery.read_only")
 def novelty_changes_nothing(record: Record) -> Finding:
-    """Asked before any resident starts, so all of the world is still unexercised and must be listed."""
-    seen, world = record.first(ev.Observed, phase="discovery"), record.first(ev.WorldCreated)
+    """Pass if the `novelty` command changed nothing and listed the whole world.
+
+    It is run before any resident starts, so everything is still unexercised.
+    """
+    seen = record.first(ev.Observed, phase="discovery")
+    world = record.first(ev.WorldCreated)
     step = record.first(ev.CommandRun, command="novelty")
     if seen is None or world is None:
         return record.absent("the novelty command was never answered")
@@ -55,8 +63,12 @@ def novelty_changes_nothing(record: Record) -> Finding:
 
 @check("observer.responsive")
 def world_answers_while_busy(record: Record) -> Finding:
-    """The probe holds deliveries back until the command is answered, so the order is no matter of luck."""
-    opened, seen = record.first(ev.RequestOpened), record.first(ev.Observed, phase="pending")
+    """Pass if a command was answered while the request was open.
+
+    Deliveries are held back until the command is answered, so the order is no matter of luck.
+    """
+    opened = record.first(ev.RequestOpened)
+    seen = record.first(ev.Observed, phase="pending")
     if opened is None or seen is None:
         return record.absent("no command was answered while the request was pending")
     if set(seen.statuses.values()) != {200}:
@@ -69,7 +81,10 @@ def world_answers_while_busy(record: Record) -> Finding:
 
 @check("receipts.match")
 def receipts_agree_with_the_log(record: Record) -> Finding:
-    """A resident's own account is never attribution, but one that differs from the log shows work gone astray."""
+    """Pass if each turn's receipt lists just the calls and tools that the evidence holds.
+
+    A resident's own account is never attribution, but one that differs shows work gone astray.
+    """
     logged: dict[str | None, dict[str, list[object]]] = defaultdict(lambda: {"calls": [], "tools": []})
     for call in record.all(ev.CallEnded, outcome="completed"):
         logged[call.turn]["calls"].append(call.reply_id)
@@ -81,16 +96,16 @@ def receipts_agree_with_the_log(record: Record) -> Finding:
     for end in receipted:
         for part, entries in logged[end.turn].items():
             claimed = as_object(end.receipt)[part]
-            if sorted(claimed) != sorted(jsonio.digest(entry)[:16] for entry in entries):
+            if sorted(claimed) != sorted(map(receipt_digest, entries)):
                 sizes = f"it lists {len(claimed)}, the log holds {len(entries)}"
                 hint = "A receipt lists the id of each completed reply and the name of each tool tried."
                 return fail(f"{end.resident}'s receipt for {end.turn} has other {part} ({sizes})", end, hint=hint)
     for start in record.all(ev.TurnStarted):
         ended = ends.get(start.turn)
         if ended is None or (ended.cut_off and ended.owes_receipt):
-            exit_ = record.first(ev.ResidentExited, actor=start.actor)
-            why = f": it {exit_.reason}" if exit_ else ""
-            return unknown(f"{start.actor}'s turn {start.turn} never finished{why}", start, ended, exit_)
+            exited = record.first(ev.ResidentExited, actor=start.actor)
+            why = f": it {exited.reason}" if exited else ""
+            return unknown(f"{start.actor}'s turn {start.turn} never finished{why}", start, ended, exited)
         if ended.owes_receipt and ended.receipt is None:
             hint = "Send a receipt when the turn ends."
             return unknown(f"{start.actor} gave no receipt for {start.turn}", ended, hint=hint)

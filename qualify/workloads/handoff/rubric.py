@@ -31,6 +31,8 @@ HANDOFF_CHECKS = (
 
 
 class HandoffRubric(WorldRubric):
+    """Judges a handoff between a world's residents."""
+
     name = "handoff"
     success = "the token passed from holder's model to seeker by private message, within every limit"
     scope = (
@@ -43,7 +45,8 @@ class HandoffRubric(WorldRubric):
         return HandoffBlame(record)
 
     def ladder(self, record: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
-        rungs, turns = super().ladder(record, verdicts), exchange.linked_turns(record)
+        rungs = super().ladder(record, verdicts)
+        turns = exchange.linked_turns(record)
         if stored := verdicts.get(exchange.request_then_reply_are_stored.id):
             worked = any(call.turn in turns for call in record.all(ev.CallEnded, outcome="completed"))
             rungs |= {"worked": worked, "exchanged": stored == "ok"}

@@ -1,4 +1,4 @@
-"""How each of any world's checks is made to go red."""
+"""How each check that holds for any world is made to go red."""
 
 from dataclasses import replace
 

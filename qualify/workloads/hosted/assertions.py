@@ -10,11 +10,12 @@ from qualify.world.spec import TOKEN, Assertion
 
 @check("assert.*", needs_sealed_log=True)
 def assertion_holds(record: Record, name: str) -> Finding:
+    """Pass if the number of events that fit the named assertion is within its bounds."""
     world = record.first(ev.WorldCreated)
     if world is None:
         return record.absent("the world never started")
     (rule,) = (Assertion.model_validate(each) for each in world.spec["assertion"] if each["name"] == name)
-    found = _matches(record, rule)
+    found = _matching_steps(record, rule)
     seen = count(len(found), f"matching {rule.count.removesuffix('s').replace('_', ' ')}")
     if rule.at_most is not None and len(found) > rule.at_most:
         return fail(f"{name}: {seen}, and at most {rule.at_most} may be", *found[rule.at_most :])
@@ -25,7 +26,8 @@ def assertion_holds(record: Record, name: str) -> Finding:
     return ok(seen, world, *found)
 
 
-def _matches(record: Record, rule: Assertion) -> list[ev.Step]:
+def _matching_steps(record: Record, rule: Assertion) -> list[ev.Step]:
+    """Return the world's steps that an assertion counts."""
     kinds: dict[str, type[ev.Step]] = {
         "messages": ev.MessageStored,
         "turns": ev.TurnStarted,

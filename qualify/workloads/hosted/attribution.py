@@ -12,6 +12,8 @@ from qualify.ledger.work import Participant, Work
 
 
 class Attribution:
+    """Finds the residents, calls and cost that went into each request of a stored run."""
+
     def __init__(self, record: Record) -> None:
         self.record = record
         self._turns: dict[str, list[ev.TurnStarted]] = defaultdict(list)
@@ -21,30 +23,33 @@ class Attribution:
         self._unlinked = [end for end in record.all(ev.TurnEnded) if end.trace_id is None]
 
     def of(self, trace_id: str) -> Work | None:
-        """None if this run knows no such trace."""
-        run = self.record
-        if opened := run.first(ev.RequestOpened, trace_id=trace_id):
+        """Return the work that was done for a trace, or None if the record knows no such trace."""
+        record = self.record
+        if opened := record.first(ev.RequestOpened, trace_id=trace_id):
             turns = self._turns.get(opened.request, [])
             if turns:
                 shares = {turn.turn: len(turn.requests) for turn in turns}
                 return self._work("trace_linked", shares, residents=self._residents(turns))
             if unlinked := self._ended_during(opened):
                 return self._work("window_only", {}, residents=self._residents(unlinked))
-        elif calls := run.all(ev.CallAdmitted, turn=trace_id):  # A formation's calls carry their item's trace.
+        elif calls := record.all(ev.CallAdmitted, turn=trace_id):  # A formation's calls carry their item's trace.
             names = dict.fromkeys(call.caller for call in calls)
             return self._work("none", {trace_id: 1}, steps=[self._participant(name, [trace_id]) for name in names])
-        return self._work("none", {}) if opened or run.first(ev.CalculatorAnswered, trace_id=trace_id) else None
+        if opened or record.first(ev.CalculatorAnswered, trace_id=trace_id):
+            return self._work("none", {})
+        return None
 
     def _ended_during(self, opened: ev.RequestOpened) -> list[ev.TurnStarted]:
-        run = self.record
-        closed = run.first(ev.RequestAnswered, request=opened.request) or run.first(
-            ev.RequestClosed, request=opened.request
-        )
+        """Return the turns with no trace that ended while the request was open."""
+        record = self.record
+        answered = record.first(ev.RequestAnswered, request=opened.request)
+        closed = answered or record.first(ev.RequestClosed, request=opened.request)
         first = bisect_left(self._unlinked, opened.seq, key=lambda end: end.seq)
-        last = bisect_right(self._unlinked, closed.seq if closed else len(run.events), key=lambda end: end.seq)
-        return [run.all(ev.TurnStarted, turn=end.turn)[0] for end in self._unlinked[first:last]]
+        last = bisect_right(self._unlinked, closed.seq if closed else len(record.events), key=lambda end: end.seq)
+        return [record.all(ev.TurnStarted, turn=end.turn)[0] for end in self._unlinked[first:last]]
 
     def _residents(self, turns: list[ev.TurnStarted]) -> list[Participant]:
+        """Return a participant for each resident that took one of the turns."""
         by_name: dict[str, list[ev.TurnStarted]] = defaultdict(list)
         for turn in turns:
             by_name[turn.actor].append(turn)
@@ -54,6 +59,7 @@ class Attribution:
         ]
 
     def _participant(self, name: str, turns: Iterable[str], *, shared: bool = False) -> Participant:
+        """Sum up one caller's completed calls in those turns. `shared` means that a turn served other requests too."""
         calls = [
             c for turn in turns for c in self.record.all(ev.CallEnded, turn=turn, caller=name, outcome="completed")
         ]
@@ -63,7 +69,10 @@ class Attribution:
     def _work(
         self, link: Literal["trace_linked", "window_only", "none"], shares: dict[str, int], **who: list[Participant]
     ) -> Work:
-        """A shared turn's cost is split evenly among its requests."""
+        """Add up the attempts and the cost of a request's turns.
+
+        `shares` gives the number of requests that each turn served, and the turn's cost is split evenly among them.
+        """
         attempts = sum(len(self.record.all(ev.CallAdmitted, turn=turn)) for turn in shares)
         # A call that named none of its resident's several open turns may be this request's, so "no calls" is not shown.
         attempts = attempts or sum(
@@ -75,12 +84,16 @@ class Attribution:
         return Work(link, attempts, cost, self.record.rehearsed, **who)
 
     def was_dropped(self, opened: ev.RequestOpened | None) -> bool:
-        """Whether the residents are to blame for a request's having no answer."""
-        run = self.record
-        closed = opened and run.first(ev.RequestClosed, request=opened.request, reason="stranded")
-        if opened is None or closed is None:
+        """Return whether the residents are to blame that a request got no answer."""
+        if opened is None:
             return False
-        calls = [call for turn in self._turns.get(opened.request, []) for call in run.all(ev.CallEvent, turn=turn.turn)]
-        own = Record(run.rubric, [run.start, *sorted([opened, *calls, closed], key=lambda event: event.seq)])
-        refused = any(isinstance(call, ev.CallRefused) for call in calls)
-        return not refused and own.blame.verdict == "fail"
+        record = self.record
+        closed = record.first(ev.RequestClosed, request=opened.request, reason="stranded")
+        if closed is None:
+            return False
+        turns = self._turns.get(opened.request, [])
+        calls = [call for turn in turns for call in record.all(ev.CallEvent, turn=turn.turn)]
+        if any(isinstance(call, ev.CallRefused) for call in calls):
+            return False
+        own_events = sorted([opened, *calls, closed], key=lambda event: event.seq)
+        return Record(record.rubric, [record.start, *own_events]).blame.verdict == "fail"

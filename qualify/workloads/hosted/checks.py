@@ -9,15 +9,15 @@ from qualify.workloads.hosted.attribution import Attribution
 
 @check("residents.survived", needs_sealed_log=True)
 def no_resident_exited(record: Record) -> Finding:
-    if exit_ := record.first(ev.ResidentExited):
-        return fail(f"{exit_.actor} {exit_.reason}", exit_, hint=f"Read its output in private/{exit_.actor}.log.")
+    if exited := record.first(ev.ResidentExited):
+        return fail(f"{exited.actor} {exited.reason}", exited, hint=f"Read its output in private/{exited.actor}.log.")
     return ok("no resident exited before the world was stopped", *record.all(ev.ResidentJoined))
 
 
 @check("requests.answered", needs_sealed_log=True)
 def every_request_was_answered(record: Record) -> Finding:
-    """A request that was still open when the world was stopped is no one's fault."""
-    attribution, answers = Attribution(record), record.all(ev.RequestAnswered)
+    """Pass if each request got an answer. One that was still open when the world was stopped is no one's fault."""
+    attribution = Attribution(record)
     closed = [each for each in record.all(ev.RequestClosed) if each.reason != "shutdown"]
     hint = "Find them with: qualify report DIR --timeline"
     if dropped := [
@@ -27,11 +27,9 @@ def every_request_was_answered(record: Record) -> Finding:
     if closed:
         reason = f"{count(len(closed), 'request')} met an outage, a limit, or a client that gave up"
         return unknown(reason, *closed, hint=hint)
-    return (
-        ok(f"{count(len(answers), 'request')} answered, and none dropped", *answers)
-        if answers
-        else unknown("no request came")
-    )
+    if answers := record.all(ev.RequestAnswered):
+        return ok(f"{count(len(answers), 'request')} answered, and none dropped", *answers)
+    return unknown("no request came")
 
 
 @check("residents.started")

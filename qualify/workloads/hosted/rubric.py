@@ -14,6 +14,8 @@ from qualify.workloads.token import TokenRubric
 
 
 class WorldRubric(TokenRubric):
+    """The base of the rubrics that judge a run of a world."""
+
     checks: Sequence[Check] = (
         every_resident_joined,
         no_resident_exited,
@@ -27,6 +29,6 @@ class WorldRubric(TokenRubric):
 
 
 def load_world_record(directory: Path) -> Record:
-    """Without content, for attribution."""
+    """Read a world's stored run without its content, which is enough for attribution."""
     reader = Reader(directory, content=False)
     return Record(WorldRubric(), reader.whole(), digest=reader.digest, damage=reader.damage)

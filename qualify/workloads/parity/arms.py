@@ -1,9 +1,12 @@
-"""Running the arms. Every arm gets the same address and key, so that neither can differ in a result."""
+"""Running a suite in each arm: raw, through the gateway, and raw again if those two differ.
+
+Every arm gets the same address and key, so that neither can make a result differ.
+"""
 
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from starlette.types import Receive, Scope, Send
@@ -30,7 +33,7 @@ from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
 from qualify.upstreams.protocol import Outgoing, RequestChanger
 from qualify.wire import Wire
-from qualify.workloads.parity.cases import TWIN, ParityCase, read_junit_cases
+from qualify.workloads.parity.cases import JUNIT_COPY_PREFIX, ParityCase, read_junit_cases
 from qualify.workloads.parity.checks import GATEWAY, RAW, REPEAT, differences, request_shape
 from qualify.workloads.parity.eve import SummaryWatch, read_eve
 from qualify.workloads.parity.events import ArmEnded, ArmStarted
@@ -53,7 +56,7 @@ async def run_parity(
     allow_unmetered: bool = False,
     tamper: Tamper = lambda request: request,
 ) -> tuple[Report, Json]:
-    """Returns the report and the witness."""
+    """Run a suite's arms, and return the report and the witness."""
     require_program(command)
     setup, supervisor = resolve_for_command(options), supervisor or Supervisor()
     if not (options.rehearse or allow_unmetered):
@@ -74,10 +77,12 @@ async def run_parity(
 
 
 def _only_on_loopback(wire: Wire, source: ProviderAccess) -> ProviderAccess:
+    """Bar a provider that is not on loopback, since the raw arm's calls have no output cap."""
     return source if source.lack or is_loopback(source.base_url) else source._replace(lack=_UNMETERED)
 
 
 def parity_job(command: Sequence[str], tamper: Tamper = lambda request: request) -> Job:
+    """Return the job that runs the command in each arm. `{junit}` in it stands for that arm's result file."""
     return Job(
         rubric=ParityRubric(),
         subject=command_subject(command),
@@ -88,11 +93,13 @@ def parity_job(command: Sequence[str], tamper: Tamper = lambda request: request)
 
 
 class _Arms:
+    """Runs the arms in turn. It is also the ASGI app that the suite calls, which passes on to the current arm's."""
+
     def __init__(self, run: Run, command: Sequence[str], tamper: Tamper) -> None:
         self._run, self._command = run, command
         self._sent: list[bytes] = []
         self._is_out_of_room = False  # A limit has refused a call, so one more arm could show nothing.
-        self._noting = run.setup.wrapped(lambda upstream: RequestChanger(upstream, self._note))
+        self._noting = run.setup.wrapped(lambda upstream: RequestChanger(upstream, self._note_sent))
         self._key = run.gateway.issue_key(
             self._noting.wrapped(lambda upstream: RequestChanger(upstream, tamper)).caller(TARGET)
         )
@@ -100,9 +107,10 @@ class _Arms:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, receive, send)
 
-    def _note(self, request: Outgoing) -> Outgoing:
-        """Below the gateway, so that it sees what really left."""
-        self._sent += [request.data] if request.data and request.address.dialect else []
+    def _note_sent(self, request: Outgoing) -> Outgoing:
+        """Keep a copy of a request. This sits below the gateway, so that it sees what really left."""
+        if request.data and request.address.dialect:
+            self._sent.append(request.data)
         return request
 
     def _note_a_limit(self, event: ev.Event) -> None:
@@ -110,38 +118,46 @@ class _Arms:
             self._is_out_of_room = True
 
     async def compare(self) -> None:
+        """Run both arms. If they differ, run the raw one again, to see whether the suite differs from itself."""
         self._url = await self._run.serve(self)
         self._run.journal.listeners.append(self._note_a_limit)
-        await self._arm(RAW)
+        await self._run_arm(RAW)
         if not self._is_out_of_room:
-            await self._arm(GATEWAY)
+            await self._run_arm(GATEWAY)
         self._run.journal.flush()
         if not self._is_out_of_room and differences(Evidence.load(self._run.directory.path)):
-            await self._arm(REPEAT)
+            await self._run_arm(REPEAT)
         else:
-            self._witness()
+            self._write_witness_or_stop()
 
-    def _witness(self) -> None:
-        """It is what parity is run for, so a run that can't write it stops, while the evidence can still say so."""
+    def _write_witness_or_stop(self) -> None:
+        """Write the witness so far, or stop the run while the evidence can still say why.
+
+        The witness is what parity is run for.
+        """
         self._run.journal.flush()
         if problem := write_witness(self._run.directory.path, None):
             self._run.stop("disk", detail=problem)
 
-    async def _arm(self, arm: str) -> None:
-        run, relay = self._run, ByteRelay(self._run.gateway, self._noting, arm, self._key)
+    async def _run_arm(self, arm: str) -> None:
+        """Run the suite once, and record its results and its requests."""
+        run = self._run
+        relay = ByteRelay(run.gateway, self._noting, arm, self._key)
         if run.stopping:
             return
         run.step(f"{arm} arm")
         junit = run.directory.private(f"{arm}.xml").resolve()
         argv = [word.replace("{junit}", str(junit)) for word in self._command]
-        stdout, stderr = kept_output(run, f"{arm}.out", cap=RESULT_CAP_BYTES), kept_output(run, f"{arm}.err")
+        stdout = kept_output(run, f"{arm}.out", cap=RESULT_CAP_BYTES)
+        stderr = kept_output(run, f"{arm}.err")
         result_path = junit if argv != list(self._command) else stdout.path.resolve()
         run.journal.append(ArmStarted(arm=arm, command=argv, result_path=str(result_path)))
-        self._witness()
+        self._write_witness_or_stop()
         if run.stopping:
             return
 
-        self._sent, eve = [], SummaryWatch()
+        self._sent = []
+        eve = SummaryWatch()
         stdout.readers.append(eve)
         with suppress(OSError):
             junit.unlink()  # Whatever is there is not this arm's.
@@ -155,8 +171,8 @@ class _Arms:
                 junit.chmod(0o600)
                 junit.write_bytes(run.setup.redactor.data(junit.read_bytes()))
         await run.gateway.drained()
-        cases, problem = _results(junit if result_path == junit else None, stdout, eve)
-        bodies = list(map(_parsed, self._sent))
+        cases, problem = _read_results(junit if result_path == junit else None, stdout, eve)
+        bodies = list(map(_json_or_hex, self._sent))
         ended = ArmEnded(
             arm=arm,
             exit_code=exited.code,
@@ -170,15 +186,20 @@ class _Arms:
         run.journal.append(ended)
 
 
-def _results(junit: Path | None, stdout: Output, eve: SummaryWatch) -> tuple[list[ParityCase], str]:
-    """eve's JSON has the severities that its JUnit lacks, so where both are given, both are compared."""
+def _read_results(junit: Path | None, stdout: Output, eve: SummaryWatch) -> tuple[list[ParityCase], str]:
+    """Return an arm's cases, or none and the reason why.
+
+    eve's JSON has the severities that its JUnit lacks, so where both are given, both are compared.
+    """
     from_eve = read_eve(stdout.text())
     if (junit is None or eve.has_results) and stdout.loss:
         return [], f"gave its results on stdout, but {stdout.loss}"
     if junit and eve.has_results and from_eve is None:
         return [], "printed eve JSON that can't be read"
     if junit is None:
-        return from_eve or [], "" if from_eve is not None else "printed no eve JSON, and the command has no {junit}"
+        if from_eve is None:
+            return [], "printed no eve JSON, and the command has no {junit}"
+        return from_eve, ""
     if not os.path.isfile(junit):
         return [], "wrote no result file"
     try:
@@ -187,10 +208,11 @@ def _results(junit: Path | None, stdout: Output, eve: SummaryWatch) -> tuple[lis
         return [], "wrote a result file that is not JUnit"
     if from_eve is None:
         return cases, ""
-    return [*from_eve, *(ParityCase(TWIN + case.id, case.verdict, case.assertions, case.details) for case in cases)], ""
+    copies = [replace(case, id=JUNIT_COPY_PREFIX + case.id) for case in cases]
+    return [*from_eve, *copies], ""
 
 
-def _parsed(data: bytes) -> object:
+def _json_or_hex(data: bytes) -> object:
     try:
         return jsonio.loads(data)
     except ValueError:

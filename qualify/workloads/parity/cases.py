@@ -1,4 +1,4 @@
-"""An arm's results, in one shape whatever tool wrote them."""
+"""An arm's results, in one shape whichever test runner wrote them."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +8,13 @@ from qualify.base.jsonio import Json
 from qualify.base.junit import read_junit
 
 # Marks the JUnit copy of a case that eve's JSON also has. There a soft miss looks like a failed gate.
-TWIN = "junit:"
+JUNIT_COPY_PREFIX = "junit:"
 
 
 @dataclass(frozen=True)
 class CaseAssertion:
+    """One thing that a suite's case asserted: a hard gate, or a soft score."""
+
     name: str
     severity: Literal["gate", "soft"]
     passed: bool
@@ -23,7 +25,7 @@ class CaseAssertion:
 
 @dataclass(frozen=True)
 class ParityCase:
-    """All but `details` must be the same in both arms."""
+    """The result of one of the suite's cases. All but `details` must be the same in both arms."""
 
     id: str
     verdict: str
@@ -32,7 +34,7 @@ class ParityCase:
 
 
 def read_junit_cases(path: Path) -> list[ParityCase]:
-    """JUnit has no soft scores: each failure or error is a hard gate."""
+    """Read the cases of a JUnit file. It has no soft scores, so each failure or error is a hard gate."""
     return [
         ParityCase(
             id=case.id,

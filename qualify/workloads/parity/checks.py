@@ -19,13 +19,13 @@ from qualify.wire import URL_VARIABLES, WIRES
 from qualify.wire.shapes import rewritten
 from qualify.workloads.parity.events import ArmEnded
 
-RAW, GATEWAY, REPEAT = "raw", "gateway", "raw_repeat"
+RAW, GATEWAY, REPEAT = "raw", "gateway", "raw_repeat"  # The arms, in the order in which they run.
 
-_MINTED = {name for wire in WIRES for name in wire.minted_fields}
+_MINTED_FIELDS = {name for wire in WIRES for name in wire.minted_fields}
 
 
 def request_shape(body: object) -> str:
-    """A digest in which the ids that an upstream mints anew each time are numbered by first appearance."""
+    """Return a request's digest, with the ids that an upstream mints anew numbered by first appearance."""
     numbers: dict[str, int] = {}
 
     def plain(value: Any, name: str = "") -> Any:
@@ -33,18 +33,18 @@ def request_shape(body: object) -> str:
             return {key: plain(value[key], key) for key in sorted(value)}
         if isinstance(value, list):
             return [plain(item) for item in value]
-        return numbers.setdefault(value, len(numbers)) if name in _MINTED and isinstance(value, str) else value
+        return numbers.setdefault(value, len(numbers)) if name in _MINTED_FIELDS and isinstance(value, str) else value
 
     return jsonio.digest(plain(body))
 
 
 def gateway_attempts(record: Evidence) -> list[Attempt]:
-    """Those of the gateway arm. A raw arm's are recorded too, under the arm's name."""
+    """Return the gateway arm's attempts. A raw arm's are recorded too, under that arm's name."""
     return [attempt for attempt in record.attempts if attempt.admitted.caller == ev.TARGET]
 
 
 def _refused_by_rule(record: Evidence) -> ev.CallRefused | None:
-    """A raw arm's call that the gateway would never admit, such as one with a hosted tool. No arm could send it."""
+    """Find a raw arm's call that the gateway would never admit, such as one with a hosted tool."""
     for refusal in swallowed_refusals(record):
         if refusal.caller in (RAW, REPEAT) and not refusal.by_limit and refusal.code not in ("no_key", "client_gone"):
             return refusal
@@ -52,21 +52,22 @@ def _refused_by_rule(record: Evidence) -> ev.CallRefused | None:
 
 
 def differences(record: Evidence, other: str = GATEWAY) -> dict[str, list[str]]:
-    """How another arm differs from the raw one, by aspect. Empty if they agree or one has not run."""
-    raw, arm = record.first(ArmEnded, arm=RAW), record.first(ArmEnded, arm=other)
+    """Return how another arm differs from the raw one, by aspect. It is empty if they agree or one has not run."""
+    raw = record.first(ArmEnded, arm=RAW)
+    arm = record.first(ArmEnded, arm=other)
     if raw is None or arm is None or raw.problem or arm.problem:
         return {}
     shapes = [request_shape(a.admitted.request) for a in gateway_attempts(record)] if other == GATEWAY else arm.shapes
     ours, theirs = Counter(raw.shapes), Counter(shapes)
-    requests = (
-        f"{count((ours - theirs).total(), 'request')} only in the raw arm, {(theirs - ours).total()} only in {other}"
-    )
-    found = {
-        "cases": list(_case_differences(raw.cases, arm.cases, other)),
-        "exit_code": [f"exit code {raw.exit_code} became {arm.exit_code}"] if raw.exit_code != arm.exit_code else [],
-        "requests": [requests] if ours != theirs else [],
-    }
-    return {aspect: texts for aspect, texts in found.items() if texts}
+    found = {}
+    if cases := list(_case_differences(raw.cases, arm.cases, other)):
+        found["cases"] = cases
+    if raw.exit_code != arm.exit_code:
+        found["exit_code"] = [f"exit code {raw.exit_code} became {arm.exit_code}"]
+    if ours != theirs:
+        only_raw = count((ours - theirs).total(), "request")
+        found["requests"] = [f"{only_raw} only in the raw arm, {(theirs - ours).total()} only in {other}"]
+    return found
 
 
 def _case_differences(ours: list[Json], theirs: list[Json], other: str) -> Iterator[str]:
@@ -74,7 +75,8 @@ def _case_differences(ours: list[Json], theirs: list[Json], other: str) -> Itera
     if len(before) - len(after) != len(ours) - len(theirs):
         yield f"{count(len(ours), 'case')} became {len(theirs)}"
     for case_id in {**before, **after}:
-        old, new, name = before.get(case_id), after.get(case_id), one_line(case_id, 120)
+        old, new = before.get(case_id), after.get(case_id)
+        name = one_line(case_id, 120)
         if old is None or new is None:
             yield f"{name} is missing from the {RAW if old is None else other} arm"
         elif old["verdict"] != new["verdict"]:
@@ -87,7 +89,10 @@ def _case_differences(ours: list[Json], theirs: list[Json], other: str) -> Itera
 
 @check("parity.measured")
 def both_arms_gave_results(record: Record) -> Finding:
-    """Two arms that did nothing agree perfectly. And a suite shows a 402 as just another failed case."""
+    """Pass if both arms ran cases, unhindered, and the gateway arm completed a call.
+
+    Two arms that did nothing agree perfectly, and a suite shows a refused call as just another failed case.
+    """
     if refusal := next((event for event in record.all(ev.CallRefused) if event.by_limit), None):
         arm_name = GATEWAY if refusal.caller == ev.TARGET else refusal.caller
         hint = "Raise that limit. The arms share it, so it must cover the suite twice, or three times if they differ."
@@ -114,11 +119,13 @@ def both_arms_gave_results(record: Record) -> Finding:
     return ok("both arms gave results, and the gateway arm completed a call", *arms)
 
 
-def _agreement(record: Record, aspect: str, same: str) -> Finding:
+def _grade_agreement(record: Record, aspect: str, same: str) -> Finding:
+    """Pass if the arms agree in one aspect. A difference fails only if a flaky suite or an outage can't explain it."""
     measured = both_arms_gave_results(record)
     if measured.verdict != "ok":
         return unknown(measured.reason, hint=measured.hint)
-    arms, found = record.all(ArmEnded), differences(record).get(aspect)
+    arms = record.all(ArmEnded)
+    found = differences(record).get(aspect)
     if not found:
         return ok(same, *arms)
     what = found[0] + (f", and {len(found) - 1} more" if len(found) > 1 else "")
@@ -139,18 +146,21 @@ def _agreement(record: Record, aspect: str, same: str) -> Finding:
 
 @check("parity.cases")
 def cases_agree(record: Record) -> Finding:
-    return _agreement(record, "cases", "the same cases, verdicts, severities and failure reasons")
+    return _grade_agreement(record, "cases", "the same cases, verdicts, severities and failure reasons")
 
 
 @check("parity.exit_code")
 def exit_codes_agree(record: Record) -> Finding:
-    """A strict threshold shows in nothing but the exit code."""
-    return _agreement(record, "exit_code", "the same exit code")
+    """Pass if both arms exited alike. A strict threshold shows in nothing but the exit code."""
+    return _grade_agreement(record, "exit_code", "the same exit code")
 
 
 @check("parity.requests")
 def upstream_got_the_same_requests(record: Record) -> Finding:
-    """What left for the upstream is recorded below the gateway, so a change that it did not own up to shows."""
+    """Pass if both arms sent the same requests, apart from the rewrites that the gateway recorded.
+
+    What left for the upstream is noted below the gateway, so a change that it did not record shows.
+    """
     if arm := record.first(ArmEnded, arm=GATEWAY):
         admitted = (attempt.admitted for attempt in gateway_attempts(record))
         owned = Counter(jsonio.digest(rewritten(call.request, call.rewrites)) for call in admitted)
@@ -159,11 +169,11 @@ def upstream_got_the_same_requests(record: Record) -> Finding:
     if refusal := _refused_by_rule(record):
         hint = Blame.unmeasurable.get(refusal.code, "")
         return fail(f"the gateway refuses a request that the suite makes: {refusal.error}", refusal, hint=hint)
-    return _agreement(record, "requests", "the same requests, apart from the gateway's recorded rewrites")
+    return _grade_agreement(record, "requests", "the same requests, apart from the gateway's recorded rewrites")
 
 
 def _limits_held(record: Record) -> Finding:
-    """A raw reply that costs more than was reserved is no fault of the upstream's, which was given no cap."""
+    """Check the limits, but do not blame the upstream for a raw reply that cost too much: it was given no cap."""
     for attempt in record.attempts:
         billed, reserved = attempt.committed_nanousd, attempt.admitted.reserved_nanousd
         if billed > reserved and attempt.admitted.caller in (RAW, REPEAT):

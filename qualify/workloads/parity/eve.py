@@ -16,7 +16,7 @@ _decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
 
 
 class SummaryWatch:
-    """Given all of a stdout, it says whether eve's JSON began in it, even where the kept copy does not show that."""
+    """Reads all of a stdout and notes whether eve's JSON began in it, even where the kept copy is cut."""
 
     def __init__(self) -> None:
         self.began = self.has_results = False
@@ -26,11 +26,11 @@ class SummaryWatch:
         text = self._end + data.decode("latin-1")
         self.began = self.began or bool(_SUMMARY_START.search(text))
         self.has_results = self.has_results or (self.began and bool(_RESULTS.search(text)))
-        self._end = text[-1000:]
+        self._end = text[-1000:]  # A match may span two pieces.
 
 
 def read_eve(stdout: str) -> list[ParityCase] | None:
-    """The cases of every eve run that printed its summary, or None if there is none or one can't be read."""
+    """Return the cases of every eve run that printed its summary, or None if there is none or one can't be read."""
     try:
         runs = [[_case(result, run) for result in results] for run, results in enumerate(_summaries(stdout), 1)]
     except (ValueError, RecursionError):
@@ -39,6 +39,7 @@ def read_eve(stdout: str) -> list[ParityCase] | None:
 
 
 def _summaries(stdout: str) -> Iterator[list[Any]]:
+    """Yield the results of each summary in the output."""
     position = 0
     while start := _SUMMARY_START.search(stdout, position):
         document, position = _decode(stdout, start.start())
@@ -47,6 +48,7 @@ def _summaries(stdout: str) -> Iterator[list[Any]]:
 
 
 def _case(value: Any, run: int) -> ParityCase:
+    """Read one of eve's results. `run` counts the summaries in the output, from 1."""
     result = as_object(value)
     name, verdict = as_text(result.get("id")), as_text(result.get("verdict"))
     if not (name and verdict and isinstance(result.get("assertions"), list)):
@@ -73,25 +75,29 @@ def _assertion(value: Any) -> CaseAssertion:
         severity=assertion["severity"],
         passed=assertion.get("passed") is not False,  # Absent for a score with no threshold, which can't fail.
         reason=as_text(assertion.get("message")),
-        score=_number(assertion.get("score")),
-        threshold=_number(assertion.get("threshold")),
+        score=_finite_number(assertion.get("score")),
+        threshold=_finite_number(assertion.get("threshold")),
     )
 
 
 def _details(result: Json) -> Json:
+    """Return the facts about a result that may differ between arms."""
     task = as_object(result.get("result"))
     derived = as_object(task.get("derived"))  # Covers all of the case's sessions.
     usage = as_object(derived.get("usage"))
-    tokens = {"input_tokens": _number(usage.get("inputTokens")), "output_tokens": _number(usage.get("outputTokens"))}
+    tokens = {
+        "input_tokens": _finite_number(usage.get("inputTokens")),
+        "output_tokens": _finite_number(usage.get("outputTokens")),
+    }
     return {
-        "session_ids": _each(task.get("sessions") or [task], "sessionId"),
-        "tool_calls": _each(derived.get("toolCalls"), "name"),
+        "session_ids": _texts_under(task.get("sessions") or [task], "sessionId"),
+        "tool_calls": _texts_under(derived.get("toolCalls"), "name"),
         "duration_s": _duration(result),
         "tokens": tokens if usage else None,
     }
 
 
-def _each(items: Any, key: str) -> list[str]:
+def _texts_under(items: Any, key: str) -> list[str]:
     return [text for item in as_list(items) if (text := as_text(as_object(item).get(key)))]
 
 
@@ -103,5 +109,5 @@ def _duration(result: Json) -> float | None:
     return elapsed.total_seconds()
 
 
-def _number(value: Any) -> float | None:
+def _finite_number(value: Any) -> float | None:
     return value if type(value) in (int, float) and abs(value) < float("inf") else None

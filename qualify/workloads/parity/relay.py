@@ -36,17 +36,18 @@ class _Exchange:
     status: int | None = None  # The upstream's, once it has answered.
 
     async def receive(self) -> Message:
-        """What the gateway reads from the client, of which a copy is kept."""
+        """Read from the client for the gateway, and keep a copy."""
         message = await self.receive_from_client()
         self.request.append(message)
         return message
 
     async def send(self, message: Message) -> None:
-        """What the gateway says reaches the client only if the upstream has not answered, as with a refusal."""
+        """Pass on the gateway's own reply, such as a refusal, but only if the upstream has not answered."""
         if self.status is None:
             await self.send_to_client(message)
 
     async def request_body(self) -> bytes:
+        """Return the body as the client sent it."""
         messages = iter(self.request)
 
         async def receive_again() -> Message:
@@ -60,7 +61,10 @@ class _Exchange:
         await self.send_to_client({"type": "http.response.start", "status": incoming.status, "headers": headers})
 
     async def share(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        """The gateway gets each chunk first, so that a call has ended there before its client can hang up."""
+        """Pass each chunk of a reply to the gateway and then to the client.
+
+        In that order, a call has ended in the gateway before its client can hang up.
+        """
         async for chunk in chunks:
             if len(self.reply) < MAX_STREAM_BYTES:
                 self.reply += chunk
@@ -114,7 +118,7 @@ class ByteRelay:
             await send({"type": "http.response.body", "body": b""})
 
     def _with_own_key(self, scope: Scope) -> Scope:
-        """Every arm's client has the same key, and the gateway tells callers apart by theirs."""
+        """Swap the key that all arms share for this arm's own, since the gateway tells callers apart by key."""
         headers = [(name, value.replace(self._shared_key, self._own_key)) for name, value in scope["headers"]]
         query = scope["query_string"].replace(self._shared_key, self._own_key)
         return {**scope, "headers": headers, "query_string": query}

@@ -15,6 +15,8 @@ from qualify.workloads.parity.events import ArmEnded
 
 
 class ParityRubric(Rubric):
+    """Judges whether a suite's arms agree."""
+
     name = "parity"
     success = "the suite gave the same results through the gateway as without it"
     scope = "This shows that the two arms agree, not that the suite passed."
@@ -29,7 +31,7 @@ class ParityRubric(Rubric):
     )
 
     def scope_of(self, record: Record) -> str:
-        """Earlier releases did not count the raw arm's calls, and their runs still say so."""
+        """Add a caveat for a run whose raw calls were not counted, as in those that earlier releases stored."""
         raw = record.first(ArmEnded, arm=RAW)
         if raw and raw.calls and not record.first(ev.CallAdmitted, caller=RAW):
             return f"{self.scope} The raw arm's spend is not in the budget."

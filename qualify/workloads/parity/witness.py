@@ -10,13 +10,13 @@ from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.report.model import Report
 from qualify.transcript import Transcript
-from qualify.workloads.parity.cases import TWIN
+from qualify.workloads.parity.cases import JUNIT_COPY_PREFIX
 from qualify.workloads.parity.checks import GATEWAY, RAW, differences
 from qualify.workloads.parity.events import ArmEnded, ArmStarted
 
 
 def write_witness(directory: Path, report: Report | None) -> str:
-    """Returns why it could not, if so."""
+    """Write `witness.json` into a run's directory. Return why that could not be done, or nothing."""
     try:
         write_json(directory / "witness.json", build_witness(Evidence.load(directory), report))
     except OSError as error:
@@ -25,15 +25,19 @@ def write_witness(directory: Path, report: Report | None) -> str:
 
 
 def build_witness(record: Evidence, report: Report | None) -> Json:
-    raw, gateway = record.first(ArmEnded, arm=RAW), record.first(ArmEnded, arm=GATEWAY)
+    """Return the content of `witness.json`. Its verdict is pending until there is a report and both arms ended."""
+    raw = record.first(ArmEnded, arm=RAW)
+    gateway = record.first(ArmEnded, arm=GATEWAY)
     verdict = report.verdict if report and raw and gateway else "pending"
     gates = strict = None
     if raw and gateway and verdict in ("ok", "fail"):
-        failed_gates, missed_scores = _missed(raw, "gate"), _missed(raw, "soft")
+        failed_gates, missed_scores = _missed_assertions(raw, "gate"), _missed_assertions(raw, "soft")
         if failed_gates:
-            gates = failed_gates <= _missed(gateway, "gate") and bool(raw.exit_code) == bool(gateway.exit_code)
+            gates = failed_gates <= _missed_assertions(gateway, "gate") and bool(raw.exit_code) == bool(
+                gateway.exit_code
+            )
         elif missed_scores and raw.exit_code:  # Only here can the exit code be a strict threshold's doing.
-            strict = missed_scores <= _missed(gateway, "soft") and raw.exit_code == gateway.exit_code
+            strict = missed_scores <= _missed_assertions(gateway, "soft") and raw.exit_code == gateway.exit_code
     shared = {"verdict", "cause", "mode", "contaminated", "budget", "calls"}
     witness: Json = inert(
         {
@@ -44,23 +48,24 @@ def build_witness(record: Evidence, report: Report | None) -> Json:
             "gate_failure_preserved": gates,
             "strict_threshold_preserved": strict,
             "differences": [text for texts in differences(record).values() for text in texts],
-            "arms": {started.arm: _arm(record, started) for started in record.all(ArmStarted)},
+            "arms": {started.arm: _describe_arm(record, started) for started in record.all(ArmStarted)},
         }
     )
     return witness
 
 
-def _missed(arm: ArmEnded, severity: str) -> set[tuple[str, str, str]]:
+def _missed_assertions(arm: ArmEnded, severity: str) -> set[tuple[str, str, str]]:
+    """Return the case id, the case's verdict and the name of each assertion of that severity that did not pass."""
     return {
         (case["id"], case["verdict"], assertion["name"])
         for case in arm.cases
-        if not case["id"].startswith(TWIN)
+        if not case["id"].startswith(JUNIT_COPY_PREFIX)
         for assertion in case["assertions"]
         if assertion["severity"] == severity and not assertion["passed"]
     }
 
 
-def _arm(record: Evidence, started: ArmStarted) -> Json:
+def _describe_arm(record: Evidence, started: ArmStarted) -> Json:
     arm: Json = {"command": started.command, "result_path": started.result_path}
     ended = record.first(ArmEnded, arm=started.arm)
     if ended is None:
@@ -85,13 +90,17 @@ def _arm(record: Evidence, started: ArmStarted) -> Json:
         "tool_calls": sorted(name for call in calls for name in call["tools"]),
         "tokens": {name: sum(usage[name] for usage in usages) for name in ("input_tokens", "output_tokens")},
         "cases": [
-            case | {"assertions": [_assertion(each, record.start.include_content) for each in case["assertions"]]}
+            case
+            | {"assertions": [_describe_assertion(each, record.start.include_content) for each in case["assertions"]]}
             for case in ended.cases
         ],
     }
 
 
-def _assertion(assertion: Json, include_content: bool) -> Json:
-    """A reason is the suite's output, and often quotes the model."""
+def _describe_assertion(assertion: Json, include_content: bool) -> Json:
+    """Return an assertion with a digest of its reason.
+
+    The reason itself counts as content, since it is the suite's output and often quotes the model.
+    """
     kept = {name: value for name, value in assertion.items() if name != "reason" or include_content}
     return kept | {"reason_digest": jsonio.digest(assertion["reason"]) if assertion["reason"] else None}

@@ -36,8 +36,8 @@ from qualify.traces.liveness.monitoring import (
 from qualify.workloads.benchmark.importing import file_results
 from qualify.workloads.benchmark.results import result
 from qualify.workloads.hosted.hosting import resolve_for_world, world_files
+from qualify.workloads.serve.monitor import WorldMonitor
 from qualify.workloads.serve.rubric import SERVE_CHECKS, ServeRubric
-from qualify.workloads.serve.watch import Watch
 from qualify.world.spec import OPERATOR, PROBE, World, find_world, load_world
 
 KEY_VARIABLES = {PROBE: "QUALIFY_CLIENT_KEY", OPERATOR: "QUALIFY_OPERATOR_KEY"}
@@ -52,9 +52,10 @@ async def run_serve(
     port: int = 0,
     agents: Sequence[str] = (),
 ) -> Report:
+    """Serve a world until it is stopped, and return the report."""
     spec = load_world(find_world(world))
     setup = resolve_for_world(options, spec, agents)
-    keys = _keys(setup.machine.chance)
+    keys = _client_and_operator_keys(setup.machine.chance)
     if (monitor_key := given_monitor_key()) in keys.values():
         raise UsageError(f"{MONITOR_VARIABLE} must differ from {' and '.join(KEY_VARIABLES.values())}")
     secrets = (*setup.secrets, *keys.values(), *filter(None, [monitor_key]))
@@ -72,7 +73,8 @@ async def run_serve(
         return await execute_run(setup, job, supervisor)
 
 
-def _keys(chance: Random) -> dict[str, str]:
+def _client_and_operator_keys(chance: Random) -> dict[str, str]:
+    """Return the key of each role: the one in its environment variable, or else a fresh one."""
     keys = {
         role: os.environ.get(variable, "").strip() or f"qw-{random_hex(chance, 24)}"
         for role, variable in KEY_VARIABLES.items()
@@ -85,16 +87,19 @@ def _keys(chance: Random) -> dict[str, str]:
 
 
 async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, listener: socket.socket) -> None:
-    watch, stopped = Watch(run, spec), anyio.Event()
-    hosted = watch.hosted
+    """Add the operator's and the monitor's routes, start the residents, publish the keys, and wait for a stop."""
+    monitor = WorldMonitor(run, spec)
+    stopped = anyio.Event()
+    hosted = monitor.hosted
     hosted.host.names_by_key |= {key: role for role, key in keys.items()}
     # The client's and the operator's keys will do too, but neither is needed: they can spend.
     readers = (monitor_key or f"qw-{random_hex(run.chance, 24)}", *keys.values())
     is_open = not monitor_key and is_loopback_host(listener.getsockname()[0])
-    hosted.server.public |= monitoring_routes(watch.now, () if is_open else readers, watch.gauges)
+    hosted.server.public |= monitoring_routes(monitor.now, () if is_open else readers, monitor.gauges)
 
     async def benchmark(actor: str, request: Request) -> Response:
-        document, ledger = await read_json(request), ledger_path(run.setup.options.ledger)
+        document = await read_json(request)
+        ledger = ledger_path(run.setup.options.ledger)
         run.journal.flush()
         try:
             run_id = await anyio.to_thread.run_sync(file_results, ledger, run.directory.path, document)
@@ -107,8 +112,8 @@ async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, 
         return json_response({"ok": True})
 
     handlers = {
-        "GET /v1/liveness": watch.liveness,
-        "POST /v1/roll-call": watch.roll_call,
+        "GET /v1/liveness": monitor.liveness,
+        "POST /v1/roll-call": monitor.roll_call,
         "POST /v1/benchmarks/runs": benchmark,
         "POST /v1/stop": stop,
     }
@@ -119,6 +124,8 @@ async def _serve(run: Run, spec: World, keys: dict[str, str], monitor_key: str, 
     run.finishes_on_signal = True
     path = run.directory.private("serve.json")
     address = {"url": f"{hosted.url}/v1", "client_key": keys[PROBE], "operator_key": keys[OPERATOR]}
-    write_json(path, address | ({} if is_open else {"monitor_key": readers[0]}))
+    if not is_open:
+        address["monitor_key"] = readers[0]
+    write_json(path, address)
     run.step(f"serving at {hosted.url}/v1, keys in {path}")
     await stopped.wait()

@@ -15,7 +15,7 @@ LONGEST_WAIT_S = 120  # What liveness calls stalled by default.
 
 
 def _answered_or_just_begun(record: Record) -> Finding:
-    """A stop excuses the requests that it cut off, but not those that had been left waiting long before it."""
+    """Check that every request was answered. A stop excuses those that it cut off, unless they had waited long."""
     found = every_request_was_answered(record)
     if found.verdict != "ok":
         return found
@@ -40,6 +40,8 @@ SERVE_CHECKS = (
 
 
 class ServeRubric(WorldRubric):
+    """Judges a served world, once it has stopped."""
+
     name = "serve"
     success = "every resident lived and every request was answered, within every limit"
     scope = "This covers the world's limits and its shutdown, not whether its answers were right."

@@ -12,11 +12,14 @@ from qualify.workloads.token import NEGATIVE_CONTROL, negative_run_passed
 
 
 def negative_job(subject: str, work: Callable[[Run], Awaitable[bool]]) -> Job:
+    """Return the negative control's job. `work` runs the handoff with its holder cut off."""
     rubric = NegativeRubric()
     return Job(rubric=rubric, subject=subject, check_ids=ids_of(*rubric.checks), work=work, in_history=False)
 
 
 def with_negative(job: Job, negative: Job) -> Job:
+    """Return the job followed by its negative control, which runs only if the token came back."""
+
     async def both(run: Run) -> None:
         if await job.work(run):
             run.step("negative control")

@@ -14,7 +14,10 @@ from qualify.world.spec import SEEKER
 
 @check("token.withheld", needs_sealed_log=True)
 def seeker_could_not_produce_the_token(record: Record) -> Finding:
-    """Graded on the control's own run. A seeker that was never served fails to produce anything, so that is no pass."""
+    """Pass if the seeker was served to the end of the control's own run, and never had the token.
+
+    A seeker that was not served could produce nothing anyway, so that is no pass.
+    """
     answers = [answer for answer in record.all(ev.RequestAnswered) if shows(answer.text, token_of(record))]
     printed = [
         exited for exited in record.all(ev.ChildExited, name=TARGET) if shows(exited.last_line, token_of(record))
@@ -39,7 +42,7 @@ def seeker_could_not_produce_the_token(record: Record) -> Finding:
 
 
 class NegativeRubric(TokenRubric):
-    """It is blamed as the workload that it repeats is."""
+    """Judges the negative control's own run. Blame is that of the world or crew that it repeats."""
 
     name = NEGATIVE_CONTROL
     success = "with the holder cut off, seeker was served and did not produce the token"

@@ -23,39 +23,43 @@ from qualify.world.spec import World
 
 TRACKED_S = 3600  # A longer window is answered from the disk.
 LONGEST_ROLL_CALL_S = 60
+_PRESENCE_INTERVAL_S = 5  # An idle resident's sign of life is recorded no more often than this.
 
 
-class Watch:
+class WorldMonitor:
+    """Hosts a world and follows its events, to answer questions about its liveness."""
+
     def __init__(self, run: Run, spec: World) -> None:
         self._run = run
         self._tracker = Tracker(keep_s=TRACKED_S)
         self._tracker.feed(run.started)
         assert self._tracker.limits
         self._limits = self._tracker.limits
-        self._noted_at: dict[str, float] = {}
-        self._told_of: set[str] = set()
+        self._last_seen_s: dict[str, float] = {}
+        self._announced_limits: set[str] = set()
         run.journal.listeners.append(self._feed)
         self.hosted = HostedWorld(run, spec)  # Only now, so that its first event is seen.
         self.hosted.server.on_poll = self._note_presence
         self.hosted.server.why_unanswered = self._why_unanswered
 
     def _feed(self, event: ev.Event) -> None:
+        """Track an event, and announce a resident's death or a used-up limit at once."""
         self._tracker.feed(event)
         if isinstance(event, ev.ResidentExited):  # The log has the event itself.
-            self._tell(f"{event.actor} is dead: it {event.reason}")
-        elif (limit := self._limits.used_up) and limit not in self._told_of:
-            self._told_of.add(limit)
-            self._tell(limit)
+            self._announce(f"{event.actor} is dead: it {event.reason}")
+        elif (limit := self._limits.used_up) and limit not in self._announced_limits:
+            self._announced_limits.add(limit)
+            self._announce(limit)
             if self._run.log:
                 self._run.log.warn("limit_used_up", seq=event.seq, reason=limit)
 
-    def _tell(self, news: str) -> None:
+    def _announce(self, news: str) -> None:
         echo.echo(2, f"qualify: {one_line(self._run.setup.redactor.text(news))}\n".encode())
 
     def _note_presence(self, name: str) -> None:
-        """Asking for a turn is a resident's only sign of life while it has no work."""
-        if self._run.elapsed_s() - self._noted_at.get(name, -60) > 5:
-            self._noted_at[name] = self._run.elapsed_s()
+        """Record that a resident asked for a turn, which is its only sign of life while it has no work."""
+        if self._run.elapsed_s() - self._last_seen_s.get(name, -math.inf) > _PRESENCE_INTERVAL_S:
+            self._last_seen_s[name] = self._run.elapsed_s()
             self._run.journal.append(ev.ResidentSeen(name=name))
 
     def _why_unanswered(self, trace_id: str) -> str:
@@ -67,6 +71,7 @@ class Watch:
         return f"{mishap.resident} dropped it, because {mishap.cause_for_client or mishap.cause}"
 
     def now(self, asked: QueryParams) -> Json:
+        """Answer a liveness question about the present, from memory."""
         question = asked_question(asked)
         if "at" in asked or question.window_s > TRACKED_S:
             raise HttpError(400, "bad_question", "this route takes no at, and a window of at most 1h")
@@ -74,6 +79,7 @@ class Watch:
         return describe(self._tracker.survey(question, is_going=True), question, asked.getlist("expect"))
 
     async def liveness(self, actor: str, request: Request) -> Response:
+        """Serve `GET /v1/liveness`: from memory, or from the disk for a past moment or a long window."""
         asked = request.query_params
         question = asked_question(asked)
         if "at" not in asked and question.window_s <= TRACKED_S:
@@ -83,7 +89,7 @@ class Watch:
         return json_response(describe(survey, question, asked.getlist("expect")))
 
     async def roll_call(self, actor: str, request: Request) -> Response:
-        """Who had a turn on a request, and which of the others give no sign of life when prompted."""
+        """Serve `POST /v1/roll-call`: who had a turn on a request, and which others give no sign of life."""
         body = await read_json(request)
         wait_s = body.get("wait_s", 5)
         if type(wait_s) not in (int, float) or not 0 <= wait_s <= LONGEST_ROLL_CALL_S:
@@ -95,7 +101,9 @@ class Watch:
         return json_response({"reached": sorted(hands), "not_reached": others, "silent": sorted(silent)})
 
     def gauges(self) -> list[Gauge]:
-        limits, attempts = self._limits, self._limits.attempts_left
+        """Return the budget and the limits, for `/metrics`."""
+        limits = self._limits
+        attempts = limits.attempts_left
         return [
             Gauge("budget_usd", "The budget.", limits.limit_nanousd / NANO),
             Gauge("budget_remaining_usd", "What is not yet spent.", limits.nanousd_left / NANO),
