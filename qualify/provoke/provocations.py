@@ -30,16 +30,19 @@ from qualify.workloads.scenario.spec import Scenario
 
 
 def _campaign(setup: Setup) -> Job:
+    """Return a campaign of two handoffs."""
     trial = handoff_job(load_handoff_world("handoff"))
     planned = ev.CampaignPlanned(trials=2, min_pass_rate=None, trial_job=trial.rubric.name, settings={})
     return campaign_job(repeating(setup, trial), planned, here(1))
 
 
 def _sweep(source: str) -> Job:
+    """Return a sweep of empty replies over a Python program, whose output must hold the model's answer."""
     spec = {"run": shlex.join(asking_program(source)), "rule": [{"check": 'grep -q rehearsal "$QUALIFY_OUTPUT"'}]}
     job = scenario_job(Scenario.model_validate(spec), Path("scenario.toml"))
     planned = ev.CampaignPlanned(trials=1, min_pass_rate=None, trial_job=job.rubric.name, settings={})
-    options, sweep = Options(), SweepOptions(sweep=True, kinds=["empty"])
+    options = Options()
+    sweep = SweepOptions(sweep=True, kinds=["empty"])
     request = RunRequest(lambda _: (rehearsal(), job), options, sweep=sweep)
     return sweep_job(request, CampaignPlan(request.plan_cases(options), planned, None), here(1))
 

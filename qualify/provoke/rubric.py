@@ -10,7 +10,10 @@ from qualify.provoke.events import Provoked
 
 @check("*")
 def check_was_seen_to_go_red(record: Record, check_id: str) -> Finding:
-    """A check that has never failed may be unable to."""
+    """Pass if the check gave the expected verdict each time it was provoked.
+
+    A check that has never failed may be unable to.
+    """
     tried = [event for event in record.all(Provoked, check=check_id) if event.expected != "ok"]
     if not tried:
         if record.first(ev.RunStopping, reason="finished"):
@@ -25,6 +28,8 @@ def check_was_seen_to_go_red(record: Record, check_id: str) -> Finding:
 
 
 class ProvokeRubric(Rubric):
+    """Judges `qualify provoke`. It has one check for each check that was provoked."""
+
     name = "provoke"
     success = "every check that was provoked went red"
     scope = "This shows that each check can go red under one condition, not that it catches every fault."
