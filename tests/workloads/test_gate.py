@@ -17,9 +17,22 @@ from qualify.workloads.gate.spec import load_gate
 from tests.support.programs import program
 from tests.support.running import KEY, ROOT, assert_usage_error, qualify
 from tests.support.upstream import error
+from tests.workloads.warm_steps import warm_qualify_in
 
 ASK = shlex.join(program("ask()"))
 TESTS = "echo '<testsuite><testcase name=\"t\">{}</testcase></testsuite>' > out.xml"
+
+
+@pytest.fixture(scope="module")
+def warm_path(tmp_path_factory):
+    with warm_qualify_in(tmp_path_factory.mktemp("bin")) as path:
+        yield path
+
+
+@pytest.fixture
+def warm_steps(warm_path, monkeypatch):
+    """A `qualify` in a step is forked. Without this fixture, it is the installed program."""
+    monkeypatch.setenv("PATH", warm_path)
 
 
 def gate_file(*steps):
@@ -58,7 +71,7 @@ def gate(*steps, live=False, job=run_gate, **options):
         ({"run": "qualify handoff --budget-usd -1"}, "unknown", "--budget-usd"),
     ],
 )
-def test_a_step_ends_ok_fail_or_unknown(tmp_path, step, verdict, reason):
+def test_a_step_ends_ok_fail_or_unknown(warm_steps, tmp_path, step, verdict, reason):
     (tmp_path / "old.xml").write_text('<testsuite><testcase name="t"/></testsuite>')
     report = gate(step)
     assert (report.verdict, reason in report.steps[0].reason) == (verdict, True), report.steps[0].reason
@@ -92,7 +105,7 @@ def test_a_live_step_does_not_run_without_the_flag_and_is_never_a_pass(tmp_path)
     [("qualify handoff", False, "ok"), ("qualify handoff --rehearse", False, "unknown"), (ASK, True, "unknown")],
     ids=["live", "step rehearses", "gate rehearses"],
 )
-def test_a_live_step_needs_live_evidence(upstream, run, rehearse, verdict):
+def test_a_live_step_needs_live_evidence(warm_steps, upstream, run, rehearse, verdict):
     assert gate({"run": run, "live": True}, live=True, base_url=upstream().url, rehearse=rehearse).verdict == verdict
 
 
@@ -104,7 +117,7 @@ def test_live_steps_share_one_budget_and_no_step_sees_the_key(upstream, monkeypa
     assert KEY not in Path(report.directory, report.steps[2].output).read_text()
 
 
-def test_a_live_step_cannot_go_around_the_budget_and_an_outage_is_not_its_fault(upstream):
+def test_a_live_step_cannot_go_around_the_budget_and_an_outage_is_not_its_fault(warm_steps, upstream):
     elsewhere = upstream()
     steps = [{"run": f"qualify handoff --base-url {elsewhere.url}", "live": True}, {"run": ASK, "live": True}]
     report = gate(*steps, live=True, base_url=upstream(lambda _: error(500)).url)
@@ -115,7 +128,7 @@ def test_a_live_step_cannot_go_around_the_budget_and_an_outage_is_not_its_fault(
     ("flags", "options", "flag"),
     [("", {"max_attempts": 0}, "--max-attempts"), ("--model gpt-6-sol", {"model": "gpt-6-luna"}, "--allow-model")],
 )
-def test_a_nested_run_that_the_gate_refused_is_sent_to_the_gates_own_flag(flags, options, flag):
+def test_a_nested_run_that_the_gate_refused_is_sent_to_the_gates_own_flag(warm_steps, flags, options, flag):
     report = gate({"run": f"qualify handoff {flags}", "live": True}, live=True, rehearse=True, **options)
     assert report.verdict == "unknown"
     assert flag in report.next_step and "the gate itself" in report.next_step
@@ -221,14 +234,15 @@ def test_a_step_is_judged_on_all_that_it_showed(tmp_path, step, verdict, reason)
 @pytest.mark.parametrize(
     ("step", "options", "verdict"),
     [
-        ({"timeout": 1}, {}, "unknown"),
+        ({"timeout": 0.5}, {}, "unknown"),
         ({}, {"deadline": 1}, "unknown"),
-        ({"run": "printf '%40000000s' ''", "timeout": 1}, {}, "unknown"),
+        ({"run": "printf '%40000000s' ''", "timeout": 0.5}, {}, "unknown"),
         ({"run": ENDLESS["run"] + "; false"}, {}, "fail"),
     ],
     ids=["timeout", "deadline", "output held up", "already failed"],
 )
-def test_an_endless_match_holds_nothing_up(step, options, verdict):
+def test_an_endless_match_holds_nothing_up(monkeypatch, step, options, verdict):
+    monkeypatch.setattr("qualify.workloads.gate.step._LEAST_MATCH_S", 0.1)
     report = gate(ENDLESS | step, **options)
     assert (report.verdict, "still being matched" in report.cause) == (verdict, verdict == "unknown"), report.cause
     assert not [child for child in psutil.Process().children() if "scanner.py" in " ".join(child.cmdline())]
@@ -282,7 +296,7 @@ def test_steps_keep_the_files_order_where_their_needs_allow():
 
 def test_too_many_steps_are_refused():
     with pytest.raises(UsageError, match="the limit is 10,000"):
-        load_gate(gate_file(*chain(10_001)))
+        load_gate(gate_file(*({"name": str(n), "run": "true"} for n in range(10_001))))
 
 
 @pytest.mark.parametrize("mistake", ["model='other'", "key='PATH'"])
@@ -308,12 +322,12 @@ def test_a_refused_call_is_not_the_red_that_a_provoke_command_is_for():
     assert (report.verdict, "not marked live" in report.cause) == ("unknown", True)
 
 
-def test_a_qualify_in_a_step_that_is_not_live_is_told_so():
+def test_a_qualify_in_a_step_that_is_not_live_is_told_so(warm_steps):
     report = gate({"run": "qualify handoff"})
     assert (report.verdict, "not marked live" in report.cause) == ("unknown", True)
 
 
-def test_a_benchmark_step_fails_below_its_minimum_and_says_when_it_had_none():
+def test_a_benchmark_step_fails_below_its_minimum_and_says_when_it_had_none(warm_steps):
     benchmark = "qualify benchmark run starter --rehearse"
     report = gate({"run": benchmark})
     assert (report.verdict, "4 of 6 items correct, and no score was required" in report.cause) == ("ok", True)

@@ -49,7 +49,7 @@ def test_the_directory_and_its_files_are_private(handoff):
     assert {file.name: stat.S_IMODE(file.stat().st_mode) for file in directory.iterdir()} == dict.fromkeys(
         [*FILES, ".gitignore"], 0o600
     )
-    assert (directory.parent / ".gitignore").read_text() == "*\n"
+    assert (directory / ".gitignore").read_text() == "*\n"
 
 
 def test_only_the_holder_is_given_the_token_and_it_is_fresh(handoff, upstream):

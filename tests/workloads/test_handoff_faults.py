@@ -12,6 +12,11 @@ from tests.support.running import dead_url, evidence, outcomes, verdicts
 from tests.support.upstream import Raw, error
 
 
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("qualify.world.residents.model._FIRST_BACKOFF_S", 0.001)
+
+
 def saying(reply):
     return lambda seen: seen.play(lambda _: reply)
 

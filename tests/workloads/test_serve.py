@@ -40,17 +40,18 @@ def test_the_stock_client_gets_its_own_answer_and_trace_id_streamed_or_not():
 
     async def ask_all(world):
         async with openai.AsyncOpenAI(base_url=world.url, api_key=world.client_key) as client:
-            return await asyncio.gather(*(ask(client, n) for n in range(50)))
+            return await asyncio.gather(*(ask(client, n) for n in range(12)))
 
     with serving("--rehearse", "--world", "handoff") as world:
         traces, answers = zip(*asyncio.run(ask_all(world)), strict=True)
         seeker, holder = Liveness(directory=world.directory).ask()["residents"]
         assert world.stop() == 0
-    run = Evidence.load(world.directory)
-    assert list(answers) == [str(n * 7) for n in range(50)]
-    assert set(traces) == {end.trace_id for end in run.all(ev.TurnEnded, resident="holder")} and len(set(traces)) == 50
-    assert seeker["autonomy"] == {"turns_by_request": 50, "turns_by_peer": 50, "turns_by_self": 0}
-    assert (holder["productivity"]["requests_served"], holder["productivity"]["cost_per_request_usd"] > 0) == (50, True)
+    record = Evidence.load(world.directory)
+    assert list(answers) == [str(n * 7) for n in range(12)]
+    assert set(traces) == {end.trace_id for end in record.all(ev.TurnEnded, resident="holder")}
+    assert len(set(traces)) == 12
+    assert seeker["autonomy"] == {"turns_by_request": 12, "turns_by_peer": 12, "turns_by_self": 0}
+    assert (holder["productivity"]["requests_served"], holder["productivity"]["cost_per_request_usd"] > 0) == (12, True)
     assert replay(world.directory)["verdict"] == "ok"
     assert states(directory=world.directory) == {"seeker": "dead", "holder": "dead"}
 

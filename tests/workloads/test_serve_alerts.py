@@ -93,6 +93,7 @@ def test_a_ping_says_whom_it_reached_and_a_death_is_told_at_once(tmp_path, monke
         well = Liveness(url=world.url, ping=True).ask()
         pid = Evidence.load(world.directory).first(ev.ChildStarted).pid
         os.kill(pid, signal.SIGSTOP)
+        monkeypatch.setattr("qualify.traces.liveness.served.ROLL_CALL_S", 0.2)
         frozen = Liveness(url=world.url, ping=True).ask()
         os.kill(pid, signal.SIGKILL)
         assert any("holder is dead" in line for line in world.process.stderr)
