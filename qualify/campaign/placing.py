@@ -30,21 +30,25 @@ if TYPE_CHECKING:
 
 MOST_CONCURRENT = 100  # In one process, since each trial holds several files open.
 MOST_WORKERS = 128
+_MOST_CLUSTER_WORKERS = 1000  # Only to bound --concurrency before the cluster's size is known.
+_BUSY_CONCURRENCY = 50  # This many trials fill a core even while they wait for a provider.
 _TRIALS_WORTH_A_WORKER = 25 if sys.platform == "linux" else 250  # Elsewhere, each worker imports qualify anew.
 
 
 def check_placing(campaign: CampaignOptions) -> None:
+    """Raise UsageError if --workers, --scheduler and --concurrency are out of range or don't go together."""
     if campaign.workers is not None and campaign.scheduler is not None:
         raise UsageError("give --workers or --scheduler, not both: a cluster's workers are those that it has")
     if campaign.workers is not None and not 1 <= campaign.workers <= MOST_WORKERS:
         raise UsageError(f"--workers must be from 1 to {MOST_WORKERS}; got {campaign.workers}")
-    most = MOST_CONCURRENT * (campaign.workers or (1 if campaign.scheduler is None else 1000))
+    most_workers = (campaign.workers or 1) if campaign.scheduler is None else _MOST_CLUSTER_WORKERS
+    most = MOST_CONCURRENT * most_workers
     if campaign.concurrency is not None and not 1 <= campaign.concurrency <= most:
         raise UsageError(f"--concurrency must be from 1 to {most}; got {campaign.concurrency}")
 
 
 @asynccontextmanager
-async def placed(
+async def place_trials(
     options: Options,
     jobs: CaseJobs,
     campaign: CampaignOptions,
@@ -52,14 +56,23 @@ async def placed(
     at_once: int,
     trials: int,
 ) -> AsyncIterator[RunnerFactory]:
-    """`at_once` is the default concurrency of each worker that was asked for."""
-    setup, trial = jobs.setup, jobs.job
-    concurrency, is_asked = campaign.concurrency, (campaign.workers or 1) > 1 or campaign.scheduler is not None
-    if concurrency is None and (trial.one_at_a_time or not is_asked):
-        concurrency = 1 if trial.one_at_a_time else at_once
-        if is_asked:
+    """Start or join the workers that the trials need, if any, and yield what makes their runner.
+
+    `at_once` is the default concurrency of each worker that was asked for, and `trials` is how many are left to run.
+    """
+    job = jobs.job
+    has_asked_for_workers = (campaign.workers or 1) > 1 or campaign.scheduler is not None
+    concurrency = campaign.concurrency  # If it stays None, it follows the number of workers.
+    if concurrency is None and job.one_at_a_time:
+        concurrency = 1
+        if has_asked_for_workers:
             supervisor.warn("its runs share a setup, so they go one at a time: add --concurrency N if they need not")
-    workers = campaign.workers or (_worthwhile(setup, trial, trials, concurrency or 1) if campaign.may_fork else 1)
+    elif concurrency is None and not has_asked_for_workers:
+        concurrency = at_once
+
+    workers = campaign.workers or 1
+    if campaign.workers is None and campaign.may_fork:
+        workers = _workers_worth_starting(jobs.setup, job, trials, concurrency or 1)
     workers = min(workers, concurrency or workers, max(1, trials))
     if campaign.scheduler is None and workers == 1:
         yield here(concurrency or at_once)
@@ -67,16 +80,20 @@ async def placed(
 
     from qualify.campaign.workers.dispatch import Dispatcher
 
-    def in_all(present: int) -> int:
-        return min(concurrency or present * at_once, present * MOST_CONCURRENT)
+    def total_concurrency(workers_present: int) -> int:
+        return min(concurrency or workers_present * at_once, workers_present * MOST_CONCURRENT)
 
-    handed, address = _handed_on(options, setup), campaign.scheduler
-    pool = await (_local(workers) if address is None else _cluster(address, handed, jobs, supervisor))
+    worker_options = _options_for_workers(options, jobs.setup)
+    if campaign.scheduler is None:
+        pool = await _local(workers)
+    else:
+        pool = await _cluster(campaign.scheduler, worker_options, jobs, supervisor)
     async with aclosing(pool):
-        yield partial(Dispatcher, pool=pool, options=handed, concurrency=in_all)
+        yield partial(Dispatcher, pool=pool, options=worker_options, concurrency=total_concurrency)
 
 
 async def _local(workers: int) -> "Pool":
+    """Start a pool of worker processes on this machine."""
     from qualify.campaign.workers.local import LocalPool
 
     pool = LocalPool()
@@ -90,6 +107,7 @@ async def _local(workers: int) -> "Pool":
 
 
 async def _cluster(address: str, options: Options, jobs: CaseJobs, supervisor: Supervisor) -> "Pool":
+    """Join the Dask cluster at `address`, once its workers are vetted. A signal ends the wait."""
     from qualify.campaign.workers.vetting import equipment, objection
 
     if outer_run() and not jobs.setup.options.rehearse:
@@ -101,12 +119,14 @@ async def _cluster(address: str, options: Options, jobs: CaseJobs, supervisor: S
     assert jobs.replan
     expected = equipment(jobs.setup, jobs.job)
     vet = partial(objection, jobs.replan, options, expected)
-    if jobs.setup.redactor.data(sent := pickle.dumps(vet)) != sent:
+    sent = pickle.dumps(vet)
+    if jobs.setup.redactor.data(sent) != sent:
         raise UsageError(
             "a key is written in the command or the flags, and none is sent to a cluster: workers use their own"
         )
     with anyio.CancelScope() as scope:
-        supervisor.on_signal.append(cancel := partial(asyncio.get_running_loop().call_soon_threadsafe, scope.cancel))
+        cancel = partial(asyncio.get_running_loop().call_soon_threadsafe, scope.cancel)
+        supervisor.on_signal.append(cancel)
         try:
             if not supervisor.signal:
                 return await join_cluster(address, expected, vet, supervisor.warn)
@@ -115,16 +135,25 @@ async def _cluster(address: str, options: Options, jobs: CaseJobs, supervisor: S
     raise UsageError(f"interrupted before the cluster at {address} was ready; nothing was spent")
 
 
-def _worthwhile(setup: Setup, trial: Job, trials: int, concurrency: int) -> int:
-    """A command has a process of its own already, and ten trials that wait for a provider do not fill one core."""
-    is_busy = setup.rehearsal or is_loopback(setup.route.base_url) or concurrency >= 50
+def _workers_worth_starting(setup: Setup, job: Job, trials: int, concurrency: int) -> int:
+    """Return how many workers would save time, for a user who named no number.
+
+    A command has a process of its own already, and ten trials that wait for a provider do not fill one core.
+    """
+    fills_a_core = setup.rehearsal or is_loopback(setup.route.base_url) or concurrency >= _BUSY_CONCURRENCY
+    if job.command or not fills_a_core:
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return 1 if trial.command or not is_busy else max(1, min(cores, trials // _TRIALS_WORTH_A_WORKER, concurrency // 2))
+    return max(1, min(cores, trials // _TRIALS_WORTH_A_WORKER, concurrency // 2))
 
 
-def _handed_on(options: Options, setup: Setup) -> Options:
-    """With what this process took from its environment. Nobody's key is steered to the vendor's address unasked."""
+def _options_for_workers(options: Options, setup: Setup) -> Options:
+    """Return the options with what this process took from its environment and its disk filled in.
+
+    The vendor's default address is not filled in, so that no worker's key is steered there unasked.
+    """
     route = setup.route
-    base_url = options.base_url or (None if route.base_url in ("", route.wire.default_url) else route.base_url)
-    handed = WorkerOptions(**vars(only(Options, options)), loaded_script=setup.script)
-    return replace(handed, budget_usd=setup.options.budget_usd, model=route.model, base_url=base_url)
+    is_default_address = route.base_url in ("", route.wire.default_url)
+    base_url = options.base_url or (None if is_default_address else route.base_url)
+    for_workers = WorkerOptions(**vars(only(Options, options)), loaded_script=setup.script)
+    return replace(for_workers, budget_usd=setup.options.budget_usd, model=route.model, base_url=base_url)

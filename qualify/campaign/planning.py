@@ -1,6 +1,5 @@
-"""What a campaign is to run, held against what it was before it was interrupted."""
+"""Planning a campaign and running it. A resumed one must ask for the same as it did before."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from qualify.base.flags import only
 from qualify.base.text import dollars
 from qualify.campaign.admission import warn_of_a_small_budget
 from qualify.campaign.options import CampaignOptions
-from qualify.campaign.placing import check_placing, placed
+from qualify.campaign.placing import check_placing, place_trials
 from qualify.campaign.resuming import ResumeState, put_last_sitting_away, read_resume_state
 from qualify.campaign.rubric import CampaignRubric
 from qualify.campaign.running import CaseJobs, CaseJobsPlanner
@@ -29,6 +28,7 @@ from qualify.run.supervisor import Supervisor
 from qualify.workloads.catalog import RUBRICS
 
 MOST_TRIALS = 1_000_000
+_DEFAULT_CONCURRENCY = 10
 
 
 class CampaignPlan(NamedTuple):
@@ -46,7 +46,9 @@ async def run_trials(
     plan = plan_campaign(options, plan_cases, campaign, CampaignRubric())
     warn_of_a_small_budget(plan.jobs.setup, plan.planned.trials, supervisor)
     left = plan.planned.trials - (len(plan.resumed.trials) if plan.resumed else 0)
-    async with placed(options, plan.jobs, campaign, supervisor, at_once=10, trials=left) as make_runner:
+    async with place_trials(
+        options, plan.jobs, campaign, supervisor, at_once=_DEFAULT_CONCURRENCY, trials=left
+    ) as make_runner:
         job = campaign_job(plan.jobs, plan.planned, make_runner, plan.resumed)
         return await execute_campaign(plan, job, supervisor)
 
@@ -55,7 +57,7 @@ def plan_campaign(
     options: Options, plan_cases: CaseJobsPlanner, campaign: CampaignOptions, rubric: Rubric
 ) -> CampaignPlan:
     """Plan a new campaign, or the rest of one. Raises UsageError if a resume asks for something else than it did."""
-    resumed = read_resume_state(options.directory, _with(rubric)) if campaign.resume else None
+    resumed = read_resume_state(options.directory, RUBRICS | {rubric.name: rubric}) if campaign.resume else None
     if resumed and campaign.keep_budget:
         options = replace(options, budget_usd=resumed.start.limit_nanousd / NANO)
     check_placing(campaign)
@@ -63,7 +65,7 @@ def plan_campaign(
     jobs = plan_cases(options)
     if why := jobs.job.why_only_once:
         raise UsageError(why)
-    planned = _planned(jobs, campaign, resumed)
+    planned = _planned_event(jobs, campaign, resumed)
     if resumed:
         # To choose the size or the bar after a look at the results would void the bounds.
         if changed := differences(resumed.planned.campaign_settings, planned.campaign_settings):
@@ -75,7 +77,10 @@ def plan_campaign(
 
 
 async def execute_campaign(plan: CampaignPlan, job: Job, supervisor: Supervisor) -> Report:
-    """Run a campaign's own job, and write the pages that it links to. The cap and the deadline are its trials'."""
+    """Run a campaign's own job, and write the pages that its report links to.
+
+    --max-attempts and --deadline hold for each trial, so the campaign itself runs without them.
+    """
     setup = plan.jobs.setup
     unlimited = replace(setup, options=replace(setup.options, max_attempts=None, deadline=None))
     report = await execute_run(unlimited, job, supervisor, put_last_sitting_away if plan.resumed else None)
@@ -85,12 +90,10 @@ async def execute_campaign(plan: CampaignPlan, job: Job, supervisor: Supervisor)
     return report
 
 
-def _with(rubric: Rubric) -> Mapping[str, Rubric]:
-    return RUBRICS | {rubric.name: rubric}
-
-
-def _planned(jobs: CaseJobs, campaign: CampaignOptions, resumed: ResumeState | None) -> ev.CampaignPlanned:
-    trials, rate = campaign.trials, campaign.min_pass_rate
+def _planned_event(jobs: CaseJobs, campaign: CampaignOptions, resumed: ResumeState | None) -> ev.CampaignPlanned:
+    """Return the event that says what the campaign is to run. A resume keeps its size and rate if none is given."""
+    trials = campaign.trials
+    rate = campaign.min_pass_rate
     if resumed and trials is None:
         trials = resumed.planned.trials
     if resumed and rate is None:

@@ -19,11 +19,13 @@ from qualify.run.opening import open_run
 
 @dataclass(frozen=True)
 class ResumeState:
+    """What a campaign's earlier sittings planned, spent and saw."""
+
     planned: ev.CampaignPlanned
     start: ev.RunStarted
     trials: list[ev.TrialEnded]
-    contaminated: list[str]
-    broken: list[ev.TrialBroke]
+    contaminated: list[str]  # What had already changed under the campaign.
+    broken: list[ev.TrialBroke]  # Violations that were reported before their trials ended.
     record: Record  # All of the last sitting's evidence.
 
     @property
@@ -31,22 +33,28 @@ class ResumeState:
         return sum(trial.committed_nanousd for trial in self.trials)
 
     def changed_since(self, fingerprint: dict[str, str]) -> list[str]:
-        """By content: times and pids differ after any restart. An upgrade of qualify must not cost a campaign."""
-        then, now = (
-            {name: v.partition("@")[0] for name, v in f.items()} for f in (self.start.fingerprint, fingerprint)
-        )
-        names = (name for name in {**then, **now} if then.get(name) != now.get(name))
-        return [
-            *self.contaminated,
-            *(
-                f"{name} (since the interruption)"
-                for name in names
-                if "watched process" not in name and name != OWN_CODE
-            ),
+        """Name what has changed in the system under test, during or since the earlier sittings.
+
+        Only content counts, since times and pids differ after any restart. qualify's own code is left out: an upgrade
+        must not cost a campaign.
+        """
+        then = _contents(self.start.fingerprint)
+        now = _contents(fingerprint)
+        changed = [
+            f"{name} (since the interruption)"
+            for name in then | now
+            if then.get(name) != now.get(name) and "watched process" not in name and name != OWN_CODE
         ]
+        return [*self.contaminated, *changed]
+
+
+def _contents(fingerprint: dict[str, str]) -> dict[str, str]:
+    """Return a fingerprint without the times, which follow an @ in its values."""
+    return {name: value.partition("@")[0] for name, value in fingerprint.items()}
 
 
 def read_resume_state(directory: Path | str | None, rubrics: Mapping[str, Rubric]) -> ResumeState:
+    """Read the campaign in `directory`. Raises UsageError if there is none, or it is running or damaged."""
     if directory is None:
         raise UsageError("--resume needs the campaign's --directory")
     path = Path(directory)
@@ -74,11 +82,12 @@ def _open_campaign(path: Path, rubrics: Mapping[str, Rubric]) -> Record:
 
 
 def put_last_sitting_away(path: Path) -> None:
+    """Move the last sitting's evidence and reports to the next numbered folder under `earlier/`."""
     with suppress(sqlite3.Error), closing(sqlite3.connect(path / FILE_NAME)) as db:
         db.execute("PRAGMA journal_mode = DELETE")  # A killed run's log becomes one file, which one rename moves.
     (path / EARLIER).mkdir(mode=0o700, exist_ok=True)
     folder = path / EARLIER / f"{len(os.listdir(path / EARLIER)) + 1:03}"
     folder.mkdir(mode=0o700)
     files = (file for file in path.iterdir() if file.is_file() and file.name != IGNORE_FILE)
-    for file in sorted(files, key=lambda file: file.name == FILE_NAME):
+    for file in sorted(files, key=lambda file: file.name == FILE_NAME):  # The evidence goes last.
         file.rename(folder / file.name)

@@ -19,6 +19,8 @@ from qualify.workloads.catalog import RUBRICS
 
 
 class CampaignRubric(Rubric):
+    """Judges a campaign by its trials' ends alone. Each trial was judged by its own workload's rubric."""
+
     name = "trials"
     rerun_hint = "Run it again with --resume --directory DIR"
     checks: Sequence[Check] = (
@@ -43,17 +45,18 @@ class CampaignRubric(Rubric):
 
     def moved(self, record: Record) -> list[str]:
         on_workers = dict.fromkeys(name for closed in record.all(ev.LeaseClosed) for name in closed.moved)
-        return [*(name for planned in record.all(ev.CampaignPlanned) for name in planned.contaminated), *on_workers]
+        before_this_sitting = [name for planned in record.all(ev.CampaignPlanned) for name in planned.contaminated]
+        return [*before_this_sitting, *on_workers]
 
     def ladder(self, record: Record, verdicts: Mapping[str, Verdict]) -> dict[str, bool | None]:
         trials = record.all(ev.TrialEnded)
         if not trials:
             return super().ladder(record, verdicts)
-        served = any(t.completed_calls for t in trials)
+        served = any(trial.completed_calls for trial in trials)
         rubric = _trial_rubric(record)
-        has_exchanged = rubric is not None and rubric.shows_exchange and any(t.verdict == "ok" for t in trials)
+        has_exchanged = rubric is not None and rubric.shows_exchange and any(trial.verdict == "ok" for trial in trials)
         return {
-            "requested": any(t.attempts for t in trials),
+            "requested": any(trial.attempts for trial in trials),
             "completed": served,
             "worked": served,
             "exchanged": has_exchanged or None,
@@ -66,5 +69,6 @@ def _matcher(facts: tuple[tuple[str, str], ...]) -> Matcher:
 
 
 def _trial_rubric(record: Record) -> Rubric | None:
+    """Return the rubric of the workload that the trials ran."""
     planned = record.first(ev.CampaignPlanned)
     return RUBRICS.get(planned.trial_job) if planned else None

@@ -1,4 +1,4 @@
-"""One trial, in whichever process it runs."""
+"""Running one trial, in the campaign's process or in a worker's."""
 
 import fcntl
 import itertools
@@ -25,6 +25,8 @@ from qualify.run.services import SharedServices
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.run.trials import TRIALS, trial_ended, trial_folder
+
+_SHARED_COMMIT_S = 0.1  # How long a trial's routine events may wait to share one commit.
 
 
 class Trial(NamedTuple):
@@ -59,30 +61,39 @@ def repeating(setup: Setup, job: Job) -> CaseJobs:
 
 @dataclass
 class TrialOutcome:
+    """What the campaign is told when a trial is over."""
+
     ended: ev.TrialEnded | None  # None if it could not start.
-    peak_nanousd: int = 0
+    peak_nanousd: int = 0  # The most that it had committed at once.
     disk_problem: str = ""
     trouble: list[tuple[str, Json]] = field(default_factory=list)  # Lines for the campaign's log.
 
 
 @dataclass(frozen=True)
 class TrialRunner:
+    """Runs trials in this process, each in its own folder and with its own evidence."""
+
     jobs: CaseJobs
     services: SharedServices
     home: Path  # The directory that has `trials/` in it.
     run_id: str  # The campaign's.
-    on_broken_deal: Callable[[ev.TrialEnded], None] = lambda so_far: None
+    # Told at once when the upstream breaks the route or the limits, with the trial as far as it has got.
+    on_violation: Callable[[ev.TrialEnded], None] = lambda so_far: None
 
     async def run(self, trial: Trial, supervisor: Supervisor) -> TrialOutcome:
-        (number, case), setup, events = trial, self.jobs.setup, list[ev.Event]()
-        job, folder = self.jobs.job_for(case), self.home / trial_folder(number)
-        machine = replace(setup.machine, journal=partial(setup.machine.journal, linger_s=0.1))
+        """Run and grade one trial. A folder that can't be written is reported in the outcome, not raised."""
+        number = trial.number
+        job = self.jobs.job_for(trial.case)
+        folder = self.home / trial_folder(number)
+        setup = self.jobs.setup
+        machine = replace(setup.machine, journal=partial(setup.machine.journal, linger_s=_SHARED_COMMIT_S))
         setup = replace(setup, options=replace(setup.options, directory=folder), machine=machine)
+        events: list[ev.Event] = []
 
         def listen(event: ev.Event) -> None:
             events.append(event)
             if isinstance(event, ev.DealBroken):
-                self.on_broken_deal(trial_ended(Record(job.rubric, events), number))
+                self.on_violation(trial_ended(Record(job.rubric, events), number))
 
         try:
             folder.parent.mkdir(mode=0o700, exist_ok=True)
@@ -97,19 +108,23 @@ class TrialRunner:
 
 
 def _peak_nanousd(record: Evidence) -> int:
-    """The most that a run had committed at once, and so the least that the next needs."""
-    changes = sorted(
-        [
-            *((a.admitted.seq, a.admitted.reserved_nanousd) for a in record.attempts),
-            *((a.last.seq, a.committed_nanousd - a.admitted.reserved_nanousd) for a in record.attempts if a.ended),
-        ]
-    )
+    """Return the most that a run had committed at once, which is the least that the next one needs."""
+    changes = []  # Each is an event's place in the log, and what it added to the money committed.
+    for attempt in record.attempts:
+        reserved = attempt.admitted.reserved_nanousd
+        changes.append((attempt.admitted.seq, reserved))
+        if attempt.ended:
+            changes.append((attempt.last.seq, attempt.committed_nanousd - reserved))
+    changes.sort()
     return max(itertools.accumulate(change for _, change in changes), default=0)
 
 
 @contextmanager
 def working_in(home: Path) -> Iterator[None]:
-    """A worker outlives a killed campaign by a moment, and no resume may begin until it has gone."""
+    """Hold a shared lock on the trials' folder while a worker writes there.
+
+    A worker outlives a killed campaign by a moment, and no resume may begin until it has gone.
+    """
     (home / TRIALS).mkdir(mode=0o700, exist_ok=True)
     descriptor = os.open(home / TRIALS, os.O_RDONLY)
     try:
@@ -121,4 +136,5 @@ def working_in(home: Path) -> Iterator[None]:
 
 
 def has_workers(home: Path) -> bool:
+    """Whether any worker still holds the lock on this campaign's trials."""
     return (home / TRIALS).is_dir() and is_locked(home / TRIALS, fcntl.LOCK_EX)

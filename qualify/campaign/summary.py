@@ -7,15 +7,17 @@ from collections.abc import Iterator, Sequence
 from qualify.base import stats
 from qualify.base.jsonio import Json
 from qualify.base.text import count, dollars
-from qualify.campaign.checks import TrialCounts, tally, trials_to_settle, why_not_started
+from qualify.campaign.checks import TrialCounts, count_trials, rounded_down, trials_to_settle, why_not_started
 from qualify.checks import GradedCheck, Record
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.report.model import Report, ReportModel
 from qualify.report.parts import ReportPart, Rows, TerminalBlock, TextTable
 
-MOST_LINKED = 5
+MOST_LINKED = 5  # Trials, for each cause.
 BINS = 20
+_PASS_K = (1, 2, 5, 10, 20)
+_NUMBERS_BUT_STATUSES = re.compile(r"(HTTP \d+)|[\w.]*\d[\w.]*")  # Any word with a digit. Group 1 is a status.
 
 
 class Distribution(ReportModel):
@@ -81,7 +83,7 @@ class TrialsPart(ReportPart):
     def terminal(self, report: Report) -> Iterator[TerminalBlock]:
         if trials := report.trials:
             yield "\n".join(self.lines(trials))
-            yield Rows([(c.count, c.verdict, next(iter(c.trials), ""), c.cause) for c in trials.causes[:10]])
+            yield Rows([(c.count, c.verdict, c.trials[0] if c.trials else "", c.cause) for c in trials.causes[:10]])
             yield from self.tables(report, 40)
 
     def linked_runs(self, report: Report) -> Iterator[str]:
@@ -100,7 +102,9 @@ class TrialsPart(ReportPart):
         bounds = f"between {trials.lower_bound:.4f} and {trials.upper_bound:.4f} (each exact, one-sided, 95%)"
         yield f"pass rate {trials.pass_rate:.4f}, {bounds}"
         yield ", ".join(f"pass^{k} {chance:.3f}" for k, chance in trials.pass_k.items())
-        if (time := trials.latency_s) and (cost := trials.cost_usd):
+        time = trials.latency_s
+        cost = trials.cost_usd
+        if time and cost:
             yield f"latency: median {time.p50:.2f} s, p90 {time.p90:.2f} s, p99 {time.p99:.2f} s"
             yield f"cost: median {dollars(cost.p50)}, p90 {dollars(cost.p90)}, p99 {dollars(cost.p99)}"
         if trials.failed_calls:
@@ -108,16 +112,17 @@ class TrialsPart(ReportPart):
 
 
 def _rate_row(rate: RuleRate) -> list[str]:
-    rounded_down = int(rate.lower_bound * 1000) / 1000
     counts = map(str, (rate.ok, rate.fail, rate.unknown))
-    return [rate.id, f"{rate.pass_rate:.3f}", f"{rounded_down:.3f}", *counts, rate.title]
+    return [rate.id, f"{rate.pass_rate:.3f}", f"{rounded_down(rate.lower_bound):.3f}", *counts, rate.title]
 
 
 def summarise_trials(record: Record) -> Trials | None:
+    """Return the report's `trials`, or None if the campaign ended before it planned any."""
     planned = record.first(ev.CampaignPlanned)
     if planned is None:
         return None
-    seen, ended = tally(record), sorted(record.all(ev.TrialEnded), key=lambda trial: trial.number)
+    seen = count_trials(record)
+    ended = sorted(record.all(ev.TrialEnded), key=lambda trial: trial.number)
     measured = [trial for trial in ended if trial.verdict != "unknown"]
     return Trials(
         planned=seen.planned,
@@ -129,27 +134,28 @@ def summarise_trials(record: Record) -> Trials | None:
         upper_bound=seen.upper_bound,
         min_pass_rate=planned.min_pass_rate,
         trials_to_settle=trials_to_settle(seen, planned.min_pass_rate) if planned.min_pass_rate else None,
-        pass_k={str(k): stats.pass_power(seen.ok, seen.planned, k) for k in (1, 2, 5, 10, 20) if k <= seen.planned},
-        latency_s=_spread([trial.duration_s for trial in measured]),
-        cost_usd=_spread([trial.committed_nanousd / 1e9 for trial in measured]),
+        pass_k={str(k): stats.pass_power(seen.ok, seen.planned, k) for k in _PASS_K if k <= seen.planned},
+        latency_s=_distribution([trial.duration_s for trial in measured]),
+        cost_usd=_distribution([trial.committed_nanousd / 1e9 for trial in measured]),
         failed_calls=sum(trial.attempts - trial.completed_calls for trial in ended),
         causes=_causes(record, ended, seen.planned),
-        rules=[_rate(rule, title, ended, seen.planned) for rule, title in planned.rules.items()],
+        rules=[_rule_rate(rule, title, ended, seen.planned) for rule, title in planned.rules.items()],
     )
 
 
-def _rate(rule: str, title: str, ended: Sequence[ev.TrialEnded], planned: int) -> RuleRate:
+def _rule_rate(rule: str, title: str, ended: Sequence[ev.TrialEnded], planned: int) -> RuleRate:
     verdicts = Counter(trial.rules.get(rule) for trial in ended)
     seen = TrialCounts(planned, verdicts["ok"], verdicts["fail"])
     counts = {"ok": seen.ok, "fail": seen.fail, "unknown": seen.unknown}
     return RuleRate(id=rule, title=title, pass_rate=seen.ok / planned, lower_bound=seen.lower_bound, **counts)
 
 
-def _spread(values: list[float]) -> Distribution | None:
+def _distribution(values: list[float]) -> Distribution | None:
     if not values:
         return None
     values.sort()
-    bins, width = [0] * BINS, values[-1] / BINS or 1
+    bins = [0] * BINS
+    width = values[-1] / BINS or 1
     for value in values:
         bins[min(BINS - 1, int(value / width))] += 1
     p50, p90, p99 = (stats.percentile(values, percent) for percent in (50, 90, 99))
@@ -157,13 +163,16 @@ def _spread(values: list[float]) -> Distribution | None:
 
 
 def _causes(record: Record, ended: Sequence[ev.TrialEnded], planned: int) -> list[Cause]:
-    """Causes that differ only in their numbers and ids are one cause, but a status code is part of it."""
+    """Group the trials that did not pass by cause, failures first and then the commonest.
+
+    Causes that differ only in their numbers and ids are one cause, but a status code is part of it.
+    """
     groups: dict[tuple[ev.Verdict, str], list[ev.TrialEnded]] = defaultdict(list)
     for trial in ended:
         if trial.verdict != "ok":
-            groups[trial.verdict, re.sub(r"(HTTP \d+)|[\w.]*\d[\w.]*", r"\1", trial.cause)].append(trial)
+            groups[trial.verdict, _NUMBERS_BUT_STATUSES.sub(r"\1", trial.cause)].append(trial)
     causes = [
-        Cause(verdict=verdict, cause=group[0].cause, count=len(group), trials=_linked(group))
+        Cause(verdict=verdict, cause=group[0].cause, count=len(group), trials=_first_folders(group))
         for (verdict, _), group in groups.items()
     ]
     if planned > len(ended):
@@ -171,5 +180,5 @@ def _causes(record: Record, ended: Sequence[ev.TrialEnded], planned: int) -> lis
     return sorted(causes, key=lambda cause: (cause.verdict, -cause.count))
 
 
-def _linked(trials: list[ev.TrialEnded]) -> list[str]:
+def _first_folders(trials: list[ev.TrialEnded]) -> list[str]:
     return [trial.folder for trial in trials if trial.folder][:MOST_LINKED]

@@ -1,4 +1,4 @@
-"""A campaign as a job, and its trials in the campaign's own process."""
+"""A campaign's own job, and the runner that keeps its trials in the campaign's process."""
 
 import asyncio
 import signal
@@ -26,15 +26,18 @@ CLOSING_S = 4  # For trials that have been interrupted to end.
 
 
 class Runner(Protocol):
+    """Runs a campaign's trials somewhere: in this process, or on workers."""
+
     async def run(self, jobs: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
-        """Until each has ended, or the campaign starts no more."""
+        """Run the `how_many` trials. Return once each has ended, or the campaign starts no more."""
 
 
 RunnerFactory = Callable[[TrialAdmission], Runner]  # Where trials run, and how many at a time.
 
 
 def here(concurrency: int) -> RunnerFactory:
-    return partial(_Here, concurrency=concurrency)
+    """Return what makes a runner for trials in this process, `concurrency` at a time."""
+    return partial(_InProcessRunner, concurrency=concurrency)
 
 
 def campaign_job(
@@ -51,34 +54,39 @@ def campaign_job(
         await make_runner(admission).run(jobs, trials, how_many)
 
     def opening(run: Run) -> list[ev.Event]:
-        """What earlier sittings spent and saw is in the log before a signal can end this one."""
-        changed = resumed.changed_since(run.started.fingerprint) if resumed else []
-        seen: list[ev.Event] = [*resumed.trials, *resumed.broken] if resumed else []
+        """Copy in what earlier sittings spent and saw, so it is in the log before a signal can end this one."""
+        changed: list[str] = []
+        seen: list[ev.Event] = []
+        if resumed:
+            changed = resumed.changed_since(run.started.fingerprint)
+            seen = [*resumed.trials, *resumed.broken]
         return [replace(planned, contaminated=changed), *map(replace, seen)]
 
     check_ids = ids_of(*CampaignRubric.checks)
     return replace(jobs.job, rubric=CampaignRubric(), check_ids=check_ids, opening=opening, work=work, named_model=None)
 
 
-class _Here:
-    """Trials take their holds from the campaign's own purse, so they need no lease."""
+class _InProcessRunner:
+    """Runs trials as tasks of this process. They reserve from the campaign's own budget, so they need no lease."""
 
     def __init__(self, admission: TrialAdmission, concurrency: int) -> None:
-        self._admission, self._owner, self._pacer = admission, admission.owner, RatePacer(concurrency)
-        self._services = replace(self._owner.services, network=DirectNetwork(), pacer=self._pacer, shared=True)
+        self._admission = admission
+        self._campaign_run = admission.campaign_run
+        self._pacer = RatePacer(concurrency)
+        self._services = replace(self._campaign_run.services, network=DirectNetwork(), pacer=self._pacer, shared=True)
         self._running: dict[asyncio.Task[None], Supervisor] = {}
-        self._owner.drainables.append(self)
-        self._owner.closers.append(self._close)
+        self._campaign_run.drainables.append(self)
+        self._campaign_run.closers.append(self._close)
 
     async def run(self, jobs: CaseJobs, trials: Iterable[Trial], how_many: int) -> None:
-        runner = TrialRunner(jobs, self._services, self._owner.directory.path, self._owner.run_id)
+        runner = TrialRunner(jobs, self._services, self._campaign_run.directory.path, self._campaign_run.run_id)
         for trial in trials:
             while not self._has_room() and self._running:
                 await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
             if self._admission.is_over:
                 break
             supervisor = Supervisor(show_output=False)
-            task = self._owner.spawn(partial(self._trial, runner, trial, supervisor), shielded=True)
+            task = self._campaign_run.spawn(partial(self._run_trial, runner, trial, supervisor), shielded=True)
             self._running[task] = supervisor
             task.add_done_callback(self._running.pop)
         await self.drained()
@@ -86,21 +94,24 @@ class _Here:
     def _has_room(self) -> bool:
         return len(self._running) < self._pacer.allowed and self._admission.affordable(len(self._running)) > 0
 
-    async def _trial(self, runner: TrialRunner, trial: Trial, supervisor: Supervisor) -> None:
+    async def _run_trial(self, runner: TrialRunner, trial: Trial, supervisor: Supervisor) -> None:
         self._admission.note(await runner.run(trial, supervisor))
 
     def begin_closing(self) -> None:
         pass
 
     async def drained(self) -> None:
+        """Wait for the trials that are running."""
         if self._running:
             await asyncio.wait(self._running)
 
     def close(self) -> None:
+        """Interrupt the trials that are running."""
         for supervisor in self._running.values():
-            supervisor.interrupt(self._owner.supervisor.signal or signal.SIGTERM)
+            supervisor.interrupt(self._campaign_run.supervisor.signal or signal.SIGTERM)
 
     async def _close(self) -> list[str]:
+        """Give the interrupted trials a moment to end, and name what is left running."""
         with anyio.move_on_after(CLOSING_S):
             await self.drained()
         await self._services.network.http.aclose()

@@ -17,17 +17,23 @@ import distributed
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import one_line
+from qualify.campaign.workers.messages import SILENCE_S, LeaseOrder, LeaseResult, LeaseTerms, Renew, Renewal
 from qualify.campaign.workers.nanny import users_environment
 from qualify.campaign.workers.task import run_order
-from qualify.campaign.workers.terms import SILENCE_S, LeaseOrder, LeaseResult, LeaseTerms, Renew, Renewal
 from qualify.campaign.workers.vetting import own_version
 
-CONNECT_S, VET_S, LOOK_EVERY_S = 10, 120, 0.5
+CONNECT_S = 10
+VET_S = 120
+LOOK_EVERY_S = 0.5  # For workers that have come or gone.
 _dask = cast(Any, distributed)  # It has no types.
 
 
-def _by_value() -> tuple[Callable[..., Any], Callable[[], str]]:
-    """Nested functions are sent whole, so the scheduler needs no qualify, and a worker with any can say which."""
+def _functions_sent_by_value() -> tuple[Callable[..., Any], Callable[[], str]]:
+    """Return a function that runs a pickled call, and one that says which qualify a worker has.
+
+    They are nested so that Dask sends them whole. Then the scheduler needs no qualify, and a worker with any build can
+    say which.
+    """
 
     def call(pickled: bytes) -> Any:
         return pickle.loads(pickled)()
@@ -46,25 +52,30 @@ def _by_value() -> tuple[Callable[..., Any], Callable[[], str]]:
     return call, version
 
 
-_call, _version = _by_value()
+_call_pickled, _version = _functions_sent_by_value()
 
 
-class _OneWorker(Executor):
+class _PinnedExecutor(Executor):
+    """Runs tasks on one Dask worker and no other."""
+
     def __init__(self, client: Any, address: str) -> None:
         self._executor: Executor = client.get_executor(workers=[address], allow_other_workers=False, pure=False)
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return self._executor.submit(_call, pickle.dumps(partial(fn, *args, **kwargs)))
+        return self._executor.submit(_call_pickled, pickle.dumps(partial(fn, *args, **kwargs)))
 
 
 def _task(mailbox: str, order: LeaseOrder) -> LeaseResult | None:
-    client, own = _dask.get_client(), f"{mailbox}-{uuid.uuid4().hex}"
-    up, down = _dask.Queue(mailbox, client), _dask.Queue(own, client)
+    """Run an order on a worker. Renewals go to the queue named `mailbox`, and answers come in the task's own."""
+    client = _dask.get_client()
+    reply_queue = f"{mailbox}-{uuid.uuid4().hex}"
+    to_campaign = _dask.Queue(mailbox, client)
+    to_worker = _dask.Queue(reply_queue, client)
 
     def exchange(renewal: Renewal) -> LeaseTerms | None:
         try:
-            up.put([own, pickle.dumps(renewal)], callback_timeout=4 * SILENCE_S)
-            terms: LeaseTerms | None = pickle.loads(down.get(SILENCE_S, callback_timeout=SILENCE_S + 1))
+            to_campaign.put([reply_queue, pickle.dumps(renewal)], callback_timeout=4 * SILENCE_S)
+            terms: LeaseTerms | None = pickle.loads(to_worker.get(SILENCE_S, callback_timeout=SILENCE_S + 1))
         except Exception:  # Whatever broke the line, the lease can't be renewed.
             return None
         return terms
@@ -72,14 +83,17 @@ def _task(mailbox: str, order: LeaseOrder) -> LeaseResult | None:
     try:
         return run_order(order, exchange, users_environment())
     finally:
-        up.close()
-        down.close()
+        to_campaign.close()
+        to_worker.close()
 
 
 async def join_cluster(
     address: str, expected: Json, objection: Callable[[], str], warn: Callable[[str], None]
 ) -> "ClusterPool":
-    """Once every worker is vetted. `objection` is run on each."""
+    """Connect to a scheduler, and return its pool once every worker is vetted.
+
+    `objection` is run on each worker, and says why that one can't be used. Raises UsageError if any can't.
+    """
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters is said in one line.
     connect = partial(_dask.Client, address, timeout=CONNECT_S, set_as_default=False, name="qualify")
     try:
@@ -94,33 +108,44 @@ async def join_cluster(
 
 
 class ClusterPool:
+    """The vetted workers of a Dask cluster, as a `Pool`. Making one blocks until the first workers are vetted."""
+
     is_remote = True
 
     def __init__(
         self, client: Any, address: str, expected: Json, objection: Callable[[], str], warn: Callable[[str], None]
     ) -> None:
-        self._client, self.expected, self._objection, self._warn = client, expected, objection, warn
+        self.expected = expected
+        self._client = client
+        self._objection = objection
+        self._warn = warn
         self._vetted: dict[str, Executor] = {}  # Changed by several threads, so only ever read as a copy.
         self._seen: set[str] = set()
-        self._closed, self._threads = threading.Event(), ThreadPoolExecutor(32, "qualify-cluster")
+        self._closed = threading.Event()
+        self._threads = ThreadPoolExecutor(32, "qualify-cluster")
         try:
-            self._gather(address)
+            self._vet_first_workers(address)
         except BaseException:
             self._close()
             raise
         self._mailbox = _dask.Queue(client=self._client)
         self.task = partial(_task, self._mailbox.name)
 
-    def _gather(self, address: str) -> None:
+    def _vet_first_workers(self, address: str) -> None:
         with suppress(TimeoutError):
             self._client.wait_for_workers(1, CONNECT_S)
         self._seen = set(self._client.nthreads())
         if not self._seen:
             raise UsageError(f"the scheduler at {address} has no worker: start one with: dask worker {address}")
-        if problems := list(filter(None, self._threads.map(self._vet, sorted(self._seen)))):
-            raise UsageError(problems[0] + f" ({len(problems) - 1} more can't either)" * (len(problems) > 1))
+        problems = [problem for problem in self._threads.map(self._vet, sorted(self._seen)) if problem]
+        if len(problems) > 1:
+            raise UsageError(f"{problems[0]} ({len(problems) - 1} more can't either)")
+        if problems:
+            raise UsageError(problems[0])
 
     def _vet(self, address: str) -> str:
+        """Add a worker to the pool, or else return why it can't run this campaign."""
+
         def ask(*call: Any) -> str:
             return str(self._client.run(*call, workers=[address], callback_timeout=VET_S)[address])
 
@@ -128,42 +153,43 @@ class ClusterPool:
             if (theirs := ask(_version)) != own_version():
                 problem = f"it has qualify {theirs}, and this is {own_version()}" if theirs else "it has no qualify"
             else:
-                problem = ask(_off_the_loop, pickle.dumps(self._objection))
+                problem = ask(_call_in_a_thread, pickle.dumps(self._objection))
         except Exception as error:
             problem = f"it did not answer ({type(error).__name__})"
-        if not problem:
-            self._vetted[address] = _OneWorker(self._client, address)
-        return problem and f"worker {address} can't run this campaign: {problem}"
+        if problem:
+            return f"worker {address} can't run this campaign: {problem}"
+        self._vetted[address] = _PinnedExecutor(self._client, address)
+        return ""
 
     def listen(self, answer: Renew) -> None:
-        for target in (partial(self._serve, answer, asyncio.get_running_loop()), self._watch):
+        for target in (partial(self._answer_renewals, answer, asyncio.get_running_loop()), self._watch_workers):
             threading.Thread(target=target, daemon=True).start()
 
-    def _serve(self, answer: Renew, loop: asyncio.AbstractEventLoop) -> None:
-        def reply(own: str, pickled: bytes) -> None:
+    def _answer_renewals(self, answer: Renew, loop: asyncio.AbstractEventLoop) -> None:
+        def reply(reply_queue: str, pickled: bytes) -> None:
             terms = asyncio.run_coroutine_threadsafe(answer(pickle.loads(pickled)), loop).result()
-            down = _dask.Queue(own, self._client)
-            down.put(pickle.dumps(terms))
-            down.close()
+            to_worker = _dask.Queue(reply_queue, self._client)
+            to_worker.put(pickle.dumps(terms))
+            to_worker.close()
 
         with suppress(Exception):  # The scheduler has gone, or the campaign has ended.
             while True:
                 for message in (self._mailbox.get(), *self._mailbox.get(batch=True)):
                     self._threads.submit(reply, *message)
 
-    def _watch(self) -> None:
-        """Workers may come and go. One that comes back at the same address is vetted anew."""
+    def _watch_workers(self) -> None:
+        """Keep the pool up to date as workers come and go. One that comes back is vetted anew."""
         with suppress(Exception):
             while not self._closed.wait(LOOK_EVERY_S):
                 present = set(self._client.nthreads(callback_timeout=SILENCE_S))
                 for address in self.workers().keys() - present:
                     del self._vetted[address]
                 for address in present - self._seen:
-                    self._threads.submit(self._admit, address)
+                    self._threads.submit(self._vet_newcomer, address)
                 self._seen = present
         self._vetted.clear()
 
-    def _admit(self, address: str) -> None:
+    def _vet_newcomer(self, address: str) -> None:
         if problem := self._vet(address):
             self._warn(f"{problem}; it is left out")
 
@@ -171,7 +197,7 @@ class ClusterPool:
         return self._vetted.copy()
 
     async def dismiss(self, name: str) -> None:
-        """It hears at its next renewal, if it makes one."""
+        """Do nothing: the worker hears that its lease is lost at its next renewal, if it makes one."""
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self._close)
@@ -183,6 +209,9 @@ class ClusterPool:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
 
-async def _off_the_loop(pickled: bytes) -> str:
-    """Planning imports for seconds, and a worker's loop must stay free to answer its scheduler."""
-    return str(await asyncio.to_thread(_call, pickled))
+async def _call_in_a_thread(pickled: bytes) -> str:
+    """Run a pickled call off the worker's loop, which must stay free to answer its scheduler.
+
+    Planning imports for seconds.
+    """
+    return str(await asyncio.to_thread(_call_pickled, pickled))

@@ -17,7 +17,7 @@ _HASH_SEED = {"PYTHONHASHSEED": "6640"}  # It is in the nanny's code, and not in
 
 
 def users_environment() -> dict[str, str]:
-    """This worker's environment, with each of the nanny's defaults put back to what the worker was started with.
+    """Return this worker's environment, with the nanny's defaults put back to what the worker was started with.
 
     A value that the user chose stays, whether in the shell or in Dask's configuration.
     """
@@ -36,13 +36,17 @@ def users_environment() -> dict[str, str]:
 
 
 def _nannys_defaults() -> dict[str, str]:
+    """Return the variables that a nanny sets when the user has configured none."""
     as_shipped = dask.config.merge(*dask.config.defaults)
     defaults = dask.config.get("distributed.nanny.pre-spawn-environ", {}, config=as_shipped)
     return {name: str(value) for name, value in defaults.items()} | _HASH_SEED
 
 
 def _nannys_first_environment() -> dict[str, str]:
-    """The system keeps the environment that a process was started with, whatever the process changes later."""
+    """Return the environment that the nanny was started with.
+
+    The system keeps that, whatever the process changes later.
+    """
     if nanny := multiprocessing.parent_process():
         with suppress(psutil.Error):
             return psutil.Process(nanny.pid).environ()

@@ -5,24 +5,26 @@ from concurrent.futures import Executor
 from typing import Protocol
 
 from qualify.base.jsonio import Json
-from qualify.campaign.workers.terms import LeaseOrder, LeaseResult, Renew
+from qualify.campaign.workers.messages import LeaseOrder, LeaseResult, Renew
 
 
 class Pool(Protocol):
-    is_remote: bool
-    expected: Json  # For each order.
+    """A set of workers, each with an executor to give it tasks and a way to send renewals back."""
+
+    is_remote: bool  # Its workers do not share the campaign's disk.
+    expected: Json  # The equipment that remote workers were vetted for. It goes into each order.
 
     @property
     def task(self) -> Callable[[LeaseOrder], LeaseResult | None]:
-        """What an executor is given: `work`, with this pool's way back to the campaign."""
+        """The function that a worker runs for each order, with this pool's way back to the campaign."""
 
     def listen(self, answer: Renew) -> None:
-        """From now on, workers' renewals go to `answer`, on the running loop."""
+        """Pass the workers' renewals to `answer` from now on, on the running loop."""
 
     def workers(self) -> Mapping[str, Executor]:
-        """Those that are there now, by name. Each is given one task at a time."""
+        """Return the workers that are there now, by name. Each is given one task at a time."""
 
     async def dismiss(self, name: str) -> None:
-        """Its lease is lost. Where a worker shares the disk, it has stopped writing once this returns."""
+        """Drop a worker whose lease is lost. If it shares the disk, it has stopped writing once this returns."""
 
     async def aclose(self) -> None: ...

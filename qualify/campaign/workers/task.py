@@ -20,9 +20,9 @@ from qualify.base.errors import UsageError
 from qualify.base.redaction import Redactor
 from qualify.campaign.running import CaseJobs, Trial, TrialOutcome, TrialRunner, working_in
 from qualify.campaign.workers.leased_budget import LeasedBudgetQueue
-from qualify.campaign.workers.terms import LeaseOrder, LeaseResult, LeaseTerms, Renew, Renewal
+from qualify.campaign.workers.messages import LeaseOrder, LeaseResult, LeaseTerms, Renew, Renewal
 from qualify.campaign.workers.transfer import discard, pack
-from qualify.campaign.workers.vetting import moved, written_at
+from qualify.campaign.workers.vetting import changed_programs, modification_times
 from qualify.evidence import events as ev
 from qualify.evidence.bodies import encode
 from qualify.gateway.pacer import RatePacer
@@ -32,7 +32,7 @@ from qualify.run.services import open_services
 from qualify.run.supervisor import Supervisor
 from qualify.run.trials import TRIALS
 
-OVERDUE_S = 1  # The campaign may have been killed, so calls wait until it answers.
+OVERDUE_S = 1  # With no answer for this long, the campaign may have been killed, so calls wait until it answers.
 
 Exchange = Callable[[Renewal], LeaseTerms | None]  # As `Renew`, but it blocks.
 
@@ -40,7 +40,7 @@ Exchange = Callable[[Renewal], LeaseTerms | None]  # As `Renew`, but it blocks.
 def run_order(
     order: LeaseOrder, exchange: Exchange, environment: Mapping[str, str] | None = None
 ) -> LeaseResult | None:
-    """The trials' children inherit `environment`, or else this process's."""
+    """Run a lease on an event loop of its own. The trials' children inherit `environment`, or else this process's."""
 
     async def renew(renewal: Renewal) -> LeaseTerms | None:
         return await asyncio.to_thread(exchange, renewal)
@@ -50,7 +50,10 @@ def run_order(
 
 
 async def work(order: LeaseOrder, renew: Renew, environment: Mapping[str, str] | None = None) -> LeaseResult | None:
-    """None if the lease was not this run's to have. It raises nothing, since an error's text could hold a key."""
+    """Plan the order's trials and run them under its lease. Return None if the lease was not this task's to have.
+
+    It raises nothing, since an error's text could hold a key.
+    """
     redactor = Redactor(from_environment(*SECRET_VARIABLES, order.options.api_key_env or ""))
     try:
         jobs = order.replan(order.options)
@@ -69,29 +72,36 @@ async def work(order: LeaseOrder, renew: Renew, environment: Mapping[str, str] |
 
 
 def _remove_if_empty(*folders: Path) -> None:
-    """Evidence that could not be handed over stays where it is."""
+    """Remove each folder in turn, unless it still has evidence that could not be handed over."""
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()
 
 
 class _LeaseWorker:
+    """Runs one lease's trials, and renews the lease with the campaign as they go."""
+
     def __init__(self, order: LeaseOrder, jobs: CaseJobs, home: Path, renew: Renew) -> None:
-        self._order, self._jobs, self._home, self._renew = order, jobs, home, renew
-        self._waiting, self._running = deque(order.trials), dict[int, Supervisor]()
-        self._news = Renewal(order.lease, random_hex(jobs.setup.machine.chance, 8))
+        self._order = order
+        self._jobs = jobs
+        self._home = home
+        self._renew = renew
+        self._waiting = deque(order.trials)
+        self._running: dict[int, Supervisor] = {}
+        self._news = Renewal(order.lease, random_hex(jobs.setup.machine.chance, 8))  # The next to be sent.
         self._urgent = anyio.Event()
-        self._budget_queue = LeasedBudgetQueue(jobs.setup.limit_nanousd, self._hurry)
+        self._budget_queue = LeasedBudgetQueue(jobs.setup.limit_nanousd, self._renew_soon)
         self._pacer = RatePacer(order.at_once)
         self._pacer.on_reply = self._on_reply
-        self._at_once = 0
+        self._at_once = 0  # How many trials the campaign allows now.
         self._error: Exception | None = None
 
     async def run(self) -> LeaseResult | None:
-        if not await self._keep_in_touch():
+        """Claim the lease, run its trials and give it back. Return None if the claim is refused."""
+        if not await self._send_renewal():
             return None
         job = self._jobs.job_for(self._order.trials[0].case)
-        written = written_at(job)
+        times_at_start = modification_times(job)
         async with (
             open_services(self._jobs.setup) as services,
             aclosing((network := DirectNetwork()).http),
@@ -100,23 +110,25 @@ class _LeaseWorker:
             services = replace(
                 services, budget_queue=self._budget_queue, network=network, pacer=self._pacer, shared=True
             )
-            runner = TrialRunner(self._jobs, services, self._home, self._order.run_id, self._on_broken_deal)
-            self._start(runner, trials)
+            runner = TrialRunner(self._jobs, services, self._home, self._order.run_id, self._on_violation)
+            self._start_trials(runner, trials)
             while self._running:
                 with anyio.move_on_after(self._order.renew_every_s):
                     await self._urgent.wait()
-                if self._running and not await self._keep_in_touch():
+                if self._running and not await self._send_renewal():
                     return LeaseResult("it lost touch with the campaign")
-                self._start(runner, trials)
+                self._start_trials(runner, trials)
         if self._order.expected:
-            self._news.moved = moved(self._jobs.setup, job, self._order.expected, written)
-        self._news.is_last = self._error is None  # Or the trial that it befell would pass for one never begun.
-        await self._keep_in_touch()
+            self._news.moved = changed_programs(self._jobs.setup, job, self._order.expected, times_at_start)
+        # After a bug the lease is not given back, or the trial that met it would pass for one never begun.
+        self._news.is_last = self._error is None
+        await self._send_renewal()
         if self._error:
             raise self._error
         return LeaseResult()
 
-    def _start(self, runner: TrialRunner, trials: TaskGroup) -> None:
+    def _start_trials(self, runner: TrialRunner, trials: TaskGroup) -> None:
+        """Start as many of the waiting trials as are allowed now."""
         while (
             self._waiting
             and not self._budget_queue.halted
@@ -124,19 +136,21 @@ class _LeaseWorker:
         ):
             trial = self._waiting.popleft()
             self._running[trial.number] = Supervisor(show_output=False)
-            trials.start_soon(self._trial, runner, trials, trial)
+            trials.start_soon(self._run_trial, runner, trials, trial)
 
-    async def _trial(self, runner: TrialRunner, trials: TaskGroup, trial: Trial) -> None:
+    async def _run_trial(self, runner: TrialRunner, trials: TaskGroup, trial: Trial) -> None:
         try:
-            self._note(await runner.run(trial, self._running[trial.number]))
+            self._add_to_news(await runner.run(trial, self._running[trial.number]))
         except Exception as error:  # The other trials still end in order, with their children.
-            self._error, self._waiting = error, deque()
+            self._error = error
+            self._waiting.clear()
         del self._running[trial.number]
-        self._start(runner, trials)
+        self._start_trials(runner, trials)
         if not self._running:
-            self._hurry()
+            self._renew_soon()
 
-    def _note(self, outcome: TrialOutcome) -> None:
+    def _add_to_news(self, outcome: TrialOutcome) -> None:
+        """Put a trial's outcome in the next renewal, with its files if the campaign is on another disk."""
         files = {}
         if outcome.ended and self._order.home is None:
             files = pack(self._home / outcome.ended.folder, self._jobs.setup.redactor)
@@ -145,27 +159,29 @@ class _LeaseWorker:
             self._budget_queue.halt(f"the evidence could not be written: {outcome.disk_problem}")
         self._news.ended.append((outcome, files))
         if not outcome.ended or outcome.ended.verdict != "ok":
-            self._hurry()
+            self._renew_soon()
 
     def _redacted(self, ended: ev.TrialEnded) -> ev.TrialEnded:
-        """The campaign does not know this worker's keys."""
+        """Return a trial's end with this worker's keys blanked out. The campaign does not know them."""
         return ev.TrialEnded(**json.loads(self._jobs.setup.redactor.text(encode(ended.fields()))))
 
-    def _on_broken_deal(self, so_far: ev.TrialEnded) -> None:
+    def _on_violation(self, so_far: ev.TrialEnded) -> None:
         self._news.broken.append(self._redacted(so_far))
-        self._hurry()
+        self._renew_soon()
 
     def _on_reply(self, status: int, asked_s: float | None) -> None:
         self._news.replies.append((status, asked_s))
         if status == 429:
-            self._hurry()
+            self._renew_soon()
 
-    def _hurry(self) -> None:
+    def _renew_soon(self) -> None:
         self._urgent.set()
 
-    async def _keep_in_touch(self) -> bool:
-        """Without the lease, every trial is ended at once."""
-        renewal, self._news, self._urgent = self._news, Renewal(self._order.lease, self._news.claim), anyio.Event()
+    async def _send_renewal(self) -> bool:
+        """Send the news and take the new terms. If the lease is lost, end every trial and return False."""
+        renewal = self._news
+        self._news = Renewal(self._order.lease, renewal.claim)
+        self._urgent = anyio.Event()
         renewal.running = len(self._running)
         self._budget_queue.declare(renewal)
         overdue = asyncio.get_running_loop().call_later(OVERDUE_S, setattr, self._budget_queue, "is_in_touch", False)

@@ -15,20 +15,25 @@ MOST_BESIDE_BYTES = 64 * 2**20  # Of a trial's logs and scratch files. Its evide
 
 
 def pack(folder: Path, redactor: Redactor) -> dict[str, bytes]:
-    """The command could have linked to any of the worker's files, or copied one that has a key in it."""
+    """Read a trial's files, by their paths in its folder. Links are left out, and keys are blanked out.
+
+    The command could have linked to any of the worker's files, or copied one that has a key in it.
+    """
     files = {path.name: path.read_bytes() for path in folder.glob(f"{FILE_NAME}*")}
     room = MOST_BESIDE_BYTES
     for parent, _, names in os.walk(folder):
         for path in (Path(parent, name) for name in sorted(names)):
             with suppress(OSError):
-                name, info = path.relative_to(folder).as_posix(), path.lstat()
+                name = path.relative_to(folder).as_posix()
+                info = path.lstat()
                 if name not in files and stat.S_ISREG(info.st_mode) and info.st_size <= room:
-                    files[name], room = redactor.data(path.read_bytes()), room - info.st_size
+                    files[name] = redactor.data(path.read_bytes())
+                    room -= info.st_size
     return files
 
 
 def unpack(files: dict[str, bytes], folder: Path) -> None:
-    """Whole or not at all, and on the disk itself before the campaign's log vouches for it."""
+    """Write a trial's folder whole or not at all. Its evidence is synced before the campaign's log vouches for it."""
     folder.parent.mkdir(mode=0o700, exist_ok=True)
     unfinished = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder.parent))
     try:

@@ -16,19 +16,28 @@ from qualify.run.job import Job
 from qualify.run.options import Options
 from qualify.run.setup import Setup
 
+# How a job labels an input that qualify itself reads, such as "world file office.toml".
+_DEFINITION_LABEL = re.compile(r"[a-z]+ file ")
+
 
 @cache
 def own_version() -> str:
-    """With a digest of the code, since two builds between releases have one number."""
+    """Return qualify's version with a digest of its code, since two builds between releases have one number."""
     package = Path(__file__).parents[2]
     digests = [_digest(path) for path in sorted(package.rglob("*.py"))]
     return f"{__version__} ({jsonio.digest(digests)[:8]})"
 
 
 def equipment(setup: Setup, job: Job) -> Json:
-    """Its addresses, its prices, and the files that its commands name. An installed program need only be there."""
-    found: Json = {f"the address of {name}": source.base_url for name, source in setup.routes.sources.items()}
-    found = {name: url for name, url in found.items() if url and not setup.rehearsal and setup.replay != "strict"}
+    """Describe what this machine would run the job with: its addresses, its price list and its commands' files.
+
+    Scripts count by their content. An installed program need only be there.
+    """
+    found: Json = {}
+    if not setup.rehearsal and setup.replay != "strict":
+        for name, source in setup.routes.sources.items():
+            if source.base_url:
+                found[f"the address of {name}"] = source.base_url
     if setup.route.listing:
         from genai_prices import __version__ as price_list
 
@@ -39,22 +48,27 @@ def equipment(setup: Setup, job: Job) -> Json:
 
 
 def _programs(job: Job) -> list[Path]:
-    """A scenario or a world travels in the order."""
-    return [path for label, path in job.inputs.items() if not label.startswith(("scenario file", "world file"))]
+    """Return the job's inputs that each worker must have. The files that define the job travel in the order."""
+    return [path for label, path in job.inputs.items() if not _DEFINITION_LABEL.match(label)]
 
 
 def _scripts_named(job: Job) -> list[Path]:
-    """Anywhere in a shell's line. One may be a file that the command writes, so it only has to start the same."""
+    """Return the scripts that the job's commands name, anywhere in a shell's line.
+
+    One may be a file that the command writes, so it only has to start the same.
+    """
     words = re.findall(r"[\w./-]+", " ".join([*job.command, *job.other_commands]))
     named = (job.folder / word for word in words if word.endswith(SCRIPTS) or word.startswith("./"))
     return [path for path in named if os.path.isfile(path) and (path.suffix in SCRIPTS or os.access(path, os.X_OK))]
 
 
-def written_at(job: Job) -> Json:
+def modification_times(job: Job) -> Json:
+    """Return when each of the job's programs was last written, or False for one that is missing."""
     return {path.name: os.path.exists(path) and os.stat(path).st_mtime_ns for path in _programs(job)}
 
 
 def _digest(path: Path) -> str:
+    """Return a file's SHA-256, or else why it can't be read."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -62,24 +76,25 @@ def _digest(path: Path) -> str:
         return str(error.strerror)
 
 
-def differences(expected: Json, found: Json) -> list[str]:
+def _differences(expected: Json, found: Json) -> list[str]:
+    """Name what is expected, and is missing or different in `found`."""
     return [name for name, value in expected.items() if found.get(name) != value]
 
 
-def moved(setup: Setup, job: Job, expected: Json, written: Json) -> list[str]:
-    """Programs that are not as they were vetted, or were changed and put back since `written` was taken."""
+def changed_programs(setup: Setup, job: Job, expected: Json, times_at_start: Json) -> list[str]:
+    """Name the programs that are not as they were vetted, or were changed and put back since the start."""
     now = equipment(setup, job)
-    changed = [*differences(expected, now), *differences(written, written_at(job))]
-    return [name for name in expected if name in changed and (name in written or name not in now)]
+    changed = [*_differences(expected, now), *_differences(times_at_start, modification_times(job))]
+    return [name for name in expected if name in changed and (name in times_at_start or name not in now)]
 
 
 def objection(plan_cases: CaseJobsPlanner, options: Options, expected: Json) -> str:
-    """Run on the worker. It starts nothing."""
+    """Plan the campaign on this worker, and return why it can't run it, or "". It starts nothing."""
     try:
         jobs = plan_cases(options)
         found = equipment(jobs.setup, jobs.job)
     except UsageError as error:
         return str(error)
-    for name in differences(expected, found):
+    for name in _differences(expected, found):
         return f"{name} differs from the campaign's" if name in found else f"it lacks {name}"
     return ""

@@ -15,7 +15,10 @@ SILENCE_S = 15  # After this long without a word, each side gives the other up.
 
 @dataclass(frozen=True)
 class LeaseOrder:
-    """It has no money in it, so running it twice spends nothing twice."""
+    """The task that a worker is given: which trials to run, and how to plan them.
+
+    It has no money in it, so running it twice spends nothing twice.
+    """
 
     lease: int
     run_id: str
@@ -30,31 +33,33 @@ class LeaseOrder:
 
 @dataclass
 class Renewal:
-    """The first asks for the lease."""
+    """A worker's message to the campaign: its news, and the money that it wants. The first one claims the lease."""
 
     lease: int
     claim: str  # Drawn by each run of the task. The lease belongs to the first that is heard.
     keeps_nanousd: int = 0  # Its limit from now on. The rest is given back.
     spent_nanousd: int = 0
     wants_nanousd: int = 0  # For a call that is waiting.
-    running: int = 0
+    running: int = 0  # Trials.
     replies: list[tuple[int, float | None]] = field(default_factory=list)  # Each status, and the wait it asked for.
-    halted: str | None = None
+    halted: str | None = None  # Why the worker has stopped all spending.
     broken: list[ev.TrialEnded] = field(default_factory=list)  # Trials that met a violation, as far as they have got.
     ended: list[tuple[TrialOutcome, dict[str, bytes]]] = field(default_factory=list)  # Each with its folder's files.
-    is_last: bool = False
-    moved: list[str] = field(default_factory=list)
+    is_last: bool = False  # It gives the lease back.
+    moved: list[str] = field(default_factory=list)  # Programs that changed on the worker during the lease.
 
 
 @dataclass(frozen=True)
 class LeaseTerms:
+    """The campaign's answer to a renewal: what the worker may spend, and how fast it may go."""
+
     limit_nanousd: int  # On disk by the time the worker hears of it.
     campaign_spent_nanousd: int
     is_tight: bool  # Another worker is waiting for money, so keep none spare.
     at_once: int  # At zero, start no more trials.
     is_slowed: bool  # By a rate limit, so `at_once` holds for calls too.
-    paused_s: float
-    halted: str | None
+    paused_s: float  # How much longer a rate limit holds every call.
+    halted: str | None  # Why the campaign has stopped all spending.
     signal: int | None  # For the trials that are running.
 
 
@@ -66,6 +71,5 @@ class LeaseResult:
     traceback: str = ""  # If that is a bug in qualify.
 
 
-Renew = Callable[
-    [Renewal], Coroutine[Any, Any, LeaseTerms | None]
-]  # None: the lease is not this claim's, or is no more.
+# Sends a renewal to the campaign. The answer is None if the lease is another claim's, or has ended.
+Renew = Callable[[Renewal], Coroutine[Any, Any, LeaseTerms | None]]
