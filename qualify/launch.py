@@ -9,8 +9,9 @@ from qualify.sweep.running import run_sweep
 
 
 async def launch(request: RunRequest, supervisor: Supervisor | None = None) -> Report:
-    """Return the report, whatever its verdict. Bad input raises UsageError before anything starts."""
-    request, supervisor = request.loaded(), supervisor or Supervisor()
+    """Run a request and return its report, whatever the verdict. Bad input raises UsageError before anything starts."""
+    request = request.loaded()
+    supervisor = supervisor or Supervisor()
     if request.sweep.sweep:
         return await run_sweep(request, supervisor)
     if request.campaign.is_wanted:

@@ -62,7 +62,8 @@ class RunRequest:
 
     def plan_cases(self, options: Options) -> CaseJobs:
         """Plan the workload, and return how to run any case of it. A campaign may have adjusted the options."""
-        replayed, goes_live = self.replayed, self.tapes.live_after_drift
+        replayed = self.replayed
+        goes_live = self.tapes.live_after_drift
         if replayed:
             options = replay_options(options, replayed.terms, goes_live=goes_live)
         setup, job = self.workload(options)
@@ -104,13 +105,14 @@ class RunRequest:
         return CaseJobs(setup, job, job_for, Case(inputs=clean_run.facts), replan)
 
     def _plan_sweep(self, clean_run: Tape, options: Options) -> CaseJobs:
+        """Plan a sweep's cases again, in a worker."""
         return self.answered_from(clean_run, self.plan_cases(options))
 
     def _indexed(self, tape: Tape, job: Job) -> IndexedTape:
         return IndexedTape(tape, mask_for(self.tapes), uuids_written_in(job.inputs.values()))
 
     def _settings(self) -> dict[str, Any]:
-        """The value of each feature's flags. A tape counts by its content, and faults by what they mean."""
+        """Return the value of each feature's flags. A tape counts by its content, and faults by what they mean."""
         settings: dict[str, Any] = {}
         for group in fields(self):
             if group.metadata == _FEATURE:

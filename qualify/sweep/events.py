@@ -6,7 +6,7 @@ from qualify.evidence.events.core import Event, event
 
 @event
 class SweepPlanned(Event):
-    """Once the clean run has passed."""
+    """The faults that a sweep is to try. It is recorded once the clean run has passed."""
 
     kind = "sweep_planned"
     cases: list[Json]  # Each with `call`, `agent` and `kind`.

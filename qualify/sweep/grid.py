@@ -19,9 +19,10 @@ from qualify.sweep.results import CONTROL, latest_by_case, spoilt_control
 
 def fault_results(record: Record) -> list[FaultResult]:
     """Return what came of each fault that the sweep planned, also of those that never ran."""
-    planned, trials = record.last(SweepPlanned), record.all(ev.TrialEnded)
+    planned = record.last(SweepPlanned)
     if planned is None:
         return []
+    trials = record.all(ev.TrialEnded)
     latest = latest_by_case(trials)
     is_held_back = spoilt_control(trials) or (CONTROL in latest and latest[CONTROL].verdict != "ok")
     not_run = "never started: a case with no fault must pass first" if is_held_back else why_not_started(record)
@@ -71,8 +72,11 @@ class GridPart(ReportPart):
         rows: dict[str, dict[str, FaultResult]] = {}
         for fault in report.faults:
             rows.setdefault(f"{fault.call} {fault.agent}", {})[fault.kind] = fault
+        if not rows:
+            return None
         longest_first = sorted(rows.values(), key=len, reverse=True)
-        return Grid(list(dict.fromkeys(kind for row in longest_first for kind in row)), rows) if rows else None
+        kinds = dict.fromkeys(kind for row in longest_first for kind in row)
+        return Grid(list(kinds), rows)
 
     def tables(self, report: Report, most: int) -> Iterator[TextTable]:
         """Yield the grid as a table of text."""

@@ -5,13 +5,16 @@ from operator import attrgetter
 from qualify.evidence import events as ev
 
 # The ids of the two cases that have no fault. Every other is named for its fault, as in outage@2.
-CLEAN, CONTROL = "clean", "control"
+CLEAN = "clean"
+CONTROL = "control"
 
 
 def clean_run(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:
     """Return the first clean run that has a verdict, or else the latest. A resume makes an unknown one again."""
     clean = [trial for trial in _in_order(trials) if "@" not in trial.case_id and trial.case_id != CONTROL]
-    return next((trial for trial in clean if trial.verdict != "unknown"), clean[-1] if clean else None)
+    if not clean:
+        return None
+    return next((trial for trial in clean if trial.verdict != "unknown"), clean[-1])
 
 
 def latest_by_case(trials: list[ev.TrialEnded]) -> dict[str, ev.TrialEnded]:

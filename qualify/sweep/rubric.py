@@ -4,7 +4,7 @@ from collections import Counter
 
 from qualify.base.text import count
 from qualify.campaign.checks import (
-    look_at,
+    inspection_hint,
     no_trial_left_anything,
     no_trial_met_another_model,
     the_one_budget_held,
@@ -23,17 +23,22 @@ from qualify.sweep.results import CONTROL, clean_run, latest_by_case, spoilt_con
 
 @check("sweep.clean")
 def the_clean_run_passed(record: Record) -> Finding:
-    """What a fault changes shows only against a run that works."""
+    """Check that the crew passes with no fault. What a fault changes shows only against a run that works."""
     clean = clean_run(record.all(ev.TrialEnded))
     if clean is None:
         return unknown(f"the clean run {why_not_started(record)}", hint=record.rubric.rerun_hint)
-    hint = (look_at(clean) if clean.folder else record.rubric.rerun_hint) * (clean.verdict != "ok")
+    hint = ""
+    if clean.verdict != "ok":
+        hint = inspection_hint(clean) if clean.folder else record.rubric.rerun_hint
     return finding(clean.verdict, f"with no fault, {clean.cause}", clean, hint=hint)
 
 
 @check("sweep.control")
 def a_case_with_no_fault_passed(record: Record) -> Finding:
-    """If the crew fails anyway when it is run again, its failing under a fault says nothing about that fault."""
+    """Check that the control passed: a run like each case's, but with no fault.
+
+    If the crew fails anyway when it is run again, its failing under a fault says nothing about that fault.
+    """
     trials = record.all(ev.TrialEnded)
     if spoilt := spoilt_control(trials):
         verdict: Verdict = "fail" if spoilt.outcome == "harmful" else "unknown"
@@ -48,13 +53,15 @@ def a_case_with_no_fault_passed(record: Record) -> Finding:
 
 @check("sweep.survived")
 def every_fault_was_survived(record: Record) -> Finding:
-    found, planned = fault_results(record), record.last(SweepPlanned)
+    """Check that the crew recovered from each fault or failed openly, and name the worst case if not."""
+    found = fault_results(record)
+    planned = record.last(SweepPlanned)
+    if planned is None:
+        return unknown("no fault was tried")
     if not found:
-        return unknown(
-            "no kind of fault fits any call" if planned else "no fault was tried",
-            hint="Name other --kinds." * bool(planned),
-        )
-    seen, verdict = Counter(fault.outcome for fault in found), worst(fault.verdict for fault in found)
+        return unknown("no kind of fault fits any call", hint="Name other --kinds.")
+    seen = Counter(fault.outcome for fault in found)
+    verdict = worst(fault.verdict for fault in found)
     tally = ", ".join(f"{seen[outcome]} {outcome.replace('_', ' ')}" for outcome in VERDICTS if seen[outcome])
     summary = f"of {count(len(found), 'fault')}, {tally}"
     if verdict == "ok":
@@ -68,6 +75,8 @@ def every_fault_was_survived(record: Record) -> Finding:
 
 
 class SweepRubric(CampaignRubric):
+    """Judges a sweep: its clean run, its control and each fault, and a campaign's static checks."""
+
     name = "sweep"
     parts = (GridPart(),)
     checks = (

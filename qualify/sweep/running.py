@@ -8,7 +8,7 @@ from dataclasses import replace
 from qualify.base.jsonio import Json
 from qualify.base.text import count, dollars
 from qualify.campaign.admission import TrialAdmission
-from qualify.campaign.placing import placed
+from qualify.campaign.placing import place_trials
 from qualify.campaign.planning import CampaignPlan, execute_campaign, plan_campaign
 from qualify.campaign.running import CaseJobs, Trial
 from qualify.campaign.trials import RunnerFactory, campaign_job
@@ -34,9 +34,10 @@ from qualify.workloads.catalog import RUBRICS
 
 async def run_sweep(request: RunRequest, supervisor: Supervisor) -> Report:
     """Run a new sweep, or the rest of one."""
-    options, campaign = request.options, request.campaign
+    options = request.options
+    campaign = request.campaign
     plan = plan_campaign(options, request.plan_cases, replace(campaign, trials=1), SweepRubric())
-    async with placed(options, plan.jobs, campaign, supervisor, at_once=1, trials=sys.maxsize) as make_runner:
+    async with place_trials(options, plan.jobs, campaign, supervisor, at_once=1, trials=sys.maxsize) as make_runner:
         return await execute_campaign(plan, sweep_job(request, plan, make_runner), supervisor)
 
 
@@ -45,7 +46,7 @@ def sweep_job(request: RunRequest, plan: CampaignPlan, make_runner: RunnerFactor
     job = campaign_job(plan.jobs, plan.planned, make_runner, plan.resumed)
 
     def opening(run: Run) -> list[ev.Event]:
-        """Without the earlier cases, a sitting that ends at once would report none of their failures."""
+        """Copy in the earlier plan too. Without it, a sitting that ends at once would report no failure."""
         earlier_cases = plan.resumed.record.all(SweepPlanned)[-1:] if plan.resumed else []
         return [*job.opening(run), *map(replace, earlier_cases)]
 
@@ -59,7 +60,9 @@ class _Sitting:
     """Runs whatever the sweep's earlier sittings have not settled."""
 
     def __init__(self, request: RunRequest, plan: CampaignPlan, make_runner: RunnerFactory, run: Run) -> None:
-        self._request, self._jobs, self._run = request, plan.jobs, run
+        self._request = request
+        self._jobs = plan.jobs
+        self._run = run
         self._admission = TrialAdmission(run, plan.resumed)
         self._runner = make_runner(self._admission)
         self._numbers = itertools.count(max(self._admission.ended, default=0) + 1)
@@ -71,6 +74,7 @@ class _Sitting:
             self._ended.append(event)
 
     async def sweep(self) -> None:
+        """Make the clean run, plan the faults from its calls, and try each of them if the control passes."""
         clean = await self._clean_run()
         if clean is None or clean.verdict != "ok":
             return
@@ -90,9 +94,8 @@ class _Sitting:
         )
         jobs = self._request.answered_from(tape_of(recorded), self._jobs)
         if await self._control_passes(jobs):
-            await self._run_cases(
-                jobs, [replace(jobs.base_case, id=str(each), faults=(each,)) for each in waiting], "faults"
-            )
+            cases = [replace(jobs.base_case, id=str(fault), faults=(fault,)) for fault in waiting]
+            await self._run_cases(jobs, cases, "faults")
 
     async def _clean_run(self) -> ev.TrialEnded | None:
         """Make the clean run, unless an earlier sitting's had a verdict."""
@@ -106,7 +109,11 @@ class _Sitting:
         return clean_run(self._ended)
 
     async def _control_passes(self, jobs: CaseJobs) -> bool:
-        """Each sitting has its own control, since the machine may have changed. Cases that run at once may collide."""
+        """Run a case with no fault, and return whether it passed.
+
+        Each sitting has its own control, since the machine may have changed. Cases that run at once may collide, so
+        then two controls run at once.
+        """
         campaign = self._request.campaign
         runs_at_once = (campaign.concurrency or campaign.workers or 1) > 1 or campaign.scheduler is not None
         controls = [replace(jobs.base_case, id=CONTROL)] * (2 if runs_at_once else 1)
