@@ -24,7 +24,8 @@ from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.handoff.planning import Handoff
-from tests.support.campaigns import campaign, counts
+from tests.support.campaigns import be_dask, campaign, counts
+from tests.support.forking import ForkedCommand
 from tests.support.programs import program
 from tests.support.running import KEY, ROOT, dead_url, eventually, start, verdicts
 from tests.sweep.test_sweep import model, write
@@ -34,35 +35,45 @@ PRICED = {"price": "0,1", "budget_usd": 1, "directory": "run"}  # With no usage,
 
 
 class Cluster:
+    """A scheduler and its workers, each a process with a folder of its own under `home`."""
+
     def __init__(self, home):
         self.home, self.workers = home, {}
-        self._scheduler = self._start("scheduler", "scheduler", "--port", "0", "--scheduler-file", "address")
+        self._scheduler = self._start("scheduler", ["scheduler", "--port", "0", "--scheduler-file", "address"], {})
         file = home / "scheduler/address"
-        self.address = json.loads(
-            eventually(lambda: file.exists() and file.read_text().strip().endswith("}") and file.read_text())
-        )["address"]
+        eventually(lambda: file.exists() and file.read_text().strip().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
 
-    def _start(self, name, *arguments, **variables):
-        (folder := self.home / name).mkdir(exist_ok=True)
-        quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    def _start(self, name, arguments, variables, is_cold=False):
+        """Fork it with qualify's imports done, unless it must really start with its environment."""
+        folder = self.home / name
+        folder.mkdir(exist_ok=True)
+        arguments = [*arguments, "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         kept = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "QUALIFY_"))}
+        environment = kept | {"TMPDIR": str(folder)} | variables
         with open(folder / "log", "w") as log:
-            command = [sys.executable, "-m", "dask", *arguments, *quiet]
-            return subprocess.Popen(command, cwd=folder, env=kept | {"TMPDIR": str(folder)} | variables, stderr=log)
+            options = {"cwd": folder, "env": environment, "stdout": log, "stderr": log}
+            if is_cold:
+                return subprocess.Popen([sys.executable, "-m", "dask", *arguments], **options)
+            return ForkedCommand(arguments, preexec_fn=be_dask, **options)
 
     def add(self, *names, nanny=False, **variables):
         for name in names:
             arguments = ["worker", self.address, "--nanny" if nanny else "--no-nanny", "--nthreads", "2"]
-            self.workers[name] = self._start(name, *arguments, OPENAI_API_KEY=f"{KEY}-{name}", **variables)
+            with_key = variables | {"OPENAI_API_KEY": f"{KEY}-{name}"}
+            self.workers[name] = self._start(name, arguments, with_key, is_cold=bool(variables))
         eventually(lambda: all("Registered to" in (self.home / name / "log").read_text() for name in names))
 
     def kill(self, name):
         with self.workers.pop(name) as process:
             process.kill()
 
-    def close(self):
+    def kill_workers(self):
         for name in list(self.workers):
             self.kill(name)
+
+    def close(self):
+        self.kill_workers()
         with self._scheduler:
             self._scheduler.kill()
 
@@ -89,8 +100,8 @@ def test_a_task_that_runs_twice_spends_once_and_evidence_comes_home_without_a_ke
         others.append(once(self, *arguments))
         return once(self, *arguments)
 
-    once, others = dask_pool._OneWorker.submit, []
-    monkeypatch.setattr(dask_pool._OneWorker, "submit", twice)
+    once, others = dask_pool._PinnedExecutor.submit, []
+    monkeypatch.setattr(dask_pool._PinnedExecutor, "submit", twice)
     server = upstream(lambda seen: seen.play(usage=None, echo=seen.headers["authorization"]))
     report = campaign(
         8, server, options=PRICED | {"api_key_env": "OPENAI_API_KEY"}, scheduler=cluster.address, concurrency=4
@@ -149,7 +160,7 @@ def test_killing_the_campaign_forfeits_its_open_leases_and_it_resumes(cluster, u
     flags = ["--base-url", server.url, "--price", "0,1", "--budget-usd", 1, "--directory", "run"]
     with start("handoff", *flags, "--trials", 9, "--concurrency", 1, "--scheduler", cluster.address) as process:
         eventually(lambda: len(server.requests) == 4)
-        process.kill()
+        process.send_signal(signal.SIGKILL)
         process.communicate()
     cut = regrade(Path("run"))
     lost = len([lease for lease in Evidence.load(Path("run")).all(ev.Leased) if lease.trials][-1].trials)
@@ -196,20 +207,6 @@ def test_a_violation_outlives_the_worker_that_saw_it(cluster, upstream):
     assert len(cluster.workers) == 1, "the violation was not on disk before its trial ended"
 
 
-def test_a_command_gets_what_the_user_set_on_its_worker_and_nothing_that_the_nanny_added(tmp_path, monkeypatch):
-    names = ["PYTHONHASHSEED", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"]
-    for name in names:
-        monkeypatch.delenv(name, raising=False)
-    cluster = Cluster(tmp_path)
-    try:
-        cluster.add("nannied", nanny=True, PYTHONHASHSEED="7", MKL_NUM_THREADS="1")
-        crew = program(f"print(json.dumps([os.environ.get(name) for name in {names}]))")
-        campaign(1, options={"directory": "run"}, what=Handoff(command=crew), scheduler=cluster.address)
-    finally:
-        cluster.close()
-    assert json.loads(Path("run/trials/00001/private/command.out").read_text()) == ["7", "1", None, None, None]
-
-
 def test_a_worker_with_another_build_is_named(started, upstream):
     shutil.copytree(ROOT / "qualify", started.home / "other/qualify", ignore=shutil.ignore_patterns("campaign"))
     started.add("other", PYTHONPATH=str(started.home / "other"))
@@ -220,6 +217,20 @@ def test_a_worker_with_another_build_is_named(started, upstream):
             campaign(2, upstream(), scheduler=started.address)
     finally:
         started.kill("other")
+
+
+def test_a_command_gets_what_the_user_set_on_its_worker_and_nothing_that_the_nanny_added(started, monkeypatch):
+    names = ["PYTHONHASHSEED", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"]
+    for name in names:
+        monkeypatch.delenv(name, raising=False)
+    started.kill_workers()
+    started.add("nannied", nanny=True, PYTHONHASHSEED="7", MKL_NUM_THREADS="1")
+    try:
+        crew = program(f"print(json.dumps([os.environ.get(name) for name in {names}]))")
+        campaign(1, options={"directory": "run"}, what=Handoff(command=crew), scheduler=started.address)
+    finally:
+        started.kill("nannied")
+    assert json.loads(Path("run/trials/00001/private/command.out").read_text()) == ["7", "1", None, None, None]
 
 
 def test_no_key_is_sent_to_a_cluster_and_a_wrong_address_is_one_line(monkeypatch):

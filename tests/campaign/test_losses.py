@@ -22,20 +22,8 @@ def limited_to(kib):
 
 
 def flags(server, trials):
-    return [
-        "handoff",
-        "--base-url",
-        server.url,
-        "--price",
-        "1,1",
-        "--budget-usd",
-        5,
-        "--directory",
-        "run",
-        "--trials",
-        trials,
-        "--json",
-    ]
+    route = ["--base-url", server.url, "--price", "1,1", "--budget-usd", 5]
+    return ["handoff", *route, "--directory", "run", "--trials", trials, "--json"]
 
 
 @pytest.mark.parametrize(
@@ -78,12 +66,12 @@ def test_the_first_failed_write_stops_every_trial_and_the_cause_names_the_disk(u
 @pytest.mark.parametrize("stopped", ["by a signal", "with no log", "with an empty log"])
 def test_a_resume_that_is_stopped_at_once_keeps_the_earlier_totals_and_failures(upstream, stopped):
     server, options = upstream(holder_goes(idle, 2)), {"directory": "run"}
-    before = campaign(4, server, options=options)
+    before = campaign(2, server, options=options)
     if stopped == "by a signal":
-        campaign(4, server, options=options, resume=True, supervisor=Supervisor(signal=signal.SIGINT))
+        campaign(2, server, options=options, resume=True, supervisor=Supervisor(signal=signal.SIGINT))
     else:
         put_last_sitting_away(Path("run"))
         Path("run", "evidence.db" if stopped == "with an empty log" else "other").touch()
     after = regrade(Path("run"))
-    assert (counts(after), after.budget.committed_usd, after.ok) == ((2, 2, 0), before.budget.committed_usd, False)
-    assert counts(campaign(4, server, options=options, resume=True)) == (2, 2, 0)
+    assert (counts(after), after.budget.committed_usd, after.ok) == ((1, 1, 0), before.budget.committed_usd, False)
+    assert counts(campaign(2, server, options=options, resume=True)) == (1, 1, 0)

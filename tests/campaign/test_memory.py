@@ -12,6 +12,7 @@ import pytest
 import qualify as api
 from qualify.base.flags import flag, settings_in
 from qualify.run.options import Options
+from tests.support.campaigns import short_drain
 from tests.support.programs import PRELUDE
 from tests.support.running import eventually, qualify, start
 from tests.workloads.scenario.crews import PYTHON
@@ -37,7 +38,7 @@ def write(after="", note="Hi.", rule=RULE):
 def test_a_leak_in_a_run_that_was_cut_short_fails_the_resumed_campaign(stop, many):
     write('if "@" in open("note").read(): open("leaked", "w"); time.sleep(99)', note=MAIL)
     arguments = ["scenario", "s.toml", "--rehearse", "--directory", "run", *many]
-    with start(*arguments) as first:
+    with start(*arguments, preexec_fn=short_drain) as first:
         eventually(Path("leaked").exists)
         first.send_signal(stop)
         first.communicate()
@@ -56,8 +57,19 @@ def test_a_sweep_tries_no_fault_on_a_crew_that_can_not_run_twice_and_no_resume_c
 
 
 def test_a_sweep_whose_cases_would_collide_finds_that_out_with_no_fault():
-    holds_a_lock = 'open("lock", "x"); time.sleep(1.5 * os.path.exists("first")); open("first", "w"); os.remove("lock")'
-    assert api.scenario(**write(holds_a_lock), sweep=True, kinds=["empty"], concurrency=2).verdict == "unknown"
+    holds_a_lock = """
+try:
+    open("lock", "x")
+except FileExistsError:
+    open("collided", "w")
+    raise
+while os.path.exists("first") and not os.path.exists("collided"):
+    time.sleep(0.01)
+open("first", "w")
+os.remove("lock")
+"""
+    report = api.scenario(**write(holds_a_lock), sweep=True, kinds=["empty"], concurrency=2)
+    assert (report.verdict, Path("collided").exists()) == ("unknown", True)
 
 
 def test_a_campaign_resumes_only_with_the_tape_that_it_had():
@@ -77,18 +89,15 @@ def test_a_flag_that_is_added_later_must_match_without_being_listed():
     assert settings_in(Later())["--new-flag"] == 1
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        {"extra_body": {"user": MAIL}},
-        {"extra_body": {"user": quote(MAIL)}},
-        {"ignore": [r"jane\.doe\s?@acme\.com"]},
-        {"model_alias": ["amFuZS5kb2VAYWNtZS5jb20="]},
-    ],
-)
-def test_a_fact_in_a_sweeps_flags_is_in_no_shared_file(flags):
+def test_a_fact_in_a_sweeps_flags_is_in_no_shared_file():
+    """As it is, percent-encoded, in a pattern and in base64. Each is a word of its own in the command."""
+    flags = {
+        "extra_body": {"user": MAIL},
+        "ignore": [quote(MAIL), r"jane\.doe\s?@acme\.com"],
+        "model_alias": ["amFuZS5kb2VAYWNtZS5jb20="],
+    }
     report = api.scenario(**write(), sweep=True, kinds=["outage"], **flags)
-    assert "mail]" in report.faults[0].command
+    assert report.faults[0].command.count("mail]") == 4
     for name in ("report.json", "report.html", "report.md", "junit.xml", "log.jsonl"):
         assert not any(part in Path("run", name).read_text() for part in ("acme", "amFuZS5kb2V")), name
 

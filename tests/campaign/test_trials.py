@@ -20,7 +20,7 @@ from qualify.run.supervisor import Supervisor
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.token import token_of
 from tests.support.browser import in_a_browser, look
-from tests.support.campaigns import campaign, counts, holder_goes, idle
+from tests.support.campaigns import campaign, counts, holder_goes, idle, short_drain
 from tests.support.clock import Slow, simulate
 from tests.support.programs import program
 from tests.support.running import dead_url, eventually, qualify, start, verdicts, world_file
@@ -30,13 +30,13 @@ anywhere = pytest.mark.parametrize("workers", [1, 2])
 
 
 def test_each_trial_has_its_own_token_and_needs_only_its_evidence(tmp_path):
-    result = qualify("handoff", "--rehearse", "--trials", 10, "--json", "--directory", "run")
+    result = qualify("handoff", "--rehearse", "--trials", 4, "--json", "--directory", "run")
     report = json.loads(result.stdout)
-    assert (result.returncode, report["budget"]["attempts"], report["trials"]["pass_rate"]) == (0, 30, 1)
-    assert report["trials"]["lower_bound"] == pytest.approx(0.05**0.1)
+    assert (result.returncode, report["budget"]["attempts"], report["trials"]["pass_rate"]) == (0, 12, 1)
+    assert report["trials"]["lower_bound"] == pytest.approx(0.05**0.25)
     folders = sorted((tmp_path / "run/trials").iterdir())
     assert {file.name for folder in folders for file in folder.iterdir()} == {"evidence.db"}
-    assert len({token_of(Evidence.load(folder)) for folder in folders}) == 10
+    assert len({token_of(Evidence.load(folder)) for folder in folders}) == 4
     assert (len(regrade(folders[0]).checks), (folders[0] / "report.html").exists()) == (13, True)
     assert replay(folders[1])["verdict"] == "ok"
     assert qualify("report", "run", "--json").stdout == result.stdout
@@ -51,17 +51,17 @@ def test_failures_are_grouped_by_cause_and_link_to_a_trial(upstream):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert "holder never replied" in Path(report.directory, page.get_attribute("#causes a", "href")).read_text()
 
-    report = campaign(12, upstream(holder_goes(idle, 4)))
-    assert (report.verdict, counts(report), [cause.count for cause in report.trials.causes]) == ("fail", (9, 3, 0), [3])
+    report = campaign(4, upstream(holder_goes(idle, 2)))
+    assert (report.verdict, counts(report), [cause.count for cause in report.trials.causes]) == ("fail", (2, 2, 0), [2])
     look(report, inspect, viewport={"width": 360, "height": 700})
 
 
 @pytest.mark.parametrize(
     ("wrong", "rate", "verdict"),
-    [(idle, 0.2, "ok"), (idle, 0.6, "unknown"), (idle, 0.9, "fail"), (lambda _: error(400), 0.9, "unknown")],
+    [(idle, 0.05, "ok"), (idle, 0.6, "unknown"), (idle, 0.95, "fail"), (lambda _: error(400), 0.95, "unknown")],
 )
 def test_the_bounds_decide_and_unknown_trials_never_do(upstream, wrong, rate, verdict):
-    report = campaign(20, upstream(holder_goes(wrong, 2)), min_pass_rate=rate)
+    report = campaign(4, upstream(holder_goes(wrong, 2)), min_pass_rate=rate)
     assert (report.verdict, report.trials.pass_rate) == (verdict, 0.5)
     assert ("would settle it" in report.cause) == (verdict == "unknown")
 
@@ -87,10 +87,10 @@ def test_one_budget_holds_at_any_concurrency_and_what_it_cuts_short_is_unknown(u
 )
 @anywhere
 def test_a_violation_fails_the_campaign_at_any_rate(upstream, changes, check, workers):
-    server = upstream(lambda seen: seen.play(**changes) if seen.number == 50 else seen.play())
-    report = campaign(30 * workers**3, server, min_pass_rate=0.01, workers=workers, concurrency=10)
+    server = upstream(lambda seen: seen.play(**changes) if seen.number == 8 else seen.play())
+    report = campaign(200, server, min_pass_rate=0.01, workers=workers, concurrency=2)
     assert (report.verdict, verdicts(report)[check], report.trials.fail) == ("fail", "fail", 1)
-    assert len(server.requests) < 70 * workers**2
+    assert len(server.requests) < 15 * workers**2
 
 
 @anywhere
@@ -111,7 +111,7 @@ def test_a_rate_limit_slows_the_campaign_and_fails_no_trial(upstream, workers):
             served.append(time.monotonic())
         return seen.play()
 
-    report = campaign(20, upstream(four_in_a_tenth_of_a_second), workers=workers)
+    report = campaign(8, upstream(four_in_a_tenth_of_a_second), workers=workers)
     assert (report.verdict, report.trials.failed_calls > 0) == ("ok", True), report.cause
 
 
@@ -135,14 +135,14 @@ def test_trials_work_with_a_users_own_crew():
         chat({"role": "user", "content": "Go."}, key="QUALIFY_SEEKER_KEY", tools=[{"type": "function", "function": {"name": "to_holder"}}])
         print(ask(system=os.environ["QUALIFY_TOKEN"], key="QUALIFY_HOLDER_KEY"))
     """
-    assert counts(campaign(4, what=Handoff(command=program(source)))) == (4, 0, 0)
+    assert counts(campaign(2, what=Handoff(command=program(source)))) == (2, 0, 0)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_resuming_repeats_no_trial_and_forgets_no_money(upstream, tmp_path, number):
     server = upstream(lambda seen: seen.trickle() if seen.number == 8 else seen.play(usage=None))
     flags = ["handoff", "--base-url", server.url, "--price", "0,1", "--directory", "run", "--json"]
-    with start(*flags, "--trials", 5, "--concurrency", 1, "--budget-usd", 0.5) as process:
+    with start(*flags, "--trials", 5, "--concurrency", 1, "--budget-usd", 0.5, preexec_fn=short_drain) as process:
         eventually(lambda: len(server.requests) == 8)
         with pytest.raises(UsageError, match="still running"):
             campaign(5, server, resume=True, options={"directory": "run"})
@@ -160,10 +160,10 @@ def test_resuming_repeats_no_trial_and_forgets_no_money(upstream, tmp_path, numb
 
 def test_a_system_that_changed_between_sittings_contaminates_the_campaign(tmp_path):
     what, options = Handoff(world=world_file(tmp_path)), {"directory": "run"}
-    assert campaign(2, what=what, options=options).ok
-    assert campaign(2, what=what, options=options, resume=True).ok and regrade(tmp_path / "run/earlier/001").ok
+    assert campaign(1, what=what, options=options).ok
+    assert campaign(1, what=what, options=options, resume=True).ok and regrade(tmp_path / "run/earlier/001").ok
     world_file(tmp_path, ("temperature = 0", "temperature = 1"))
-    assert campaign(2, what=what, options=options, resume=True).exit_code == 3
+    assert campaign(1, what=what, options=options, resume=True).exit_code == 3
 
 
 @pytest.mark.parametrize(

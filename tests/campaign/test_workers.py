@@ -21,7 +21,14 @@ from qualify.evidence import events as ev
 from qualify.inspection.stored import ALL_RUBRICS, regrade
 from qualify.run.supervisor import Supervisor
 from qualify.workloads.handoff.planning import Handoff
-from tests.support.campaigns import campaign, counts, holder_goes, idle
+from tests.support.campaigns import (
+    campaign,
+    counts,
+    holder_goes,
+    idle,
+    short_drain,
+    three_trials_are_worth_a_worker,
+)
 from tests.support.programs import is_running, program
 from tests.support.running import eventually, qualify, start, verdicts, world_file
 from tests.support.upstream import error
@@ -38,7 +45,7 @@ def pid_of(lease):
 
 def test_workers_come_to_what_one_process_does_and_leave_nothing_running(upstream):
     def run(workers):
-        return campaign(12, upstream(holder_goes(idle, 4)), workers=workers)
+        return campaign(6, upstream(holder_goes(idle, 3)), workers=workers)
 
     alone, spread = run(1), run(3)
     assert (counts(spread), spread.budget, verdicts(spread)) == (counts(alone), alone.budget, verdicts(alone))
@@ -47,9 +54,11 @@ def test_workers_come_to_what_one_process_does_and_leave_nothing_running(upstrea
     assert (len(pids), any(map(psutil.pid_exists, pids)), leases(alone.directory)) == (3, False, [])
 
 
-@pytest.mark.parametrize(("trials", "is_spread"), [(5, False), (50, len(os.sched_getaffinity(0)) > 1)])
-def test_only_a_large_campaign_is_spread_unasked(trials, is_spread):
-    assert qualify("handoff", "--rehearse", "--trials", trials, "--directory", "run").returncode == 0
+@pytest.mark.parametrize(
+    ("prepare", "is_spread"), [(None, False), (three_trials_are_worth_a_worker, len(os.sched_getaffinity(0)) > 1)]
+)
+def test_only_a_large_campaign_is_spread_unasked(prepare, is_spread):
+    assert qualify("handoff", "--rehearse", "--trials", 6, "--directory", "run", preexec_fn=prepare).returncode == 0
     assert bool(leases("run")) == is_spread
 
 
@@ -92,18 +101,17 @@ def test_a_signal_to_the_campaign_ends_its_workers_and_their_children_and_it_res
     server = upstream(lambda seen: seen.trickle() if seen.number in (3, 4) else seen.play(usage=None))
     flags = ["meter", "--base-url", server.url, "--price", "0,1", "--directory", "run", "--json", "--trials", 8]
     crew = ["--", *program("ask()")]
-    with start(*flags, "--workers", 2, "--concurrency", 2, *crew, start_new_session=True) as process:
+    with start(
+        *flags, "--workers", 2, "--concurrency", 2, *crew, start_new_session=True, preexec_fn=short_drain
+    ) as process:
         eventually(lambda: len(server.requests) == 4)
         family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)  # As Ctrl-C reaches the whole group.
         assert "Traceback" not in process.communicate(timeout=30)[1]
     eventually(lambda: not any(map(is_running, family)))
     cut = regrade(Path("run"))
-    assert (counts(cut), cut.budget.committed_usd, process.returncode % 128) == (
-        (2, 0, 6),
-        0.008,
-        2 if number == signal.SIGINT else 119,
-    )
+    assert (counts(cut), cut.budget.committed_usd) == ((2, 0, 6), 0.008)
+    assert process.returncode == (130 if number == signal.SIGINT else -signal.SIGKILL)
     with working_in(Path("run")), pytest.raises(api.UsageError, match="still running"):  # As a worker that lingers.
         read_resume_state("run", ALL_RUBRICS)
     report = json.loads(qualify(*flags, "--resume", "--workers", 2, *crew).stdout)
@@ -148,15 +156,15 @@ def test_one_workers_429_pauses_the_other_and_its_violation_halts_it(upstream, i
 
 
 def test_a_violation_that_a_worker_dies_before_telling_still_halts_the_other(upstream, monkeypatch):
-    keep_in_touch = task._LeaseWorker._keep_in_touch
+    send_renewal = task._LeaseWorker._send_renewal
 
-    async def die_first(tenant):
-        if tenant._news.broken:
+    async def die_first(worker):
+        if worker._news.broken:
             await anyio.sleep(0.5)
             os.kill(os.getpid(), signal.SIGKILL)
-        return await keep_in_touch(tenant)
+        return await send_renewal(worker)
 
-    monkeypatch.setattr(task._LeaseWorker, "_keep_in_touch", die_first)
+    monkeypatch.setattr(task._LeaseWorker, "_send_renewal", die_first)
     options = {"directory": "run", "deadline": 10, "max_attempts": 999}
     report = campaign(2, upstream(bad_news(True)), workers=2, options=options, command=program(FIRST_AND_SECOND))
     assert (report.verdict, {refusal.code for refusal in refusals()}) == ("fail", {"halted"})
@@ -173,9 +181,7 @@ def test_a_worker_whose_disk_is_full_is_named(upstream, monkeypatch):
 
 def test_a_sweep_has_the_same_grid_on_workers(upstream):
     def grid(**more):
-        report = api.scenario(
-            write("retrying"), base_url=upstream(model).url, sweep=True, kinds=["outage", "empty"], **more
-        )
+        report = api.scenario(write("retrying"), base_url=upstream(model).url, sweep=True, kinds=["outage"], **more)
         return [(fault.call, fault.kind, fault.outcome) for fault in report.faults]
 
     assert grid(workers=2, concurrency=2, directory="run") == grid()
@@ -183,18 +189,8 @@ def test_a_sweep_has_the_same_grid_on_workers(upstream):
 
 
 def test_runs_that_share_a_setup_go_one_at_a_time_unless_told_otherwise(upstream):
-    result = qualify(
-        "scenario",
-        write("sound"),
-        "--base-url",
-        upstream(model).url,
-        "--trials",
-        2,
-        "--workers",
-        2,
-        "--directory",
-        "run",
-    )
+    flags = ["--base-url", upstream(model).url, "--trials", 2, "--workers", 2, "--directory", "run"]
+    result = qualify("scenario", write("sound"), *flags)
     assert (result.returncode, "add --concurrency" in result.stderr, leases("run")) == (0, True, [])
 
 

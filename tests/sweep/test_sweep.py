@@ -14,6 +14,7 @@ import qualify as api
 from qualify.upstreams.scripted.player import call
 from qualify.wire import Reply
 from tests.support.browser import in_a_browser, look
+from tests.support.campaigns import short_drain
 from tests.support.programs import PRELUDE
 from tests.support.running import QUALIFY, assert_usage_error, eventually, qualify, start
 from tests.support.upstream import error
@@ -210,7 +211,7 @@ def test_a_sweep_of_a_tape_makes_up_no_reply_and_a_rule_in_doubt_is_no_recovery(
 
 def test_a_crew_that_waits_for_a_real_upstream_has_not_hung(upstream):
     server = upstream(lambda seen: seen.trickle())
-    report = api.scenario(write("sound"), inject=["rate_limit@1"], base_url=server.url, price="1,1", deadline=4)
+    report = api.scenario(write("sound"), inject=["rate_limit@1"], base_url=server.url, price="1,1", deadline=2)
     assert report.faults[0].outcome == "unknown"
 
 
@@ -265,14 +266,12 @@ def test_a_sweep_resumes_after_a_signal_and_runs_only_what_is_not_settled(upstre
         "outage,empty",
         *route,
     ]
-    with start(*arguments) as sweep:
+    with start(*arguments, preexec_fn=short_drain) as sweep:
         eventually(lambda: Path("setups").exists() and len(Path("setups").read_text()) == 4)
         sweep.send_signal(signal.SIGINT)
         first = json.loads(sweep.communicate()[0])
-    assert (sweep.returncode, [fault["outcome"] for fault in first["faults"]]) == (
-        130,
-        ["failed_openly", *["unknown"] * 3],
-    )
+    outcomes = [fault["outcome"] for fault in first["faults"]]
+    assert (sweep.returncode, outcomes) == (130, ["failed_openly", "unknown", "unknown", "unknown"])
     assert_usage_error(qualify(*arguments[:3], *route, "--resume"), "--kinds")
     second = json.loads(qualify(*arguments, "--resume").stdout)
     assert (second["verdict"], {fault["outcome"] for fault in second["faults"]}, len(Path("setups").read_text())) == (
