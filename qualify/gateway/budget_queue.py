@@ -11,7 +11,7 @@ from qualify.gateway.budget import NANO, Budget, Decision
 
 
 class BudgetQueue:
-    """First in, first out, so that a stream of small requests can't starve a large one."""
+    """Makes calls wait for room in a budget, in order, so that many small ones can't starve a large one."""
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
@@ -40,15 +40,17 @@ class BudgetQueue:
             self.wake()
 
     def resolve(self, hold: int, charged_nanousd: int) -> None:
+        """Release a hold, count the charge, and let waiting calls try again."""
         self.budget.resolve(hold, charged_nanousd)
         self.wake()
 
     def halt(self, reason: str) -> None:
-        """Reservations no longer bound the bill, so nothing more may be sent."""
+        """Refuse every further call. It is for when reservations no longer bound the bill."""
         self.halted = self.halted or reason
         self.wake()
 
     def wake(self) -> None:
+        """Make every waiting call check again whether it may go on."""
         if self._changed:
             self._changed.set()
             self._changed = None
@@ -61,5 +63,6 @@ class BudgetQueue:
 
 
 def refusal(amount_nanousd: int, budget: Budget) -> HttpError:
+    """Return the error for a call that does not fit in what is left of the budget."""
     message = f"the call may cost {dollars(amount_nanousd / NANO)}, and {dollars(max(0, budget.left_nanousd) / NANO)}"
     return HttpError(402, "budget", f"{message} is left of the {dollars(budget.limit_nanousd / NANO)} budget")

@@ -27,7 +27,7 @@ class Exchange(NamedTuple):
     """A request as its client sent it, before anything is reserved for it."""
 
     call: int
-    label: str | None
+    label: str | None  # What the client added to its key, as KEY.LABEL.
     dialect: Dialect
     request: ApiRequest
     planted: dict[str, str]  # The facts that the gateway adds to it.
@@ -75,13 +75,14 @@ class CallPath:
         route = caller.route_for(dialect, dialect.model(request))
 
         with_facts, plantings = planted(caller.plants, dialect, request)
-        prepared = _bound(caller, route, dialect, with_facts, stored)
+        prepared = _within_limits(caller, route, dialect, with_facts, stored)
         prepared.rewrites.extend(plantings)
         if caller.swap:
             prepared = caller.swap.reveal(prepared)
 
         facts = {plant.name: plant.value for plant in caller.plants if plant.rewrite in plantings}
-        exchange, answerer = Exchange(number, label, dialect, request, facts), Answerer(route.upstream)
+        exchange = Exchange(number, label, dialect, request, facts)
+        answerer = Answerer(route.upstream)
         if self.tape:
             answerer = self.tape(exchange, answerer)
         if self.fault:
@@ -94,9 +95,10 @@ class CallPath:
         return RoutedCall(route, prepared, answerer)
 
 
-def _bound(
+def _within_limits(
     caller: Caller, route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, StoredCost]
 ) -> PreparedRequest:
+    """Prepare a request for its route. A caller whose requests must leave unchanged keeps its own output cap."""
     if caller.verbatim_reply_tokens is None:
         return prepare(route, dialect, request, stored)
     uncapped = replace(route, max_output_tokens=max(route.max_output_tokens, caller.verbatim_reply_tokens))

@@ -27,9 +27,13 @@ _FETCHES = ("fetch", "fetch input")
 
 
 class FreeCalls:
+    """Admits and relays requests that cost nothing, such as model lists, moderations and stored replies."""
+
     def __init__(self, callers: Iterable[Caller], redactor: Redactor, clock: Clock) -> None:
         """`callers` is a live view of all who hold a key."""
-        self._callers, self._redactor, self._clock = callers, redactor, clock
+        self._callers = callers
+        self._redactor = redactor
+        self._clock = clock
         self._readers: dict[str, str | None] = {}  # The caller who may fetch each reply of this run, by its id.
         self._is_replay = False  # A strict one, which reaches no provider.
         self._tape_is_rehearsed = False
@@ -43,13 +47,16 @@ class FreeCalls:
             self._tape_is_rehearsed = event.rehearsed
 
     def note_reply(self, reply_id: str, reader: str | None) -> None:
-        """Only its own caller may fetch a reply, and nobody until the evidence has the whole of it."""
+        """Note which caller may fetch a stored reply.
+
+        Only the caller that asked for it may. `reader` is None, for nobody, until the evidence has the whole reply.
+        """
         self._readers[reply_id] = reader
         if len(self._readers) > MOST_STORED_IDS:
             del self._readers[next(iter(self._readers))]
 
     async def admit(self, caller: Caller, call: FreeCall, address: Address, request: Request) -> Outgoing:
-        """The request as it will be sent. Raises HttpError if it is refused."""
+        """Return the request as it will be sent. Raises HttpError if it is refused."""
         if ".." in address.path or not all(char.isalnum() or char in "/-_.:@=" for char in address.path):
             raise HttpError(404, "not_found", "there is nothing of that name")
         if caller.refusal and call.kind != "lookup":
@@ -69,7 +76,10 @@ class FreeCalls:
         return Outgoing(request.method, address, data, request.headers, self._clock.unix())
 
     def _check_replay(self, caller: Caller, call: FreeCall) -> None:
-        """An answer that is made up, such as that nothing is flagged, could pass a program that would have failed."""
+        """Refuse, in a strict replay, a call whose answer no tape holds.
+
+        An answer that is made up, such as that nothing is flagged, could pass a program that would have failed.
+        """
         if not self._is_replay:
             return
         if call.kind in _FETCHES:
@@ -84,6 +94,7 @@ class FreeCalls:
             raise HttpError(400, "field_refused", f"{message} ({way_out})", "moderations")
 
     async def relay(self, caller: Caller, call: FreeCall, outgoing: Outgoing, request: Request) -> Response:
+        """Send an admitted call upstream, and return the answer without keys or hidden values."""
         with ClientWatch(request), anyio.move_on_after(TIMEOUT_S):
             async with caller.routes.source(outgoing.address.wire).upstream.open(outgoing) as incoming:
                 check_status(incoming.status)
@@ -96,7 +107,10 @@ class FreeCalls:
         raise HttpError(504, "timeout", "the upstream did not answer in time")
 
     def _without_secrets(self, data: bytes, address: Address) -> bytes:
-        """A stored reply holds its prompt, and so what any agent's model was told and its program was not."""
+        """Hide every caller's planted and swapped values in a fetched reply.
+
+        A stored reply holds its prompt, and so may hold what a model was told and its program was not.
+        """
         dialect = next(each for each in DIALECTS.values() if each.wire is address.wire and each.generates)
         for caller in self._callers:
             for swap in caller.swaps:

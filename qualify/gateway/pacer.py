@@ -8,8 +8,10 @@ import anyio
 
 from qualify.base.http import LONGEST_RETRY_WAIT_S
 
-_LONGEST_GUESS_S = 8
-_PLACE_HELD_S = 1  # For a retry that is on its way back.
+_LONGEST_GUESS_S = 8  # Of a pause whose length the upstream did not give.
+_MOST_DOUBLINGS = 16  # Keeps the guess from overflowing.
+_GROWTH = 0.25  # How much the allowance grows once as many calls as it allows have succeeded.
+_PLACE_HELD_S = 1  # How long after a pause a refused request's place is kept for its retry.
 
 
 class RatePacer:
@@ -22,20 +24,23 @@ class RatePacer:
         self.on_reply: Callable[[int, float | None], None] = lambda status, asked_s: None
         self._most = most
         self._allowed = float(most)
-        self._in_flight = self._pauses = 0
+        self._in_flight = 0
+        self._pauses = 0  # Since the last success.
         self._paused_until = -math.inf
-        self._refusals: dict[Hashable, int] = {}
-        self._expected_until: dict[Hashable, float] = {}
+        self._refusals: dict[Hashable, int] = {}  # How many 429s each request has had.
+        self._expected_until: dict[Hashable, float] = {}  # Until when each one's place is kept.
         self._queue: set[tuple[int, int]] = set()
         self._tickets = itertools.count()
         self._changed: anyio.Event | None = None
 
     @property
     def allowed(self) -> int:
+        """How many calls may be in flight at once."""
         return int(self._allowed)
 
     @property
     def paused_s(self) -> float:
+        """How much of the present pause is left."""
         return max(0, self._paused_until - anyio.current_time())
 
     @property
@@ -43,7 +48,9 @@ class RatePacer:
         return self._allowed < self._most
 
     def resize(self, most: int) -> None:
-        self._allowed, self._most = min(most, self._allowed) if self.is_slowed else most, most
+        """Change the most calls that may be in flight. A pacer that has slowed down stays slow."""
+        self._allowed = min(most, self._allowed) if self.is_slowed else most
+        self._most = most
 
     def follow(self, allowed: int, paused_s: float) -> None:
         """Go no faster than another pacer, which hears more of the upstream's replies."""
@@ -52,22 +59,28 @@ class RatePacer:
             self._paused_until = max(self._paused_until, anyio.current_time() + paused_s)
 
     def hear(self, status: int, asked_s: float | None) -> bool:
-        """`asked_s` is the wait that the upstream asked for. Returns whether a retry is expected after the pause."""
+        """Slow down after a 429, or speed up after a 200. Returns whether a retry is expected after the pause.
+
+        `asked_s` is the wait that the upstream asked for.
+        """
         self.on_reply(status, asked_s)
         if status == 429:
             now = anyio.current_time()
-            self._pauses += now >= self._paused_until  # The rest of a burst is the same news.
+            if now >= self._paused_until:  # A burst of 429s counts as one.
+                self._pauses += 1
             self._allowed = max(1, self._allowed / 2)
-            wait_s = min(2.0 ** min(self._pauses - 1, 16), _LONGEST_GUESS_S) if asked_s is None else asked_s
+            guess_s = min(2.0 ** min(self._pauses - 1, _MOST_DOUBLINGS), _LONGEST_GUESS_S)
+            wait_s = guess_s if asked_s is None else asked_s
             if wait_s < LONGEST_RETRY_WAIT_S:  # Beyond that it is an outage, which no trial can sit out.
                 self._paused_until = max(self._paused_until, now + wait_s)
                 return True
         elif status == 200:
-            self._pauses, self._allowed = 0, min(self._most, self._allowed + 0.25 / self._allowed)
+            self._pauses = 0
+            self._allowed = min(self._most, self._allowed + _GROWTH / self._allowed)
         return False
 
     async def enter(self, request: Hashable) -> None:
-        """`request` is the same for a call and its retries."""
+        """Wait until a call may be sent. `request` is the same for a call and its retries."""
         refusals = self._refusals.get(request, 0)
         ticket = (-refusals, next(self._tickets))
         self._expected_until.pop(request, None)
@@ -83,6 +96,7 @@ class RatePacer:
             self._wake()
 
     def leave(self, request: Hashable, status: int | None, asked_s: float | None) -> None:
+        """Note that a call has ended, and with which status. One that got a 429 keeps a place for its retry."""
         self._in_flight -= 1
         self._expected_until.pop(request, None)
         refusals = self._refusals.pop(request, 0)
@@ -92,6 +106,10 @@ class RatePacer:
         self._wake()
 
     def _held_until(self, refusals: int) -> float | None:
+        """Return until when a request with so many refusals must wait, or None if it need not.
+
+        It waits out the pause, and for the retries of requests that were refused more often.
+        """
         now = anyio.current_time()
         for request in [request for request, until in self._expected_until.items() if until <= now]:
             del self._expected_until[request], self._refusals[request]

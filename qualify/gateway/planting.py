@@ -11,26 +11,30 @@ from qualify.wire.shapes import system_prompt
 
 
 class Plant(NamedTuple):
+    """A fact that the gateway adds to the system prompt of the agents that it is for."""
+
     name: str
-    value: str  # JSON needs no escape for any of it.
-    is_for: Callable[[str], bool] = bool  # Given a system prompt.
+    value: str  # It has no character that JSON would escape.
+    is_for: Callable[[str], bool] = bool  # Whether a system prompt is that of an agent who gets the fact.
 
     @property
     def sentence(self) -> str:
+        """The text that is added to the system prompt."""
         return f" The {self.name.replace('_', ' ')} is {self.value}."
 
     @property
     def rewrite(self) -> Json:
+        """The evidence's note that the fact was planted. It leaves out the value."""
         return {"field": f"(planted {self.name})", "to": None, PLANTED: self.name}
 
     @property
     def swaps(self) -> tuple[ValueSwap, ValueSwap]:
-        """For the APIs that echo a request's instructions, and errors that quote them."""
+        """What hides the fact in a reply. Some APIs echo a request's instructions, and errors may quote them."""
         return ValueSwap(b"", self.sentence.encode()), ValueSwap(b"[planted]", self.value.encode())
 
 
 def planted(plants: Sequence[Plant], dialect: Dialect, request: ApiRequest) -> tuple[ApiRequest, list[Json]]:
-    """The request with the facts that are for its agent, and a rewrite to record for each."""
+    """Return the request with the facts that are for its agent, and a rewrite to record for each."""
     prompt = system_prompt(dialect.entries(request.body)) if plants else ""
     own = [plant for plant in plants if plant.is_for(prompt)]
     if own:

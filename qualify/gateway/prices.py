@@ -24,12 +24,12 @@ _Items = tuple[tuple[str, Any], ...]
 
 @cache
 def price_list() -> str:
-    """The list's name and version. Its prices ship in its releases, so the version says how fresh they are."""
+    """Return the price list's name and version. Prices ship in its releases, so that says how fresh they are."""
     return f"genai-prices {importlib.metadata.version('genai-prices')}"
 
 
 def parse_price(text: str) -> Price:
-    """`IN,OUT` in US dollars per million tokens."""
+    """Read a price that is written as `IN,OUT`, in US dollars per million tokens."""
     try:
         rates = [Decimal(part) for part in text.split(",")]
     except InvalidOperation:
@@ -40,7 +40,7 @@ def parse_price(text: str) -> Price:
 
 
 def price_text(price: Price) -> str:
-    """What `parse_price` reads."""
+    """Write a price in the form that `parse_price` reads."""
     return ",".join(
         f"{Decimal(rate) / NANO:f}" for rate in (price.input_nanousd_per_mtok, price.output_nanousd_per_mtok)
     )
@@ -51,11 +51,12 @@ class Listing:
     """A model in genai-prices. On a host that the list does not know, it is every provider's offer of it."""
 
     offers: tuple[tuple[Any, Any], ...]  # Each a provider and its model.
-    surcharge: Decimal
-    assumed: bool
+    surcharge: Decimal  # A factor on every rate, as for a regional host.
+    assumed: bool  # The host is not listed, so the dearest offer is taken.
 
     @cached_property
     def generates(self) -> bool:
+        """Whether the model writes text, which one for embeddings does not."""
         return any(name == "output_mtok" for _, model in self.offers for name, _ in _rates(model.prices))
 
     @property
@@ -75,11 +76,16 @@ class Listing:
         )
 
     def bill_nanousd(self, dialect: Dialect, reply: Reply, usage: Usage, at_unix: float, *, long_cache: bool) -> int:
+        """Return what a reply cost at the listed prices.
+
+        `long_cache` says that the request asked for the long-lived, dearer kind of cache write.
+        """
+
         def usd(units: Json) -> Decimal:
-            return self._usd(tuple(units.items()), tuple(reply.price_context.items()), int(at_unix // 60))
+            return self._cached_pricing(tuple(units.items()), tuple(reply.price_context.items()), int(at_unix // 60))
 
         try:
-            units = _units(dialect, reply) | usage._asdict()
+            units = _billed_units(dialect, reply) | usage._asdict()
             total = usd(units)
             if long_cache and units.pop("cache_write_tokens", 0):  # Not listed: four times a usual write's premium.
                 total += 3 * (total - usd(units))
@@ -88,8 +94,11 @@ class Listing:
         return math.ceil(total * self.surcharge * reply.surcharge * NANO)
 
     @cached_property
-    def _usd(self) -> Callable[[_Items, _Items, int], Decimal]:
-        """Pricing is slow, a campaign's calls are much alike, and no listed price changes within a minute."""
+    def _cached_pricing(self) -> Callable[[_Items, _Items, int], Decimal]:
+        """A function that prices some usage in dollars, and caches its answers.
+
+        Pricing is slow, a campaign's calls are much alike, and no listed price changes within a minute.
+        """
         from genai_prices import Usage as Units
 
         @lru_cache(maxsize=1024)
@@ -106,7 +115,8 @@ class Listing:
         return usd
 
 
-def _units(dialect: Dialect, reply: Reply) -> Json:
+def _billed_units(dialect: Dialect, reply: Reply) -> Json:
+    """Return a reply's usage in the price list's own units, such as cached tokens."""
     from genai_prices import extract_usage
 
     found = extract_usage(
@@ -116,14 +126,15 @@ def _units(dialect: Dialect, reply: Reply) -> Json:
 
 
 def find_listing(model: str, dialect: Dialect, base_url: str) -> Listing | None:
-    """Without a base URL, it is the vendor's own."""
+    """Look a model up in the price list, as this host offers it. An empty `base_url` means the vendor's own."""
     from genai_prices.data_snapshot import get_snapshot  # A third of a second that a run with --price is spared.
 
     def is_priced(found: Any) -> bool:
         names = {name for name, _ in _rates(found.prices)} if found else set()
         return "input_mtok" in names and ("output_mtok" in names or not dialect.generates)
 
-    snapshot, (url, surcharge) = get_snapshot(), dialect.wire.listed_url(base_url)
+    snapshot = get_snapshot()
+    url, surcharge = dialect.wire.listed_url(base_url)
     with suppress(LookupError):
         offer = snapshot.find_provider_model(model, None, None if url else dialect.wire.listed_as, url or None)
         if is_priced(offer[1]):
@@ -131,16 +142,20 @@ def find_listing(model: str, dialect: Dialect, base_url: str) -> Listing | None:
     offers = tuple(
         (provider, found) for provider in snapshot.providers if is_priced(found := provider.find_model(model))
     )
-    return Listing(offers, surcharge, assumed=True) if any(_knows(*offer, model) for offer in offers) else None
+    return Listing(offers, surcharge, assumed=True) if any(_really_lists(*offer, model) for offer in offers) else None
 
 
-def _knows(provider: Any, found: Any, model: str) -> bool:
-    """A reseller may list every name that begins like a model's, which would give a mistyped name a price."""
+def _really_lists(provider: Any, found: Any, model: str) -> bool:
+    """Whether a provider lists this very model, and not just a pattern that fits its name.
+
+    A reseller may list every name that begins like a model's, which would give a mistyped name a price.
+    """
     is_its_maker = provider.model_match and provider.model_match.is_match(model.lower())
     return bool(is_its_maker or not found.is_match(f"{model}?") or found.id.lower().endswith(model.lower()))
 
 
 def no_price(model: str) -> str:
+    """Return the message for a model that is not listed, with the nearest names that are."""
     from genai_prices.data_snapshot import get_snapshot
 
     known = {info.id for provider in get_snapshot().providers for info in provider.models} - {model}
@@ -150,10 +165,11 @@ def no_price(model: str) -> str:
 
 
 def _rates(prices: Any) -> Iterator[tuple[str, Decimal]]:
-    for table in [entry.prices for entry in prices] if isinstance(prices, list) else [prices]:
+    """Yield each of a model's rates with its name, for every date. A tiered rate counts as its dearest tier."""
+    tables = [entry.prices for entry in prices] if isinstance(prices, list) else [prices]
+    for table in tables:
         for name, rate in vars(table).items():
-            if rate is not None:
-                yield (
-                    name,
-                    rate if isinstance(rate, Decimal) else max([rate.base, *(tier.price for tier in rate.tiers)]),
-                )
+            if isinstance(rate, Decimal):
+                yield name, rate
+            elif rate is not None:
+                yield name, max([rate.base, *(tier.price for tier in rate.tiers)])

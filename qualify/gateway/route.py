@@ -24,15 +24,17 @@ OVERHEAD_TOKENS = 64
 
 @dataclass(frozen=True)
 class Route:
+    """One model at one base URL, with its price and the limits on requests to it."""
+
     upstream: Upstream = field(repr=False, compare=False)
     base_url: str
     api: str
     model: str
     price: Price
     max_output_tokens: int
-    cap_field: str
+    cap_field: str  # The request's field that carries the output cap.
     extra_body: Json = field(default_factory=dict)
-    aliases: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()  # Other names that replies may give the model.
     allowed_fields: tuple[str, ...] = ()
     listing: Listing | None = field(default=None, compare=False)  # None if the user gave the price.
     built_in: bool = field(default=False, compare=False)  # Its caller is qualify's own.
@@ -43,17 +45,21 @@ class Route:
 
     @cached_property
     def provider(self) -> str:
+        """The wire's name if the host is its vendor's own, and else the host."""
         host = urlsplit(self.base_url).hostname or ""
         return self.wire.name if self.wire.is_own_host(host) else host
 
     @property
     def terms(self) -> RouteTerms:
-        allowed, own_host = {*self.allowed_fields, *self.extra_body}, self.provider == self.wire.name
+        """What a dialect needs to know of this route, to bound a request."""
+        allowed = {*self.allowed_fields, *self.extra_body}
+        own_host = self.provider == self.wire.name
         return RouteTerms(
             self.model, self.max_output_tokens, self.cap_field, self.extra_body, allowed, own_host, self.built_in
         )
 
     def names(self, reported: str) -> bool:
+        """Whether the model that a reply reported is this route's."""
         return names_model(reported, self.model, self.aliases)
 
     def check_fees(self) -> None:
@@ -73,7 +79,7 @@ class Route:
                 raise HttpError(400, "field_refused", f"{message} (--allow-field {name} allows it)", "model")
 
     def bill_nanousd(self, dialect: Dialect, reply: Reply, at_unix: float, input_factor: int) -> int:
-        """What the reply says that it cost at least."""
+        """Return the least that a reply cost, going by the usage that it reported."""
         if not (usage := reply.least_usage) or not any(usage):
             return 0
         if self.listing:
@@ -81,14 +87,17 @@ class Route:
         return self.price.cost_nanousd(usage.input_tokens * input_factor, usage.output_tokens)
 
     def record(self) -> Json:
+        """Return the route's settings as the evidence stores them."""
         settings = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
         return {**settings, "price": vars(self.price), "provider": self.provider, "price_list": price_list()}
 
 
 @dataclass(frozen=True)
 class PreparedRequest:
+    """A request that has been rewritten to fit its route's limits, with the most that it can cost."""
+
     body: Json  # Before the rewrites.
-    data: bytes
+    data: bytes  # After them, as it is sent.
     rewrites: list[Json]
     reserve_nanousd: int
     most_stored: Usage  # What a request that continues this one may bring back.
@@ -99,7 +108,7 @@ class PreparedRequest:
 
 
 def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping[str, StoredCost]) -> PreparedRequest:
-    """The request as it will be sent, with its worst-case cost. Raises HttpError if that can't be bounded.
+    """Return the request as it will be sent, with its worst-case cost. Raises HttpError if that has no bound.
 
     `stored` has the most that each id can stand for, of the replies that this gateway saw.
     """
@@ -122,7 +131,7 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping
         if (before := as_object(body.get(outer)).get(name)) != value
     ]
     data = jsonio.dumps(rewritten(body, rewrites))
-    history = [_stored(reference, stored, route) for reference in dialect.references(body)]
+    history = [_stored_cost(reference, stored, route) for reference in dialect.references(body)]
     from_history = sum(each.tokens + OVERHEAD_TOKENS for each in history)
     input_factor = max([bounded.input_factor, *(each.input_factor for each in history)])
     input_tokens = len(data) + OVERHEAD_TOKENS * bounded.parts + bounded.hidden_tokens + from_history
@@ -140,7 +149,8 @@ def prepare(route: Route, dialect: Dialect, request: ApiRequest, stored: Mapping
     )
 
 
-def _stored(reference: Reference, stored: Mapping[str, StoredCost], route: Route) -> StoredCost:
+def _stored_cost(reference: Reference, stored: Mapping[str, StoredCost], route: Route) -> StoredCost:
+    """Return the most that a reference to stored history stands for. Raises HttpError if that is not known."""
     if reference.id not in stored and reference.field not in ("", *route.allowed_fields):
         message = (
             f"{reference.where} is refused: it stands for history that this run never saw, so its cost has no bound"

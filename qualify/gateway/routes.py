@@ -26,6 +26,8 @@ class ProviderAccess(NamedTuple):
 
 @dataclass(frozen=True)
 class Routes:
+    """Finds the route for whichever model a request names, or says why there is none."""
+
     sources: Mapping[str, ProviderAccess]  # By the wire's name.
     locked_wire: str | None = None  # On it, a caller may name only its own model.
     allowed: Sequence[str] = ()  # Patterns. If there are any, they say which other models may be named, on every wire.
@@ -35,13 +37,14 @@ class Routes:
     _listings: dict[tuple[str, str], Listing] = field(default_factory=dict, repr=False, compare=False)
 
     def source(self, wire: Wire) -> ProviderAccess:
+        """Return where a wire's calls go. Raises HttpError if they can't be sent, as when there is no key."""
         source = self.sources[wire.name]
         if source.lack:
             raise HttpError(400, "no_key", source.lack)
         return source
 
     def choose(self, own: Route, dialect: Dialect, model: object) -> Route:
-        """The route of a caller's request."""
+        """Return the route for a request from a caller whose own route is `own`. Raises HttpError if it has none."""
         self.source(dialect.wire)
         if model == own.model and dialect.wire is own.wire:
             if own.listing and dialect.generates and not own.listing.generates:
@@ -50,14 +53,8 @@ class Routes:
         name = str(model)[:80]
         if not isinstance(model, str) or not 0 < len(model) <= 256 or not model.isprintable():
             raise HttpError(400, "wrong_model", f"{name!r} is not a model's name", "model")
-        is_open = (
-            any(fnmatchcase(model, each) for each in self.allowed)
-            if self.allowed
-            else dialect.wire.name != self.locked_wire
-        )
-        if not is_open:
-            admitted = " or ".join(map(repr, [own.model] * (dialect.wire is own.wire) + [*self.allowed] or [own.model]))
-            rule = f"admits only {admitted} for {dialect.title}" if self.allowed else f"is locked to model {admitted}"
+        if not self._allows(dialect, model):
+            rule = self._describe_lock(own, dialect)
             message = f"this run {rule}, and the request names {name!r} (--allow-model admits it)"
             raise HttpError(400, "wrong_model", message, "model")
         if route := self.to(own, dialect, model):
@@ -67,18 +64,34 @@ class Routes:
             way_out = f"it names a deployment, so say which model that is with --model-alias {name}=MODEL, or {way_out}"
         raise HttpError(400, "no_price", f"{no_price(model)}; {way_out}", "model")
 
+    def _allows(self, dialect: Dialect, model: str) -> bool:
+        """Whether a caller may name this model, which is not its own."""
+        if self.allowed:
+            return any(fnmatchcase(model, pattern) for pattern in self.allowed)
+        return dialect.wire.name != self.locked_wire
+
+    def _describe_lock(self, own: Route, dialect: Dialect) -> str:
+        """Say which models a caller may name, in words that follow "this run"."""
+        if not self.allowed:
+            return f"is locked to model {own.model!r}"
+        names = [own.model, *self.allowed] if dialect.wire is own.wire else self.allowed
+        return f"admits only {' or '.join(map(repr, names))} for {dialect.title}"
+
     def to(self, like: Route, dialect: Dialect, model: str) -> Route | None:
-        """A route to another model, on the terms of one that there is. None if it has no price."""
-        source, is_home = self.sources[dialect.wire.name], dialect.wire is like.wire
+        """Return a route to another model, with the limits of the route `like`. None if the model has no price."""
+        source = self.sources[dialect.wire.name]
+        is_home = dialect.wire is like.wire
         is_deployment = dialect.wire.names_are_arbitrary
         names = (model, *(self.aliases_of(model, or_any=True) if is_deployment else ()))
-        listing = None if model in self.prices else self._dearest(names, dialect)
+        listing = None if model in self.prices else self._joint_listing(names, dialect)
         if listing and dialect.needs_a_price(like.extra_body if is_home else {}, like.allowed_fields):
             return None  # Neither its listed price nor the route's bounds what it costs on that tier.
-        price = listing.worst if listing else self.prices.get(model, self._fallback(like, source))
+        price = listing.worst if listing else self.prices.get(model, self._unlisted_price(like, source))
         if price is None:
             return None
         aliases = self.aliases_of(model, or_any=listing is None or is_deployment)
+        if not aliases and is_deployment and not listing:
+            aliases = (ANY_MODEL,)
         return replace(
             like,
             upstream=source.upstream,
@@ -87,31 +100,37 @@ class Routes:
             model=model,
             price=price,
             listing=listing,
-            aliases=aliases or ((ANY_MODEL,) if is_deployment and not listing else ()),
+            aliases=aliases,
             extra_body=like.extra_body if is_home else {},
         )
 
-    def _fallback(self, like: Route, source: ProviderAccess) -> Price | None:
-        """The price of a model that is not listed. That the route's own server is free says nothing of another."""
+    def _unlisted_price(self, like: Route, source: ProviderAccess) -> Price | None:
+        """Return the price of a model that is not listed. A price of zero holds only for the route's own server."""
         is_free = self.fallback_price == Price(0, 0)
         is_same_address = urlsplit(source.base_url).netloc == urlsplit(like.base_url).netloc
         is_same_server = is_same_address or source.upstream is like.upstream
         return None if is_free and not is_same_server else self.fallback_price
 
-    def _dearest(self, names: Sequence[str], dialect: Dialect) -> Listing | None:
-        """Any of these models may answer."""
+    def _joint_listing(self, names: Sequence[str], dialect: Dialect) -> Listing | None:
+        """Return one listing with the offers of all these models, since any of them may answer."""
         found = [listing for name in names if (listing := self.listing(name, dialect))]
         return replace(found[0], offers=tuple(offer for each in found for offer in each.offers)) if found else None
 
     def listing(self, model: str, dialect: Dialect) -> Listing | None:
+        """Return a model's entry in the price list. One that is found is cached."""
         key = (model, dialect.name)
-        if key not in self._listings and (
-            found := find_listing(model, dialect, self.sources[dialect.wire.name].priced_at)
-        ):
+        if key not in self._listings:
+            found = find_listing(model, dialect, self.sources[dialect.wire.name].priced_at)
+            if found is None:
+                return None
             self._listings[key] = found
-        return self._listings.get(key)
+        return self._listings[key]
 
     def aliases_of(self, model: str, *, or_any: bool) -> tuple[str, ...]:
-        """An alias that names no model is for the route's, and for those whose names only the user knows."""
+        """Return the other names that the user gave for a model.
+
+        `or_any` adds the aliases that were given without MODEL=. Those are for the route's model, and for models whose
+        names only the user knows.
+        """
         pairs = (alias.rpartition("=") for alias in self.aliases)
         return tuple(name for owner, _, name in pairs if owner == model or (or_any and not owner))

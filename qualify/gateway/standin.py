@@ -10,19 +10,26 @@ from qualify.wire import Dialect
 
 
 class ValueSwap(NamedTuple):
-    """To `reveal`, both must be of one length, so that no reservation changes."""
+    """A real value, which the model sees, and the stand-in that the program sees in its place.
+
+    To `reveal`, both must be of one length, so that no reservation changes.
+    """
 
     stand_in: bytes
     real: bytes
 
     def reveal(self, prepared: PreparedRequest) -> PreparedRequest:
+        """Return the request with the real value in place of the stand-in."""
         if self.stand_in not in prepared.data:
             return prepared
         rewrites = [*prepared.rewrites, {"field": "(stand-in token)", "to": None}]
         return replace(prepared, data=prepared.data.replace(self.stand_in, self.real), rewrites=rewrites)
 
     def hide(self, data: bytes, dialect: Dialect) -> bytes:
-        """For a reply or one event of a stream. Some APIs echo the instructions, and errors quote prompts."""
+        """Put the stand-in back in a reply or a stream's event, except in the model's own words.
+
+        Some APIs echo the instructions, and errors quote prompts.
+        """
         if self.real not in data:
             return data
         if data.lstrip().startswith(b"{"):

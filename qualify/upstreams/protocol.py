@@ -16,6 +16,8 @@ KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry
 
 @dataclass(frozen=True)
 class Outgoing:
+    """A request on its way to an upstream."""
+
     method: str
     address: Address
     data: bytes | None
@@ -24,15 +26,21 @@ class Outgoing:
 
 
 class Incoming(NamedTuple):
+    """An upstream's reply, whose body is still to be read."""
+
     status: int
     headers: Mapping[str, str]  # In lower case, and only those that may be passed on to a client.
     chunks: AsyncIterator[bytes]
 
 
 class Upstream(Protocol):
-    """Opening and reading raise HttpError. Only the code UNREACHABLE says that no byte of the request left."""
+    """Anything that answers calls: a provider, the scripted model, a recorded reply or a fault.
 
-    def open(self, request: Outgoing) -> AbstractAsyncContextManager[Incoming]: ...
+    Opening and reading raise HttpError. Only the code UNREACHABLE says that no byte of the request left.
+    """
+
+    def open(self, request: Outgoing) -> AbstractAsyncContextManager[Incoming]:
+        """Send a request. Its reply can be read inside the context."""
 
     async def close(self) -> None:
         """Give up idle connections. It may be opened again."""
@@ -50,7 +58,11 @@ class FixedReply:
         *,
         hangs: bool = False,
     ) -> None:
-        self._status, self._headers, self._body, self._error, self._hangs = status, headers, body, error, hangs
+        self._status = status  # None if no reply begins.
+        self._headers = headers
+        self._body = body
+        self._error = error
+        self._hangs = hangs
 
     @asynccontextmanager
     async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
@@ -76,7 +88,8 @@ class RequestChanger:
     """An upstream that sees or changes each request on its way to another."""
 
     def __init__(self, inner: Upstream, change: Callable[[Outgoing], Outgoing]) -> None:
-        self._inner, self._change = inner, change
+        self._inner = inner
+        self._change = change
 
     def open(self, request: Outgoing) -> AbstractAsyncContextManager[Incoming]:
         return self._inner.open(self._change(request))

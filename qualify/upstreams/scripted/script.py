@@ -20,6 +20,8 @@ MOST_RULES = 10_000
 
 
 class ScriptRule(ConfigTable):
+    """One `[[reply]]` of a script: which requests it fits, and the text, tool call or error that they get."""
+
     agent: str = ""
     when: str = ""
     seen: str = ""
@@ -40,19 +42,27 @@ class ScriptRule(ConfigTable):
         return self
 
     def tool_in(self, prompt: Prompt) -> str | None:
-        """A pattern stands for the first tool on offer that fits it. A plain name need not be on offer."""
+        """Return the name of the tool to call: "" if the rule has none, and None if its pattern fits no tool.
+
+        A pattern stands for the first tool on offer that fits it. A plain name need not be on offer.
+        """
         if "*" not in self.tool:
             return self.tool
         return next((tool.name for tool in prompt.tools if fnmatchcase(tool.name, self.tool)), None)
 
     def arguments_for(self, tool: Tool | None) -> dict[str, JsonValue]:
-        """A text goes to each parameter that the tool requires, whatever its framework calls that."""
+        """Return the arguments of the tool call.
+
+        A text goes to each parameter that the tool requires, whatever its framework calls that.
+        """
         if isinstance(self.arguments, dict):
             return self.arguments
         return {str(name): self.arguments for name in as_list(tool.parameters.get("required"))} if tool else {}
 
 
 class Script(ConfigTable):
+    """A script file: replies for the scripted model, of which the first that fits is given."""
+
     version: Literal[1] = 1
     reply: Annotated[list[ScriptRule], Field(min_length=1)]
 
@@ -62,9 +72,12 @@ class Script(ConfigTable):
         is_of: Callable[[str, str], bool],
         fill: Callable[[str, Prompt], str] = lambda text, prompt: text,
     ) -> Player:
-        """A player that gives the first reply that fits. `is_of` says whether a system prompt is a named agent's."""
+        """Return a player that gives the first reply that fits, and else asks `fallback`.
 
-        given: Counter[int] = Counter()
+        `is_of` says whether a system prompt is a named agent's. `fill` fills in the placeholders of a reply's texts.
+        """
+
+        given: Counter[int] = Counter()  # How often each rule has replied.
 
         def play(prompt: Prompt) -> Reply:
             def filled(value: Any) -> Any:

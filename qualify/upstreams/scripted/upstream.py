@@ -17,13 +17,19 @@ from qualify.wire import HOME_WIRE, MOCKS, ApiRequest, Dialect, FreeCall, Mock, 
 from qualify.wire.threads import Threads
 
 MOST_STORED = 100
+_CHARS_PER_TOKEN = 4
 
 
 class ScriptedUpstream:
-    """A player that raises HttpError makes it answer with that error."""
+    """Answers each call with its player's reply, in the bytes of the API that was called.
+
+    A player that raises HttpError makes it answer with that error.
+    """
 
     def __init__(self, model: str, player: Player = play, home: Wire = HOME_WIRE) -> None:
-        self._model, self._player, self._home = model, player, home
+        self._model = model
+        self._player = player
+        self._home = home
         self._threads = Threads(most=1000)
         self._stored: dict[str, tuple[Mock, Json, Reply]] = {}  # The latest replies with their requests, by id.
         self._number = 0
@@ -33,7 +39,7 @@ class ScriptedUpstream:
         try:
             incoming = self._respond(request)
         except HttpError as error:
-            incoming = _json(request.address.wire.error_body(error), {"retry-after": "0"}, error.status)
+            incoming = _json_reply(request.address.wire.error_body(error), {"retry-after": "0"}, error.status)
         yield incoming
 
     async def close(self) -> None:
@@ -43,27 +49,30 @@ class ScriptedUpstream:
         wire, path, dialect, query = request.address
         if free := wire.free_call(request.method, path):
             if free.reply_id:
-                return _json(self._stored_reply(wire, free), {})
+                return _json_reply(self._stored_reply(wire, free), {})
             model = self._model if wire is self._home else wire.default_model
-            return _json(wire.free_reply(path, [model], parse_json(request.data or b"{}")), {})
+            return _json_reply(wire.free_reply(path, [model], parse_json(request.data or b"{}")), {})
         if dialect is None or dialect.name not in MOCKS:
             raise HttpError(404, "not_found", "the scripted model has no such route")
-        mock, asked = MOCKS[dialect.name], ApiRequest(path, parse_json(request.data or b""), query)
+        mock = MOCKS[dialect.name]
+        asked = ApiRequest(path, parse_json(request.data or b""), query)
         reply = replace(self.reply(mock, asked), created_at=int(request.sent_at))
         self._store(mock, asked.body, reply)
         headers = {wire.request_id_header: f"req-{reply.id}"}
         if not dialect.is_streamed(asked):
-            return _json(mock.write_for(reply, asked.body), headers)
+            return _json_reply(mock.write_for(reply, asked.body), headers)
         headers["content-type"] = "text/event-stream; charset=utf-8"
         return Incoming(200, headers, _in_turn(mock.write_stream(reply, asked.body)))
 
     def _store(self, mock: Mock, request: Json, reply: Reply) -> None:
+        """Keep a reply so that it can be fetched, as a provider does."""
         if mock.dialect.generates and request.get("store") is not False:
             self._stored[reply.id] = mock, request, reply
         if len(self._stored) > MOST_STORED:
             del self._stored[next(iter(self._stored))]
 
     def _stored_reply(self, wire: Wire, call: FreeCall) -> Json:
+        """Answer a request to fetch or delete a stored reply."""
         if call.reply_id not in self._stored and call.kind != "delete":
             raise HttpError(404, "not_found", "the scripted model has stored no reply with that id")
         if call.reply_id not in self._stored:  # A tape may have given it.
@@ -72,19 +81,25 @@ class ScriptedUpstream:
         return wire.stored_reply(call, request, mock.write_for(reply, request))
 
     def recall(self, dialect: Dialect, body: Json, reply: Reply) -> None:
-        """A call that it answered in an earlier run, which a request may continue."""
+        """Remember a call that was answered in an earlier run, so that a request can continue it."""
         self._threads.remember(self._threads.expand(dialect, body), reply)
         self._store(MOCKS[dialect.name], body, reply)
         taken = re.fullmatch(r"rehearsal-(\d{1,9})", reply.id)
         self._number = max(self._number, int(taken[1]) if taken else 0)
 
     def reply(self, mock: Mock, request: ApiRequest) -> Reply:
-        """Every reply and tool call gets a new id: some frameworks merge messages that share one."""
-        dialect, body = mock.dialect, request.body
+        """Return the player's reply to a request, with ids, a model's name and usage filled in.
+
+        Every reply and tool call gets a new id: some frameworks merge messages that share one.
+        """
+        dialect = mock.dialect
+        body = request.body
         asked = self._threads.expand(dialect, body)
         reply = self._player(Prompt(*asked, mock.output_schema(body))) if dialect.generates else Reply()
-        number = self._number = self._number + 1
-        read, written = len(mock.prompt_text(body)) // 4 + 1, len(reply.said) // 4 + 1
+        self._number += 1
+        number = self._number
+        read = len(mock.prompt_text(body)) // _CHARS_PER_TOKEN + 1
+        written = len(reply.said) // _CHARS_PER_TOKEN + 1
         reply = replace(
             reply,
             id=f"rehearsal-{number}",
@@ -96,12 +111,12 @@ class ScriptedUpstream:
         return reply
 
 
-def _json(body: Json, headers: dict[str, str], status: int = 200) -> Incoming:
+def _json_reply(body: Json, headers: dict[str, str], status: int = 200) -> Incoming:
     return Incoming(status, {"content-type": "application/json", **headers}, _in_turn([jsonio.dumps(body)]))
 
 
 async def _in_turn(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:
-    """Other calls get their turn, and this one can be cancelled, as on a socket."""
+    """Yield the chunks as a socket would: between them other calls get their turn, and this one can be cancelled."""
     for chunk in chunks:
         await anyio.lowlevel.checkpoint()
         yield chunk
