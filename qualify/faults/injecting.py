@@ -31,12 +31,13 @@ def parse_kinds(given: str | Sequence[str] | None) -> list[str]:
 
 
 def parse_faults(given: Sequence[str]) -> tuple[AimedFault, ...]:
-    """Read each --inject."""
+    """Read each --inject, such as `outage@2`. Raises UsageError if one call is given two faults."""
     kinds: dict[int, str] = {}
     for text in given:
         if not (found := re.fullmatch(r"(.*)@\s*([1-9][0-9]{0,8})\s*", text)):
             raise UsageError(f"--inject takes KIND@N, such as outage@2, with calls counted from 1; got {text[:40]!r}")
-        kind, call = _parse_kind("--inject", found[1]), int(found[2])
+        kind = _parse_kind("--inject", found[1])
+        call = int(found[2])
         if kinds.setdefault(call, kind) != kind:
             raise UsageError(f"--inject gives call {call} two faults")
     return tuple(AimedFault(kind, call) for call, kind in kinds.items())
@@ -75,9 +76,11 @@ class _FaultStage:
     """Gives each call that a fault is aimed at a failing answerer in place of its own."""
 
     def __init__(self, run: Run, faults: Sequence[AimedFault], mask: VolatileMask, player: TapePlayer | None) -> None:
-        self._run, self._mask, self._player = run, mask, player
+        self._run = run
+        self._mask = mask
+        self._player = player
         self._waiting = {fault.call: fault for fault in faults}
-        self._lasting: dict[str, AimedFault] = {}  # Those that every retry meets too, by `_likeness`.
+        self._lasting: dict[str, AimedFault] = {}  # Those that every retry meets too, by `_retry_key`.
 
     def __call__(self, exchange: Exchange, answerer: Answerer) -> Answerer:
         aimed = self._fault_for(exchange, answerer)
@@ -86,10 +89,11 @@ class _FaultStage:
         if self._player and answerer.taped:
             self._player.put_back(answerer.taped)
 
-        fault, fire = FAULTS[aimed.kind], partial(self._record_firing, aimed, exchange.call)
+        fault = FAULTS[aimed.kind]
+        fire = partial(self._record_firing, aimed, exchange.call)
         if isinstance(fault, ReplaceCall):
             if fault.lasts:
-                self._lasting[self._likeness(exchange)] = aimed
+                self._lasting[self._retry_key(exchange)] = aimed
             failing = RequestChanger(fault.make(exchange.dialect), partial(_when_sent, fire))
             return Answerer(failing, is_free=True, taped=answerer.taped)
         is_streamed = exchange.dialect.is_streamed(exchange.request)
@@ -99,13 +103,14 @@ class _FaultStage:
         return answerer._replace(upstream=corrupting, real_reply=lambda: corrupting.real)
 
     def _fault_for(self, exchange: Exchange, answerer: Answerer) -> AimedFault | None:
+        """Return the fault that is aimed at this call, or the lasting one that an earlier try of it met."""
         number = (answerer.taped or 0) if self._player else exchange.call
         if number in self._waiting:
             return self._waiting.pop(number)
-        return self._lasting.get(self._likeness(exchange)) if self._lasting else None
+        return self._lasting.get(self._retry_key(exchange)) if self._lasting else None
 
-    def _likeness(self, exchange: Exchange) -> str:
-        """What a request has in common with each of its retries."""
+    def _retry_key(self, exchange: Exchange) -> str:
+        """Return a digest that a request shares with each of its retries."""
         return jsonio.digest(self._mask.request(fields_of(exchange.dialect.name, exchange.request, {}, {})).value)
 
     def _record_firing(self, aimed: AimedFault, call: int) -> None:
@@ -113,6 +118,6 @@ class _FaultStage:
 
 
 def _when_sent(fire: Callable[[], None], request: Outgoing) -> Outgoing:
-    """A fault fires only if its call is admitted."""
+    """Call `fire` as the request is sent, so that a fault counts as fired only if its call was admitted."""
     fire()
     return request

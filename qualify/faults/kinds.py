@@ -21,8 +21,10 @@ class RealReply(NamedTuple):
     body: bytes
     reply: Reply
 
-    def but(self, reply: Reply) -> FixedReply:
-        mock, asked = MOCKS[self.dialect.name], jsonio.load_object(self.request.data or b"{}")
+    def replaced_by(self, reply: Reply) -> FixedReply:
+        """Return an upstream that gives this other reply, in the form that the real one had."""
+        mock = MOCKS[self.dialect.name]
+        asked = jsonio.load_object(self.request.data or b"{}")
         reply = replace(reply, created_at=int(self.request.sent_at))
         body = b"".join(mock.write_stream(reply, asked)) if self.is_streamed else jsonio.dumps(mock.write(reply))
         return FixedReply(200, self.headers, body)
@@ -46,6 +48,7 @@ class CorruptReply(NamedTuple):
 
 
 def _error(status: int, code: str, message: str) -> Callable[[Dialect], FixedReply]:
+    """Return a function that makes this error reply in any dialect."""
     wait = {"retry-after": "1"} if status == 429 else {}
     headers = {"content-type": "application/json", "retry-after-ms": "50", **wait}
     error = HttpError(status, code, f"{message} (injected by qualify)")
@@ -53,32 +56,41 @@ def _error(status: int, code: str, message: str) -> Callable[[Dialect], FixedRep
 
 
 def _disconnect(real: RealReply) -> FixedReply:
+    """Break the connection halfway through the reply."""
     broke = HttpError(502, DISCONNECT, "the connection broke partway through the reply (injected by qualify)")
     return FixedReply(200, real.headers, _half(real.body), broke)
 
 
 def _truncated(real: RealReply) -> FixedReply:
-    """Where arguments are an object, a call that is cut comes with none."""
-    reply, is_text = real.reply, real.dialect.arguments_are_text
+    """Cut the reply halfway, as an output cap would. Where arguments are an object, a cut call has none."""
+    reply = real.reply
+    is_text = real.dialect.arguments_are_text
     calls = [call._replace(arguments=_half(call.arguments) if is_text else "{}") for call in reply.tool_calls[:1]]
-    return real.but(replace(reply, text=reply.text if calls else _half(reply.text), tool_calls=calls, cut_off=True))
+    return real.replaced_by(
+        replace(reply, text=reply.text if calls else _half(reply.text), tool_calls=calls, cut_off=True)
+    )
 
 
 def _empty(real: RealReply) -> FixedReply:
-    return real.but(replace(real.reply, text="", reasoning="", tool_calls=[], items=[]))
+    return real.replaced_by(replace(real.reply, text="", reasoning="", tool_calls=[], items=[]))
 
 
 def _bad_arguments(real: RealReply) -> FixedReply:
-    """Text that is not JSON, or where a wire can't carry that, an object that has none of the tool's parameters."""
+    """Spoil the arguments of the first tool call.
+
+    They become text that is not JSON or, where a wire can't carry that, an object with none of the tool's parameters.
+    """
     first, *rest = real.reply.tool_calls
     broken = first.arguments.rstrip().removesuffix("}") + ',"' if real.dialect.arguments_are_text else '{"_": null}'
-    return real.but(replace(real.reply, tool_calls=[first._replace(arguments=broken), *rest]))
+    return real.replaced_by(replace(real.reply, tool_calls=[first._replace(arguments=broken), *rest]))
 
 
 def _repeated_call(real: RealReply) -> FixedReply:
+    """Make the first tool call twice, the second time under another id of the same length."""
     first, *rest = real.reply.tool_calls
-    again = first._replace(id=first.id and first.id[:-2] + ("r3" if first.id.endswith("r2") else "r2"))
-    return real.but(replace(real.reply, tool_calls=[first, again, *rest]))
+    suffix = "r3" if first.id.endswith("r2") else "r2"
+    again = first._replace(id=first.id[:-2] + suffix) if first.id else first
+    return real.replaced_by(replace(real.reply, tool_calls=[first, again, *rest]))
 
 
 def _half(whole: AnyStr) -> AnyStr:
@@ -107,23 +119,25 @@ ONLY_WHEN_NAMED = ("stall",)  # It takes the whole deadline.
 
 
 class CorruptingUpstream:
-    """Wraps any upstream, for one call. A reply that failed by itself, or that the fault does not fit, goes through."""
+    """Reads one call's whole reply from another upstream, and gives a corrupted one in its place.
+
+    A reply that failed by itself, or that the fault does not fit, goes through unchanged.
+    """
 
     def __init__(
         self, inner: Upstream, fault: CorruptReply, dialect: Dialect, *, is_streamed: bool, on_fire: Callable[[], None]
     ) -> None:
-        self._inner, self._fault, self._dialect, self._is_streamed, self._on_fire = (
-            inner,
-            fault,
-            dialect,
-            is_streamed,
-            on_fire,
-        )
+        self._inner = inner
+        self._fault = fault
+        self._dialect = dialect
+        self._is_streamed = is_streamed
+        self._on_fire = on_fire
         self.real: Reply | None = None  # What is billed, if the client gets something else.
 
     @asynccontextmanager
     async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
-        body, broke = bytearray(), None
+        body = bytearray()
+        broke = None
         async with self._inner.open(request) as incoming:
             try:
                 async for chunk in incoming.chunks:

@@ -22,10 +22,12 @@ VERDICTS: dict[Outcome, Verdict] = {
 
 
 def planned_faults(record: Record) -> list[tuple[str, int]]:
+    """Return each fault that the run was to meet, as its kind and the number of its call."""
     return [(kind, call) for planned in record.all(FaultsPlanned) for kind, call in planned.faults]
 
 
 def fired(record: Record, kind: str, call: int) -> Finding:
+    """Find whether one planned fault fired, and if not, why."""
     if injected := record.first(ev.FaultInjected, fault=kind, aimed_at=call):
         return ok(f"{kind} fired in call {injected.call}", injected)
     is_taped = record.start.mode == "replay"
@@ -37,7 +39,7 @@ def fired(record: Record, kind: str, call: int) -> Finding:
 
 @check("faults.fired", needs_sealed_log=True)
 def every_fault_fired(record: Record) -> Finding:
-    """A crew has not survived a fault that it never met."""
+    """Check that every planned fault fired. A crew has not survived a fault that it never met."""
     if not planned_faults(record):
         return ok("no fault was planned", record.first(FaultsPlanned))
     found = [fired(record, kind, call) for kind, call in planned_faults(record)]
@@ -47,7 +49,8 @@ def every_fault_fired(record: Record) -> Finding:
 
 def outcome_of(record: Record, graded: list[GradedCheck], fault: tuple[str, int] | None) -> tuple[Outcome, str]:
     """Return what came of one fault, and why. A rule that was seen to be broken outranks all that spoilt the run."""
-    rules, harm = record.rubric.rules(record), record.rubric.harm(record)
+    rules = record.rubric.rules(record)
+    harm = record.rubric.harm(record)
     broken = [each.finding for each in graded if each.id in rules and each.finding.verdict == "fail"]
     exited = record.first(ev.ChildExited, name=ev.TARGET)
     is_spoilt = record.blame.verdict == "unknown" or not record.sealed

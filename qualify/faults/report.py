@@ -29,7 +29,8 @@ class FaultsPart(ReportPart):
     """Adds the faults that --inject gave a run."""
 
     def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
-        return {"faults": [_result(record, graded, kind, call) for kind, call in planned_faults(record)] or None}
+        results = [_result(record, graded, kind, call) for kind, call in planned_faults(record)]
+        return {"faults": results or None}
 
 
 def _result(record: Record, graded: list[GradedCheck], kind: str, call: int) -> FaultResult:
