@@ -22,14 +22,15 @@ from qualify.base.flags import flags_in, gathered, repeated
 from qualify.run.options import Options
 from qualify.tapes.options import TapeOptions
 
-_OWNED = "QUALIFY_PYTEST_SESSION"
+_SESSION_VARIABLE = "QUALIFY_PYTEST_SESSION"  # Set once some process holds the session's gateway.
 _FLAGS = flags_in(Options, TapeOptions)
-_FOR_EACH_TEST = {
+_TAPE_HELP = {
     "record": "Run live tests, and write a tape for each in this folder. Tapes hold content.",
     "replay": "Run live tests from their tapes in this folder: no key, no cost.",
 }
 _FIXTURES = frozenset({"qualify_handoff", "qualify_scenario"})
 _OLDEST_PYTEST = 8
+_MOST_ROWS = 20  # Of a table of spending, without -v.
 _CALLS_APART = "qualify_rehearsed_calls"  # A test's property, since those reach the session from a worker too.
 
 
@@ -40,17 +41,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         how: dict[str, Any] = {"action": "store_true"}
         if flag.metavar:
             how = {"action": "append" if flag.is_repeatable else "store", "type": flag.parse, "metavar": flag.metavar}
-        if name in _FOR_EACH_TEST:
+        if name in _TAPE_HELP:
             how |= {"metavar": "DIR"}
-        group.addoption(_spelt(name), help=_FOR_EACH_TEST.get(name, f"{flag.help} For the whole session."), **how)
+        group.addoption(_option_name(name), help=_TAPE_HELP.get(name, f"{flag.help} For the whole session."), **how)
 
 
-def _spelt(name: str) -> str:
+def _option_name(name: str) -> str:
     return f"--qualify-{name.replace('_', '-')}"
 
 
 def _warn_of_repeats(arguments: list[str]) -> None:
-    one_value = {_spelt(name) for name, flag in _FLAGS.items() if flag.metavar and not flag.is_repeatable}
+    """Warn of each flag that takes one value and was given more than once."""
+    one_value = {_option_name(name) for name, flag in _FLAGS.items() if flag.metavar and not flag.is_repeatable}
     used = (word.partition("=")[0] for word in takewhile(lambda word: word != "--", arguments))
     for warning in repeated(flag for flag in used if flag in one_value):
         print(f"qualify: {warning}", file=sys.stderr)
@@ -61,6 +63,7 @@ def _is_live(config: pytest.Config) -> bool:
 
 
 def _asks_for_a_session(given: object) -> bool:
+    """Whether any of the parsed options makes live tests run."""
     return any(getattr(given, f"qualify_{name}") for name in ("live", "rehearse", "record", "replay"))
 
 
@@ -70,31 +73,35 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
-    """Before any conftest.py, in which a client could be built with the real key.
+    """Start the session's gateway before any conftest.py, in which a client could be built with the real key.
 
     Workers of pytest-xdist inherit the environment, so they chain through the same gateway.
     """
     given = early_config.known_args_namespace
-    worker = os.environ.get("PYTEST_XDIST_WORKER", "") if _OWNED in os.environ else ""
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "") if _SESSION_VARIABLE in os.environ else ""
     if _asks_for_a_session(given) and int(pytest.__version__.partition(".")[0]) < _OLDEST_PYTEST:
         raise pytest.UsageError(f"qualify: live tests need pytest {_OLDEST_PYTEST} or later, not {pytest.__version__}")
-    if _asks_for_a_session(given) and _OWNED not in os.environ and not given.help:
-        owner = _Owner(vars(given), list(args))
+    if _asks_for_a_session(given) and _SESSION_VARIABLE not in os.environ and not given.help:
+        owner = _SessionOwner(vars(given), list(args))
         early_config.add_cleanup(owner.close)
         early_config.pluginmanager.register(owner)
     elif worker:
-        from qualify.workloads.meter.session import label_keys
+        from qualify.workloads.meter.worker_keys import label_keys
 
         label_keys(worker)
     if given.qualify_replay and not given.help:
-        from qualify.workloads.meter.session_replay import Announcer
+        from qualify.workloads.meter.session_replay import ReplayPlugin
 
-        early_config.pluginmanager.register(announcer := Announcer(worker))
-        early_config.add_cleanup(announcer.close)
+        replay_plugin = ReplayPlugin(worker)
+        early_config.pluginmanager.register(replay_plugin)
+        early_config.add_cleanup(replay_plugin.close)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    for item in [] if _is_live(config) else items:
+    """Skip the live tests, unless they were asked for."""
+    if _is_live(config):
+        return
+    for item in items:
         if item.get_closest_marker("qualify_live") or _FIXTURES.intersection(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.skip(reason="a live test: run with --qualify-live"))
 
@@ -104,18 +111,19 @@ def qualify_handoff(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[
     """`qualify.handoff`, under the session's budget. It fails the test unless the verdict is ok or `check=False`."""
     if request.config.option.qualify_replay:
         pytest.skip("a handoff's token is new each time, so it can't be replayed")
-    return _for_a_test(qualify.handoff, request, tmp_path)
+    return _bound_to_test(qualify.handoff, request, tmp_path)
 
 
 @pytest.fixture
 def qualify_scenario(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., qualify.Report]:
     """`qualify.scenario`, under the session's budget. It fails the test unless the verdict is ok or `check=False`."""
-    return _for_a_test(qualify.scenario, request, tmp_path)
+    return _bound_to_test(qualify.scenario, request, tmp_path)
 
 
-def _for_a_test(
+def _bound_to_test(
     function: Callable[..., qualify.Report], request: pytest.FixtureRequest, tmp_path: Path
 ) -> Callable[..., qualify.Report]:
+    """Wrap a function of the API so that it runs in the test's folder, and fails the test unless it is ok."""
     if not _is_live(request.config):
         pytest.skip("a live test: run with --qualify-live")
 
@@ -134,28 +142,29 @@ def _for_a_test(
     return run
 
 
-class _Owner:
-    """The process that holds the session's gateway, and with it the real key."""
+class _SessionOwner:
+    """The plugin of the one process that holds the session's gateway, and with it the real key."""
 
     def __init__(self, flags: dict[str, Any], arguments: list[str]) -> None:
         from qualify.workloads.meter.session import Session
 
         given = {name: flags[f"qualify_{name}"] for name in _FLAGS}
-        chosen: dict[str, Any] = {"max_attempts": None, "deadline": None} | {
-            k: v for k, v in given.items() if v is not None
-        }
+        chosen: dict[str, Any] = {"max_attempts": None, "deadline": None}  # A session has neither unless it is given.
+        chosen |= {name: value for name, value in given.items() if value is not None}
         try:
             self._session: Session = Session(gathered(Options, chosen), gathered(TapeOptions, chosen))
             chained = self._session.start()
         except qualify.UsageError as error:
             raise pytest.UsageError(f"qualify: {error}") from None
-        self._arguments, self._original = arguments, dict(os.environ)
-        _set_environment({**chained, _OWNED: "1"})
+        self._arguments = arguments
+        self._original_environment = dict(os.environ)
+        _set_environment({**chained, _SESSION_VARIABLE: "1"})
 
     def pytest_configure(self) -> None:
         _warn_of_repeats(self._arguments)  # Any earlier, pytest would capture it.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Tell the session when each phase of a test ran, and how it went."""
         if report.when == "teardown":  # Each phase's report repeats the properties.
             self._session.calls_apart += sum(cast(int, n) for name, n in report.user_properties if name == _CALLS_APART)
         worker = getattr(report, "worker_id", "")
@@ -165,7 +174,7 @@ class _Owner:
 
     @pytest.hookimpl(tryfirst=True)  # Before --junitxml and other reporters write their files.
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """A live session that reached no model, or that a limit cut short, is not green."""
+        """Grade the session, and fail it unless that is ok: if it reached no model, say, or met a limit."""
         report = self._session.finish(
             None if session.exitstatus == pytest.ExitCode.INTERRUPTED else int(session.exitstatus)
         )
@@ -174,13 +183,14 @@ class _Owner:
             _report_a_failed_test(session.config, f"{report.headline}: {report.cause}")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        """Print the session's verdict and what it spent."""
         from qualify.base.text import count, dollars
         from qualify.report.wording import aligned, spending_tables
 
         report = self._session.finish()
         spent = f"{dollars(report.budget.committed_usd)} of {dollars(report.budget.limit_usd)} committed"
         terminalreporter.section("qualify")
-        for listed in spending_tables(report, 20 if terminalreporter.verbosity < 1 else sys.maxsize):
+        for listed in spending_tables(report, _MOST_ROWS if terminalreporter.verbosity < 1 else sys.maxsize):
             terminalreporter.line("\n".join([*aligned(listed), ""]))
         terminalreporter.line(f"{report.headline}: {report.cause}", red=not report.ok)
         for note in (*report.notes, *self._session.news):
@@ -188,12 +198,13 @@ class _Owner:
         terminalreporter.line(f"{spent}, {count(report.budget.attempts, 'attempt')}; {report.directory}/report.html")
 
     def close(self) -> None:
+        """Stop the gateway, and put the environment back as it was."""
         self._session.finish()
-        _set_environment(self._original)
+        _set_environment(self._original_environment)
 
 
 def _report_a_failed_test(config: pytest.Config, why: str) -> None:
-    """CI reads a session's results from its reporters' files, and those know only tests."""
+    """Report the session's failure as a failed test. CI reads reporters' files, and those know only tests."""
     node_id, location, now = "qualify::session", ("qualify", None, "session"), time.time()
     config.hook.pytest_runtest_logstart(nodeid=node_id, location=location)
     for report in (

@@ -22,17 +22,24 @@ class Pair(NamedTuple):
 
 
 class Objection(NamedTuple):
+    """Why a changed value is not forgiven."""
+
     pair: Pair
     why: str
 
 
 class RecordingTime(NamedTuple):
+    """When a tape was recorded, as far as that is known."""
+
     period: Period
     not_before: float | None = None  # Set if the tape holds no time, so that the period is only a guess.
 
 
 def paired(recorded: Sequence[Found], now: Sequence[Found]) -> list[Pair] | None:
-    """The distinct pairs in two requests that are equal once masked. None if one only looked masked."""
+    """Pair up the values that were masked in two requests.
+
+    Returns None if their kinds differ, since then one request only held text that looks like a mask.
+    """
     if [found.kind for found in recorded] != [found.kind for found in now]:
         return None
     return list(dict.fromkeys(Pair(old.kind, old.text, new.text) for old, new in zip(recorded, now, strict=True)))
@@ -47,11 +54,12 @@ class Changes:
 
     def __init__(self, recorded: RecordingTime, is_new: Callable[[str], bool]) -> None:
         """`is_new` says whether a UUID can have been made in this run."""
-        self._recorded, self._is_new = recorded, is_new
+        self._recorded = recorded
+        self._is_new = is_new
         self._new_uuids: dict[str, str] = {}  # By the recorded one.
         self._old_uuids: dict[str, str] = {}  # The same, the other way round.
         self._accepted: dict[Pair, None] = {}  # The latest is last.
-        self._carried_times: dict[str, str] = {}
+        self._carried_times: dict[str, str] = {}  # Each time that was replaced in a reply, with its new value.
 
     @property
     def counts(self) -> Counter[str]:
@@ -59,11 +67,12 @@ class Changes:
         return Counter(pair.kind for pair in self._accepted if pair.old != pair.new)
 
     def agreement(self, pairs: Iterable[Pair]) -> int:
-        """How many ids and ignored texts say that this is the right one of several recorded calls."""
+        """Count the ids and ignored texts which say that this is the right one of several recorded calls."""
         telling = (pair for pair in pairs if pair.kind in ("uuid", "ignored"))
         return sum(pair.old == pair.new or pair in self._accepted for pair in telling)
 
     def time_objection(self, pairs: Sequence[Pair], now: Period) -> Objection | None:
+        """Object to the first date or time that changed otherwise than the clock did."""
         changed = [pair for pair in pairs if pair.kind == "time" and pair.old != pair.new]
         then, not_before = self._recorded
         if not_before is not None:
@@ -76,6 +85,7 @@ class Changes:
         return None
 
     def uuid_objection(self, pairs: Sequence[Pair]) -> Objection | None:
+        """Object to the first UUID that is not new, or that does not stand for exactly one recorded UUID."""
         new_uuids: dict[str, str] = {}
         old_uuids: dict[str, str] = {}
         for pair in pairs:
@@ -91,6 +101,7 @@ class Changes:
         return None
 
     def accept(self, pairs: Iterable[Pair]) -> None:
+        """Remember the pairs of a request that matched, so that later requests are held to them."""
         for pair in pairs:
             self._accepted.pop(pair, None)
             self._accepted[pair] = None
@@ -99,14 +110,17 @@ class Changes:
                 self._old_uuids[pair.new] = pair.old
 
     def accept_from_a_reply(self, uuids: Iterable[str]) -> None:
-        """A UUID that the model made up is the same in every replay, so the crew must pass it on unchanged."""
+        """Pin the UUIDs that a model made up.
+
+        They are the same in every replay, so a crew must pass them on unchanged.
+        """
         self.accept([Pair("uuid", uuid, uuid) for uuid in uuids if uuid not in self._new_uuids])
 
     def for_the_reply(self, pairs: Sequence[Pair], *, with_earlier_calls: bool) -> dict[str, str]:
-        """The recorded values to replace in a reply, each with its new one.
+        """Return the recorded values to replace in a reply, each with its new one.
 
-        If the model was also shown the same day as a fixed date, nothing says which of the two it repeated. Then
-        its words stay as they were.
+        If the model was also shown the same day as a fixed date, nothing says which of the two it repeated. Then its
+        words stay as they were.
         """
         seen = self._accepted if with_earlier_calls else reversed(pairs)
         carried = [pair for pair in seen if pair.kind in _CARRIED and len(pair.old) >= _SHORTEST_CARRIED]
@@ -117,7 +131,7 @@ class Changes:
         return {pair.old: pair.new for pair in moved}
 
     def _meanings(self, pair: Pair) -> list[object]:
-        """The recorded text, and the day that it names, which a model may spell in its own way."""
+        """Return the recorded text and the day that it names, which a model may spell in its own way."""
         read = readings(pair.old, self._recorded.period.end) if pair.kind == "time" else []
         days = [each.seconds // DAY_S for each in read if each and each.has_date and each.precision != "month"]
         return [pair.old, *days]

@@ -22,7 +22,7 @@ _NOUNS = {
 
 
 def forgiven(record: Record) -> dict[str, int]:
-    """How many distinct values of each kind differed from the run's tapes, and were not drift."""
+    """Count the distinct values of each kind that differed from the run's tapes, and were not drift."""
     return dict(sum((Counter(event.counts) for event in record.all(DifferencesForgiven)), Counter[str]()))
 
 
@@ -32,21 +32,30 @@ def _describe_forgiven(counts: dict[str, int]) -> str:
 
 
 def describe_drift(drift: Drifted) -> str:
+    """Say which call drifted and how, such as "billing's call 2 is not on the tape"."""
     what = {
         "changed": f"differs from the tape in {drift.field}",
         "extra": "is not on the tape",
         "missing": "is on the tape, and was never made",
     }
-    return f"{f'in {drift.test}, ' if drift.test else ''}{drift.agent}'s call {drift.call} {what[drift.how]}"
+    where = f"in {drift.test}, " if drift.test else ""
+    return f"{where}{drift.agent}'s call {drift.call} {what[drift.how]}"
 
 
 @check("replay.matched", needs_sealed_log=True)
 def the_requests_were_the_recorded_ones(record: Record) -> Finding:
-    """A crew may swallow the error for a request that was not recorded, and still exit green."""
-    loaded, played, drift = record.all(ev.TapeLoaded), record.all(TapePlayed), record.first(Drifted)
+    """Check that a replay made every recorded request, and no other.
+
+    A crew may swallow the error for a request that was not recorded, and still exit green.
+    """
+    loaded = record.all(ev.TapeLoaded)
+    played = record.all(TapePlayed)
+    drift = record.first(Drifted)
     if drift:
         others = max(sum(each.unmatched for each in played), sum(each.unplayed for each in played)) - 1
-        reason = describe_drift(drift) + f", and {count(others, 'more call')} drifted" * (others > 0)
+        reason = describe_drift(drift)
+        if others > 0:
+            reason += f", and {count(others, 'more call')} drifted"
         if all(tape.goes_live for tape in loaded):
             return ok(f"drift is allowed: {reason}", drift)
         return fail(reason, drift, hint=_RECORD_AGAIN)

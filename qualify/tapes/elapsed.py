@@ -22,13 +22,13 @@ class Period(NamedTuple):
     end: float
     utc_offset_s: int | None = None  # Of the machine's zone, if that is known.
 
-    def on_a_wall(self, utc_offset_s: int) -> "Period":
-        """As a clock in that zone shows it."""
+    def in_zone(self, utc_offset_s: int) -> "Period":
+        """Return the period as a wall clock in that zone shows it, a little widened."""
         return Period(self.start + utc_offset_s - _SLACK_S, self.end + utc_offset_s + _SLACK_S)
 
 
 def zone_offset_s(unix: float, zone: ZoneInfo | None = None) -> int:
-    """How far a zone is ahead of UTC at that time. The default is this machine's."""
+    """Return how far a zone is ahead of UTC at that time. The default is this machine's zone."""
     offset = datetime.fromtimestamp(unix, UTC).astimezone(zone).utcoffset()
     return int(offset.total_seconds()) if offset else 0
 
@@ -37,13 +37,13 @@ def follows_the_clock(old: str, new: str, then: Period, now: Period) -> bool:
     """Whether `new` is to the replay what `old` was to the recording: today, in an hour, 30 days ago, next Monday."""
     for before, after in _paired_readings(old, new, then, now):
         for old_offset_s, new_offset_s in _zones(after, then, now):
-            if _moved_alike(before, after, then.on_a_wall(old_offset_s), now.on_a_wall(new_offset_s)):
+            if _moved_alike(before, after, then.in_zone(old_offset_s), now.in_zone(new_offset_s)):
                 return True
     return False
 
 
 def implied_period(changes: Iterable[tuple[str, str]], earliest: float, now: Period) -> Period | None:
-    """When a tape that holds no time was recorded, if a request tells: what is today's date now was today's then."""
+    """Guess when a tape that holds no time was recorded: a value that is today's date now was today's then."""
     for old, new in changes:
         for before, after in _paired_readings(old, new, now, now):
             is_possible = earliest - DAY_S <= before.seconds + _LENGTH_S[before.precision] <= now.end + 2 * DAY_S
@@ -54,6 +54,7 @@ def implied_period(changes: Iterable[tuple[str, str]], earliest: float, now: Per
 
 
 def _paired_readings(old: str, new: str, then: Period, now: Period) -> Iterator[tuple[TimeReading, TimeReading]]:
+    """Yield each way to read both texts alike, in which they name different times."""
     if layout(old) == layout(new):
         for before, after in zip(readings(old, then.end), readings(new, now.end), strict=False):
             if before and after and before != after:
@@ -61,6 +62,7 @@ def _paired_readings(old: str, new: str, then: Period, now: Period) -> Iterator[
 
 
 def _is_now(reading: TimeReading, wall: Period) -> bool:
+    """Whether a date or time falls in the period, which is given as a wall clock shows it."""
     since_start = wall.end - reading.seconds
     if not reading.has_date:
         since_start %= DAY_S
@@ -68,11 +70,12 @@ def _is_now(reading: TimeReading, wall: Period) -> bool:
 
 
 def _is_now_here(reading: TimeReading, now: Period) -> bool:
-    return any(_is_now(reading, now.on_a_wall(offset_s)) for offset_s in (0, now.utc_offset_s or 0))
+    """Whether a date or time falls in the period, in UTC or in this machine's zone."""
+    return any(_is_now(reading, now.in_zone(offset_s)) for offset_s in (0, now.utc_offset_s or 0))
 
 
 def _zones(after: TimeReading, then: Period, now: Period) -> Iterator[tuple[int, int]]:
-    """The offsets from UTC that the crew may have used, then and now.
+    """Yield the offsets from UTC that the crew may have used, then and now.
 
     Each further pair forgives more, so a zone that is not the machine's is tried only for dates close to today.
     """
@@ -83,7 +86,8 @@ def _zones(after: TimeReading, then: Period, now: Period) -> Iterator[tuple[int,
         return  # Any time of day is some zone's, at some time in a period that was only guessed.
     here = now.utc_offset_s or 0
     yield 0, 0
-    yield here if then.utc_offset_s is None else then.utc_offset_s, here
+    there = here if then.utc_offset_s is None else then.utc_offset_s
+    yield there, here
     if distance_s > _NEAR_S + DAY_S:
         return
     for offset_s in _ALL_OFFSETS_S:
@@ -95,14 +99,14 @@ def _zones(after: TimeReading, then: Period, now: Period) -> Iterator[tuple[int,
 
 @lru_cache(16)
 def _summer_time_changes(then_unix: float, now_unix: float) -> set[tuple[int, int]]:
-    """The old and the new offset of each zone that has changed its clocks in between."""
+    """Return the old and the new offset of each zone that has changed its clocks in between."""
     zones = map(ZoneInfo, available_timezones()) if then_unix != now_unix else ()
     offsets = {(zone_offset_s(then_unix, zone), zone_offset_s(now_unix, zone)) for zone in zones}
     return {(old, new) for old, new in offsets if old != new}
 
 
 def _moved_alike(before: TimeReading, after: TimeReading, then: Period, now: Period) -> bool:
-    """All four are on the crew's own wall clock."""
+    """Whether a date or time moved as far as the clock did. All four are on the crew's own wall clock."""
     moved_s = after.seconds - before.seconds
     if after.precision == "month":
         return _moved_by_months(before, after, then, now)
@@ -127,17 +131,17 @@ def _moved_alike(before: TimeReading, after: TimeReading, then: Period, now: Per
 
 
 def _ticks(then: Period, now: Period, unit_s: int) -> tuple[float, float]:
-    """The least and the most that a clock which counts in this unit has moved on."""
+    """Return the least and the most that a clock which counts in this unit has moved on."""
     return now.start // unit_s - then.end // unit_s, now.end // unit_s - then.start // unit_s
 
 
 def _is_this_hour(reading: TimeReading, wall: Period) -> bool:
-    """The time, rounded down to the hour, as prompts give it so that they can be cached."""
+    """Whether it is the present time rounded down to the hour, as prompts give it so that they can be cached."""
     return reading.has_date and reading.seconds in (wall.start // HOUR_S * HOUR_S, wall.end // HOUR_S * HOUR_S)
 
 
 def _is_the_same_weekday_nearby(before: TimeReading, after: TimeReading, then: Period, now: Period) -> bool:
-    """Such as the start of this week, or next Friday."""
+    """Whether both are one weekday, within a week of their run, such as this Monday or next Friday."""
     old_days_ahead = before.seconds // DAY_S - then.end // DAY_S
     new_days_ahead = after.seconds // DAY_S - now.end // DAY_S
     is_nearby = max(abs(old_days_ahead), abs(new_days_ahead)) <= 7 and abs(old_days_ahead - new_days_ahead) < 7
@@ -145,7 +149,7 @@ def _is_the_same_weekday_nearby(before: TimeReading, after: TimeReading, then: P
 
 
 def _moved_by_months(before: TimeReading, after: TimeReading, then: Period, now: Period) -> bool:
-    """Such as this month, its first or last day, or a month from today."""
+    """Whether a date moved with the month, as do this month, its first or last day, and a month from today."""
     old, new, recorded, today = (
         datetime.fromtimestamp(seconds, UTC) for seconds in (before.seconds, after.seconds, then.end, now.end)
     )

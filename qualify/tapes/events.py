@@ -7,6 +7,8 @@ from qualify.evidence.events.core import Event, event
 
 @event
 class Drifted(Event):
+    """A replay's call differed from the tape's, was not on the tape, or was never made."""
+
     kind = "drifted"
     content = ("diff",)
     how: Literal["changed", "extra", "missing"]
@@ -19,7 +21,7 @@ class Drifted(Event):
 
 @event
 class TapePlayed(Event):
-    """To its end, with every drift recorded before this."""
+    """A tape was played to its end. Every drift from it was recorded before this."""
 
     kind = "tape_played"
     unmatched: int

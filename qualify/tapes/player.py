@@ -31,6 +31,8 @@ _BEFORE_THE_FIRST_REPLY_S = 600  # How long before it a crew may have read the c
 
 
 class Unmatched(NamedTuple):
+    """A request that no recorded call answered."""
+
     call: int
     api: str
     fields: Json
@@ -38,14 +40,17 @@ class Unmatched(NamedTuple):
 
 
 def fields_of(api: str, request: ApiRequest, planted: dict[str, str], extra_body: Json) -> Json:
-    """All that makes a request the one that it is. Some APIs have the model and streaming in the path."""
+    """Return all that identifies a request: its body, and what the path, the flags and the gateway add to it.
+
+    Some APIs have the model and streaming in the path.
+    """
     dialect = DIALECTS[api]
     implied = {"model": dialect.model(request), "stream": dialect.is_streamed(request), API_FIELD: api}
     return request.body | extra_body | implied | ({PLANTED_FACTS: planted} if planted else {})
 
 
 def _outline(fields: Json) -> tuple[tuple[str, int], ...]:
-    """The lengths of a request's lists. Matching requests share them, and they cost nothing to read."""
+    """Return the lengths of a request's lists. Matching requests share them, and they cost nothing to read."""
     return tuple(sorted((name, len(value)) for name, value in fields.items() if isinstance(value, list)))
 
 
@@ -54,40 +59,42 @@ class IndexedTape:
 
     def __init__(self, tape: Tape, mask: VolatileMask, fixed_uuids: Set[str] = frozenset()) -> None:
         """`fixed_uuids` are written in the crew's own files, so none of them is new on every run."""
-        self.tape, self.mask, self._fixed_uuids = tape, mask, fixed_uuids
+        self.tape = tape
+        self.mask = mask
+        self._fixed_uuids = fixed_uuids
         self.revealer = Revealer(tape.secrets, os.environ)
-        self._by_outline: dict[object, list[int]] = defaultdict(list)
-        self._by_likeness: dict[str, dict[int, tuple[Found, ...]]] = {}
+        self._unmasked_by_outline: dict[object, list[int]] = defaultdict(list)
+        self._by_masked_digest: dict[str, dict[int, tuple[Found, ...]]] = {}
         for index in range(len(tape.calls)):
-            self._by_outline[_outline(self._as_written(index))].append(index)
+            self._unmasked_by_outline[_outline(self._as_written(index))].append(index)
 
     def _as_written(self, index: int) -> Json:
-        """A recorded call's fields, with markers for its secrets."""
+        """Return a recorded call's fields, with markers for its secrets."""
         call = self.tape.calls[index]
         return fields_of(call.api, ApiRequest(call.path, call.request), call.planted, self.tape.terms.extra_body)
 
     def fields(self, index: int) -> Json:
-        """As the crew would send them now."""
+        """Return a recorded call's fields as the crew would send them now, with this environment's secrets."""
         return dict(self.revealer.value(self._as_written(index)))
 
     def alike(self, request: Masked) -> dict[int, tuple[Found, ...]]:
-        """The recorded calls that equal this one once masked, in order, each with what was taken out of it.
+        """Return the recorded calls that equal this request once masked, in order, each with what was taken out.
 
         A call is masked only when a request with its outline first needs that, so a long tape starts at once.
         """
-        for index in self._by_outline.pop(_outline(request.value), []):
+        for index in self._unmasked_by_outline.pop(_outline(request.value), []):
             masked = self.mask.request(self.fields(index))
-            self._by_likeness.setdefault(jsonio.digest(masked.value), {})[index] = masked.found
-        return self._by_likeness.get(jsonio.digest(request.value), {})
+            self._by_masked_digest.setdefault(jsonio.digest(masked.value), {})[index] = masked.found
+        return self._by_masked_digest.get(jsonio.digest(request.value), {})
 
     @cached_property
-    def made_good(self) -> set[int]:
-        """Calls that failed, and that a retry then completed."""
+    def recovered_failures(self) -> set[int]:
+        """The indexes of the calls that failed, and that a retry then completed."""
         failed = {index for index, call in enumerate(self.tape.calls) if call.failed}
         return {index for index in failed if max(self.alike(self.mask.request(self.fields(index)))) not in failed}
 
     def is_new(self, uuid: str) -> bool:
-        """Whether neither the tape nor the crew's files hold it."""
+        """Whether a UUID is neither on the tape nor in the crew's files."""
         return uuid not in self._fixed_uuids and uuid not in self._recorded_uuids
 
     @cached_property
@@ -96,7 +103,11 @@ class IndexedTape:
         return {uuid for text in texts for uuid in uuids_in(text)}
 
     def recording_time(self, now: float) -> RecordingTime:
-        """A tape of version 1 holds none. The times on its replies are the best guess, and else it may be any."""
+        """Return when the tape was recorded.
+
+        A tape of version 1 does not say. Then the times on its replies are the best guess, and without those it may be
+        any time since tapes began.
+        """
         if recorded := self.tape.recorded:
             return RecordingTime(Period(recorded.start, recorded.end, recorded.utc_offset_s))
         stamps = (created_at(call.reply) or 0 for call in self.tape.calls)
@@ -123,7 +134,9 @@ class TapePlayer:
 
         `began` is the Unix time from which the crew may have read the clock. The default is now.
         """
-        self.indexed, self.goes_live, self._repeats = indexed, goes_live, repeats
+        self.indexed = indexed
+        self.goes_live = goes_live  # A request that is not on the tape goes upstream.
+        self._repeats = repeats
         self._extra_body = extra_body
         self._clock = clock
         self._began = clock.unix() if began is None else began
@@ -145,16 +158,18 @@ class TapePlayer:
 
     def leave_out_recovered_failures(self, *, but: Collection[int]) -> None:
         """Pass over the recorded calls that failed and that a retry made good, except for those numbered in `but`."""
-        for index in self.indexed.made_good:
+        for index in self.indexed.recovered_failures:
             if index + 1 not in but:
                 del self.unplayed[index]
 
     def __call__(self, asked: Exchange, live: Answerer) -> Answerer:
+        """Answer a request from the tape. One that is not on it goes to `live`, or raises HttpError."""
         revealer = self.indexed.revealer
         # Markers can be here too: the run's extra body may be the tape's, and a crew repeats what replies say.
         fields = revealer.value(fields_of(asked.dialect.name, asked.request, asked.planted, self._extra_body))
         objections: dict[int, Objection] = {}
-        if (match := self._find(fields, objections)) is None:
+        match = self._find(fields, objections)
+        if match is None:
             self.unmatched.append(Unmatched(asked.call, asked.dialect.name, fields, objections))
             if self.goes_live:
                 return live
@@ -170,7 +185,10 @@ class TapePlayer:
         return Answerer(self._reply(call, renamed), is_free=True, taped=index + 1, recorded_nanousd=call.nanousd)
 
     def _find(self, fields: Json, objections: dict[int, Objection]) -> tuple[int, list[Pair]] | None:
-        """The recorded call that a request repeats, and its values beside the request's. Adds to `objections`."""
+        """Return the index of the recorded call that a request repeats, and their masked values in pairs.
+
+        Each call that is passed over for a date or an id is added to `objections`.
+        """
         if self._repeated_exactly is not None:
             index = next(iter(self.unplayed), None)
             if index is not None and jsonio.digest(fields) == jsonio.digest(self.indexed.fields(index)):
@@ -184,7 +202,8 @@ class TapePlayer:
         for index, pairs in self._candidates(fields):
             # After a fault, a crew may try again with a new id for the same thing.
             objection = None if self._repeats else self._changes.uuid_objection(pairs)
-            if objection := objection or self._changes.time_objection(pairs, now):
+            objection = objection or self._changes.time_objection(pairs, now)
+            if objection:
                 objections[index] = objection
                 continue
             self._accept(index, pairs)
@@ -192,7 +211,7 @@ class TapePlayer:
         return None
 
     def _candidates(self, fields: Json) -> Iterator[tuple[int, list[Pair]]]:
-        """The recorded calls that differ from a request only in masked values, the likeliest first."""
+        """Yield the recorded calls that differ from a request only in masked values, the likeliest first."""
         request = self.indexed.mask.request(fields)
         alike = self.indexed.alike(request)
         waiting = [index for index in alike if index in self.unplayed]
@@ -203,11 +222,13 @@ class TapePlayer:
             yield from sorted(candidates, key=lambda candidate: -self._changes.agreement(candidate[1]))
 
     def _accept(self, index: int, pairs: list[Pair]) -> None:
+        """Hold later requests to the values of this match, and to the UUIDs in its reply."""
         self._changes.accept(pairs)
         for text in texts_of(self.indexed.tape.calls[index].reply):
             self._changes.accept_from_a_reply(uuids_in(text))
 
     def _reply(self, call: TapedCall, renamed: dict[str, str]) -> FixedReply:
+        """Return an upstream that gives a recorded reply with new values in it, and ends as that one did."""
         body = to_bytes(carried(call.reply, renamed))
         headers = dict(call.headers)
         if (call.status or 0) >= 400 and (retry_after_s(headers, 0) or 0) <= _LONGEST_HONOURED_WAIT_S:

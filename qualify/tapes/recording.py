@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from qualify.base.errors import CONNECTION_LOST, TOO_LARGE, UNREACHABLE, UsageError
 from qualify.base.files import write_private
@@ -29,12 +30,14 @@ from qualify.transcript import ModelCall
 from qualify.upstreams.protocol import DISCONNECT
 from qualify.wire import MOCKS
 
-_BROKEN = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, TOO_LARGE)
-_ITS_OWN = (400, 404, 413, 422)  # The same request would get these again.
+_BROKEN_CODES = (UNREACHABLE, CONNECTION_LOST, DISCONNECT, TOO_LARGE)
+_REQUEST_ERRORS = (400, 404, 413, 422)  # The same request would get these again.
 
 
 def tape_of(record: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
-    calls, route = list(record.transcript.calls if calls is None else calls), record.start.route
+    """Make a tape of a record's model calls, or of only the `calls` that are given."""
+    calls = list(record.transcript.calls if calls is None else calls)
+    route = record.start.route
     facts = record.rubric.inputs(record)
     terms = TapeTerms(
         **{name: route[name] for name in ("model", "api", "max_output_tokens", "extra_body")},
@@ -49,13 +52,14 @@ def tape_of(record: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
         end=math.ceil(record.start.started_at + last_call_t),
         utc_offset_s=record.start.utc_offset_s,
     )
-    taped = [_taped(record, call, facts) for call in calls]
+    taped = [_taped_call(record, call, facts) for call in calls]
     return Tape(rehearsed=record.is_scripted, recorded=recorded, terms=terms, facts=facts, calls=taped)
 
 
-def _taped(record: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
+def _taped_call(record: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
     sent, end = call.admitted, call.ended
-    is_broken = bool(end and end.code in _BROKEN and end.outcome == "failed")
+    ending = _ending(end)
+    headers = end.headers if end else {}
     return TapedCall(
         agent=record.agent_of(sent),
         api=sent.api,
@@ -63,19 +67,26 @@ def _taped(record: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
         planted={name: facts[name] for rewrite in sent.rewrites if (name := rewrite.get(ev.PLANTED))},
         request=call.request,
         status=end.status if end else None,
-        headers={name: value for name, value in end.headers.items() if value.isascii() and value.isprintable()}
-        if end
-        else {},
-        reply=to_parts(_body(call, end), streamed=end.streamed) if end else [],
-        ending="broken" if is_broken else "abandoned" if end is None or end.outcome == "cancelled" else "whole",
-        error=[end.code or "", end.error or ""] if end and is_broken else [],
+        headers={name: value for name, value in headers.items() if value.isascii() and value.isprintable()},
+        reply=to_parts(_reply_bytes(call, end), streamed=end.streamed) if end else [],
+        ending=ending,
+        error=[end.code or "", end.error or ""] if end and ending == "broken" else [],
         nanousd=call.cost_nanousd,
         fault=call.fault,
     )
 
 
-def _body(call: ModelCall, end: ev.CallEnded) -> bytes:
-    """The evidence has only what was said if a key came in pieces, or if an earlier release stored it."""
+def _ending(end: ev.CallEnded | None) -> Literal["whole", "broken", "abandoned"]:
+    if end is None or end.outcome == "cancelled":
+        return "abandoned"
+    return "broken" if end.outcome == "failed" and end.code in _BROKEN_CODES else "whole"
+
+
+def _reply_bytes(call: ModelCall, end: ev.CallEnded) -> bytes:
+    """Return a reply's bytes, written anew if the evidence has only what was said.
+
+    That is so if a key came in pieces, or if an earlier release stored the run.
+    """
     if end.body is not None:
         return end.body
     if not call.dialect.generates:
@@ -85,7 +96,7 @@ def _body(call: ModelCall, end: ev.CallEnded) -> bytes:
 
 
 def why_cut_short(record: Record) -> str:
-    """Such a run stopped where the crew would not have, so it would not replay."""
+    """Say why a run stopped where its crew would not have, or return "". A tape of such a run would not replay."""
     refused = next((each for each in record.all(ev.CallRefused) if each.caller != ev.STRANGER), None)
     if cut := cut_short(record):
         return cut.reason
@@ -95,10 +106,15 @@ def why_cut_short(record: Record) -> str:
 
 
 def lost_to_an_outage(attempts: Collection[Attempt]) -> Attempt | None:
-    """A call that failed through no fault of its request, and that no retry made good. A crew may swallow that."""
+    """Return a call that failed through no fault of its request, and that no retry made good.
+
+    A crew may swallow such a failure, and still exit with 0.
+    """
     served = {each.admitted.request_digest for each in attempts if each.completed}
     live = (each for each in attempts if not (each.fault or each.admitted.taped))
-    failed = (each for each in live if (end := each.ended) and end.outcome == "failed" and end.status not in _ITS_OWN)
+    failed = (
+        each for each in live if (end := each.ended) and end.outcome == "failed" and end.status not in _REQUEST_ERRORS
+    )
     return next((each for each in failed if each.admitted.request_digest not in served), None)
 
 
@@ -117,7 +133,7 @@ def check_writable(path: Path, *, is_scripted: bool) -> None:
 
 
 def write_tape(path: Path, tape: Tape) -> None:
-    """Whole or not at all, and without the environment's secrets."""
+    """Write a tape whole or not at all, and without the environment's secrets."""
     if path.is_file():  # Only now is it known whether the upstream was itself a rehearsal.
         check_writable(path, is_scripted=tape.rehearsed)
     tape = _without_secrets(tape)
@@ -146,6 +162,7 @@ def _without_secrets(tape: Tape) -> Tape:
 
 
 def _holds_a_time(tape: Tape) -> bool:
+    """Whether any request on the tape has a date or a time in it."""
     mask = VolatileMask()
     asked = ({"request": call.request, "extra_body": tape.terms.extra_body} for call in tape.calls)
     return any(found.kind == "time" for fields in asked for found in mask.request(fields).found)
@@ -156,17 +173,22 @@ def recording(setup: Setup, job: Job, path: Path, replayed: Tape | None) -> Job:
     check_writable(path, is_scripted=will_be_scripted(setup, [replayed] if replayed else []))
     if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
         raise UsageError(f"--record {path} would overwrite a file of the run's own")
-    return replace(job, afterwards=partial(_keep, path))
+    return replace(job, afterwards=partial(_write_if_due, path))
 
 
-def _keep(path: Path, report: Report, record: Record, supervisor: Supervisor) -> None:
-    """Raises UsageError if the tape is due and can't be written."""
+def _write_if_due(path: Path, report: Report, record: Record, supervisor: Supervisor) -> None:
+    """Write a graded run's tape, or warn why not. Raises UsageError if it is due and can't be written.
+
+    A run that was cut short writes none. One that did not play out writes one only if no tape is there.
+    """
     is_sound = report.verdict != "unknown" and all(
         check.verdict == "ok"
         for check in report.checks
         if check.id in ("command.succeeded", "calls.completed", "replay.matched")
     )
-    why_not = why_cut_short(record) or "the run made no call" * (not record.attempts)
+    why_not = why_cut_short(record)
+    if not why_not and not record.attempts:
+        why_not = "the run made no call"
     lost = lost_to_an_outage(record.attempts)
     if not why_not and (lost or not is_sound) and path.exists() and path.stat().st_size:
         flaw = f"the upstream failed call {lost.admitted.call}" if lost else "the run did not play out"

@@ -33,13 +33,14 @@ _LONGEST_SOURCE_BYTES = 2**20
 
 
 def mask_for(tape_options: TapeOptions) -> VolatileMask:
+    """Return the mask that --ignore asks for. Raises UsageError if the tape's flags don't go together."""
     if tape_options.live_after_drift and not tape_options.replay:
         raise UsageError("--live-after-drift goes with --replay")
     return VolatileMask(tape_options.ignore)
 
 
 def load_tape(path: Path, rubrics: Mapping[str, Rubric]) -> Tape:
-    """A run's directory serves as one."""
+    """Read a tape's file, or make a tape from a run's directory."""
     if not path.is_dir() and path.name != FILE_NAME:
         return read_tape(path)
     record = open_run(path, rubrics, include_content=True)
@@ -52,7 +53,7 @@ def load_tape(path: Path, rubrics: Mapping[str, Rubric]) -> Tape:
 
 
 def uuids_written_in(files: Iterable[Path]) -> set[str]:
-    """The UUIDs in a crew's scripts and its scenario file. A long file is a program, such as Python itself."""
+    """Return the UUIDs in a crew's scripts and scenario file. A long file, such as Python itself, is skipped."""
     found: set[str] = set()
     for file in files:
         with suppress(OSError):
@@ -62,7 +63,10 @@ def uuids_written_in(files: Iterable[Path]) -> set[str]:
 
 
 def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Options:
-    """Flags outrank the tape. Where money can be spent, a tape says nothing that bears on it."""
+    """Return the options, with what the user did not give taken from the tape.
+
+    A replay that may go live can spend money, so it takes only the model and the API.
+    """
     named = replace(options, model=options.model or terms.model, api=options.api or terms.api)
     if goes_live:
         return named
@@ -80,8 +84,13 @@ def replay_options(options: Options, terms: TapeTerms, *, goes_live: bool) -> Op
 
 
 def replay_setup(setup: Setup, tape: Tape | None, *, goes_live: bool) -> Setup:
-    """The tape is all the lock that a strict replay needs, and another model is drift."""
-    setup = setup if goes_live else replace(setup.unlocked(), rehearsal=False)
+    """Return the setup, changed for a replay.
+
+    A strict replay is locked to no model: the tape is all the lock that it needs, and another model is drift. If a
+    rehearsal answers after drift, its scripted model is told of the recorded calls, which a request may continue.
+    """
+    if not goes_live:
+        setup = replace(setup.unlocked(), rehearsal=False)
     setup = replace(setup, replay="live after drift" if goes_live else "strict", is_taped=True)
     if not (goes_live and setup.options.rehearse):
         return setup
@@ -90,7 +99,9 @@ def replay_setup(setup: Setup, tape: Tape | None, *, goes_live: bool) -> Setup:
 
 
 def _as_the_provider_saw_it(call: TapedCall) -> tuple[Dialect, Json, Reply]:
-    dialect, plants = DIALECTS[call.api], [Plant(*each) for each in call.planted.items()]
+    """Return a recorded call's dialect, its request with the facts planted, and its reply."""
+    dialect = DIALECTS[call.api]
+    plants = [Plant(name, value) for name, value in call.planted.items()]
     request, _ = planted(plants, dialect, ApiRequest(call.path, call.request))
     return dialect, request.body, call.read_reply()
 
@@ -101,7 +112,7 @@ def identity_of(tape: Tape) -> object:
 
 
 def player_for(run: Run, indexed: IndexedTape, *, goes_live: bool, repeats: bool = False) -> TapePlayer:
-    """A playing of the tape, on the run's own clock."""
+    """Return a player of the tape, on the run's own clock."""
     return TapePlayer(
         indexed,
         run.setup.route.extra_body,
@@ -113,9 +124,11 @@ def player_for(run: Run, indexed: IndexedTape, *, goes_live: bool, repeats: bool
 
 
 def playing(job: Job, indexed: IndexedTape, source: str, *, goes_live: bool) -> Job:
+    """Return the job, made to have its calls answered from a tape and checked for drift."""
+
     async def work(run: Run) -> None:
         player = player_for(run, indexed, goes_live=goes_live)
-        load(run, player, source)
+        record_tape_loaded(run, player, source)
         run.gateway.call_path.tape = player
         run.journal.listeners.append(partial(_note_a_recorded_fault, run, indexed.tape))
 
@@ -132,12 +145,13 @@ def playing(job: Job, indexed: IndexedTape, source: str, *, goes_live: bool) -> 
 
 
 def _note_a_recorded_fault(run: Run, tape: Tape, event: ev.Event) -> None:
-    """It is no more the upstream's now than it was then."""
+    """Record that a replayed reply was an injected fault, so that the upstream is not blamed for it."""
     if isinstance(event, ev.CallAdmitted) and event.taped and (kind := tape.calls[event.taped - 1].fault):
         run.journal.append(ev.FaultInjected(fault=kind, call=event.call, aimed_at=event.taped))
 
 
-def load(run: Run, player: TapePlayer, source: str) -> None:
+def record_tape_loaded(run: Run, player: TapePlayer, source: str) -> None:
+    """Record in the evidence which tape the run plays."""
     tape = player.indexed.tape
     run.journal.append(
         ev.TapeLoaded(source=source, calls=len(tape.calls), rehearsed=tape.rehearsed, goes_live=player.goes_live)
@@ -145,6 +159,7 @@ def load(run: Run, player: TapePlayer, source: str) -> None:
 
 
 def drift_events(player: TapePlayer, test: str | None = None, *, is_over: bool = True) -> list[Drifted]:
+    """Return an event for each drift of a replay so far. `test` is the id of the test whose tape it is."""
     return [
         Drifted(
             how=drift.kind,
@@ -161,7 +176,7 @@ def drift_events(player: TapePlayer, test: str | None = None, *, is_over: bool =
 def finish_replay(
     run: Run, player: TapePlayer, test: str | None = None, *, unanswerable_before: int = 0
 ) -> list[Drifted]:
-    """Record how the playing ended.
+    """Record how a replay ended, and return its drift.
 
     A crew that was refused a call which no tape can hold, such as a moderation, is not to blame for the calls that it
     then left out. Its tape counts as not played to its end. `unanswerable_before` leaves out earlier playings' calls.

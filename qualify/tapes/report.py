@@ -27,7 +27,7 @@ class ReplayPart(ReportPart):
     def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
         found: Json = {"forgiven": forgiven(record)} if record.first(DifferencesForgiven) else {}
         if drift := record.first(Drifted):
-            field = drift.field and record.scrub(drift.field)
+            field = record.scrub(drift.field) if drift.field else drift.field
             found["divergence"] = Divergence(
                 kind=drift.how, agent=record.scrub(drift.agent), call=drift.call, field=field
             )

@@ -14,18 +14,23 @@ from qualify.base.redaction import is_distinctive
 from qualify.tapes.bodies import carried, renamed_in, texts_of, with_replaced
 from qualify.tapes.encoded import WRAPPED, traces_of, unwrapped, wrapped_in
 
-MARKER = re.compile(r"<secret:([^\s<>:]+)(?::[a-z0-9]+)*>")
+MARKER = re.compile(r"<secret:([^\s<>:]+)(?::[a-z0-9]+)*>")  # Such as <secret:DB:password:url>.
+# The names of variables that hold a password, and of those that may hold a key.
 _PASSWORD_NAME = re.compile(r"PASS(?:WORD|WD|PHRASE)|SECRET|(?:^|_)PASS(?:_|$)|_PWD?(?:_|$)")
 _KEY_NAME = re.compile(r"(?:KEY|TOKEN|CREDENTIALS?|DSN|COOKIE)(?:_|\d|$)|(?:^|_)(?:AUTH|PAT|JWT|SALT|BEARER)$|WEBHOOK")
 # Such a variable says where a secret is, or something about it.
 _ABOUT_A_SECRET = re.compile(r"^QUALIFY_FACT_|_(?:FILE|PATH|DIR|NAME|TYPE|HEADER|PREFIX|LENGTH|TTL|ENV|ENDPOINT)$")
+# Keys that are known by their prefix: Stripe's, OpenAI's, GitHub's, GitLab's, Slack's and AWS's.
 _ISSUED_KEY = re.compile(r"(?:[sr]k_(?:live|test)_|sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|whsec_|AKIA)[\w-]{12,}")
+# As in postgres://user:PASSWORD@host, or in a connection string's password=PASSWORD.
 _PASSWORD_INSIDE = re.compile(
     r"://[^/:@\s]*:(?P<in_url>[^/\s]+)@|(?i:\b(?:password|pwd|secret|token|api_?key|accountkey|sig)=)(?P<named>[^\s&;]+)"
 )
 # These protect nothing, and prompts use them as ordinary words.
 _WELL_KNOWN = ("password", "postgres", "secret", "changeme", "example", "default", "testing", "required", "disabled")
-_SHORTEST_PASSWORD, _SHORTEST_PLAIN_KEY = 6, 16
+_SHORTEST_PASSWORD = 6
+_SHORTEST_PLAIN_KEY = 16
+# The ways in which a program may escape a secret, by the suffix that each gives its marker.
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "": str,
     ":json": lambda value: json.dumps(value)[1:-1],
@@ -41,18 +46,19 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
 
 
 def _parts(value: str) -> Iterator[tuple[str, str]]:
-    """A variable's value and the password inside it, each with what a marker calls it."""
+    """Yield a variable's value and any password inside it, each with what a marker calls it."""
     yield "", value
     if inside := _PASSWORD_INSIDE.search(value):
         yield ":password", inside["in_url"] or inside["named"]
 
 
 def _markers(name: str, part: str, value: str) -> dict[str, str]:
-    """Each marker of a secret, with the spelling that it stands for."""
+    """Return each marker of a secret, with the spelling that it stands for."""
     return {f"<secret:{name}{part}{spelling}>": spell(value) for spelling, spell in _SPELLINGS.items()}
 
 
 def _is_secret(name: str, part: str, value: str) -> bool:
+    """Whether a variable's value, or this part of it, looks like a secret, by its name or by its shape."""
     if len(value) < _SHORTEST_PASSWORD or value.lower() in _WELL_KNOWN:
         return False
     if part or _PASSWORD_INSIDE.search(value) or _ISSUED_KEY.fullmatch(value):
@@ -66,6 +72,7 @@ def _is_secret(name: str, part: str, value: str) -> bool:
 
 
 def _with_texts(value: Any, change: Callable[[str], str], change_key: Callable[[str], str]) -> Any:
+    """Return a copy of some JSON with every string and every key changed."""
     if isinstance(value, dict):
         return {change_key(key): _with_texts(part, change, change_key) for key, part in value.items()}
     if isinstance(value, list):
@@ -90,11 +97,11 @@ class Concealer:
         self.text = lru_cache(4096)(self._text)
 
     def value(self, value: Any) -> Any:
-        """JSON. A key that is a plain word stays, since it is more likely the API's own."""
+        """Conceal the secrets in some JSON. A key that is a plain word stays, since it is more likely the API's own."""
         return _with_texts(value, self.text, lambda key: self.text(key) if is_distinctive(key) else key)
 
     def reply(self, parts: list[Any]) -> list[Any]:
-        """Also where a stream cut a secret in pieces."""
+        """Conceal the secrets in a reply's parts, also where a stream cut one in pieces."""
         parts = carried(parts, self._in_base64("\n".join(texts_of(parts))))
         return list(self.value(with_replaced(parts, self._pattern, self._marker)))
 
@@ -102,7 +109,10 @@ class Concealer:
         return self._plain_text(renamed_in(text, self._in_base64(text)))
 
     def _in_base64(self, text: str) -> dict[str, str]:
-        """A secret that is in base64 by itself is left out, since it has a marker of its own."""
+        """Map each piece of base64 that holds a secret to its replacement.
+
+        A secret that is in base64 by itself is left out, since it has a marker of its own.
+        """
         found = wrapped_in(text, self._traces, self._plain_text)
         return {piece: wrapped for piece, wrapped in found.items() if piece not in self._markers}
 
@@ -112,6 +122,7 @@ class Concealer:
         return self._pattern.sub(lambda found: self._marker(found[0]), text)
 
     def _marker(self, found: str) -> str:
+        """Return the marker for a secret that was found, and note its variable's name."""
         if found not in self._markers:  # It is a marker already.
             return found
         self.names.update(MARKER.findall(self._markers[found]))
@@ -119,7 +130,7 @@ class Concealer:
 
 
 def _as_a_pattern(secret: str) -> str:
-    """A secret that may be a word or a number is not looked for inside a longer one."""
+    """Return a pattern for a secret. One that may be a word or a number is not matched inside a longer one."""
     if is_distinctive(secret):
         return re.escape(secret)
     return rf"(?:(?<![A-Za-z0-9])|(?<=\\[nt])){re.escape(secret)}(?![A-Za-z0-9])"
@@ -140,10 +151,11 @@ class Revealer:
         }
 
     def value(self, value: Any) -> Any:
+        """Return some JSON with its markers replaced."""
         return _with_texts(value, self._text, self._text) if self._values else value
 
     def names_in(self, request: Json) -> set[str]:
-        """The variables whose values are in a request."""
+        """Return the variables whose values are in a request."""
         text = json.dumps(request) if self._values else ""
         return {
             name
@@ -153,7 +165,7 @@ class Revealer:
         }
 
     def markers(self, names: Collection[str], reply: list[Any]) -> dict[str, str]:
-        """Each marker of these variables that the reply may hold, with its value."""
+        """Return each marker of these variables that the reply may hold, with its value."""
         plain = {marker: value for name in names for marker, value in self._values[name].items()}
         wrapped = WRAPPED.finditer(json.dumps(reply)) if names else ()
         return plain | {found[0]: unwrapped(found, lambda text: renamed_in(text, plain)) for found in wrapped}

@@ -18,22 +18,26 @@ from typing import Any, NamedTuple, cast
 
 from qualify.base.jsonio import MAX_DEPTH
 
-SHORTEST_SHARED, LONGEST_WHOLE_TEXT = 100, 400
+SHORTEST_SHARED = 100  # In bytes. A shorter value is written again.
+LONGEST_WHOLE_TEXT = 400  # A longer text is cut into pieces, which can be shared.
 MOST_EXPANDED_BYTES = 256 * 2**20  # Of one value. A few references to references can stand for any amount.
 MOST_IN_ALL_BYTES = 4 * 2**30
 # A conversation of 4,000 calls stands for about this many times its file, since each call repeats those before it.
-MOST_TIMES_ITS_FILE, ALWAYS_ALLOWED_BYTES = 1000, 8 * 2**20
+MOST_TIMES_ITS_FILE = 1000
+ALWAYS_ALLOWED_BYTES = 8 * 2**20
 _VALUE_BYTES = 16  # What any value counts for, beside its text.
 
-_PIECE = re.compile(r"(?s).{40,300}?(?:\n{1,100}|[.!?] )|.{1,300}")  # Each is short enough to be written whole.
+# A piece of a long text. It ends with a line or a sentence if it can, and is short enough to be written whole.
+_PIECE = re.compile(r"(?s).{40,300}?(?:\n{1,100}|[.!?] )|.{1,300}")
 
 
-def _digest(value: Any) -> tuple[bytes, int]:
+def _digest_and_size(value: Any) -> tuple[bytes, int]:
     data = marshal.dumps(value, 2)
     return blake2b(data, digest_size=16).digest(), len(data)
 
 
-def _below(place: str, key: str | int) -> str:
+def _place_of(place: str, key: str | int) -> str:
+    """Return the place of a key or an index inside another place, escaped as in a JSON Pointer."""
     return f"{place}/{str(key).replace('~', '~0').replace('/', '~1')}"
 
 
@@ -42,85 +46,101 @@ def _is_fragile(value: Any) -> bool:
     return value.is_integer() if isinstance(value, float) else isinstance(value, int) and abs(value) > 2**53
 
 
-class _List(NamedTuple):
+class _WrittenList(NamedTuple):
+    """Where a list was written, and the digest of each of its items."""
+
     place: str
     digests: list[bytes]
 
 
 class Sharer:
+    """Writes values for a tape's file, with references in place of what it has written before."""
+
     def __init__(self) -> None:
-        self._places: dict[bytes, str] = {}
-        self._items: dict[bytes, tuple[_List, int]] = {}  # The latest list that had each, whose run is the longest.
+        self._places: dict[bytes, str] = {}  # Where each value was first written, by its digest.
+        # By an item's digest: the latest list that had it, which is likely to share the most, and its index there.
+        self._items: dict[bytes, tuple[_WrittenList, int]] = {}
 
     def write(self, value: Any, place: str) -> Any:
+        """Return what the file is to hold for the value at this place."""
         if not isinstance(value, str | dict | list):
             return {"@number": json.dumps(value)} if _is_fragile(value) else value
-        digest, size = _digest(value)
+        digest, size = _digest_and_size(value)
         if size >= SHORTEST_SHARED and digest in self._places:
             return {"@same": self._places[digest]}
-        written = self._anew(value, place)
+        written = self._write_in_full(value, place)
         self._places.setdefault(digest, place)
         return written
 
-    def _anew(self, value: Any, place: str) -> Any:
+    def _write_in_full(self, value: Any, place: str) -> Any:
         if isinstance(value, str):
             return {"@text": self._list(_PIECE.findall(value), place)} if len(value) > LONGEST_WHOLE_TEXT else value
         if isinstance(value, list):
             return self._list(value, place)
         # References follow the keys' sorted order, which is the same after a formatter has reordered the file.
-        parts = {key: self.write(value[key], _below(place, key)) for key in sorted(value)}
+        parts = {key: self.write(value[key], _place_of(place, key)) for key in sorted(value)}
         written = {key: parts[key] for key in value}
         return {"@plain": written} if any(key.startswith("@") for key in value) else written
 
     def _list(self, items: list[Any], place: str) -> list[Any]:
-        sized = list(map(_digest, items))
-        own, written, at = _List(place, [digest for digest, _ in sized]), [], 0
+        """Write a list, with a reference for each stretch of items that an earlier list has too."""
+        sized = list(map(_digest_and_size, items))
+        own = _WrittenList(place, [digest for digest, _ in sized])
+        written = []
+        at = 0
         while at < len(items):
-            earlier, start = self._items.get(own.digests[at], (_List("", []), 0))
+            earlier, start = self._items.get(own.digests[at], (_WrittenList("", []), 0))
+            longest = min(len(own.digests) - at, len(earlier.digests) - start)
             length = 0
-            while own.digests[at + length : at + length + 1] == (
-                earlier.digests[start + length : start + length + 1] or None
-            ):
+            while length < longest and own.digests[at + length] == earlier.digests[start + length]:
                 length += 1
             if length > 1 and sum(size for _, size in sized[at : at + length]) >= SHORTEST_SHARED:
                 written.append({"@items": earlier.place, "@range": [start, start + length]})
                 at += length
             else:
-                written.append(self.write(items[at], _below(place, at)))
+                written.append(self.write(items[at], _place_of(place, at)))
                 at += 1
         self._items |= {digest: (own, index) for index, digest in reversed(list(enumerate(own.digests)))}
         return written
 
 
-class _Read(NamedTuple):
+class _Expanded(NamedTuple):
+    """A value with its references resolved, and how large and how deeply nested that makes it."""
+
     value: Any
     size: int
     depth: int = 0
 
 
-def _holding(value: Any, parts: Collection[_Read], more: int = 0) -> _Read:
+def _container(value: Any, parts: Collection[_Expanded], more: int = 0) -> _Expanded:
+    """Return an expanded list or object, with the size and depth of its parts. `more` is the size of its keys."""
     size = _VALUE_BYTES + more + sum(part.size for part in parts)
-    return _Read(value, size, 1 + max((part.depth for part in parts), default=0))
+    return _Expanded(value, size, 1 + max((part.depth for part in parts), default=0))
 
 
 def _number(text: str) -> int | float:
+    """Read the text of a `@number`."""
     if not _is_fragile(number := json.loads(text)):
         raise ValueError("a @number holds something else")
     return cast(int | float, number)
 
 
 class Expander:
-    """Raises ValueError, LookupError or TypeError for what no Sharer writes."""
+    """Reads what a Sharer wrote, resolving references, and refuses what would grow too large.
+
+    Raises ValueError, LookupError or TypeError for what no Sharer writes.
+    """
 
     def __init__(self, file_bytes: int = 0, *, in_sorted_order: bool = True) -> None:
         """In a tape of version 1, references follow the order in which keys stand in the file."""
         self._most_in_all = min(MOST_IN_ALL_BYTES, max(ALWAYS_ALLOWED_BYTES, MOST_TIMES_ITS_FILE * file_bytes))
         self._in_sorted_order = in_sorted_order
-        self._values: dict[str, _Read] = {}
-        self._lists: dict[str, list[_Read]] = {}
+        self._values: dict[str, _Expanded] = {}
+        self._lists: dict[str, list[_Expanded]] = {}
         self._total = 0
 
     def read(self, written: Any, place: str) -> Any:
+        """Return the value that the file's entry at this place stands for."""
         read = self._read(written, place)
         self._total += read.size
         return read.value
@@ -131,7 +151,7 @@ class Expander:
         if self._total + size > self._most_in_all:
             raise ValueError(f"its calls stand for more than {self._most_in_all // 2**20:,} MiB, too much for its size")
 
-    def _read(self, written: Any, place: str) -> _Read:
+    def _read(self, written: Any, place: str) -> _Expanded:
         read = self._expanded(written, place)
         if read.depth > 2 * MAX_DEPTH:
             raise ValueError("it is nested too deeply")
@@ -140,40 +160,41 @@ class Expander:
             self._values[place] = read
         return read
 
-    def _expanded(self, written: Any, place: str) -> _Read:
+    def _expanded(self, written: Any, place: str) -> _Expanded:
         if isinstance(written, list):
             items = self._list(written, place)
-            return _holding([item.value for item in items], items)
+            return _container([item.value for item in items], items)
         if not isinstance(written, dict):
-            return _Read(written, _VALUE_BYTES + (len(written) if isinstance(written, str) else 0))
+            return _Expanded(written, _VALUE_BYTES + (len(written) if isinstance(written, str) else 0))
         if "@number" in written:
-            return _Read(_number(written["@number"]), _VALUE_BYTES)
+            return _Expanded(_number(written["@number"]), _VALUE_BYTES)
         if "@same" in written:
             return self._values[written["@same"]]
         if "@text" in written:
             pieces = self._list(written["@text"], place)
-            return _Read("".join(piece.value for piece in pieces), sum(piece.size for piece in pieces))
+            return _Expanded("".join(piece.value for piece in pieces), sum(piece.size for piece in pieces))
         plain = dict(written.get("@plain", written))
         keys = sorted(plain) if self._in_sorted_order else plain
-        parts = {key: self._read(plain[key], _below(place, key)) for key in keys}
-        return _holding({key: parts[key].value for key in plain}, parts.values(), sum(map(len, parts)))
+        parts = {key: self._read(plain[key], _place_of(place, key)) for key in keys}
+        return _container({key: parts[key].value for key in plain}, parts.values(), sum(map(len, parts)))
 
-    def _list(self, written: list[Any], place: str) -> list[_Read]:
-        items: list[_Read] = []
+    def _list(self, written: list[Any], place: str) -> list[_Expanded]:
+        items: list[_Expanded] = []
         total = 0
         for each in written:
             if isinstance(each, dict) and "@items" in each:
                 more = self._lists[each["@items"]][slice(*each["@range"])]
             else:
-                more = [self._read(each, _below(place, len(items)))]
-            self._check_size(total := total + sum(item.size for item in more), place)
+                more = [self._read(each, _place_of(place, len(items)))]
+            total += sum(item.size for item in more)
+            self._check_size(total, place)
             items += more
         self._lists[place] = items
         return items
 
 
 def distinct_texts(value: Any) -> set[str]:
-    """Every string in some JSON. A part that is shared is read once, however often it is referred to."""
+    """Return every string in some JSON. A part that is shared is read once, however often it is referred to."""
     texts: set[str] = set()
     seen: set[int] = set()
     waiting = [value]

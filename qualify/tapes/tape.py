@@ -17,13 +17,16 @@ from qualify.tapes.sharing import Expander, Sharer
 from qualify.upstreams.protocol import KEPT_HEADERS
 from qualify.wire import DIALECTS, ApiRequest, Reply
 
-VERSION, VERSION_KEY = 2, "qualify_tape"
+VERSION = 2
+VERSION_KEY = "qualify_tape"
 NOTICE = "This holds prompts and replies in full, less the secrets in the environment that recorded it."
 _WIDTH = 120
-_SHARED = ("request", "reply")
+_SHARED = ("request", "reply")  # The fields of a call that may refer to earlier ones.
 
 
 class TapedCall(ConfigTable):
+    """One recorded call: the request, the reply, and how it ended."""
+
     agent: str
     api: str
     path: str
@@ -82,6 +85,8 @@ class TapeTime(ConfigTable):
 
 
 class Tape(ConfigTable):
+    """A recording of a run's model calls, with what a replay needs to know of that run."""
+
     rehearsed: bool  # Its replies are the scripted model's.
     recorded: TapeTime | None = None  # Version 1 has none, and nor has a file whose requests hold no date or time.
     terms: TapeTerms
@@ -91,6 +96,7 @@ class Tape(ConfigTable):
 
 
 def tape_text(tape: Tape) -> Iterator[str]:
+    """Yield the text of a tape's file, in pieces."""
     sharer = Sharer()
     calls = [
         {
@@ -107,7 +113,7 @@ def tape_text(tape: Tape) -> Iterator[str]:
 
 
 def _laid_out(value: Any, indent: str, *, in_a_stream: bool = False) -> Iterator[str]:
-    """What is short stays on one line, and so does each event of a stream."""
+    """Yield a value as indented JSON. What is short stays on one line, and so does each event of a stream."""
     if not value or not isinstance(value, dict | list) or in_a_stream or len(_line(value)) + len(indent) <= _WIDTH:
         yield _line(value)
         return
@@ -115,7 +121,9 @@ def _laid_out(value: Any, indent: str, *, in_a_stream: bool = False) -> Iterator
     is_a_stream = not is_object and len(value) > 1 and any(isinstance(part, dict) and "data" in part for part in value)
     yield "{" if is_object else "["
     for index, (key, part) in enumerate(value.items() if isinstance(value, dict) else enumerate(value)):
-        yield f"{',' * bool(index)}\n{indent} " + (f"{_line(key)}: " if is_object else "")
+        comma = "," if index else ""
+        label = f"{_line(key)}: " if is_object else ""
+        yield f"{comma}\n{indent} {label}"
         yield from _laid_out(part, indent + " ", in_a_stream=is_a_stream)
     yield f"\n{indent}" + ("}" if is_object else "]")
 
@@ -125,8 +133,9 @@ def _line(value: Any) -> str:
 
 
 def read_tape(path: Path) -> Tape:
+    """Read a tape's file. Raises UsageError if it is no tape, is damaged, or is of a later version."""
     try:
-        return _tape(path, read_utf8(path))
+        return _parse_tape(path, read_utf8(path))
     except ValidationError as error:
         problem = error.errors()[0]
         why = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
@@ -135,7 +144,7 @@ def read_tape(path: Path) -> Tape:
     raise UsageError(f"the tape {path} is damaged ({why}): restore it, or record it again")
 
 
-def _tape(path: Path, text: str) -> Tape:
+def _parse_tape(path: Path, text: str) -> Tape:
     document = json.loads(text)
     if not isinstance(document, dict) or type(version := document.get(VERSION_KEY)) is not int:
         raise UsageError(f"{path} is not a tape: it has no {VERSION_KEY} version")
@@ -143,17 +152,18 @@ def _tape(path: Path, text: str) -> Tape:
         raise UsageError(f"the tape {path} has version {version}; this qualify reads up to {VERSION}: upgrade qualify")
     if "digest" in document:
         digest = document.pop("digest")
-        if not (fits_version_1(document, digest) if version == 1 else digest == digest_of(document)):
+        fits = fits_version_1(document, digest) if version == 1 else digest == digest_of(document)
+        if not fits:
             raise ValueError("its digest does not fit; if you edited it on purpose, take the digest out")
     expander = Expander(len(text), in_sorted_order=version > 1)
     for number, call in enumerate(document["calls"], 1):
         call |= {name: expander.read(call[name], f"{number}/{name}") for name in _SHARED if name in call}
-        to_bytes(call.get("reply", []))
+        to_bytes(call.get("reply", []))  # Raises now if the reply is misshapen.
     return Tape.model_validate({name: value for name, value in document.items() if name not in (VERSION_KEY, "notice")})
 
 
 def kind_of_tape(path: Path) -> Literal["scripted", "real"] | None:
-    """Whose replies a file holds, or None if it is no tape. A damaged one is known by how it begins."""
+    """Say whose replies a file holds, or None if it is no tape. A damaged one is known by how it begins."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     try:
         document = json.loads(text)

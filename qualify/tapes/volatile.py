@@ -25,7 +25,7 @@ _VOLATILE = rf"{_START}(?:(?P<uuid>(?i:{_UUID}))(?![0-9A-Za-z])|(?P<time>{DATE_O
 # QUALIFY_SCRATCH is in each run's own directory. A word is tried only from its start, so a long one is read once.
 _IN_A_PATH = r"""[^\s"'`=(\[<,:\\]"""
 _SCRATCH = rf"(?<!{_IN_A_PATH}){_IN_A_PATH}*?/private/scratch\b"
-_DIGITS = re.compile(r"[0-9](?:[^0-9]{0,100}+[0-9])*+")
+_DIGITS = re.compile(r"[0-9](?:[^0-9]{0,100}+[0-9])*+")  # Digits that are near each other, with what lies between.
 _MARGIN = 45  # No value goes on for so long without a digit.
 # A schema's lists that are sets. Python writes a set in another order in each process.
 _SETS = ("required", "enum")
@@ -34,11 +34,15 @@ _SET_IN_TEXT = re.compile(rf"""["'](?:{"|".join(_SETS)})["']: ?\[\s*{_NAME}(?:,\
 
 
 class Found(NamedTuple):
+    """A value that the mask took out of a request."""
+
     kind: Kind
     text: str
 
 
 class Masked(NamedTuple):
+    """A request or a text with placeholders for the values that may differ, and those values."""
+
     value: Any
     found: tuple[Found, ...]  # What was taken out, in an order that equal values share.
 
@@ -51,12 +55,14 @@ class VolatileMask:
             self._ignored = [re.compile(pattern) for pattern in ignore]
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(f"--ignore takes a regular expression: {error}") from None
-        self._scratch, self._volatile = re.compile(_SCRATCH), re.compile(_VOLATILE)
+        self._scratch = re.compile(_SCRATCH)
+        self._volatile = re.compile(_VOLATILE)
         self.text = lru_cache(4096)(self._mask_text)
 
     def request(self, fields: Json, *, shown: Collection[str] = ()) -> Masked:
-        """The dates and UUIDs in `shown` are left in place, so that a diff can show them."""
-        dialect, found = DIALECTS.get(fields.get(API_FIELD, "")), list[Found]()
+        """Mask a request's fields. The dates and UUIDs in `shown` are left in place, so that a diff can show them."""
+        dialect = DIALECTS.get(fields.get(API_FIELD, ""))
+        found: list[Found] = []
         call_ids = [call.id for entry in dialect.entries(fields) for call in entry.tool_calls] if dialect else []
         call_numbers = {call_id: number for number, call_id in enumerate(call_ids, 1) if call_id}
         id_fields = dialect.wire.minted_fields if dialect else ()
@@ -92,6 +98,7 @@ class VolatileMask:
         return Masked(walk(fields), tuple(found))
 
     def _mask_text(self, text: str, shown: frozenset[str] = frozenset()) -> Masked:
+        """Mask ignored text, scratch folders, dates and UUIDs in one text, and sort the schema sets in it."""
         found: list[Found] = []
 
         def take(kind: Kind, match: re.Match[str]) -> str:
@@ -122,11 +129,12 @@ class VolatileMask:
 
 
 def uuids_in(text: str) -> set[str]:
+    """Return the UUIDs in a text that may be random ones."""
     return set(re.findall(f"(?i){_UUID}", text))
 
 
 def _around_digits(text: str) -> Iterator[str]:
-    """In turns, text that can hold no date or id, and text that can. Only the second needs the slow pattern."""
+    """Cut a text into pieces that by turns can't and can hold a date or an id. Only those need the slow pattern."""
     at = 0
     for digits in _DIGITS.finditer(text):
         start, end = max(at, digits.start() - _MARGIN), digits.end() + _MARGIN

@@ -14,7 +14,7 @@ from qualify.report.wording import TOKEN_COLUMNS, token_cells
 from qualify.workloads.meter.events import TestsRan
 
 OUTSIDE = "(outside any test)"
-_ROUNDING_S = 0.0005  # Of a call's wait.
+_ROUNDING_S = 0.0005  # A call's wait is recorded to the millisecond.
 
 
 class TestSpending(ReportModel):
@@ -45,15 +45,26 @@ def _row(test: TestSpending) -> list[str]:
 
 
 def attempts_by_test(record: Record) -> dict[str, list[Attempt]]:
-    """A call belongs to the test that its worker was running when it came, fixtures included."""
+    """Group a session's attempts by the id of their test.
+
+    A call belongs to the test that its worker was running when it came, fixtures included.
+    """
     spans = {tests.worker: sorted(tests.spans) for tests in record.all(TestsRan)}
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in record.attempts:
         call = attempt.admitted
-        own, came_t = spans.get(call.label or "", []), call.t - call.waited_s
-        index = bisect_right(own, came_t + _ROUNDING_S, key=lambda span: span[0]) - 1
-        attempts[own[index][2] if index >= 0 and came_t <= own[index][1] + _ROUNDING_S else OUTSIDE].append(attempt)
+        test = _test_at(spans.get(call.label or "", []), call.t - call.waited_s)
+        attempts[test].append(attempt)
     return attempts
+
+
+def _test_at(spans: list[tuple[float, float, str]], t: float) -> str:
+    """Return the test that a worker was running at this time, given its tests' spans in order."""
+    begun = bisect_right(spans, t + _ROUNDING_S, key=lambda span: span[0])
+    if not begun:
+        return OUTSIDE
+    _, end, test = spans[begun - 1]
+    return test if t <= end + _ROUNDING_S else OUTSIDE
 
 
 def spending_by_test(record: Record) -> list[TestSpending]:

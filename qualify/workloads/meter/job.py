@@ -1,4 +1,4 @@
-"""Running the command."""
+"""The job of `qualify meter`: running a user's command through the gateway."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,11 +20,14 @@ from qualify.workloads.meter.rubric import MeterRubric
 
 
 def plan_meter(options: Options, command: Sequence[str]) -> tuple[Setup, Job]:
+    """Return the setup and the job for metering a command. Raises UsageError if there is no such program."""
     require_program(command)
     return resolve_for_command(options), meter_job(command)
 
 
 def meter_job(command: Sequence[str]) -> Job:
+    """Return the job that runs a command once, with its clients pointed at the gateway."""
+
     async def work(run: Run) -> None:
         run.step("running the command")
         variables = await gateway_variables(run, TARGET)

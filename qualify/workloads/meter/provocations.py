@@ -16,6 +16,7 @@ from qualify.workloads.provocation import Provocation, asking_program
 
 
 def provocations() -> list[Provocation]:
+    """Return metered commands that misbehave, each with the checks that must notice."""
     greedy = meter_job(asking_program("ask('1')\ntry: ask('2')\nexcept OSError: pass"))
     careless = meter_job(asking_program("ask('1')\ntry: ask('2', 'PATH')\nexcept OSError: pass"))
     blank = Tape(rehearsed=True, terms=TapeTerms(model="m", api="chat", price="0,0", max_output_tokens=1), calls=[])

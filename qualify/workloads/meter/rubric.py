@@ -16,6 +16,8 @@ from qualify.workloads.meter.events import RehearsedApart
 
 
 class MeterRubric(CommandRubric):
+    """Judges a metered command: it must succeed, complete a model call and stay within every limit."""
+
     name = "meter"
     success = "the command succeeded and completed a model call, within every limit"
     scope = "This covers the calls that went through the gateway. Spend that went around it is unknown."
@@ -26,7 +28,7 @@ class MeterRubric(CommandRubric):
 
 
 def _unless_rehearsed_apart(needing_a_call: Check) -> Check:
-    """Tests that only ran rehearsals of their own pass this check, except in a live session."""
+    """Return the check, made to pass if the tests ran only rehearsals of their own. A live session is not excused."""
 
     def grade(record: Record) -> Finding:
         apart = record.first(RehearsedApart)
@@ -38,6 +40,8 @@ def _unless_rehearsed_apart(needing_a_call: Check) -> Check:
 
 
 class SessionRubric(MeterRubric):
+    """Judges a pytest session as a metered command, and shows what each test spent."""
+
     name = "pytest"
     parts = (*CommandRubric.parts, TestsPart())
     success = "the tests passed and completed a model call, within every limit"

@@ -29,7 +29,6 @@ from qualify.tapes.options import TapeOptions
 from qualify.tapes.recording import check_writable, will_be_scripted
 from qualify.tapes.replaying import mask_for, replay_options, replay_setup
 from qualify.targets.checks import COMMAND_CHECKS
-from qualify.wire import WIRES
 from qualify.workloads.meter.events import RehearsedApart, TestsRan
 from qualify.workloads.meter.rubric import SessionRubric
 from qualify.workloads.meter.session_tapes import PerTestTapes, read_tapes, write_tapes
@@ -37,24 +36,32 @@ from qualify.workloads.meter.session_tapes import PerTestTapes, read_tapes, writ
 _PLAYED_OUT = {"setup": "passed", "call": "passed", "teardown": "passed"}  # An interrupted test reports fewer.
 
 
-def _resolve(options: Options) -> Setup:
-    """Tests may name any model that has a price, as a scenario may when it runs alone."""
+def _unlocked_setup(options: Options) -> Setup:
+    """Return a setup that is locked to no model.
+
+    Tests may name any model that has a price, as a scenario may when it runs alone.
+    """
     return resolve(options).unlocked()
 
 
 class Session:
+    """The run behind a pytest session. pytest starts it, tells it of each test, and finishes it."""
+
     def __init__(self, options: Options, tape_options: TapeOptions) -> None:
-        self._tape_options, self._mask = tape_options, mask_for(tape_options)
+        self._tape_options = tape_options
+        self._mask = mask_for(tape_options)
         self._tapes = read_tapes(Path(tape_options.replay)) if tape_options.replay else {}
         if self._tapes:
-            terms, goes_live = next(iter(self._tapes.values())).terms, tape_options.live_after_drift
+            terms = next(iter(self._tapes.values())).terms
+            goes_live = tape_options.live_after_drift
             aliases = [alias for tape in self._tapes.values() for alias in tape.terms.model_alias]
             options = replay_options(options, terms.model_copy(update={"model_alias": aliases}), goes_live=goes_live)
-            self._setup = replay_setup(_resolve(options), None, goes_live=goes_live)
+            self._setup = replay_setup(_unlocked_setup(options), None, goes_live=goes_live)
         else:
-            self._setup = replace(_resolve(options), is_taped=bool(tape_options.record))
+            self._setup = replace(_unlocked_setup(options), is_taped=bool(tape_options.record))
         if tape_options.record:
             is_scripted = will_be_scripted(self._setup, self._tapes.values())
+            # The made-up name checks the folder itself.
             for path in (Path(tape_options.record, "a.tape"), *sorted(Path(tape_options.record).glob("*.tape"))):
                 check_writable(path, is_scripted=is_scripted)
         self.news: list[str] = []  # For the user, at the end.
@@ -63,46 +70,50 @@ class Session:
         self._failed: set[str] = set()  # Also if only a subtest did, or a first try.
         self._started: Future[dict[str, str]] = Future()
         self._finished: Future[int] = Future()
-        self._control = Supervisor(warn=self.news.append)
+        self._supervisor = Supervisor(warn=self.news.append)
         self._report: Future[Report] = Future()
         self._spans: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
 
     def start(self) -> dict[str, str]:
-        """Returns the environment in which every client chains through this gateway."""
+        """Start the gateway, and return the environment in which every client chains through it."""
         threading.Thread(target=self._run, daemon=True).start()
         return environment(self._setup.secrets, self._setup.hidden_variables, self._started.result())
 
     def note_test(
         self, worker: str, test: str, start_unix: float, end_unix: float, *, phase: str, outcome: str
     ) -> None:
-        """Each phase of a test widens its span."""
+        """Note how one phase of a test went. Each phase widens the test's span of time."""
         self._outcomes[test][phase] = outcome
         if outcome not in ("passed", "skipped"):
             self._failed.add(test)
-        self._spans[worker][test] = (self._spans[worker].get(test, (start_unix,))[0], end_unix)
+        first_start_unix, _ = self._spans[worker].get(test, (start_unix, end_unix))
+        self._spans[worker][test] = (first_start_unix, end_unix)
 
     def finish(self, exit_code: int | None = None) -> Report:
-        """Without an exit code, the session was interrupted."""
+        """End the run if it is still going, and return its report. No exit code means that it was interrupted."""
         if not self._finished.done():
             if exit_code is None:
-                self._control.interrupt(signal.SIGINT)
+                self._supervisor.interrupt(signal.SIGINT)
             self._finished.set_result(exit_code or 0)
         return self._report.result()
 
     def _run(self) -> None:
+        """Execute the run, in its own thread. An error is raised in whichever of `start` and `finish` waits for it."""
+        tape_checks = [the_requests_were_the_recorded_ones] if self._tapes else []
         job = Job(
             rubric=SessionRubric(),
             subject="pytest",
-            check_ids=ids_of(*[the_requests_were_the_recorded_ones] * bool(self._tapes), *COMMAND_CHECKS, *STATIC),
+            check_ids=ids_of(*tape_checks, *COMMAND_CHECKS, *STATIC),
             work=self._work,
             afterwards=self._keep_tapes,
         )
         try:
-            self._report.set_result(asyncio.run(execute_run(self._setup, job, self._control)))
+            self._report.set_result(asyncio.run(execute_run(self._setup, job, self._supervisor)))
             if not self._started.done():
                 raise RuntimeError(self._report.result().cause)
         except Exception as error:
-            (self._report if self._started.done() else self._started).set_exception(error)
+            awaited = self._report if self._started.done() else self._started
+            awaited.set_exception(error)
 
     def _keep_tapes(self, report: Report, record: Record, supervisor: Supervisor) -> None:
         if folder := self._tape_options.record:
@@ -111,6 +122,7 @@ class Session:
             supervisor.warn(f"{written} written in {folder}. They hold prompts and replies in full.")
 
     async def _work(self, run: Run) -> None:
+        """Hand the gateway's variables to `start`, wait for the tests to finish, and record when each ran."""
         variables = await gateway_variables(run, "pytest")
         if self._tapes:
             secret = random_hex(run.chance, 16)
@@ -131,9 +143,3 @@ class Session:
         run.journal.append(
             ev.ChildExited(name=TARGET, code=code, ended_by_run=bool(run.stopping), error=describe_exit(code))
         )
-
-
-def label_keys(worker: str) -> None:
-    """In a worker's process, so that its calls can be told from those of tests that run beside it."""
-    for name in (name for wire in WIRES for name in wire.key_variables if name in os.environ):
-        os.environ[name] = f"{os.environ[name].partition('.')[0]}.{worker}"

@@ -1,4 +1,4 @@
-"""In each process that runs tests of a session that replays: says which test it is, and fails one that drifts."""
+"""The part of a replayed session that runs in each process that runs tests."""
 
 import json
 import os
@@ -11,9 +11,12 @@ import pytest
 from qualify.run.supervisor import TAPES_VARIABLE
 
 
-class Announcer:
+class ReplayPlugin:
+    """A pytest plugin that tells the gateway which test is running, and fails one that drifts from its tape."""
+
     def __init__(self, worker: str) -> None:
-        self._worker, self._url = worker, urlsplit(os.environ[TAPES_VARIABLE])
+        self._worker = worker
+        self._url = urlsplit(os.environ[TAPES_VARIABLE])
         self._connection = HTTPConnection(self._url.netloc, timeout=60)
         self._connection.connect()  # Before a test can block sockets.
         self._outcomes: list[str] = []  # A subtest's comes before that of its test.
@@ -22,6 +25,7 @@ class Announcer:
         self._connection.close()
 
     def _tell(self, item: pytest.Item, news: str) -> list[str]:
+        """Tell the gateway how far a test has got. Returns a description of its first drift, if it has one."""
         told = {"worker": self._worker, "test": item.nodeid, "file": str(item.path), "news": news}
         self._connection.request("POST", self._url.path, json.dumps(told))
         return list(json.load(self._connection.getresponse()))
