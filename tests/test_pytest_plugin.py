@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from qualify.base.junit import read_junit
+from tests.support.inner_pytest import run_pytest
 from tests.support.running import KEY
 from tests.workloads.scenario.crews import write
 
@@ -13,7 +14,8 @@ from tests.workloads.scenario.crews import write
 def test_the_plugin_loads_nothing_heavy():
     code = "import sys, pytest; had = set(sys.modules); import qualify.pytest_plugin; print(*set(sys.modules) - had)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    ours = {"", ".base", ".base.errors", ".base.version", ".pytest_plugin", ".run", ".run.options"}
+    ours = {"", ".base", ".base.errors", ".base.flags", ".base.version", ".pytest_plugin"}
+    ours |= {".run", ".run.options", ".tapes", ".tapes.options"}
     assert set(loaded) == {f"qualify{name}" for name in ours}
 
 
@@ -35,13 +37,7 @@ def session(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     (tmp_path / "conftest.py").write_text("import os; KEY_AT_IMPORT = os.environ['OPENAI_API_KEY']")
     (tmp_path / "test_it.py").write_text(SUITE)
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    plugins = ["-p", "qualify", "-p", "xdist"]
-
-    def run(*arguments):
-        return subprocess.run([sys.executable, "-m", "pytest", *plugins, *arguments], capture_output=True, text=True)
-
-    return run
+    return run_pytest
 
 
 def test_live_tests_are_skipped_without_the_flag(session):
@@ -94,7 +90,7 @@ def test_a_tests_own_rehearsal_does_not_make_a_live_session_green(session, upstr
 
 SPENDERS = """
 import os, time, pytest, httpx
-CLIENT = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers={"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]})
+CLIENT = httpx.Client(verify=False, base_url=os.environ["OPENAI_BASE_URL"], headers={"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]})
 
 @pytest.mark.parametrize("n", range(5))
 def test_asks(n):
@@ -107,7 +103,7 @@ def test_asks(n):
 def test_each_test_is_shown_with_its_own_calls_although_the_client_was_made_at_import(session, tmp_path, workers):
     (tmp_path / "test_it.py").write_text(SPENDERS)
     flags = ["--qualify-rehearse", "--qualify-price=1,1", "--qualify-directory=run"]
-    result = session(*flags, f"-n{workers}")
+    result = session(*flags, f"-n{workers}", cold=workers == 0)
     report = json.loads((tmp_path / "run/report.json").read_text())
     found = {test["name"]: (test["calls"], test["models"][0]["model"]) for test in report["tests"]}
     assert found == {f"test_it.py::test_asks[{n}]": (n, f"m{n % 2}") for n in range(1, 5)}

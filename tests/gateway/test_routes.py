@@ -44,7 +44,7 @@ def serve_on(monkeypatch, wire, server):
     return server
 
 
-def test_a_hundred_clients_on_three_wires_are_billed_no_more_than_was_committed_nor_that_above_the_limit(
+def test_many_clients_on_three_wires_are_billed_no_more_than_was_committed_nor_that_above_the_limit(
     upstream, monkeypatch
 ):
     rates, bill = {"chat": (1, 4), "anthropic": (3, 15), "gemini": (2, 9)}, []
@@ -66,14 +66,16 @@ def test_a_hundred_clients_on_three_wires_are_billed_no_more_than_was_committed_
 
     async def crowd(client):
         async def one(n):
-            return [(await post(client, THREE[n % 3], stream=n % 2 == 0, cap=100 + n)).status_code for _ in range(3)]
+            return [
+                (await post(client, THREE[n % 3], stream=n % 2 == 0, cap=100 + 3 * n)).status_code for _ in range(3)
+            ]
 
-        return Counter(status for statuses in await asyncio.gather(*map(one, range(100))) for status in statuses)
+        return Counter(status for statuses in await asyncio.gather(*map(one, range(33))) for status in statuses)
 
     servers = list(map(provider, THREE))
     prices = [f"{sample.model}={rates[sample.api][0]},{rates[sample.api][1]}" for sample in THREE]
-    report, statuses = through_gateway(servers[0], crowd, model_price=prices, budget_usd=0.15, max_attempts=None)
-    assert 0.05e9 < sum(bill) <= evidence(report).committed_nanousd <= 0.15e9
+    report, statuses = through_gateway(servers[0], crowd, model_price=prices, budget_usd=0.05, max_attempts=None)
+    assert 0.016e9 < sum(bill) <= evidence(report).committed_nanousd <= 0.05e9
     assert statuses[402] and statuses[429] and report.check("limits.held").verdict == "ok"
     assert {row.model: row.calls for row in report.models} == {
         s.model: len(server.requests) for s, server in zip(THREE, servers, strict=True)

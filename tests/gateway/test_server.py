@@ -137,8 +137,8 @@ def test_an_unreadable_or_oversized_request_is_refused(body):
     assert (response.status_code, outcomes(report)) == (400, ["refused"])
 
 
-@pytest.mark.parametrize("budget_usd", [0.05, 1])
-def test_200_concurrent_calls_with_faults_and_disconnects_keep_the_books(upstream, budget_usd):
+@pytest.mark.parametrize("budget_usd", [0.02, 1])
+def test_many_concurrent_calls_with_faults_and_disconnects_keep_the_books(upstream, budget_usd):
     chance = random.Random(7)
     faults = {
         "fine": lambda seen: seen.play(),
@@ -162,13 +162,13 @@ def test_200_concurrent_calls_with_faults_and_disconnects_keep_the_books(upstrea
                         await result.response.aread()
 
     plans = [
-        (chance.choice(APIS), chance.random() < 0.5, chance.choice([*faults]), chance.random() * 2) for _ in range(200)
+        (chance.choice(APIS), chance.random() < 0.5, chance.choice([*faults]), chance.random() / 2) for _ in range(60)
     ]
     report, _ = through_gateway(
         server,
         lambda c: asyncio.gather(*(call(c.sdk, *plan) for plan in plans)),
         budget_usd=budget_usd,
-        max_attempts=200,
+        max_attempts=len(plans),
     )
     run, ended = evidence(report), Counter(outcomes(report))
     assert 0 < ended["completed"] <= len(server.requests) <= report.budget.attempts

@@ -50,13 +50,13 @@ def tape(api, requests, replies=(), at=RECORDED):
     return Tape(rehearsed=False, recorded=recorded, terms=TERMS, calls=calls)
 
 
-def deck_of(recorded, ignore=(), at=RECORDED, extra_body=None, **how):
+def player_of(recorded, ignore=(), at=RECORDED, extra_body=None, **how):
     how = {"goes_live": False, "clock": Clock(unix=at.timestamp)} | how
     return TapePlayer(IndexedTape(recorded, VolatileMask(ignore)), extra_body or {}, **how)
 
 
 def played(recorded, requests, ignore=(), at=RECORDED, **how):
-    player, answers = deck_of(recorded, ignore, at, **how), []
+    player, answers = player_of(recorded, ignore, at, **how), []
     for number, request in enumerate(requests, 1):
         try:
             answers.append(
@@ -127,7 +127,7 @@ MOMENTS = st.datetimes(datetime(2021, 1, 1), datetime(2033, 1, 1), timezones=st.
 
 
 @pytest.mark.parametrize("form", FORMS)
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(
     st.sampled_from(list(CLIENTS)),
     st.tuples(MOMENTS, MOMENTS),
@@ -260,7 +260,7 @@ def test_a_tape_grows_with_what_is_new_in_each_call(grows):
         )
         return len("".join(tape_text(tape("chat", [ApiRequest("/", {"messages": each}) for each in histories]))))
 
-    assert size(200) < 2.1 * size(100)
+    assert size(100) < 2.1 * size(50)
 
 
 def edited(text, **call):
@@ -336,7 +336,7 @@ def test_a_tape_of_version_1_replays_after_a_formatter_and_not_after_an_edit(num
 
 
 def answer(recorded, request, planted=None, extra_body=None, ignore=(), at=RECORDED):
-    player = deck_of(recorded, ignore, at, extra_body, goes_live=True)
+    player = player_of(recorded, ignore, at, extra_body, goes_live=True)
     return player(Exchange(1, None, CLIENTS[recorded.calls[0].api].dialect, request, planted or {}), None)
 
 

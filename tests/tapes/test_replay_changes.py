@@ -17,7 +17,7 @@ from qualify.tapes.bodies import to_parts
 from qualify.tapes.recording import write_tape
 from qualify.tapes.tape import read_tape
 from qualify.wire import CLIENTS, DIALECTS, MOCKS, ApiRequest, Reply, Tool, ToolCall
-from tests.tapes.test_recorded import MODEL, RECORDED, answer, deck_of, delivered, played, tape
+from tests.tapes.test_recorded import MODEL, RECORDED, answer, delivered, played, player_of, tape
 
 A, B, X, Y = (str(uuid4()) for _ in range(4))
 
@@ -201,7 +201,7 @@ def with_tool_calls(api, ids=("a", "b"), answered=None, required=("order", "amou
     ],
 )
 def test_the_order_of_required_names_and_a_clients_own_call_ids_do_not_matter(api, change, forgiven):
-    player = deck_of(tape(api, [with_tool_calls(api)]), goes_live=True)
+    player = player_of(tape(api, [with_tool_calls(api)]), goes_live=True)
     answerer = player(Exchange(1, None, DIALECTS[api], with_tool_calls(api, **change), {}), None)
     assert (player.forgiven if answerer else None) == forgiven
 

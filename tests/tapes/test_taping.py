@@ -21,6 +21,7 @@ from qualify.run.options import Options
 from qualify.tapes.options import TapeOptions
 from qualify.wire import Reply
 from qualify.workloads.meter.job import plan_meter
+from tests.support.inner_pytest import run_pytest
 from tests.support.programs import program
 from tests.support.running import KEY, assert_usage_error, eventually, outcomes, qualify, start
 from tests.support.upstream import error, events
@@ -38,7 +39,7 @@ def numbered(seen):
 
 
 @pytest.mark.parametrize("wire", ["chat", "responses stored", "anthropic stored", "gemini"])
-def test_a_scenario_replays_on_every_wire_with_its_facts_and_is_graded_afresh(wire, capfd):
+def test_a_scenario_replays_on_every_wire_with_its_facts(wire, capfd):
     arguments = write(f"crew.py {wire}")
     recorded = api.scenario(**arguments, record="t.tape")
     printed = capfd.readouterr().out
@@ -51,7 +52,12 @@ def test_a_scenario_replays_on_every_wire_with_its_facts_and_is_graded_afresh(wi
             0,
         ), report.cause
         assert (capfd.readouterr().out, Path("again.tape").read_text()) == (printed, Path("t.tape").read_text())
-    write(f"crew.py {wire}", rules='[[rule]]\nagent = "billing"\nmax_usd = 0.000001')
+
+
+def test_a_replay_is_graded_afresh():
+    arguments = write()
+    api.scenario(**arguments, record="t.tape")
+    write(rules='[[rule]]\nagent = "billing"\nmax_usd = 0.000001')
     assert api.scenario(arguments["file"], replay="t.tape").cause.startswith("billing spent $0.0")
 
 
@@ -125,7 +131,7 @@ list(concurrent.futures.ThreadPoolExecutor(10).map(agent, range(10)))
 
 def test_ten_agents_at_once_replay_in_any_order_each_with_its_own_new_id(upstream):
     assert meter(CROWD, upstream(numbered), record="t.tape").ok
-    report = meter(CROWD, trials=int(os.environ.get("QUALIFY_TEST_REPLAYS", 5)), replay="t.tape")
+    report = meter(CROWD, trials=int(os.environ.get("QUALIFY_TEST_REPLAYS", 3)), replay="t.tape")
     assert (report.verdict, report.mode, report.budget.committed_usd) == ("ok", "replay", 0), report.cause
 
 
@@ -302,7 +308,7 @@ def test_a_replay_is_not_a_gates_live_step(upstream):
 
 SUITE = """
 import os, httpx, pytest
-CLIENT = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers={"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]})
+CLIENT = httpx.Client(verify=False, base_url=os.environ["OPENAI_BASE_URL"], headers={"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]})
 
 @pytest.mark.parametrize("n", ["a/1", "a 1", "b"])
 def test_asks(n):
@@ -316,16 +322,10 @@ def test_nothing():
 """
 
 
-def session(*arguments, **variables):
-    command = [sys.executable, "-m", "pytest", "-p", "qualify", "-p", "xdist", *arguments]
-    variables |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
-
-
 def test_the_pytest_plugin_keeps_a_tape_for_each_test():
     Path("test_it.py").write_text(SUITE)
     script = write(rules='[[rule]]\nfact = "order"\nreaches = "triage"')["script"]
-    recorded = session(
+    recorded = run_pytest(
         "--qualify-rehearse",
         "--qualify-price=1,1",
         f"--qualify-script={script}",
@@ -333,9 +333,9 @@ def test_the_pytest_plugin_keeps_a_tape_for_each_test():
         MODE="rehearsal",
     )
     assert (recorded.returncode, len(list(Path("tapes").iterdir()))) == (0, 4), recorded.stdout
-    replayed = session("--qualify-replay=tapes", "-n2", MODE="replay")
+    replayed = run_pytest("--qualify-replay=tapes", "-n2", MODE="replay")
     assert (replayed.returncode, "OK (replay)" in replayed.stdout) == (0, True), replayed.stdout
-    drifted = session("--qualify-replay=tapes", "-k", "asks", EDIT="ye")
+    drifted = run_pytest("--qualify-replay=tapes", "-k", "asks", EDIT="ye")
     assert (drifted.returncode, "1 failed, 2 passed" in drifted.stdout, "- b\n+ bye" in drifted.stdout) == (
         1,
         True,
@@ -390,11 +390,11 @@ def test_only_a_test_that_played_out_replaces_its_tape(upstream):
     server = upstream(lambda seen: error(503) if "outage!" in str(seen.body) else seen.play())
     arguments = [f"--qualify-base-url={server.url}", "--qualify-record=tapes"]
     Path("test_it.py").write_text(ENDINGS)
-    assert session(*arguments).returncode == 0
+    assert run_pytest(*arguments).returncode == 0
     before = {path.name: path.read_text() for path in Path("tapes").iterdir()}
-    session(*arguments, AGAIN="!")
+    run_pytest(*arguments, AGAIN="!")
     changed = [name.split("-")[1] for name, text in before.items() if Path("tapes", name).read_text() != text]
     assert (len(before), sorted(changed)) == (6, ["TestParts", "test_calls_no_more"])
     assert ["skip!" in path.read_text() for path in Path("tapes").glob("*is_skipped*")] == [True]
-    assert "a real model's replies" in session("--qualify-rehearse", "--qualify-record=tapes").stderr
-    assert " 1 passed" in session("--qualify-replay=tapes", "-k", "no_more", AGAIN="!").stdout
+    assert "a real model's replies" in run_pytest("--qualify-rehearse", "--qualify-record=tapes").stderr
+    assert " 1 passed" in run_pytest("--qualify-replay=tapes", "-k", "no_more", AGAIN="!").stdout

@@ -92,7 +92,7 @@ def test_a_command_that_does_not_exist_starts_nothing(tmp_path):
 
 
 def test_a_reader_that_stalls_does_not_hold_up_the_deadline(tmp_path):
-    flags = ["--rehearse", "--price", "0,0", "--deadline", "2", "--directory", "run"]
+    flags = ["--rehearse", "--price", "0,0", "--deadline", "1", "--directory", "run"]
     with start("meter", *flags, "--", "yes", stderr=subprocess.STDOUT) as process:
         eventually((tmp_path / "run/report.json").exists)
         process.communicate()
