@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Clock(NamedTuple):
-    """Waits are the event loop's, so `monotonic` must advance as the loop's own time does."""
+    """Where a run reads the time. Waiting is done by the event loop, so `monotonic` must keep pace with the loop."""
 
     monotonic: Callable[[], float] = time.monotonic
     unix: Callable[[], float] = time.time

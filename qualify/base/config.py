@@ -16,11 +16,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from qualify.base.errors import UsageError
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
-MOST_TOML_MIB, MOST_DATA_MIB = 4, 512
+MOST_TOML_MIB = 4
+MOST_DATA_MIB = 512
 MOST_LEVELS = 100
 UNICODE = ("utf_8", "utf_16")  # The encodings that a file's own bytes show it to be in.
 UNAMBIGUOUS = (*UNICODE, "cp1252", "cp1250")  # These two agree on é, ü, € and curly quotes, and differ on è or č.
 _MOST_CHARS_FOR_A_LINE = 100_000  # In a longer file, a mistake is named by its keys alone.
+_MOST_LINES_IN_A_VALUE = 30  # How far to look for the end of a value when finding a mistake's line.
 
 # tomllib's time and memory grow with the square of a dotted key's parts, so a long one is refused unread.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -28,7 +30,10 @@ _DEEP_KEY = rf"(?m)(?:^[ \t]*+\[{{0,2}}|[{{,])(?:{_KEY_PART}\.){{{MOST_LEVELS}}}
 
 
 class ConfigTable(BaseModel):
-    """Unknown keys are refused: a typo that is ignored turns into a setting that silently isn't there."""
+    """The base of every table in a user's file.
+
+    Unknown keys are refused, so that a typo can't silently drop a setting.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
@@ -38,7 +43,10 @@ KeyPath = Sequence[str | int]  # The keys and indexes that lead to a value.
 
 
 class ConfigMistake(Exception):
-    """For a validator that knows better than its model where the mistake is."""
+    """A mistake in a file, with the keys that lead to it.
+
+    A validator raises it to name a more exact place than its model would.
+    """
 
     def __init__(self, message: str, *where: str | int) -> None:
         super().__init__(message)
@@ -46,12 +54,14 @@ class ConfigMistake(Exception):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Return " (did you mean X?)" for the nearest known word, or nothing if none is near."""
     by_letters = {name.lower(): name for name in known}
     near = difflib.get_close_matches(word.lower(), by_letters, n=1)
     return f" (did you mean {by_letters[near[0]]}?)" if near else ""
 
 
 def read_bytes(path: Path, most_mib: int = MOST_DATA_MIB) -> bytes:
+    """Return a file's or a pipe's content. Raise UsageError if it is unreadable or too large."""
     data = io.BytesIO()
     try:
         with path.open("rb") as file:
@@ -66,7 +76,7 @@ def read_bytes(path: Path, most_mib: int = MOST_DATA_MIB) -> bytes:
 
 
 def read_text(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
-    """Prose that an editor saved. Any 8-bit encoding is read as Windows-1252, so it is not for graded text."""
+    """Read prose that an editor saved. Any 8-bit encoding is read as Windows-1252, so don't use it for graded text."""
     refusal = f"{path} is not text in UTF-8, UTF-16 or Windows-1252"
     return decoded(read_bytes(path, most_mib), [*UNICODE, "cp1252"], refusal)
 
@@ -86,7 +96,7 @@ def decoded(data: bytes, encodings: Sequence[str], refusal: str) -> str:
 
 
 def read_utf8(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
-    """For a format that is UTF-8 by its own specification."""
+    """Read a file whose format is UTF-8 by its own specification, such as TOML."""
     try:
         return io.TextIOWrapper(io.BytesIO(read_bytes(path, most_mib)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
@@ -94,9 +104,13 @@ def read_utf8(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
 
 
 def load_toml(path: Path, model: type[T], most: Mapping[str, int] | None = None, **defaults: Any) -> T:
-    """`most` bounds the entries under a key. It is not the model's rule, so what a run stored still opens."""
+    """Read a TOML file into a model, or raise UsageError.
+
+    `most` limits the number of entries under a key. It is checked here and not by the model, so that what a run has
+    stored still opens.
+    """
     text = read_utf8(path, MOST_TOML_MIB)
-    data = _parse(path, text)
+    data = _parse_toml(path, text)
     for key, limit in (most or {}).items():
         if isinstance(entries := data.get(key), dict | list) and len(entries) > limit:
             raise UsageError(f"{path} has {len(entries):,} entries under {key}; the limit is {limit:,}")
@@ -105,7 +119,8 @@ def load_toml(path: Path, model: type[T], most: Mapping[str, int] | None = None,
     return validate({**defaults, **data}, model, str(path), text)
 
 
-def _parse(path: Path, text: str) -> dict[str, Any]:
+def _parse_toml(path: Path, text: str) -> dict[str, Any]:
+    """Parse TOML, refusing deep nesting and integers beyond 64 bits."""
     too_deep = UsageError(f"{path} is nested more than {MOST_LEVELS} levels deep")
     if re.search(_DEEP_KEY, text):
         raise too_deep
@@ -126,36 +141,51 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
 
 
 def validate(data: Any, model: type[T], source: str, toml: str = "") -> T:
+    """Make a model from data, or raise UsageError that names `source`.
+
+    Given the `toml` text, it also names the line.
+    """
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the cause.
-        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        where: KeyPath = problem["loc"]
-        message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "string_pattern_mismatch":
-            message = "a name is up to 64 letters, digits, dots, dashes and underscores"
-        message = f"{_spelt(where)}: {message}" if where else message
-        if problem["type"] == "extra_forbidden":
-            message = f"unknown key {_spelt(where)}{did_you_mean(str(where[-1]), _keys(model))}"
-        elif problem["type"] == "missing":
-            message = f"the key {_spelt(where)} is missing"
+        where, message = _first_problem(error, model)
     except ConfigMistake as mistake:
         where, message = mistake.where, str(mistake)
     line = _line_of(toml, where)
-    raise UsageError(f"{source}{f', line {line}' if line else ''}: {message}")
+    place = f"{source}, line {line}" if line else source
+    raise UsageError(f"{place}: {message}")
 
 
-def _spelt(where: KeyPath) -> str:
+def _first_problem(error: ValidationError, model: type[ConfigTable]) -> tuple[KeyPath, str]:
+    """Return where the mistake to report is, and how to word it."""
+    # A misspelt key is also a missing one, and the misspelling is the cause.
+    problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    where = problem["loc"]
+    if problem["type"] == "extra_forbidden":
+        return where, f"unknown key {_dotted(where)}{did_you_mean(str(where[-1]), _known_keys(model))}"
+    if problem["type"] == "missing":
+        return where, f"the key {_dotted(where)} is missing"
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "string_pattern_mismatch":
+        message = "a name is up to 64 letters, digits, dots, dashes and underscores"
+    return where, f"{_dotted(where)}: {message}" if where else message
+
+
+def _dotted(where: KeyPath) -> str:
+    """Spell a path as users count: ("rule", 0, "fact") is rule[1].fact."""
     return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in where)[1:]
 
 
 def _line_of(toml: str, where: KeyPath) -> int | None:
-    """tomllib keeps no lines, so this looks for the shortest start of the file that leads as far as all of it does."""
+    """Return the line on which a key is set, if it can be found.
+
+    tomllib keeps no line numbers, so this finds the shortest start of the file that follows the path as far as the
+    whole file does.
+    """
     lines = toml.split("\n")
 
     def depth(count: int) -> int:
-        for end in range(count, count + 30):  # The line may be inside a value that goes on.
+        for end in range(count, count + _MOST_LINES_IN_A_VALUE):  # The line may be inside a value that goes on.
             with suppress(ValueError):
                 return _depth(tomllib.loads("\n".join(lines[:end])), where)
         return 0
@@ -165,12 +195,14 @@ def _line_of(toml: str, where: KeyPath) -> int | None:
 
 
 def _depth(node: Any, where: KeyPath) -> int:
+    """Return how many steps of the path exist under the node."""
     try:
         return 1 + _depth(node[where[0]], where[1:])
     except (LookupError, TypeError):
         return 0
 
 
-def _keys(model: type[ConfigTable]) -> set[str]:
+def _known_keys(model: type[ConfigTable]) -> set[str]:
+    """Return the keys of the model and of all the tables inside it."""
     schema = model.model_json_schema()
     return {key for table in (schema, *schema.get("$defs", {}).values()) for key in table.get("properties", {})}

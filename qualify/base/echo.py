@@ -14,7 +14,7 @@ _writer: threading.Thread | None = None
 
 
 def echo(descriptor: int, data: bytes) -> None:
-    """What a stalled reader has no room for is dropped."""
+    """Queue data for a background thread to write. It is dropped if a stalled reader has let the queue fill."""
     global _queued_bytes, _writer
     with _changed:
         if _queued_bytes < MOST_QUEUED_BYTES:
@@ -22,16 +22,17 @@ def echo(descriptor: int, data: bytes) -> None:
             _queued_bytes += len(data)
             _changed.notify_all()
         if _writer is None:
-            _writer = threading.Thread(target=_write, daemon=True)
+            _writer = threading.Thread(target=_write_forever, daemon=True)
             _writer.start()
 
 
 def flush(timeout_s: float | None = None) -> None:
+    """Wait until everything that is queued has been written."""
     with _changed:
         _changed.wait_for(lambda: not _queue, timeout_s)
 
 
-def _write() -> None:
+def _write_forever() -> None:
     global _queued_bytes
     while True:
         with _changed:

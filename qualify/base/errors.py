@@ -1,10 +1,15 @@
 """How a command ends: the exit code of each verdict, and the errors that users are meant to see."""
 
 EXIT_CODES = {"ok": 0, "fail": 1, "unknown": 2}
-EXIT_CONTAMINATED, EXIT_USAGE, EXIT_BUG = 3, 64, 70
+EXIT_CONTAMINATED = 3
+EXIT_USAGE = 64
+EXIT_BUG = 70
 
 # The codes of an HttpError for a reply that did not come whole. They are stored, in evidence and in tapes.
-UNREACHABLE, CONNECTION_LOST, REDIRECT, TOO_LARGE = "unreachable", "connection_lost", "redirect", "reply_too_large"
+UNREACHABLE = "unreachable"
+CONNECTION_LOST = "connection_lost"
+REDIRECT = "redirect"
+TOO_LARGE = "reply_too_large"
 
 
 class UsageError(Exception):

@@ -22,26 +22,31 @@ class ProcessFamily:
         self._sessions, self._marks = set(sessions), set(marks)
         self.living: set[psutil.Process] = set()
 
-    def ending(self) -> Iterator[None]:
-        """TERM, half a second, KILL. The caller waits for POLL_S at each step."""
-        self._look()
+    def end_in_steps(self) -> Iterator[None]:
+        """Send every member TERM, and KILL after half a second. The caller must wait for POLL_S at each yield."""
+        self._find_members()
         for number in (signal.SIGTERM, signal.SIGKILL):
-            told = set[psutil.Process]()
+            signalled = set[psutil.Process]()
             give_up = time.monotonic() + TERM_GRACE_S
             while self.living and time.monotonic() < give_up:
-                for process in self.living - told:
+                for process in self.living - signalled:
                     with suppress(psutil.Error, OSError):
                         process.send_signal(number)
-                told |= self.living
+                signalled |= self.living
                 yield
-                self._look()
+                self._find_members()
 
-    def _look(self) -> None:
-        """One that was seen before stays a member, though the parent that gave it away has ended."""
-        found, children = [], defaultdict(list)
+    def _find_members(self) -> None:
+        """Update `living`. A process that was found before stays a member, even if its parent has since ended."""
+        found = []
+        children = defaultdict(list)
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
-                if (session := os.getsid(pid)) and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                session = os.getsid(pid)
+                if not session:  # One of the system's own, such as a kernel thread.
+                    continue
+                process = psutil.Process(pid)
+                if process.status() != psutil.STATUS_ZOMBIE:
                     children[process.ppid()].append(process)
                     if session in self._sessions or process in self.living or self._marks & process.environ().keys():
                         found.append(process)
@@ -52,5 +57,5 @@ class ProcessFamily:
 
 if __name__ == "__main__":
     words = sys.argv[1:]
-    for _ in ProcessFamily([int(word) for word in words if word.isdecimal()], words).ending():
+    for _ in ProcessFamily([int(word) for word in words if word.isdecimal()], words).end_in_steps():
         time.sleep(POLL_S)

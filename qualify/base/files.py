@@ -10,12 +10,13 @@ from typing import BinaryIO
 
 
 def open_private(path: Path | str, flags: int) -> int:
-    """An `opener` for `open`."""
+    """Open a file that only its owner can read. Pass this as the `opener` of `open`."""
     return os.open(path, flags, 0o600)
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """Yield a private file to write, which takes the place of `path` only if the block ends without an error."""
     descriptor, unfinished = tempfile.mkstemp(prefix=".partial-", dir=path.parent)
     try:
         with open(descriptor, "wb") as file:
@@ -26,6 +27,7 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_private(path: Path, text: str | Iterator[str]) -> None:
+    """Write a private file whole, from one text or from its parts."""
     with whole_file(path) as file:
         file.writelines(map(str.encode, [text] if isinstance(text, str) else text))
 

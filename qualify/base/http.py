@@ -19,6 +19,7 @@ LONGEST_RETRY_WAIT_S = 120
 
 
 def checked_url(url: str, what: str = "the base URL") -> str:
+    """Return an HTTP base URL without its trailing slash, or raise UsageError. `what` names it in the message."""
     if any(mark in url for mark in "@?#"):  # Not echoed, since these are where a credential would be.
         raise UsageError(f"{what} may not hold credentials, a query or a fragment; a key goes in the environment")
     try:
@@ -43,18 +44,21 @@ def is_loopback_host(host: str) -> bool:
 
 
 class NoCookies(httpx.Cookies):
-    """One caller's reply must not shape another's request."""
+    """A cookie jar that keeps nothing, so that one caller's reply can't shape another's request."""
 
     def extract_cookies(self, response: httpx.Response) -> None:
         pass
 
 
-class _Forgetful(httpx.AsyncClient):
+class _CookielessClient(httpx.AsyncClient):
     cookies: Any = NoCookies()  # The `cookies` argument is copied into a jar that parses every reply.
 
 
 def trust_store() -> ssl.SSLContext:
-    """The system's, where a company's own authority is, unless the environment names another."""
+    """Return the certificates to trust: those that the environment names, or else the system's.
+
+    The system's store is where a company's own authority is.
+    """
     if variable := next(filter(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")), None):
         try:
             return httpx.create_ssl_context()
@@ -67,7 +71,7 @@ def trust_store() -> ssl.SSLContext:
 
 
 def connection_settings(url: str) -> tuple[httpx.Proxy | None, ssl.SSLContext | bool]:
-    """The proxy for that address, and what to verify its certificate with.
+    """Return the proxy for an address, and what to verify its certificate with.
 
     Raises UsageError if the environment names a proxy or certificates that it needs and that can't be used.
     """
@@ -80,11 +84,14 @@ def connection_settings(url: str) -> tuple[httpx.Proxy | None, ssl.SSLContext | 
 def http_client(
     url: str = "http://127.0.0.1", mounts: Mapping[str, httpx.AsyncBaseTransport] | None = None
 ) -> httpx.AsyncClient:
-    """A client for that address. No redirects, and no read timeout: a trickle defeats one, so deadlines do."""
+    """Make a client for an address.
+
+    It follows no redirects. It has no read timeout either: a reply that trickles defeats one, so callers use deadlines.
+    """
     proxy, verify = connection_settings(url)
     transport = SocksTransport if proxy and proxy.url.scheme.startswith("socks") else httpx.AsyncHTTPTransport
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2)
-    return _Forgetful(
+    return _CookielessClient(
         transport=transport(proxy=proxy, verify=verify, limits=limits),
         trust_env=False,
         follow_redirects=False,
@@ -94,6 +101,7 @@ def http_client(
 
 
 def retry_after_s(headers: Mapping[str, str], now_unix: float) -> float | None:
+    """Return how many seconds a reply's headers ask a client to wait, or None if they don't say."""
     for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             seconds = float(headers[name]) * unit_s

@@ -46,6 +46,7 @@ def loads(data: bytes | str, *, strict: bool = False) -> Any:
 
 
 def load_object(data: bytes | str, *, strict: bool = False) -> Json:
+    """Parse JSON as `loads` does, and raise ValueError unless it is an object."""
     value = loads(data, strict=strict)
     if not isinstance(value, dict):
         raise ValueError("not a JSON object")
@@ -53,16 +54,17 @@ def load_object(data: bytes | str, *, strict: bool = False) -> Json:
 
 
 def dumps(value: Any) -> bytes:
-    """Compact UTF-8. A lone surrogate, which JSON allows and UTF-8 does not, goes back to its escape."""
+    """Return compact JSON in UTF-8. A lone surrogate, which JSON allows and UTF-8 does not, is escaped."""
     return _compact(value).encode(errors="backslashreplace")
 
 
 def digest(value: Any) -> str:
+    """Return the SHA-256 of a value's JSON, whatever the order of its keys."""
     return hashlib.sha256(_canonical(value).encode()).hexdigest()
 
 
 def as_object(value: Any) -> Json:
-    """The value if it is an object, else an empty one: for reading replies that may hold anything."""
+    """Return the value if it is an object, or else an empty one. This is for replies that may hold anything."""
     return value if isinstance(value, dict) else {}
 
 
@@ -75,7 +77,7 @@ def as_text(value: Any) -> str:
 
 
 def strings(value: Any) -> str:
-    """Every string value inside, one to a line: the text that a model would be shown."""
+    """Return every string value inside, one to a line. That is the text that a model would be shown."""
     if isinstance(value, dict):
         value = list(value.values())
     return "\n".join(map(strings, value)) if isinstance(value, list) else as_text(value)

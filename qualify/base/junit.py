@@ -1,7 +1,8 @@
-"""Reading JUnit XML, as any tool writes it."""
+"""Reading JUnit XML, as any test runner writes it."""
 
 import codecs
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +13,16 @@ from qualify.base.errors import UsageError
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
 _OUTCOMES: dict[str, Outcome] = {"failure": "failed", "error": "error", "skipped": "skipped"}
+# The characters that XML does not allow.
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# A character reference, such as &#x1b; or &#27;.
 _REFERENCE = re.compile(r"&#(?:x0*([0-9a-fA-F]{1,8})|0*([0-9]{1,10}));")
-_DECLARED = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
+_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
 
 
 class TestCase(NamedTuple):
+    """One test's result. `reasons` has the text of each of its failures, errors and skips."""
+
     id: str
     outcome: Outcome
     reasons: list[str]
@@ -25,12 +30,15 @@ class TestCase(NamedTuple):
 
 
 class Results(NamedTuple):
+    """What one JUnit file holds."""
+
     cases: list[TestCase]
     timestamp: str | None
     properties: dict[str, str]
 
 
 def read_junit(path: Path) -> Results:
+    """Read a JUnit file, or raise UsageError. A test id that repeats gets a number: name, name#2."""
     try:
         root = _parse(path.read_bytes())
     except OSError as error:
@@ -45,8 +53,8 @@ def read_junit(path: Path) -> Results:
         seen[case.id] += 1  # Names need not be unique, and a repeat must not hide the first.
         cases.append(case._replace(id=f"{case.id}#{seen[case.id]}") if seen[case.id] > 1 else case)
     suites = [element for element in root.iter() if _tag(element).startswith("testsuite")]
-    declared = any(suite.get(name, "0").strip("0") for suite in suites for name in ("failures", "errors"))
-    if declared and not any(case.outcome in ("failed", "error") for case in cases):
+    counts_failures = any(suite.get(name, "0").strip("0") for suite in suites for name in ("failures", "errors"))
+    if counts_failures and not any(case.outcome in ("failed", "error") for case in cases):
         cases.append(TestCase("(failures that the suite counts but does not list)", "failed", [], None))
     return Results(
         cases,
@@ -56,7 +64,10 @@ def read_junit(path: Path) -> Results:
 
 
 def _parse(data: bytes) -> xml.Element:
-    """Tools copy in whatever a test printed. What XML forbids is spelled out; a file that was cut is still refused."""
+    """Parse XML in which a runner may have copied whatever a test printed.
+
+    Characters that XML forbids are spelled out. A file that was cut short is still refused.
+    """
     try:
         return xml.fromstring(data)
     except xml.ParseError:
@@ -67,24 +78,29 @@ def _parse(data: bytes) -> xml.Element:
 def _encoding(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
-    return declared[1].decode() if (declared := _DECLARED.match(data)) else "utf-8-sig"
+    return declared[1].decode() if (declared := _DECLARED_ENCODING.match(data)) else "utf-8-sig"
 
 
 def _allowed_reference(found: re.Match[str]) -> str:
+    """Return a character reference as it is if XML allows it, and otherwise text that `_parse` can spell out."""
     code = int(found[1], 16) if found[1] else int(found[2])
-    if code > 0x10FFFF:
+    if code > sys.maxunicode:
         return f"\\U{code:08x}"
     return chr(code) if _FORBIDDEN.match(chr(code)) else found[0]
 
 
 def _tag(element: xml.Element) -> str:
+    """Return an element's name without its namespace."""
     return element.tag.rpartition("}")[2]
 
 
 def _cases(root: xml.Element) -> Iterator[TestCase]:
+    """Yield every test. A suite that has a failure of its own counts as one more."""
     for suite in root.iter():
-        broken = _tag(suite).startswith("testsuite") and any(_tag(child) in ("failure", "error") for child in suite)
-        for case in [*[suite] * broken, *(child for child in suite if _tag(child) == "testcase")]:
+        cases = [child for child in suite if _tag(child) == "testcase"]
+        if _tag(suite).startswith("testsuite") and any(_tag(child) in ("failure", "error") for child in suite):
+            cases.insert(0, suite)
+        for case in cases:
             marks = [child for child in case if _tag(child) in _OUTCOMES]
             tags = {_tag(mark) for mark in marks}
             if case.get("status") in ("notrun", "disabled", "skipped"):

@@ -33,9 +33,13 @@ def environment(
     added: Mapping[str, str],
     inherited: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
-    """The user's environment, less the variables that are withheld. It is this process's, unless another is given."""
+    """Return a child's environment: the inherited one without what is withheld, plus `added`.
+
+    It inherits from this process unless `inherited` is given.
+    """
     users = os.environ if inherited is None else inherited
     kept = {name: value for name, value in users.items() if not is_withheld(name, value, secrets, left_out)}
+    # A client that obeyed the user's proxy could not reach the gateway on loopback.
     direct = kept.get("no_proxy") or kept.get("NO_PROXY")
     if direct != "*" and any(name.lower() in ("http_proxy", "all_proxy") for name in kept):
         kept["no_proxy"] = kept["NO_PROXY"] = ",".join(filter(None, [direct, "127.0.0.1"]))
@@ -43,6 +47,7 @@ def environment(
 
 
 def require_program(argv: Sequence[str], folder: Path | None = None) -> None:
+    """Raise UsageError unless the command's program can be run. A relative path is taken from `folder`."""
     if not argv or not argv[0]:
         raise UsageError("give the command to run after --")
     if not shutil.which(str(folder / argv[0]) if folder and os.sep in argv[0] else argv[0]):
@@ -50,13 +55,19 @@ def require_program(argv: Sequence[str], folder: Path | None = None) -> None:
 
 
 def describe_exit(code: int | None) -> str:
-    if code is None or code >= 0:
-        return "did not run to an end" if code is None else f"exited with code {code}"
+    """Word an exit code so that it can follow "the command"."""
+    if code is None:
+        return "did not run to an end"
+    if code >= 0:
+        return f"exited with code {code}"
     return f"was killed by signal {-code}"
 
 
 class Child:
-    """Runs in a session of its own. A mark in its environment finds descendants that leave the process group."""
+    """A running child process that can be ended together with all its descendants.
+
+    It has a session of its own, and a mark in its environment finds the descendants that leave that session.
+    """
 
     def __init__(
         self,
@@ -98,15 +109,18 @@ class Child:
         return self._process.returncode
 
     def _reap(self, loop: asyncio.AbstractEventLoop) -> None:
-        """Its exit, not the end of its pipes, which a grandchild may hold open."""
+        """Set `exited` when the process exits.
+
+        The end of its pipes is no sign, since a grandchild may hold them open.
+        """
         self._process.wait()
         with suppress(RuntimeError):
             loop.call_soon_threadsafe(self.exited.set)
 
     async def end(self) -> list[int]:
-        """TERM, half a second, KILL. Returns the pids that are still there."""
+        """End the child and its descendants, with TERM and then KILL. Return the pids that are still there."""
         family = ProcessFamily([self.pid], [self._mark])
-        for _ in family.ending():
+        for _ in family.end_in_steps():
             await anyio.sleep(POLL_S)
         WATCHDOG.forget(self._mark)
         with anyio.move_on_after(0.1):

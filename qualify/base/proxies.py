@@ -18,10 +18,12 @@ _SCHEMES = ("http", "https", "socks5", "socks5h")
 
 
 def proxy_for(url: str) -> str | None:
-    """The proxy's URL, or None to connect directly. Raises UsageError for a proxy that can't be used."""
-    parts, proxies = urlsplit(url), getproxies()
+    """Return the proxy's URL, or None to connect directly. Raise UsageError for a proxy that can't be used."""
+    parts = urlsplit(url)
+    proxies = getproxies()
     kind = parts.scheme if parts.scheme in proxies else "all"
-    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    host = parts.hostname or ""
+    port = parts.port or (443 if parts.scheme == "https" else 80)
     exceptions = re.split(r"[,\s]+", proxies.get("no", "").lower())
     if kind not in proxies or any(_covers(entry, host, port) for entry in exceptions if entry):
         return None
@@ -44,7 +46,10 @@ def _covers(entry: str, host: str, port: int) -> bool:
 
 
 class SocksTransport(httpx.AsyncHTTPTransport):
-    """httpx lets the errors of a SOCKS handshake through as its library's own. No byte of the request has left then."""
+    """A transport that reports a failed SOCKS handshake as httpx's ProxyError.
+
+    httpx itself lets the SOCKS library's error through. No byte of the request has left at that point.
+    """
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         from socksio import SOCKSError

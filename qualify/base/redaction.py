@@ -8,9 +8,11 @@ from urllib.parse import quote
 REDACTED = "[redacted]"
 # Local servers take keys such as "x", "ollama" or "00000000". Blanking those out would corrupt words and numbers.
 _PLACEHOLDER = re.compile(r".{0,7}|[a-z_]{0,24}|[0-9]{0,19}|(.)\1*")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')  # Its closing quote may have been cut off.
 
 
 def is_distinctive(secret: str) -> bool:
+    """Whether a secret is unlikely to turn up by chance, so that it can be replaced wherever it is found."""
     return not _PLACEHOLDER.fullmatch(secret)
 
 
@@ -19,43 +21,49 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms: set[str] = set()
-        self._words = []
+        self._placeholders = []
         for secret in secrets:
             if is_distinctive(secret):
                 escaped = json.dumps(secret)[1:-1]
                 forms |= {secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
             elif len(secret) > 3:
-                self._words.append(re.compile(rf"(?<![\w-]){re.escape(secret)}(?![\w-])"))
+                self._placeholders.append(re.compile(rf"(?<![\w-]){re.escape(secret)}(?![\w-])"))
         self._forms = sorted(forms, key=len, reverse=True)
         self._byte_forms = [form.encode(errors="surrogateescape") for form in self._forms]
 
     def text(self, text: str, replacement: str = REDACTED) -> str:
+        """Replace each distinctive secret in a text."""
         for form in self._forms:
             text = text.replace(form, replacement)
         return text
 
     def error(self, text: str) -> str:
-        """An error may echo the key, so here even one that looks like a placeholder goes."""
-        for word in self._words:
+        """Redact an error's message.
+
+        An error may echo the key, so even one that looks like a placeholder is replaced.
+        """
+        for word in self._placeholders:
             text = word.sub(REDACTED, text)
         return self.text(text)
 
     def error_body(self, data: bytes) -> bytes:
-        """Where it is JSON, only its strings change."""
+        """Redact the body of an error reply. If it is JSON, only its strings change."""
         text = data.decode("latin-1")
         if not text.lstrip().startswith(("{", "[")):
             return self.error(text).encode("latin-1")
-        return re.sub(r'"(?:[^"\\]|\\.)*+"?', lambda string: self.error(string[0]), text).encode("latin-1")
+        return _JSON_STRING.sub(lambda string: self.error(string[0]), text).encode("latin-1")
 
     def data(self, data: bytes) -> bytes:
+        """Replace each distinctive secret in bytes."""
         for form in self._byte_forms:
             data = data.replace(form, REDACTED.encode())
         return data
 
     def stream(self) -> Callable[[bytes], bytes]:
-        """A function to give each chunk to, and at the end an empty one. A secret may span any number of chunks.
+        """Return a function that redacts chunk after chunk. Give it an empty chunk at the end.
 
-        Only what may be the start of one is held back, so the rest is not delayed.
+        A secret may span any number of chunks. Only what may be the start of one is held back, so the rest is not
+        delayed.
         """
         held = b""
 
@@ -70,7 +78,7 @@ class Redactor:
 
 
 def _start_of(form: bytes, data: bytes) -> int:
-    """Where the longest end of the data begins that the form could continue."""
+    """Return where the data ends with an unfinished secret, or the data's length if it does not."""
     at = data.find(form[:1], max(0, len(data) - len(form) + 1))
     while at >= 0 and not form.startswith(data[at:]):
         at = data.find(form[:1], at + 1)

@@ -12,13 +12,18 @@ def _log_choose(n: int, k: int) -> float:
 
 
 def at_least(k: int, n: int, p: float) -> float:
-    """The chance of k or more successes in n tries."""
-    if k <= 0 or k > n or not 0 < p < 1:
-        return float(k <= 0 or (k <= n and p >= 1))
+    """Return the chance of k or more successes in n tries that each succeed with chance p."""
+    if k <= 0:
+        return 1.0
+    if k > n:
+        return 0.0
+    if not 0 < p < 1:
+        return float(p >= 1)
     if k <= n * p:  # Sum the tail that shrinks.
         return 1 - at_least(n - k + 1, n, 1 - p)
-    term, total = math.exp(_log_choose(n, k) + k * math.log(p) + (n - k) * math.log1p(-p)), 0.0
-    while k <= n and term > total * 1e-17:
+    term = math.exp(_log_choose(n, k) + k * math.log(p) + (n - k) * math.log1p(-p))
+    total = 0.0
+    while k <= n and term > total * 1e-17:  # A smaller term would not change a float.
         total += term
         term *= (n - k) / (k + 1) * p / (1 - p)
         k += 1
@@ -26,9 +31,11 @@ def at_least(k: int, n: int, p: float) -> float:
 
 
 def lower_bound(successes: int, n: int) -> float:
-    """Exact (Clopper-Pearson), one-sided, 95%."""
+    """Return the exact (Clopper-Pearson) one-sided 95% lower bound of a success rate."""
+    if not successes:
+        return 0.0
     low, high = 0.0, 1.0
-    for _ in range(50 if successes else 0):
+    for _ in range(50):  # Halve the range until it is as fine as a float.
         middle = (low + high) / 2
         low, high = (middle, high) if at_least(successes, n, middle) < ALPHA else (low, middle)
     return low
@@ -39,7 +46,7 @@ def upper_bound(successes: int, n: int) -> float:
 
 
 def trials_to_settle(rate: float, target: float, most: int = 10**6) -> int | None:
-    """About how many trials put a bound on one side of the target, if the rate holds. None if `most` would not."""
+    """Estimate how many trials put a bound on one side of the target, if the rate holds. None if `most` would not."""
 
     def settles(n: int) -> bool:
         if rate >= target:
@@ -50,6 +57,7 @@ def trials_to_settle(rate: float, target: float, most: int = 10**6) -> int | Non
 
 
 def _least(holds: Callable[[int], bool], most: int) -> int | None:
+    """Find by bisection the least n from which a condition holds. Give up with None at about `most`."""
     low, high = 0, 1
     while not holds(high):
         if high >= most:
@@ -62,22 +70,22 @@ def _least(holds: Callable[[int], bool], most: int) -> int | None:
 
 
 def pass_power(successes: int, n: int, k: int) -> float:
-    """pass^k: the chance that k trials in a row all pass, estimated without bias."""
+    """Return pass^k: the chance that k trials in a row all pass, estimated without bias."""
     return math.prod(max(0, successes - i) / (n - i) for i in range(k))
 
 
 def percentile(ordered: Sequence[float], percent: float) -> float:
-    """Nearest rank, so always a value that was seen."""
+    """Return a percentile of sorted values by nearest rank, so it is always a value that was seen."""
     return ordered[max(0, math.ceil(len(ordered) * percent / 100) - 1)]
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """Exact and two-sided. On paired right-or-wrong outcomes this is McNemar's exact test."""
+    """Return the exact two-sided p-value of a sign test. On paired outcomes this is McNemar's exact test."""
     return min(1, 2 * at_least(max(wins, losses), wins + losses, 0.5))
 
 
 def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
-    """95%, for the mean of differences from -1 to 1 (Bonett and Price).
+    """Return a 95% interval for the mean of differences from -1 to 1 (Bonett and Price).
 
     One win and one loss are added, which keeps the interval honest when few pairs differ.
     """
@@ -88,7 +96,7 @@ def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
 
 
 def fisher_test(a: int, n_a: int, b: int, n_b: int) -> float:
-    """Exact and two-sided, for a successes in n_a against b in n_b."""
+    """Return the two-sided p-value of Fisher's exact test, for a successes in n_a against b in n_b."""
     both = a + b
 
     def chance(in_a: int) -> float:
@@ -99,16 +107,17 @@ def fisher_test(a: int, n_a: int, b: int, n_b: int) -> float:
 
 
 def _wilson(successes: int, n: int) -> tuple[float, float]:
+    """Return the 95% Wilson interval of a success rate."""
     centre = (successes + _Z**2 / 2) / (n + _Z**2)
     half = _Z * math.sqrt(successes * (n - successes) / n + _Z**2 / 4) / (n + _Z**2)
     return centre - half, centre + half
 
 
 def rates_interval(a: int, n_a: int, b: int, n_b: int) -> tuple[float, float]:
-    """95%, for b's rate less a's (Newcombe's, from each rate's Wilson interval)."""
+    """Return a 95% interval for b's rate less a's (Newcombe's, from each rate's Wilson interval)."""
     rate_a, rate_b = a / n_a, b / n_b
     (low_a, high_a), (low_b, high_b) = _wilson(a, n_a), _wilson(b, n_b)
     difference = rate_b - rate_a
-    return difference - math.hypot(rate_b - low_b, high_a - rate_a), difference + math.hypot(
-        high_b - rate_b, rate_a - low_a
-    )
+    below = math.hypot(rate_b - low_b, high_a - rate_a)
+    above = math.hypot(high_b - rate_b, rate_a - low_a)
+    return difference - below, difference + above

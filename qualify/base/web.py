@@ -30,23 +30,24 @@ def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | Non
 
 
 def error_response(error: HttpError, body: jsonio.Json, headers: Mapping[str, str] | None = None) -> Response:
-    """It tells SDKs not to try again."""
+    """Return an error as JSON, with a header that tells SDKs not to try again."""
     return json_response(body, error.status, {"x-should-retry": "false", **(headers or {})})
 
 
 def authenticate(key: str, names_by_key: Mapping[str, T]) -> T:
+    """Return whom a key was issued to, or raise a 401."""
     if key not in names_by_key:
         raise HttpError(401, "invalid_api_key", "send a key of this run as 'Authorization: Bearer KEY'")
     return names_by_key[key]
 
 
 async def read_body(request: Request, limit: int = MAX_REQUEST_BYTES) -> bytes:
-    """The body, decompressed. The limit holds both before and after that."""
+    """Return a request's body, decompressed. The limit holds both before and after decompressing."""
     encoding = request.headers.get("content-encoding", "").strip().lower()
     if encoding not in ("", "identity", *_ZLIB_ENCODINGS):
         message = f"the request body is encoded as {one_line(encoding, 40)}: send it as gzip, deflate or uncompressed"
         raise HttpError(415, "invalid_json", message)
-    body = await _received(request, limit)
+    body = await _receive_body(request, limit)
     return _inflated(body, limit) if encoding in _ZLIB_ENCODINGS else body
 
 
@@ -67,7 +68,7 @@ def _inflated(body: bytes, limit: int) -> bytes:
     return inflated
 
 
-async def _received(request: Request, limit: int) -> bytes:
+async def _receive_body(request: Request, limit: int) -> bytes:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise _too_large(limit)
@@ -88,6 +89,7 @@ async def read_json(request: Request, limit: int = MAX_REQUEST_BYTES) -> jsonio.
 
 
 def parse_json(body: bytes) -> jsonio.Json:
+    """Parse a request's body as a JSON object, or raise a 400. An empty body is an empty object."""
     try:
         return jsonio.load_object(body or b"{}", strict=True)
     except ValueError as error:
@@ -177,6 +179,7 @@ class Server:
 
 
 def listen(host: str = "127.0.0.1", port: int = 0) -> socket.socket:
+    """Return a listening socket. With port 0, the system picks a free one."""
     listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     # Accepted sockets inherit this. Without it a reply's head and body are 40 ms apart.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
