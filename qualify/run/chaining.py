@@ -20,7 +20,9 @@ _MODEL_VARIABLE = "QUALIFY_MODEL"
 
 
 class OuterRun(NamedTuple):
-    origin: str
+    """What a run tells any qualify that its children start. It travels as JSON in their environment."""
+
+    origin: str  # The scheme, host and port of its gateway.
     api: str
     model: str
     price: str | None
@@ -28,7 +30,7 @@ class OuterRun(NamedTuple):
     allow_model: list[str]
     model_price: list[str]
     priced_at: dict[str, str]  # Each wire's real address.
-    lacks: dict[str, str]
+    lacks: dict[str, str]  # Why each wire can't be used, such as a missing key. Empty if it can.
     users_model: str | None  # What QUALIFY_MODEL was before any run set it.
     takes_dictation: bool  # It rehearses, and a run inside it can work out the scripted model's replies itself.
     script: str | None  # The path of its --script.
@@ -36,6 +38,7 @@ class OuterRun(NamedTuple):
 
 
 def outer_run() -> OuterRun | None:
+    """Return the run that this process is inside, if there is one."""
     if not os.environ.get(GATEWAY_VARIABLE):
         return None
     try:
@@ -47,13 +50,14 @@ def outer_run() -> OuterRun | None:
 
 
 def users_model() -> str | None:
-    """The model in QUALIFY_MODEL, leaving aside one that an outer run put there."""
-    named, outer = os.environ.get(_MODEL_VARIABLE) or None, outer_run()
+    """Return the model that the user set in QUALIFY_MODEL, ignoring one that an outer run put there."""
+    named = os.environ.get(_MODEL_VARIABLE) or None
+    outer = outer_run()
     return outer.users_model if outer and named == outer.model else named
 
 
-def key_for(outer: OuterRun, given: str) -> str:
-    """The key to call the outer run with. It keeps the given key's label, such as a test worker's name."""
+def key_for_outer_run(outer: OuterRun, given: str) -> str:
+    """Return the key to call the outer run with. It keeps the given key's label, such as a test worker's name."""
     _, dot, label = given.partition(".")
     return outer.key + dot + label if outer.key else given
 
@@ -61,17 +65,19 @@ def key_for(outer: OuterRun, given: str) -> str:
 def chain_variables(
     options: Options, route: Route, routes: Routes, origin: str, *, mode: Mode, rehearsal: bool, key: str | None
 ) -> dict[str, str]:
-    price, script = price_text(route.price), _script_in_use(options)
+    """Return the variables that describe this run to a child, and to any qualify that the child starts."""
+    price = price_text(route.price)
+    script = _script_in_use(options)
     outer = OuterRun(
-        origin,
-        route.api,
-        route.model,
-        None if route.listing else price,
-        list(routes.aliases),
-        list(routes.allowed),
-        list(options.model_price),
-        {name: source.priced_at for name, source in routes.sources.items()},
-        {name: source.lack for name, source in routes.sources.items()},
+        origin=origin,
+        api=route.api,
+        model=route.model,
+        price=None if route.listing else price,
+        model_alias=list(routes.aliases),
+        allow_model=list(routes.allowed),
+        model_price=list(options.model_price),
+        priced_at={name: source.priced_at for name, source in routes.sources.items()},
+        lacks={name: source.lack for name, source in routes.sources.items()},
         users_model=users_model(),
         takes_dictation=rehearsal and (script is None or os.path.isfile(script)),  # A pipe can't be read twice.
         script=script,
@@ -89,14 +95,15 @@ def chain_variables(
 
 
 def _script_in_use(options: Options) -> str | None:
-    """The absolute path of this run's own script, or of the one that it took from the run around it."""
+    """Return the absolute path of this run's own script, or of the one that it took from the run around it."""
     if options.rehearse:
         return os.path.realpath(options.script) if options.script else None
     outer = outer_run()
     return outer.script if outer else None
 
 
-def chained(options: Options, outer: OuterRun, wire: Wire) -> Options:
+def options_through_outer_run(options: Options, outer: OuterRun, wire: Wire) -> Options:
+    """Return the options pointed at the outer run's gateway, with that run's prices and model rules added."""
     gateway = outer.origin + wire.prefix
     if options.base_url and options.base_url.rstrip("/") not in (gateway, outer.priced_at[wire.name]):
         problem = "--base-url would go around the budget that this run shares: give it to the outer run"

@@ -16,9 +16,8 @@ class JobDescription:
     subject: str  # What is tested, in a few words.
     check_ids: list[str]
     case: Case = field(default_factory=Case)
-    settings: Mapping[str, object] = field(
-        default_factory=dict
-    )  # What was asked for beside the run's options, by flag.
+    # What was asked for beside the run's options, by flag.
+    settings: Mapping[str, object] = field(default_factory=dict)
 
     command: Sequence[str] = ()  # The user's, if it runs one.
     other_commands: Sequence[str] = ()  # Also the user's, such as a setup or a check.

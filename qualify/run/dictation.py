@@ -1,7 +1,7 @@
 """How a run inside a rehearsal gets the replies that it would get alone.
 
 Its calls must cross the outer run's gateway, to be counted, capped and recorded there. But only the inner run knows its
-scenario's agents and facts, or how to play its crew. So it works out each reply itself and dictates it, in a header of
+own agents and facts, or how to play its crew. So it works out each reply itself and dictates it, in a header of
 the request, to the outer run's scripted model.
 """
 
@@ -55,14 +55,15 @@ class DictatingUpstream:
                 yield incoming
             return
 
-        mock, body = MOCKS[dialect.name], parse_json(request.data or b"")
+        mock = MOCKS[dialect.name]
+        body = parse_json(request.data or b"")
         conversation = self._threads.expand(dialect, body)
-        dictated = _play(self._player, Prompt(*conversation, mock.output_schema(body)))
+        dictated = _write_dictation(self._player, Prompt(*conversation, mock.output_schema(body)))
         headers = {**request.client_headers, _HEADER: dictated}
         async with self._outer.open(replace(request, client_headers=headers)) as incoming:
             if incoming.status == 200:  # A later request may continue this reply, by the id that the outer run gave it.
                 reply_id = incoming.headers.get(dialect.wire.request_id_header, "").removeprefix("req-")
-                reply = replace(_read(dictated), id=reply_id)
+                reply = replace(_read_dictation(dictated), id=reply_id)
                 self._threads.remember(conversation, replace(reply, stored=mock.stored(reply)))
             yield incoming
 
@@ -76,7 +77,7 @@ class ObedientUpstream(ScriptedUpstream):
     def __init__(self, model: str, player: Player, home: Wire) -> None:
         def play(prompt: Prompt) -> Reply:
             dictated = _dictated.get(None)
-            return _read(dictated) if dictated else player(prompt)
+            return _read_dictation(dictated) if dictated else player(prompt)
 
         super().__init__(model, play, home)
 
@@ -85,8 +86,8 @@ class ObedientUpstream(ScriptedUpstream):
         return super().open(request)
 
 
-def _play(player: Player, prompt: Prompt) -> str:
-    """The player's reply, or the error that it answers with. It is compressed, since headers may take only 64 KiB."""
+def _write_dictation(player: Player, prompt: Prompt) -> str:
+    """Return the player's reply, or its error, as a header's value. It is compressed, since headers get only 64 KiB."""
     said: Json
     try:
         reply = player(prompt)
@@ -96,8 +97,8 @@ def _play(player: Player, prompt: Prompt) -> str:
     return base64.b64encode(zlib.compress(json.dumps(said).encode())).decode()
 
 
-def _read(dictated: str) -> Reply:
-    """The reply that `_play` wrote down. If that was an error, it is raised."""
+def _read_dictation(dictated: str) -> Reply:
+    """Return the reply that `_write_dictation` wrote down. If that was an error, raise it."""
     try:
         said = jsonio.load_object(zlib.decompress(base64.b64decode(dictated)))
         if "error" in said:

@@ -15,15 +15,15 @@ IGNORE_FILE = ".gitignore"
 
 
 class RunDirectory:
-    """Claimed by creating the evidence file, which only one of two racing runs can do.
+    """A directory that one run has claimed and locked.
 
-    The lock lasts as long as the process, so a reader can tell a run that is going from one that was killed.
+    It is claimed by creating the evidence file, which only one of two racing runs can do. The lock ends with the
+    process, so a reader can tell a run that is going from one that was killed.
     """
 
     def __init__(self, path: Path | str | None, run_id: str, make_room: Callable[[Path], None] | None = None) -> None:
-        """With `make_room`, a directory that no live run holds may be used again."""
+        """Claim `path`, or a new folder in reports/. With `make_room`, a used one that no live run holds will do."""
         self.path = Path(path) if path is not None else Path("reports", run_id)
-        used = UsageError(f"{self.path} is already in use: give a new or empty --directory")
         try:
             if self.path.exists() and not self.path.is_dir():
                 raise UsageError(f"{self.path} is a file: give a new or empty --directory")
@@ -35,7 +35,7 @@ class RunDirectory:
                 self.release()
                 raise
         except (FileExistsError, BlockingIOError):
-            raise used from None
+            raise UsageError(f"{self.path} is already in use: give a new or empty --directory") from None
         except OSError as error:
             raise UsageError(f"can't use {self.path} as the run's directory: {error.strerror}") from None
 
@@ -51,11 +51,12 @@ class RunDirectory:
             fcntl.flock(self._lock, fcntl.LOCK_EX)
 
     def hide_from_git(self) -> None:
-        """Evidence holds prompts, so `git add -A` must pass over the whole directory."""
+        """Make `git add -A` pass over the whole directory, since evidence holds prompts."""
         if not (self.path / IGNORE_FILE).exists():
             write_private(self.path / IGNORE_FILE, "*\n")
 
     def private(self, name: str) -> Path:
+        """Return the path for a file in the private/ folder, which is made if need be."""
         with suppress(OSError):  # Whoever writes there finds out, and knows whether it matters.
             (self.path / "private").mkdir(mode=0o700, exist_ok=True)
         return self.path / "private" / name
@@ -65,10 +66,12 @@ class RunDirectory:
 
 
 def is_being_written(path: Path) -> bool:
+    """Whether a live run holds this directory, or the directory of this file."""
     return is_locked(path if path.is_dir() else path.parent, fcntl.LOCK_SH)
 
 
 def is_locked(folder: Path, against: int) -> bool:
+    """Whether someone holds a lock on the folder that rules out a lock of the kind `against`."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, against | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""What the system under test looks like. Taken at a run's start and end: a result is worth nothing if it moved."""
+"""Fingerprints of the system under test. One is taken at each end of a run, whose result is void if they differ."""
 
 import hashlib
 import os
@@ -22,21 +22,27 @@ OWN_CODE = "qualify's own code"
 _PACKAGE = Path(__file__).resolve().parents[1]
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
 _LIBRARIES = (".so", ".dylib", ".node", ".class")
-_NOISE = (".git", "__pycache__", ".pytest_cache")
+_IGNORED_FOLDERS = (".git", "__pycache__", ".pytest_cache")
 
 
 def command_files(label: str, argv: Sequence[str], folder: Path = Path()) -> dict[str, Path]:
-    """A command's program and its script. Its other arguments may be files that it writes."""
+    """Return a command's program and its script, by label. Other arguments may be files that it writes."""
     program = shutil.which(str(folder / argv[0]) if os.sep in argv[0] else argv[0])
     scripts = [folder / word for word in argv[1:] if word.endswith(SCRIPTS) and os.path.isfile(folder / word)]
     if list(argv[1:2]) == ["-m"] and argv[2:]:
         module = folder / argv[2].replace(".", os.sep)
         scripts = [path for path in (Path(f"{module}.py"), module / "__main__.py") if os.path.isfile(path)]
-    return {f"{label} {path}": path for path in [*([Path(program)] if program else []), *scripts[:1]]}
+    files = [Path(program)] if program else []
+    return {f"{label} {path}": path for path in [*files, *scripts[:1]]}
+
+
+def _inode(info: os.stat_result) -> tuple[int, int]:
+    """Return what identifies a file under any of its names."""
+    return info.st_ino, info.st_dev
 
 
 class SystemWatcher:
-    """Each value is `CONTENT@TIMES`, so that history can ignore times, which differ between any two checkouts."""
+    """Takes fingerprints of a job's inputs, the watched paths and processes, the checkout and qualify's own code."""
 
     def __init__(
         self, inputs: Mapping[str, Path], paths: Sequence[Path | str], pids: Sequence[int | str], own: Sequence[Path]
@@ -45,28 +51,29 @@ class SystemWatcher:
         self._files = {label: path.absolute() for label, path in inputs.items()}
         self._files |= {f"watched path {given}": path for given, path in zip(paths, self._paths, strict=True)}
         self._pids = [str(pid) for pid in pids]
-        self._own = tuple(os.path.realpath(path) for path in own)
+        self._own = tuple(os.path.realpath(path) for path in own)  # Files that the run itself writes.
         self._own_names = ("-journal", *(path.name for path in own))  # Resolving every path would be slow.
         self._folder = Path.cwd()
         self._digests: dict[tuple[object, ...], str] = {}
         self._processes: dict[int, psutil.Process] = {}
-        self._outputs = set()
+        self._output_inodes = set()
         for descriptor in (1, 2):  # A file that our own output is redirected to.
             with suppress(OSError):
-                self._outputs.add(os.fstat(descriptor)[1:3])
+                self._output_inodes.add(_inode(os.fstat(descriptor)))
         for given, path in zip(paths, self._paths, strict=True):
             if not os.path.exists(path):
                 raise UsageError(f"--watch {given}: there is no such file or folder")
         for pid in self._pids:
-            if self._process(pid) is None:
+            if self._living_process(pid) is None:
                 raise UsageError(f"--watch-pid {pid}: it is neither a running process nor a pid file of one")
 
     def take(self, timeout_s: float = 60) -> dict[str, str]:
-        found = {label: self._path(path) for label, path in {**self._files, OWN_CODE: _PACKAGE}.items()}
+        """Return the present state of each watched thing, by its label. The timeout bounds the calls to git."""
+        found = {label: self._fingerprint_path(path) for label, path in {**self._files, OWN_CODE: _PACKAGE}.items()}
         for pid in self._pids:
-            process = self._process(pid)
+            process = self._living_process(pid)
             found[f"watched process {pid}"] = f"{process.pid}:{process.create_time():.0f}" if process else "gone"
-        return found | self._git(self._folder, timeout_s)
+        return found | self._git_state(self._folder, timeout_s)
 
     def stale_builds(self) -> list[str]:
         """Say which watched processes started before their code was last written."""
@@ -75,7 +82,7 @@ class SystemWatcher:
         stale = []
         for pid in self._pids:
             with suppress(psutil.Error, OSError):
-                if process := self._process(pid):
+                if process := self._living_process(pid):
                     files = [file for file in self._build_of(process, watched) if file not in pid_files]
                     stale += describe_stale_build(process, files)
         return stale
@@ -96,7 +103,8 @@ class SystemWatcher:
                 files |= {Path(file) for file in self._walk(folder) if file.endswith((*SCRIPTS, *_LIBRARIES))}
         return sorted(files)
 
-    def _process(self, pid_or_file: str) -> psutil.Process | None:
+    def _living_process(self, pid_or_file: str) -> psutil.Process | None:
+        """Return the process that a pid or a pid file names, if it is running."""
         with suppress(psutil.Error, OSError, ValueError, IndexError, OverflowError):
             text = pid_or_file if pid_or_file.isdecimal() else (self._folder / pid_or_file).read_text().split()[0]
             pid = int(text)
@@ -106,32 +114,41 @@ class SystemWatcher:
                 return self._processes[pid]
         return None
 
-    def _path(self, path: Path) -> str:
+    def _fingerprint_path(self, path: Path) -> str:
+        """Return `CONTENT@TIMES`, two digests of a file or a folder.
+
+        They are apart so that history can ignore the times, which differ between any two checkouts.
+        """
         files = sorted(self._walk(path)) if os.path.isdir(path) else [str(path)]
-        states = [(file.removeprefix(str(path)), *state) for file in files if (state := self._file(file))]
-        contents, times = ([(state[0], state[part]) for state in states] for part in (1, 2))
+        states = [(file.removeprefix(str(path)), *state) for file in files if (state := self._file_state(file))]
+        contents = [(name, digest) for name, digest, _ in states]
+        times = [(name, modified_ns) for name, _, modified_ns in states]
         return f"{jsonio.digest(contents)[:16]}@{jsonio.digest(times)[:8]}"
 
     def _walk(self, top: Path) -> Iterator[str]:
+        """Yield the files under a folder. Links are followed once, and runs' directories are left out."""
         seen = set()
         for folder, folders, files in os.walk(top, followlinks=True):
             with suppress(OSError):
                 info = os.stat(folder)
                 is_a_run = FILE_NAME in files and stat.S_IMODE(info.st_mode) == 0o700  # This one, or a neighbour.
-                if is_a_run or info[1:3] in seen:
+                if is_a_run or _inode(info) in seen:
                     folders.clear()
                     continue
-                seen.add(info[1:3])
-            folders[:] = sorted(name for name in folders if name not in _NOISE)
+                seen.add(_inode(info))
+            folders[:] = sorted(name for name in folders if name not in _IGNORED_FOLDERS)
             yield from (os.path.join(folder, name) for name in files if name != ".gitignore")
 
-    def _file(self, path: str) -> tuple[str, int] | None:
-        """Content is read again only if the inode says that it may have changed."""
+    def _file_state(self, path: str) -> tuple[str, int] | None:
+        """Return a file's digest and modification time, or None for one that the run itself writes.
+
+        Its content is read again only if the inode says that it may have changed.
+        """
         try:
             if path.endswith(self._own_names) and os.path.realpath(path).removesuffix("-journal") in self._own:
                 return None
             info = os.stat(path)
-            if info[1:3] in self._outputs:
+            if _inode(info) in self._output_inodes:
                 return None
             key = (path, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
             if key not in self._digests and stat.S_ISREG(info.st_mode):
@@ -141,7 +158,9 @@ class SystemWatcher:
         except OSError as error:
             return str(error.strerror), 0
 
-    def _git(self, folder: Path, timeout_s: float) -> dict[str, str]:
+    def _git_state(self, folder: Path, timeout_s: float) -> dict[str, str]:
+        """Return the checkout's commit, and a digest of each tracked file or submodule that differs from it."""
+
         def git(*arguments: str) -> str:
             command = ["git", "--no-optional-locks", *arguments]
             done = subprocess.run(command, cwd=folder, capture_output=True, timeout=timeout_s / 2, check=True)
@@ -157,12 +176,13 @@ class SystemWatcher:
         found = {"git HEAD": head}
         for name in changed:
             if Path(top, name, ".git").exists():
-                found[f"submodule {name}"] = jsonio.digest(self._git(Path(top, name), timeout_s / 2))[:16]
-            elif state := self._file(os.path.join(top, name)):
+                found[f"submodule {name}"] = jsonio.digest(self._git_state(Path(top, name), timeout_s / 2))[:16]
+            elif state := self._file_state(os.path.join(top, name)):
                 found[f"tracked file {name}"] = state[0][:16]
         return found
 
 
 @cache
 def own_code() -> str:
-    return SystemWatcher({}, (), (), ())._path(_PACKAGE).partition("@")[0]
+    """Return a digest of the content of qualify's own package."""
+    return SystemWatcher({}, (), (), ())._fingerprint_path(_PACKAGE).partition("@")[0]

@@ -36,25 +36,28 @@ SECRET_VARIABLES = (
     *(f"{provider}_API_KEY" for provider in _OTHER_PROVIDERS),
     "AWS_BEARER_TOKEN_BEDROCK",
 )
+_VARIABLE_NAME = re.compile("[A-Z_][A-Z0-9_]*|[a-z_]+")  # Anything else may be a key, and is never echoed.
 
 
 def from_environment(*names: str) -> list[str]:
+    """Return the values of those variables that are set and not blank."""
     return [value for name in names if (value := os.environ.get(name, "").strip())]
 
 
 def find_key(wire: Wire, named: str | None) -> tuple[str, str]:
-    """The key, which may be empty, and what to say if it is needed and is not there."""
+    """Return a wire's key and, if there is no usable one, why not. `named` is the variable that the user chose."""
     variables = (named,) if named else wire.key_variables
-    key, variable = next(((key, name) for name in variables for key in from_environment(name)), ("", variables[0]))
+    variable = next(filter(from_environment, variables), variables[0])
+    key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
         return "", f"the key in {variable} has a line break or a character that is not ASCII"
-    if not key and not re.fullmatch("[A-Z_][A-Z0-9_]*|[a-z_]+", variable):
+    if not key and not _VARIABLE_NAME.fullmatch(variable):
         return "", "--api-key-env must name an environment variable that is set, and not be the key itself"
     return key, "" if key else f"no key in {' or '.join(variables)}"
 
 
-def other_ways(home: Wire) -> str:
-    """For a run that lacks its key."""
+def missing_key_advice(home: Wire) -> str:
+    """Tell a user who has no key for this wire what to do, such as to use another wire whose key is set."""
     for api, client in CLIENTS.items():
         wire = client.dialect.wire
         if wire is not home and (found := [name for name in wire.key_variables if from_environment(name)]):

@@ -28,18 +28,26 @@ from qualify.run.setup import Setup
 from qualify.run.stale_builds import with_earlier_stale_builds
 from qualify.run.supervisor import PROVOKED_VARIABLE, Progress, Supervisor
 
-DRAIN_S = 5
+DRAIN_S = 5  # How long calls and turns that are in flight may take to finish.
+_CANCEL_GRACE_S = 0.3  # How long what has been cancelled may take to end.
 
 
 class Drainable(Protocol):
     """Something with work of its own in flight, such as a world's open turns."""
 
-    def begin_closing(self) -> None: ...
-    async def drained(self) -> None: ...
-    def close(self) -> None: ...
+    def begin_closing(self) -> None:
+        """Take on no new work."""
+
+    async def drained(self) -> None:
+        """Wait until the work in flight has finished."""
+
+    def close(self) -> None:
+        """Cut off whatever work is left."""
 
 
 class Run:
+    """A run that is going on: its journal, gateway, deadline, tasks and servers. A job's work is given this."""
+
     def __init__(
         self,
         setup: Setup,
@@ -49,9 +57,15 @@ class Run:
         run_id: str,
         supervisor: Supervisor,
     ) -> None:
-        self.setup, self.services, self.directory, self.run_id = setup, services, directory, run_id
-        self.supervisor, self._job, self.case = supervisor, job, job.case
-        self.clock, self.chance = setup.machine.clock, setup.machine.chance
+        self.setup = setup
+        self.services = services
+        self.directory = directory
+        self.run_id = run_id
+        self.supervisor = supervisor
+        self.case = job.case
+        self._job = job
+        self.clock = setup.machine.clock
+        self.chance = setup.machine.chance
         self.began = self.clock.monotonic() if supervisor.started is None else supervisor.started
         self.journal = setup.machine.journal(directory.path / FILE_NAME, self.elapsed_s, setup.redactor)
         self.gateway = Gateway(
@@ -69,13 +83,13 @@ class Run:
         self.drainables: list[Drainable] = []
         self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
         self.started = self._first_event()
-        self.opening: Sequence[ev.Event] = ()
+        self.opening: Sequence[ev.Event] = ()  # The job's events that were recorded with the start.
         self.stopping: ev.RunStopping | None = None
         self._stopped = anyio.Event()
         self._drain = anyio.CancelScope()
         self._tasks: dict[asyncio.Task[None], anyio.CancelScope] = {}
         self._servers: list[Listening] = []
-        self._gateway_origins: dict[bool, str] = {}
+        self._gateway_origins: dict[bool, str] = {}  # By whether it is reached without a socket.
         self.drain_after_signal_s = 1.0
         self.finishes_on_signal = False  # For a server, whose work is to go on until it is told to stop.
         deadline = setup.options.deadline
@@ -93,17 +107,18 @@ class Run:
         return math.inf if deadline is None else deadline - self.elapsed_s()
 
     def _is_overdue(self) -> bool:
-        """Whoever notices first stops the run, so that nothing the deadline causes is recorded before it."""
+        """Whether the deadline has passed. If so, stop the run now, so that the stop is recorded before its effects."""
         if overdue := self.time_left_s() <= 0:
             self.stop("deadline")
         return overdue
 
     def step(self, name: str, *, done: int = 0, total: int = 0) -> None:
+        """Tell whoever follows the run what it is doing now."""
         self._progress.step, self._progress.done, self._progress.total = name, done, total
         self._show_progress()
 
     def stop(self, reason: ev.StopReason, *, signal: int | None = None, detail: str = "") -> None:
-        """Stop admitting. The first reason given is the run's."""
+        """Stop admitting calls, and begin the shutdown. Only the first reason that is given is recorded."""
         if self.stopping is None:
             self.stopping = ev.RunStopping(reason=reason, signal=signal, detail=detail)
             self.journal.append(self.stopping)
@@ -113,14 +128,15 @@ class Run:
             self._stopped.set()
 
     def lose_disk(self, problem: str) -> None:
-        """A write that fails stops the spending, of every run that shares the budget."""
+        """Stop the run because a write failed. That also stops the spending of every run that shares the budget."""
         self.services.budget_queue.halt(f"the evidence could not be written: {problem}")
         self.stop("disk", detail=problem)
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]], *, shielded: bool = False) -> asyncio.Task[None]:
-        """A task that lives until shutdown. If it raises, that is a bug in qualify, and the run ends saying so.
+        """Start a task that may live until shutdown.
 
-        Shutdown cancels it, unless it is `shielded` because a closer ends it.
+        If it raises, that is a bug in qualify, and the run ends saying so. Shutdown cancels it, unless it is `shielded`
+        because a closer ends it.
         """
         scope = anyio.CancelScope()
 
@@ -137,6 +153,11 @@ class Run:
         return task
 
     async def serve(self, app: ASGIApp, listener: socket.socket | None = None, *, in_process: bool = False) -> str:
+        """Serve an app until shutdown, and return its URL.
+
+        With `in_process`, no child needs it, so it may have no socket.
+        """
+
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             try:
                 await app(scope, receive, send)
@@ -149,6 +170,7 @@ class Run:
         return server.url
 
     async def gateway_origin(self, *, in_process: bool = False) -> str:
+        """Return the gateway's URL, and start to serve it if this is the first use."""
         direct = in_process and self.services.network.is_direct
         if direct not in self._gateway_origins:
             self._gateway_origins[direct] = await self.serve(self.gateway, in_process=direct)
@@ -177,7 +199,7 @@ class Run:
             loop.call_soon_threadsafe(self._interrupted)
 
         self.journal.on_failure = self.lose_disk
-        self.journal.listeners.append(self._on_event)
+        self.journal.listeners.append(self._count_attempts)
         self.supervisor.on_signal.append(on_signal)
         try:
             if watcher:
@@ -207,6 +229,7 @@ class Run:
         await self.journal.seal()
 
     def _interrupted(self) -> None:
+        """Stop the run because of a signal."""
         if self.finishes_on_signal:
             self.stop("finished")
             return
@@ -214,10 +237,12 @@ class Run:
         self._drain_within(self.drain_after_signal_s)
 
     def _drain_within(self, seconds: float) -> None:
+        """Bring forward the time at which shutdown stops waiting for work in flight."""
         self._drain.deadline = min(self._drain.deadline, asyncio.get_running_loop().time() + seconds)
 
     def _first_event(self) -> ev.RunStarted:
-        options, route = self.setup.options, self.setup.route.record()
+        options = self.setup.options
+        route = self.setup.route.record()
         route["agents"] = {name: own.model for name, own in self.setup.agents.items()}
         if self.setup.rehearsal or self.setup.replay == "strict":
             route |= {"provider": "rehearsal" if self.setup.rehearsal else "replay", "base_url": None}
@@ -248,9 +273,10 @@ class Run:
         self.stop("finished" if self.time_left_s() > 0 else "deadline")
 
     async def _shut_down(self) -> list[str]:
-        """One order for every ending, and every wait is bounded.
+        """End everything that the run started, and return what could not be ended.
 
-        The answer arrives before the last turn ends, so grading without the drain would make honest runs flaky.
+        Every ending takes this one order, and every wait is bounded. Work in flight is drained first: an answer arrives
+        before the last turn ends, so grading without the drain would make honest runs flaky.
         """
         self.step("shutting down")
         self._drain_within(min(DRAIN_S, self.time_left_s()))
@@ -263,15 +289,18 @@ class Run:
             drainable.close()
         for scope in self._tasks.values():
             scope.cancel()
-        with anyio.move_on_after(0.3):
+        with anyio.move_on_after(_CANCEL_GRACE_S):
             await self.gateway.drained()
         left = [item for items in await asyncio.gather(*(close() for close in self.closers)) for item in items]
         if self._tasks:
-            await asyncio.wait(list(self._tasks), timeout=0.3)
+            await asyncio.wait(list(self._tasks), timeout=_CANCEL_GRACE_S)
         stuck = len(self._tasks) + sum(await asyncio.gather(*(server.close() for server in self._servers)))
-        return [*left, *([f"{stuck} of the run's tasks"] if stuck else [])]
+        if stuck:
+            left.append(f"{stuck} of the run's tasks")
+        return left
 
     def _crashed(self, error: BaseException) -> None:
+        """Record a bug in qualify, and stop the run."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         place = traceback.extract_tb(error.__traceback__)[-1]
@@ -279,9 +308,10 @@ class Run:
         self.journal.append(ev.Crashed(error=summary, traceback="".join(traceback.format_exception(error))))
         self.stop("bug")
 
-    def _on_event(self, event: ev.Event) -> None:
+    def _count_attempts(self, event: ev.Event) -> None:
         if isinstance(event, ev.CallEvent):
-            self._progress.attempts += isinstance(event, ev.CallAdmitted)
+            if isinstance(event, ev.CallAdmitted):
+                self._progress.attempts += 1
             self._show_progress()
         elif isinstance(event, ev.TrialEnded):
             self._progress.attempts += event.attempts

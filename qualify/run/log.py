@@ -31,7 +31,7 @@ _FIELDS = (
 
 
 class _Sinks:
-    """structlog's last step. The process's own logging setup is the user's, so none of it is read or changed."""
+    """Writes structlog's lines to the file and to stderr. The user's own logging setup is neither read nor changed."""
 
     def __init__(self, path: Path) -> None:
         self.file = open(path, "a", encoding="utf-8", buffering=1, opener=open_private)  # noqa: SIM115
@@ -48,6 +48,8 @@ class _Sinks:
 
 
 class Log:
+    """Writes one line for each event of a run."""
+
     def __init__(self, logger: Any, sinks: _Sinks) -> None:
         self._logger, self._sinks = logger, sinks
 
@@ -59,10 +61,12 @@ class Log:
         return cls(structlog.wrap_logger(sinks, processors, bound, dict).bind(run_id=run_id), sinks)
 
     def bind(self, **context: object) -> "Log":
+        """Return a log to the same file that adds these fields to each line."""
         return Log(self._logger.bind(**context), self._sinks)
 
     def event(self, event: ev.Event) -> None:
-        (self._logger.warning if went_wrong(event) else self._logger.info)(event.kind, **details_of(event))
+        write = self._logger.warning if went_wrong(event) else self._logger.info
+        write(event.kind, **details_of(event))
 
     def warn(self, kind: str, **details: object) -> None:
         self._logger.warning(kind, **details)
@@ -73,6 +77,7 @@ class Log:
 
 
 def details_of(event: ev.Event) -> Json:
+    """Return the fields of an event that are safe to log."""
     details = {name: value for name in _FIELDS if (value := getattr(event, name, None)) is not None}
     if agent := details.get("actor") or details.get("caller"):
         details["agent"] = agent
@@ -80,6 +85,7 @@ def details_of(event: ev.Event) -> Json:
 
 
 def went_wrong(event: ev.Event) -> bool:
+    """Whether an event is logged as a warning."""
     if isinstance(event, ev.CallEnded):
         return event.outcome != "completed"
     return isinstance(event, ev.CallRefused | ev.ActionRejected | ev.ResidentExited | ev.RequestClosed | ev.Crashed)

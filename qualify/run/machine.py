@@ -9,16 +9,18 @@ from qualify.base.clock import Clock, random_hex
 from qualify.base.process import Child
 from qualify.evidence import Journal
 from qualify.run.fingerprint import SystemWatcher
-from qualify.run.network import Listening, Network, on_a_socket
+from qualify.run.network import Listening, Network, listen_on_socket
 
 
 @dataclass(frozen=True)
 class Machine:
+    """A run's clock and chance, and the makers of its journal, network, servers, children and watcher."""
+
     clock: Clock = field(default_factory=Clock)
     chance: Random = field(default_factory=SystemRandom)  # Tokens and keys come from here.
     journal: Callable[..., Journal] = Journal
     network: Callable[[], Network] = Network
-    listen: Callable[..., Awaitable[Listening]] = on_a_socket  # For an app that children must reach.
+    listen: Callable[..., Awaitable[Listening]] = listen_on_socket  # For an app that children must reach.
     child: Callable[..., Child] = Child
     watcher: Callable[..., SystemWatcher] = SystemWatcher
 

@@ -17,8 +17,9 @@ from qualify.wire import Wire
 
 
 async def run_nested(owner: Run, name: str, job: Job) -> Report:
-    """Its calls chain through its owner's gateway, so it shares the budget, the attempt cap and the deadline."""
-    outer, origin = owner.setup, await owner.gateway_origin()
+    """Run a job through its owner's gateway, so that it shares the budget, the attempt cap and the deadline."""
+    outer = owner.setup
+    origin = await owner.gateway_origin()
     admitting = outer.unlocked() if outer.has_default_lock else outer  # The nested run's own gateway has that lock.
     key = owner.gateway.issue_key(admitting.caller(name, others=tuple(outer.agents.values())))
 
@@ -33,12 +34,15 @@ async def run_nested(owner: Run, name: str, job: Job) -> Report:
 
 
 async def run_inside(owner: Run, name: str, setup: Setup, job: Job, supervisor: Supervisor | None = None) -> Report:
-    """If the owner ends first, this run is interrupted, and the owner waits for its report."""
+    """Run a job with its own setup in the folder `name`, and record its verdict in the owner's evidence.
+
+    If the owner ends first, this run is interrupted, and the owner waits for its report.
+    """
     supervisor = supervisor or Supervisor(show_output=False, stdout_fd=2)
     supervisor.warn = owner.supervisor.warn
     options = replace(setup.options, directory=owner.directory.path / name, watch=(), watch_pid=())
 
-    async def run_it() -> Report:
+    async def run_and_record() -> Report:
         report = await execute_run(replace(setup, options=options), job, supervisor)
         ended = ev.NestedRunEnded(name=name, verdict=report.verdict, cause=report.cause, digest=report.evidence.digest)
         owner.journal.append(ended)
@@ -50,6 +54,6 @@ async def run_inside(owner: Run, name: str, setup: Setup, job: Job, supervisor: 
         await asyncio.wait([task], timeout=3)
         return [] if task.done() else [f"the run {name}"]
 
-    task = asyncio.ensure_future(run_it())
+    task = asyncio.ensure_future(run_and_record())
     owner.closers.append(close)
     return await asyncio.shield(task)

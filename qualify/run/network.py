@@ -14,18 +14,23 @@ from qualify.base.web import DIRECT, Server
 
 
 class Received(NamedTuple):
+    """A whole HTTP response."""
+
     status: int
     headers: list[tuple[bytes, bytes]]
     body: bytes
 
 
 class Listening(Protocol):
+    """An app that is being served at a URL."""
+
     url: str
 
-    async def close(self) -> int: ...
+    async def close(self) -> int:
+        """Stop serving, and return how many handlers were still running."""
 
 
-async def on_a_socket(app: ASGIApp, listener: socket.socket | None = None) -> Listening:
+async def listen_on_socket(app: ASGIApp, listener: socket.socket | None = None) -> Listening:
     server = Server(app, listener)
     with anyio.CancelScope(shield=True):
         await server.start()
@@ -33,7 +38,7 @@ async def on_a_socket(app: ASGIApp, listener: socket.socket | None = None) -> Li
 
 
 class Network:
-    """Everything goes by socket."""
+    """How a run's own parts send requests. This kind sends them all over sockets."""
 
     is_direct = False
 
@@ -41,7 +46,7 @@ class Network:
         self.http = http_client(mounts=mounts)
 
     def serve_directly(self, app: ASGIApp) -> Listening | None:
-        """For an app that no other process needs to reach."""
+        """Serve an app that no other process needs without a socket. Return None if this network can't."""
         return None
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Received:
@@ -50,9 +55,9 @@ class Network:
 
 
 class DirectNetwork(Network, httpx.AsyncBaseTransport):
-    """Sockets only where a child process needs one. Between our own parts they would be most of a trial's cost.
+    """A network that calls the run's own apps directly, since sockets would be most of a trial's cost.
 
-    Every request still goes through the app's routing, keys and limits.
+    Every request still goes through the app's routing, keys and limits. Child processes still get sockets.
     """
 
     is_direct = True
@@ -65,7 +70,7 @@ class DirectNetwork(Network, httpx.AsyncBaseTransport):
     def serve_directly(self, app: ASGIApp) -> Listening:
         host = f"app-{next(self._numbers)}.invalid"
         self._apps[host] = app
-        return _Registered(f"http://{host}", host, self._apps)
+        return _DirectApp(f"http://{host}", host, self._apps)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         received = await self._call(request.url.host, request.url.path, request.headers.raw, request.content)
@@ -78,6 +83,7 @@ class DirectNetwork(Network, httpx.AsyncBaseTransport):
         return await self._call(host, f"/{path}", [(k.encode(), v.encode()) for k, v in headers.items()], body)
 
     async def _call(self, host: str, path: str, headers: list[tuple[bytes, bytes]], body: bytes) -> Received:
+        """Give an app one POST as an ASGI server would, and collect its response."""
         lowered = [(name.lower(), value) for name, value in headers]
         scope = {"type": "http", "method": "POST", "path": path, "query_string": b"", "headers": lowered, DIRECT: True}
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -95,9 +101,13 @@ class DirectNetwork(Network, httpx.AsyncBaseTransport):
         return Received(sent[0]["status"], sent[0]["headers"], b"".join(part.get("body", b"") for part in sent[1:]))
 
 
-class _Registered:
+class _DirectApp:
+    """An app that a DirectNetwork serves, until it is closed."""
+
     def __init__(self, url: str, host: str, apps: dict[str, Any]) -> None:
-        self.url, self._host, self._apps = url, host, apps
+        self.url = url
+        self._host = host
+        self._apps = apps
 
     async def close(self) -> int:
         del self._apps[self._host]

@@ -19,7 +19,10 @@ from qualify.run.trials import unrecorded_trials
 def open_run(
     path: Path, rubrics: Mapping[str, Rubric], include_content: bool = False, *, just_ended: bool = False
 ) -> Record:
-    """A run that has `just_ended` in this process has nothing older to be checked against."""
+    """Load a stored run, with any damage noted and with the trials that its campaign did not live to record.
+
+    A run that has `just_ended` in this process has nothing older to be checked against.
+    """
     reader = Reader(_latest_sitting(path), content=include_content or None)
     directory = reader.path.parent
     home = directory.parents[1] if directory.parent.name == EARLIER else directory  # Where its trials are.
@@ -36,7 +39,10 @@ def open_run(
 
 
 def _latest_sitting(path: Path) -> Path:
-    """A resumed campaign that was stopped before it had written its plan has added nothing to the sitting before."""
+    """Return the evidence to read: that of a resumed campaign's latest sitting with a plan, or else `path`.
+
+    A sitting that was stopped before it had written its plan has added nothing to the one before.
+    """
     if earlier := sorted(path.glob(f"{EARLIER}/*/{FILE_NAME}"), reverse=True):
         for log in filter(Path.is_file, [path / FILE_NAME, *earlier]):
             if any(isinstance(event, ev.CampaignPlanned) for event in islice(Reader(log, content=False), 2)):
@@ -45,13 +51,16 @@ def _latest_sitting(path: Path) -> Path:
 
 
 def _contradiction(record: Evidence, directory: Path, reported: str | None) -> str | None:
-    """A chain that was cut, or computed anew, holds by itself. Only a digest kept elsewhere shows it."""
-    inner = {nested.name: nested.digest for nested in record.all(ev.NestedRunEnded)}
-    inner |= {trial.folder: trial.digest for trial in record.all(ev.TrialEnded) if trial.folder}
-    for folder, digest in inner.items():
+    """Say how the evidence disagrees with a digest that was kept elsewhere, if it does.
+
+    A hash chain that was cut, or computed anew, is consistent in itself. Only such a digest shows the change.
+    """
+    inner_digests = {nested.name: nested.digest for nested in record.all(ev.NestedRunEnded)}
+    inner_digests |= {trial.folder: trial.digest for trial in record.all(ev.TrialEnded) if trial.folder}
+    for folder, digest in inner_digests.items():
         try:
             reader = Reader(directory / folder, content=False)
-            deque(reader, maxlen=0)
+            deque(reader, maxlen=0)  # Read to the end, which gives the digest.
         except UsageError:
             return f"that of {folder}/ is missing or unreadable"
         if reader.damage or reader.digest != digest:
@@ -60,10 +69,12 @@ def _contradiction(record: Evidence, directory: Path, reported: str | None) -> s
 
 
 def _reported_digest(directory: Path) -> str | None:
+    """Return the digest in the directory's report.json, if that is readable and was made from sealed evidence."""
     path = directory / "report.json"
     try:
         text = path.read_text("utf-8") if path.is_file() else ""
-        reported = json.loads(text, object_hook=lambda part: None if "call" in part else part)["evidence"]  # Not calls.
+        # Each call is dropped as soon as it is parsed, to save memory.
+        reported = json.loads(text, object_hook=lambda part: None if "call" in part else part)["evidence"]
         return str(reported["digest"]) if reported["sealed"] else None
     except (OSError, ValueError, KeyError, TypeError, RecursionError, MemoryError):
         return None

@@ -10,8 +10,9 @@ from qualify.base.flags import flag
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The flags of every command that starts a run. In the route's fields, None means: the environment,
-    then the world file, then the default.
+    """The flags of every command that starts a run.
+
+    In the route's fields, None means: take the environment's value, then the world file's, then the default.
     """
 
     directory: Path | str | None = flag(

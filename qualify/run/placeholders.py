@@ -20,7 +20,7 @@ _MUST_STAY_UNSET = "AZURE_OPENAI_AD_TOKEN"
 
 
 def placeholders(setup: Setup, origin: str, key: str) -> dict[str, str]:
-    """A harmless value for each hidden variable, also for those that only a `.env` file may have.
+    """Return a harmless value for each hidden variable, also for those that only a `.env` file may have.
 
     Most are empty. Another name for a provider's address gets the gateway's, since a client may prefer that name.
     """

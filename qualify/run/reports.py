@@ -27,7 +27,7 @@ class FilesResults(Protocol):
     def file_results(self, ledger: Path, report: Report, record: Record) -> None: ...
 
 
-def publish(
+def grade_and_write_reports(
     directory: Path, rubric: Rubric, supervisor: Supervisor, stopping: RunStopping | None
 ) -> tuple[Report, Record]:
     """Grade a run that has just ended, from the disk, exactly as `qualify report` will."""
@@ -35,14 +35,14 @@ def publish(
     report = build_report(record, include_content=record.start.include_content, directory=directory)
     if stopping and stopping.reason == "disk":
         supervisor.warn(f"the evidence could not be written ({stopping.detail}), so no further call was sent")
-    if problem := _write(report, record, directory, supervisor):
+    if problem := _write_files(report, record, directory, supervisor):
         # Whatever reads those files, such as a CI job, would otherwise find a green run with nothing to show.
-        report = unfinished(report, problem, "Make room, then run: qualify report DIR")
+        report = unknown_if_passed(report, problem, "Make room, then run: qualify report DIR")
     return report, record
 
 
-def unfinished(report: Report, problem: str, next_step: str) -> Report:
-    """For a run that was asked to leave something behind, and could not."""
+def unknown_if_passed(report: Report, problem: str, next_step: str) -> Report:
+    """Turn a pass into `unknown`, for a run that could not write something that it was asked to leave behind."""
     lost = {"verdict": "unknown", "exit_code": EXIT_CODES["unknown"], "cause": f"it passed, but {problem}"}
     return report.model_copy(update=lost | {"next_step": next_step}) if report.ok else report
 
@@ -75,15 +75,15 @@ def reopen(
         except UsageError as error:
             supervisor.warn(f"this run's results were not filed: {error}")
     if include_content or is_unreported:
-        _write(report, record, directory, supervisor)
+        _write_files(report, record, directory, supervisor)
         with suppress(UsageError):  # A killed run's row knows only that it began.
             if ledger_path(ledger).exists():
                 add_rows(ledger_path(ledger), [row_of(report, record)], timeout_s=2, only_if_begun=True)
     return report, record
 
 
-def _write(report: Report, record: Record, directory: Path, supervisor: Supervisor) -> str:
-    """Returns what went wrong."""
+def _write_files(report: Report, record: Record, directory: Path, supervisor: Supervisor) -> str:
+    """Write the four report files. Return what went wrong, or nothing."""
     try:
         write_private(directory / "report.md", render.markdown_parts(report))
         write_private(directory / "report.html", to_html(report, record))

@@ -15,19 +15,22 @@ from qualify.upstreams.http import HttpUpstream
 
 @dataclass(frozen=True)
 class SharedServices:
+    """The budget, the network and the rate pacer that a run uses."""
+
     budget_queue: BudgetQueue
     network: Network
     pacer: RatePacer | None = None
-    shared: bool = False
+    shared: bool = False  # The run is one of several that use them.
 
 
 @asynccontextmanager
 async def open_services(setup: Setup) -> AsyncIterator[SharedServices]:
+    """Yield new services for a setup. When the block ends, close them and the setup's upstreams."""
     _check_connection(setup)
     async with AsyncExitStack() as stack:
-        for upstream in {each.upstream for each in (*setup.agents.values(), setup.route)} | {
-            source.upstream for source in setup.routes.sources.values()
-        }:
+        upstreams = {route.upstream for route in (*setup.agents.values(), setup.route)}
+        upstreams |= {source.upstream for source in setup.routes.sources.values()}
+        for upstream in upstreams:
             stack.push_async_callback(upstream.close)
         network = setup.machine.network()
         stack.push_async_callback(network.http.aclose)

@@ -36,8 +36,9 @@ def differences(then: dict[str, str], now: dict[str, str]) -> list[str]:
 
 
 def _as_resolved(setup: Setup, job: Job) -> Json:
-    """What some flags came to: a file counts by its content, and a default by the value that it stood for."""
-    route, options = setup.route, setup.options
+    """Return what some flags came to: a file counts by its content, and a default by the value that it stood for."""
+    route = setup.route
+    options = setup.options
     recorded = route.record()
     of_the_route = ("base_url", "api", "model", "max_output_tokens", "cap_field", "extra_body")
     return {spelling(name): recorded[name] for name in of_the_route} | {

@@ -31,7 +31,7 @@ def describe_stale_build(process: psutil.Process, files: Sequence[Path]) -> list
 
 
 def with_earlier_stale_builds(stale: list[str], directory: Path) -> list[str]:
-    """Add those of a resumed campaign's earlier sittings, since the trials that ran on them still count."""
+    """Add the stale builds of a resumed campaign's earlier sittings, since the trials that ran on them still count."""
     found = list(stale)
     for log in sorted(directory.glob(f"{EARLIER}/*/{FILE_NAME}")):
         with suppress(UsageError):  # A sitting that was killed before its log was whole ran no trial.
@@ -42,7 +42,7 @@ def with_earlier_stale_builds(stale: list[str], directory: Path) -> list[str]:
 
 
 def _program_was_replaced(process: psutil.Process) -> bool:
-    """An installer may give the new program an old mtime. Linux shows that the running one has lost its name."""
+    """Whether Linux shows that a running program's file is gone. An installer may give the new one an old mtime."""
     try:
         return os.readlink(f"/proc/{process.pid}/exe").endswith(" (deleted)")
     except OSError:
@@ -50,7 +50,11 @@ def _program_was_replaced(process: psutil.Process) -> bool:
 
 
 def _started_at(process: psutil.Process) -> float:
-    """Linux gives the time of boot in whole seconds, which would call a binary built just before its start stale."""
+    """Return when a process started, in Unix time.
+
+    psutil's own value rests on a boot time in whole seconds, which would make a binary that was built just before the
+    start look stale.
+    """
     if hasattr(time, "CLOCK_BOOTTIME"):
         return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + process.create_time() - psutil.boot_time()
     return process.create_time()

@@ -14,6 +14,8 @@ TAPES_VARIABLE = "QUALIFY_PYTEST_TAPES"
 
 @dataclass
 class Progress:
+    """How far a run has got, for a live display."""
+
     step: str = "starting"
     done: int = 0
     total: int = 0
@@ -26,6 +28,8 @@ class Progress:
 
 @dataclass
 class Supervisor:
+    """The link between a run and its caller: progress and warnings go out, and signals come in."""
+
     started: float | None = None  # The deadline counts from here, on the monotonic clock, or else from the run's start.
     on_progress: Callable[[Progress], None] = lambda _: None
     warn: Callable[[str], None] = lambda _: None
@@ -36,7 +40,7 @@ class Supervisor:
     on_signal: list[Callable[[], object]] = field(default_factory=list)
 
     def interrupt(self, signal: int) -> None:
-        """Safe to call from a signal handler."""
+        """Ask the run to stop because of a signal. It is safe to call from a signal handler."""
         self.signal = self.signal or signal
         for listener in list(self.on_signal):
             listener()

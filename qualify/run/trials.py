@@ -24,7 +24,10 @@ def trial_folder(number: int) -> str:
 
 
 def trial_ended(record: Record, number: int) -> ev.TrialEnded:
-    graded, scrub, titles = grade(record), record.scrub, record.rubric.rules(record)
+    """Grade a trial, and return the event that sums it up in its campaign's evidence."""
+    graded = grade(record)
+    scrub = record.scrub
+    titles = record.rubric.rules(record)
     decision, _ = decide(record, graded)
     outcome, why = record.rubric.outcome(record, graded)
     has_failed = any(check.finding.verdict == "fail" and not check.static for check in graded)
@@ -53,6 +56,7 @@ def trial_ended(record: Record, number: int) -> ev.TrialEnded:
 
 
 def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) -> ev.TrialEnded | None:
+    """Grade a trial from its folder. Return None if it left no evidence."""
     path = campaign / trial_folder(number) / FILE_NAME
     if not path.exists():
         return None
@@ -61,9 +65,14 @@ def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) ->
 
 
 def _finish_syncing(log: Path) -> None:
-    """The campaign is about to vouch for what a killed trial wrote, so a power cut must not take that back."""
+    """Force a killed trial's log onto the disk.
+
+    The campaign is about to vouch for it, so it must outlast a power cut.
+    """
     with suppress(OSError):  # A log that was closed has no -wal, and is on the disk already.
-        for name in [] if is_being_written(log) else [Path(f"{log}-wal"), log, log.parent]:
+        if is_being_written(log):
+            return
+        for name in (Path(f"{log}-wal"), log, log.parent):
             descriptor = os.open(name, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
@@ -72,11 +81,11 @@ def _finish_syncing(log: Path) -> None:
 
 
 def unrecorded_trials(record: Evidence, campaign: Path, rubrics: Mapping[str, Rubric]) -> list[ev.TrialEnded]:
-    """Those that were cut off with the campaign. They have spent money too."""
+    """Return the trials that were cut off before their campaign recorded them. They have spent money too."""
     ended = {trial.number: trial for trial in record.all(ev.TrialEnded)}
     recorded = len(ended)
-    for name in sorted(os.listdir(campaign / TRIALS)) if (campaign / TRIALS).is_dir() else []:
-        if name.isdecimal() and int(name) not in ended and (trial := trial_on_disk(campaign, rubrics, int(name))):
+    for number in _numbers_on_disk(campaign):
+        if number not in ended and (trial := trial_on_disk(campaign, rubrics, number)):
             ended[trial.number] = trial
     for lease in record.all(ev.Leased, is_remote=True):
         if lease.trials and not record.first(ev.LeaseClosed, lease=lease.lease):
@@ -88,13 +97,23 @@ def unrecorded_trials(record: Evidence, campaign: Path, rubrics: Mapping[str, Ru
     return list(ended.values())[recorded:]
 
 
+def _numbers_on_disk(campaign: Path) -> list[int]:
+    """Return the numbers of the trials that have a folder."""
+    if not (campaign / TRIALS).is_dir():
+        return []
+    return [int(name) for name in sorted(os.listdir(campaign / TRIALS)) if name.isdecimal()]
+
+
 def leased_nanousd(trial: ev.TrialEnded) -> int:
-    """How much of its lease it is known to have used. An overbilled one spent from beyond it."""
+    """Return how much of its lease a trial is known to have used. An overbilled one spent from beyond the lease."""
     return 0 if "limits.held" in trial.static_failures else trial.committed_nanousd
 
 
 def lost_trials(cases: Mapping[int, str], rest_nanousd: int, cause: str) -> Iterator[ev.TrialEnded]:
-    """The trials of a lost lease that have no evidence. The first is charged all that the others may have spent."""
+    """Yield an `unknown` end for each trial of a lost lease that has no evidence.
+
+    The first is charged all that they may have spent together.
+    """
     rest_nanousd = max(0, rest_nanousd)
     for number, case_id in cases.items():
         yield ev.TrialEnded(

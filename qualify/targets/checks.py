@@ -13,7 +13,10 @@ from qualify.wire import URL_VARIABLES
 
 @check("command.succeeded")
 def command_exited_with_zero(record: Record) -> Finding:
-    """A suite that goes red in an outage has shown nothing about the product, so its exit code goes through blame."""
+    """Check that the command ran to its end and exited with code 0.
+
+    A suite that goes red in an outage has shown nothing about the product, so another code goes through blame.
+    """
     exited = record.first(ev.ChildExited, name=TARGET)
     if exited is None or exited.ended_by_run:
         return record.absent("the command did not finish")
@@ -24,21 +27,23 @@ def command_exited_with_zero(record: Record) -> Finding:
 
 @check("calls.admitted", needs_sealed_log=True)
 def no_call_was_refused(record: Record) -> Finding:
-    """A command may swallow a refusal and still exit green, having done less than it would in production."""
+    """Check that the gateway refused no call.
+
+    A command may swallow a refusal and still exit green, having done less than it would in production.
+    """
     refused = swallowed_refusals(record)
     if by_limit := [refusal for refusal in refused if refusal.by_limit]:
         return record.absent(f"a limit refused {count(len(by_limit), 'call')}", *refused)
     if refused:
         why = "; ".join(list(dict.fromkeys(refusal.error for refusal in refused))[:3])
-        reason = (
-            f"the gateway refused {count(len(refused), 'call')}, so it did not run as it would in production: {why}"
-        )
+        calls = count(len(refused), "call")
+        reason = f"the gateway refused {calls}, so it did not run as it would in production: {why}"
         return unknown(reason, *refused, hint=Blame.unmeasurable.get(refused[0].code, ""))
     return ok("no limit refused a call", record.start)
 
 
 def swallowed_refusals(record: Evidence) -> list[ev.CallRefused]:
-    """All but those that only say that the run was ending."""
+    """Return the refused calls, except those that were refused only because the run was ending."""
     return [
         refusal
         for refusal in record.all(ev.CallRefused)
@@ -48,7 +53,10 @@ def swallowed_refusals(record: Evidence) -> list[ev.CallRefused]:
 
 @check("calls.completed")
 def a_call_completed(record: Record) -> Finding:
-    """A green command that reached no model has tested no model. The calls of a setup or a check are not its own."""
+    """Check that a model call completed, since a green command that reached no model has tested no model.
+
+    The calls of a setup or a check command do not count.
+    """
     completed = [end for end in record.all(ev.CallEnded, outcome="completed") if record.rubric.is_own_call(end.caller)]
     if completed:
         return ok(f"{count(len(completed), 'call')} completed", *completed)

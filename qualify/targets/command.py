@@ -24,7 +24,10 @@ class CommandTarget:
     def __init__(
         self, run: Run, argv: Sequence[str], variables: Mapping[str, str], *, reads: Reading, folder: Path | None = None
     ) -> None:
-        self._run, self._argv, self._variables, self._folder = run, argv, variables, folder
+        self._run = run
+        self._argv = argv
+        self._variables = variables
+        self._folder = folder
         self._reads = reads
         self._stdout: Output | int | None = None
         self._stderr: Output | int | None = None
@@ -34,7 +37,8 @@ class CommandTarget:
 
     async def start(self) -> None:
         """Decide where its output goes. The process itself starts with its one turn."""
-        run, is_shown = self._run, self._run.supervisor.show_output
+        run = self._run
+        is_shown = run.supervisor.show_output
         if self._reads == "nothing" and is_shown:
             self._stdout = run.supervisor.stdout_fd
         elif self._reads == "nothing":
