@@ -43,13 +43,11 @@ def test_a_campaign_can_be_run_from_python():
     assert qualify.handoff(rehearse=True, trials=3).trials.ok == 3
 
 
-@pytest.mark.parametrize(
-    "use",
-    [
-        "qualify.Report",
-        "qualify.load_report",
-        "assert qualify.handoff(rehearse=True, price='0,0', command=['true']).calls == []",
-    ],
-)
-def test_only_built_in_residents_load_the_sdk(use):
-    subprocess.run([sys.executable, "-c", f"import qualify, sys; {use}; sys.exit('openai' in sys.modules)"], check=True)
+def test_only_built_in_residents_load_the_sdk():
+    source = """
+import qualify, sys
+qualify.Report, qualify.load_report
+assert qualify.handoff(rehearse=True, price="0,0", command=["true"]).calls == []
+assert "openai" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", source], check=True)

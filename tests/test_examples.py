@@ -9,14 +9,12 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import qualify
-from tests.support.running import ROOT
+from tests.support.running import ROOT, qualify_line
 
 EXAMPLES = ROOT / "examples"
 ROW = re.compile(r"^\| \[.+?\]\((.+?)\) \|.+\| (?:`(\w+)`|none) \| `(qualify .+)` \|$", re.M)
@@ -45,9 +43,7 @@ def root(tmp_path):
 
 def rehearse(root, command):
     assert " --rehearse " in command
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path}
-    result = subprocess.run(command, shell=True, cwd=root, env=environment, capture_output=True, text=True, timeout=200)
+    result = qualify_line(command, cwd=root)
     assert result.returncode == 0, result.stdout + result.stderr
     [written] = root.glob("reports/*/report.json")
     report = json.loads(written.read_bytes())

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
 from scipy import stats as scipy
@@ -10,8 +10,10 @@ from qualify.base import stats
 
 counts = st.integers(1, 3000).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 small_counts = st.integers(1, 60).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
+fewer_examples = settings(max_examples=40)  # SciPy takes milliseconds over each interval.
 
 
+@fewer_examples
 @given(counts)
 def test_the_bounds_are_scipys_exact_one_sided_ones(seen):
     assert stats.lower_bound(*seen) == pytest.approx(
@@ -28,6 +30,7 @@ def test_the_sign_test_is_scipys_binomial_test(seen):
     assert stats.sign_test(wins, n - wins) == pytest.approx(scipy.binomtest(wins, n).pvalue, rel=1e-8, abs=1e-200)
 
 
+@fewer_examples
 @given(small_counts, small_counts)
 def test_fishers_test_and_newcombes_interval_agree_with_scipy(a, b):
     table = [[a[0], a[1] - a[0]], [b[0], b[1] - b[0]]]

@@ -13,7 +13,6 @@ from qualify.tapes.options import TapeOptions
 from qualify.workloads.gate.job import run_gate
 from qualify.workloads.meter.session import Session
 from tests.support.programs import program
-from tests.support.running import QUALIFY, run_meter
 
 SCRIPT = """
 [[reply]]
@@ -123,8 +122,7 @@ def test_a_crew_is_played_as_it_would_be_alone(inside):
     assert report.verdict == "ok", report.cause
 
 
-def test_a_run_that_rehearses_by_itself_does_not_take_the_outer_runs_model():
-    outer = Options(rehearse=True, model="unlisted", price="0,0")
-    asyncio.run(run_meter(outer, [*QUALIFY, "handoff", "--rehearse", "--directory", "inner"]))
-    inner = qualify.load_report("inner")
+def test_a_run_that_rehearses_by_itself_does_not_take_the_outer_runs_model(inside):
+    inside(rehearse=True, model="unlisted", price="0,0")
+    inner = qualify.handoff(rehearse=True)
     assert (inner.verdict, inner.route["model"]) == ("ok", "gpt-6-luna")

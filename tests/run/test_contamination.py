@@ -12,7 +12,7 @@ import qualify as api
 from qualify import UsageError
 from qualify.run.fingerprint import SystemWatcher
 from tests.support.histories import History
-from tests.support.running import QUALIFY, qualify, world_file
+from tests.support.running import qualify, world_file
 
 
 def meddling(action, **changes):
@@ -103,7 +103,7 @@ def test_new_content_under_the_old_mtime_is_seen(handoff, upstream, tmp_path):
 def test_the_runs_own_files_never_contaminate_it(tmp_path):
     with open("output", "w") as output:
         arguments = ["--rehearse", "--watch", ".", "--ledger", "ledger.db", "--negative-control"]
-        assert subprocess.run([*QUALIFY, "handoff", *arguments], stdout=output, stderr=output).returncode == 0
+        assert qualify("handoff", *arguments, stdout=output, stderr=output).returncode == 0
 
 
 def test_a_static_failure_stays_actionable(handoff, upstream, tmp_path):

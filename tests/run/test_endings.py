@@ -116,8 +116,7 @@ def test_what_is_not_readable_evidence_gets_one_line(handoff, tmp_path):
 
 
 def test_a_full_disk_stops_further_calls(upstream, tmp_path):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+    limit_file_size = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (300_000, 300_000))
 
     def chatty(seen):  # Its reply does not fit, so neither does the next reservation.
         raw = seen.play()

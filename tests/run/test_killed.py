@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ from qualify import load_report
 from qualify.ledger.store import ledger_path
 from qualify.workloads.benchmark import results
 from tests.support.programs import is_running, program
-from tests.support.running import QUALIFY, eventually, qualify, start
+from tests.support.running import eventually, qualify, start
 
 FAMILY = program("""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -23,15 +24,11 @@ FAMILY = program("""
     os.rename("pids.tmp", "pids")
     time.sleep(60)
 """)
+FROM_PYTHON = "import qualify, sys; qualify.handoff(rehearse=True, price='0,0', command=sys.argv[1:])"
 STARTERS = {
-    "meter": [*QUALIFY, "meter", "--rehearse", "--", *FAMILY],
-    "gate": [*QUALIFY, "gate", "gate.toml"],
-    "python": [
-        sys.executable,
-        "-c",
-        "import qualify, sys; qualify.handoff(rehearse=True, command=sys.argv[1:])",
-        *FAMILY,
-    ],
+    "meter": lambda: start("meter", "--rehearse", "--", *FAMILY),
+    "gate": lambda: start("gate", "gate.toml"),
+    "python": lambda: subprocess.Popen([sys.executable, "-c", FROM_PYTHON, *FAMILY]),
 }
 
 
@@ -40,7 +37,7 @@ def test_every_descendant_ends_with_a_killed_qualify(tmp_path, starter):
     (tmp_path / "family.py").write_text(FAMILY[-1])
     steps = {"first": "true", "second": f"{sys.executable} family.py"}
     (tmp_path / "gate.toml").write_text("".join(f"[[step]]\nname = '{n}'\nrun = '{r}'\n" for n, r in steps.items()))
-    with subprocess.Popen(STARTERS[starter]) as process:
+    with STARTERS[starter]() as process:
         eventually((tmp_path / "pids").exists)
         family = psutil.Process(process.pid).children(recursive=True)
         process.kill()
@@ -77,13 +74,14 @@ def test_report_files_a_killed_benchmark_once_and_as_invalid(upstream):
     assert len(results.result(ledger_path(None), filed["run_id"])["provenance"]) == 1
 
 
+DIE_AT_FILING = partial(
+    exec, "from qualify.ledger.benchmarks import Book; import os; Book.add_run = lambda *_: os.kill(os.getpid(), 9)", {}
+)
+
+
 def test_report_files_a_benchmark_that_was_killed_between_its_report_and_its_filing(tmp_path):
-    source = """
-import os, qualify.cli, qualify.ledger.benchmarks as ledger
-ledger.Book.add_run = lambda *_: os.kill(os.getpid(), 9)
-qualify.cli.main()
-"""
-    subprocess.run([sys.executable, "-c", source, "benchmark", "run", "starter", "--rehearse", "--directory", "run"])
+    killed = qualify("benchmark", "run", "starter", "--rehearse", "--directory", "run", preexec_fn=DIE_AT_FILING)
+    assert killed.returncode == -9
     qualify("report", "run", "--ledger", "another.db")
     assert results.submissions(tmp_path / "another.db") == []
     load_report("run")

@@ -1,3 +1,5 @@
+"""Opening a run's page in a real browser."""
+
 import os
 import shutil
 from pathlib import Path
@@ -12,6 +14,7 @@ in_a_browser = pytest.mark.skipif(not BROWSER and "CI" not in os.environ, reason
 
 
 def look(report, inspect, **device):
+    """Open a report's page, call `inspect(page)`, and assert that the page fetched nothing else."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER, args=OFFLINE)
         page, requests = browser.new_page(**device), []

@@ -28,7 +28,7 @@ class WarpLoop(asyncio.SelectorEventLoop):
         return time.monotonic() + self.skipped
 
     def skip(self, seconds):
-        """From any thread."""
+        """Move the clock forward. It may be called from any thread."""
 
         def jump():
             self.skipped += seconds
@@ -63,18 +63,22 @@ class VirtualLoop(WarpLoop):
 
 
 def on_loop(loop, setup, job, **parts):
+    """Run a job on this loop and by its clock. `parts` replace those of the Machine."""
     machine = Machine(Clock(loop.time, lambda: EPOCH + loop.skipped), **parts)
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         return runner.run(execute_run(replace(setup, machine=machine), job(machine) if callable(job) else job))
 
 
 def simulate(setup, job, seed=0):
-    """With no socket, no thread and no real time."""
+    """Run a job with no socket, no thread and no real time."""
     return on_loop(VirtualLoop(), setup, job, chance=Random(seed), network=DirectNetwork)
 
 
 def warped(setup, job, *skips):
-    """Each skip is a kind of event, a test for it, and the seconds that pass as soon as the first such is recorded."""
+    """Run a job in real time, but skip ahead at chosen events.
+
+    Each skip is a kind of event, a test for it, and the seconds that pass as soon as the first such is recorded.
+    """
     loop, due = WarpLoop(), list(skips)
 
     def listen(event):

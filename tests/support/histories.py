@@ -11,10 +11,13 @@ ONLY_IF_ASKED = ("replay.matched", "faults.fired")
 
 
 class History:
-    """Each event comes a second after the one before, unless `wait` says otherwise."""
+    """Builds a run's events one by one. Each comes a second after the one before, unless `wait` says otherwise."""
 
     def __init__(self, rubric=None, **start):
-        self.rubric, self.events, self.t, self._calls = rubric or MeterRubric(), [], -1.0, 0
+        self.rubric = rubric or MeterRubric()
+        self.events = []
+        self.t = -1.0
+        self._calls = 0
         plan = [check.id for check in self.rubric.checks if "*" not in check.id and check.id not in ONLY_IF_ASKED]
         limits = {"limit_nanousd": 1000, "max_attempts": 24, "deadline_s": 100}
         fixed = {
@@ -37,7 +40,7 @@ class History:
         self.t += seconds
 
     def ask(self, caller="command", *messages, turn=None, **fields):
-        """A Chat request. A message that is only text is the user's."""
+        """Add an admitted Chat request. A message that is only text is the user's."""
         self._calls += 1
         listed = [{"role": "user", "content": m} if isinstance(m, str) else m for m in messages]
         request = {"model": "m", "messages": listed, **fields}
@@ -53,7 +56,7 @@ class History:
         return self.add(ev.CallAdmitted(**identity, **known, request=request))
 
     def end(self, asked, reply=None, **fields):
-        """A reply is text, a Reply, or the status of a failure."""
+        """Add the end of a call. A reply is text, a Reply, or the status of a failure."""
         identity = {"call": asked.call, "caller": asked.caller, "turn": asked.turn}
         if isinstance(reply, int):
             ending = {"outcome": "failed", "status": reply, "error": f"HTTP {reply}: no", "charged_nanousd": 100}
@@ -108,12 +111,15 @@ def system(text):
 
 
 def uses(name, arguments="{}", id="c1", text=""):
+    """Return a reply that calls a tool."""
     return Reply(text=text, tool_calls=[ToolCall(id, name, arguments)])
 
 
 def echoed(reply):
+    """Return a reply as the message that a client sends back in its next request."""
     return CLIENTS["chat"].echo(reply)[0]
 
 
 def result(text, id="c1"):
+    """Return the message that holds a tool's result."""
     return {"role": "tool", "tool_call_id": id, "content": text}

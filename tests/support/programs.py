@@ -18,12 +18,14 @@ def chat(*messages, key="OPENAI_API_KEY", **fields):
     return post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", os.environ[key], body)
 
 def ask(text="Hello?", system="", **options):
-    messages = [{"role": "system", "content": system}] * bool(system) + [{"role": "user", "content": text}]
+    messages = [{"role": "system", "content": system}] if system else []
+    messages.append({"role": "user", "content": text})
     return chat(*messages, **options)["choices"][0]["message"]["content"]
 """
 
 
 def program(source):
+    """Return the command that runs this source, with the imports and functions of PRELUDE."""
     return [sys.executable, "-S", "-c", PRELUDE + textwrap.dedent(source)]
 
 

@@ -1,3 +1,7 @@
+"""Running qualify in tests, and reading what a run left."""
+
+import os
+import shlex
 import shutil
 import socket
 import sqlite3
@@ -14,6 +18,7 @@ from tests.support.forking import ForkedCommand, can_fork
 
 ROOT = Path(__file__).parents[2]
 QUALIFY = [sys.executable, "-m", "qualify"]
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])  # With qualify and its Python.
 KEY = "sk-test-0123456789-REAL-KEY"
 
 
@@ -27,6 +32,14 @@ def qualify(*arguments, input=None, **options):
         finally:
             process.kill()
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def qualify_line(line, **options):
+    """Run a line from the docs, of the form `NAME=VALUE ... qualify ARGUMENTS`, as a shell with qualify's PATH would."""
+    words = shlex.split(line)
+    at = words.index("qualify")
+    variables = dict(word.split("=", 1) for word in words[:at])
+    return qualify(*words[at + 1 :], env=os.environ | {"PATH": PATH} | variables, **options)
 
 
 def start(*arguments, cold=False, **options):
@@ -58,12 +71,13 @@ def outcomes(report):
 
 
 def dead_url():
+    """Return a loopback URL at which nothing listens."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
 
 
 def eventually(condition, timeout_s=60):
-    """For what another process does and gives no signal of."""
+    """Poll until a condition holds, and return its value. This is for what another process gives no signal of."""
     give_up = time.monotonic() + timeout_s
     while not (result := condition()):
         assert time.monotonic() < give_up, "the condition never held"
@@ -78,6 +92,7 @@ def assert_usage_error(result, *words):
 
 
 def world_file(folder, *replacements, extra="", name="handoff"):
+    """Write a copy of a built-in world with each (old, new) replacement made, and return its path."""
     text = (ROOT / "worlds" / f"{name}.toml").read_text()
     for old, new in replacements:
         assert old in text
@@ -87,6 +102,7 @@ def world_file(folder, *replacements, extra="", name="handoff"):
 
 
 def edited(report, copy, statement):
+    """Copy a run without its report files, and alter the copy's evidence with an SQL statement."""
     shutil.copytree(report.directory, copy, ignore=shutil.ignore_patterns("report.*"))
     with closing(sqlite3.connect(copy / "evidence.db")) as db:
         db.executescript(f"DROP TRIGGER no_update; DROP TRIGGER no_delete; {statement}")

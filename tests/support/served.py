@@ -14,6 +14,8 @@ from tests.support.running import eventually, start
 
 @dataclass
 class Served:
+    """A running `qualify serve`, with its keys."""
+
     process: subprocess.Popen
     directory: Path
     url: str
@@ -43,6 +45,7 @@ class Served:
 
 @contextmanager
 def serving(*arguments, directory="served", stderr=None):
+    """Start `qualify serve`, yield it once it is ready, and end it afterwards."""
     keys = Path(directory, "private/serve.json")
     with start("serve", "--directory", directory, *arguments, stdout=subprocess.DEVNULL, stderr=stderr) as process:
         try:
@@ -60,7 +63,7 @@ def samples(response):
 
 @contextmanager
 def receiving(*arguments):
-    """The URL of `qualify liveness --listen`."""
+    """Start `qualify liveness --listen`, and yield its URL."""
     with start("liveness", "--listen", 0, *arguments, stdout=subprocess.DEVNULL) as process:
         try:
             said = process.stderr.readline()

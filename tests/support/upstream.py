@@ -22,11 +22,13 @@ class Raw:
 
 
 def error(status, message="it broke", code=None, **headers):
+    """Return an error reply that may be retried at once."""
     headers = {"retry-after": "0"} | {name.replace("_", "-"): value for name, value in headers.items()}
     return Raw({"error": {"message": message, "code": code}}, status, headers)
 
 
 def events(*chunks):
+    """Return a stream of server-sent events. Bytes are sent as they are, and None drops the connection."""
     return Raw(iter([c if c is None or isinstance(c, bytes) else sse_event(c) for c in chunks]), headers=SSE)
 
 
@@ -35,6 +37,8 @@ SSE = {"content-type": "text/event-stream"}
 
 @dataclass
 class Seen:
+    """One request that the provider received, with ways to answer it."""
+
     upstream: "Upstream"
     number: int
     path: str
@@ -87,6 +91,8 @@ class Seen:
 
 
 class Upstream:
+    """A provider that keeps each request, and answers it with `respond(seen)`."""
+
     def __init__(self, respond=Seen.play, tls=None):
         self.respond = respond
         self.requests = []
