@@ -1,15 +1,16 @@
 """What `kill -9` of qualify leaves: no process, and results that `report` can still file."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import suppress
-from functools import partial
 
 import psutil
 import pytest
 
 from qualify import load_report
+from qualify.ledger.benchmarks import Book
 from qualify.ledger.store import ledger_path
 from qualify.workloads.benchmark import results
 from tests.support.programs import is_running, program
@@ -74,13 +75,13 @@ def test_report_files_a_killed_benchmark_once_and_as_invalid(upstream):
     assert len(results.result(ledger_path(None), filed["run_id"])["provenance"]) == 1
 
 
-DIE_AT_FILING = partial(
-    exec, "from qualify.ledger.benchmarks import Book; import os; Book.add_run = lambda *_: os.kill(os.getpid(), 9)", {}
-)
+def die_at_filing():
+    """Make the command's process kill itself when it comes to file its results."""
+    Book.add_run = lambda *_: os.kill(os.getpid(), 9)
 
 
 def test_report_files_a_benchmark_that_was_killed_between_its_report_and_its_filing(tmp_path):
-    killed = qualify("benchmark", "run", "starter", "--rehearse", "--directory", "run", preexec_fn=DIE_AT_FILING)
+    killed = qualify("benchmark", "run", "starter", "--rehearse", "--directory", "run", preexec_fn=die_at_filing)
     assert killed.returncode == -9
     qualify("report", "run", "--ledger", "another.db")
     assert results.submissions(tmp_path / "another.db") == []
