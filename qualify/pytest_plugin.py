@@ -18,7 +18,7 @@ from typing import Any, cast
 import pytest
 
 import qualify
-from qualify.base.flags import flags_in, gathered, repeated
+from qualify.base.flags import flags_in, pop_dataclass, repeated
 from qualify.run.options import Options
 from qualify.tapes.options import TapeOptions
 
@@ -152,7 +152,7 @@ class _SessionOwner:
         chosen: dict[str, Any] = {"max_attempts": None, "deadline": None}  # A session has neither unless it is given.
         chosen |= {name: value for name, value in given.items() if value is not None}
         try:
-            self._session: Session = Session(gathered(Options, chosen), gathered(TapeOptions, chosen))
+            self._session: Session = Session(pop_dataclass(Options, chosen), pop_dataclass(TapeOptions, chosen))
             chained = self._session.start()
         except qualify.UsageError as error:
             raise pytest.UsageError(f"qualify: {error}") from None

@@ -45,14 +45,14 @@ def settings_in(options: Any) -> dict[str, Any]:
     return {spelling(name): getattr(options, name) for name, each in flags_in(options).items() if each.affects_result}
 
 
-def gathered(kind: type[T], given: dict[str, Any]) -> T:
+def pop_dataclass(kind: type[T], given: dict[str, Any]) -> T:
     """Make a dataclass from its own fields in `given`, and take those out of it."""
     return kind(**{name: given.pop(name) for name in vars(kind()) if name in given})
 
 
 def only(kind: type[T], given: T) -> T:
     """Return a copy without the fields that a subclass has added."""
-    return gathered(kind, dict(vars(given)))
+    return pop_dataclass(kind, dict(vars(given)))
 
 
 def repeated(used: Iterable[str]) -> list[str]:

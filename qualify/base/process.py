@@ -1,13 +1,15 @@
 """A child's whole life: its environment, and the end of everything that it started."""
 
 import asyncio
+import fnmatch
 import os
+import re
 import shutil
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -20,9 +22,15 @@ from qualify.base.redaction import is_distinctive
 from qualify.base.watchdog import WATCHDOG
 
 
+@lru_cache(8)
+def _any_of(globs: tuple[str, ...]) -> re.Pattern[str]:
+    """One pattern for all the globs, since each child's every variable is held against some dozens of them."""
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
+
+
 def is_withheld(name: str, value: str, secrets: Sequence[str], left_out: Sequence[str]) -> bool:
     """Whether a variable fits a pattern of `left_out` or holds a secret, so that no child may have its value."""
-    if any(fnmatchcase(name, pattern) for pattern in left_out):
+    if _any_of(tuple(left_out)).match(name):
         return True
     return any(secret in value and is_distinctive(secret) for secret in secrets)
 

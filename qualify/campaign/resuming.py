@@ -14,7 +14,7 @@ from qualify.evidence import FILE_NAME
 from qualify.evidence import events as ev
 from qualify.run.directory import EARLIER, IGNORE_FILE, is_being_written
 from qualify.run.fingerprint import OWN_CODE
-from qualify.run.opening import open_run
+from qualify.run.opening import load_record
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def read_resume_state(directory: Path | str | None, rubrics: Mapping[str, Rubric
 
 def _open_campaign(path: Path, rubrics: Mapping[str, Rubric]) -> Record:
     if any(path.glob(FILE_NAME)) or any(path.glob(EARLIER)):
-        record = open_run(path, rubrics)
+        record = load_record(path, rubrics)
         if record.first(ev.CampaignPlanned):
             return record
     raise UsageError(f"{path} holds no campaign to resume")

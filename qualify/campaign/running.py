@@ -19,7 +19,7 @@ from qualify.run.case import Case
 from qualify.run.directory import is_locked
 from qualify.run.execution import new_run
 from qualify.run.job import Job
-from qualify.run.log import details_of, went_wrong
+from qualify.run.log import loggable_fields, went_wrong
 from qualify.run.options import Options
 from qualify.run.services import SharedServices
 from qualify.run.setup import Setup
@@ -103,7 +103,7 @@ class TrialRunner:
         except (UsageError, OSError) as error:
             return TrialOutcome(None, disk_problem=str(error))
         written = Record(job.rubric, events, digest=run.journal.digest)  # Reading it back would only cost time.
-        trouble = [(event.kind, details_of(event)) for event in events if went_wrong(event)]
+        trouble = [(event.kind, loggable_fields(event)) for event in events if went_wrong(event)]
         return TrialOutcome(trial_ended(written, number), _peak_nanousd(written), run.journal.failure, trouble)
 
 

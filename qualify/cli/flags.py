@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from qualify.base.flags import Flag, flags_in, gathered, spelling
+from qualify.base.flags import Flag, flags_in, pop_dataclass, spelling
 from qualify.campaign.options import CampaignOptions
 from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.run.options import Options
@@ -65,7 +65,7 @@ def run_flags(**defaults: Any) -> Callable[[Callable[..., int]], Callable[..., i
                 budget_source = arguments["context"].get_parameter_source("budget_usd")
                 is_default_budget = not budget_source or budget_source.name == "DEFAULT"
                 arguments |= {"may_fork": True, "keep_budget": is_default_budget}
-            gathered_groups: dict[str, Any] = {name: gathered(kind, arguments) for name, kind in groups.items()}
+            gathered_groups: dict[str, Any] = {name: pop_dataclass(kind, arguments) for name, kind in groups.items()}
             return command(**gathered_groups, **arguments)
 
         parameters = [parameter for name, parameter in declared.items() if name not in groups]

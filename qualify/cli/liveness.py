@@ -108,10 +108,10 @@ def _failed_share(failed: int, good: int) -> str:
 
 def _show_residents(result: dict[str, Any]) -> None:
     """Print a row for each resident, then what is wrong with any, then the notes."""
-    from qualify.traces.liveness.model import span
+    from qualify.traces.liveness.model import duration_text
 
     def age(moment: dict[str, float] | None) -> str:
-        return span(moment["age_s"]) if moment else "-"
+        return duration_text(moment["age_s"]) if moment else "-"
 
     head = (
         "resident",

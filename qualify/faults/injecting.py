@@ -19,7 +19,7 @@ from qualify.run.lifecycle import Run
 from qualify.tapes.player import IndexedTape, TapePlayer, fields_of
 from qualify.tapes.replaying import player_for
 from qualify.tapes.volatile import VolatileMask
-from qualify.upstreams.protocol import Outgoing, RequestChanger
+from qualify.upstreams.protocol import Outgoing, RequestChangingUpstream
 
 
 def parse_kinds(given: str | Sequence[str] | None) -> list[str]:
@@ -94,7 +94,7 @@ class _FaultStage:
         if isinstance(fault, ReplaceCall):
             if fault.lasts:
                 self._lasting[self._retry_key(exchange)] = aimed
-            failing = RequestChanger(fault.make(exchange.dialect), partial(_when_sent, fire))
+            failing = RequestChangingUpstream(fault.make(exchange.dialect), partial(_when_sent, fire))
             return Answerer(failing, is_free=True, taped=answerer.taped)
         is_streamed = exchange.dialect.is_streamed(exchange.request)
         corrupting = CorruptingUpstream(

@@ -15,7 +15,7 @@ from qualify.gateway.standin import ValueSwap
 from qualify.upstreams.protocol import DISCONNECT, Incoming, Outgoing, Upstream
 from qualify.wire import Dialect, Reply
 from qualify.wire.roles import Stream
-from qualify.wire.sse import Splitter
+from qualify.wire.sse import EventSplitter
 
 MAX_STREAM_BYTES = 64 * 2**20
 REHEARSAL_HEADER = "x-qualify-rehearsal"
@@ -64,7 +64,7 @@ class Relay:
     received_headers: Mapping[str, str] = field(default_factory=dict)
     received: bytearray = field(default_factory=bytearray)  # Up to the reply's end.
     stream: Stream | None = None
-    _splitter: Splitter = field(default_factory=Splitter)
+    _splitter: EventSplitter = field(default_factory=EventSplitter)
     _rest: bytes = b""  # What followed the last whole event.
     was_sent: bool = False  # The request may have reached the upstream.
     ended: bool = False

@@ -12,7 +12,7 @@ from qualify.base.text import count, inert
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.inspection.stored import open_stored
-from qualify.ledger.benchmarks import BenchmarkRun, Book, open_benchmark_tables
+from qualify.ledger.benchmarks import BenchmarkRun, BenchmarkTables, open_benchmark_tables
 from qualify.report.build import build_report
 from qualify.report.model import Report
 from qualify.workloads.benchmark.results import grading_mismatch, summarise
@@ -176,7 +176,7 @@ class _Side(NamedTuple):
     left_out: list[BenchmarkRun]
 
 
-def _load_side(tables: Book, name: str) -> _Side:
+def _load_side(tables: BenchmarkTables, name: str) -> _Side:
     """Read the runs that a side names. An invalid run's score measures nothing, so the others stand without it."""
     named = tables.runs("replicate_group", name) or [tables.run(run_id) for run_id in name.split(",")]
     runs = _valid(named)

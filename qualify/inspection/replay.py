@@ -18,12 +18,12 @@ from qualify.base.text import count, inert
 from qualify.base.version import __version__
 from qualify.evidence import Reader
 from qualify.evidence import events as ev
-from qualify.run.fingerprint import OWN_CODE, own_code
+from qualify.run.fingerprint import OWN_CODE, own_code_digest
 from qualify.transcript.calls import reply_of
 from qualify.world import rules
 from qualify.world.residents import mind
 from qualify.world.spec import PROBE, World, find_world, load_world
-from qualify.world.state import Action, Setting, initial
+from qualify.world.state import Action, Episode, initial
 
 Kind = Literal["observation", "agent", "environment"]
 
@@ -159,7 +159,7 @@ class _Replayer:
         self._include_content = include_content
         self._recorded = validate(created.spec, World, "the recorded world")
         self._spec = edited or self._recorded
-        self._setting = Setting(self._spec, start.run_id, created.seed, created.token)
+        self._setting = Episode(self._spec, start.run_id, created.seed, created.token)
         self._snapshot = initial()
         self._memories: dict[str, mind.Memory] = {}
         self._turns: dict[str | None, _Turn] = {}
@@ -169,7 +169,7 @@ class _Replayer:
         found = []
         if self._start.version != __version__:
             found.append(f"recorded by qualify {self._start.version}, replayed by {__version__}")
-        elif self._start.fingerprint.get(OWN_CODE, own_code()).partition("@")[0] != own_code():
+        elif self._start.fingerprint.get(OWN_CODE, own_code_digest()).partition("@")[0] != own_code_digest():
             found.append(f"recorded by another build of qualify {__version__}")
         if self._created.rules_version != rules.RULES_VERSION:
             found.append(

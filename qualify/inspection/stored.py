@@ -6,7 +6,7 @@ from qualify.campaign.rubric import CampaignRubric
 from qualify.checks import Record
 from qualify.provoke.rubric import ProvokeRubric
 from qualify.report.model import Report
-from qualify.run.opening import open_run
+from qualify.run.opening import load_record
 from qualify.run.reports import reopen
 from qualify.sweep.rubric import SweepRubric
 from qualify.workloads.catalog import RUBRICS
@@ -16,7 +16,7 @@ ALL_RUBRICS = {rubric.name: rubric for rubric in (*RUBRICS.values(), CampaignRub
 
 def open_stored(path: Path, include_content: bool = False) -> Record:
     """Read a run's directory into a record, with the rubric of whichever kind of run it was."""
-    return open_run(path, ALL_RUBRICS, include_content)
+    return load_record(path, ALL_RUBRICS, include_content)
 
 
 def regrade(path: Path) -> Report:

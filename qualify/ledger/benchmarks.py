@@ -13,7 +13,7 @@ from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.ledger.store import check_format, transaction
-from qualify.ledger.work import ItemOutcome, Participant, Work
+from qualify.ledger.work import ItemOutcome, Participant, VerifiedWork
 
 _TABLES = {
     "benchmark_runs": """run_id TEXT PRIMARY KEY, benchmark TEXT NOT NULL, created_at REAL NOT NULL,
@@ -98,7 +98,7 @@ def new_benchmark_run(
     )
 
 
-class Book:
+class BenchmarkTables:
     """Reads and appends to a ledger's benchmark tables, within one transaction."""
 
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
@@ -117,7 +117,7 @@ class Book:
             return run
         raise UsageError(f"{self.path} has no benchmark run {run_id!r}")
 
-    def items(self, run_id: str) -> Iterator[tuple[ItemRow, Work | None]]:
+    def items(self, run_id: str) -> Iterator[tuple[ItemRow, VerifiedWork | None]]:
         """Yield a run's items, each with its verified work, if any. Evidence that was altered is refused."""
         query = f"""SELECT {", ".join(ItemRow._fields)}, work, digest FROM benchmark_items
                     LEFT JOIN benchmark_evidence USING (run_id, item_id) WHERE run_id = ? ORDER BY item_id"""
@@ -156,7 +156,7 @@ class Book:
     def add_grading(self, run_id: str, grading: Grading) -> None:
         self._db.execute("INSERT INTO benchmark_gradings VALUES (?,?,?)", (run_id, *grading))
 
-    def add_evidence(self, run_id: str, found: Iterable[tuple[ItemRow, Work]], source: Json) -> int:
+    def add_evidence(self, run_id: str, found: Iterable[tuple[ItemRow, VerifiedWork]], source: Json) -> int:
         """Add the verified work of some items, with a note of its source, and return how many there were."""
         written = ((item, json.dumps(work, default=vars)) for item, work in found)
         rows = [(run_id, item.item_id, work, _digest(item, work)) for item, work in written]
@@ -173,7 +173,7 @@ def _digest(item: ItemRow, work: str) -> str:
     return jsonio.digest([item.item_id, item.outcome, item.score, item.trace_id, work])
 
 
-def _read_work(text: str) -> Work:
+def _read_work(text: str) -> VerifiedWork:
     """Parse stored work field by field, so that nothing else in another ledger's row can come along."""
     work = json.loads(text)
     who = {
@@ -185,23 +185,23 @@ def _read_work(text: str) -> Work:
     }
     if work["link"] not in ("trace_linked", "window_only", "none"):
         raise ValueError("unknown link")
-    return Work(work["link"], int(work["attempts"]), int(work["cost_nanousd"]), bool(work["rehearsal"]), **who)
+    return VerifiedWork(work["link"], int(work["attempts"]), int(work["cost_nanousd"]), bool(work["rehearsal"]), **who)
 
 
 @contextmanager
-def open_benchmark_tables(path: Path, *, write: bool = False) -> Iterator[Book]:
+def open_benchmark_tables(path: Path, *, write: bool = False) -> Iterator[BenchmarkTables]:
     with transaction(path, _SCHEMA, write=write) as db:
-        yield Book(db, path)
+        yield BenchmarkTables(db, path)
 
 
-def read_source(path: Path, run_id: str) -> tuple[BenchmarkRun, dict[str, tuple[ItemRow, Work | None]]]:
+def read_source(path: Path, run_id: str) -> tuple[BenchmarkRun, dict[str, tuple[ItemRow, VerifiedWork | None]]]:
     """Read a run and its items from another ledger, which is opened read-only and in one snapshot."""
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
             db.execute("BEGIN")
             check_format(db, path)
-            source = Book(db, path)
+            source = BenchmarkTables(db, path)
             return source.run(run_id), {item.item_id: (item, work) for item, work in source.items(run_id)}
     except (sqlite3.Error, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"can't read the source {path}: {error}") from None

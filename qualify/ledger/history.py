@@ -95,7 +95,7 @@ def add_rows(path: Path, rows: Iterable[HistoryRow], *, timeout_s: float = 30, o
         return db.executemany(update if only_if_begun else insert, values).rowcount
 
 
-def knows(path: Path, run_id: str) -> bool:
+def has_run(path: Path, run_id: str) -> bool:
     """Return whether the ledger has a row for this run."""
     with transaction(path, _SCHEMA, write=False, timeout_s=2) as db:
         return db.execute("SELECT 1 FROM runs WHERE run_id = ?", (run_id,)).fetchone() is not None

@@ -17,7 +17,7 @@ class Participant:
 
 
 @dataclass(frozen=True)
-class Work:
+class VerifiedWork:
     """The verified work on one item: who did it, what it cost, and how surely it is tied to the item."""
 
     link: Literal["trace_linked", "window_only", "none"]

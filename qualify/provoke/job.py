@@ -16,7 +16,7 @@ from qualify.evidence import events as ev
 from qualify.provoke.events import Provoked
 from qualify.provoke.rubric import ProvokeRubric
 from qualify.report.model import CheckResult, Report
-from qualify.run.children import RunChild, kept_output
+from qualify.run.children import RunChild, private_output
 from qualify.run.execution import execute_run
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
@@ -105,7 +105,7 @@ async def _kill_a_run(run: Run) -> None:
     write_private(world, f"[residents.seeker]\n[residents.holder]\n{holder}\n")
     argv = [sys.executable, "-m", "qualify", "handoff", "--rehearse", "--price", "1,1", "--world", str(world)]
     argv += ["--directory", str(folder), "--ledger", str(run.directory.private("ledger.db"))]
-    await RunChild(run, "killed", argv, {}, stdout=kept_output(run, "killed.log"), stderr=STDOUT).wait()
+    await RunChild(run, "killed", argv, {}, stdout=private_output(run, "killed.log"), stderr=STDOUT).wait()
     need_a_seal = (limits_were_not_exceeded, nothing_was_left_open)
     _record_verdicts(run, reopen(folder, RUBRICS)[0], "the run is killed", dict.fromkeys(need_a_seal, "unknown"))
 

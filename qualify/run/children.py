@@ -58,7 +58,7 @@ def client_variables(setup: Setup, route: Route, origin: str, key: str, inner_ke
     return variables | {name: value for wire in WIRES for name, value in wire.client_variables(origin, key).items()}
 
 
-def in_a_shell(command: str) -> list[str]:
+def shell_argv(command: str) -> list[str]:
     """Return the arguments that run a command in a shell which stops at the first failure.
 
     A failure early in a script or a pipe must not be hidden by a later success.
@@ -73,7 +73,7 @@ def shell_path() -> str:
     return os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
 
 
-def kept_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = OUTPUT_CAP_BYTES) -> Output:
+def private_output(run: Run, name: str, *, echo_fd: int | None = None, cap: int = OUTPUT_CAP_BYTES) -> Output:
     """Return an Output that keeps a child's redacted output under this name in the run's private folder."""
     return Output(run.directory.private(name), run.setup.redactor, echo_fd=echo_fd, cap=cap)
 

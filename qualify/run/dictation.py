@@ -22,7 +22,7 @@ from qualify.upstreams.protocol import Incoming, Outgoing, Upstream
 from qualify.upstreams.scripted.player import Player, Prompt
 from qualify.upstreams.scripted.upstream import ScriptedUpstream
 from qualify.wire import MOCKS, Reply, ToolCall, Wire
-from qualify.wire.threads import Threads
+from qualify.wire.stored_conversations import StoredConversations
 
 _HEADER = "x-qualify-dictated-reply"
 _dictated: ContextVar[str | None] = ContextVar("dictated")  # The header of the request that is being answered.
@@ -44,7 +44,7 @@ class DictatingUpstream:
     def __init__(self, outer: Upstream, player: Player) -> None:
         self._outer: Upstream = outer._outer if isinstance(outer, DictatingUpstream) else outer
         self._player = player
-        self._threads = Threads(most=1000)
+        self._threads = StoredConversations(most=1000)
 
     @asynccontextmanager
     async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:

@@ -183,6 +183,6 @@ class SystemWatcher:
 
 
 @cache
-def own_code() -> str:
+def own_code_digest() -> str:
     """Return a digest of the content of qualify's own package."""
     return SystemWatcher({}, (), (), ())._fingerprint_path(_PACKAGE).partition("@")[0]

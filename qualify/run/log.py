@@ -66,7 +66,7 @@ class Log:
 
     def event(self, event: ev.Event) -> None:
         write = self._logger.warning if went_wrong(event) else self._logger.info
-        write(event.kind, **details_of(event))
+        write(event.kind, **loggable_fields(event))
 
     def warn(self, kind: str, **details: object) -> None:
         self._logger.warning(kind, **details)
@@ -76,7 +76,7 @@ class Log:
             self._sinks.file.close()
 
 
-def details_of(event: ev.Event) -> Json:
+def loggable_fields(event: ev.Event) -> Json:
     """Return the fields of an event that are safe to log."""
     details = {name: value for name in _FIELDS if (value := getattr(event, name, None)) is not None}
     if agent := details.get("actor") or details.get("caller"):

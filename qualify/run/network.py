@@ -13,7 +13,7 @@ from qualify.base.http import http_client
 from qualify.base.web import DIRECT, Server
 
 
-class Received(NamedTuple):
+class WholeResponse(NamedTuple):
     """A whole HTTP response."""
 
     status: int
@@ -49,9 +49,9 @@ class Network:
         """Serve an app that no other process needs without a socket. Return None if this network can't."""
         return None
 
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Received:
+    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> WholeResponse:
         response = await self.http.post(url, content=body, headers=headers)
-        return Received(response.status_code, response.headers.raw, response.content)
+        return WholeResponse(response.status_code, response.headers.raw, response.content)
 
 
 class DirectNetwork(Network, httpx.AsyncBaseTransport):
@@ -76,13 +76,13 @@ class DirectNetwork(Network, httpx.AsyncBaseTransport):
         received = await self._call(request.url.host, request.url.path, request.headers.raw, request.content)
         return httpx.Response(received.status, headers=received.headers, stream=httpx.ByteStream(received.body))
 
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Received:
+    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> WholeResponse:
         _, _, host, path = url.split("/", 3)
         if not host.endswith(".invalid"):
             return await super().post(url, headers, body)
         return await self._call(host, f"/{path}", [(k.encode(), v.encode()) for k, v in headers.items()], body)
 
-    async def _call(self, host: str, path: str, headers: list[tuple[bytes, bytes]], body: bytes) -> Received:
+    async def _call(self, host: str, path: str, headers: list[tuple[bytes, bytes]], body: bytes) -> WholeResponse:
         """Give an app one POST as an ASGI server would, and collect its response."""
         lowered = [(name.lower(), value) for name, value in headers]
         scope = {"type": "http", "method": "POST", "path": path, "query_string": b"", "headers": lowered, DIRECT: True}
@@ -98,7 +98,9 @@ class DirectNetwork(Network, httpx.AsyncBaseTransport):
         await self._apps[host](scope, receive, send)
         if not sent:
             raise httpx.ReadError("the app gave no response")
-        return Received(sent[0]["status"], sent[0]["headers"], b"".join(part.get("body", b"") for part in sent[1:]))
+        return WholeResponse(
+            sent[0]["status"], sent[0]["headers"], b"".join(part.get("body", b"") for part in sent[1:])
+        )
 
 
 class _DirectApp:

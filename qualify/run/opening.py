@@ -16,7 +16,7 @@ from qualify.run.directory import EARLIER
 from qualify.run.trials import unrecorded_trials
 
 
-def open_run(
+def load_record(
     path: Path, rubrics: Mapping[str, Rubric], include_content: bool = False, *, just_ended: bool = False
 ) -> Record:
     """Load a stored run, with any damage noted and with the trials that its campaign did not live to record.

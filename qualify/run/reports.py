@@ -9,14 +9,14 @@ from qualify.base.errors import EXIT_CODES, UsageError
 from qualify.base.files import write_private
 from qualify.checks import Record, Rubric
 from qualify.evidence.events.run import RunStopping
-from qualify.ledger.history import add_rows, knows, row_of
+from qualify.ledger.history import add_rows, has_run, row_of
 from qualify.ledger.store import ledger_path
 from qualify.report import render
 from qualify.report.build import build_report
 from qualify.report.model import Report
 from qualify.report.page import to_html
 from qualify.run.directory import is_being_written
-from qualify.run.opening import open_run
+from qualify.run.opening import load_record
 from qualify.run.supervisor import Supervisor
 
 
@@ -31,7 +31,7 @@ def grade_and_write_reports(
     directory: Path, rubric: Rubric, supervisor: Supervisor, stopping: RunStopping | None
 ) -> tuple[Report, Record]:
     """Grade a run that has just ended, from the disk, exactly as `qualify report` will."""
-    record = open_run(directory, {each.name: each for each in (rubric, *rubric.inner)}, just_ended=True)
+    record = load_record(directory, {each.name: each for each in (rubric, *rubric.inner)}, just_ended=True)
     report = build_report(record, include_content=record.start.include_content, directory=directory)
     if stopping and stopping.reason == "disk":
         supervisor.warn(f"the evidence could not be written ({stopping.detail}), so no further call was sent")
@@ -57,7 +57,7 @@ def reopen(
     write: bool = True,
 ) -> tuple[Report, Record]:
     """Grade a run again. With `write`, finish what a killed run left undone, and add any content to the files."""
-    record = open_run(path, rubrics, include_content)
+    record = load_record(path, rubrics, include_content)
     directory = path if path.is_dir() else path.parent
     supervisor = supervisor or Supervisor()
     if record.damage and (directory / "report.json").exists():  # Those files may be the only true record left.
@@ -70,7 +70,7 @@ def reopen(
     if isinstance(record.rubric, FilesResults):
         try:
             # A finished run from elsewhere is not this ledger's to keep.
-            if is_unreported or not record.sealed or knows(ledger_path(ledger), report.run_id):
+            if is_unreported or not record.sealed or has_run(ledger_path(ledger), report.run_id):
                 record.rubric.file_results(ledger_path(ledger), report, record)
         except UsageError as error:
             supervisor.warn(f"this run's results were not filed: {error}")

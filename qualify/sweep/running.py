@@ -22,7 +22,7 @@ from qualify.request import RunRequest
 from qualify.run.case import AimedFault, Case
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
-from qualify.run.opening import open_run
+from qualify.run.opening import load_record
 from qualify.run.supervisor import Supervisor
 from qualify.sweep.events import SweepPlanned
 from qualify.sweep.rerun import rerun_command
@@ -79,7 +79,7 @@ class _Sitting:
         if clean is None or clean.verdict != "ok":
             return
         folder = self._run.directory.path / clean.folder
-        recorded = open_run(folder, RUBRICS)
+        recorded = load_record(folder, RUBRICS)
         cells = _cells(recorded, parse_kinds(self._request.sweep.kinds))
         self._run.journal.append(SweepPlanned(cases=cells, again=rerun_command(self._request, recorded, folder)))
 

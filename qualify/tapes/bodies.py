@@ -9,7 +9,7 @@ from typing import Any
 
 from qualify.base import jsonio
 from qualify.base.jsonio import Json
-from qualify.wire.sse import Splitter
+from qualify.wire.sse import EventSplitter
 
 _SPACINGS: dict[str, Json] = {"tight": {"separators": (",", ":")}, "spaced": {}, "indented": {"indent": 2}}
 _AROUND_JSON = re.compile(r"(?s)([^{]*)(\{.*\})([^}]*)")  # An object, with what stands before and after it.
@@ -21,7 +21,7 @@ def to_parts(body: bytes, *, streamed: bool) -> list[Any]:
 
     A part is the JSON in it with notes on how that was written, or else plain text.
     """
-    splitter = Splitter()
+    splitter = EventSplitter()
     chunks = [*(raw for raw, _ in splitter.feed(body)), splitter.flush()[0]] if streamed else [body]
     return [_to_part(chunk.decode(errors="surrogateescape")) for chunk in chunks if chunk]
 

@@ -15,7 +15,7 @@ from qualify.evidence import events as ev
 from qualify.gateway.planting import Plant, planted
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
-from qualify.run.opening import open_run
+from qualify.run.opening import load_record
 from qualify.run.options import Options
 from qualify.run.setup import Setup
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
@@ -43,7 +43,7 @@ def load_tape(path: Path, rubrics: Mapping[str, Rubric]) -> Tape:
     """Read a tape's file, or make a tape from a run's directory."""
     if not path.is_dir() and path.name != FILE_NAME:
         return read_tape(path)
-    record = open_run(path, rubrics, include_content=True)
+    record = load_record(path, rubrics, include_content=True)
     if record.damage:
         raise UsageError(f"{path} can't be replayed, since its evidence is damaged: {record.damage}")
     if not record.attempts:

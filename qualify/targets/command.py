@@ -8,7 +8,7 @@ from typing import Literal
 from qualify.base.files import write_private
 from qualify.base.output import OUTPUT_CAP_BYTES, Output
 from qualify.evidence import events as ev
-from qualify.run.children import NO_INPUT, RunChild, kept_output
+from qualify.run.children import NO_INPUT, RunChild, private_output
 from qualify.run.lifecycle import Run
 
 MOST_OUTPUT_BYTES = 16 * 2**20
@@ -42,13 +42,13 @@ class CommandTarget:
         if self._reads == "nothing" and is_shown:
             self._stdout = run.supervisor.stdout_fd
         elif self._reads == "nothing":
-            self._stdout, self._stderr = kept_output(run, "command.log"), STDOUT
+            self._stdout, self._stderr = private_output(run, "command.log"), STDOUT
         else:
             cap = MOST_OUTPUT_BYTES if self._reads == "everything" else OUTPUT_CAP_BYTES
-            self._stdout = kept_output(
+            self._stdout = private_output(
                 run, OUTPUT_FILE, echo_fd=run.supervisor.stdout_fd if is_shown else None, cap=cap
             )
-            self._stderr = kept_output(run, "command.err", echo_fd=2 if is_shown else None)
+            self._stderr = private_output(run, "command.err", echo_fd=2 if is_shown else None)
             if self._reads == "everything":
                 self._stdout.readers.append(self._take_output)
 

@@ -10,7 +10,7 @@ from qualify.base.jsonio import Json
 from qualify.evidence import Attempt
 from qualify.evidence import events as ev
 from qualify.wire import DIALECTS, ApiRequest, Dialect, Entry, Reply, Tool
-from qualify.wire.threads import Conversation, Threads
+from qualify.wire.stored_conversations import Conversation, StoredConversations
 
 T = TypeVar("T")
 
@@ -160,7 +160,7 @@ class ModelCall(Attempt):
 
     def _after(self, before: Conversation) -> Conversation:
         """Return this call's whole conversation, given that of the call that it continues."""
-        threads = Threads()
+        threads = StoredConversations()
         for call in filter(None, map(self.quoted, self.references)):
             threads.remember(Conversation([], []), call.reply)
         if earlier := self.continues:

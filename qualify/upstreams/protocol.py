@@ -84,7 +84,7 @@ class FixedReply:
         pass
 
 
-class RequestChanger:
+class RequestChangingUpstream:
     """An upstream that sees or changes each request on its way to another."""
 
     def __init__(self, inner: Upstream, change: Callable[[Outgoing], Outgoing]) -> None:

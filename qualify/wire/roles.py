@@ -14,7 +14,7 @@ from qualify.base import jsonio
 from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
 from qualify.wire.shapes import ApiRequest, Entry, Reply, Tool, ToolCall
-from qualify.wire.sse import Splitter, sse_event
+from qualify.wire.sse import EventSplitter, sse_event
 
 
 class UnboundedCost(Exception):
@@ -276,7 +276,7 @@ class Dialect(ABC):
     def read(self, data: bytes, *, streamed: bool = False) -> Reply:
         """Read a whole reply from its bytes. One that can't be read comes back with its `error` set."""
         if streamed:
-            stream, splitter = self.stream(), Splitter()
+            stream, splitter = self.stream(), EventSplitter()
             for _, event in splitter.feed(data):
                 if event is not None and not stream.is_over:
                     stream.feed(event)
@@ -288,7 +288,7 @@ class Dialect(ABC):
             return Reply(error=f"the reply can't be read as JSON ({error})")
         return self.read_body(body)
 
-    def read_rest(self, stream: Stream, splitter: Splitter, before: bytes | bytearray) -> bytes:
+    def read_rest(self, stream: Stream, splitter: EventSplitter, before: bytes | bytearray) -> bytes:
         """Read the bytes that the splitter still holds at a stream's end, and return them.
 
         Clients drop an unfinished event, so only its bill counts. `before` holds at least the bytes that came earlier.

@@ -9,7 +9,7 @@ _LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")  # A last \r is not yet a line's
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
-class Splitter:
+class EventSplitter:
     """Cuts a stream of bytes into server-sent events, however the bytes are chunked."""
 
     def __init__(self) -> None:

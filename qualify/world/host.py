@@ -13,13 +13,13 @@ from qualify.evidence import events as ev
 from qualify.world import rules
 from qualify.world.residents.history import HISTORY_VERSION
 from qualify.world.spec import WORLD
-from qualify.world.state import Action, Setting, State, initial
+from qualify.world.state import Action, Episode, State, initial
 
 
 class Host:
     """Holds a running world's state. Every action goes through `apply`."""
 
-    def __init__(self, setting: Setting, journal: Journal, step: rules.Rules = rules.step) -> None:
+    def __init__(self, setting: Episode, journal: Journal, step: rules.Rules = rules.step) -> None:
         self.setting = setting
         self.names_by_key: dict[str, str] = {}
         self.closing = False

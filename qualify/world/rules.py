@@ -9,7 +9,7 @@ from qualify.base.jsonio import Json, as_list, as_text
 from qualify.evidence import events as ev
 from qualify.world.commands import COMMANDS
 from qualify.world.spec import CALCULATOR
-from qualify.world.state import Action, Letter, Setting, Snapshot, State, Turn
+from qualify.world.state import Action, Episode, Letter, Snapshot, State, Turn
 
 RULES_VERSION = 1  # Raise it when a step's result changes, so that a replay can say why it diverged.
 
@@ -17,7 +17,7 @@ MAX_TEXT_CHARS = 65_536
 MAX_UNDELIVERED = 1000
 
 Outcome = tuple[State, ev.Step]
-Rules = Callable[[Setting, Snapshot, Action], tuple[Snapshot, ev.Step]]
+Rules = Callable[[Episode, Snapshot, Action], tuple[Snapshot, ev.Step]]
 
 _ARITHMETIC = re.compile(r"(-?[0-9]{1,30})\s*([-+*])\s*(-?[0-9]{1,30})")  # Such as "2 + 3".
 
@@ -29,7 +29,7 @@ class _Rejected(Exception):
         self.code, self.detail = code, detail
 
 
-def step(setting: Setting, before: Snapshot, action: Action) -> tuple[Snapshot, ev.Step]:
+def step(setting: Episode, before: Snapshot, action: Action) -> tuple[Snapshot, ev.Step]:
     """Apply one action, and return the new snapshot and exactly one event. A rejected action changes no state."""
     try:
         state, event = _ACTIONS[action.name](setting, before.state, action)
@@ -60,7 +60,7 @@ def receipt_digest(entry: object) -> str:
     return jsonio.digest(entry)[:16]
 
 
-def _join(setting: Setting, state: State, action: Action) -> Outcome:
+def _join(setting: Episode, state: State, action: Action) -> Outcome:
     """Let a resident in, and give it its briefing."""
     name = action.actor
     if name not in setting.spec.residents or name in state.exited:
@@ -75,11 +75,11 @@ def _join(setting: Setting, state: State, action: Action) -> Outcome:
     return joined, ev.ResidentJoined(output=briefing)
 
 
-def _exit(setting: Setting, state: State, action: Action) -> Outcome:
+def _exit(setting: Episode, state: State, action: Action) -> Outcome:
     return state._replace(exited=(*state.exited, action.actor)), ev.ResidentExited(reason=action.input["reason"])
 
 
-def _request(setting: Setting, state: State, action: Action) -> Outcome:
+def _request(setting: Episode, state: State, action: Action) -> Outcome:
     """Open a client's request for the entry resident. One to the calculator is answered on the spot."""
     text = action.input["text"]
     request = f"r{state.request_count + 1}"
@@ -108,7 +108,7 @@ def _add_to_inbox(state: State, item: Letter) -> State:
     return state._replace(inbox=(*state.inbox, item), history=jsonio.digest([state.history, item])[:32])
 
 
-def _close(setting: Setting, state: State, action: Action) -> Outcome:
+def _close(setting: Episode, state: State, action: Action) -> Outcome:
     request = action.input["request"]
     return _without_request(state, request), ev.RequestClosed(request=request, reason=action.input["reason"])
 
@@ -119,7 +119,7 @@ def _without_request(state: State, request: str) -> State:
     return state._replace(open_requests=tuple(other for other in state.open_requests if other != request))
 
 
-def _start_turn(setting: Setting, state: State, action: Action) -> Outcome:
+def _start_turn(setting: Episode, state: State, action: Action) -> Outcome:
     """Open a turn with the letters of up to `batch` conversations, or with none if the resident begins it itself."""
     name = action.actor
     by_itself = action.input.get("self", False)
@@ -196,7 +196,7 @@ def _requests_served(turn: Turn, arguments: Json) -> tuple[str, ...]:
     return (named,) if named in turn.requests else turn.requests
 
 
-def _tell(setting: Setting, state: State, action: Action) -> Outcome:
+def _tell(setting: Episode, state: State, action: Action) -> Outcome:
     """Send a private message to a peer."""
     turn_id, turn = _actors_turn(state, action)
     arguments = _read_arguments(action, "to", "text")
@@ -219,7 +219,7 @@ def _tell(setting: Setting, state: State, action: Action) -> Outcome:
     )
 
 
-def _answer(setting: Setting, state: State, action: Action) -> Outcome:
+def _answer(setting: Episode, state: State, action: Action) -> Outcome:
     """Close a request with the entry resident's answer."""
     turn_id, turn = _actors_turn(state, action)
     if action.actor != setting.spec.entry:
@@ -235,11 +235,11 @@ def _answer(setting: Setting, state: State, action: Action) -> Outcome:
     return state, ev.RequestAnswered(turn=turn_id, request=requests[0], text=arguments["text"], output=output)
 
 
-def _unknown_tool(setting: Setting, state: State, action: Action) -> Outcome:
+def _unknown_tool(setting: Episode, state: State, action: Action) -> Outcome:
     raise _Rejected("unknown_tool", "you have no tool of that name")
 
 
-def _end_turn(setting: Setting, state: State, action: Action) -> Outcome:
+def _end_turn(setting: Episode, state: State, action: Action) -> Outcome:
     """End a turn, whether its resident ends it or the world cuts it off."""
     turn_id, turn = _actors_turn(state, action)
     traces = [setting.trace_id(request) for request in turn.requests]
@@ -265,14 +265,14 @@ def _end_turn(setting: Setting, state: State, action: Action) -> Outcome:
     )
 
 
-def _command(setting: Setting, state: State, action: Action) -> Outcome:
+def _command(setting: Episode, state: State, action: Action) -> Outcome:
     command = as_text(action.input.get("command"))
     if command not in COMMANDS:
         raise _Rejected("unknown_command", f"the commands are: {', '.join(COMMANDS)}")
     return state, ev.CommandRun(command=command, output=COMMANDS[command](setting.spec, state))
 
 
-_ACTIONS: dict[str, Callable[[Setting, State, Action], Outcome]] = {
+_ACTIONS: dict[str, Callable[[Episode, State, Action], Outcome]] = {
     "join": _join,
     "exit": _exit,
     "request": _request,

@@ -14,7 +14,7 @@ from qualify.world.spec import TOKEN, World
 
 
 @dataclass(frozen=True)
-class Setting:
+class Episode:
     """All that is fixed for one episode. Every id derives from the seed."""
 
     spec: World

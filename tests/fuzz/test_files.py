@@ -28,6 +28,7 @@ from qualify.traces.liveness import describe
 from qualify.traces.liveness.model import Question
 from qualify.traces.liveness.traces import survey_traces
 from qualify.wire import CLIENTS, DIALECTS, MOCKS
+from qualify.workloads.scenario.rule_keys import RULE_KEYS
 from qualify.workloads.scenario.spec import filled, load_scenario
 from tests.fuzz.mutation import ODD, as_json, bounded, damaged, fuzzing, mutated, words_in
 from tests.fuzz.test_wires import CALLING
@@ -101,7 +102,9 @@ def scenarios():
     sample["facts"]["code"] = {"shape": "??-####", "plant": "billing"}
     sample["rule"] += [{"agent": "triage", "max_usd": 0.1, "max_calls": 2}, {"check": "true"}]
     odd = [*ODD, "ßßßß", "ﬃ ǅ ㎡", "一二三四", "####", "{card}", "model:[", "tool:", "a\nb", "ำำำำ", "#" * 1000]
-    documents = mutated([sample], [*words_in("workloads/scenario/spec.py"), "name", "value", "shape", "plant"], odd)
+    documents = mutated(
+        [sample], [*words_in("workloads/scenario/spec.py"), *RULE_KEYS, "name", "value", "shape", "plant"], odd
+    )
     lines = documents.map(lambda found: "".join(f"{json.dumps(k)} = {toml(v)}\n" for k, v in found.items()).encode())
     return damaged(lines) | damaged(st.just(text.encode()))
 

@@ -23,8 +23,8 @@ from qualify.tapes.tape import read_tape, tape_text
 from qualify.tapes.volatile import VolatileMask
 from qualify.upstreams.scripted.upstream import ScriptedUpstream
 from qualify.wire import CLIENTS, DIALECTS, MOCKS, ApiRequest, Reply, ToolCall, Usage
-from qualify.wire.sse import Splitter
-from qualify.wire.threads import Threads
+from qualify.wire.sse import EventSplitter
+from qualify.wire.stored_conversations import StoredConversations
 from tests.fuzz.mutation import SPLICES, as_json, bounded, damaged, fuzzing, mutated, words_in
 from tests.support.histories import History
 from tests.tapes.test_recorded import conversation, tape
@@ -77,7 +77,7 @@ def admit(api, data):
     dialect, sample, mock = DIALECTS[api], SAMPLES[api], MOCKS[api]
     path, _, query = sample.path(sample.model, sample.streams).partition("?")
     request = ApiRequest(path, parse_json(data), query)
-    Threads().expand(dialect, request.body)
+    StoredConversations().expand(dialect, request.body)
     dialect.wire.free_reply(request.path, [sample.model], request.body)
     request, _ = planted([Plant("code", "A-1234")], dialect, request)
     prepared = prepare(route(api), dialect, request, {})
@@ -180,7 +180,7 @@ def test_a_reply_that_once_broke_a_tape(reply):
 
 
 def split(chunks):
-    splitter = Splitter()
+    splitter = EventSplitter()
     return [*(each for chunk in chunks for each in splitter.feed(chunk)), (splitter.ends_an_event, *splitter.flush())]
 
 

@@ -33,7 +33,7 @@ from qualify.workloads.token import token_of
 from qualify.world.host import Host
 from qualify.world.rules import tool_action
 from qualify.world.spec import World
-from qualify.world.state import Action, Setting
+from qualify.world.state import Action, Episode
 from tests.released.stored import STORED
 from tests.support.programs import program
 from tests.support.running import QUALIFY, ROOT, assert_usage_error, eventually, evidence, qualify, run_meter, start
@@ -92,7 +92,7 @@ def play(*actions):
         journal = Journal(Path("played/evidence.db"), time.monotonic, Redactor())
         residents = {"seeker": {"instructions": "Ask."}, "holder": {"instructions": "It is {token}."}}
         world = World.model_validate({"version": 1, "name": "w", "request": "Token?", "residents": residents})
-        host = Host(Setting(world, "episode", "seed", "ab" * 12), journal)
+        host = Host(Episode(world, "episode", "seed", "ab" * 12), journal)
         for action in (Action("seeker", "join", {}), *actions):
             host.apply(action)
         await journal.seal()

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from qualify import load_report
-from qualify.ledger.benchmarks import Book
+from qualify.ledger.benchmarks import BenchmarkTables
 from qualify.ledger.store import ledger_path
 from qualify.workloads.benchmark import results
 from tests.support.programs import is_running, program
@@ -77,7 +77,7 @@ def test_report_files_a_killed_benchmark_once_and_as_invalid(upstream):
 
 def die_at_filing():
     """Make the command's process kill itself when it comes to file its results."""
-    Book.add_run = lambda *_: os.kill(os.getpid(), 9)
+    BenchmarkTables.add_run = lambda *_: os.kill(os.getpid(), 9)
 
 
 def test_report_files_a_benchmark_that_was_killed_between_its_report_and_its_filing(tmp_path):

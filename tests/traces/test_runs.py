@@ -7,7 +7,7 @@ import pytest
 from qualify.evidence import events as ev
 from qualify.traces.liveness import Liveness, describe
 from qualify.traces.liveness.model import Question
-from qualify.traces.liveness.runs import Tracker
+from qualify.traces.liveness.runs import RunTracker
 from tests.support.histories import History, uses
 from tests.support.programs import program
 from tests.support.running import qualify
@@ -15,7 +15,7 @@ from tests.support.upstream import Raw
 
 
 def state(history, after_s=0):
-    tracker, question = Tracker(900), Question(history.t + after_s, 900, 120)
+    tracker, question = RunTracker(900), Question(history.t + after_s, 900, 120)
     for event in history.events:
         tracker.feed(event)
     return describe(tracker.survey(question, is_going=True), question)["residents"][0]["state"]

@@ -20,7 +20,7 @@ from qualify.run.setup import resolve
 from qualify.wire import CLIENTS, ApiRequest, Entry, Reply, RouteTerms, Tool, ToolCall, UnboundedCost, Usage
 from qualify.wire.anthropic.messages import MESSAGES
 from qualify.wire.shapes import rewritten
-from qualify.wire.threads import Threads
+from qualify.wire.stored_conversations import StoredConversations
 from tests.support.gateway import through_gateway
 from tests.support.running import KEY, evidence, outcomes
 from tests.support.upstream import Raw, events
@@ -322,7 +322,10 @@ def test_entries_lose_nothing_that_the_model_is_shown():
 
 
 def test_a_thread_keeps_its_instructions_beside_a_later_system_message():
-    threads, later = Threads(), [{"role": "user", "content": "And?"}, {"role": "system", "content": "Be brief."}]
+    threads, later = (
+        StoredConversations(),
+        [{"role": "user", "content": "And?"}, {"role": "system", "content": "Be brief."}],
+    )
     threads.remember(threads.expand(MESSAGES, ASK | {"system": "Add."}), Reply(id="msg_01", text="5"))
     whole = threads.expand(
         MESSAGES, {"thread": {"type": "continue", "previous_message_id": "msg_01"}, "messages": later}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from qualify.wire import DIALECTS, ApiRequest, Entry, Reply, RouteTerms
-from qualify.wire.threads import Threads
+from qualify.wire.stored_conversations import StoredConversations
 from tests.support.gateway import MODEL, through_gateway
 from tests.support.running import evidence, outcomes
 from tests.support.upstream import Raw
@@ -101,7 +101,7 @@ def test_a_tools_result_is_joined_to_a_call_that_only_stored_history_holds():
 
 
 def test_a_stored_response_keeps_its_system_messages_but_not_its_instructions():
-    threads, responses = Threads(), DIALECTS["responses"]
+    threads, responses = StoredConversations(), DIALECTS["responses"]
     first = {"instructions": "Old.", "input": [{"role": "developer", "content": "Kept."}]}
     threads.remember(threads.expand(responses, first), Reply(id="a", text="Yes."))
     asked = threads.expand(responses, {"instructions": "New.", "input": "Go.", "previous_response_id": "a"})

@@ -282,15 +282,15 @@ def test_an_import_killed_halfway_leaves_the_ledger_as_it_was(exported):
     code = """
 import os
 from pathlib import Path
-from qualify.ledger.benchmarks import Book
+from qualify.ledger.benchmarks import BenchmarkTables
 from qualify.workloads.benchmark.importing import import_results
 
 def dying(items):
     for number, item in enumerate(items):
         yield item if number < 3000 else os.kill(os.getpid(), 9)
 
-add_run = Book.add_run
-Book.add_run = lambda book, run, items: add_run(book, run, dying(items))
+add_run = BenchmarkTables.add_run
+BenchmarkTables.add_run = lambda book, run, items: add_run(book, run, dying(items))
 import_results(Path(os.environ["QUALIFY_LEDGER"]), Path("big.json"), target_kind="model", target="{}")
 """
     Path("big.json").write_text(

@@ -14,7 +14,7 @@ from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count, inert, timestamp
 from qualify.checks import worst
-from qualify.traces.liveness.model import LOOP_AFTER, VERDICTS, Activity, Question, Survey, judge, span
+from qualify.traces.liveness.model import LOOP_AFTER, VERDICTS, Activity, Question, Survey, duration_text, judge
 from qualify.traces.liveness.runs import RunSource
 
 _UNITS_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -85,7 +85,7 @@ def _too_old(survey: Survey, question: Question) -> str:
     if not 0 < last < question.at - question.window_s:
         return ""
     moment = timestamp(math.ceil(last))
-    return f"the last activity in this source was {span(question.at - last)} ago: ask about then with --at {moment}"
+    return f"the last activity in this source was {duration_text(question.at - last)} ago: ask about then with --at {moment}"
 
 
 def _describe_resident(seen: Activity, question: Question) -> Json:

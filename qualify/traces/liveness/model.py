@@ -142,7 +142,7 @@ def judge(seen: Activity, question: Question) -> tuple[State, str]:
     owed = {"a turn": seen.oldest_open_turn, "a message to it": seen.oldest_unanswered_message}
     for what, since in owed.items():
         if since is not None and question.at - since > question.stall_after_s:
-            return "stalled", f"{what} has been open for {span(question.at - since)}"
+            return "stalled", f"{what} has been open for {duration_text(question.at - since)}"
     loops = [each for each in seen.repeats if each.times >= question.loop_after and question.in_window(each.at)]
     if loop := max(loops, key=lambda each: (each.is_exact, each.times), default=None):
         if loop.is_exact:
@@ -152,12 +152,12 @@ def judge(seen: Activity, question: Question) -> tuple[State, str]:
     if seen.doubt:
         return "unknown", seen.doubt
     if seen.last_completed_call is not None and question.in_window(seen.last_completed_call):
-        return "working", f"a call of its completed {span(question.at - seen.last_completed_call)} ago"
+        return "working", f"a call of its completed {duration_text(question.at - seen.last_completed_call)} ago"
     if any(since is not None for since in owed.values()):
         return "unknown", "it has work in hand, and no call has completed yet"
     if seen.present:
         return "idle", "it is present, and nothing is owed"
-    window = span(question.window_s)
+    window = duration_text(question.window_s)
     return "unknown", f"no call of its completed in the last {window}, and it is not seen to be present"
 
 
@@ -189,7 +189,7 @@ def _too_much_failed(seen: Activity, question: Question) -> str:
     ]
     for what, results, share in kinds:
         if results.fail_over(share):
-            window = span(question.window_s)
+            window = duration_text(question.window_s)
             return f"{results.failed} of its {results.total} {what} in the last {window} failed: {results.error}"
     for name, runs in sorted(seen.tools.items()):
         if runs.failed_in_a_row >= FAILING_IN_A_ROW:
@@ -197,7 +197,7 @@ def _too_much_failed(seen: Activity, question: Question) -> str:
     return ""
 
 
-def span(seconds: float) -> str:
+def duration_text(seconds: float) -> str:
     """Put a length of time into words, such as "3 min"."""
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:

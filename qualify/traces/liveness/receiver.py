@@ -20,7 +20,7 @@ from qualify.base.jsonio import Json
 from qualify.base.web import Server, json_response
 from qualify.run.supervisor import Supervisor
 from qualify.traces.liveness import describe, parse_question
-from qualify.traces.liveness.model import span
+from qualify.traces.liveness.model import duration_text
 from qualify.traces.liveness.monitoring import (
     MONITOR_VARIABLE,
     Gauge,
@@ -90,7 +90,7 @@ class Receiver:
         question = asked_question(asked, *self._defaults)
         notes = []
         if question.window_s > self._window_s:
-            notes.append(f"This receiver keeps only {span(self._window_s)}.")
+            notes.append(f"This receiver keeps only {duration_text(self._window_s)}.")
             question = question._replace(window_s=self._window_s)
         survey = self._traces.survey(question)
         survey = survey._replace(notes=[*notes, *survey.notes])

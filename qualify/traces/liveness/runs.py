@@ -20,7 +20,6 @@ from qualify.traces.liveness.model import (
     Question,
     Survey,
     WorkCount,
-    span,
 )
 from qualify.traces.liveness.requests import RequestTracker
 from qualify.traces.liveness.run_loops import RepeatTracker
@@ -28,7 +27,7 @@ from qualify.traces.liveness.run_loops import RepeatTracker
 PRESENT_S = 25  # A resident that waits for work asks again every ten seconds.
 
 
-class Tracker:
+class RunTracker:
     """Follows a run's events, and says at any moment how its residents are doing.
 
     Counts are kept for `keep_s` seconds.
@@ -207,7 +206,11 @@ class Tracker:
         has_served_since = at < self._served_at.get(seen.name, 0)
         if not question.in_window(at):
             is_unmended = seen.present and not has_served_since
-            return f"it dropped its latest request, {span(question.at - at)} ago, because {why}" if is_unmended else ""
+            return (
+                f"it dropped its latest request, {duration_text(question.at - at)} ago, because {why}"
+                if is_unmended
+                else ""
+            )
         if has_served_since and not (are_many_lost or _too_many(seen.counts, "requests_dropped")):
             return ""
         return f"it dropped {count(seen.counts['requests_dropped'], 'request')}, the latest because {why}"
@@ -221,7 +224,7 @@ class Tracker:
         silent_s = question.at - self._seen_at.get(seen.name, question.at)
         is_waiting = seen.name in self._polling and seen.oldest_open_turn is None
         if is_waiting and silent_s > max(PRESENT_S, question.stall_after_s):
-            return f"it has not asked for work for {span(silent_s)}"
+            return f"it has not asked for work for {duration_text(silent_s)}"
         return ""
 
 
@@ -241,7 +244,7 @@ class RunSource:
     def __init__(self, directory: Path, window_s: float) -> None:
         self._directory = directory
         self._reader = Reader(directory, content=False, replies=True)
-        self._tracker = Tracker(window_s)
+        self._tracker = RunTracker(window_s)
         self._later: deque[ev.Event] = deque()  # Read already, but from after the moment that was asked about.
 
     def survey(self, question: Question) -> Survey:

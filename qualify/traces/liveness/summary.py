@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from qualify.base.text import count
 from qualify.traces.liveness.counting import PICO, tool_counter
-from qualify.traces.liveness.model import Activity, Question, Repeat, Survey, WorkCount, judge, span
+from qualify.traces.liveness.model import Activity, Question, Repeat, Survey, WorkCount, duration_text, judge
 from qualify.traces.liveness.tally import OTHERS, Account, Owner, Tally
 from qualify.traces.spans.span import Trace
 
@@ -48,7 +48,7 @@ def summarize(settled: Tally, unsettled: Tally, waiting: dict[str, Trace], quest
         lost = (account.lost_end for account in accounts if account.lost_end > oldest)
         age = question.at - min(*(ends[owner] for owner in owners), *lost, math.inf)
         if age > question.stall_after_s:
-            seen.doubt = f"possibly stalled: a turn that was under way {span(age)} ago has no recorded end"
+            seen.doubt = f"possibly stalled: a turn that was under way {duration_text(age)} ago has no recorded end"
         if seen.last_seen > question.at + LAG_S and not settled.question:
             seen.doubt = "spans have come since the moment asked about, and a receiver keeps no history"
         if OTHERS in owners:
@@ -65,7 +65,7 @@ def summarize(settled: Tally, unsettled: Tally, waiting: dict[str, Trace], quest
         residents.append(seen)
     notes = [form.format(count(skipped[what], noun)) for what, (noun, form) in _NOTES.items() if skipped[what] > 0]
     if question.window_s > settled.window_s:
-        notes.append(f"Counts reach back only {span(settled.window_s)}, which is all that is kept.")
+        notes.append(f"Counts reach back only {duration_text(settled.window_s)}, which is all that is kept.")
     return Survey(residents, [*notes, BLIND_SPOTS])
 
 

@@ -14,7 +14,7 @@ from qualify.base.web import parse_json
 from qualify.upstreams.protocol import Incoming, Outgoing
 from qualify.upstreams.scripted.player import Player, Prompt, play
 from qualify.wire import HOME_WIRE, MOCKS, ApiRequest, Dialect, FreeCall, Mock, Reply, Usage, Wire
-from qualify.wire.threads import Threads
+from qualify.wire.stored_conversations import StoredConversations
 
 MOST_STORED = 100
 _CHARS_PER_TOKEN = 4
@@ -30,7 +30,7 @@ class ScriptedUpstream:
         self._model = model
         self._player = player
         self._home = home
-        self._threads = Threads(most=1000)
+        self._threads = StoredConversations(most=1000)
         self._stored: dict[str, tuple[Mock, Json, Reply]] = {}  # The latest replies with their requests, by id.
         self._number = 0
 

@@ -10,8 +10,8 @@ from qualify.base.config import UNAMBIGUOUS, decoded, read_bytes
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_text
 from qualify.evidence import events as ev
-from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_benchmark_tables, read_source
-from qualify.ledger.work import Work
+from qualify.ledger.benchmarks import BenchmarkRun, BenchmarkTables, ItemRow, open_benchmark_tables, read_source
+from qualify.ledger.work import VerifiedWork
 from qualify.workloads.benchmark.harness import read_results, stated_name
 from qualify.workloads.hosted.attribution import Attribution
 from qualify.workloads.hosted.rubric import load_world_record
@@ -22,7 +22,7 @@ class SourceRun(NamedTuple):
 
     path: Path
     run: BenchmarkRun
-    items: dict[str, tuple[ItemRow, Work | None]]
+    items: dict[str, tuple[ItemRow, VerifiedWork | None]]
 
 
 def open_source(path: Path, run_id: str) -> SourceRun:
@@ -58,7 +58,7 @@ def import_results(
     del document
     with open_benchmark_tables(ledger, write=not dry_run) as tables:
         is_new = not tables.runs("run_id", run.run_id)
-        rows: Sequence[tuple[ItemRow, Work | None]]
+        rows: Sequence[tuple[ItemRow, VerifiedWork | None]]
         rows = [(item, None) for item in items] if is_new else list(tables.items(run.run_id))
         found = _recoverable(run, rows, source) if source else []
         if not dry_run:
@@ -82,8 +82,8 @@ def _parse_json(text: str, what: str) -> Any:
 
 
 def _recoverable(
-    run: BenchmarkRun, rows: Sequence[tuple[ItemRow, Work | None]], source: SourceRun
-) -> list[tuple[ItemRow, Work]]:
+    run: BenchmarkRun, rows: Sequence[tuple[ItemRow, VerifiedWork | None]], source: SourceRun
+) -> list[tuple[ItemRow, VerifiedWork]]:
     """Return the evidence that the source has and these rows lack.
 
     Evidence belongs to one exact run. A near match is another run, so any difference aborts everything.
@@ -112,10 +112,10 @@ def _recoverable(
 
 
 def _add_recovered(
-    tables: Book,
+    tables: BenchmarkTables,
     run: BenchmarkRun,
-    rows: Sequence[tuple[ItemRow, Work | None]],
-    found: list[tuple[ItemRow, Work]],
+    rows: Sequence[tuple[ItemRow, VerifiedWork | None]],
+    found: list[tuple[ItemRow, VerifiedWork]],
     source: SourceRun | None,
     dry_run: bool,
 ) -> Json:
@@ -148,7 +148,7 @@ def file_results(ledger: Path, directory: Path, document: Json) -> str:
     attribution = Attribution(record)
     uses = Counter(item.trace_id for item in items)
 
-    def verified(item: ItemRow, tables: Book) -> Work | None:
+    def verified(item: ItemRow, tables: BenchmarkTables) -> VerifiedWork | None:
         """Return who worked on an item, if its trace proves that.
 
         One real request can't vouch for many items, and one that got no answer can't vouch for a right answer.

@@ -11,9 +11,9 @@ from qualify.base.jsonio import Json
 from qualify.base.text import count, timestamp
 from qualify.evidence import FILE_NAME, Reader
 from qualify.evidence import events as ev
-from qualify.ledger.benchmarks import BenchmarkRun, Book, ItemRow, open_benchmark_tables
+from qualify.ledger.benchmarks import BenchmarkRun, BenchmarkTables, ItemRow, open_benchmark_tables
 from qualify.ledger.history import directory_of
-from qualify.ledger.work import Work
+from qualify.ledger.work import VerifiedWork
 from qualify.workloads.benchmark.events import ItemEnded
 
 CLASSES = ("trace_linked", "window_only", "unverified", "unknown")
@@ -23,14 +23,14 @@ NOT_CAUSAL = (
 )
 
 
-def attribution_class(item: ItemRow, work: Work | None) -> str:
+def attribution_class(item: ItemRow, work: VerifiedWork | None) -> str:
     """Return which of `CLASSES` says how well it is known who worked on an item."""
     if work and work.link != "none":
         return work.link
     return "unverified" if item.claimed != "[]" else "unknown"
 
 
-def _verified_participants(work: Work | None) -> Iterator[tuple[str, str, bool]]:
+def _verified_participants(work: VerifiedWork | None) -> Iterator[tuple[str, str, bool]]:
     """Yield each resident and each model of an item once: its kind, its name, and whether it was in a shared turn."""
     if work and work.link != "window_only":
         yield from (("resident", resident.name, resident.shared) for resident in work.residents)
@@ -39,7 +39,7 @@ def _verified_participants(work: Work | None) -> Iterator[tuple[str, str, bool]]
             yield "model", model, any(each.shared for each in everyone if model in each.models)
 
 
-def summarise(tables: Book, run: BenchmarkRun) -> Json:
+def summarise(tables: BenchmarkTables, run: BenchmarkRun) -> Json:
     """Return a run's score, cost and attribution, as `benchmark result --json` shows them."""
     outcomes, classes, steps = Counter[str](), Counter[str](), Counter[str]()
     named: dict[str, Counter[str]] = {"resident": Counter(), "model": Counter()}
@@ -138,7 +138,7 @@ def result(ledger: Path, run_id: str, *, with_items: bool = False, with_answers:
         return summary
 
 
-def _runs_of(tables: Book, benchmark: str) -> list[BenchmarkRun]:
+def _runs_of(tables: BenchmarkTables, benchmark: str) -> list[BenchmarkRun]:
     """Return the runs of a benchmark, which may be named by its file. Refuses a name that the ledger lacks."""
     runs = tables.runs("benchmark", benchmark) or tables.runs("benchmark", Path(benchmark).stem)
     if not runs:

@@ -18,7 +18,7 @@ from qualify.base.output import Output
 from qualify.base.redaction import Redactor
 from qualify.base.text import printable
 from qualify.ledger.store import ledger_path
-from qualify.run.children import RunChild, gateway_variables, in_a_shell, kept_output, shell_path
+from qualify.run.children import RunChild, gateway_variables, private_output, shell_argv, shell_path
 from qualify.run.lifecycle import Run
 from qualify.run.supervisor import PROVOKED_VARIABLE, RECEIPT_VARIABLE
 from qualify.workloads.gate.events import StepEnded, StepTimedOut
@@ -33,7 +33,7 @@ _LEAST_MATCH_S = 1  # A step that ends just in time still gets its pattern match
 
 async def run_step(run: Run, step: StepSpec, number: int) -> None:
     """Run a step within its timeout, and record its nested result, tests and number. `number` names its log."""
-    output = kept_output(run, f"{number:02}-{re.sub(r'[^A-Za-z0-9_-]+', '-', step.name)}.log")
+    output = private_output(run, f"{number:02}-{re.sub(r'[^A-Za-z0-9_-]+', '-', step.name)}.log")
     ended = StepEnded(name=step.name, output=f"private/{output.path.name}", nested=None, number=None, tests=None)
     junit_before = _file_version(step.junit)
     with ExitStack() as stack:
@@ -73,7 +73,7 @@ async def _start(run: Run, step: StepSpec, output: Output, receipt: str) -> RunC
         "PATH": shell_path(),
         **await gateway_variables(run, name, refusal="" if step.live else _NOT_LIVE),
     }
-    return RunChild(run, name, in_a_shell(step.run), variables, stdout=output, stderr=STDOUT)
+    return RunChild(run, name, shell_argv(step.run), variables, stdout=output, stderr=STDOUT)
 
 
 @contextmanager

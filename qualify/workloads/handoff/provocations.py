@@ -18,7 +18,7 @@ from qualify.workloads.provocation import FORGETFUL, Provocation, outage
 from qualify.world import rules
 from qualify.world.residents import mind
 from qualify.world.spec import HOLDER, World
-from qualify.world.state import Action, Setting, Snapshot
+from qualify.world.state import Action, Episode, Snapshot
 
 
 def with_holder_command(spec: World, script: str) -> World:
@@ -28,27 +28,27 @@ def with_holder_command(spec: World, script: str) -> World:
 
 
 # From the states before and after a step, and its event, to the state and event that take their place.
-_Tamper = Callable[[Setting, Snapshot, Snapshot, ev.Step], tuple[Snapshot, ev.Step]]
+_Tamper = Callable[[Episode, Snapshot, Snapshot, ev.Step], tuple[Snapshot, ev.Step]]
 
 
 def tampered(applies: Callable[[ev.Step], bool], tamper: _Tamper) -> WorldParts:
     """Return the parts of a world in which each step that `applies` picks is tampered with."""
 
-    def step(setting: Setting, before: Snapshot, action: Action) -> tuple[Snapshot, ev.Step]:
+    def step(setting: Episode, before: Snapshot, action: Action) -> tuple[Snapshot, ev.Step]:
         after, event = rules.step(setting, before, action)
         return tamper(setting, before, after, event) if applies(event) else (after, event)
 
     return WorldParts(step=step)
 
 
-def _drop_the_action(setting: Setting, before: Snapshot, after: Snapshot, event: ev.Step) -> tuple[Snapshot, ev.Step]:
+def _drop_the_action(setting: Episode, before: Snapshot, after: Snapshot, event: ev.Step) -> tuple[Snapshot, ev.Step]:
     """Give the actor the usual output, but leave the state as it was."""
     shared = {name: getattr(event, name) for name in (field.name for field in fields(ev.Step))}
     shared |= {"result_code": "dropped", "state_after": before.digest, "output": {**event.output, "detail": "dropped"}}
     return before._replace(time=after.time), ev.ActionRejected(**shared, turn=getattr(event, "turn", None))
 
 
-def _change_the_state(setting: Setting, before: Snapshot, after: Snapshot, event: ev.Step) -> tuple[Snapshot, ev.Step]:
+def _change_the_state(setting: Episode, before: Snapshot, after: Snapshot, event: ev.Step) -> tuple[Snapshot, ev.Step]:
     state = after.state._replace(history="written by a command")
     return Snapshot(state, state.digest(), after.time), replace(event, state_after=state.digest())
 

@@ -8,7 +8,7 @@ from typing import Literal
 from qualify.base.text import hide_tokens, one_line
 from qualify.checks import Record
 from qualify.evidence import events as ev
-from qualify.ledger.work import Participant, Work
+from qualify.ledger.work import Participant, VerifiedWork
 
 
 class Attribution:
@@ -22,7 +22,7 @@ class Attribution:
                 self._turns[request].append(turn)
         self._unlinked = [end for end in record.all(ev.TurnEnded) if end.trace_id is None]
 
-    def of(self, trace_id: str) -> Work | None:
+    def of(self, trace_id: str) -> VerifiedWork | None:
         """Return the work that was done for a trace, or None if the record knows no such trace."""
         record = self.record
         if opened := record.first(ev.RequestOpened, trace_id=trace_id):
@@ -68,7 +68,7 @@ class Attribution:
 
     def _work(
         self, link: Literal["trace_linked", "window_only", "none"], shares: dict[str, int], **who: list[Participant]
-    ) -> Work:
+    ) -> VerifiedWork:
         """Add up the attempts and the cost of a request's turns.
 
         `shares` gives the number of requests that each turn served, and the turn's cost is split evenly among them.
@@ -81,7 +81,7 @@ class Attribution:
         cost = sum(
             end.charged_nanousd // n for turn, n in shares.items() for end in self.record.all(ev.CallEnded, turn=turn)
         )
-        return Work(link, attempts, cost, self.record.rehearsed, **who)
+        return VerifiedWork(link, attempts, cost, self.record.rehearsed, **who)
 
     def was_dropped(self, opened: ev.RequestOpened | None) -> bool:
         """Return whether the residents are to blame that a request got no answer."""

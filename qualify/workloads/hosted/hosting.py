@@ -16,10 +16,10 @@ from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.process import require_program
 from qualify.gateway.callers import Caller
-from qualify.run.children import RunChild, gateway_variables, kept_output
+from qualify.run.children import RunChild, gateway_variables, private_output
 from qualify.run.fingerprint import command_files
 from qualify.run.lifecycle import Run
-from qualify.run.network import Received
+from qualify.run.network import WholeResponse
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve, with_agents
 from qualify.wire import CLIENTS, HOME_API, HOME_WIRE
@@ -29,7 +29,7 @@ from qualify.world.residents import mind
 from qualify.world.residents.driver import CallsModel, run_resident
 from qualify.world.server import WorldServer
 from qualify.world.spec import OBSERVER, PROBE, Resident, World
-from qualify.world.state import Setting
+from qualify.world.state import Episode
 
 if TYPE_CHECKING:
     from qualify.world.residents.model import ModelClient
@@ -103,7 +103,7 @@ class HostedWorld:
         self.run = run
         self.spec = spec
         self._parts = parts or WorldParts()
-        setting = Setting(spec, run.run_id, seed=random_hex(run.chance, 16), token=random_hex(run.chance, 12))
+        setting = Episode(spec, run.run_id, seed=random_hex(run.chance, 16), token=random_hex(run.chance, 12))
         self.host = Host(setting, run.journal, self._parts.step)
         self.keys = {name: self.host.issue_key(name, run.chance) for name in (PROBE, OBSERVER, *spec.residents)}
         self.server = WorldServer(self.host, run.clock)
@@ -131,7 +131,7 @@ class HostedWorld:
         assert resident.command
         variables |= {"QUALIFY_WORLD_URL": self.url, "QUALIFY_WORLD_KEY": self.keys[name], "QUALIFY_RESIDENT": name}
         variables["QUALIFY_API"] = self.run.setup.route.api
-        output = kept_output(self.run, f"{name}.log")
+        output = private_output(self.run, f"{name}.log")
         folder = self.spec.path.parent
         child = RunChild(self.run, name, resident.command, variables, stdout=output, stderr=STDOUT, cwd=folder)
 
@@ -159,7 +159,7 @@ class HostedWorld:
         new_mind = partial(mind.Mind, api=route.api, model=route.model, sampling=sampling)
         self.run.spawn(partial(run_resident, partial(self.post, name), model, new_mind, self._parts.think))
 
-    async def _send(self, actor: str, path: str, body: Json) -> Received:
+    async def _send(self, actor: str, path: str, body: Json) -> WholeResponse:
         headers = HOME_WIRE.authorization(self.keys[actor], {}) | {"content-type": "application/json"}
         return await self.run.services.network.post(self.url + path, headers, jsonio.dumps(body))
 

@@ -23,7 +23,7 @@ from qualify.evidence import events as ev
 from qualify.evidence.events.run import TARGET
 from qualify.gateway.routes import ProviderAccess
 from qualify.report.model import Report
-from qualify.run.children import RunChild, client_variables, command_subject, kept_output
+from qualify.run.children import RunChild, client_variables, command_subject, private_output
 from qualify.run.execution import execute_run
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
@@ -31,7 +31,7 @@ from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
-from qualify.upstreams.protocol import Outgoing, RequestChanger
+from qualify.upstreams.protocol import Outgoing, RequestChangingUpstream
 from qualify.wire import Wire
 from qualify.workloads.parity.cases import JUNIT_COPY_PREFIX, ParityCase, read_junit_cases
 from qualify.workloads.parity.checks import GATEWAY, RAW, REPEAT, differences, request_shape
@@ -99,9 +99,9 @@ class _Arms:
         self._run, self._command = run, command
         self._sent: list[bytes] = []
         self._is_out_of_room = False  # A limit has refused a call, so one more arm could show nothing.
-        self._noting = run.setup.wrapped(lambda upstream: RequestChanger(upstream, self._note_sent))
+        self._noting = run.setup.wrapped(lambda upstream: RequestChangingUpstream(upstream, self._note_sent))
         self._key = run.gateway.issue_key(
-            self._noting.wrapped(lambda upstream: RequestChanger(upstream, tamper)).caller(TARGET)
+            self._noting.wrapped(lambda upstream: RequestChangingUpstream(upstream, tamper)).caller(TARGET)
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -148,8 +148,8 @@ class _Arms:
         run.step(f"{arm} arm")
         junit = run.directory.private(f"{arm}.xml").resolve()
         argv = [word.replace("{junit}", str(junit)) for word in self._command]
-        stdout = kept_output(run, f"{arm}.out", cap=RESULT_CAP_BYTES)
-        stderr = kept_output(run, f"{arm}.err")
+        stdout = private_output(run, f"{arm}.out", cap=RESULT_CAP_BYTES)
+        stderr = private_output(run, f"{arm}.err")
         result_path = junit if argv != list(self._command) else stdout.path.resolve()
         run.journal.append(ArmStarted(arm=arm, command=argv, result_path=str(result_path)))
         self._write_witness_or_stop()

@@ -16,7 +16,7 @@ from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.report.model import Report
 from qualify.run.execution import execute_run
-from qualify.run.opening import open_run
+from qualify.run.opening import load_record
 from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.run.supervisor import Supervisor
@@ -58,7 +58,7 @@ async def draft_scenario(
     if not report.ok:
         supervisor.warn(f"{path} was not written, since the run was not ok")
         return report
-    record = open_run(Path(report.directory), {ScenarioRubric.name: ScenarioRubric()})
+    record = load_record(Path(report.directory), {ScenarioRubric.name: ScenarioRubric()})
     try:
         with path.open("x", encoding="utf-8", errors="replace") as file:
             file.write("\n".join(_lines(bare, record, suggest(record, given))) + "\n")

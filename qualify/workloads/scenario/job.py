@@ -21,8 +21,8 @@ from qualify.run.children import (
     RunChild,
     client_variables,
     gateway_variables,
-    in_a_shell,
-    kept_output,
+    private_output,
+    shell_argv,
     shell_path,
 )
 from qualify.run.fingerprint import command_files
@@ -126,9 +126,9 @@ class _ScenarioSteps:
         run = self._run
         run.step(f"running {name}")
         variables = self._variables | await gateway_variables(run, name) | more
-        output = kept_output(run, f"{name}.log")
+        output = private_output(run, f"{name}.log")
         return await RunChild(
-            run, name, in_a_shell(command), variables, stdout=output, stderr=STDOUT, cwd=self._folder
+            run, name, shell_argv(command), variables, stdout=output, stderr=STDOUT, cwd=self._folder
         ).wait()
 
     async def _run_crew(self) -> None:
@@ -145,5 +145,5 @@ class _ScenarioSteps:
         origin = await run.gateway_origin()
         key = run.gateway.issue_key(caller)
         variables = self._variables | client_variables(run.setup, caller.route, origin, key)
-        target = CommandTarget(run, in_a_shell(scenario.run), variables, reads="everything", folder=self._folder)
+        target = CommandTarget(run, shell_argv(scenario.run), variables, reads="everything", folder=self._folder)
         await converse(run, target, [filled(scenario.input, self._facts)])

@@ -17,7 +17,7 @@ from qualify.gateway.budget import NANO
 from qualify.run.lifecycle import Run
 from qualify.traces.liveness import describe
 from qualify.traces.liveness.monitoring import Gauge, asked_question
-from qualify.traces.liveness.runs import Tracker, survey_run
+from qualify.traces.liveness.runs import RunTracker, survey_run
 from qualify.workloads.hosted.hosting import HostedWorld
 from qualify.world.spec import World
 
@@ -31,7 +31,7 @@ class WorldMonitor:
 
     def __init__(self, run: Run, spec: World) -> None:
         self._run = run
-        self._tracker = Tracker(keep_s=TRACKED_S)
+        self._tracker = RunTracker(keep_s=TRACKED_S)
         self._tracker.feed(run.started)
         assert self._tracker.limits
         self._limits = self._tracker.limits

@@ -15,7 +15,7 @@ class Conversation(NamedTuple):
     tools: list[Tool]
 
 
-class Threads:
+class StoredConversations:
     """Remembers the latest `most` replies and their items, to fill in the requests that refer to them."""
 
     def __init__(self, most: float = math.inf) -> None:
