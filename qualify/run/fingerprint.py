@@ -41,6 +41,13 @@ def _inode(info: os.stat_result) -> tuple[int, int]:
     return info.st_ino, info.st_dev
 
 
+@cache
+def _content_digest(path: str, version: tuple[int, ...]) -> str:
+    """Return a digest of a file's content. It is read again only when `version`, taken from its inode, changes."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 class SystemWatcher:
     """Takes fingerprints of a job's inputs, the watched paths and processes, the checkout and qualify's own code."""
 
@@ -54,7 +61,6 @@ class SystemWatcher:
         self._own = tuple(os.path.realpath(path) for path in own)  # Files that the run itself writes.
         self._own_names = ("-journal", *(path.name for path in own))  # Resolving every path would be slow.
         self._folder = Path.cwd()
-        self._digests: dict[tuple[object, ...], str] = {}
         self._processes: dict[int, psutil.Process] = {}
         self._output_inodes = set()
         for descriptor in (1, 2):  # A file that our own output is redirected to.
@@ -140,21 +146,17 @@ class SystemWatcher:
             yield from (os.path.join(folder, name) for name in files if name != ".gitignore")
 
     def _file_state(self, path: str) -> tuple[str, int] | None:
-        """Return a file's digest and modification time, or None for one that the run itself writes.
-
-        Its content is read again only if the inode says that it may have changed.
-        """
+        """Return a file's digest and modification time, or None for one that the run itself writes."""
         try:
             if path.endswith(self._own_names) and os.path.realpath(path).removesuffix("-journal") in self._own:
                 return None
             info = os.stat(path)
             if _inode(info) in self._output_inodes:
                 return None
-            key = (path, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
-            if key not in self._digests and stat.S_ISREG(info.st_mode):
-                with open(path, "rb") as file:
-                    self._digests[key] = hashlib.file_digest(file, "sha256").hexdigest()
-            return self._digests.get(key, "special"), info.st_mtime_ns
+            if not stat.S_ISREG(info.st_mode):
+                return "special", info.st_mtime_ns
+            version = (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+            return _content_digest(path, version), info.st_mtime_ns
         except OSError as error:
             return str(error.strerror), 0
 

@@ -70,7 +70,7 @@ def with_reply(parts):
 def play(path):
     recorded = read_tape(path)
     player = TapePlayer(indexed := IndexedTape(recorded, VolatileMask()), {}, goes_live=False)
-    assert indexed.made_good <= set(range(len(recorded.calls)))
+    assert indexed.recovered_failures <= set(range(len(recorded.calls)))
     for call in recorded.calls[:2]:
         to_bytes(carried(call.reply, {"A-1": "B-2"}))
     for api in {call.api for call in recorded.calls} & CLIENTS.keys():

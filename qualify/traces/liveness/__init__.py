@@ -85,7 +85,8 @@ def _too_old(survey: Survey, question: Question) -> str:
     if not 0 < last < question.at - question.window_s:
         return ""
     moment = timestamp(math.ceil(last))
-    return f"the last activity in this source was {duration_text(question.at - last)} ago: ask about then with --at {moment}"
+    age = duration_text(question.at - last)
+    return f"the last activity in this source was {age} ago: ask about then with --at {moment}"
 
 
 def _describe_resident(seen: Activity, question: Question) -> Json:

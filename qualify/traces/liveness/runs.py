@@ -20,6 +20,7 @@ from qualify.traces.liveness.model import (
     Question,
     Survey,
     WorkCount,
+    duration_text,
 )
 from qualify.traces.liveness.requests import RequestTracker
 from qualify.traces.liveness.run_loops import RepeatTracker
