@@ -20,10 +20,22 @@ def pytest_sessionstart(session):
         compileall.compile_dir(Path(qualify.__file__).parent, quiet=2)
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Start one worker more than there are cores, since many tests wait for a deadline or another process."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection():
+    """Import the libraries with the garbage collector off. They leave next to no garbage."""
+    gc.disable()
+
+
 def pytest_collection_finish():
     """Keep the garbage collector from scanning all the imported libraries again and again."""
     gc.freeze()
     gc.set_threshold(20_000, 5, 5)
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,9 @@ _FORKS.set_forkserver_preload(
 def run_pytest(*arguments, cold=False, **variables):
     """Run pytest with these further variables. It is forked with its imports done, unless `cold` is set."""
     arguments = [*_FLAGS, *arguments]
-    environment = os.environ | variables | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    # With the usual root for temporary folders, it would stop to delete those of earlier test sessions.
+    own_variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_DEBUG_TEMPROOT": os.getcwd()}
+    environment = os.environ | variables | own_variables
     if cold:
         command = [sys.executable, "-m", "pytest", *arguments]
         return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=_TIMEOUT_S)
