@@ -9,7 +9,7 @@ from qualify.base.errors import UsageError
 from qualify.base.flags import settings_in
 from qualify.campaign.options import CampaignOptions
 from qualify.campaign.running import CaseJobs
-from qualify.faults.injecting import injecting, parse_faults, parse_kinds
+from qualify.faults.injecting import parse_faults, parse_kinds, with_faults
 from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.run.case import Case
 from qualify.run.job import Job, Planner
@@ -82,7 +82,7 @@ class RunRequest:
         def job_for(case: Case) -> Job:
             of_the_case = replace(job, case=case)
             if case.faults:
-                return injecting(of_the_case, mask_for(self.tapes), indexed, goes_live=goes_live)
+                return with_faults(of_the_case, mask_for(self.tapes), indexed, goes_live=goes_live)
             if indexed:
                 return playing(of_the_case, indexed, str(self.tapes.replay), goes_live=goes_live)
             return of_the_case
@@ -98,7 +98,7 @@ class RunRequest:
         indexed = self._indexed(clean_run, job)
 
         def job_for(case: Case) -> Job:
-            return injecting(replace(job, case=case), indexed.mask, indexed, goes_live=goes_live)
+            return with_faults(replace(job, case=case), indexed.mask, indexed, goes_live=goes_live)
 
         replan = partial(replace(self, workload=job.replan or self.workload)._plan_sweep, clean_run)
         setup = replay_setup(jobs.setup, clean_run, goes_live=goes_live)

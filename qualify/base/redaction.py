@@ -78,7 +78,7 @@ class Redactor:
 
 
 def _start_of(form: bytes, data: bytes) -> int:
-    """Return where the data ends with an unfinished secret, or the data's length if it does not."""
+    """Return where an unfinished secret at the end of the data starts, or the data's length if there is none."""
     at = data.find(form[:1], max(0, len(data) - len(form) + 1))
     while at >= 0 and not form.startswith(data[at:]):
         at = data.find(form[:1], at + 1)

@@ -99,7 +99,7 @@ class TrialRunner:
             folder.parent.mkdir(mode=0o700, exist_ok=True)
             with new_run(setup, job, self.services, f"{self.run_id}-{number}", supervisor) as run:
                 run.journal.listeners.append(listen)
-                await run.execute(job.opening, job.work)
+                await run.execute(job.first_events, job.work)
         except (UsageError, OSError) as error:
             return TrialOutcome(None, disk_problem=str(error))
         written = Record(job.rubric, events, digest=run.journal.digest)  # Reading it back would only cost time.

@@ -62,8 +62,8 @@ class Trials(ReportModel):
     lower_bound: float
     upper_bound: float
     min_pass_rate: float | None
-    trials_to_settle: int | None
-    pass_k: dict[str, float]
+    trials_to_settle: int | None  # About how many trials in all would decide on `min_pass_rate`.
+    pass_k: dict[str, float]  # For several k, the chance that k trials in a row all pass.
     latency_s: Distribution | None
     cost_usd: Distribution | None
     failed_calls: int
@@ -87,6 +87,7 @@ class TrialsPart(ReportPart):
             yield from self.tables(report, 40)
 
     def linked_runs(self, report: Report) -> Iterator[str]:
+        """Yield one trial's folder for each of the commonest causes. The report's page links to them."""
         if trials := report.trials:
             yield from (cause.trials[0] for cause in trials.causes[:20] if cause.trials)
 

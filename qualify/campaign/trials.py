@@ -53,7 +53,7 @@ def campaign_job(
         trials = (Trial(number, replace(jobs.base_case, id=str(number))) for number in numbers)
         await make_runner(admission).run(jobs, trials, how_many)
 
-    def opening(run: Run) -> list[ev.Event]:
+    def first_events(run: Run) -> list[ev.Event]:
         """Copy in what earlier sittings spent and saw, so it is in the log before a signal can end this one."""
         changed: list[str] = []
         seen: list[ev.Event] = []
@@ -63,7 +63,9 @@ def campaign_job(
         return [replace(planned, contaminated=changed), *map(replace, seen)]
 
     check_ids = ids_of(*CampaignRubric.checks)
-    return replace(jobs.job, rubric=CampaignRubric(), check_ids=check_ids, opening=opening, work=work, named_model=None)
+    return replace(
+        jobs.job, rubric=CampaignRubric(), check_ids=check_ids, first_events=first_events, work=work, named_model=None
+    )
 
 
 class _InProcessRunner:

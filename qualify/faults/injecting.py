@@ -51,10 +51,12 @@ def _parse_kind(flag: str, text: str) -> str:
     return kind
 
 
-def injecting(job: Job, mask: VolatileMask, tape: IndexedTape | None = None, *, goes_live: bool = True) -> Job:
-    """Return the job, made to meet the faults of its case.
+def with_faults(job: Job, mask: VolatileMask, tape: IndexedTape | None = None, *, goes_live: bool = True) -> Job:
+    """Return a copy of the job that injects its case's faults into the model calls.
 
-    With a tape, faults aim at its calls, in whatever order they come. Drift is not checked, since a fault causes it.
+    With a tape, replies come from that recording, and faults aim at its calls in whatever order they come. A request
+    may differ from the tape's, since a fault changes what follows. It then goes to the provider if `goes_live` is set.
+    `mask` hides the parts of a request that change on every try, so that a retry is recognised.
     """
     faults = job.case.faults
 
@@ -66,10 +68,10 @@ def injecting(job: Job, mask: VolatileMask, tape: IndexedTape | None = None, *, 
         run.gateway.call_path.fault = _FaultStage(run, faults, mask, player)
         await job.work(run)
 
-    def opening(run: Run) -> list[ev.Event]:
-        return [*job.opening(run), FaultsPlanned(faults=[(fault.kind, fault.call) for fault in faults])]
+    def first_events(run: Run) -> list[ev.Event]:
+        return [*job.first_events(run), FaultsPlanned(faults=[(fault.kind, fault.call) for fault in faults])]
 
-    return replace(job, check_ids=[every_fault_fired.id, *job.check_ids], opening=opening, work=work)
+    return replace(job, check_ids=[every_fault_fired.id, *job.check_ids], first_events=first_events, work=work)
 
 
 class _FaultStage:

@@ -79,7 +79,7 @@ async def _execute(setup: Setup, job: Job, supervisor: Supervisor, make_room: Ma
                 run.log = Log.open(run.directory.path / "log.jsonl", run_id)
             with closing(run.log):
                 run.journal.listeners.append(run.log.event)
-                await run.execute(job.opening, job.work, watcher, add_start_to_history)
+                await run.execute(job.first_events, job.work, watcher, add_start_to_history)
             report, evidence = grade_and_write_reports(run.directory.path, job.rubric, supervisor, run.stopping)
             try:
                 job.afterwards(report, evidence, supervisor)

@@ -22,7 +22,7 @@ class Job(JobDescription):
 
     work: Callable[[Run], Awaitable[object]]
     # The events that are recorded with the run's start, even if no work is done.
-    opening: Callable[[Run], Sequence[Event]] = lambda run: ()
+    first_events: Callable[[Run], Sequence[Event]] = lambda run: ()
     # Called once the run is graded. If it raises UsageError, a run that passed is unknown.
     afterwards: Callable[[Report, Record, Supervisor], None] = lambda *_: None
     # Plans the same job in another process. It can be pickled, and has in it the files that qualify read.

@@ -83,7 +83,7 @@ class Run:
         self.drainables: list[Drainable] = []
         self.closers: list[Callable[[], Awaitable[list[str]]]] = []  # Each ends something and says what it left.
         self.started = self._first_event()
-        self.opening: Sequence[ev.Event] = ()  # The job's events that were recorded with the start.
+        self.first_events: Sequence[ev.Event] = ()  # The job's events that were recorded with the start.
         self.stopping: ev.RunStopping | None = None
         self._stopped = anyio.Event()
         self._drain = anyio.CancelScope()
@@ -187,7 +187,7 @@ class Run:
 
     async def execute(
         self,
-        opening: Callable[["Run"], Sequence[ev.Event]],
+        first_events: Callable[["Run"], Sequence[ev.Event]],
         work: Callable[["Run"], Awaitable[object]],
         watcher: SystemWatcher | None = None,
         on_start: Callable[[], None] = lambda: None,
@@ -205,8 +205,8 @@ class Run:
             if watcher:
                 self.started.fingerprint = watcher.take()
                 self.started.stale_builds = with_earlier_stale_builds(watcher.stale_builds(), self.directory.path)
-            self.opening = opening(self)
-            for event in (self.started, *self.opening):
+            self.first_events = first_events(self)
+            for event in (self.started, *self.first_events):
                 self.journal.append(event)
             self.journal.flush()
             on_start()

@@ -45,15 +45,17 @@ def sweep_job(request: RunRequest, plan: CampaignPlan, make_runner: RunnerFactor
     """Return the job of one sitting of a sweep."""
     job = campaign_job(plan.jobs, plan.planned, make_runner, plan.resumed)
 
-    def opening(run: Run) -> list[ev.Event]:
+    def first_events(run: Run) -> list[ev.Event]:
         """Copy in the earlier plan too. Without it, a sitting that ends at once would report no failure."""
         earlier_cases = plan.resumed.record.all(SweepPlanned)[-1:] if plan.resumed else []
-        return [*job.opening(run), *map(replace, earlier_cases)]
+        return [*job.first_events(run), *map(replace, earlier_cases)]
 
     async def work(run: Run) -> None:
         await _Sitting(request, plan, make_runner, run).sweep()
 
-    return replace(job, rubric=SweepRubric(), check_ids=ids_of(*SweepRubric.checks), opening=opening, work=work)
+    return replace(
+        job, rubric=SweepRubric(), check_ids=ids_of(*SweepRubric.checks), first_events=first_events, work=work
+    )
 
 
 class _Sitting:

@@ -10,7 +10,7 @@ import openai
 from qualify.checks import ids_of
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
-from qualify.faults.injecting import injecting
+from qualify.faults.injecting import with_faults
 from qualify.run import fingerprint
 from qualify.run.case import AimedFault, Case
 from qualify.run.children import gateway_variables
@@ -67,7 +67,7 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, faults=
     )
     if faults:
         aimed = tuple(AimedFault(kind, call) for call, kind in faults.items())
-        job = injecting(replace(job, case=Case(faults=aimed)), VolatileMask())
+        job = with_faults(replace(job, case=Case(faults=aimed)), VolatileMask())
     setup = resolve(Options(**{"price": "1,1"} | route | options))
     with patch.object(fingerprint, "_PACKAGE", Path(__file__)):  # Hashing the package would take a third of the time.
         report = on_loop(loop or WarpLoop(), setup, job)

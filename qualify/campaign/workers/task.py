@@ -92,7 +92,7 @@ class _LeaseWorker:
         self._urgent = anyio.Event()
         self._budget_queue = LeasedBudgetQueue(jobs.setup.limit_nanousd, self._renew_soon)
         self._pacer = RatePacer(order.at_once)
-        self._pacer.on_reply = self._on_reply
+        self._pacer.on_reply = self._on_provider_reply
         self._at_once = 0  # How many trials the campaign allows now.
         self._error: Exception | None = None
 
@@ -166,11 +166,13 @@ class _LeaseWorker:
         return ev.TrialEnded(**json.loads(self._jobs.setup.redactor.text(encode(ended.fields()))))
 
     def _on_violation(self, so_far: ev.TrialEnded) -> None:
+        """Tell the campaign at once that the provider broke the route's terms in a trial that is still running."""
         self._news.broken.append(self._redacted(so_far))
         self._renew_soon()
 
-    def _on_reply(self, status: int, asked_s: float | None) -> None:
-        self._news.replies.append((status, asked_s))
+    def _on_provider_reply(self, status: int, retry_after_s: float | None) -> None:
+        """Pass a reply's status on to the campaign, so that a 429 slows every worker."""
+        self._news.replies.append((status, retry_after_s))
         if status == 429:
             self._renew_soon()
 

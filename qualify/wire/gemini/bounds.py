@@ -32,7 +32,10 @@ _TILED_IMAGE_TOKENS = 17 * 258  # Before it: sixteen tiles of the largest pictur
 
 
 def bound(body: Json, model: str, terms: RouteTerms) -> CostBounds:
-    """Fit a request to a route's terms, and return what then bounds its cost. It may raise UnboundedCost."""
+    """Return the changes that cap a request's output, and the counts that then limit its cost.
+
+    It raises UnboundedCost if the cost has no limit.
+    """
     configs = {name: body[name] for name in spellings(CONFIG) if body.get(name) is not None} or {CONFIG: {}}
     if not all(isinstance(config, dict) for config in configs.values()):
         raise HttpError(400, "field_refused", f"{CONFIG} must be a JSON object", CONFIG)
@@ -46,7 +49,7 @@ def bound(body: Json, model: str, terms: RouteTerms) -> CostBounds:
 
     cap = lowest_cap(terms.max_output_tokens, [cap for each in (*configs.values(), extra_config) for cap in caps(each)])
     counts = [number(n) or 1 for each in configs.values() for n in values(each | extra_config, "candidateCount")]
-    changes = _changes_to_set(body, extra)
+    changes = _changes_that_set(body, extra)
     sent = body | changes
     parts = [part for _, part in _every_part(sent)]
     images = [blob for part in parts for blob in objects(part, "inlineData fileData") if has_type(blob, "image/")]
@@ -60,7 +63,7 @@ def bound(body: Json, model: str, terms: RouteTerms) -> CostBounds:
         inner_changes={
             (outer, name): value
             for outer, config in configs.items()
-            for name, value in _changes_to_set(config, extra_config | {CAP: cap}).items()
+            for name, value in _changes_that_set(config, extra_config | {CAP: cap}).items()
         },
     )
 
@@ -69,8 +72,8 @@ def _camel_keys(fields: Json) -> Json:
     return {camel(name): value for name, value in fields.items()}
 
 
-def _changes_to_set(holder: Json, wanted: Json) -> Json:
-    """Return the changes that leave each wanted field there once, in the client's spelling if it has one."""
+def _changes_that_set(holder: Json, wanted: Json) -> Json:
+    """Return the changes that leave each wanted field there once, in the client's spelling. None deletes."""
     spelled = {camel(name): name for name in holder}
     replaced = dict.fromkeys(name for name in holder if camel(name) in wanted)
     return replaced | {spelled.get(name, name): value for name, value in wanted.items()}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from qualify.faults.injecting import injecting
+from qualify.faults.injecting import with_faults
 from qualify.faults.outcomes import every_fault_fired
 from qualify.run.case import AimedFault, Case
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
@@ -32,7 +32,7 @@ def provocations() -> list[Provocation]:
             "missed-fault",
             "a fault is aimed at a call that is never made",
             {every_fault_fired: "unknown"},
-            injecting(replace(meter_job(asking_program("ask('1')")), case=missed), VolatileMask()),
+            with_faults(replace(meter_job(asking_program("ask('1')")), case=missed), VolatileMask()),
         ),
         Provocation(
             "drifting-command",

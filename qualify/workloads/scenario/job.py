@@ -55,7 +55,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
     """Return the job that runs a scenario in the folder of its file."""
     folder = path.absolute().parent
 
-    def opening(run: Run) -> list[ev.Event]:
+    def first_events(run: Run) -> list[ev.Event]:
         """Draw this run's facts, and return the event that records them with the rules."""
         rules = [rule.model_dump(exclude_defaults=True) for rule in scenario.rule]
         # An outer run's tape fits only if the same facts are drawn each time.
@@ -72,7 +72,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         rubric=ScenarioRubric(),
         subject=os.path.relpath(path),
         check_ids=[*ids_of(*COMMAND_CHECKS), *rules, *ids_of(*STATIC)],
-        opening=opening,
+        first_events=first_events,
         work=lambda run: _ScenarioSteps(run, scenario, folder).run_all(),
         command=[scenario.run],
         inputs={f"scenario file {path}": path, **_files_named_in(scenario.run, folder)},
@@ -100,7 +100,7 @@ class _ScenarioSteps:
         self._run = run
         self._scenario = scenario
         self._folder = folder
-        self._facts = next(event.facts for event in run.opening if isinstance(event, ScenarioPlanned))
+        self._facts = next(event.facts for event in run.first_events if isinstance(event, ScenarioPlanned))
         self._scratch = run.directory.private("scratch").absolute()
         given = {fact_variable(name): self._facts[name] for name, fact in scenario.facts.items() if not fact.plant}
         self._variables = {**given, "QUALIFY_SCRATCH": str(self._scratch), "PATH": shell_path()}
