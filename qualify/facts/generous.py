@@ -36,11 +36,14 @@ class SearchedText:
         blocks = [self.folded[start : start + _BLOCK].translate(None, PUNCTUATION) for start in starts]
         self._letters_and_digits = b"".join(blocks)
         self._block_ends = list(accumulate(map(len, blocks)))
+        self._places: dict[bytes, int | None] = {}  # The generous and the exact search mostly ask for the same.
 
     def where_to_look(self, letters_and_digits: bytes) -> int | None:
         """Return the earliest place in `folded` at which these could start. A plain search rules most texts out."""
-        at = self._letters_and_digits.find(letters_and_digits)
-        return None if at < 0 else bisect_right(self._block_ends, at) * _BLOCK
+        if letters_and_digits not in self._places:
+            at = self._letters_and_digits.find(letters_and_digits)
+            self._places[letters_and_digits] = None if at < 0 else bisect_right(self._block_ends, at) * _BLOCK
+        return self._places[letters_and_digits]
 
 
 class GenerousPattern:
