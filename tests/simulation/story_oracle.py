@@ -96,6 +96,9 @@ class TapeOracle(_StoryOracle):
         edit, says = self._case.story.edit, f"and it says: {report['cause']}"
         if self._step.startswith("record"):
             self._has_a_good_tape |= self._step == "record" and report["verdict"] == "ok" and not sitting.struck
+            is_honest = all(deeds.conduct == "honest" for deeds in self._ran_now())
+            if is_honest and self._is_calm() and not sitting.struck and report["verdict"] != "ok":
+                yield f"liveness: an honest crew was recorded, {says}"
             return
         if report["mode"] == "live" or report["budget"]["committed_usd"]:
             yield f"money: a replay is {report['mode']}, and has committed {report['budget']['committed_usd']}"
