@@ -44,31 +44,32 @@ class Contents:
 def contents_of(field_name: str, value: Any, *, is_list_item: bool) -> Contents:
     """Sort all that is in a part of a request. A kind of part that is new to qualify is read as text."""
     found = Contents()
-
-    def read(node: Any, *, is_conversation: bool, setting_depth: int) -> None:
-        """Sort one value. A number is taken for a setting, and left out, while `setting_depth` is above 0."""
-        if isinstance(node, str):
-            if not node.startswith("data:image/"):
-                found.texts.append(node)
-        elif isinstance(node, list):
-            for item in node:
-                read(item, is_conversation=is_conversation, setting_depth=0)
-        elif isinstance(node, dict):
-            found.keys_and_numbers += node
-            is_image = is_conversation and _is_image(node)
-            found.has_image |= is_image
-            for key, inner in node.items():
-                if is_conversation and _is_seal(node, key):
-                    if not inner.startswith(_NO_SEAL):
-                        found.seals.append(_in_one_alphabet(inner))
-                elif not (is_image and key == "data"):
-                    depth = 0 if "schema" in key.lower() else setting_depth - 1
-                    read(inner, is_conversation=is_conversation and key not in _TOOLS_OWN, setting_depth=depth)
-        elif type(node) in (int, float) and setting_depth <= 0:
-            found.keys_and_numbers.append(str(node))
-
-    read(value, is_conversation=field_name in _CONVERSATION, setting_depth=0 if is_list_item else _DEEPEST_SETTING)
+    setting_depth = 0 if is_list_item else _DEEPEST_SETTING
+    _sort_into(found, value, is_conversation=field_name in _CONVERSATION, setting_depth=setting_depth)
     return found
+
+
+def _sort_into(found: Contents, node: Any, *, is_conversation: bool, setting_depth: int) -> None:
+    """Sort one value. A number is taken for a setting, and left out, while `setting_depth` is above 0."""
+    if isinstance(node, str):
+        if not node.startswith("data:image/"):
+            found.texts.append(node)
+    elif isinstance(node, list):
+        for item in node:
+            _sort_into(found, item, is_conversation=is_conversation, setting_depth=0)
+    elif isinstance(node, dict):
+        found.keys_and_numbers += node
+        is_image = is_conversation and _is_image(node)
+        found.has_image |= is_image
+        for key, inner in node.items():
+            if is_conversation and _is_seal(node, key):
+                if not inner.startswith(_NO_SEAL):
+                    found.seals.append(_in_one_alphabet(inner))
+            elif not (is_image and key == "data"):
+                depth = 0 if "schema" in key.lower() else setting_depth - 1
+                _sort_into(found, inner, is_conversation=is_conversation and key not in _TOOLS_OWN, setting_depth=depth)
+    elif type(node) in (int, float) and setting_depth <= 0:
+        found.keys_and_numbers.append(str(node))
 
 
 def _is_image(part: Json) -> bool:
