@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import psutil
@@ -23,6 +23,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
 _LIBRARIES = (".so", ".dylib", ".node", ".class")
 _IGNORED_FOLDERS = (".git", "__pycache__", ".pytest_cache")
+_MOST_REMEMBERED_FILES = 20_000  # About 10 MiB of digests. Past that, a file is read again.
 
 
 def command_files(label: str, argv: Sequence[str], folder: Path = Path()) -> dict[str, Path]:
@@ -41,7 +42,7 @@ def _inode(info: os.stat_result) -> tuple[int, int]:
     return info.st_ino, info.st_dev
 
 
-@cache
+@lru_cache(_MOST_REMEMBERED_FILES)
 def _content_digest(path: str, version: tuple[int, ...]) -> str:
     """Return a digest of a file's content. It is read again only when `version`, taken from its inode, changes."""
     with open(path, "rb") as file:
