@@ -22,9 +22,11 @@ _NO_EXCUSE_HINT = (
 _LOOP_HINT = "Read their messages (qualify report DIR --timeline --include-content) and tighten their instructions."
 _TOO_SLOW_HINT = "Check the upstream's health, or give the client a longer timeout."
 _API_TITLES = ", ".join(dict.fromkeys(dialect.title for dialect in DIALECTS.values()))
+# For a workload whose agents each have a key, and so can each have a model.
+OWN_MODEL_HINT = "Give that model to --model, to --allow-model or to --agent NAME=MODEL."
 _HINTS_BY_REFUSAL = {
     "invalid_api_key": "Send the key that qualify puts in the environment, not one from a file or the code.",
-    "wrong_model": "Give that model to --model or --allow-model (in a handoff, to --agent NAME=MODEL).",
+    "wrong_model": "Give that model to --model or --allow-model.",
     "no_key": "Set that variable for qualify. The command gets a key of the run's own.",
     "no_price": "Give that model a price with --model-price, or --price for any with none.",
     "field_refused": "Leave that field out, or pass --allow-field.",

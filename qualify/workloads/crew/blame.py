@@ -2,7 +2,7 @@
 
 from qualify.base.text import one_line
 from qualify.checks import Finding, Record, unknown
-from qualify.checks.blame import Blame
+from qualify.checks.blame import OWN_MODEL_HINT, Blame
 from qualify.workloads.crew.links import is_answer_tool
 from qualify.world.spec import HOLDER
 
@@ -14,7 +14,7 @@ class CrewBlame(Blame):
 
     record: Record
 
-    unmeasurable = {**Blame.unmeasurable, "shared_key": OWN_KEYS_HINT}
+    unmeasurable = {**Blame.unmeasurable, "wrong_model": OWN_MODEL_HINT, "shared_key": OWN_KEYS_HINT}
 
     def unplayable(self) -> Finding | None:
         """Excuse a rehearsed crew whose way to the holder is a tool that the scripted model does not know.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from qualify.base.text import count
 from qualify.checks import Finding, Record, fail
-from qualify.checks.blame import Blame
+from qualify.checks.blame import OWN_MODEL_HINT, Blame
 from qualify.evidence import events as ev
 
 _REPEATS_IN_A_LOOP = 3
@@ -16,6 +16,7 @@ class WorldBlame(Blame):
 
     record: Record
 
+    unmeasurable = {**Blame.unmeasurable, "wrong_model": OWN_MODEL_HINT}
     never_asked = "never sent a message"  # What is said of an entry resident that did nothing.
 
     def endings(self) -> list[ev.Event | None]:
