@@ -19,6 +19,7 @@ _FOUND_IN_A_LONGER_NUMBER = 10  # With this many digits.
 _FOUND_IN_A_LONGER_WORD = 12  # With this many characters, unless it is one word itself.
 
 _BLOCK = 4096  # Bytes. A search starts at the block in which the value's characters first stand.
+_NOT_DIGITS = bytes(range(256)).translate(None, b"0123456789")
 _GAP = rb"[^a-z0-9\x80-\xff]*+"  # Any punctuation.
 # A number with thousands separators or with decimals.
 _NUMBER = re.compile(rb"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+\.\d+)(?![.,]?\d)")
@@ -35,15 +36,23 @@ class SearchedText:
         starts = range(0, len(self.folded), _BLOCK)
         blocks = [self.folded[start : start + _BLOCK].translate(None, PUNCTUATION) for start in starts]
         self._letters_and_digits = b"".join(blocks)
+        self._digits = self._letters_and_digits.translate(None, _NOT_DIGITS)
         self._block_ends = list(accumulate(map(len, blocks)))
         self._places: dict[bytes, int | None] = {}  # The generous and the exact search mostly ask for the same.
 
     def where_to_look(self, letters_and_digits: bytes) -> int | None:
         """Return the earliest place in `folded` at which these could start. A plain search rules most texts out."""
         if letters_and_digits not in self._places:
-            at = self._letters_and_digits.find(letters_and_digits)
-            self._places[letters_and_digits] = None if at < 0 else bisect_right(self._block_ends, at) * _BLOCK
+            self._places[letters_and_digits] = self._first_block_with(letters_and_digits)
         return self._places[letters_and_digits]
+
+    def _first_block_with(self, letters_and_digits: bytes) -> int | None:
+        """Return the start of the block in which these first stand, if they are in the text."""
+        digits = letters_and_digits.translate(None, _NOT_DIGITS)
+        if digits not in self._digits:  # Prose has few digits, so this search is far shorter than the next.
+            return None
+        at = self._letters_and_digits.find(letters_and_digits)
+        return None if at < 0 else bisect_right(self._block_ends, at) * _BLOCK
 
 
 class GenerousPattern:
