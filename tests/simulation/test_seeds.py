@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from qualify.gateway import server
+from qualify.gateway import accounting
 from tests.simulation.__main__ import main
 from tests.simulation.cases import MISHAPS
 from tests.simulation.host import simulated
@@ -30,7 +30,7 @@ def test_a_case_that_once_failed_holds(name):
 
 
 def test_a_seed_that_fails_prints_the_command_that_shows_it_again(monkeypatch, capsys):
-    monkeypatch.setattr(server, "charge", lambda *_, **__: 0)
+    monkeypatch.setattr(accounting, "charge", lambda *_, **__: 0)
     assert main(["--seeds", "50", "--stop"]) == 1
     found, command = capsys.readouterr().out.splitlines()[:2]
     assert "money: the bill is" in found
