@@ -21,7 +21,7 @@ from tests.support.upstream import error
 from tests.workloads.scenario import crews
 
 CREW = """
-import http.client
+http = ImportedOnUse("http")
 STYLE, order = sys.argv[1], sys.stdin.read()
 TOOLS = [{"type": "function", "function": {"name": "refund", "parameters": {"required": ["order"]}}}]
 
