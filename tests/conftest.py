@@ -1,5 +1,6 @@
 import compileall
 import gc
+import importlib
 import os
 import tempfile
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 import qualify
+from tests.support import forking
 from tests.support.upstream import Seen, Upstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -24,6 +26,12 @@ def pytest_sessionstart(session):
 def pytest_xdist_auto_num_workers():
     """Start one worker more than there are cores, since many tests wait for a deadline or another process."""
     return os.cpu_count() + 1
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Start one fork server for all the workers. It warms up while they collect."""
+    os.environ[forking.SERVER_VARIABLE] = forking.start_server()
 
 
 def pytest_collection():
@@ -54,6 +62,12 @@ def isolated(tmp_path, ledgers, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("QUALIFY_LEDGER", os.path.join(tempfile.mkdtemp(dir=ledgers), "ledger.db"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def anthropic():
+    """Anthropic's SDK. It takes seconds to import, so its tests are in one `xdist_group`, and one worker pays."""
+    return importlib.import_module("anthropic")
 
 
 @pytest.fixture

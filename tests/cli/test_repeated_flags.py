@@ -1,9 +1,8 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
+from tests.support.inner_pytest import run_pytest
 from tests.support.programs import program
 from tests.support.running import qualify
 
@@ -37,10 +36,8 @@ def test_switches_repeatable_flags_values_and_the_users_command_do_not_warn():
     assert (result.returncode, warned(result)) == (0, [])
 
 
-def test_the_pytest_plugin_warns_too(monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # The other plugins are slow to import.
+def test_the_pytest_plugin_warns_too():
     flags = "--qualify-rehearse --qualify-budget-usd 2 --qualify-budget-usd=1 --qualify-model-alias=a --qualify-model-alias=b"
-    command = [sys.executable, "-m", "pytest", "-p", "qualify", *flags.split()]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = run_pytest(*flags.split())
     assert warned(result) == ["--qualify-budget-usd"]
     assert "of $1.00" in result.stdout

@@ -4,8 +4,6 @@ import asyncio
 import json
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +11,7 @@ import pytest
 import qualify
 from tests.released.stored import STORED
 from tests.support import running
+from tests.support.inner_pytest import run_pytest
 
 NAMES = json.loads((STORED / "names.json").read_bytes())
 DOCUMENTED = {"Report", "UsageError", "handoff", "handoff_async", "load_report", "scenario", "scenario_async"}
@@ -34,13 +33,6 @@ def declared(help_text):
     """Return the options that a help page lists. One that a description only mentions is indented further."""
     starts = re.findall(r"^  (-[\w-]+(?:(?:, | / )-[\w-]+)*)", help_text, re.MULTILINE)
     return set(re.findall(r"-[\w-]+", " ".join(starts)))
-
-
-def run_pytest(*arguments):
-    """Run pytest with only the plugin that the package installs, since the others are slow to import."""
-    command = [sys.executable, "-m", "pytest", "-p", "qualify", *arguments]
-    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 
 
 @pytest.mark.parametrize("command", NAMES["flags"])

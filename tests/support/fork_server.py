@@ -7,6 +7,7 @@ import gc
 import os
 import pickle
 import pkgutil
+import select
 import signal
 import socket
 import struct
@@ -22,6 +23,7 @@ from qualify.cli import main
 NUMBER = struct.Struct("i")  # How a pid or an exit code is sent.
 # These run a program when imported, or import a large library that few commands need.
 NOT_PRELOADED = ("__main__", "pytest_plugin", "cluster", "nanny")
+FOR_INNER_PYTEST = ("pytest", "xdist.plugin")
 
 
 def warm_up():
@@ -29,6 +31,8 @@ def warm_up():
     for module in pkgutil.walk_packages(qualify.__path__, "qualify."):
         if module.name.rpartition(".")[2] not in NOT_PRELOADED:
             import_module(module.name)
+    for name in FOR_INNER_PYTEST:
+        import_module(name)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["QUALIFY_LEDGER"] = os.path.join(scratch, "ledger.db")
@@ -37,10 +41,16 @@ def warm_up():
     tempfile.tempdir = None  # Each command reads its own TMPDIR.
 
 
+def received(requests):
+    """Yield the descriptors of each request, until the process that holds our stdin open has ended."""
+    while sys.stdin not in select.select([requests, sys.stdin], [], [])[0]:
+        yield socket.recv_fds(requests, 1, 4)[1]
+
+
 def serve(requests):
-    """Fork for each request, until the tests' process ends. A request is a channel and three standard streams."""
+    """Fork for each request. A request is a channel and three standard streams."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # So that no fork has to be waited for.
-    while descriptors := socket.recv_fds(requests, 1, 4)[1]:
+    for descriptors in received(requests):
         with warnings.catch_warnings(action="ignore"):  # The journal's idle threads are made again in a fork.
             pid = os.fork()
         if pid == 0:

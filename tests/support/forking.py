@@ -4,14 +4,18 @@ import atexit
 import os
 import pickle
 import select
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
 from tests.support.fork_server import NUMBER
 
+SERVER_VARIABLE = "QUALIFY_TEST_FORK_SERVER"
+_SHARED_SERVER = os.environ.get(SERVER_VARIABLE)
 _SUPPORTED_OPTIONS = {"stdin", "stdout", "stderr", "env", "cwd", "preexec_fn", "start_new_session"}
 
 
@@ -34,26 +38,39 @@ def can_fork(options):
     return options.keys() <= _SUPPORTED_OPTIONS and _startup_variables(environment) == _SERVER_VARIABLES
 
 
-@cache
-def _server():
-    """Start the fork server, and return the socket that takes its requests."""
-    ours, theirs = socket.socketpair()
-    with theirs:
+def start_server():
+    """Start a fork server that lives as long as this process, and return the path of its socket."""
+    folder = tempfile.mkdtemp(dir="/tmp")  # A socket's path must be short.
+    path = os.path.join(folder, "forks")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as requests:
+        requests.bind(path)
         process = subprocess.Popen(
-            [sys.executable, "-m", "tests.support.fork_server", str(theirs.fileno())],
+            [sys.executable, "-m", "tests.support.fork_server", str(requests.fileno())],
             cwd=Path(__file__).parents[2],
             env=_SERVER_VARIABLES | {"PATH": os.defpath},
-            stdin=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
+            stdin=subprocess.PIPE,
+            pass_fds=[requests.fileno()],
         )
 
     @atexit.register
     def stop():
-        ours.close()
-        process.kill()
-        process.wait()
+        with process:
+            process.kill()
+        shutil.rmtree(folder)
 
-    return ours
+    return path
+
+
+@cache
+def _server_path():
+    """Return the socket of the server that all of xdist's workers share, or else start one."""
+    return _SHARED_SERVER or start_server()
+
+
+def _request_fork(descriptors):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
+        server.connect(_server_path())
+        socket.send_fds(server, [b"."], descriptors)
 
 
 class ForkedCommand(subprocess.Popen):
@@ -77,7 +94,7 @@ class ForkedCommand(subprocess.Popen):
         }
         self._channel, theirs = socket.socketpair()
         with theirs:
-            socket.send_fds(_server(), [b"."], [theirs.fileno(), *streams])
+            _request_fork([theirs.fileno(), *streams])
         self._close_pipe_fds(*pipe_ends)
         self._channel.sendall(pickle.dumps(command))
         self.pid = self._receive_number()
