@@ -2,7 +2,6 @@
 
 import sys
 
-import anthropic
 import openai
 import pytest
 
@@ -69,7 +68,8 @@ def test_a_rehearsal_answers_them_in_the_sdks_own_types():
     assert (report.verdict, flags) == ("ok", [False, False])
 
 
-def test_a_model_list_keeps_every_filter_and_no_key(upstream, monkeypatch):
+@pytest.mark.xdist_group("anthropic")
+def test_a_model_list_keeps_every_filter_and_no_key(anthropic, upstream, monkeypatch):
     server = serve_on(monkeypatch, samples.load()["anthropic"].dialect.wire, upstream())
 
     async def scene(client):

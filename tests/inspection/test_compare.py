@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from scipy import stats as scipy
+import scipy
 
 from qualify import UsageError, handoff, scenario
 from qualify.inspection.compare import compare
@@ -46,11 +46,12 @@ def compared(a, b):
     return compare(a, b, ledger_path(None))
 
 
+@pytest.mark.xdist_group("scipy")
 def test_runs_are_paired_item_by_item_with_an_exact_test():
     weak, strong = filed("1" * 10 + "0" * 10 + "1"), filed("1" * 20 + "0", "z")
     found = compared(weak, strong)
     assert (found["verdict"], found["items_b_won"], found["items_a_won"]) == ("ok", 10, 1)
-    assert found["p_value"] == pytest.approx(scipy.binomtest(10, 11).pvalue)
+    assert found["p_value"] == pytest.approx(scipy.stats.binomtest(10, 11).pvalue)
     assert 0 < found["interval"][0] < found["difference"] == pytest.approx(9 / 21)
     assert "single replication" in found["cause"]
     assert compared(strong, weak)["verdict"] == "fail"
@@ -102,13 +103,17 @@ def test_a_crew_is_compared_with_its_baseline_and_its_extra_cost_is_shown():
     assert compared(solo, crew)["extra_cost_usd"] > 0
 
 
+@pytest.mark.xdist_group("scipy")
 def test_campaigns_are_compared_by_rate_and_an_outage_is_no_regression(upstream):
     good, bad, outage = (
         campaign(10, upstream(holder_goes(wrong, every))).directory
         for wrong, every in ((idle, 99), (idle, 2), (lambda _: error(400), 2))
     )
     found = compared(good, bad)
-    assert (found["verdict"], found["p_value"]) == ("fail", pytest.approx(scipy.fisher_exact([[10, 0], [5, 5]]).pvalue))
+    assert (found["verdict"], found["p_value"]) == (
+        "fail",
+        pytest.approx(scipy.stats.fisher_exact([[10, 0], [5, 5]]).pvalue),
+    )
     assert compared(good, outage)["verdict"] == "unknown"
     with pytest.raises(UsageError, match="rehearsal"):
         compared(good, campaign(1).directory)

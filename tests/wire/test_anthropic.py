@@ -7,7 +7,6 @@ from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
-import anthropic
 import genai_prices
 import pytest
 from hypothesis import given
@@ -26,6 +25,7 @@ from tests.support.running import KEY, evidence, outcomes
 from tests.support.upstream import Raw, events
 from tests.wire.samples.anthropic import SAMPLES, asking, named
 
+pytestmark = pytest.mark.xdist_group("anthropic")
 (SAMPLE,) = SAMPLES
 ASK = {"model": SAMPLE.model, "max_tokens": 100, "messages": [{"role": "user", "content": "What is 2+3?"}]}
 THOUGHT = {"type": "thinking", "thinking": "Look it up.", "signature": "EqQBCg=="}
@@ -40,7 +40,7 @@ streamed_or_not = pytest.mark.parametrize("stream", [False, True])
 
 
 @pytest.fixture
-def run(upstream, monkeypatch):
+def run(anthropic, upstream, monkeypatch):
     """Run `scene(sdk)` against a provider that gives these replies in turn, or else as a rehearsal."""
 
     def start(scene, *replies, **options):
@@ -89,7 +89,7 @@ def test_the_sdk_rehearses_and_counting_is_free(run, stream):
 
 
 @streamed_or_not
-def test_the_sdks_tool_runner_continues_a_thread(run, stream):
+def test_the_sdks_tool_runner_continues_a_thread(anthropic, run, stream):
     @anthropic.beta_async_tool
     async def weather(city: str) -> str:
         """Today's weather."""
@@ -125,7 +125,7 @@ def test_a_request_like_claude_codes_is_admitted_and_scripted_by_the_users_words
 
 
 @pytest.mark.parametrize("is_old", [False, True])
-def test_each_version_of_the_api_gets_the_real_key_in_its_own_header(run, is_old):
+def test_each_version_of_the_api_gets_the_real_key_in_its_own_header(anthropic, run, is_old):
     async def scene(sdk):
         old = {"x-api-key": sdk.api_key, "authorization": anthropic.omit, "anthropic-version": "2023-06-01"}
         sent = {"extra_headers": old, "extra_query": {"beta": "true", "other": "1"}} if is_old else {}
@@ -141,7 +141,7 @@ def test_each_version_of_the_api_gets_the_real_key_in_its_own_header(run, is_old
     assert counted.input_tokens == 14
 
 
-def test_the_sdk_does_not_retry_a_refusal_and_sees_a_stream_break(run):
+def test_the_sdk_does_not_retry_a_refusal_and_sees_a_stream_break(anthropic, run):
     async def scene(sdk):
         with pytest.raises(anthropic.APIStatusError) as broken:
             await ask(sdk, True)
