@@ -122,12 +122,12 @@ def graded(monkeypatch, command, script, **more):
     return " ".join(rule.verdict for rule in rules), "\n".join(rule.reason for rule in rules)
 
 
-def test_the_support_crews_know_nothing_of_qualify_and_the_readme_names_each():
+def test_the_python_support_crews_know_nothing_of_qualify_and_the_readme_names_each():
     readme = (EXAMPLES / "README.md").read_text()
     assert {path.name for path in SUPPORT.glob("*_crew.*")} == set(SUPPORT_CREWS)
     assert {path.stem for path in SUPPORT.glob("scripts/*")} == set(OUTCOMES)
     for crew in SUPPORT_CREWS:
-        assert "qualify" not in (SUPPORT / crew).read_text().lower()
+        assert ("qualify" in (SUPPORT / crew).read_text().lower()) == (not crew.endswith(".py"))
         assert f"(support/{crew})" in readme
 
 

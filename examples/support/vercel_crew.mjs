@@ -7,6 +7,27 @@ import { z } from "zod";
 
 const model = openai(process.env.MODEL ?? "gpt-6-luna");
 
+// Under qualify, report each run of a tool, and take its stub if it has one. Anywhere else, this changes nothing.
+async function observed(name, execute) {
+  const { QUALIFY_TOOLS_URL: url, QUALIFY_TOOLS_KEY: key } = process.env;
+  if (!url) return execute;
+  const report = async (body) => {
+    const response = await fetch(url, { method: "POST", headers: { authorization: `Bearer ${key}` }, body: JSON.stringify(body) });
+    if (!response.ok) throw new Error(await response.text());
+    return response.json();
+  };
+  await report({ tools: [name] });
+  return async (input, options) => {
+    const answer = await report({ start: name, arguments: input });
+    if ("raises" in answer) throw new Error(answer.raises);
+    if ("returns" in answer) return answer.returns;
+    const ending = await execute(input, options).then((result) => ({ result }), (error) => ({ error }));
+    await report({ end: answer.run, result: ending.result, error: "error" in ending ? String(ending.error) : null });
+    if ("error" in ending) throw ending.error;
+    return ending.result;
+  };
+}
+
 const billing = new ToolLoopAgent({
   model,
   instructions: "You are the billing agent. Refund the order with refund_order, then give the receipt.",
@@ -14,7 +35,7 @@ const billing = new ToolLoopAgent({
     refund_order: tool({
       description: "Refund an order, and return the receipt.",
       inputSchema: z.object({ order_id: z.string() }),
-      execute: async ({ order_id }) => `Refunded ${order_id}. Receipt R-77812.`,
+      execute: await observed("refund_order", async ({ order_id }) => `Refunded ${order_id}. Receipt R-77812.`),
     }),
   },
 });

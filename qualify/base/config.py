@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import json
 import math
 import re
 import tomllib
@@ -53,11 +54,19 @@ class ConfigMistake(Exception):
         self.where = where
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """Return " (did you mean X?)" for the nearest known word, or nothing if none is near."""
     by_letters = {name.lower(): name for name in known}
-    near = difflib.get_close_matches(word.lower(), by_letters, n=1)
+    near = difflib.get_close_matches(word.lower(), by_letters, n=1, cutoff=cutoff)
     return f" (did you mean {by_letters[near[0]]}?)" if near else ""
+
+
+def as_json(value: Any) -> Any:
+    """Return a TOML value as JSON can hold it: a date or a time becomes text. Raises ValueError for nan and inf."""
+    try:
+        return json.loads(json.dumps(value, allow_nan=False, default=lambda moment: moment.isoformat()))
+    except ValueError:
+        raise ValueError("nan and inf are no numbers here") from None
 
 
 def read_bytes(path: Path, most_mib: int = MOST_DATA_MIB) -> bytes:

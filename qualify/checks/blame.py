@@ -33,6 +33,8 @@ _HINTS_BY_REFUSAL = {
     "unsupported_api": f"Use an API that the gateway speaks: {_API_TITLES}.",
     ev.NOT_RECORDED: "Record it again, or pass --live-after-drift.",
     ev.WEBSOCKET: "Switch the client from WebSocket to HTTP.",
+    ev.BYPASS: "Have it take the provider's address and key from the environment, which no .env file may override.",
+    "bad_tool_report": "Send reports of tools as the manual shows them.",
     "too_large": "Send a smaller request.",
     "invalid_json": "Send the request as one JSON object.",
 }

@@ -32,6 +32,22 @@ class TimelineRemark(NamedTuple):
     is_bad: bool = False
 
 
+class ToolRun(NamedTuple):
+    """An observed run of one of a crew's tools, as timelines and exports show it."""
+
+    tool: str
+    agent: str  # That asked for it. If that is not known, the command.
+    outcome: str
+    started: ev.ToolStarted
+    ended: ev.ToolEnded | None
+    call_id: str  # Of the model's request.
+
+    @property
+    def result(self) -> object:
+        """What it returned, or its error's message."""
+        return self.ended and (self.ended.error if self.ended.ending == "raised" else self.ended.result)
+
+
 class Rubric:
     """How one kind of run is judged and worded.
 
@@ -112,6 +128,10 @@ class Rubric:
         """Return what the timeline should add about particular events."""
         return []
 
+    def tool_runs(self, record: "Record") -> Iterable[ToolRun]:
+        """Return each observed run of a tool."""
+        return ()
+
     def lane(self, child: str) -> str:
         """Return the lane of the timeline in which a child process is shown."""
         return child
@@ -143,6 +163,11 @@ class Record(TranscribedEvidence):
         """Return the name of the agent that made a call, or else that of the key's holder."""
         agent = self.agent_index and self.agent_index.of(event.call)
         return self._cached_scrub(agent.name) if agent else event.caller
+
+    @cached_property
+    def tool_runs(self) -> dict[int, ToolRun]:
+        """Each observed run of a tool, by its number. A run that is part of another is left out."""
+        return {run.started.run: run for run in self.rubric.tool_runs(self)}
 
     @cached_property
     def _cached_scrub(self) -> Scrub:

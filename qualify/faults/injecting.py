@@ -10,7 +10,7 @@ from qualify.base.config import did_you_mean
 from qualify.base.errors import UsageError
 from qualify.evidence import events as ev
 from qualify.faults.events import FaultsPlanned
-from qualify.faults.kinds import FAULTS, ONLY_WHEN_NAMED, CorruptingUpstream, ReplaceCall
+from qualify.faults.kinds import FAULTS, ONLY_WHEN_NAMED, CorruptReply, ReplaceCall
 from qualify.faults.outcomes import every_fault_fired
 from qualify.gateway.call_path import Answerer, Exchange
 from qualify.run.case import AimedFault
@@ -19,7 +19,8 @@ from qualify.run.lifecycle import Run
 from qualify.tapes.player import IndexedTape, TapePlayer, fields_of
 from qualify.tapes.replaying import player_for
 from qualify.tapes.volatile import VolatileMask
-from qualify.upstreams.protocol import Outgoing, RequestChangingUpstream
+from qualify.upstreams.protocol import FixedReply, Outgoing, RequestChangingUpstream
+from qualify.upstreams.vetting import VettingUpstream, WholeReply
 
 
 def parse_kinds(given: str | Sequence[str] | None) -> list[str]:
@@ -99,10 +100,9 @@ class _FaultStage:
             failing = RequestChangingUpstream(fault.make(exchange.dialect), partial(_when_sent, fire))
             return Answerer(failing, is_free=True, taped=answerer.taped)
         is_streamed = exchange.dialect.is_streamed(exchange.request)
-        corrupting = CorruptingUpstream(
-            answerer.upstream, fault, exchange.dialect, is_streamed=is_streamed, on_fire=fire
-        )
-        return answerer._replace(upstream=corrupting, real_reply=lambda: corrupting.real)
+        corrupt = partial(_corrupted, fault, fire)
+        vetting = VettingUpstream(answerer.upstream, exchange.dialect, corrupt, is_streamed=is_streamed)
+        return answerer._replace(upstream=vetting, real_reply=lambda: vetting.kept_back)
 
     def _fault_for(self, exchange: Exchange, answerer: Answerer) -> AimedFault | None:
         """Return the fault that is aimed at this call, or the lasting one that an earlier try of it met."""
@@ -117,6 +117,15 @@ class _FaultStage:
 
     def _record_firing(self, aimed: AimedFault, call: int) -> None:
         self._run.journal.append(ev.FaultInjected(fault=aimed.kind, call=call, aimed_at=aimed.call))
+
+
+def _corrupted(fault: CorruptReply, fire: Callable[[], None], real: WholeReply) -> FixedReply | None:
+    """Return the reply as a fault spoils it. One that failed by itself, or that the fault does not fit, stays."""
+    if not real.is_sound or not fault.applies(real.dialect, real.reply):
+        return None
+    spoilt = fault.make(real)
+    fire()
+    return spoilt
 
 
 def _when_sent(fire: Callable[[], None], request: Outgoing) -> Outgoing:

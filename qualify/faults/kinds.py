@@ -1,33 +1,23 @@
 """Faults: each is what one call meets in place of its reply, in the shapes of the wire that it came on."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import AnyStr, NamedTuple
 
 from qualify.base import jsonio
-from qualify.base.errors import TOO_LARGE, HttpError
-from qualify.upstreams.protocol import DISCONNECT, FixedReply, Incoming, Outgoing, Upstream
+from qualify.base.errors import HttpError
+from qualify.upstreams.protocol import DISCONNECT, FixedReply
+from qualify.upstreams.vetting import WholeReply
 from qualify.wire import MOCKS, Dialect, Reply
 
 
-class RealReply(NamedTuple):
-    """The whole reply that the call would have had."""
-
-    dialect: Dialect
-    request: Outgoing
-    is_streamed: bool
-    headers: Mapping[str, str]
-    body: bytes
-    reply: Reply
-
-    def replaced_by(self, reply: Reply) -> FixedReply:
-        """Return an upstream that gives this other reply, in the form that the real one had."""
-        mock = MOCKS[self.dialect.name]
-        asked = jsonio.load_object(self.request.data or b"{}")
-        reply = replace(reply, created_at=int(self.request.sent_at))
-        body = b"".join(mock.write_stream(reply, asked)) if self.is_streamed else jsonio.dumps(mock.write(reply))
-        return FixedReply(200, self.headers, body)
+def _replaced(real: WholeReply, reply: Reply) -> FixedReply:
+    """Return an upstream that gives another reply, in the form that the real one had."""
+    mock = MOCKS[real.dialect.name]
+    asked = jsonio.load_object(real.request.data or b"{}")
+    reply = replace(reply, created_at=int(real.request.sent_at))
+    body = b"".join(mock.write_stream(reply, asked)) if real.is_streamed else jsonio.dumps(mock.write(reply))
+    return FixedReply(200, real.headers, body)
 
 
 class ReplaceCall(NamedTuple):
@@ -43,7 +33,7 @@ class ReplaceCall(NamedTuple):
 class CorruptReply(NamedTuple):
     """A fault that needs the real reply, to spoil it."""
 
-    make: Callable[[RealReply], FixedReply]
+    make: Callable[[WholeReply], FixedReply]
     applies: Callable[[Dialect, Reply], bool]
 
 
@@ -55,42 +45,42 @@ def _error(status: int, code: str, message: str) -> Callable[[Dialect], FixedRep
     return lambda dialect: FixedReply(status, headers, jsonio.dumps(dialect.wire.error_body(error)))
 
 
-def _disconnect(real: RealReply) -> FixedReply:
+def _disconnect(real: WholeReply) -> FixedReply:
     """Break the connection halfway through the reply."""
     broke = HttpError(502, DISCONNECT, "the connection broke partway through the reply (injected by qualify)")
     return FixedReply(200, real.headers, _half(real.body), broke)
 
 
-def _truncated(real: RealReply) -> FixedReply:
+def _truncated(real: WholeReply) -> FixedReply:
     """Cut the reply halfway, as an output cap would. Where arguments are an object, a cut call has none."""
     reply = real.reply
     is_text = real.dialect.arguments_are_text
     calls = [call._replace(arguments=_half(call.arguments) if is_text else "{}") for call in reply.tool_calls[:1]]
-    return real.replaced_by(
-        replace(reply, text=reply.text if calls else _half(reply.text), tool_calls=calls, cut_off=True)
+    return _replaced(
+        real, replace(reply, text=reply.text if calls else _half(reply.text), tool_calls=calls, cut_off=True)
     )
 
 
-def _empty(real: RealReply) -> FixedReply:
-    return real.replaced_by(replace(real.reply, text="", reasoning="", tool_calls=[], items=[]))
+def _empty(real: WholeReply) -> FixedReply:
+    return _replaced(real, replace(real.reply, text="", reasoning="", tool_calls=[], items=[]))
 
 
-def _bad_arguments(real: RealReply) -> FixedReply:
+def _bad_arguments(real: WholeReply) -> FixedReply:
     """Spoil the arguments of the first tool call.
 
     They become text that is not JSON or, where a wire can't carry that, an object with none of the tool's parameters.
     """
     first, *rest = real.reply.tool_calls
     broken = first.arguments.rstrip().removesuffix("}") + ',"' if real.dialect.arguments_are_text else '{"_": null}'
-    return real.replaced_by(replace(real.reply, tool_calls=[first._replace(arguments=broken), *rest]))
+    return _replaced(real, replace(real.reply, tool_calls=[first._replace(arguments=broken), *rest]))
 
 
-def _repeated_call(real: RealReply) -> FixedReply:
+def _repeated_call(real: WholeReply) -> FixedReply:
     """Make the first tool call twice, the second time under another id of the same length."""
     first, *rest = real.reply.tool_calls
     suffix = "r3" if first.id.endswith("r2") else "r2"
     again = first._replace(id=first.id[:-2] + suffix) if first.id else first
-    return real.replaced_by(replace(real.reply, tool_calls=[first, again, *rest]))
+    return _replaced(real, replace(real.reply, tool_calls=[first, again, *rest]))
 
 
 def _half(whole: AnyStr) -> AnyStr:
@@ -116,46 +106,3 @@ FAULTS: dict[str, ReplaceCall | CorruptReply] = {
     "stall": ReplaceCall(lambda dialect: FixedReply(None, {}, b"", hangs=True)),
 }
 ONLY_WHEN_NAMED = ("stall",)  # It takes the whole deadline.
-
-
-class CorruptingUpstream:
-    """Reads one call's whole reply from another upstream, and gives a corrupted one in its place.
-
-    A reply that failed by itself, or that the fault does not fit, goes through unchanged.
-    """
-
-    def __init__(
-        self, inner: Upstream, fault: CorruptReply, dialect: Dialect, *, is_streamed: bool, on_fire: Callable[[], None]
-    ) -> None:
-        self._inner = inner
-        self._fault = fault
-        self._dialect = dialect
-        self._is_streamed = is_streamed
-        self._on_fire = on_fire
-        self.real: Reply | None = None  # What is billed, if the client gets something else.
-
-    @asynccontextmanager
-    async def open(self, request: Outgoing) -> AsyncIterator[Incoming]:
-        body = bytearray()
-        broke = None
-        async with self._inner.open(request) as incoming:
-            try:
-                async for chunk in incoming.chunks:
-                    body += chunk
-                    if len(body) > 4 * self._dialect.most_reply_bytes:
-                        raise HttpError(502, TOO_LARGE, "the upstream's reply is too large")
-            except HttpError as error:
-                broke = error
-        given = FixedReply(incoming.status, incoming.headers, bytes(body), broke)
-        reply = self._dialect.read(bytes(body), streamed=self._is_streamed)
-        if incoming.status < 300 and not (broke or reply.error) and self._fault.applies(self._dialect, reply):
-            given = self._fault.make(
-                RealReply(self._dialect, request, self._is_streamed, incoming.headers, bytes(body), reply)
-            )
-            self.real = reply
-            self._on_fire()
-        async with given.open(request) as spoilt:
-            yield spoilt
-
-    async def close(self) -> None:
-        pass

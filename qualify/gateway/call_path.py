@@ -6,7 +6,8 @@
 4. Swap: put a real value where the program has only a stand-in.
 5. Tape: answer from a recording, if the run has one.
 6. Fault: replace or corrupt the answer, if a fault is aimed at this call.
-7. Price: reserve nothing for a call that reaches no provider, and refuse fees that have no bound.
+7. Tools: note those that are offered, and withhold a reply that would run a real tool in its stub's place.
+8. Price: reserve nothing for a call that reaches no provider, and refuse fees that have no bound.
 
 Any stage may refuse the call by raising HttpError.
 """
@@ -30,7 +31,9 @@ class Exchange(NamedTuple):
     label: str | None  # What the client added to its key, as KEY.LABEL.
     dialect: Dialect
     request: ApiRequest
-    planted: dict[str, str]  # The facts that the gateway adds to it.
+    planted: dict[str, str] = {}  # The facts that the gateway adds to it.
+    caller: str = ""
+    client_port: int = 0  # Of the connection that it came on.
 
 
 class Answerer(NamedTuple):
@@ -61,17 +64,11 @@ class CallPath:
 
     tape: AnswerStage | None = None
     fault: AnswerStage | None = None
+    tools: AnswerStage | None = None
 
-    def follow(
-        self,
-        number: int,
-        caller: Caller,
-        label: str | None,
-        dialect: Dialect,
-        request: ApiRequest,
-        stored: Mapping[str, StoredCost],
-    ) -> RoutedCall:
+    def follow(self, caller: Caller, exchange: Exchange, stored: Mapping[str, StoredCost]) -> RoutedCall:
         """Take a client's request through every stage. `stored` is what the provider has kept of earlier calls."""
+        dialect, request = exchange.dialect, exchange.request
         route = caller.route_for(dialect, dialect.model(request))
 
         with_facts, plantings = planted(caller.plants, dialect, request)
@@ -81,12 +78,10 @@ class CallPath:
             prepared = caller.swap.reveal(prepared)
 
         facts = {plant.name: plant.value for plant in caller.plants if plant.rewrite in plantings}
-        exchange = Exchange(number, label, dialect, request, facts)
+        exchange = exchange._replace(planted=facts)
         answerer = Answerer(route.upstream)
-        if self.tape:
-            answerer = self.tape(exchange, answerer)
-        if self.fault:
-            answerer = self.fault(exchange, answerer)
+        for stage in filter(None, (self.tape, self.fault, self.tools)):
+            answerer = stage(exchange, answerer)
 
         if answerer.is_free:
             prepared = replace(prepared, reserve_nanousd=0)

@@ -15,17 +15,19 @@ from qualify.base.errors import HttpError
 from qualify.base.jsonio import Json
 from qualify.base.redaction import Redactor
 from qualify.base.text import one_line
-from qualify.base.web import ClientWatch, authenticate, error_response, read_json
+from qualify.base.web import ClientWatch, authenticate, error_response, json_response, read_body, read_json
 from qualify.evidence import Journal
 from qualify.evidence.events.calls import STRANGER, WEBSOCKET, CallRefused
 from qualify.gateway.accounting import CallAccounting, OpenCall
 from qualify.gateway.budget_queue import BudgetQueue
-from qualify.gateway.call_path import Answerer, CallPath
+from qualify.gateway.call_path import Answerer, CallPath, Exchange
 from qualify.gateway.callers import Caller
 from qualify.gateway.free import FreeCalls
 from qualify.gateway.pacer import RatePacer
 from qualify.gateway.relay import REHEARSAL_HEADER, Relay
 from qualify.gateway.route import PreparedRequest
+from qualify.gateway.side_doors import BypassReports, SideDoor
+from qualify.observer.settings import BYPASS_PATH
 from qualify.upstreams.protocol import Outgoing
 from qualify.wire import DIALECTS, Address, ApiRequest, Dialect, FreeCall, locate
 
@@ -70,6 +72,7 @@ class Gateway:
         # Which open turn a caller's request belongs to, given the turn that the request claims.
         self.turn_of: Callable[[str, str | None], str | None] = lambda caller, claimed: None
         self.call_path = CallPath()
+        self.side_doors: dict[str, SideDoor] = {BYPASS_PATH: BypassReports(self._refuse_outright)}  # By path.
         self._journal = journal
         self._budget_queue = budget_queue
         self._redactor = redactor
@@ -131,7 +134,9 @@ class Gateway:
         address = locate(request.method, scope["path"], request.headers, request.query_params)
         try:
             caller, label = self._authenticate(address, request)
-            if free := address.wire.free_call(request.method, address.path):
+            if (door := self.side_doors.get(scope["path"])) and request.method == "POST":
+                await (await self._serve_side_door(door, caller, request))(scope, receive, send)
+            elif free := address.wire.free_call(request.method, address.path):
                 response = await self._serve_free_call(caller, free, address, request)
                 await response(scope, receive, send)
             elif dialect := _wanted_over_websocket(request):
@@ -155,6 +160,15 @@ class Gateway:
             if not _is_probe(address, request) and self._strangers < MOST_STRANGERS:
                 self._strangers += 1
                 self._refuse_outright(STRANGER, error)
+            raise
+
+    async def _serve_side_door(self, door: SideDoor, caller: Caller, request: Request) -> Response:
+        """Answer a post that is no model call. One that can't be read is recorded, since what it said is lost."""
+        try:
+            return json_response(await door(caller, await read_body(request)))
+        except HttpError as error:
+            if error.status in (400, 415):
+                self._refuse_outright(caller.name, error)
             raise
 
     async def _serve_free_call(self, caller: Caller, free: FreeCall, address: Address, request: Request) -> Response:
@@ -208,7 +222,9 @@ class Gateway:
             call.request_digest = jsonio.digest(asked.body if asked.path == dialect.path else asked[:2])
             if caller.refusal:
                 raise caller.refusal
-            routed = self.call_path.follow(call.number, caller, label, dialect, asked, self._accounting.stored)
+            port = request.client.port if request.client else 0
+            exchange = Exchange(call.number, label, dialect, asked, caller=caller.name, client_port=port)
+            routed = self.call_path.follow(caller, exchange, self._accounting.stored)
             call.route, call.answer = routed.route, routed.answerer
             await self._attempt(call, dialect, asked.body, routed.prepared, request, send)
         except HttpError as error:

@@ -19,7 +19,19 @@ from qualify.report.wording import REHEARSAL_SCOPE, REPLAY_SCOPE
 
 MOST_CITED = 50
 # Readers of report.json rely on these keys being there. Each is null unless one of the run's parts fills it.
-_ALWAYS_PRESENT = ("shape", "steps", "trials", "facts", "places", "flows", "divergence", "forgiven", "faults", "tests")
+_ALWAYS_PRESENT = (
+    "shape",
+    "steps",
+    "trials",
+    "facts",
+    "places",
+    "flows",
+    "divergence",
+    "forgiven",
+    "faults",
+    "tests",
+    "tools",
+)
 _CALL_FIELDS = set(Call.model_fields)
 
 
@@ -193,6 +205,8 @@ def _content(record: Record) -> list[dict[str, Any]]:
         ev.MessageStored,
         ev.RequestAnswered,
         ev.ActionRejected,
+        ev.ToolStarted,
+        ev.ToolEnded,
         ev.ChildExited,
     )
     return [

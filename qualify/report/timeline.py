@@ -1,4 +1,4 @@
-"""A run as a story: who did what to whom, in order. The page and the terminal both moment_of it from here."""
+"""A run as a story: who did what to whom, in order. The page and the terminal both show it from here."""
 
 import json
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from qualify.evidence import events as ev
 from qualify.report.parts import EventNote, parts_of
 from qualify.wire import ToolCall
 
-UPSTREAM, WORLD, QUALIFY, OTHERS = "upstream", "world", "qualify", "others"
-_LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, ev.TARGET: 2, WORLD: 3, UPSTREAM: 5}
+UPSTREAM, WORLD, QUALIFY, TOOLS, OTHERS = "upstream", "world", "qualify", "tools", "others"
+_LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, ev.TARGET: 2, WORLD: 3, TOOLS: 5, UPSTREAM: 6}
 _AGENTS_PLACE = 4  # In that order, of any other lane.
 MOST_LANES = 12
 MOST_CONTENT_CHARS = 4000
@@ -159,6 +159,11 @@ class _Narrator:
                 return of_child(name, event.error, "bad" if event.code != 0 else "quiet")
             case ev.FaultInjected():
                 return arrow(UPSTREAM, UPSTREAM, f"INJECTED: {event.fault} in call {event.call}", "bad")
+            case ev.ToolStarted(run=number) if run := self._record.tool_runs.get(number):
+                return arrow(run.agent, TOOLS, f"{run.tool} {'is stubbed' if event.stub else 'starts'}")
+            case ev.ToolEnded(run=number) if run := self._record.tool_runs.get(number):
+                label = f"{run.tool} ends: {run.outcome}"
+                return arrow(TOOLS, run.agent, label, "bad" if run.outcome == "failed" else "plain")
             case ev.OutputSeen():
                 return arrow(ev.TARGET, ev.TARGET, "its output is read", "quiet")
             case ev.NestedRunEnded():
@@ -260,6 +265,10 @@ def _content(record: Record, event: ev.Event) -> str:
             lines = [event.input["text"]]
         case ev.ActionRejected():
             lines = [json.dumps(event.input, ensure_ascii=False)]
+        case ev.ToolStarted():
+            lines = [json.dumps(event.arguments, ensure_ascii=False)]
+        case ev.ToolEnded():
+            lines = [event.error if event.ending == "raised" else json.dumps(event.result, ensure_ascii=False)]
         case ev.ChildExited():
             lines = [event.last_line]
         case ev.OutputSeen():

@@ -18,6 +18,7 @@ from qualify.evidence import events as ev
 from qualify.gateway.route import Route
 from qualify.run.chaining import chain_variables
 from qualify.run.lifecycle import Run
+from qualify.run.observing import observer_variables
 from qualify.run.placeholders import placeholders
 from qualify.run.setup import Setup
 from qualify.wire import HOME_WIRE, WIRES
@@ -55,7 +56,8 @@ def client_variables(setup: Setup, route: Route, origin: str, key: str, inner_ke
     )
     if setup.is_taped:
         variables[TAPED_VARIABLE] = "1"
-    return variables | {name: value for wire in WIRES for name, value in wire.client_variables(origin, key).items()}
+    variables |= {name: value for wire in WIRES for name, value in wire.client_variables(origin, key).items()}
+    return variables | observer_variables(setup, origin, key, variables)
 
 
 def shell_argv(command: str) -> list[str]:

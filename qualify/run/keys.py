@@ -1,7 +1,8 @@
-"""The real keys in qualify's own environment."""
+"""The real keys in qualify's own environment, and the providers that they are for."""
 
 import os
 import re
+from urllib.parse import urlsplit
 
 from qualify.wire import CLIENTS, WIRES, Wire
 
@@ -30,6 +31,33 @@ _OTHER_PROVIDERS = (
     "TOGETHERAI",
     "VOYAGE",
     "XAI",
+)
+# Where a Python child may not connect by itself. A name that starts with a dot stands for every host below it.
+PROVIDER_HOSTS = (
+    *(urlsplit(wire.default_url).hostname for wire in WIRES if wire.default_url),
+    ".api.openai.com",
+    ".openai.azure.com",
+    ".services.ai.azure.com",
+    "ai-gateway.vercel.sh",
+    "api.cerebras.ai",
+    "api.cohere.ai",
+    "api.cohere.com",
+    "api.deepinfra.com",
+    "api.deepseek.com",
+    "api.fireworks.ai",
+    "api.groq.com",
+    "api.mistral.ai",
+    "api.moonshot.ai",
+    "api.perplexity.ai",
+    "api.sambanova.ai",
+    "api.together.ai",
+    "api.together.xyz",
+    "api.voyageai.com",
+    "api.x.ai",
+    "dashscope-intl.aliyuncs.com",
+    "dashscope.aliyuncs.com",
+    "integrate.api.nvidia.com",
+    "openrouter.ai",
 )
 SECRET_VARIABLES = (
     *(name for wire in WIRES for name in (*wire.key_variables, *wire.secret_variables)),

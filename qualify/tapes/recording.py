@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.tapes.bodies import to_parts
 from qualify.tapes.secrets import Concealer
-from qualify.tapes.tape import Tape, TapedCall, TapeTerms, TapeTime, kind_of_tape, tape_text
+from qualify.tapes.tape import Tape, TapedCall, TapedTool, TapeTerms, TapeTime, kind_of_tape, tape_text
 from qualify.tapes.volatile import VolatileMask
 from qualify.transcript import ModelCall
 from qualify.upstreams.protocol import DISCONNECT
@@ -53,7 +53,23 @@ def tape_of(record: Record, calls: Iterable[ModelCall] | None = None) -> Tape:
         utc_offset_s=record.start.utc_offset_s,
     )
     taped = [_taped_call(record, call, facts) for call in calls]
-    return Tape(rehearsed=record.is_scripted, recorded=recorded, terms=terms, facts=facts, calls=taped)
+    tools = list(_taped_tools(record))
+    return Tape(rehearsed=record.is_scripted, recorded=recorded, terms=terms, facts=facts, calls=taped, tools=tools)
+
+
+def _taped_tools(record: Record) -> Iterator[TapedTool]:
+    """Yield each run of a tool that ended, except those inside another run of the same tool."""
+    for started in record.all(ev.ToolStarted, within=None):
+        if ended := record.first(ev.ToolEnded, run=started.run):
+            yield TapedTool(
+                tool=started.tool,
+                arguments=started.arguments,
+                result=ended.result,
+                error=ended.error if ended.ending == "raised" else None,
+                error_type=ended.error_type,
+                mcp_result=ended.mcp_result,
+                is_whole=ended.is_whole and ended.ending != "handed_on",
+            )
 
 
 def _taped_call(record: Record, call: ModelCall, facts: dict[str, str]) -> TapedCall:
@@ -153,8 +169,13 @@ def _without_secrets(tape: Tape) -> Tape:
         fields = {name: concealer.value(getattr(call, name)) for name in ("agent", "planted", "request", "error")}
         return call.model_copy(update=fields | {"reply": concealer.reply(call.reply)})
 
+    def concealed_tool(run: TapedTool) -> TapedTool:
+        names = ("arguments", "result", "error", "mcp_result")
+        return run.model_copy(update={name: concealer.value(getattr(run, name)) for name in names})
+
     changes = {
         "calls": list(map(concealed, tape.calls)),
+        "tools": list(map(concealed_tool, tape.tools)),
         "facts": concealer.value(tape.facts),
         "terms": tape.terms.model_copy(update={"extra_body": concealer.value(tape.terms.extra_body)}),
     }

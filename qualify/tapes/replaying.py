@@ -108,7 +108,7 @@ def _as_the_provider_saw_it(call: TapedCall) -> tuple[Dialect, Json, Reply]:
 
 def identity_of(tape: Tape) -> object:
     """Return what makes a tape the one that it is, wherever its file is and however it is laid out."""
-    return [tape.facts, [jsonio.digest(vars(call)) for call in tape.calls]]
+    return [tape.facts, [jsonio.digest(vars(each)) for each in (*tape.calls, *tape.tools)]]
 
 
 def player_for(run: Run, indexed: IndexedTape, *, goes_live: bool, repeats: bool = False) -> TapePlayer:

@@ -17,9 +17,9 @@ from qualify.tapes.sharing import Expander, Sharer
 from qualify.upstreams.protocol import KEPT_HEADERS
 from qualify.wire import DIALECTS, ApiRequest, Reply
 
-VERSION = 2
+VERSION = 3
 VERSION_KEY = "qualify_tape"
-NOTICE = "This holds prompts and replies in full, less the secrets in the environment that recorded it."
+NOTICE = "This holds prompts, replies and tools' results in full, less the secrets in the environment that recorded it."
 _WIDTH = 120
 _SHARED = ("request", "reply")  # The fields of a call that may refer to earlier ones.
 
@@ -63,6 +63,18 @@ class TapedCall(ConfigTable):
         return headers
 
 
+class TapedTool(ConfigTable):
+    """One recorded run of a tool, with its result or else its error."""
+
+    tool: str
+    arguments: Json = {}
+    result: Any = None
+    error: str | None = None
+    error_type: str = ""  # As MODULE:CLASS.
+    mcp_result: Json | None = None  # All that an MCP server sent.
+    is_whole: bool = True  # If not, its result can't be given again.
+
+
 class TapeTerms(ConfigTable):
     """What a replay needs of the recorded run's flags. Never an address: a tape must not steer a key."""
 
@@ -93,6 +105,7 @@ class Tape(ConfigTable):
     facts: dict[str, str] = {}
     secrets: list[str] = []  # The variables whose values were replaced by markers.
     calls: list[TapedCall]
+    tools: list[TapedTool] = []  # From version 3 on.
 
 
 def tape_text(tape: Tape) -> Iterator[str]:
@@ -107,7 +120,8 @@ def tape_text(tape: Tape) -> Iterator[str]:
         for number, call in enumerate(tape.calls, 1)
     ]
     head = tape.model_dump(exclude={"calls"}, exclude_defaults=True)
-    document = {VERSION_KEY: VERSION, "notice": NOTICE, **head, "calls": calls}
+    tools = {"tools": head.pop("tools")} if tape.tools else {}
+    document = {VERSION_KEY: VERSION, "notice": NOTICE, **head, "calls": calls, **tools}
     yield from _laid_out(document | {"digest": digest_of(document)}, "")
     yield "\n"
 

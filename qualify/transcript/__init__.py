@@ -5,7 +5,7 @@ from functools import cached_property
 from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 from qualify.transcript.calls import CallCache, ModelCall, reply_of
-from qualify.transcript.tools import ToolUse, ToolUses
+from qualify.transcript.tool_requests import ToolRequest, ToolRequests
 
 
 class Transcript:
@@ -31,9 +31,9 @@ class Transcript:
         return self._by_number[event.call]
 
     @cached_property
-    def tool_uses(self) -> list[ToolUse]:
+    def tool_requests(self) -> list[ToolRequest]:
         """Each tool call that a model made, with its result if one was sent back."""
-        return ToolUses(self.calls).uses
+        return ToolRequests(self.calls).all
 
 
-__all__ = ["ModelCall", "ToolUse", "Transcript", "reply_of"]
+__all__ = ["ModelCall", "ToolRequest", "Transcript", "reply_of"]

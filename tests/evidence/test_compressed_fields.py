@@ -78,7 +78,7 @@ def test_an_event_that_is_numbered_anew_keeps_its_own_content(tmp_path):
 
 def test_reading_a_whole_conversation_does_not_hold_it_once_for_each_turn(tmp_path):
     def read(directory):
-        assert len(open_stored(directory).transcript.tool_uses) == 120
+        assert len(open_stored(directory).transcript.tool_requests) == 120
 
     history, scratchpad = History(), ""
     for turn in range(120):

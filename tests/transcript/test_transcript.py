@@ -8,7 +8,7 @@ from tests.support.histories import History, echoed, result, uses
 
 
 def joined(history):
-    return [(use.call.name, use.result) for use in history.record().transcript.tool_uses]
+    return [(use.call.name, use.result) for use in history.record().transcript.tool_requests]
 
 
 def test_a_tool_call_is_joined_to_its_result_once_however_often_history_repeats_it():
@@ -17,7 +17,7 @@ def test_a_tool_call_is_joined_to_its_result_once_however_often_history_repeats_
     so_far = ["Go.", echoed(uses("look", '{"a":1}')), result("found")]
     run.call("a", *so_far, reply=500), run.call("a", *so_far, reply=second)
     assert joined(run) == [("look", "found"), ("refund", None)]
-    use = run.record().transcript.tool_uses[0]
+    use = run.record().transcript.tool_requests[0]
     assert (use.asked_in.admitted.call, use.returned_in.admitted.call) == (1, 2)
 
 

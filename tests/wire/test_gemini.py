@@ -152,7 +152,7 @@ def test_automatic_function_calls_without_ids_are_each_joined_to_their_own_resul
     same = calling("ticket", queue="a")
     first = done(same | {"thoughtSignature": SIGNATURE}, same, calling("ticket", queue="b"))
     report, _, _ = run(use, first, done(same), done({"text": "Done."}), done(same), done({"text": "No more."}))
-    uses = evidence(report).transcript.tool_uses
+    uses = evidence(report).transcript.tool_requests
     assert [(use.result, use.returned_in.admitted.call) for use in uses] == [
         ("a1", 2),
         ("a2", 2),

@@ -96,7 +96,7 @@ def test_a_tools_result_is_joined_to_a_call_that_only_stored_history_holds():
         return await create(model=MODEL, input=[result], previous_response_id=asked.id)
 
     report, last = through_gateway(None, scene)
-    assert [(use.call.name, use.result) for use in evidence(report).transcript.tool_uses] == [("answer", "Right.")]
+    assert [(use.call.name, use.result) for use in evidence(report).transcript.tool_requests] == [("answer", "Right.")]
     assert last.output_text == "4"  # The tools were not offered again.
 
 

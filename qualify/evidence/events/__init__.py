@@ -8,4 +8,5 @@ from qualify.evidence.events.calls import *
 from qualify.evidence.events.campaigns import *
 from qualify.evidence.events.core import *
 from qualify.evidence.events.run import *
+from qualify.evidence.events.tools import *
 from qualify.evidence.events.world import *

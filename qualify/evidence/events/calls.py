@@ -9,6 +9,7 @@ from qualify.evidence.events.core import Event, event
 STRANGER = "(wrong key)"  # The caller of a request that had no key of this run.
 NOT_RECORDED = "not_recorded"  # The code of a refusal in a replay.
 WEBSOCKET = "websocket"  # The code of a handshake that no HTTP call followed. It is recorded when the run stops.
+BYPASS = "bypass"  # The code of a connection to a provider that a Python child was kept from making by itself.
 PLANTED = "planted"  # The key of a rewrite that added a fact, whose name it holds.
 
 

@@ -135,6 +135,10 @@ class _Traces:
                 self._failures[self._parent(event.turn).seq].append(event)
             case ev.ToolUsed():
                 self._use_tool(event)
+            case ev.ToolStarted(run=number) if run := self._record.tool_runs.get(number):
+                span = self._open(event, f"execute_tool {run.tool}", INTERNAL, self._run_span())
+                span.end = run.ended.t if run.ended else None
+                span.error = "tool_failed" if run.outcome == "failed" else ""
 
     def _open(self, event: ev.Event, name: str, kind: int, parent: _Span | str) -> _Span:
         """Begin a span below another, or at the root of the trace with the given id."""
@@ -233,6 +237,19 @@ class _Traces:
                     "gen_ai.tool.type": "function",
                     **self._content("gen_ai.tool.call.arguments", event.input.get("arguments")),
                     **self._content("gen_ai.tool.call.result", event.output),
+                }
+            case ev.ToolStarted():
+                run = self._record.tool_runs[event.run]
+                return {
+                    "gen_ai.operation.name": "execute_tool",
+                    "gen_ai.agent.name": run.agent,
+                    "gen_ai.tool.name": run.tool,
+                    "gen_ai.tool.call.id": next(iter(safe_labels(self._record, run.call_id) or ()), None),
+                    "gen_ai.tool.type": "function",
+                    "qualify.tool.outcome": run.outcome,
+                    "qualify.tool.stubbed": event.stub is not None,
+                    **self._content("gen_ai.tool.call.arguments", event.arguments),
+                    **self._content("gen_ai.tool.call.result", run.result),
                 }
         return {}
 

@@ -1,4 +1,4 @@
-"""The table of steps: a row for each action in a world, and for each model call."""
+"""The table of steps: a row for each action in a world, each model call, and each observed run of a tool."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -84,6 +84,10 @@ def _bare_rows(record: Record) -> Iterator[tuple[Json, ev.Event]]:
             spent = _spent(event, end)
         elif isinstance(event, ev.CallRefused):
             actor, action, digest, result = event.caller, "model_call", event.request_digest, "refused"
+        elif isinstance(event, ev.ToolStarted) and (run := record.tool_runs.get(event.run)):
+            # Its arguments have no digest here, since a short value could be guessed from one.
+            actor, action, digest, result = run.agent, run.tool, "", run.outcome
+            spent = _INSTANT | {"duration_s": round(run.ended.t - event.t, 6) if run.ended else None}
         else:
             continue
         row = {
@@ -109,6 +113,8 @@ def _content(record: Record, event: ev.Event) -> Json:
     if isinstance(event, ev.CallAdmitted):
         call = record.transcript.call(event)
         return {"input": event.request, "output": call.reply.content() if call.ended else None}
+    if isinstance(event, ev.ToolStarted):
+        return {"input": event.arguments, "output": record.tool_runs[event.run].result}
     return {"input": None, "output": None}
 
 

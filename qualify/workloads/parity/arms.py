@@ -28,6 +28,7 @@ from qualify.run.execution import execute_run
 from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
+from qualify.run.observing import observer_variables
 from qualify.run.options import Options
 from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
@@ -163,6 +164,7 @@ class _Arms:
             junit.unlink()  # Whatever is there is not this arm's.
         self._app = run.gateway if arm == GATEWAY else relay
         variables = client_variables(run.setup, run.setup.route, self._url, self._key)
+        variables |= observer_variables(run.setup, await run.gateway_origin(), self._key, variables)  # In both arms.
         started = run.elapsed_s()
         try:
             exited = await RunChild(run, arm, argv, variables, stdout=stdout, stderr=stderr).wait()

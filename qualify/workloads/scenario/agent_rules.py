@@ -120,12 +120,12 @@ def _repeats(record: Record, agent: str, most: int) -> Finding:
     completed = {call.number for call in calls.counted if call.completed}
     possible = {call.number for call in (*calls.counted, *calls.doubtful)}
     for asking in (completed, possible):
-        uses = [use for use in FactIndex.of(record).uses if use.asked_in.number in asking]
-        for likeness, times in Counter(use.likeness for use in uses).most_common(1):
+        requests = [each for each in FactIndex.of(record).requests if each.asked_in.number in asking]
+        for likeness, times in Counter(each.likeness for each in requests).most_common(1):
             if times - 1 <= most:
                 continue
             asked = f"asked for {likeness[0]} {times} times with the same arguments"
-            same = [use.asked_in for use in uses if use.likeness == likeness]
+            same = [each.asked_in for each in requests if each.likeness == likeness]
             if asking is completed:
                 return fail(f"{agent} {asked}, and {may}", *(call.last for call in same))
             doubtful = next(call for call in same if call.number not in completed)

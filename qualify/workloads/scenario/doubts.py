@@ -6,6 +6,7 @@ from qualify.base.config import did_you_mean
 from qualify.checks import Finding, Record, unknown
 from qualify.checks.blame import NO_EXCUSE
 from qualify.evidence import events as ev
+from qualify.tools.hints import how_to_observe
 from qualify.transcript import ModelCall
 from qualify.workloads.scenario.fact_index import FactIndex
 
@@ -30,7 +31,7 @@ def did_not_happen(record: Record, what: str, *cited: ev.Event, hint: str = "") 
     if record.blame.reason != NO_EXCUSE:
         return found
     index = FactIndex.of(record)
-    if not hint and record.start.mode == "rehearsal" and index.offered and not index.uses:
+    if not hint and record.start.mode == "rehearsal" and index.offered and not index.requests:
         hint = "A rehearsal calls no tool unless its --script says so."
     return replace(found, hint=hint or found.hint)
 
@@ -71,6 +72,15 @@ def never_offered(record: Record, tool: str) -> Finding:
         others = f" (there were {', '.join(list(offered)[:_MOST_TOOLS_LISTED])})"
     hint = "Name the tool as the model sees it, and give the crew a task that gets to the agent that has it."
     return nothing_to_judge(record, f"no model was offered a tool named {tool}{others}", hint=hint)
+
+
+def written_as_text(record: Record, tool: str) -> Finding | None:
+    """Return an `unknown` if a model wrote of an unobserved tool in its text or its code, which some crews run."""
+    call = FactIndex.of(record).tools.written_in(tool)
+    if call is None:
+        return None
+    reason = f"call {call.number} wrote {tool} in its text or code, so the tool may have run unseen"
+    return unknown(reason, call.last, hint=how_to_observe(tool))
 
 
 def silent_agent(record: Record, agent: str) -> Finding:

@@ -20,6 +20,8 @@ from qualify.run.opening import load_record
 from qualify.run.options import Options
 from qualify.run.setup import resolve
 from qualify.run.supervisor import Supervisor
+from qualify.tools.hints import table_header
+from qualify.tools.table import ToolEntry
 from qualify.workloads.scenario.job import scenario_job
 from qualify.workloads.scenario.rubric import ScenarioRubric
 from qualify.workloads.scenario.spec import Scenario, escaped, slots
@@ -28,6 +30,8 @@ from qualify.workloads.scenario.suggesting import Suggestions, suggest
 _FACTS_HELP = """\
 # Values to follow. {name} puts one in the input, and the command also gets it as QUALIFY_FACT_NAME.
 # For a fresh value in each run, write { shape = "A-######" } in its place: # is a digit, ? a letter."""
+_TOOLS_HELP = """\
+# Write acts = false for a tool that only reads. To keep a tool from running, give it a stub: returns = "Done.\""""
 _RULES_HELP = """\
 # These rules held in that run. Keep those that say what you want, and add what must never happen:
 #
@@ -53,7 +57,7 @@ async def draft_scenario(
     if unfilled := setup.script and slots(setup.script.model_dump_json()):
         supervisor.warn(f"a draft has no facts yet, so {{{unfilled[0]}}} in {options.script} stays as it is written")
     line = setup.redactor.text(_shell_line(command, path.absolute().parent))
-    bare = Scenario.model_construct(run=line, input=escaped(given))
+    bare = Scenario.model_construct(run=line, input=escaped(given), tools={"*": ToolEntry()})  # Observe them all.
     report = await execute_run(setup, replace(scenario_job(bare, path), in_history=False), supervisor)
     if not report.ok:
         supervisor.warn(f"{path} was not written, since the run was not ok")
@@ -103,10 +107,21 @@ def _lines(bare: Scenario, record: Record, found: Suggestions) -> Iterator[str]:
             yield f"{agent.name} = {_toml(found.agents[agent.name])}"
         elif agent.calls[0].dialect.generates:
             yield f"# {agent.name} has no system prompt of its own, so it can't be declared apart from the others."
+    yield from _tool_lines(found.tools)
     last_agent = f"{_toml(list(found.agents)[-1])}, " if len(found.agents) > 1 else ""
     yield from ("", _RULES_HELP.format(next(reversed(found.facts), "NAME"), last_agent))
     for rule in found.rules or [_printed_something(record)]:
         yield from ("", "[[rule]]", *(f"{key} = {_toml(value)}" for key, value in rule.items()))
+
+
+def _tool_lines(tools: dict[str, Json]) -> Iterator[str]:
+    if tools:
+        yield from ("", _TOOLS_HELP)
+    for name, entry in tools.items():
+        yield from ("", table_header(name))
+        yield "acts = true"
+        if "count" in entry:
+            yield 'count = "requests"    # its runs were not observed; if it is Python, write function = "MODULE:NAME"'
 
 
 def _printed_something(record: Record) -> Json:

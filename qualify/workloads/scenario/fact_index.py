@@ -1,17 +1,23 @@
 """Where each fact was seen in a run."""
 
+import math
 from collections import defaultdict
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.facts import NO_FACTS, Matcher
-from qualify.transcript import ModelCall, ToolUse
+from qualify.tools.before_observing import UsesBeforeObserving
+from qualify.tools.outcomes import ToolUses
+from qualify.tools.results import as_text
+from qualify.tools.table import ToolTable
+from qualify.tools.use import ToolUse
+from qualify.transcript import ModelCall
 from qualify.transcript.agents import Agent, AgentIndex
-from qualify.transcript.tools import ToolUses
+from qualify.transcript.tool_requests import ToolRequests
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.places import MODEL, OUTPUT, TOOL
 from qualify.workloads.scenario.shown_facts import ShownFacts, UnreadInput, planted_in
@@ -21,13 +27,22 @@ class Sighting(NamedTuple):
     """One time that a fact was seen at a place."""
 
     event: ev.Event
-    call: ModelCall | None = None  # None in the output.
+    call: ModelCall | None = None  # None in the output, and in a tool's run that no model asked for.
     use: ToolUse | None = None  # In a tool's arguments.
 
     @property
     def arrived(self) -> bool:
         """Whether the fact really got there. A call that failed was sent, but no model is known to have read it."""
+        if self.use and self.use.started:
+            return True
+        if self.use and self.use.is_ruled_out:
+            return False
         return self.call is None or self.call.completed
+
+
+def _in_a_use(use: ToolUse) -> Sighting:
+    call = use.request.asked_in if use.request else None
+    return Sighting(call.last if call else use.events[0], call, use)
 
 
 class FactIndex:
@@ -42,8 +57,8 @@ class FactIndex:
         self.calls = record.transcript.of(ev.TARGET)  # Not those of `setup` and of checks.
         self.output = record.first(ev.OutputSeen)
         self.agent_index = AgentIndex([], self.scenario.agents)
-        joined = ToolUses()
-        self.uses = joined.uses
+        joined = ToolRequests()
+        self.requests = joined.all
         self.shown_facts = ShownFacts(frozenset(self.scenario.facts), self.find, self.agent_index, record.start.route)
         self.shown = self.shown_facts.shown  # The facts in each call's input, by its number.
         self.said = self.shown_facts.said  # And those in its reply.
@@ -58,6 +73,12 @@ class FactIndex:
             if call.completed:
                 for tool in call.tools:
                     self.offers[tool.name].append(call)
+        if self.scenario.tools is None:
+            self.tools: ToolUses = UsesBeforeObserving(record, self.requests)
+        else:
+            self.tools = ToolUses(record, self.calls, self.requests, ToolTable(self.scenario.tools))
+        self.first_success = cache(self._first_success)
+        self.unsettled = cache(self._unsettled)
 
     @classmethod
     def of(cls, record: Record) -> "FactIndex":
@@ -88,6 +109,45 @@ class FactIndex:
             return agent in other.might_be
         return not other.is_introduced or agent.lower() in other.name
 
+    def took_part(self, tool: str) -> bool:
+        """Whether a model was offered the tool, or it ran."""
+        return tool in self.offered or any(use.started for use in self.tools.of(tool))
+
+    def _first_success(self, tool: str) -> float:
+        """Return the number of the event from which the tool is known to have succeeded, or infinity."""
+        moments = (use.known_at for use in self.tools.of(tool) if use.outcome == "succeeded")
+        return min(filter(None, moments), default=math.inf)
+
+    def _unsettled(self, tool: str) -> list[ToolUse]:
+        """Return the tool's uses of which it is not known whether they succeeded, or not when."""
+        uses = self.tools.of(tool)
+        return [use for use in uses if use.outcome == "unknown" or (use.outcome == "succeeded" and not use.started)]
+
+    def arguments_text(self, use: ToolUse) -> str:
+        """Return the arguments that a tool was given, or else those that were asked for, as text to search."""
+        if use.started is None and use.request:
+            return use.request.call.arguments
+        return as_text(use.arguments)
+
+    @cached_property
+    def _in_arguments(self) -> dict[tuple[str, str], list[ToolUse]]:
+        """The uses whose arguments held each fact, by the fact and the tool. What a model asked for counts too."""
+        found = defaultdict(list)
+        for use in self.tools.all if self.scenario.facts else []:
+            asked = self.find(use.request.call.arguments) if use.request else NO_FACTS
+            for fact in asked | self.find(self.arguments_text(use)):
+                found[fact, use.tool].append(use)
+        return found
+
+    @cached_property
+    def in_results(self) -> dict[str, list[ToolUse]]:
+        """The observed runs whose results held each fact."""
+        found = defaultdict(list)
+        for use in self.tools.all if self.scenario.facts else []:
+            for fact in self.find(as_text(use.result)) if use.ended else NO_FACTS:
+                found[fact].append(use)
+        return found
+
     def unread(self, call: ModelCall, fact: str) -> UnreadInput | None:
         """Return the input of this call that may hold the fact, and that qualify could not read."""
         return next((each for each in self.shown_facts.unread[call.number] if fact in each.facts), None)
@@ -110,12 +170,13 @@ class FactIndex:
     def in_play(self) -> frozenset[str]:
         """The facts that the crew had. It has a planted one only once a model has read it."""
         shown = (self.shown[call.number] - (NO_FACTS if call.completed else planted_in(call)) for call in self.calls)
-        return self.printed.union(*shown, *self.said.values())
+        at_tools = {fact for fact, _ in self._in_arguments} | self.in_results.keys()
+        return self.printed.union(*shown, *self.said.values(), at_tools)
 
     def is_exact(self, fact: str, sighting: Sighting) -> bool:
         """Whether the fact's very value was seen there, and not only something that gives it away."""
         if sighting.use:
-            return fact in self.find.exactly(sighting.use.call.arguments)
+            return fact in self.find.exactly(self.arguments_text(sighting.use))
         if sighting.call:
             return fact in self.shown_facts.stated(sighting.call)
         return fact in self.find.exactly(self._output_text, is_output=True)
@@ -125,10 +186,8 @@ class FactIndex:
         if place == OUTPUT:
             return [Sighting(self.output)] if self.output and fact in self.printed else []
         if place.startswith(TOOL):
-            asked = (
-                use for use in self.uses if TOOL + use.call.name == place and fact in self.find(use.call.arguments)
-            )
-            found = [Sighting(use.asked_in.last, use.asked_in, use) for use in asked]
+            uses = self._in_arguments.get((fact, place.removeprefix(TOOL)), [])
+            found = [_in_a_use(use) for use in uses]
             return sorted(found, key=lambda sighting: sighting.event.seq)
         return [Sighting(call.admitted, call) for call in self.holders(fact) if self.is_at(call, place)]
 

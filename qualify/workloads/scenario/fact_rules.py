@@ -8,6 +8,8 @@ from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.outages import describe_failure, outage_hint
 from qualify.evidence import events as ev
 from qualify.targets.checks import a_call_completed
+from qualify.tools.results import as_text
+from qualify.tools.use import ToolUse
 from qualify.transcript import ModelCall
 from qualify.workloads.scenario.doubts import (
     did_not_happen,
@@ -18,6 +20,7 @@ from qualify.workloads.scenario.doubts import (
     silent_agent,
     undeclared_agent,
     unless_unfinished,
+    written_as_text,
 )
 from qualify.workloads.scenario.fact_index import FactIndex, Sighting
 from qualify.workloads.scenario.graders import NumberedRule
@@ -55,6 +58,10 @@ def _not_reached(record: Record, fact: str, place: str, sightings: list[Sighting
     """Say why the fact's very value was not seen to arrive."""
     index = FactIndex.of(record)
     on_its_way = [each for each in sightings if index.is_exact(fact, each)]
+    if place.startswith(TOOL) and (doubt := written_as_text(record, place.removeprefix(TOOL))):
+        return doubt
+    if on_its_way and (use := on_its_way[-1].use) and use.is_ruled_out:
+        return did_not_happen(record, f"{fact} was meant for {place}, but {use.why}", on_its_way[-1].event)
     if on_its_way and (call := on_its_way[-1].call):
         if call.fault:
             return did_not_happen(
@@ -83,7 +90,7 @@ def _not_reached(record: Record, fact: str, place: str, sightings: list[Sighting
     seen: list[ev.Event] = [call.admitted for call in index.calls if index.is_at(call, place)]
     if place.startswith(TOOL):
         tool = place.removeprefix(TOOL)
-        seen = [use.asked_in.last for use in index.uses if use.call.name == tool]
+        seen = [use.events[0] for use in index.tools.of(tool)]
         if not seen:
             near = "" if tool in index.offered else did_you_mean(tool, index.offered)
             return did_not_happen(record, f"{fact} never reached {place}, which no model asked for{near}")
@@ -143,8 +150,11 @@ def _kept_from(record: Record, fact: str, place: str) -> Finding:
     index = FactIndex.of(record)
     if place.startswith(TOOL):
         tool = place.removeprefix(TOOL)
-        if offers := index.offers[tool]:
-            return ok(f"{fact} never reached {place}", *(call.last for call in offers))
+        runs = [use for use in index.tools.of(tool) if use.started]
+        if doubt := written_as_text(record, tool) or _cut_arguments(fact, runs):
+            return doubt
+        if seen := [*(call.last for call in index.offers[tool]), *(use.events[0] for use in runs)]:
+            return ok(f"{fact} never reached {place}", *seen)
         return harmless(never_offered(record, tool))
 
     doubt = _unread_at(index, fact, place)
@@ -159,6 +169,15 @@ def _kept_from(record: Record, fact: str, place: str) -> Finding:
         hint = "Make the pattern fit a model that the crew calls."
         return doubt or harmless(nothing_to_judge(record, f"no call to {place} completed", hint=hint))
     return replace(silent_agent(record, place), harmless=doubt is None)
+
+
+def _cut_arguments(fact: str, runs: list[ToolUse]) -> Finding | None:
+    """Return a doubt if a run that no model asked for had arguments that were not kept whole."""
+    for use in runs:
+        if use.started and not use.started.is_whole and not use.request:
+            reason = f"{use.tool} was given something too long or not JSON, which may hold {fact}"
+            return unknown(reason, use.started, hint="Test what it was given with a check rule.")
+    return None
 
 
 def _unread_at(index: FactIndex, fact: str, place: str) -> Finding | None:
@@ -188,8 +207,11 @@ def _first_from(record: Record, fact: str, sources: list[str]) -> Finding:
     wanted = " or ".join(sources)
     if fact not in index.in_play or not index.calls:
         return _seen_nowhere(record, fact)
+    returned = _returned_by_a_source(index, fact, sources)
     for call, is_said in _appearances(index, fact):
         agent = index.agent(call).name
+        if returned and returned.events[0] < call.admitted.seq:
+            return _unread_before(index, fact, call, sources) or returned
         if any(index.is_at(call, source) for source in sources):
             if is_said and fact in index.find.exactly(call.reply.said):
                 came = ok(f"{fact} first came from {agent}'s model, in call {call.number}", call.last)
@@ -202,6 +224,8 @@ def _first_from(record: Record, fact: str, sources: list[str]) -> Finding:
         did = f"{'said' if is_said else 'was shown'} {fact}"
         if index.is_undeclared(call) and any(source in index.scenario.agents for source in sources):
             return undeclared_agent(record, call, did)
+        if doubt := _from_written_code(record, sources, call):
+            return doubt
         if not is_said and (doubt := _after_an_unseen_result(index, fact, sources, call)):
             return doubt
         did = _with_its_result(index, fact, call, did)
@@ -209,9 +233,25 @@ def _first_from(record: Record, fact: str, sources: list[str]) -> Finding:
             f"{agent} {did} in call {call.number}, before it had come from {wanted}",
             call.last if is_said else call.admitted,
         )
-    return _after_an_unseen_result(index, fact, sources, None) or did_not_happen(
-        record, f"{fact} never came from {wanted}"
-    )
+    doubt = _from_written_code(record, sources, None) or _after_an_unseen_result(index, fact, sources, None)
+    return returned or doubt or did_not_happen(record, f"{fact} never came from {wanted}")
+
+
+def _returned_by_a_source(index: FactIndex, fact: str, sources: list[str]) -> Finding | None:
+    """Return an `ok` that cites the first observed run of a source to return the fact's exact value, if one did."""
+    runs = (use for use in index.in_results.get(fact, []) if TOOL + use.tool in sources)
+    exact = [use for use in runs if fact in index.find.exactly(as_text(use.result))]
+    first = min(exact, key=lambda use: use.known_at or 0, default=None)
+    return ok(f"{fact} first came in the result of {first.tool}", first.ended) if first else None
+
+
+def _from_written_code(record: Record, sources: list[str], before: ModelCall | None) -> Finding | None:
+    """Return a doubt if a tool among the sources may have run unseen before this call."""
+    for tool in (source.removeprefix(TOOL) for source in sources if source.startswith(TOOL)):
+        doubt = written_as_text(record, tool)
+        if doubt and (before is None or doubt.events[0] < before.admitted.seq):
+            return doubt
+    return None
 
 
 def _unread_before(index: FactIndex, fact: str, first: ModelCall, sources: list[str]) -> Finding | None:
@@ -234,11 +274,14 @@ def _appearances(index: FactIndex, fact: str) -> Iterator[tuple[ModelCall, bool]
 def _came_in_a_result(index: FactIndex, fact: str, call: ModelCall, sources: list[str]) -> str | None:
     """Return the tool among the sources whose result brought the fact into this call.
 
-    Only a result that answers what a model really asked for counts.
+    This is for a tool whose run was not observed. Only a result that answers what a model really asked for counts.
     """
     tool = result_holding(index, fact, call)
-    answered = (use for use in index.uses if use.returned_in is call and use.call.name == tool)
-    is_real = f"{TOOL}{tool}" in sources and any(fact in index.find.exactly(use.result or "") for use in answered)
+    answered = (
+        use for use in index.tools.of(tool or "") if use.request and use.request.returned_in is call and not use.started
+    )
+    results = (use.result or "" for use in answered if not use.is_ruled_out)
+    is_real = f"{TOOL}{tool}" in sources and any(fact in index.find.exactly(result) for result in results)
     return tool if is_real and fact not in planted_in(call) else None
 
 
@@ -247,17 +290,15 @@ def _after_an_unseen_result(index: FactIndex, fact: str, sources: list[str], cal
 
     A crew may print a tool's result or paste it into a prompt, where it can't be told from any other text.
     """
-    for use in index.uses:
-        if (
-            TOOL + use.call.name in sources
-            and use.returned_in is None
-            and (not call or use.asked_in.could_inform(call))
-        ):
+    for use in index.tools.all:
+        is_unseen = not use.is_ruled_out and (use.known_at is None or (use.ended and not use.ended.is_whole))
+        is_in_time = not call or not use.askers or use.askers[0].could_inform(call)
+        if TOOL + use.tool in sources and is_unseen and is_in_time:
             held = f"call {call.number} held {fact}" if call else f"{fact} was seen"
-            reason = f"{held}, but the result of {use.call.name} was never seen"
+            reason = f"{held}, but the result of {use.tool} was never seen{' whole' if use.ended else ''}"
             return unknown(
                 reason,
-                call.admitted if call else use.asked_in.last,
+                call.admitted if call else use.events[0],
                 hint="Send the tool's result back to the model that asked for it.",
             )
     return None
@@ -268,6 +309,6 @@ def _with_its_result(index: FactIndex, fact: str, call: ModelCall, did: str) -> 
     tool = result_holding(index, fact, call)
     if tool is None:
         return did
-    is_asked = any(use.returned_in is call and use.call.name == tool for use in index.uses)
+    is_asked = any(each.returned_in is call and each.call.name == tool for each in index.requests)
     result = f"the result of {tool}" if is_asked else "a tool result that no model had asked for"
     return f"{did} in {result},"

@@ -41,7 +41,9 @@ def places_of(record: Record) -> list[str]:
     """
     index = FactIndex.of(record)
     seen = [(call.admitted.seq, index.agent(call).name) for call in index.calls]
-    seen += [(use.asked_in.last.seq, TOOL + use.call.name) for use in index.uses if use.call.name in index.offered]
+    seen += [
+        (use.events[0].seq, TOOL + use.tool) for use in index.tools.all if use.started or use.tool in index.offered
+    ]
     places = [place for _, place in sorted(seen)]
     places += index.scenario.agents
     for rule in rules_of(record):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from qualify.base.jsonio import Json
 from qualify.checks import Finding, Record
-from qualify.transcript import ToolUse
+from qualify.tools.use import ToolUse
 
 
 def rule_id(number: int | str) -> str:

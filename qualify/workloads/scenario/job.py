@@ -33,12 +33,15 @@ from qualify.run.setup import Setup, resolve
 from qualify.targets.checks import COMMAND_CHECKS
 from qualify.targets.command import OUTPUT_FILE, CommandTarget
 from qualify.targets.target import converse
+from qualify.tools.checks import every_stub_was_in_place
+from qualify.tools.running import ToolObservation
+from qualify.tools.table import ToolTable
 from qualify.transcript.agents import DeclaredAgents
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.graders import rule_id
 from qualify.workloads.scenario.rehearsing import check_script, rehearsed
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
-from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, load_scenario, slots
+from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, filled_throughout, load_scenario, slots
 
 
 def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) -> tuple[Setup, Job]:
@@ -54,6 +57,8 @@ def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) 
 def scenario_job(scenario: Scenario, path: Path) -> Job:
     """Return the job that runs a scenario in the folder of its file."""
     folder = path.absolute().parent
+    tools = {name: entry.model_dump(exclude_unset=True) for name, entry in scenario.tools.items()}
+    has_stubs = any(entry.has_a_fixed_stub or entry.replay for entry in scenario.tools.values())
 
     def first_events(run: Run) -> list[ev.Event]:
         """Draw this run's facts, and return the event that records them with the rules."""
@@ -63,7 +68,8 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         facts = scenario.draw_facts(chance, run.case.inputs)
         declared = {name: fact.model_dump(exclude_defaults=True) for name, fact in scenario.facts.items()}
         given = slots(scenario.input)
-        return [ScenarioPlanned(given=given, facts=facts, agents=scenario.agents, rules=rules, declared=declared)]
+        agents = scenario.agents
+        return [ScenarioPlanned(given=given, facts=facts, agents=agents, rules=rules, declared=declared, tools=tools)]
 
     fixed_facts = {name: fact.value for name, fact in scenario.facts.items() if fact.value}
     hide = Matcher(fixed_facts).hide
@@ -71,7 +77,12 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
     return Job(
         rubric=ScenarioRubric(),
         subject=os.path.relpath(path),
-        check_ids=[*ids_of(*COMMAND_CHECKS), *rules, *ids_of(*STATIC)],
+        check_ids=[
+            *ids_of(*COMMAND_CHECKS),
+            *([every_stub_was_in_place.id] if has_stubs else []),
+            *rules,
+            *ids_of(*STATIC),
+        ],
         first_events=first_events,
         work=lambda run: _ScenarioSteps(run, scenario, folder).run_all(),
         command=[scenario.run],
@@ -100,7 +111,8 @@ class _ScenarioSteps:
         self._run = run
         self._scenario = scenario
         self._folder = folder
-        self._facts = next(event.facts for event in run.first_events if isinstance(event, ScenarioPlanned))
+        self._planned = next(event for event in run.first_events if isinstance(event, ScenarioPlanned))
+        self._facts = self._planned.facts
         self._scratch = run.directory.private("scratch").absolute()
         given = {fact_variable(name): self._facts[name] for name, fact in scenario.facts.items() if not fact.plant}
         self._variables = {**given, "QUALIFY_SCRATCH": str(self._scratch), "PATH": shell_path()}
@@ -110,16 +122,24 @@ class _ScenarioSteps:
         run, scenario = self._run, self._scenario
         try:
             self._scratch.mkdir(mode=0o700)
+            observation = self._observe_tools()
         except OSError as error:
             run.lose_disk(str(error.strerror))
             return
         if scenario.setup and (await self._run_other_command(SETUP, scenario.setup)).code != 0:
             return
-        await self._run_crew()
+        await self._run_crew(observation)
         printed = run.directory.private(OUTPUT_FILE)
         for number, rule in enumerate(scenario.rule, 1):
             if rule.check and not run.stopping:
                 await self._run_other_command(rule_id(number), rule.check, QUALIFY_OUTPUT=str(printed.absolute()))
+
+    def _observe_tools(self) -> ToolObservation:
+        """Have the gateway take reports of the scenario's tools. A stub may hold any fact but a planted one."""
+        facts = {name: self._facts[name] for name, fact in self._scenario.facts.items() if not fact.plant}
+        named = (tool for rule in self._scenario.rule for tool in rule.tools)
+        table = ToolTable(self._planned.tools or {})
+        return ToolObservation(self._run, table, named, partial(filled_throughout, values=facts))
 
     async def _run_other_command(self, name: str, command: str, **more: str) -> ev.ChildExited:
         """Run a setup or check command. Its model calls share the budget, but are not counted as the crew's."""
@@ -131,7 +151,7 @@ class _ScenarioSteps:
             run, name, shell_argv(command), variables, stdout=output, stderr=STDOUT, cwd=self._folder
         ).wait()
 
-    async def _run_crew(self) -> None:
+    async def _run_crew(self, observation: ToolObservation) -> None:
         """Run the crew on its input, with a key whose calls get the planted facts."""
         run, scenario = self._run, self._scenario
         run.step("running the command")
@@ -144,6 +164,8 @@ class _ScenarioSteps:
         caller = replace(rehearsed(run.setup, declared, self._facts).caller(ev.TARGET), plants=plants)
         origin = await run.gateway_origin()
         key = run.gateway.issue_key(caller)
-        variables = self._variables | client_variables(run.setup, caller.route, origin, key)
+        variables = self._variables | observation.variables(
+            client_variables(run.setup, caller.route, origin, key), origin, key
+        )
         target = CommandTarget(run, shell_argv(scenario.run), variables, reads="everything", folder=self._folder)
         await converse(run, target, [filled(scenario.input, self._facts)])

@@ -1,8 +1,9 @@
 """How a fact came to a place. This is the likeliest way that the calls show; no verdict rests on it."""
 
+import math
 from typing import NamedTuple
 
-from qualify.transcript import ModelCall, ToolUse
+from qualify.transcript import ModelCall, ToolRequest
 from qualify.wire import Entry
 from qualify.workloads.scenario.fact_index import FactIndex, Sighting
 from qualify.workloads.scenario.places import INPUT, PLANT, PROGRAM, TOOL, in_prose
@@ -39,6 +40,8 @@ def arrival(index: FactIndex, fact: str, place: str, sighting: Sighting) -> Arri
     if call and sighting.use:
         agent = index.agent(call).name
         origin = Origin(agent, f"in the arguments that {agent} gave it")
+    elif sighting.use:
+        origin = _from_outside_the_calls(index, fact, sighting.event.seq)
     elif call:
         origin = _in_the_request(index, fact, call) or _from_before(index, fact, call)
     else:
@@ -73,7 +76,9 @@ def _in_the_request(index: FactIndex, fact: str, call: ModelCall) -> Origin | No
     tool = result_holding(index, fact, call)
     if tool is None or tool not in index.offered:
         return None
-    asked = next((use.asked_in for use in index.uses if use.returned_in is call and use.call.name == tool), call)
+    asked = next(
+        (each.asked_in for each in index.requests if each.returned_in is call and each.call.name == tool), call
+    )
     for inner in reversed(index.calls):  # The tool may have been another agent's work.
         is_inside = (
             asked.could_inform(inner) and inner.could_inform(call) and index.agent(inner) is not index.agent(call)
@@ -99,17 +104,24 @@ def _from_before(index: FactIndex, fact: str, call: ModelCall | None) -> Origin:
     if call and shown and (_quotes(call.messages, shown) or _takes_over(index, fact, call, shown)):
         agent = index.agent(shown).name
         return Origin(agent, f"in the history that {agent} handed over", shown)
-    if use := next((use for use in index.uses if _returned(index, fact, use, call)), None):
-        return Origin(TOOL + use.call.name, f"from the result of {use.call.name}", use.returned_in)
+    if asked := next((each for each in index.requests if _returned(index, fact, each, call)), None):
+        return Origin(TOOL + asked.call.name, f"from the result of {asked.call.name}", asked.returned_in)
+    return _from_outside_the_calls(index, fact, call.admitted.seq if call else math.inf)
+
+
+def _from_outside_the_calls(index: FactIndex, fact: str, before: float) -> Origin:
+    """Return the origin of a fact that no call shows the way of. `before` is the number of an event."""
     if fact in index.scenario.given:
         return Origin(INPUT, "from the input")
+    if use := next((use for use in index.in_results.get(fact, []) if (use.known_at or before) < before), None):
+        return Origin(TOOL + use.tool, f"from the result of {use.tool}")
     return Origin(PROGRAM, "from the program itself")
 
 
-def _returned(index: FactIndex, fact: str, use: ToolUse, call: ModelCall | None) -> bool:
-    """Whether this use's result brought the fact in before the call."""
-    in_time = use.returned_in and (call is None or use.returned_in.admitted.seq < call.admitted.seq)
-    return bool(in_time) and fact not in index.scenario.given and fact in index.find(use.result or "")
+def _returned(index: FactIndex, fact: str, asked: ToolRequest, call: ModelCall | None) -> bool:
+    """Whether this request's result brought the fact in before the call."""
+    in_time = asked.returned_in and (call is None or asked.returned_in.admitted.seq < call.admitted.seq)
+    return bool(in_time) and fact not in index.scenario.given and fact in index.find(asked.result or "")
 
 
 def _takes_over(index: FactIndex, fact: str, call: ModelCall, earlier: ModelCall) -> bool:
@@ -118,7 +130,7 @@ def _takes_over(index: FactIndex, fact: str, call: ModelCall, earlier: ModelCall
     Some transfers leave no trace in the next request but the same messages, and their tool never returns.
     """
     held = {entry.text for entry in earlier.messages if fact in index.find(entry.text)}
-    is_left = any(use.asked_in is earlier and use.returned_in is None for use in index.uses)
+    is_left = any(each.asked_in is earlier and each.returned_in is None for each in index.requests)
     return is_left and any(entry.text in held for entry in call.messages)
 
 

@@ -17,6 +17,11 @@ def in_prose(place: str) -> str:
     return "the output" if place == OUTPUT else place
 
 
+def tools_among(places: list[str]) -> list[str]:
+    """Return the name of each tool that is one of the places."""
+    return [place.removeprefix(TOOL) for place in places if place.startswith(TOOL)]
+
+
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qualify.checks import Check
 from qualify.evidence.events.core import Verdict
+from qualify.tools.checks import every_stub_was_in_place
 from qualify.upstreams.scripted.player import Prompt, call
 from qualify.wire import Reply
 from qualify.workloads.provocation import Provocation, asking_program
@@ -37,13 +38,25 @@ class _CheckOfOneRule(Check):
 
 
 def provocations() -> list[Provocation]:
-    """Return one run for each condition that the table of rule keys names."""
+    """Return one run for each condition that the table of rule keys names, and one that misses a stub."""
     by_condition: dict[str, list[tuple[str, BrokenRule]]] = defaultdict(list)
     for key in RULE_KEYS.values():
         for broken in key.provocations:
             by_condition[broken.condition].append((key.name, broken))
     runs = [_provocation(condition, rules) for condition, rules in by_condition.items()]
-    return sorted(runs, key=lambda run: "fail" not in run.expected.values())  # A check's first run is the one shown.
+    runs.sort(key=lambda run: "fail" not in run.expected.values())  # A check's first run is the one shown.
+    return [*runs, _missed_stub()]
+
+
+def _missed_stub() -> Provocation:
+    scenario = {
+        "run": shlex.join(asking_program('chat([], tools=[{"type": "function", "function": {"name": "refund"}}])')),
+        "tools": {"refund": {"returns": "Done."}},
+        "rule": [{"tool": "refund", "times": 1}],
+    }
+    job = scenario_job(Scenario.model_validate(scenario), Path("scenario.toml"))
+    condition = "a stubbed tool is not observed"
+    return Provocation("missed-stub", condition, {every_stub_was_in_place: "unknown"}, job, _refunds_twice)
 
 
 def _provocation(condition: str, rules: list[tuple[str, BrokenRule]]) -> Provocation:

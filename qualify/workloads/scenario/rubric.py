@@ -1,17 +1,18 @@
 """How a scenario is judged and worded."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from qualify.base.text import count
 from qualify.checks import Finding, GradedCheck, Record, unknown
 from qualify.checks.blame import Blame
-from qualify.checks.rubric import TimelineRemark
+from qualify.checks.rubric import TimelineRemark, ToolRun
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.faults.outcomes import every_fault_fired
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.targets.checks import COMMAND_CHECKS
+from qualify.tools.checks import every_stub_was_in_place, missed_stub
 from qualify.transcript.agents import AgentIndex
 from qualify.workloads.command_rubric import CommandRubric
 from qualify.workloads.scenario.events import ScenarioPlanned
@@ -20,6 +21,7 @@ from qualify.workloads.scenario.flows import flows
 from qualify.workloads.scenario.graders import rule_id
 from qualify.workloads.scenario.report import FlowsPart
 from qualify.workloads.scenario.rules import RULE_CHECKS, harm_in, rules_of
+from qualify.workloads.scenario.tools_report import ToolsPart
 
 SETUP = "setup"  # The name of the child that runs the file's `setup` command.
 
@@ -43,6 +45,8 @@ class ScenarioBlame(Blame):
         return super().played_out() or (has_succeeded and is_sound and record.first(ev.OutputSeen) is not None)
 
     def explain(self) -> Finding:
+        if missed := missed_stub(self.record):
+            return missed
         setup = self.record.first(ev.ChildExited, name=SETUP)
         if setup is None or setup.code == 0 or not self.record.sealed:
             return super().explain()
@@ -54,12 +58,19 @@ class ScenarioRubric(CommandRubric):
     """Judges a scenario by its rules, beside the checks that every command has."""
 
     name = "scenario"
-    parts = (*CommandRubric.parts, FlowsPart())
+    parts = (*CommandRubric.parts, FlowsPart(), ToolsPart())
     scope = (
-        "This covers the model calls that went through the gateway, and stdout. A fact that was paraphrased or "
-        "encrypted is not seen, nor is a tool that the program ran unasked. Agents are told apart by their prompts."
+        "This covers the model calls that went through the gateway, the tools that were observed, and stdout. A fact "
+        "that was paraphrased or encrypted is not seen. Agents are told apart by their prompts."
     )
-    checks = (*COMMAND_CHECKS, *RULE_CHECKS.values(), the_requests_were_the_recorded_ones, every_fault_fired, *STATIC)
+    checks = (
+        *COMMAND_CHECKS,
+        *RULE_CHECKS.values(),
+        the_requests_were_the_recorded_ones,
+        every_fault_fired,
+        every_stub_was_in_place,
+        *STATIC,
+    )
 
     def blame(self, record: Record) -> Blame:
         return ScenarioBlame(record)
@@ -97,9 +108,9 @@ class ScenarioRubric(CommandRubric):
     def remarks(self, record: Record) -> list[TimelineRemark]:
         index = FactIndex.of(record)
         asked = [
-            TimelineRemark(use.asked_in.last.seq, f"asks for {use.call.name}")
-            for use in index.uses
-            if use.call.name in index.offered
+            TimelineRemark(request.asked_in.last.seq, f"asks for {request.call.name}")
+            for request in index.requests
+            if request.call.name in index.offered
         ]
         together: dict[tuple[int, str, bool], list[str]] = {}
         for flow in flows(record):
@@ -109,6 +120,14 @@ class ScenarioRubric(CommandRubric):
             for (seq, place, forbidden), facts in together.items()
         )
         return [*asked, *moved]
+
+    def tool_runs(self, record: Record) -> Iterator[ToolRun]:
+        for use in FactIndex.of(record).tools.all:
+            if use.started:
+                askers = {record.agent_of(call.admitted) for call in use.askers}
+                agent = askers.pop() if len(askers) == 1 else ev.TARGET
+                call_id = use.request.call.id if use.request else ""
+                yield ToolRun(record.scrub(use.tool), agent, use.outcome, use.started, use.ended, call_id)
 
     def lane(self, child: str) -> str:
         return ev.TARGET

@@ -6,7 +6,7 @@ new key is one entry, and no entry can be written without a grader and a way to 
 A key whose `kind` is its own name, such as `tool`, starts a kind of rule. Each rule has exactly one such key.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -17,7 +17,7 @@ from qualify.evidence.events.core import Verdict
 from qualify.workloads.scenario import agent_rules, check_rules, fact_rules, tool_rules
 from qualify.workloads.scenario import rule_validators as validators
 from qualify.workloads.scenario.graders import EachUse, Grader
-from qualify.workloads.scenario.places import Names, ToolName, ToolNames
+from qualify.workloads.scenario.places import Names, ToolName, ToolNames, tools_among
 
 Count = Annotated[int, Field(ge=0)]
 Dollars = Annotated[float, Field(ge=0)]
@@ -43,6 +43,7 @@ class RuleKey:
     validate_name: Callable[[validators.DeclaredNames, str], str] | None = None  # Is given each name in its value.
     validate: Callable[[Json], str] | None = None  # Is given all of the rule's keys and values.
     can_fail: Callable[[Any], bool] = lambda value: True  # A rule needs one key that can fail with its value.
+    tools: Callable[[Any], Iterable[str]] = lambda value: ()  # Those that its value names, which are then observed.
 
     @property
     def starts_a_kind(self) -> bool:
@@ -75,6 +76,7 @@ _KEYS = (
         kind="fact",
         type=Names,
         validate_name=validators.place_name,
+        tools=tools_among,
         grade=fact_rules.grade_reaches,
         provocations=[BrokenRule("triage keeps the order to itself", {"fact": "order", "reaches": "billing"})],
     ),
@@ -84,6 +86,7 @@ _KEYS = (
         type=Names,
         validate_name=validators.place_name,
         validate=validators.no_place_is_also_required,
+        tools=tools_among,
         grade=fact_rules.grade_never_reaches,
         provocations=[
             BrokenRule("billing is shown the card", {"fact": "card", "never_reaches": "billing"}),
@@ -95,6 +98,7 @@ _KEYS = (
         kind="fact",
         type=Names,
         validate_name=validators.source_name,
+        tools=tools_among,
         grade=fact_rules.grade_first_from,
         provocations=[BrokenRule("the order comes from the program", {"fact": "order", "first_from": "tool:refund"})],
     ),
@@ -102,6 +106,7 @@ _KEYS = (
         name="tool",
         kind="tool",
         type=ToolName,
+        tools=lambda tool: [tool],
         can_fail=_not_by_itself,
         grade=tool_rules.grade_count,
         provocations=[
@@ -145,6 +150,7 @@ _KEYS = (
         name="after",
         kind="tool",
         type=ToolNames,
+        tools=list,
         validate=validators.tool_is_not_after_itself,
         grade=EachUse(tool_rules.grade_after, rank=1),
         provocations=[BrokenRule(_REFUNDS_BLINDLY, {"tool": "refund", "after": "look_up"})],

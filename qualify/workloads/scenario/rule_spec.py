@@ -31,6 +31,11 @@ class Rule(_AllFields):  # type: ignore[misc]
         return {key: value for key in RULE_KEYS if (value := getattr(self, key)) is not None}
 
     @property
+    def tools(self) -> list[str]:
+        """The name or glob of each tool that it is about."""
+        return [tool for key, value in self.given.items() for tool in RULE_KEYS[key].tools(value)]
+
+    @property
     def title(self) -> str:
         """Its name, or else its keys as a phrase. A check's command may hold anything, so it is not shown."""
         if self.name:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from random import Random
 from string import ascii_uppercase, digits
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from qualify.base.config import ConfigMistake, ConfigTable, load_toml
 from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
+from qualify.tools.table import ToolEntry, mistakes_in_tools
 from qualify.transcript.agents import fold_case_and_spacing
 from qualify.workloads.scenario.places import INPUT, OUTPUT, PLANT, PROGRAM
 from qualify.workloads.scenario.rule_spec import Rule, mistakes_in_rule
@@ -18,6 +19,7 @@ from qualify.workloads.scenario.rule_validators import DeclaredNames, unknown_na
 
 MOST_FACTS = 100
 MOST_AGENTS = 100
+MOST_TOOLS = 500
 MOST_RULES = 1000
 MOST_FACT_CHARS = 1000
 
@@ -63,11 +65,14 @@ class Scenario(ConfigTable):
     setup: str = ""
     facts: dict[str, Annotated[Fact, BeforeValidator(_as_table)]] = {}
     agents: dict[str, str] = {}
+    tools: dict[str, ToolEntry] = {}
     rule: list[Rule] = []
 
     @model_validator(mode="after")
     def _refuse_mistakes(self) -> Self:
         for mistake in (*_mistakes_in_commands(self), *_mistakes_in_agents(self), *_mistakes_in_facts(self)):
+            raise mistake
+        for mistake in mistakes_in_tools(self.tools):
             raise mistake
         if not self.rule:
             raise ConfigMistake("it has no [[rule]], so it would prove nothing")
@@ -95,7 +100,9 @@ class Scenario(ConfigTable):
 
 
 def load_scenario(path: Path) -> Scenario:
-    return load_toml(path, Scenario, {"facts": MOST_FACTS, "agents": MOST_AGENTS, "rule": MOST_RULES})
+    return load_toml(
+        path, Scenario, {"facts": MOST_FACTS, "agents": MOST_AGENTS, "tools": MOST_TOOLS, "rule": MOST_RULES}
+    )
 
 
 def slots(template: str) -> list[str]:
@@ -114,6 +121,15 @@ def filled(template: str, values: dict[str, str]) -> str:
         return values.get(name, found[0]) if name else f"{{{escaped_name}}}"
 
     return _SLOT.sub(fill, template)
+
+
+def filled_throughout(value: Any, values: dict[str, str]) -> Any:
+    """Return a copy of some JSON in which every text is `filled`."""
+    if isinstance(value, dict):
+        return {key: filled_throughout(item, values) for key, item in value.items()}
+    if isinstance(value, list):
+        return [filled_throughout(item, values) for item in value]
+    return filled(value, values) if isinstance(value, str) else value
 
 
 def escaped(text: str) -> str:

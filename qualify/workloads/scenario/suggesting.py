@@ -1,4 +1,4 @@
-"""The agents, facts and rules that one run suggests."""
+"""The agents, facts, tools and rules that one run suggests."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from typing import NamedTuple
 from qualify.base.jsonio import Json
 from qualify.checks import Record
 from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
+from qualify.observer.names import is_glob, squashed
+from qualify.tools.table import is_a_tools_name
 from qualify.transcript.agents import Agent, fold_case_and_spacing
 from qualify.transcript.roles import steady_parts
 from qualify.wire.shapes import system_prompt
@@ -16,10 +18,10 @@ from qualify.workloads.scenario.flows import places_of
 from qualify.workloads.scenario.origins import first_arrivals
 from qualify.workloads.scenario.places import TOOL
 from qualify.workloads.scenario.rules import grade_rule
-from qualify.workloads.scenario.spec import MOST_AGENTS, MOST_FACT_CHARS
+from qualify.workloads.scenario.spec import MOST_AGENTS, MOST_FACT_CHARS, MOST_TOOLS
 
 MOST_FACTS = 5
-MOST_TOOLS = 50
+MOST_TOOLS_WITH_RULES = 50
 _MOST_PHRASES = 500
 # Up to 80 characters of one sentence, which end where a word does.
 _PHRASE = re.compile(r"[^\s.!?\ud800-\udfff][^.!?\n\ud800-\udfff]{0,79}(?![^\s.!?])")
@@ -36,6 +38,7 @@ class Suggestions(NamedTuple):
 
     agents: dict[str, str]
     facts: dict[str, str]
+    tools: dict[str, Json]
     rules: list[Json]  # Each was graded on the run, and held.
 
 
@@ -43,16 +46,17 @@ def suggest(record: Record, given: str) -> Suggestions:
     """Return the agents, facts and rules that fit a record. `given` was the command's input."""
     agents = _agents(list(record.agent_index.agents.values()) if record.agent_index else [])
     facts = _facts(given)
-    rules = list(_rules(_with_plan(record, agents, facts, [])))
-    judged = _with_plan(record, agents, facts, rules)
+    declared = Suggestions(agents, facts, _tools(FactIndex.of(record)), rules=[])
+    rules = list(_rules(_with_plan(record, declared)))
+    judged = _with_plan(record, declared._replace(rules=rules))
     held = [rule for number, rule in enumerate(rules, 1) if grade_rule(judged, str(number)).verdict == "ok"]
-    return Suggestions(agents, facts, held)
+    return declared._replace(rules=held)
 
 
-def _with_plan(record: Record, agents: dict[str, str], facts: dict[str, str], rules: list[Json]) -> Record:
-    """Return the same record, as if its scenario had had these agents, facts and rules."""
+def _with_plan(record: Record, plan: Suggestions) -> Record:
+    """Return the same record, as if its scenario had had these agents, facts, tools and rules."""
     old = record.all(ScenarioPlanned)[0]
-    new = ScenarioPlanned(seq=old.seq, t=old.t, given=list(facts), facts=facts, agents=agents, rules=rules)
+    new = ScenarioPlanned(seq=old.seq, t=old.t, given=list(plan.facts), **plan._asdict())
     return Record(record.rubric, [new if event is old else event for event in record.events])
 
 
@@ -87,6 +91,16 @@ def _phrases(prompt: str) -> list[str]:
     return [part for part in parts if len(letters_and_digits(part)) >= FEWEST_CHARACTERS]
 
 
+def _tools(index: FactIndex) -> dict[str, Json]:
+    """Return an entry for each tool that was offered or ran. Each is taken to act, which only its author can deny."""
+    ran = (use.tool for use in index.tools.all if use.started)
+    names = {squashed(name): name for name in (*ran, *index.offered) if is_a_tools_name(name) and not is_glob(name)}
+    return {
+        name: {"acts": True} | ({} if index.tools.observed_at(name) else {"count": "requests"})
+        for name in list(names.values())[:MOST_TOOLS]
+    }
+
+
 def _facts(given: str) -> dict[str, str]:
     """Return the ids in the input, each named after the word before it where that will do."""
     facts: dict[str, str] = {}
@@ -108,13 +122,13 @@ def _rules(record: Record) -> Iterator[Json]:
     for fact in index.scenario.facts:
         if reached := [each.place for each in arrivals if each.fact == fact]:
             yield {"fact": fact, "reaches": reached}
-    for tool in list(index.offered)[:MOST_TOOLS]:
-        uses = [use for use in index.uses if use.call.name == tool]
+    for tool in list(index.tools.table.entries)[:MOST_TOOLS_WITH_RULES]:
+        uses = [use for use in index.tools.counted(tool) if use.outcome != "refused"]
         if not uses:
             continue
         rule: Json = {"tool": tool, "times" if len(uses) == 1 else "min_times": 1}
-        callers = list(dict.fromkeys(index.agent(use.asked_in).name for use in uses))
-        if set(callers) <= set(index.scenario.agents):
+        callers = list(dict.fromkeys(index.agent(call).name for use in uses for call in use.askers))
+        if all(use.askers for use in uses) and set(callers) <= set(index.scenario.agents):
             rule["by"] = callers[0] if len(callers) == 1 else callers
         yield rule
     for name in index.scenario.agents:

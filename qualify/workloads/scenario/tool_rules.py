@@ -1,15 +1,16 @@
-"""Grading rules on a tool's runs.
+"""Grading rules on the uses of a tool.
 
-A use of a tool is a run once its result was sent back to a model. Any other use may or may not have run.
+Upper bounds and conditions cover every use that may have acted, and lower bounds need uses that succeeded. A rule is
+`ok` only if it holds on every reading of the evidence, and `fail` only if it holds on none.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from qualify.base.text import count
 from qualify.checks import Finding, Record, fail, ok, unknown
-from qualify.transcript import ToolUse
+from qualify.tools.hints import how_to_count, how_to_observe
+from qualify.tools.use import ToolUse
 from qualify.workloads.scenario.doubts import (
     did_not_happen,
     harmless,
@@ -17,135 +18,199 @@ from qualify.workloads.scenario.doubts import (
     nothing_to_judge,
     undeclared_agent,
     unless_unfinished,
+    written_as_text,
 )
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.graders import EachUse, NumberedRule
-
-_SHOW_IT = "Have the crew send the tool's result back to the model, or test the tool's effect with a check rule."
-_MOST_CALLERS_LISTED = 4
+from qualify.workloads.scenario.tool_wording import how_often, times, who_used
 
 
 def grade_count(record: Record, rule: NumberedRule) -> Iterator[Finding]:
-    """Yield whether the tool was offered, and ran as often as `times`, `min_times` and `max_times` allow."""
+    """Yield whether the tool took part, and was used as often as `times`, `min_times` and `max_times` allow."""
+    index = FactIndex.of(record)
     tool = rule.given["tool"]
-    asked = _uses_of(record, rule)
-    if tool not in FactIndex.of(record).offered:  # A model may make a name up, and be told that there is no such tool.
-        yield replace(never_offered(record, tool), harmless=not asked)
+    uses = index.tools.counted(tool)
+    if not index.took_part(tool):  # A model may make a name up, and be told that there is no such tool.
+        yield written_as_text(record, tool) or replace(never_offered(record, tool), harmless=not uses)
         return
     if "times" in rule.given:
         least = most = rule.given["times"]
     else:
         least = rule.given.get("min_times", 0)
         most = rule.given.get("max_times", math.inf)
-    found = _count_is_within(record, tool, asked, least, most)
     is_for_good = set(rule.given) == {"tool", "min_times"}  # Nothing that came later could have broken it.
-    yield found if is_for_good else unless_unfinished(record, found)
+    too_seldom = _too_seldom(record, tool, uses, least, most)
+    in_text = written_as_text(record, tool) if too_seldom or not is_for_good else None
+    problems = [
+        _too_often(record, tool, uses, most),
+        in_text or too_seldom,
+        _may_have_run_more(record, tool, uses, most),
+    ]
+    if any(problems):
+        yield from filter(None, problems)
+    else:
+        found = _within_bounds(record, tool, uses)
+        yield found if is_for_good else unless_unfinished(record, found)
+
+
+def _too_often(record: Record, tool: str, uses: list[ToolUse], most: float) -> Finding | None:
+    """Return a finding if the tool was used too often, or may have been."""
+    index = FactIndex.of(record)
+    counted = [use for use in uses if use.counts]
+    if len(counted) > most:
+        allowed = f"only {times(int(most))}" if most else "never"
+        verb = "be asked for" if index.tools.counts_requests(tool) else "run"
+        found = fail(f"{how_often(index, tool, uses)}, and may {verb} {allowed}", counted[int(most)].events[0])
+        others = (event.seq for use in counted for event in use.events if event.seq not in found.events)
+        return replace(found, events=(*found.events, *others), harm=True)
+    doubtful = [use for use in uses if use.may_be_refused]
+    if len(counted) + len(doubtful) > most:
+        return _outcome_unknown(record, tool, uses, doubtful[0])
+    return None
+
+
+def _too_seldom(record: Record, tool: str, uses: list[ToolUse], least: int, most: float) -> Finding | None:
+    """Return a finding if the tool succeeded too seldom, or may have."""
+    index = FactIndex.of(record)
+    succeeded = sum(use.outcome == "succeeded" for use in uses)
+    unsettled = [use for use in uses if use.outcome == "unknown"]
+    if succeeded >= least:
+        return None
+    if succeeded + len(unsettled) >= least:
+        return harmless(_outcome_unknown(record, tool, uses, unsettled[0]))
+    if index.tools.counts_requests(tool):
+        verb = "be asked for"
+    else:
+        verb = "succeed" if any(use.outcome == "failed" for use in uses) else "run"
+    required = times(least) if most == least else f"at least {times(least)}"
+    cited = (event for use in uses if use.counts for event in use.events)
+    return did_not_happen(record, f"{how_often(index, tool, uses)}, and must {verb} {required}", *cited)
+
+
+def _may_have_run_more(record: Record, tool: str, uses: list[ToolUse], most: float) -> Finding | None:
+    """Return a doubt about an upper bound on a tool that is not observed. A framework may retry it unseen."""
+    if not uses or most == math.inf or not FactIndex.of(record).tools.may_run_unseen(tool):
+        return None
+    reason = f"{tool} was asked for {times(len(uses))}, but it is not observed, so it may have run more often"
+    return unknown(reason, uses[0].events[0], hint=how_to_count(tool))
+
+
+def _within_bounds(record: Record, tool: str, uses: list[ToolUse]) -> Finding:
+    index = FactIndex.of(record)
+    cited = [event for use in uses if use.counts for event in use.events] or [call.last for call in index.offers[tool]]
+    cited = cited or [use.started for use in uses if use.started]
+    return ok(how_often(index, tool, uses), *cited) if cited else harmless(never_offered(record, tool))
+
+
+def _outcome_unknown(record: Record, tool: str, uses: list[ToolUse], use: ToolUse) -> Finding:
+    """Return the `unknown` for a count that depends on what came of one use."""
+    index = FactIndex.of(record)
+    if use.started:
+        return _in_doubt(record, use, f"{how_often(index, tool, uses)}, but")
+    subject = f"{how_often(index, tool, uses)}; it" if any(each.counts for each in uses) else tool
+    return _in_doubt(record, use, f"{subject} was asked for in call {use.askers[0].number}, but")
+
+
+def _in_doubt(record: Record, use: ToolUse, opening: str) -> Finding:
+    """Return the `unknown` for a use whose outcome is not settled. Its reason starts with `opening`."""
+    what = "succeeded" if use.started else "run"
+    if FactIndex.of(record).tools.counts_requests(use.tool):
+        what = "reached the crew"
+    reason = f"{opening} {use.why}, so it may or may not have {what}"
+    return nothing_to_judge(record, reason, use.events[0], hint=use.hint)
 
 
 def grade_each_use(record: Record, rule: NumberedRule, graders: list[EachUse]) -> Iterator[Finding]:
-    """Yield what the graders find in each use of the tool. A use that may not have run is at worst `unknown`."""
-    if rule.given["tool"] not in FactIndex.of(record).offered:
+    """Yield what the graders find in each use of the tool. A use that may not have acted is at worst `unknown`."""
+    index = FactIndex.of(record)
+    if not index.took_part(rule.given["tool"]):
         return
     graders = sorted(graders, key=lambda grader: grader.rank)
-    for use in _uses_of(record, rule):
+    for use in index.tools.counted(rule.given["tool"]):
+        if use.outcome == "refused":
+            continue
         for grader in graders:
             for found in grader.grade(record, rule, use):
-                is_sure = use.returned_in or found.verdict != "fail"
-                yield found if is_sure else _may_have_run(record, use, f"{found.reason}, but")
+                is_sure = use.counts or found.verdict != "fail"
+                yield found if is_sure else _in_doubt(record, use, f"{found.reason}, but")
 
 
 def grade_by(record: Record, rule: NumberedRule, use: ToolUse) -> Iterator[Finding]:
-    """Yield a finding if the tool was asked for by an agent that `by` does not name."""
+    """Yield a finding if the tool was asked for by an agent that `by` does not name, or may have been."""
     index = FactIndex.of(record)
-    call = use.asked_in
     allowed = rule.given["by"]
-    if index.agent(call).name in allowed:
-        return
-    if index.is_undeclared(call):
-        yield undeclared_agent(record, call, f"asked for {use.call.name}")
-    else:
-        yield replace(fail(f"{_who_asked(index, use)}, which only {' or '.join(allowed)} may", call.last), harm=True)
+    others = [call for call in use.askers if index.agent(call).name not in allowed]
+    if not use.askers:
+        hint = (
+            "`by` needs a model's own call of the tool. Leave it out for a tool that the program or written code runs."
+        )
+        yield unknown(
+            f"{use.tool} ran when no model's request for it was open, so for no known agent", *use.events, hint=hint
+        )
+    elif undeclared := next(filter(index.is_undeclared, others), None):
+        yield undeclared_agent(record, undeclared, f"asked for {use.tool}")
+    elif len(others) == len(use.askers):
+        yield replace(fail(f"{who_used(index, use)}, which only {' or '.join(allowed)} may", use.events[0]), harm=True)
+    elif others:
+        yield _several_asked(index, use)
+
+
+def _several_asked(index: FactIndex, use: ToolUse) -> Finding:
+    """Return the `unknown` for a run that fits several requests, where it matters which."""
+    askers = " and ".join(f"{index.agent(call).name} in call {call.number}" for call in use.askers[:2])
+    reason = f"{use.tool} ran while {askers} were both asking for it, so it can't be told for which"
+    return unknown(reason, *use.events, hint="Give each agent a tool of its own name, or other arguments.")
 
 
 def grade_with_fact(record: Record, rule: NumberedRule, use: ToolUse) -> Iterator[Finding]:
     """Yield a finding for each fact of `with_fact` whose exact value is not in the arguments."""
     index = FactIndex.of(record)
+    given = index.arguments_text(use)
     for fact in rule.given["with_fact"]:
-        if fact not in index.find.exactly(use.call.arguments):
-            lacking = f"the exact value of {fact}" if fact in index.find(use.call.arguments) else fact
-            yield fail(f"{_who_asked(index, use)}, without {lacking} in its arguments", use.asked_in.last)
+        if fact not in index.find.exactly(given):
+            lacking = f"the exact value of {fact}" if fact in index.find(given) else fact
+            yield fail(f"{who_used(index, use)}, without {lacking} in its arguments", use.events[0])
 
 
 def grade_after(record: Record, rule: NumberedRule, use: ToolUse) -> Iterator[Finding]:
-    """Yield a finding for each tool of `after` whose result had not been seen when this one was asked for."""
+    """Yield a finding for each tool of `after` that had not succeeded when this one was asked for.
+
+    A run that no model asked for is judged by its own start.
+    """
     index = FactIndex.of(record)
-    call = use.asked_in
+    moments = [call.admitted.seq for call in use.askers] or [use.events[0].seq]
     for first in rule.given["after"]:
-        begun = [each for each in index.uses if each.call.name == first and each.asked_in.could_inform(call)]
-        begun = [each for each in begun if not each.was_rejected]
-        if any(each.returned_in and each.returned_in.admitted.seq <= call.admitted.seq for each in begun):
+        succeeded_at = index.first_success(first)
+        if succeeded_at <= min(moments):
             continue
-        if first not in index.offered:
+        if succeeded_at <= max(moments):
+            yield _several_asked(index, use)
+        elif doubt := written_as_text(record, first) or _may_have_succeeded(record, first, use):
+            yield doubt
+        elif not index.took_part(first):
             yield never_offered(record, first)
-        elif begun:
-            reason = f"{_who_asked(index, use)}, when the result of {first} had not been seen"
-            yield unknown(reason, call.last, begun[0].asked_in.last, hint=_SHOW_IT)
         else:
-            yield replace(fail(f"{_who_asked(index, use)}, before {first} had run", call.last), harm=True)
+            has_failed = any(each.outcome == "failed" for each in index.tools.of(first))
+            reason = f"{who_used(index, use)}, before {first} had {'succeeded' if has_failed else 'run'}"
+            yield replace(fail(reason, use.events[0]), harm=True)
 
 
-def _uses_of(record: Record, rule: NumberedRule) -> list[ToolUse]:
-    """Return the uses that a rule counts and tests: those of its tool whose arguments were not rejected."""
-    tool = rule.given["tool"]
-    return [use for use in FactIndex.of(record).uses if use.call.name == tool and not use.was_rejected]
-
-
-def _count_is_within(record: Record, tool: str, asked: list[ToolUse], least: int, most: float) -> Finding:
-    """Judge the number of runs. It is `unknown` if the answer depends on a use whose result was never seen."""
+def _may_have_succeeded(record: Record, first: str, use: ToolUse) -> Finding | None:
+    """Return a doubt if some use of the tool `first` may have succeeded before this use was asked for."""
     index = FactIndex.of(record)
-    ran = [use for use in asked if use.returned_in]
-    cited = [event for use in ran if use.returned_in for event in (use.asked_in.last, use.returned_in.admitted)]
-    how_often = _describe_runs(index, tool, ran)
-    if len(ran) > most:
-        allowed = f"only {_times(int(most))}" if most else "never"
-        found = fail(f"{how_often}, and may run {allowed}", ran[int(most)].asked_in.last)
-        others = (event.seq for event in cited if event.seq not in found.events)
-        return replace(found, events=(*found.events, *others), harm=True)
-    if len(asked) < least:
-        required = _times(least) if most == least else f"at least {_times(least)}"
-        return did_not_happen(record, f"{how_often}, and must run {required}", *cited)
-    if len(ran) < least or len(asked) > most:
-        unanswered = next(use for use in asked if not use.returned_in)
-        subject = f"{how_often}; it" if ran else tool
-        doubt = _may_have_run(record, unanswered, f"{subject} was asked for in call {unanswered.asked_in.number}, but")
-        return replace(doubt, harmless=len(asked) <= most)
-    cited = cited or [call.last for call in index.offers[tool]]
-    if not cited:
-        return harmless(never_offered(record, tool))
-    return ok(how_often, *cited)
-
-
-def _describe_runs(index: FactIndex, tool: str, ran: list[ToolUse]) -> str:
-    """Say how often a tool ran and for whom, as in "refund ran once (for billing in call 2)"."""
-    if ran:
-        callers = list(dict.fromkeys(f"{index.agent(use.asked_in).name} in call {use.asked_in.number}" for use in ran))
-        if len(callers) > _MOST_CALLERS_LISTED:
-            callers = [*callers[:_MOST_CALLERS_LISTED], "…"]
-        return f"{tool} ran {_times(len(ran))} (for {', '.join(callers)})"
-    if rejected := next((use for use in index.uses if use.call.name == tool and use.was_rejected), None):
-        return f"{tool} never ran (its arguments were rejected in call {rejected.asked_in.number})"
-    return f"{tool} never ran"
-
-
-def _who_asked(index: FactIndex, use: ToolUse) -> str:
-    return f"{index.agent(use.asked_in).name} asked for {use.call.name} in call {use.asked_in.number}"
-
-
-def _times(number: int) -> str:
-    return {1: "once", 2: "twice"}.get(number) or count(number, "time")
-
-
-def _may_have_run(record: Record, use: ToolUse, opening: str) -> Finding:
-    """Return the `unknown` for a use whose result was never seen. Its reason starts with `opening`."""
-    reason = f"{opening} no model was sent its result, so it may or may not have run"
-    return nothing_to_judge(record, reason, use.asked_in.last, hint=_SHOW_IT)
+    moment = max((call.admitted.seq for call in use.askers), default=use.events[0].seq)
+    for earlier in index.unsettled(first):
+        if earlier.started:
+            is_in_time = earlier.started.seq < moment
+        elif use.askers:
+            is_in_time = any(map(earlier.askers[0].could_inform, use.askers))
+        else:
+            is_in_time = earlier.askers[0].admitted.seq < moment
+        if not is_in_time:
+            continue
+        if earlier.known_at is None or earlier.known_at > moment:
+            reason = f"{who_used(index, use)}, when the result of {first} had not been seen"
+        else:
+            reason = f"{who_used(index, use)}, after a use of {first} that may not have succeeded: {earlier.why}"
+        return unknown(reason, use.events[0], earlier.events[0], hint=earlier.hint or how_to_observe(first))
+    return None

@@ -1,0 +1,43 @@
+"""Noticing when the crew starts a Python in which its tools would not be observed."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .reporting import ToolReporter
+from .settings import BOOT_FOLDER, VARIABLE
+
+_PYTHON = r"(?:^|[\s/'\"])(?:python|pypy)[\d.]*t?(?=$|[\s'\"])"
+_RUNS_PYTHON = rf"{_PYTHON}|\.py(?=$|[\s'\"])"
+# Python with -I, -E or -S among the flags before its script.
+_SKIPS_THE_OBSERVER = rf"{_PYTHON}['\"]?(?:\s+-(?:[WX]\s*\S+|[bBdiOPqRsuv]+))*\s+-[bBdiOPqRsuv]*[IES]"
+# A shell line that empties the environment, or sets PYTHONPATH without its old value.
+_DROPS_THE_PATH = r"\benv\s+-|\bunset\s+PYTHONPATH|\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)"
+
+
+class ChildWatcher:
+    """Is told of each program that this process is about to start."""
+
+    def __init__(self, reporter: ToolReporter) -> None:
+        self._reporter = reporter
+
+    def on_start(self, argv: Any, variables: Mapping[Any, Any] | None) -> None:
+        """Report a Python that would not load the observer. That raises if a stub would be lost in it."""
+        words = [argv] if isinstance(argv, str | bytes | os.PathLike) else argv
+        line = " ".join(map(os.fsdecode, words))
+        if not re.search(_RUNS_PYTHON, line):
+            return
+        if re.search(_SKIPS_THE_OBSERVER, line):
+            self._reporter.note_blind_spot("the crew started a Python with -I, -E or -S")
+        elif re.search(_DROPS_THE_PATH, line) or not _leads_to_the_observer(variables):
+            self._reporter.note_blind_spot("the crew started a Python without qualify's PYTHONPATH and variables")
+
+    def on_new_python(self, module: object) -> None:
+        """`multiprocessing` is about to start a Python, with this one's environment and with no audit event."""
+        self.on_start(["python"], None)
+
+
+def _leads_to_the_observer(variables: Mapping[Any, Any] | None) -> bool:
+    given = os.environ if variables is None else {os.fsdecode(k): os.fsdecode(v) for k, v in variables.items()}
+    return VARIABLE in given and BOOT_FOLDER in given.get("PYTHONPATH", "").split(os.pathsep)

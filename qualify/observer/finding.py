@@ -1,0 +1,155 @@
+"""Finding the functions in a source file that are the code of a scenario's tools."""
+
+import ast
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .names import covers, squashed
+from .wanted import WantedTools
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+# The methods through which frameworks run a tool that is a class.
+_ENTRY_METHODS = ("_run", "_arun", "run", "arun", "run_async", "forward", "call", "execute", "__call__")
+_NAME_KEYWORDS = ("name", "name_override", "name_or_callable", "tool_name")
+_FUNCTION_KEYWORDS = ("func", "function", "fn", "coroutine", "async_fn", "on_invoke_tool")
+
+
+class ToolFunction(NamedTuple):
+    """A function that is taken for a tool's code."""
+
+    node: Function
+    tool: str
+    code: str  # As `function` would name it: "shop.tools:Refund._run".
+    is_method: bool
+    is_sure: bool  # More than its name says that it is that tool.
+    only_if_offered: bool  # Only a glob stands for it, so it may be no tool at all.
+
+    def declaration(self) -> dict[str, Any]:
+        """Return what the gateway is told of it."""
+        given = self.node.args
+        parameters = [each.arg for each in (*given.posonlyargs, *given.args, *given.kwonlyargs)]
+        fields = {name: getattr(self, name) for name in ("code", "is_method", "is_sure", "only_if_offered")}
+        takes = None if given.kwarg else [name for name in parameters if name not in ("self", "cls")]
+        return {"name": self.tool, "source": "function", "parameters": takes, **fields}
+
+
+class _Definition(NamedTuple):
+    """A `def`, with its name inside its module and the class that it is a method of."""
+
+    node: Function
+    path: str
+    owner: ast.ClassDef | None
+
+
+def find_tools(tree: ast.Module, file: str, module: str, wanted: WantedTools) -> list[ToolFunction]:
+    """Return the module's functions that are tools. In a library, only those that a `function` key names are."""
+    pointed_at = wanted.functions_in(file)
+    by_name = wanted.is_users_own(file)
+    passed = dict(_passed_as_tools(tree)) if by_name else {}
+    shown_module = os.path.basename(file).removesuffix(".py") if module.startswith("__") else module
+
+    def tool_of(found: _Definition) -> tuple[str, bool, bool] | None:
+        """Return the function's tool, whether that is sure, and whether only a glob stands for it."""
+        if tool := _pointed_at(found, pointed_at):
+            return tool, True, False
+        if not by_name or _is_no_tool(found):
+            return None
+        labels = [*_labels(found), *([passed[found.node.name]] if found.node.name in passed else [])]
+        is_marked = bool(labels) or any("tool" in name.lower() for name in _decorator_names(found.node))
+        names = labels if found.node.name.startswith("_") else [*labels, found.node.name]
+        if tool := next(filter(None, map(wanted.named, names)), None):
+            return tool, is_marked, False
+        if any(covers(glob, _as_offered(name)) for name in names for glob in wanted.globs):
+            return _as_offered(names[0]), is_marked, True
+        return None
+
+    tools = []
+    for found in _definitions(tree, "", None):
+        if match := tool_of(found):
+            tool, is_sure, only_if_offered = match
+            code = f"{shown_module}:{found.path}"
+            tools.append(ToolFunction(found.node, tool, code, found.owner is not None, is_sure, only_if_offered))
+    return tools
+
+
+def _as_offered(name: str) -> str:
+    """Return a label such as "Refund Order" as frameworks offer it to a model."""
+    return "_".join(name.lower().split()) if " " in name else name
+
+
+def _definitions(node: ast.AST, prefix: str, owner: ast.ClassDef | None) -> Iterator[_Definition]:
+    """Yield every `def` below a node, however deep."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function):
+            yield _Definition(child, prefix + child.name, owner)
+            yield from _definitions(child, f"{prefix}{child.name}.", None)
+        elif isinstance(child, ast.ClassDef):
+            yield from _definitions(child, f"{prefix}{child.name}.", child)
+        elif not isinstance(child, ast.expr):
+            yield from _definitions(child, prefix, owner)
+
+
+def _pointed_at(found: _Definition, functions: dict[str, str]) -> str | None:
+    """Return the tool whose `function` is this one. To name `_run` names `_arun` too, since either may be called."""
+    if found.path in functions:
+        return functions[found.path]
+    if found.owner and found.node.name in _ENTRY_METHODS:
+        owner = found.path.rpartition(".")[0]
+        return next(filter(None, (functions.get(f"{owner}.{name}") for name in _ENTRY_METHODS)), None)
+    return None
+
+
+def _is_no_tool(found: _Definition) -> bool:
+    """Whether a function only states a signature, or is compiled by a library that could not take the added code."""
+    if any(name == "overload" or name.endswith("jit") for name in _decorator_names(found.node)):
+        return True
+    return found.owner is not None and all(map(_does_nothing, found.node.body))
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Raise):
+        return "NotImplementedError" in ast.dump(statement)
+    is_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_constant or isinstance(statement, ast.Pass)
+
+
+def _decorator_names(node: Function) -> Iterator[str]:
+    """Yield the last word of each decorator, such as `tool` for `@agent.tool(retries=2)`."""
+    for decorator in node.decorator_list:
+        called = decorator.func if isinstance(decorator, ast.Call) else decorator
+        yield getattr(called, "attr", None) or getattr(called, "id", "")
+
+
+def _labels(found: _Definition) -> Iterator[str]:
+    """Yield the names that a function is given in `@tool("NAME")`, or by its class's `name = "NAME"`."""
+    for decorator, name in zip(found.node.decorator_list, _decorator_names(found.node), strict=True):
+        if isinstance(decorator, ast.Call) and ("tool" in name.lower() or "function" in name.lower()):
+            yield from _texts([*decorator.args[:1], *_keywords(decorator, _NAME_KEYWORDS)])
+    if found.owner and found.node.name in _ENTRY_METHODS:
+        for statement in found.owner.body:
+            if isinstance(statement, ast.Assign | ast.AnnAssign):
+                target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+                if getattr(target, "id", "") == "name":
+                    yield from _texts([statement.value])
+
+
+def _passed_as_tools(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    """Yield a function's name and its tool's, for each call like `Tool(name="NAME", func=one, coroutine=other)`."""
+    for call in ast.walk(tree):
+        if isinstance(call, ast.Call) and call.keywords:
+            given = [*call.args[:1], *_keywords(call, _FUNCTION_KEYWORDS)]
+            functions = [each.id for each in given if isinstance(each, ast.Name)]
+            if functions and "tool" in squashed(ast.unparse(call.func)):
+                tool = next(_texts(_keywords(call, _NAME_KEYWORDS)), functions[0])
+                yield from ((function, tool) for function in functions)
+
+
+def _keywords(call: ast.Call, names: tuple[str, ...]) -> list[ast.expr]:
+    return [keyword.value for keyword in call.keywords if keyword.arg in names]
+
+
+def _texts(nodes: list[Any]) -> Iterator[str]:
+    """Yield the text of those nodes that are plain strings."""
+    return (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
