@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -114,7 +114,13 @@ def _validated(function: str, kind: type[T], arguments: dict[str, Any]) -> T:
     if unknown := arguments.keys() - {each.name for each in fields(cast(Any, kind))}:
         raise TypeError(f"{function}() got an unexpected keyword argument {min(unknown)!r}")
     try:
-        return TypeAdapter(kind).validate_python(arguments)
+        return cast(T, _adapter(cast(type, kind)).validate_python(arguments))
     except ValidationError as error:
         problem = error.errors()[0]
         raise UsageError(f"{problem['loc'][0]}: {problem['msg']}") from None
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    """Return the validator of a dataclass, which takes milliseconds to build."""
+    return TypeAdapter(kind)

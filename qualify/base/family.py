@@ -46,10 +46,12 @@ class ProcessFamily:
                 if not session:  # One of the system's own, such as a kernel thread.
                     continue
                 process = psutil.Process(pid)
-                if process.status() != psutil.STATUS_ZOMBIE:
+                with process.oneshot():
+                    if process.status() == psutil.STATUS_ZOMBIE:
+                        continue
                     children[process.ppid()].append(process)
-                    if session in self._sessions or process in self.living or self._marks & process.environ().keys():
-                        found.append(process)
+                if session in self._sessions or process in self.living or self._marks & process.environ().keys():
+                    found.append(process)
         for process in found:
             found.extend(children.pop(process.pid, ()))
         self.living = set(found)

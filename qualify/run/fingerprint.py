@@ -49,6 +49,11 @@ def _content_digest(path: str, version: tuple[int, ...]) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _may_be_in_a_checkout(folder: Path) -> bool:
+    """Whether git could find a repository from this folder. If it can't, there is no need to start it."""
+    return "GIT_DIR" in os.environ or any(os.path.lexists(each / ".git") for each in (folder, *folder.parents))
+
+
 class SystemWatcher:
     """Takes fingerprints of a job's inputs, the watched paths and processes, the checkout and qualify's own code."""
 
@@ -169,6 +174,8 @@ class SystemWatcher:
             done = subprocess.run(command, cwd=folder, capture_output=True, timeout=timeout_s / 2, check=True)
             return os.fsdecode(done.stdout)
 
+        if not _may_be_in_a_checkout(folder):
+            return {}
         try:
             top, head = git("rev-parse", "--show-toplevel", "HEAD").splitlines()
             changed = git("diff", "HEAD", "--name-only", "--no-renames", "--no-relative", "-z", "--").split("\0")[:-1]
