@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 import qualify
-from tests.support import forking
+from tests.support import forking, own_code
 from tests.support.upstream import Seen, Upstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -44,6 +44,11 @@ def pytest_collection_finish():
     gc.freeze()
     gc.set_threshold(20_000, 5, 5)
     gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_code_is_fingerprinted_once():
+    own_code.fingerprint_once()
 
 
 @pytest.fixture(scope="session")

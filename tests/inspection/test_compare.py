@@ -15,15 +15,9 @@ from qualify.run.options import Options
 from qualify.workloads.benchmark.importing import import_results
 from qualify.workloads.benchmark.running import Benchmark, run_benchmark
 from tests.support.campaigns import campaign, holder_goes, idle
+from tests.support.programs import PRELUDE
 from tests.support.running import qualify
 from tests.support.upstream import error
-
-ASK = """
-import json, os, urllib.request as web
-body = json.dumps({"model": os.environ["QUALIFY_MODEL"], "messages": [{"role": "user", "content": "Hi."}]})
-key = {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
-web.urlopen(web.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body.encode(), key)).read()
-"""
 
 
 def filed(outcomes, target="a", name="b", question="q", note=""):
@@ -160,7 +154,7 @@ def test_campaigns_that_met_other_facts_or_faults_are_refused():
 
 def test_a_replay_is_compared_only_with_a_replay_and_is_called_one(upstream):
     url = upstream().url
-    Path("crew.py").write_text(ASK)
+    Path("crew.py").write_text(PRELUDE + 'ask("Hi.")')
     Path("s.toml").write_text(f'run = "{sys.executable} -S crew.py"\n[[rule]]\ncheck = "true"')
     scenario("s.toml", base_url=url, record="t.tape")
     live = scenario("s.toml", base_url=url, trials=1).directory

@@ -10,6 +10,7 @@ import pytest
 
 import qualify as api
 from qualify import UsageError
+from qualify.run import fingerprint
 from qualify.run.fingerprint import SystemWatcher
 from tests.support.histories import History
 from tests.support.running import qualify, world_file
@@ -83,6 +84,26 @@ def test_the_checkout_and_the_world_file_are_watched_unasked(handoff, upstream, 
         git(*command)
     (tmp_path / "code.py").write_text("edited before the run")
     assert handoff(upstream(meddling(action)), world=world_file(tmp_path)).contaminated == named
+
+
+def test_a_checkout_is_found_from_a_folder_inside_it_or_by_its_variable(tmp_path, tmp_path_factory, monkeypatch):
+    def watches_head():
+        return "git HEAD" in fingerprint.SystemWatcher({}, (), (), ()).take()
+
+    git("init")
+    git("commit", "--allow-empty", "-m", "first")
+    (tmp_path / "a/b").mkdir(parents=True)
+    monkeypatch.chdir("a/b")
+    assert watches_head()
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / ".git"))
+    assert watches_head()
+
+
+def test_a_change_to_qualifys_own_code_contaminates_a_run(handoff, upstream, tmp_path, monkeypatch):
+    (package := tmp_path / "package").mkdir()
+    monkeypatch.setattr(fingerprint, "_PACKAGE", package)
+    assert handoff(upstream(meddling((package / "new.py").touch))).contaminated == ["qualify's own code"]
 
 
 def test_new_content_under_the_old_mtime_is_seen(handoff, upstream, tmp_path):

@@ -19,6 +19,7 @@ from importlib import import_module
 
 import qualify
 from qualify.cli import main
+from tests.support import own_code
 
 NUMBER = struct.Struct("i")  # How a pid or an exit code is sent.
 # These run a program when imported, or import a large library that few commands need.
@@ -33,6 +34,7 @@ def warm_up():
             import_module(module.name)
     for name in FOR_INNER_PYTEST:
         import_module(name)
+    own_code.fingerprint_once()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["QUALIFY_LEDGER"] = os.path.join(scratch, "ledger.db")

@@ -1,8 +1,6 @@
 """A real run whose work is a test's own client code."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from unittest.mock import patch
 
 import httpx
 import openai
@@ -11,7 +9,6 @@ from qualify.checks import ids_of
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.faults.injecting import with_faults
-from qualify.run import fingerprint
 from qualify.run.case import AimedFault, Case
 from qualify.run.children import gateway_variables
 from qualify.run.job import Job
@@ -69,7 +66,6 @@ def through_gateway(server, scene, *, graded_on_content=True, loop=None, faults=
         aimed = tuple(AimedFault(kind, call) for call, kind in faults.items())
         job = with_faults(replace(job, case=Case(faults=aimed)), VolatileMask())
     setup = resolve(Options(**{"price": "1,1"} | route | options))
-    with patch.object(fingerprint, "_PACKAGE", Path(__file__)):  # Hashing the package would take a third of the time.
-        report = on_loop(loop or WarpLoop(), setup, job)
+    report = on_loop(loop or WarpLoop(), setup, job)
     assert not (crash := evidence(report).first(ev.Crashed)), crash.traceback
     return report, next(iter(results), None)
