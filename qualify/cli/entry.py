@@ -1,6 +1,5 @@
 """The command's process: its streams, its signals and its exit."""
 
-import gc
 import json
 import os
 import signal
@@ -15,13 +14,14 @@ from qualify.base import echo
 from qualify.base.errors import EXIT_BUG, EXIT_USAGE, UsageError
 from qualify.base.redaction import Redactor
 from qualify.base.text import one_line
+from qualify.cli.garbage import put_off_collecting
 from qualify.run.supervisor import RECEIPT_VARIABLE, Supervisor
 
 
 def run_and_exit(signal_mask: Iterable[int]) -> NoReturn:
     """Run the command in `sys.argv`, and end the process. `signal_mask` is restored once signals have handlers."""
     _reopen_closed_streams()
-    gc.set_threshold(20_000, 5, 5)  # By default, a sixth of start-up goes on scanning the libraries' objects.
+    put_off_collecting()
     supervisor = Supervisor(started=time.monotonic(), warn=_complain)
     _handle_signals(supervisor)
     signal.pthread_sigmask(signal.SIG_SETMASK, signal_mask)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import typer
 
+from qualify.cli.garbage import start_collecting
 from qualify.run.supervisor import Supervisor
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ def stop_on_signal(context: typer.Context) -> Supervisor:
         else:
             sys.__unraisablehook__(dropped)
 
+    start_collecting()
     sys.unraisablehook = stop_again
     supervisor.on_signal.append(stop)
     if supervisor.signal:
@@ -55,6 +57,7 @@ def run_with_progress(
 
     supervisor: Supervisor = context.obj
     supervisor.stdout_fd = 2 if context.params.get("as_json") else 1
+    start_collecting()
     with showing_progress(supervisor, live=live):
         # Never closed: that would wait for any DNS lookup that hangs.
         return asyncio.Runner(loop_factory=uvloop.new_event_loop).run(job(supervisor))
