@@ -27,7 +27,6 @@ from qualify.tapes.replaying import (
     uuids_written_in,
 )
 from qualify.tapes.tape import Tape
-from qualify.workloads.catalog import RUBRICS
 
 _FEATURE = {"feature": True}  # Marks a group of flags whose values are added to a job's settings.
 
@@ -58,6 +57,8 @@ class RunRequest:
         mask_for(self.tapes)
         if self.tapes.replay is None:
             return self
+        from qualify.workloads.catalog import RUBRICS  # Only a replay needs every workload.
+
         return replace(self, replayed=load_tape(Path(self.tapes.replay), RUBRICS))
 
     def plan_cases(self, options: Options) -> CaseJobs:
