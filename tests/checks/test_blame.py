@@ -2,6 +2,9 @@
 
 import pytest
 
+from qualify.checks.blame import Blame
+from qualify.workloads.crew.blame import CrewBlame
+from qualify.workloads.hosted.blame import WorldBlame
 from tests.support.histories import History
 
 
@@ -66,6 +69,11 @@ def test_what_other_trials_spent_is_not_this_ones_fault():
 def test_a_request_that_the_gateway_could_not_take_measures_nothing(run, code):
     run.call(), run.refuse(code), run.exit(1)
     assert blamed(run)[0] == "unknown"
+
+
+@pytest.mark.parametrize(("blame", "has_agents"), [(Blame, False), (WorldBlame, True), (CrewBlame, True)])
+def test_the_hint_for_a_wrong_model_names_the_agent_flag_only_where_there_is_one(blame, has_agents):
+    assert ("--agent" in blame.unmeasurable["wrong_model"]) == has_agents
 
 
 @pytest.mark.parametrize(("own_s", "upstream_s", "verdict"), [(30, 65, "unknown"), (65, 30, "fail")])

@@ -1,11 +1,12 @@
 """Replies as vendors write them, and requests as their clients do."""
 
 import json
+import weakref
 
 import pytest
 
 from qualify.base import jsonio
-from qualify.wire import ToolCall, Usage
+from qualify.wire import ToolCall, Usage, legibility
 from qualify.wire.openai.chat import CHAT
 from qualify.wire.openai.responses import RESPONSES
 from qualify.wire.shapes import names_model
@@ -119,3 +120,9 @@ def test_reasoning_that_was_streamed_as_text_is_not_the_answer():
     message = {"type": "message", "content": [{"type": "reasoning_text", "text": "Maybe A."}]}
     stream.take({"type": "response.incomplete", "response": {"output": [message]}})
     assert stream.finish().final == ""
+
+
+def test_reading_a_request_leaves_nothing_for_the_garbage_collector():
+    """A cycle would keep the text of hundreds of long prompts alive between two collections."""
+    found = weakref.ref(legibility.contents_of("messages", {"content": ["Hello"]}, is_list_item=True))
+    assert found() is None
