@@ -15,6 +15,7 @@ import sys
 import tempfile
 import traceback
 import warnings
+from contextlib import suppress
 from importlib import import_module
 
 import qualify
@@ -43,42 +44,56 @@ def warm_up():
     tempfile.tempdir = None  # Each command reads its own TMPDIR.
 
 
-def received(requests):
-    """Yield the descriptors of each request, until the process that holds our stdin open has ended."""
-    while sys.stdin not in select.select([requests, sys.stdin], [], [])[0]:
-        yield socket.recv_fds(requests, 1, 4)[1]
-
-
 def serve(requests):
-    """Fork for each request. A request is a channel and three standard streams."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # So that no fork has to be waited for.
-    for descriptors in received(requests):
-        with warnings.catch_warnings(action="ignore"):  # The journal's idle threads are made again in a fork.
-            pid = os.fork()
-        if pid == 0:
-            try:
-                requests.close()
-                run_and_report(socket.socket(fileno=descriptors[0]), descriptors[1:])
-            except Exception:
-                traceback.print_exc()
-            finally:
-                os._exit(1)
-        for descriptor in descriptors:
-            os.close(descriptor)
+    """Fork for each request, until the process that holds our stdin open has ended.
+
+    A request is a channel and three standard streams. The channel gets the fork's pid, and then its exit code.
+    """
+    channels = {}  # By the pid of each fork that is running.
+    exits, wake_up = socket.socketpair()
+    wake_up.setblocking(False)
+    signal.set_wakeup_fd(wake_up.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    while sys.stdin not in (ready := select.select([requests, exits, sys.stdin], [], [])[0]):
+        if exits in ready:
+            exits.recv(4096)
+            report_exits(channels)
+        if requests in ready:
+            descriptor, *streams = socket.recv_fds(requests, 1, 4)[1]
+            channel = socket.socket(fileno=descriptor)
+            with warnings.catch_warnings(action="ignore"):  # The journal's idle threads are made again in a fork.
+                pid = os.fork()
+            if pid == 0:
+                run_command(channel, streams, [requests, exits, wake_up, *channels.values()])
+            channels[pid] = channel
+            for stream in streams:
+                os.close(stream)
 
 
-def run_and_report(channel, streams):
-    """Run the command that the channel holds in a child. The channel gets the child's pid, and then its exit code."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    if (pid := os.fork()) == 0:
+def report_exits(channels):
+    """Send the exit code of each fork that has ended, and close its channel."""
+    for pid in list(channels):
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            with channels.pop(pid) as channel, suppress(OSError):
+                channel.sendall(NUMBER.pack(os.waitstatus_to_exitcode(status)))
+
+
+def run_command(channel, streams, servers_sockets):
+    """In a fork, let go of what is the server's, and run the command that the channel holds. It never returns."""
+    try:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for each in servers_sockets:
+            each.close()
         with channel, channel.makefile("rb") as file:
             prepare_process(streams, **pickle.load(file))
             channel.sendall(NUMBER.pack(os.getpid()))
         main()
-    for descriptor in streams:
-        os.close(descriptor)
-    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    channel.sendall(NUMBER.pack(code))
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
 
 
 def prepare_process(streams, arguments, env, cwd, preexec_fn, start_new_session):
