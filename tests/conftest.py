@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 import qualify
-from tests.support import forking, own_code
+from tests.support import browser, forking, own_code
 from tests.support.upstream import Seen, Upstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -35,11 +35,25 @@ def pytest_xdist_setupnodes():
 
 
 def pytest_collection():
-    """Import the libraries with the garbage collector off. They leave next to no garbage."""
-    gc.disable()
+    pause_collecting()
 
 
 def pytest_collection_finish():
+    resume_collecting()
+
+
+def pytest_runtest_teardown(nextitem):
+    """Close the browser after the last of the tests that share it."""
+    if nextitem is None or browser.GROUP.mark not in nextitem.own_markers:
+        browser.close()
+
+
+def pause_collecting():
+    """Turn the garbage collector off while libraries are imported. They leave next to no garbage."""
+    gc.disable()
+
+
+def resume_collecting():
     """Keep the garbage collector from scanning all the imported libraries again and again."""
     gc.freeze()
     gc.set_threshold(20_000, 5, 5)
@@ -72,7 +86,12 @@ def isolated(tmp_path, ledgers, monkeypatch):
 @pytest.fixture(scope="session")
 def anthropic():
     """Anthropic's SDK. It takes seconds to import, so its tests are in one `xdist_group`, and one worker pays."""
-    return importlib.import_module("anthropic")
+    gc.collect()
+    pause_collecting()
+    try:
+        return importlib.import_module("anthropic")
+    finally:
+        resume_collecting()
 
 
 @pytest.fixture
