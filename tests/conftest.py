@@ -11,6 +11,7 @@ from hypothesis import settings
 import qualify
 from tests.support import browser, forking, own_code
 from tests.support.upstream import Seen, Upstream
+from tests.support.warm_steps import warm_qualify_in
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -117,3 +118,15 @@ def handoff():
         return qualify.handoff(world=world, **route | options)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def warm_path(tmp_path_factory):
+    with warm_qualify_in(tmp_path_factory.mktemp("bin")) as path:
+        yield path
+
+
+@pytest.fixture
+def warm_steps(warm_path, monkeypatch):
+    """A `qualify` that a step or a metered command starts is forked, and is not the installed program."""
+    monkeypatch.setenv("PATH", warm_path)

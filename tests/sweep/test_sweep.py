@@ -16,7 +16,7 @@ from qualify.wire import Reply
 from tests.support.browser import in_a_browser, look
 from tests.support.campaigns import short_drain
 from tests.support.programs import PRELUDE
-from tests.support.running import QUALIFY, assert_usage_error, eventually, qualify, start
+from tests.support.running import assert_usage_error, eventually, qualify, start
 from tests.support.upstream import error
 from tests.workloads.scenario import crews
 
@@ -281,8 +281,8 @@ def test_a_sweep_resumes_after_a_signal_and_runs_only_what_is_not_settled(upstre
     )
 
 
-def test_a_sweep_is_a_gates_live_step(upstream):
-    step = shlex.join([*QUALIFY, "scenario", write("crashing"), "--sweep", "--kinds", "outage"])
+def test_a_sweep_is_a_gates_live_step(upstream, warm_steps):
+    step = shlex.join(["qualify", "scenario", write("crashing"), "--sweep", "--kinds", "outage"])
     Path("gate.toml").write_text(f"[[step]]\nname = 'a'\nlive = true\nrun = '{step}'")
     assert qualify("gate", "gate.toml", "--live", "--base-url", upstream(model).url, "--price", "1,1").returncode == 0
 

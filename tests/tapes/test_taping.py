@@ -295,11 +295,9 @@ def test_a_tape_that_cannot_be_written_or_read_is_never_a_pass(upstream):
     assert not Path("ran").exists()
 
 
-def test_a_replay_is_not_a_gates_live_step(upstream):
+def test_a_replay_is_not_a_gates_live_step(upstream, warm_steps):
     meter("ask()", server := upstream(), record="t.tape")
-    step = subprocess.list2cmdline(
-        [sys.executable, "-m", "qualify", "meter", "--replay", "t.tape", "--", sys.executable, "ask.py"]
-    )
+    step = subprocess.list2cmdline(["qualify", "meter", "--replay", "t.tape", "--", sys.executable, "ask.py"])
     Path("ask.py").write_text(program("ask()")[-1])
     Path("gate.toml").write_text(f"[[step]]\nname = 'a'\nlive = true\nrun = '{step}'")
     result = qualify("gate", "gate.toml", "--live", "--base-url", server.url, "--price", "1,1")

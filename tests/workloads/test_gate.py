@@ -17,22 +17,9 @@ from qualify.workloads.gate.spec import load_gate
 from tests.support.programs import program
 from tests.support.running import KEY, ROOT, assert_usage_error, qualify
 from tests.support.upstream import error
-from tests.workloads.warm_steps import warm_qualify_in
 
 ASK = shlex.join(program("ask()"))
 TESTS = "echo '<testsuite><testcase name=\"t\">{}</testcase></testsuite>' > out.xml"
-
-
-@pytest.fixture(scope="module")
-def warm_path(tmp_path_factory):
-    with warm_qualify_in(tmp_path_factory.mktemp("bin")) as path:
-        yield path
-
-
-@pytest.fixture
-def warm_steps(warm_path, monkeypatch):
-    """A `qualify` in a step is forked. Without this fixture, it is the installed program."""
-    monkeypatch.setenv("PATH", warm_path)
 
 
 def gate_file(*steps):

@@ -12,7 +12,6 @@ from tests.support.clock import warped
 from tests.support.programs import is_running, program
 from tests.support.running import (
     KEY,
-    QUALIFY,
     assert_usage_error,
     eventually,
     outcomes,
@@ -81,8 +80,8 @@ def test_a_grandchild_that_ignores_sigterm_does_not_outlive_the_run(tmp_path, le
     assert not is_running(int((tmp_path / "pid").read_text()))
 
 
-def test_a_run_that_chains_through_a_rehearsal_is_a_rehearsal(tmp_path):
-    assert qualify("meter", "--rehearse", "--", *QUALIFY, "handoff", "--directory", "inner").returncode == 0
+def test_a_run_that_chains_through_a_rehearsal_is_a_rehearsal(tmp_path, warm_steps):
+    assert qualify("meter", "--rehearse", "--", "qualify", "handoff", "--directory", "inner").returncode == 0
     assert json.loads((tmp_path / "inner/report.json").read_text())["mode"] == "rehearsal"
 
 
