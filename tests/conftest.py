@@ -9,8 +9,9 @@ import pytest
 from hypothesis import settings
 
 import qualify
-from tests.support import forking
+from tests.support import browser, forking, own_code
 from tests.support.upstream import Seen, Upstream
+from tests.support.warm_steps import warm_qualify_in
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,15 +36,34 @@ def pytest_xdist_setupnodes():
 
 
 def pytest_collection():
-    """Import the libraries with the garbage collector off. They leave next to no garbage."""
-    gc.disable()
+    pause_collecting()
 
 
 def pytest_collection_finish():
+    resume_collecting()
+
+
+def pytest_runtest_teardown(nextitem):
+    """Close the browser after the last of the tests that share it."""
+    if nextitem is None or browser.GROUP.mark not in nextitem.own_markers:
+        browser.close()
+
+
+def pause_collecting():
+    """Turn the garbage collector off while libraries are imported. They leave next to no garbage."""
+    gc.disable()
+
+
+def resume_collecting():
     """Keep the garbage collector from scanning all the imported libraries again and again."""
     gc.freeze()
     gc.set_threshold(20_000, 5, 5)
     gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_code_is_fingerprinted_once():
+    own_code.fingerprint_once()
 
 
 @pytest.fixture(scope="session")
@@ -67,7 +87,12 @@ def isolated(tmp_path, ledgers, monkeypatch):
 @pytest.fixture(scope="session")
 def anthropic():
     """Anthropic's SDK. It takes seconds to import, so its tests are in one `xdist_group`, and one worker pays."""
-    return importlib.import_module("anthropic")
+    gc.collect()
+    pause_collecting()
+    try:
+        return importlib.import_module("anthropic")
+    finally:
+        resume_collecting()
 
 
 @pytest.fixture
@@ -93,3 +118,15 @@ def handoff():
         return qualify.handoff(world=world, **route | options)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def warm_path(tmp_path_factory):
+    with warm_qualify_in(tmp_path_factory.mktemp("bin")) as path:
+        yield path
+
+
+@pytest.fixture
+def warm_steps(warm_path, monkeypatch):
+    """A `qualify` that a step or a metered command starts is forked, and is not the installed program."""
+    monkeypatch.setenv("PATH", warm_path)
