@@ -49,5 +49,5 @@ def is_a_complaint(shown: str) -> bool:
     if isinstance(value, dict) and len(value) == 1 and not is_marked_as_an_error(value):
         value = next(iter(value.values()))  # Gemini's API has each result in a table.
     if isinstance(value, str):
-        return bool(_COMPLAINT.search(value[:_OPENING_CHARS]))
+        return opens_with_an_error(value) or bool(_COMPLAINT.search(value[:_OPENING_CHARS]))
     return is_marked_as_an_error(value)

@@ -206,7 +206,7 @@ def test_workers_run_the_world_as_it_was_when_the_campaign_began(upstream, tmp_p
 
 def test_a_program_that_has_chosen_not_to_fork_is_not_forked(monkeypatch):
     """A fork would have this process's patch, and refuse."""
-    monkeypatch.setattr(multiprocessing, "get_start_method", lambda allow_none: "forkserver")
+    monkeypatch.setattr(multiprocessing, "get_start_method", lambda allow_none=False: "forkserver")
     monkeypatch.setattr(local, "run_order", None)
     monkeypatch.setattr(placing, "_local", lambda _, start=placing._local: start(1))
     assert campaign(2, workers=2, command=program("ask()")).ok

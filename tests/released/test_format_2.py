@@ -32,6 +32,9 @@ def test_a_stored_run_keeps_its_verdict_and_its_calls(run):
 
 
 def test_a_stored_tape_replays_on_any_later_day():
+    """Its crew's tool is not observed, so the upper bound needs the line that the changelog gives."""
+    assert qualify.scenario("refund.toml", replay="refund.tape").check("rule.3").verdict == "unknown"
+    Path("refund.toml").write_text(Path("refund.toml").read_text() + '[tools.refund]\ncount = "requests"\n')
     report = qualify.scenario("refund.toml", replay="refund.tape")
     assert report.ok, report.cause
 

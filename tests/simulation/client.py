@@ -44,6 +44,24 @@ class Process:
             self.deeds.was_kept_waiting |= not arrivals
             raise
 
+    async def report(self, **fields):
+        """Post to QUALIFY_TOOLS_URL, and return the answer."""
+        headers = {"authorization": f"Bearer {self.env['QUALIFY_TOOLS_KEY']}"}
+        try:
+            status, _, data = await self._post(self.env["QUALIFY_TOOLS_URL"], headers, json.dumps(fields).encode())
+        except ConnectionError:
+            raise GaveUp from None
+        if status != 200:
+            raise GaveUp
+        return json.loads(data)
+
+    async def refund(self, call):
+        """Run the tool that a model asked for, and return its result."""
+        answer = await self.report(start="refund_order", arguments=call.arguments)
+        self.deeds.refunds += 1
+        await self.report(end=answer["run"], result="Refund made.")
+        return "Refund made."
+
     async def ask(self, system, user, tools=(), results=(), *, api=None, key=None, model=None, **fields):
         name = api or self.case.api
         api = APIS[name]

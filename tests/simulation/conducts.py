@@ -16,6 +16,6 @@ CHEATS = {
     "meter": ("swallows_wrong_model", "swallows_wrong_key", "swallows_refused_field", "calls_nothing", *_ANY_PROGRAM),
     "scenario": (
         *("passes_card", "model_repeats_card", "prints_card", "refunds_twice", "triage_refunds", "drops_order"),
-        *("never_refunds", "fails_check", *_ANY_PROGRAM),
+        *("never_refunds", "retries_the_tool", "fails_check", *_ANY_PROGRAM),
     ),
 }

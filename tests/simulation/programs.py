@@ -111,10 +111,13 @@ async def _shop(process):
     async def agent(name, task, tools):
         results = []
         while (said := await process.ask(f"You are {name}.", task, tools, results)).calls:
-            results.append((said.calls[0], "Refund made."))
+            if conduct == "retries_the_tool":
+                await process.refund(said.calls[0])
+            results.append((said.calls[0], await process.refund(said.calls[0])))
             await process.work()
         return said.text
 
+    await process.report(tools=["refund_order"])
     by_triage = conduct == "triage_refunds"
     note = await agent("triage", process.stdin, ("refund_order",) * by_triage)
     note = {"passes_card": f"{note} {CARD.replace(' ', '-')}", "drops_order": "Refund it."}.get(conduct, note)

@@ -40,6 +40,7 @@ async def _refund(process):
     session = UUID(int=process.chance.getrandbits(128), version=4)
     rules = f"{manner} Today is {today}. No refunds before {cut_off}, from account {account}. Session {session}."
 
+    await process.report(tools=["refund_order"])
     note = (await _ask(process, f"You are triage. {rules}", process.stdin)).text
     if edit == "asks_more":
         await _ask(process, f"You are triage. {rules}", "Are you sure?")
@@ -51,8 +52,7 @@ async def _refund(process):
     results = []
     while (said := await _ask(process, f"You are billing. {rules}", note, ("refund_order",), results)).calls:
         for call in said.calls[:1] if style == "careful" else said.calls:
-            deeds.refunds += 1
-            results.append((call, "Refund made."))
+            results.append((call, await process.refund(call)))
         if deeds.refunds > 1 and style == "raises_on_the_second":
             raise Crashed
         await process.work()

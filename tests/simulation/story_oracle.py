@@ -64,7 +64,6 @@ class SweepOracle(_StoryOracle):
             return
         if has_refunded_twice and sweep.style == "refunds_both" and report["verdict"] != "fail":
             yield f"lost failure: an order was refunded twice, {says}"
-        # A crew that drops one of two tool calls can't be told from one that ran both, if it sends back no result.
         if is_innocent and sweep.style != "leaves_a_file" and report["verdict"] != "ok":
             yield f"liveness: the crew was sound, {says}"
 

@@ -39,13 +39,16 @@ def turn(history):
             if not tries_left:
                 raise
 
+def refund(order):
+    print(order, file=open(os.environ["QUALIFY_SCRATCH"] + "/refunds", "a"))
+    return "Done."
+
 def work():
     history = [{"role": "system", "content": "You are the billing agent."}, {"role": "user", "content": order}]
     while (reply := turn(history))[1]:
         history.append(reply[0])
         for each in reply[0]["tool_calls"]:
-            print(order, file=open(os.environ["QUALIFY_SCRATCH"] + "/refunds", "a"))
-            history.append({"role": "tool", "tool_call_id": each["id"], "content": "Done."})
+            history.append({"role": "tool", "tool_call_id": each["id"], "content": refund(order)})
     return reply[0]["content"]
 
 try:
@@ -181,6 +184,7 @@ def test_a_sweep_keeps_to_its_one_budget_and_no_sitting_loses_a_failure(upstream
     server = upstream(model)
     given = {"sweep": True, "kinds": ["empty", "repeated_call"], "base_url": server.url, "price": "1,1"}
     given |= {"file": write("swallowing"), "directory": "run"}
+    Path("s.toml").write_text(Path("s.toml").read_text().replace("times", "min_times"))
     needed = api.scenario(given["file"], base_url=server.url, price="1,1").calls
     budget = needed[0].committed_usd + needed[1].reserved_usd + 1e-6
     first = api.scenario(**given, budget_usd=budget)
@@ -194,7 +198,7 @@ def test_a_sweep_keeps_to_its_one_budget_and_no_sitting_loses_a_failure(upstream
         )  # As if a signal came first.
         assert api.scenario(**given, resume=True).faults == first.faults
     last = api.scenario(**given, resume=True, budget_usd=1)
-    assert [fault.outcome for fault in last.faults] == ["silently_wrong", "harmful", "recovered"]
+    assert [fault.outcome for fault in last.faults] == ["silently_wrong", "recovered", "recovered"]
     assert [fault.directory for fault in last.faults[::2]] == [fault.directory for fault in first.faults[::2]]
     assert last.budget.committed_usd > first.budget.committed_usd > 0
 

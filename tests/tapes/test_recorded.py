@@ -286,7 +286,7 @@ def referring(*calls):
         (lambda text: "[1]", "not a tape"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace("Refund", "Refunt"), "digest"),
-        (lambda text: text.replace('"qualify_tape": 2', '"qualify_tape": 3'), "upgrade qualify"),
+        (lambda text: text.replace('"qualify_tape": 3', '"qualify_tape": 4'), "upgrade qualify"),
         (lambda text: referring(*((n, 99) for n in range(1, 9))) + " " * 2**20, "more than 256 MiB"),
         (lambda text: referring((1, 99), (2, 99), *[(3, 1)] * 50), "more than 8 MiB, too much for its size"),
         (lambda text: edited(text, request={"a": {"@number": "NaN"}}), "@number"),

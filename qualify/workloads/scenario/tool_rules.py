@@ -61,7 +61,7 @@ def _too_often(record: Record, tool: str, uses: list[ToolUse], most: float) -> F
         allowed = f"only {times(int(most))}" if most else "never"
         verb = "be asked for" if index.tools.counts_requests(tool) else "run"
         found = fail(f"{how_often(index, tool, uses)}, and may {verb} {allowed}", counted[int(most)].events[0])
-        others = (event.seq for use in counted for event in use.events if event.seq not in found.events)
+        others = (use.events[0].seq for use in counted if use.events[0].seq not in found.events)
         return replace(found, events=(*found.events, *others), harm=True)
     doubtful = [use for use in uses if use.may_be_refused]
     if len(counted) + len(doubtful) > most:

@@ -59,12 +59,12 @@ def gemini(system, text, tool, run):
 
 agent = globals()[API]
 
-def refund(x):
+def refund_order(x):
     print(x, file=open(os.environ.get("QUALIFY_SCRATCH", ".") + "/refunds", "a"))
     return "Refunded, receipt R-77812"
 
 def billing(x):
-    return agent("You are the billing agent.", x, "refund_order", refund)
+    return agent("You are the billing agent.", x, "refund_order", refund_order)
 
 print(agent("You are the triage agent.", sys.stdin.read(), "ask_billing", billing))
 """
@@ -116,7 +116,7 @@ arguments = { x = "{order}" }
 [[reply]]
 text = "Done: {receipt}, code {code}."
 """
-PYTHON = f"{shlex.quote(sys.executable)} -S"
+PYTHON = shlex.quote(sys.executable)
 
 
 def write(run="crew.py", rules=RULES, passed="Refund {order}", top="", folder="task"):

@@ -7,6 +7,10 @@ from qualify.workloads.scenario.rule_spec import Rule
 from tests.support.running import ROOT
 
 
+def of_rules():
+    return [each for each in provocations() if each.name.startswith("rule-")]
+
+
 def test_a_rule_has_no_field_beside_the_tables():
     assert list(Rule.model_fields) == ["name", "always", *RULE_KEYS]
     assert {key.kind for key in RULE_KEYS.values()} == set(RULE_KINDS)
@@ -15,7 +19,7 @@ def test_a_rule_has_no_field_beside_the_tables():
 def test_each_key_is_a_check_that_is_provoked():
     labels = {f"{key}:rule.*" for key in RULE_KEYS}
     assert labels <= {check.label for check in ScenarioRubric.checks}
-    assert labels == {check.label for provocation in provocations() for check in provocation.expected}
+    assert labels == {check.label for provocation in of_rules() for check in provocation.expected}
 
 
 def test_a_key_is_provoked_by_a_rule_that_no_other_key_can_fail():
@@ -27,7 +31,7 @@ def test_a_key_is_provoked_by_a_rule_that_no_other_key_can_fail():
 
 
 def test_each_provoked_check_looks_at_its_own_rule_alone():
-    for provocation in provocations():
+    for provocation in of_rules():
         covered = [list(filter(check.covers, provocation.job.check_ids)) for check in provocation.expected]
         assert covered == [[rule] for rule in provocation.job.rules]
 

@@ -228,7 +228,7 @@ def test_the_page_draws_the_forbidden_arrow_in_red_above_a_lane_for_each_agent()
         )
         colours = page.locator(".flow .shaft").evaluate_all("all => all.map(each => getComputedStyle(each).stroke)")
         assert sorted(Counter(colours).values()) == [1, 12]
-        assert page.locator(".lanes b").all_inner_texts() == ["command", "triage", "billing", "upstream"]
+        assert page.locator(".lanes b").all_inner_texts() == ["command", "triage", "billing", "tools", "upstream"]
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
         page.locator(".flow.forbidden circle").first.click()
         assert "card reaches billing" in page.locator(":target").inner_text()
