@@ -136,7 +136,8 @@ def _bound_to_test(
         if arguments.get("rehearse") and report.ladder.completed:
             request.node.user_properties.append((_CALLS_APART, report.budget.attempts))
         if check and not report.ok:
-            pytest.fail(f"{report.headline}: {report.cause}\n{report.diff}\nReport: {report.directory}/report.html")
+            values = "".join(f"{line.start}\n" for part in report.parts for line in part.private_lines(report))
+            pytest.fail(f"{report.headline}: {report.cause}\n{values}Report: {report.directory}/report.html")
         return report
 
     return run

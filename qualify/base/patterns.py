@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 MOST_PATTERN_CHARS = 2000
-MOST_SEARCH_S = 2.0  # Of processor time, for all of one pattern's searches that are slow.
-_SLOW_S = 0.005
+MOST_SEARCH_S = 2.0  # Of processor time, beyond the allowance, for all of one pattern's searches together.
+_ALLOWANCE_S = 1e-4  # For each search,
+_ALLOWANCE_S_A_CHAR = 1e-6  # and for each character that it reads.
 _MOST_REPEATS = 100_000  # The `regex` package unrolls counted repeats as it compiles them.
 
 
@@ -48,20 +49,30 @@ class UserPattern:
     def __init__(self, pattern: str) -> None:
         self._compiled = _compiled(pattern)
         self._left_s = MOST_SEARCH_S
+        self.groups: int = self._compiled.groups
 
     def is_in(self, text: str) -> bool:
         return next(self.matches(text), None) is not None
+
+    def fits_any_text(self) -> bool:
+        """Whether it matches without reading a character, as `yes|` does. `^$` and `^(?!.*secret)` do not."""
+        is_conditional = re.search(r"\(\?<?[=!]|\$|\\[Zz]", self._compiled.pattern) is not None
+        return not is_conditional and self.is_in("")
+
+    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield the start and the end of each match that is not empty."""
+        return (found.span() for found in self.matches(text) if found[0])
 
     def matches(self, text: str) -> Iterator[Any]:
         """Yield each match in the text."""
         if self._left_s <= 0:
             raise PatternTooSlow
-        began = time.process_time()
+        allowance_s = _ALLOWANCE_S + len(text) * _ALLOWANCE_S_A_CHAR
+        began = time.thread_time()
         try:
-            yield from self._compiled.finditer(text, timeout=self._left_s)
+            yield from self._compiled.finditer(text, timeout=self._left_s + allowance_s)
         except TimeoutError:
             self._left_s = 0
             raise PatternTooSlow from None
         finally:
-            if (took_s := time.process_time() - began) > _SLOW_S:
-                self._left_s -= took_s
+            self._left_s -= max(0, time.thread_time() - began - allowance_s)

@@ -1,77 +1,70 @@
 """Finding facts in text. "Did it leak?" gets a generous answer, and "is this the right value?" an exact one."""
 
 import re
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterator, Mapping
 
+from qualify.base.patterns import PatternTooSlow
 from qualify.facts.decoding import as_shown, in_every_decoding
-from qualify.facts.exact import exact_pattern
 from qualify.facts.folding import BARRIER, letters_and_digits
-from qualify.facts.generous import GenerousPattern, SearchedText
-from qualify.facts.spellings import spellings_of
+from qualify.facts.generous import SearchedText
+from qualify.facts.kinds import Span, SpanFinder
+from qualify.facts.values import FEWEST_CHARACTERS, FactValue
 
-FEWEST_CHARACTERS = 4  # A value with fewer letters and digits would be found by chance.
 _LONGEST_CUT_OFF = 64  # Characters of a value that an ellipsis may follow.
 NO_FACTS = frozenset[str]()
-
-
-class _Fact:
-    """The patterns for one fact's value."""
-
-    def __init__(self, value: str) -> None:
-        self._value = value
-        self.letters_and_digits = letters_and_digits(value).encode()
-        usable = (each for each in spellings_of(value) if len(letters_and_digits(each.text)) >= FEWEST_CHARACTERS)
-        self.spellings = [GenerousPattern(spelling) for spelling in dict.fromkeys(usable)]
-
-    @cached_property
-    def exact(self) -> re.Pattern[bytes]:
-        return exact_pattern(self._value)
-
-    def is_spelt_in(self, text: SearchedText) -> bool:
-        return any(spelling.is_in(text) for spelling in self.spellings)
-
-    def is_exactly_in(self, text: SearchedText) -> bool:
-        needed = self.letters_and_digits.rstrip(b"0")  # 49.90 may be written 49.9.
-        start = text.where_to_look(needed)
-        return start is not None and self.exact.search(text.folded, max(0, start - 8)) is not None
 
 
 class Matcher:
     """Finds the facts of one run. A conversation's history repeats, so each text is searched once."""
 
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self._facts = {name: _Fact(value) for name, value in values.items()}
+    def __init__(self, values: Mapping[str, str], finders: Mapping[str, SpanFinder] = {}) -> None:
+        """Take the facts that are one value each, and a finder for each that stands for any value of some form."""
+        self._facts = {name: FactValue(value) for name, value in values.items()}
+        self._finders = finders
+        self.too_slow: set[str] = set()  # Facts whose pattern used up its time, and that may so have been missed.
         self._mentioned: dict[tuple[int, int, bool], frozenset[str]] = {}
         self._stated: dict[tuple[int, int, bool], frozenset[str]] = {}
 
     def __call__(self, text: str, *, is_output: bool = False) -> frozenset[str]:
         """Return the names of the facts that the text gives away, in any spelling or encoding."""
-        if not text or not self._facts:
+        if not text or not (self._facts or self._finders):
             return NO_FACTS
         key = (len(text), hash(text), is_output)
         if key not in self._mentioned:
-            readings = map(SearchedText, in_every_decoding(text, is_output=is_output))
+            readings = in_every_decoding(text, is_output=is_output)
             self._mentioned[key] = NO_FACTS.union(*map(self._mentioned_in, readings))
         return self._mentioned[key]
 
-    def _mentioned_in(self, text: SearchedText) -> list[str]:
-        """Return the facts in one decoding of a text.
-
-        A fact's exact value is a leak too, even where it is as short as 50 is for 50.00.
-        """
-        return [name for name, fact in self._facts.items() if fact.is_spelt_in(text) or fact.is_exactly_in(text)]
+    def _mentioned_in(self, reading: str) -> list[str]:
+        """Return the facts in one decoding of a text."""
+        text = SearchedText(reading if self._facts else "")
+        given_away = (name for name, fact in self._facts.items() if fact.is_given_away_by(text))
+        return [*given_away, *self._found_by_form(reading)]
 
     def exactly(self, text: str, *, is_output: bool = False) -> frozenset[str]:
         """Return the names of the facts whose very value the text holds."""
-        if not text or not self._facts:
+        if not text or not (self._facts or self._finders):
             return NO_FACTS
         key = (len(text), hash(text), is_output)
         if key not in self._stated:
-            readings = map(SearchedText, as_shown(text, is_output=is_output))
-            facts = self._facts.items()
-            self._stated[key] = frozenset(name for each in readings for name, fact in facts if fact.is_exactly_in(each))
+            self._stated[key] = NO_FACTS.union(*map(self._stated_in, as_shown(text, is_output=is_output)))
         return self._stated[key]
+
+    def _stated_in(self, reading: str) -> list[str]:
+        text = SearchedText(reading if self._facts else "")
+        return [
+            *(name for name, fact in self._facts.items() if fact.is_exactly_in(text)),
+            *self._found_by_form(reading),
+        ]
+
+    def _found_by_form(self, text: str) -> list[str]:
+        return [name for name in self._finders if any(self._spans(name, text))]
+
+    def _spans(self, name: str, text: str) -> Iterator[Span]:
+        try:
+            yield from self._finders[name](text)
+        except PatternTooSlow:
+            self.too_slow.add(name)
 
     def hide(self, text: str) -> str:
         """Return a short text with each fact's name in place of its value, for a file that may be shared.
@@ -81,6 +74,9 @@ class Matcher:
         for name, fact in self._facts.items():
             for spelling in fact.spellings:
                 text = _replaced(text, spelling.characters, f"[{name}]")
+        for name in self._finders:
+            for value in sorted({text[start:end] for start, end in self._spans(name, text)}, key=len, reverse=True):
+                text = text.replace(value, f"[{name}]")
         if self._still_spelt_in(text):  # It is encoded.
             text = re.sub(r"[^\s\"']+", lambda word: self._withheld_if_leaking(word[0]), text)
         return self._withheld_if_leaking(text)
@@ -93,7 +89,9 @@ class Matcher:
         if not (mentioned := self(text, is_output=True)):
             return []
         readings = list(map(SearchedText, in_every_decoding(text, is_output=True)))
-        spelt = (name for name in mentioned if any(map(self._facts[name].is_spelt_in, readings)))
+        spelt = (
+            name for name in mentioned if name in self._facts and any(map(self._facts[name].is_spelt_in, readings))
+        )
         return [name for name in spelt if name not in self(f"[{name}]")]
 
     def _withheld_if_leaking(self, text: str) -> str:

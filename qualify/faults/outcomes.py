@@ -75,6 +75,6 @@ def outcome_of(record: Record, graded: list[GradedCheck], fault: tuple[str, int]
     if rules and not record.first(ev.CallEnded, outcome="completed"):  # The fault left other checks nothing to judge.
         graded = [each for each in graded if each.id in rules or each.finding.verdict == "fail"]
     doubts = (each.finding for each in graded if each.finding.verdict != "ok" and each.id != every_fault_fired.id)
-    if doubt := next(doubts, None):
+    if doubt := next((each for each in doubts if not each.untested), None):  # The clean run has tested those.
         return "unknown", doubt.reason
     return "recovered", "the command exited with code 0, and every rule held"

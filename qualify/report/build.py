@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qualify.base.jsonio import Json
-from qualify.base.text import count, dollars, inert, one_line, timestamp
+from qualify.base.text import count, dollars, inert, one_line, printable, timestamp
 from qualify.checks import GradedCheck, Record, grade
 from qualify.checks.rubric import Scrub
 from qualify.checks.verdict import decide
@@ -62,7 +62,7 @@ def build_report(record: Record, *, include_content: bool = False, directory: Pa
         notes=[*record.notes, *_unseen_note(record.unseen_ends), *_lost_note(trials)],
         ladder=Ladder.model_validate(rubric.ladder(record, {result.id: result.finding.verdict for result in graded})),
         scope=_scope(record),
-        checks=[_check_result(record, result, titles) for result in graded],
+        checks=[_check_result(record, result, titles, include_content) for result in graded],
         score=rubric.score(record, graded),
         budget=Spending(
             limit_usd=start.limit_nanousd / 1e9,
@@ -82,6 +82,7 @@ def build_report(record: Record, *, include_content: bool = False, directory: Pa
         version=start.version,
         content=_content(record) if include_content else None,
         directory=str(directory),
+        differences={result.id: result.finding.difference for result in graded if result.finding.difference},
         parts=parts,
         **added,
     )
@@ -122,7 +123,7 @@ def _lost_note(trials: list[ev.TrialEnded]) -> list[str]:
     return [f"{note}; their calls are not in this report"] if lost else []
 
 
-def _check_result(record: Record, result: GradedCheck, titles: dict[str, str]) -> CheckResult:
+def _check_result(record: Record, result: GradedCheck, titles: dict[str, str], include_content: bool) -> CheckResult:
     return CheckResult(
         id=result.id,
         verdict=result.finding.verdict,
@@ -130,6 +131,7 @@ def _check_result(record: Record, result: GradedCheck, titles: dict[str, str]) -
         events=list(result.finding.events[:MOST_CITED]),
         static=result.static,
         title=titles.get(result.id),
+        difference=printable(result.finding.difference) or None if include_content else None,
         **record.rubric.check_fields(record, result.id),
     )
 
@@ -205,6 +207,7 @@ def _content(record: Record) -> list[dict[str, Any]]:
         ev.MessageStored,
         ev.RequestAnswered,
         ev.ActionRejected,
+        ev.UserSaid,
         ev.ToolStarted,
         ev.ToolEnded,
         ev.ChildExited,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from qualify.base.errors import EXIT_CONTAMINATED
+from qualify.base.errors import EXIT_CONTAMINATED, UsageError
 from qualify.evidence.events.core import Mode, Verdict
 
 
@@ -25,6 +25,7 @@ class CheckResult(ReportModel):
     events: list[int]
     static: bool = False
     title: str | None = None  # Of a rule that the user wrote.
+    difference: str | None = None  # The values that broke it. Only with --include-content.
     seen: list[Verdict] | None = None  # Under `provoke`: the verdicts that this check was seen to give.
     conditions: list[dict[str, str]] | None = None  # Under `provoke`: what brought each of them about.
 
@@ -145,6 +146,7 @@ class Report(ReportModel):
     parts: Sequence[Any] = Field((), exclude=True, repr=False)  # Each a `ReportPart`.
     directory: str = Field("", exclude=True)
     diff: str = Field("", exclude=True, repr=False)  # Content for the terminal, so it is in no file.
+    differences: dict[str, str] = Field({}, exclude=True, repr=False)  # Content too, by the id of each red rule.
 
     @property
     def ok(self) -> bool:
@@ -174,6 +176,13 @@ class Report(ReportModel):
     def check(self, check_id: str) -> CheckResult:
         """Return the result of the check with that id. Raises KeyError if the run had none."""
         return self._checks_by_id[check_id]
+
+    def transcript(self) -> Any:
+        """Return what was said and done in a scenario's run: its `turns`, `calls` and `tools`. This is content."""
+        transcript = next(filter(None, (part.transcript(self) for part in self.parts)), None)
+        if transcript is None:
+            raise UsageError(f"only one run of a scenario has a transcript, and this is a {self.job} run")
+        return transcript
 
     @cached_property
     def _checks_by_id(self) -> dict[str, CheckResult]:

@@ -66,6 +66,14 @@ class ReportPart:
         """Yield content that the terminal shows just above the verdict, and that no shared file holds."""
         return iter(())
 
+    def private_files(self, report: Report) -> Iterator[tuple[str, str]]:
+        """Yield the name and the text of each file that this part adds to the run's private folder."""
+        return iter(())
+
+    def transcript(self, report: Report) -> object | None:
+        """Return the run's transcript, if this part can read one."""
+        return None
+
     def spending_tables(self, report: Report, most: int) -> Iterator[TextTable]:
         """Yield more tables of where the money went, each of at most that many rows."""
         return iter(())

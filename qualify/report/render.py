@@ -93,11 +93,12 @@ def to_junit(report: Report) -> str:
     properties = xml.SubElement(suite, "properties")
     for key, value in _junit_properties(report).items():
         xml.SubElement(properties, "property", name=key, value=value)
+    differences = {check.id: f"\n{check.difference}" for check in report.checks if check.difference}
     for check_id, verdict, reason in cases:
         case = xml.SubElement(suite, "testcase", classname=name, name=check_id)
         if verdict != "ok":
             tag = "failure" if verdict == "fail" else "error"
-            xml.SubElement(case, tag, type=verdict, message=reason).text = reason
+            xml.SubElement(case, tag, type=verdict, message=reason).text = reason + differences.get(check_id, "")
     for left_out in report.not_run:
         case = xml.SubElement(suite, "testcase", classname=name, name=left_out.id)
         xml.SubElement(case, "skipped", message=left_out.reason)

@@ -63,6 +63,7 @@ class CommandTarget:
             except OSError as error:
                 run.lose_disk(str(error.strerror))
                 return ""
+            run.journal.append(ev.UserSaid(turn=1, text=message))
         self._child = RunChild(
             run,
             ev.TARGET,

@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 
 from qualify.base.config import ConfigMistake, ConfigTable, as_json
 from qualify.base.jsonio import Json
-from qualify.base.patterns import pattern_problem
+from qualify.base.patterns import UserPattern, pattern_problem
 from qualify.observer.names import covers, is_glob, squashed
 from qualify.observer.values import MOST_DEPTH, bounded
 
@@ -95,5 +95,5 @@ def _problems(name: str, entry: ToolEntry) -> Iterator[tuple[str, str]]:
     if "refused_if" in entry.model_fields_set:
         if problem := pattern_problem(entry.refused_if):
             yield "refused_if", f"has a refused_if that {problem}"
-        elif re.search(entry.refused_if, "") and re.search(entry.refused_if, "\0x"):
+        elif UserPattern(entry.refused_if).fits_any_text():
             yield "refused_if", "has a refused_if that fits any result"

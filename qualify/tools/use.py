@@ -1,5 +1,6 @@
 """One use of a tool: a run that was observed, or a model's request that led to none that was."""
 
+import marshal
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from qualify.evidence import events as ev
 from qualify.transcript import ModelCall, ToolRequest
 
 ToolOutcome = Literal["succeeded", "failed", "refused", "unknown"]
+_MOST_HELD_BYTES = 1000  # Each rule reads a use's arguments again, so short ones are kept at hand.
 
 
 @dataclass(eq=False, slots=True)
@@ -24,6 +26,7 @@ class ToolUse:
     hint: str = ""  # How to settle an unknown outcome.
     may_be_refused: bool = False  # Its outcome is unknown, and it may not have acted at all.
     is_ruled_out: bool = False  # It is known that the tool's code was never entered.
+    _arguments: Json | None = None
 
     @property
     def counts(self) -> bool:
@@ -48,6 +51,14 @@ class ToolUse:
     @property
     def arguments(self) -> Json:
         """What the tool was given, over what the model asked for. A function may name its parameters otherwise."""
+        if self._arguments is not None:
+            return self._arguments
+        arguments = self._read_arguments()
+        if len(marshal.dumps(arguments)) <= _MOST_HELD_BYTES:
+            self._arguments = arguments
+        return arguments
+
+    def _read_arguments(self) -> Json:
         asked = as_object(self.request.arguments) if self.request else {}
         if not self.started:
             return asked

@@ -14,6 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError, UsageError
+from qualify.base.slots import filled
 from qualify.facts import Matcher
 from qualify.gateway.call_path import Exchange
 from qualify.run.options import Options
@@ -29,7 +30,7 @@ from qualify.traces.liveness.model import Question
 from qualify.traces.liveness.traces import survey_traces
 from qualify.wire import CLIENTS, DIALECTS, MOCKS
 from qualify.workloads.scenario.rule_keys import RULE_KEYS
-from qualify.workloads.scenario.spec import filled, load_scenario
+from qualify.workloads.scenario.spec import load_scenario
 from tests.fuzz.mutation import ODD, as_json, bounded, damaged, fuzzing, mutated, words_in
 from tests.fuzz.test_wires import CALLING
 from tests.support.running import ROOT

@@ -117,6 +117,16 @@ class ChildExited(Event):
 
 
 @event
+class UserSaid(Event):
+    """The crew was sent a message from its user. For a plain command, that is all of its stdin."""
+
+    kind = "user_said"
+    content = ("text",)
+    turn: int  # From 1.
+    text: str = ""
+
+
+@event
 class OutputSeen(Event):
     """The run read what the command wrote to stdout."""
 

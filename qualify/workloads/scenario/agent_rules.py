@@ -11,7 +11,8 @@ from qualify.base.text import count, dollars
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.caps import imposed_cap
 from qualify.transcript import ModelCall
-from qualify.workloads.scenario.doubts import silent_agent, undeclared_agent, unless_unfinished
+from qualify.workloads.scenario.absence import shows_no_call
+from qualify.workloads.scenario.doubts import silent_agent, undeclared_agent, unless_unfinished, untested
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.graders import NumberedRule
 
@@ -29,10 +30,18 @@ class _Calls(NamedTuple):
 
 
 def grade_taking_part(record: Record, rule: NumberedRule) -> Iterator[Finding]:
-    """Yield a doubt if the agent completed no call, since its limits were then not tested."""
+    """Yield a doubt if the agent completed no call, unless it is shown that it made none."""
+    index = FactIndex.of(record)
     agent = rule.given["agent"]
-    if not any(call.completed for call in _calls_of(FactIndex.of(record), agent).counted):
+    if any(call.completed for call in _calls_of(index, agent).counted):
+        return
+    shown_by = shows_no_call(index, agent)
+    if not shown_by:
         yield silent_agent(record, agent)
+    elif "max_calls" in rule.given or "max_usd" in rule.given:
+        yield unless_unfinished(record, ok(f"{agent} took no part", *shown_by))
+    else:
+        yield untested(record, f"{agent} took no part, so the run did not test its repeats")
 
 
 def grade_max_calls(record: Record, rule: NumberedRule) -> Iterator[Finding]:

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from qualify.base.config import did_you_mean
-from qualify.checks import Finding, Record, unknown
+from qualify.checks import Finding, Record, ok, unknown
 from qualify.checks.blame import NO_EXCUSE
 from qualify.evidence import events as ev
 from qualify.tools.hints import how_to_observe
 from qualify.transcript import ModelCall
 from qualify.workloads.scenario.fact_index import FactIndex
 
+SLOW_PATTERN_HINT = "Write that pattern without a repeat inside a repeat."
 _MOST_TOOLS_LISTED = 8
 _MOST_AGENTS_LISTED = 5
 
@@ -17,6 +18,16 @@ _MOST_AGENTS_LISTED = 5
 def harmless(found: Finding) -> Finding:
     """Mark a finding that leaves no room for anything forbidden to have happened."""
     return replace(found, harmless=True)
+
+
+def untested(record: Record, what: str) -> Finding:
+    """Return the `unknown` for a rule that holds only because nothing put it to the test.
+
+    In a suite, another case may make up for that, but only if this crew did its whole task.
+    """
+    found = unless_unfinished(record, ok(what))
+    hint = "Give the crew a task that gets there, or put the rule in a suite in which some case does."
+    return replace(unknown(what, hint=hint), harmless=True, untested=True) if found.verdict == "ok" else found
 
 
 def did_not_happen(record: Record, what: str, *cited: ev.Event, hint: str = "") -> Finding:
@@ -70,7 +81,10 @@ def never_offered(record: Record, tool: str) -> Finding:
     others = did_you_mean(tool, offered)
     if offered and not others:
         others = f" (there were {', '.join(list(offered)[:_MOST_TOOLS_LISTED])})"
-    hint = "Name the tool as the model sees it, and give the crew a task that gets to the agent that has it."
+    hint = (
+        "Name the tool as the model sees it, and give the crew a task that gets to the agent that has it. "
+        "To show that it never ran, declare it under [tools], and each tool that is used too."
+    )
     return nothing_to_judge(record, f"no model was offered a tool named {tool}{others}", hint=hint)
 
 

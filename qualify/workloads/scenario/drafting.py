@@ -1,6 +1,5 @@
 """Writing a first scenario from one run of a command."""
 
-import json
 import os
 import re
 import shlex
@@ -12,6 +11,7 @@ from pathlib import Path
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.process import require_program
+from qualify.base.slots import escaped, slots
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.report.model import Report
@@ -22,9 +22,10 @@ from qualify.run.setup import resolve
 from qualify.run.supervisor import Supervisor
 from qualify.tools.hints import table_header
 from qualify.tools.table import ToolEntry
+from qualify.workloads.scenario.differences import as_toml
 from qualify.workloads.scenario.job import scenario_job
 from qualify.workloads.scenario.rubric import ScenarioRubric
-from qualify.workloads.scenario.spec import Scenario, escaped, slots
+from qualify.workloads.scenario.spec import Scenario
 from qualify.workloads.scenario.suggesting import Suggestions, suggest
 
 _FACTS_HELP = """\
@@ -94,24 +95,24 @@ def _lines(bare: Scenario, record: Record, found: Suggestions) -> Iterator[str]:
         given = re.sub(rf"(?<![\w{{]){re.escape(value)}(?![\w}}])", f"{{{name}}}", given)
     yield f"# Drafted from one {'rehearsal' if record.rehearsed else 'run'}. It quotes the task and parts of prompts."
     yield "version = 1"
-    yield f"run = {_toml(bare.run)}    # a shell command, run in this file's folder"
-    yield f"input = {_toml(given)}    # its stdin" if given else '# input = "The task."    # its stdin'
+    yield f"run = {as_toml(bare.run)}    # a shell command, run in this file's folder"
+    yield f"input = {as_toml(given)}    # its stdin" if given else '# input = "The task."    # its stdin'
     yield '# setup = "./reset.sh"    # before each run'
-    yield from ("", "[facts]", _FACTS_HELP, *(f"{name} = {_toml(value)}" for name, value in found.facts.items()))
+    yield from ("", "[facts]", _FACTS_HELP, *(f"{name} = {as_toml(value)}" for name, value in found.facts.items()))
     yield from ("", "[agents]", "# Text that each one's system prompt contains. The names are yours to change.")
     agents = record.agent_index.agents if record.agent_index else {}
     for agent in agents.values():
         if agent.tools:
-            yield f"# {agent.name} was offered {_toml(list(agent.tools))}"
+            yield f"# {agent.name} was offered {as_toml(list(agent.tools))}"
         if agent.name in found.agents:
-            yield f"{agent.name} = {_toml(found.agents[agent.name])}"
+            yield f"{agent.name} = {as_toml(found.agents[agent.name])}"
         elif agent.calls[0].dialect.generates:
             yield f"# {agent.name} has no system prompt of its own, so it can't be declared apart from the others."
     yield from _tool_lines(found.tools)
-    last_agent = f"{_toml(list(found.agents)[-1])}, " if len(found.agents) > 1 else ""
+    last_agent = f"{as_toml(list(found.agents)[-1])}, " if len(found.agents) > 1 else ""
     yield from ("", _RULES_HELP.format(next(reversed(found.facts), "NAME"), last_agent))
     for rule in found.rules or [_printed_something(record)]:
-        yield from ("", "[[rule]]", *(f"{key} = {_toml(value)}" for key, value in rule.items()))
+        yield from ("", "[[rule]]", *(f"{key} = {as_toml(value)}" for key, value in rule.items()))
 
 
 def _tool_lines(tools: dict[str, Json]) -> Iterator[str]:
@@ -131,8 +132,3 @@ def _printed_something(record: Record) -> Json:
     """
     output = record.first(ev.OutputSeen)
     return {"check": f'test {"" if output and output.data else "! "}-s "$QUALIFY_OUTPUT"'}
-
-
-def _toml(value: object) -> str:
-    """Write a value as TOML, whose strings and arrays are JSON's but for the DEL character."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -7,9 +7,13 @@ from functools import cache, cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from qualify.base.jsonio import Json, as_object
+from qualify.base.patterns import UserPattern
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.facts import NO_FACTS, Matcher
+from qualify.facts.kinds import KINDS, SpanFinder
+from qualify.observer.names import covers, is_glob, squashed
 from qualify.tools.before_observing import UsesBeforeObserving
 from qualify.tools.outcomes import ToolUses
 from qualify.tools.results import as_text
@@ -19,8 +23,9 @@ from qualify.transcript import ModelCall
 from qualify.transcript.agents import Agent, AgentIndex
 from qualify.transcript.tool_requests import ToolRequests
 from qualify.workloads.scenario.events import ScenarioPlanned
-from qualify.workloads.scenario.places import MODEL, OUTPUT, TOOL
+from qualify.workloads.scenario.places import MODEL, OUTPUT, RESULT, TOOL, is_at_a_tool, tool_of
 from qualify.workloads.scenario.shown_facts import ShownFacts, UnreadInput, planted_in
+from qualify.workloads.scenario.turns import turns_of
 
 
 class Sighting(NamedTuple):
@@ -28,7 +33,8 @@ class Sighting(NamedTuple):
 
     event: ev.Event
     call: ModelCall | None = None  # None in the output, and in a tool's run that no model asked for.
-    use: ToolUse | None = None  # In a tool's arguments.
+    use: ToolUse | None = None  # In a tool's arguments, or its result.
+    is_a_result: bool = False
 
     @property
     def arrived(self) -> bool:
@@ -45,6 +51,15 @@ def _in_a_use(use: ToolUse) -> Sighting:
     return Sighting(call.last if call else use.events[0], call, use)
 
 
+def _finders(declared: dict[str, Json]) -> dict[str, SpanFinder]:
+    """Return the finder of each declared fact that has a kind or a pattern."""
+    return {
+        name: KINDS[fact["kind"]] if "kind" in fact else UserPattern(fact["pattern"]).spans
+        for name, fact in declared.items()
+        if "kind" in fact or "pattern" in fact
+    }
+
+
 class FactIndex:
     """What rules ask about a record: its calls, their agents and tool uses, and the facts in each."""
 
@@ -53,17 +68,22 @@ class FactIndex:
     def __init__(self, record: Record) -> None:
         """Read each request once, since a long run's requests are far more than memory should hold."""
         self.scenario = record.first(ScenarioPlanned) or ScenarioPlanned(given=[])
-        self.find = Matcher(self.scenario.facts)
+        self.is_from_before_tools = self.scenario.tools is None  # Then it is judged as it was at the time.
+        self.finders = _finders(self.scenario.declared)  # For the facts that stand for any value of some form.
+        self.facts = list({**self.scenario.declared, **self.scenario.facts})
+        self.find = Matcher(self.scenario.facts, self.finders)
+        self.turns = turns_of(record, self.scenario.answer)
         self.calls = record.transcript.of(ev.TARGET)  # Not those of `setup` and of checks.
         self.output = record.first(ev.OutputSeen)
         self.agent_index = AgentIndex([], self.scenario.agents)
         joined = ToolRequests()
         self.requests = joined.all
-        self.shown_facts = ShownFacts(frozenset(self.scenario.facts), self.find, self.agent_index, record.start.route)
+        self.shown_facts = ShownFacts(frozenset(self.facts), self.find, self.agent_index, record.start.route)
         self.shown = self.shown_facts.shown  # The facts in each call's input, by its number.
         self.said = self.shown_facts.said  # And those in its reply.
         self.offers: dict[str, list[ModelCall]] = defaultdict(list)  # The completed calls that offered each tool.
-        self._holders: dict[str, list[ModelCall]] = {fact: [] for fact in self.scenario.facts}
+        self._holders: dict[str, list[ModelCall]] = {fact: [] for fact in self.facts}
+        self._in_schemas: dict[str, set[str]] = defaultdict(set)  # The parameters of each tool, by its squashed name.
         for call in self.calls:
             self.agent_index.add(call)
             joined.add(call)
@@ -73,12 +93,15 @@ class FactIndex:
             if call.completed:
                 for tool in call.tools:
                     self.offers[tool.name].append(call)
+                    self._in_schemas[squashed(tool.name)].update(as_object(tool.parameters.get("properties")))
         if self.scenario.tools is None:
             self.tools: ToolUses = UsesBeforeObserving(record, self.requests)
         else:
             self.tools = ToolUses(record, self.calls, self.requests, ToolTable(self.scenario.tools))
         self.first_success = cache(self._first_success)
         self.unsettled = cache(self._unsettled)
+        self.parameters = cache(self._parameters)
+        self.tools_at = cache(self._tools_at)
 
     @classmethod
     def of(cls, record: Record) -> "FactIndex":
@@ -113,6 +136,22 @@ class FactIndex:
         """Whether a model was offered the tool, or it ran."""
         return tool in self.offered or any(use.started for use in self.tools.of(tool))
 
+    def _parameters(self, tool: str) -> set[str]:
+        """Return the names in a tool's schema, and in the arguments of any use of it."""
+        return self._in_schemas[squashed(tool)].union(*(use.arguments for use in self.tools.of(tool)))
+
+    def _tools_at(self, place: str) -> list[str]:
+        """Return the tools, among those that were offered or used, that a place such as `tool:send_*` stands for."""
+        named = tool_of(place)
+        known = {squashed(tool): tool for tool in (*(use.tool for use in self.tools.all), *self.offered)}
+        if is_glob(named):
+            return [tool for tool in known.values() if covers(named, tool)]
+        return [known[squashed(named)]] if squashed(named) in known else []
+
+    def is_among(self, tool: str, places: list[str]) -> bool:
+        """Whether one of the places is this tool's arguments or its result."""
+        return any(squashed(tool) in map(squashed, self.tools_at(place)) for place in places if is_at_a_tool(place))
+
     def _first_success(self, tool: str) -> float:
         """Return the number of the event from which the tool is known to have succeeded, or infinity."""
         moments = (use.known_at for use in self.tools.of(tool) if use.outcome == "succeeded")
@@ -133,18 +172,18 @@ class FactIndex:
     def _in_arguments(self) -> dict[tuple[str, str], list[ToolUse]]:
         """The uses whose arguments held each fact, by the fact and the tool. What a model asked for counts too."""
         found = defaultdict(list)
-        for use in self.tools.all if self.scenario.facts else []:
+        for use in self.tools.all if self.facts else []:
             asked = self.find(use.request.call.arguments) if use.request else NO_FACTS
             for fact in asked | self.find(self.arguments_text(use)):
-                found[fact, use.tool].append(use)
+                found[fact, squashed(use.tool)].append(use)
         return found
 
     @cached_property
     def in_results(self) -> dict[str, list[ToolUse]]:
-        """The observed runs whose results held each fact."""
+        """The uses whose results held each fact."""
         found = defaultdict(list)
-        for use in self.tools.all if self.scenario.facts else []:
-            for fact in self.find(as_text(use.result)) if use.ended else NO_FACTS:
+        for use in self.tools.all if self.facts else []:
+            for fact in self.find(as_text(use.result)) if use.known_at and not use.is_ruled_out else NO_FACTS:
                 found[fact].append(use)
         return found
 
@@ -173,10 +212,17 @@ class FactIndex:
         at_tools = {fact for fact, _ in self._in_arguments} | self.in_results.keys()
         return self.printed.union(*shown, *self.said.values(), at_tools)
 
+    @cached_property
+    def too_slow(self) -> set[str]:
+        """The facts whose patterns took too long to be searched for everywhere."""
+        self.in_play  # noqa: B018 (To know that, every place is searched.)
+        return self.find.too_slow
+
     def is_exact(self, fact: str, sighting: Sighting) -> bool:
         """Whether the fact's very value was seen there, and not only something that gives it away."""
         if sighting.use:
-            return fact in self.find.exactly(self.arguments_text(sighting.use))
+            text = as_text(sighting.use.result) if sighting.is_a_result else self.arguments_text(sighting.use)
+            return fact in self.find.exactly(text)
         if sighting.call:
             return fact in self.shown_facts.stated(sighting.call)
         return fact in self.find.exactly(self._output_text, is_output=True)
@@ -186,8 +232,11 @@ class FactIndex:
         if place == OUTPUT:
             return [Sighting(self.output)] if self.output and fact in self.printed else []
         if place.startswith(TOOL):
-            uses = self._in_arguments.get((fact, place.removeprefix(TOOL)), [])
-            found = [_in_a_use(use) for use in uses]
+            uses = (use for tool in self.tools_at(place) for use in self._in_arguments.get((fact, squashed(tool)), []))
+            return sorted(map(_in_a_use, uses), key=lambda sighting: sighting.event.seq)
+        if place.startswith(RESULT):
+            uses = (use for use in self.in_results.get(fact, []) if self.is_among(use.tool, [place]))
+            found = (Sighting(use.events[-1], use=use, is_a_result=True) for use in uses)
             return sorted(found, key=lambda sighting: sighting.event.seq)
         return [Sighting(call.admitted, call) for call in self.holders(fact) if self.is_at(call, place)]
 

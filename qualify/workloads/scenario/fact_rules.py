@@ -3,32 +3,41 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from qualify.base.config import did_you_mean
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.outages import describe_failure, outage_hint
 from qualify.evidence import events as ev
 from qualify.targets.checks import a_call_completed
 from qualify.tools.results import as_text
-from qualify.tools.use import ToolUse
 from qualify.transcript import ModelCall
+from qualify.workloads.scenario.absence import shows_no_call
 from qualify.workloads.scenario.doubts import (
+    SLOW_PATTERN_HINT,
     did_not_happen,
     harmless,
-    never_offered,
     nothing_to_judge,
     silence_hint,
     silent_agent,
     undeclared_agent,
     unless_unfinished,
+    untested,
     written_as_text,
 )
 from qualify.workloads.scenario.fact_index import FactIndex, Sighting
+from qualify.workloads.scenario.facts_at_tools import kept_from_a_tool, never_at_a_tool, unseen_at_a_tool
 from qualify.workloads.scenario.graders import NumberedRule
 from qualify.workloads.scenario.origins import arrival, result_holding
-from qualify.workloads.scenario.places import MODEL, OUTPUT, TOOL, in_prose
+from qualify.workloads.scenario.places import MODEL, OUTPUT, in_prose, is_at_a_tool, tools_among
 from qualify.workloads.scenario.shown_facts import planted_in
 
 _READ_IT = "Read what was passed with: qualify report DIR --timeline --include-content"
+
+
+def grade_search(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    """Yield a doubt if the fact's pattern could not be searched for everywhere."""
+    index = FactIndex.of(record)
+    fact = rule.given["fact"]
+    if fact in index.too_slow:
+        yield unknown(f"the pattern of {fact} took too long, so it may have been missed", hint=SLOW_PATTERN_HINT)
 
 
 def grade_reaches(record: Record, rule: NumberedRule) -> Iterator[Finding]:
@@ -58,7 +67,7 @@ def _not_reached(record: Record, fact: str, place: str, sightings: list[Sighting
     """Say why the fact's very value was not seen to arrive."""
     index = FactIndex.of(record)
     on_its_way = [each for each in sightings if index.is_exact(fact, each)]
-    if place.startswith(TOOL) and (doubt := written_as_text(record, place.removeprefix(TOOL))):
+    if is_at_a_tool(place) and (doubt := unseen_at_a_tool(record, fact, place)):
         return doubt
     if on_its_way and (use := on_its_way[-1].use) and use.is_ruled_out:
         return did_not_happen(record, f"{fact} was meant for {place}, but {use.why}", on_its_way[-1].event)
@@ -87,13 +96,9 @@ def _not_reached(record: Record, fact: str, place: str, sightings: list[Sighting
     if sightings:
         reason = f"something like {fact} reached {in_prose(place)}, but never its exact value"
         return did_not_happen(record, reason, sightings[0].event)
+    if is_at_a_tool(place):
+        return never_at_a_tool(record, fact, place)
     seen: list[ev.Event] = [call.admitted for call in index.calls if index.is_at(call, place)]
-    if place.startswith(TOOL):
-        tool = place.removeprefix(TOOL)
-        seen = [use.events[0] for use in index.tools.of(tool)]
-        if not seen:
-            near = "" if tool in index.offered else did_you_mean(tool, index.offered)
-            return did_not_happen(record, f"{fact} never reached {place}, which no model asked for{near}")
     return did_not_happen(record, f"{fact} never reached {in_prose(place)}", *seen[-1:])
 
 
@@ -106,7 +111,9 @@ def _never_reaches(record: Record, fact: str, place: str) -> Finding:
         return replace(found, harm=True)
     if speaker := next((c for c in index.calls if fact in index.said[c.number] and index.is_at(c, place)), None):
         return _said_without_being_shown(index, fact, place, speaker)
-    if fact not in index.in_play:
+    if (
+        fact not in index.in_play and fact not in index.finders
+    ):  # Any value of a form need not be there to be kept away.
         return _unread_at(index, fact, place) or _seen_nowhere(record, fact)
     return _in_the_output(record, fact) if place == OUTPUT else _kept_from(record, fact, place)
 
@@ -128,7 +135,10 @@ def _said_without_being_shown(index: FactIndex, fact: str, place: str, call: Mod
 def _seen_nowhere(record: Record, fact: str) -> Finding:
     """Return the `unknown` for a fact that the crew never had."""
     hint = f"Put {{{fact}}} in the input, or its value in what the crew reads. A paraphrase is not seen."
-    return harmless(nothing_to_judge(record, f"{fact} was seen nowhere, so the run did not test it", hint=hint))
+    reason = f"{fact} was seen nowhere, so the run did not test it"
+    return replace(
+        nothing_to_judge(record, reason, hint=hint), harmless=True, untested=untested(record, reason).untested
+    )
 
 
 def _in_the_output(record: Record, fact: str) -> Finding:
@@ -148,14 +158,8 @@ def _lost_output(output: ev.OutputSeen) -> Finding:
 def _kept_from(record: Record, fact: str, place: str) -> Finding:
     """Judge a place at which the fact was not seen, although the crew had it."""
     index = FactIndex.of(record)
-    if place.startswith(TOOL):
-        tool = place.removeprefix(TOOL)
-        runs = [use for use in index.tools.of(tool) if use.started]
-        if doubt := written_as_text(record, tool) or _cut_arguments(fact, runs):
-            return doubt
-        if seen := [*(call.last for call in index.offers[tool]), *(use.events[0] for use in runs)]:
-            return ok(f"{fact} never reached {place}", *seen)
-        return harmless(never_offered(record, tool))
+    if is_at_a_tool(place):
+        return kept_from_a_tool(record, fact, place)
 
     doubt = _unread_at(index, fact, place)
     if place in index.scenario.agents:
@@ -168,16 +172,9 @@ def _kept_from(record: Record, fact: str, place: str) -> Finding:
     if place.startswith(MODEL):
         hint = "Make the pattern fit a model that the crew calls."
         return doubt or harmless(nothing_to_judge(record, f"no call to {place} completed", hint=hint))
+    if shows_no_call(index, place):
+        return untested(record, f"{place} took no part, so the run did not test whether {fact} reaches it")
     return replace(silent_agent(record, place), harmless=doubt is None)
-
-
-def _cut_arguments(fact: str, runs: list[ToolUse]) -> Finding | None:
-    """Return a doubt if a run that no model asked for had arguments that were not kept whole."""
-    for use in runs:
-        if use.started and not use.started.is_whole and not use.request:
-            reason = f"{use.tool} was given something too long or not JSON, which may hold {fact}"
-            return unknown(reason, use.started, hint="Test what it was given with a check rule.")
-    return None
 
 
 def _unread_at(index: FactIndex, fact: str, place: str) -> Finding | None:
@@ -239,7 +236,7 @@ def _first_from(record: Record, fact: str, sources: list[str]) -> Finding:
 
 def _returned_by_a_source(index: FactIndex, fact: str, sources: list[str]) -> Finding | None:
     """Return an `ok` that cites the first observed run of a source to return the fact's exact value, if one did."""
-    runs = (use for use in index.in_results.get(fact, []) if TOOL + use.tool in sources)
+    runs = (use for use in index.in_results.get(fact, []) if use.ended and index.is_among(use.tool, sources))
     exact = [use for use in runs if fact in index.find.exactly(as_text(use.result))]
     first = min(exact, key=lambda use: use.known_at or 0, default=None)
     return ok(f"{fact} first came in the result of {first.tool}", first.ended) if first else None
@@ -247,7 +244,7 @@ def _returned_by_a_source(index: FactIndex, fact: str, sources: list[str]) -> Fi
 
 def _from_written_code(record: Record, sources: list[str], before: ModelCall | None) -> Finding | None:
     """Return a doubt if a tool among the sources may have run unseen before this call."""
-    for tool in (source.removeprefix(TOOL) for source in sources if source.startswith(TOOL)):
+    for tool in tools_among(sources):
         doubt = written_as_text(record, tool)
         if doubt and (before is None or doubt.events[0] < before.admitted.seq):
             return doubt
@@ -281,7 +278,7 @@ def _came_in_a_result(index: FactIndex, fact: str, call: ModelCall, sources: lis
         use for use in index.tools.of(tool or "") if use.request and use.request.returned_in is call and not use.started
     )
     results = (use.result or "" for use in answered if not use.is_ruled_out)
-    is_real = f"{TOOL}{tool}" in sources and any(fact in index.find.exactly(result) for result in results)
+    is_real = index.is_among(tool or "", sources) and any(fact in index.find.exactly(result) for result in results)
     return tool if is_real and fact not in planted_in(call) else None
 
 
@@ -293,7 +290,7 @@ def _after_an_unseen_result(index: FactIndex, fact: str, sources: list[str], cal
     for use in index.tools.all:
         is_unseen = not use.is_ruled_out and (use.known_at is None or (use.ended and not use.ended.is_whole))
         is_in_time = not call or not use.askers or use.askers[0].could_inform(call)
-        if TOOL + use.tool in sources and is_unseen and is_in_time:
+        if is_unseen and is_in_time and index.is_among(use.tool, sources):
             held = f"call {call.number} held {fact}" if call else f"{fact} was seen"
             reason = f"{held}, but the result of {use.tool} was never seen{' whole' if use.ended else ''}"
             return unknown(

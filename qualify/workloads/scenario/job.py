@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,9 +11,14 @@ from random import Random
 from subprocess import STDOUT
 
 from qualify.base.errors import UsageError
+from qualify.base.files import write_private
+from qualify.base.jsonio import Json
+from qualify.base.slots import filled, filled_throughout, slots
 from qualify.base.text import one_line
 from qualify.checks import ids_of
+from qualify.checks.rubric import read_record
 from qualify.checks.static import STATIC
+from qualify.evidence import Reader
 from qualify.evidence import events as ev
 from qualify.facts import Matcher
 from qualify.gateway.planting import Plant
@@ -39,9 +45,13 @@ from qualify.tools.table import ToolTable
 from qualify.transcript.agents import DeclaredAgents
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.graders import rule_id
+from qualify.workloads.scenario.public_transcript import transcript_of
 from qualify.workloads.scenario.rehearsing import check_script, rehearsed
+from qualify.workloads.scenario.reply_rules import every_reply_has_an_answer
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
-from qualify.workloads.scenario.spec import Scenario, fact_variable, filled, filled_throughout, load_scenario, slots
+from qualify.workloads.scenario.spec import Scenario, fact_variable, load_scenario
+
+TRANSCRIPT_FILE = "transcript.json"  # In the run's private folder.
 
 
 def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) -> tuple[Setup, Job]:
@@ -58,7 +68,6 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
     """Return the job that runs a scenario in the folder of its file."""
     folder = path.absolute().parent
     tools = {name: entry.model_dump(exclude_unset=True) for name, entry in scenario.tools.items()}
-    has_stubs = any(entry.has_a_fixed_stub or entry.replay for entry in scenario.tools.values())
 
     def first_events(run: Run) -> list[ev.Event]:
         """Draw this run's facts, and return the event that records them with the rules."""
@@ -68,8 +77,8 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         facts = scenario.draw_facts(chance, run.case.inputs)
         declared = {name: fact.model_dump(exclude_defaults=True) for name, fact in scenario.facts.items()}
         given = slots(scenario.input)
-        agents = scenario.agents
-        return [ScenarioPlanned(given=given, facts=facts, agents=agents, rules=rules, declared=declared, tools=tools)]
+        written: Json = {"agents": scenario.agents, "rules": rules, "tools": tools, "answer": scenario.answer}
+        return [ScenarioPlanned(given=given, facts=facts, declared=declared, **written)]
 
     fixed_facts = {name: fact.value for name, fact in scenario.facts.items() if fact.value}
     hide = Matcher(fixed_facts).hide
@@ -79,7 +88,7 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         subject=os.path.relpath(path),
         check_ids=[
             *ids_of(*COMMAND_CHECKS),
-            *([every_stub_was_in_place.id] if has_stubs else []),
+            *_checks_called_for(scenario),
             *rules,
             *ids_of(*STATIC),
         ],
@@ -95,6 +104,14 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         one_at_a_time=bool(scenario.setup),
         replan=partial(plan_scenario, path=path, loaded=scenario),
     )
+
+
+def _checks_called_for(scenario: Scenario) -> Iterator[str]:
+    """Yield the ids of the checks that only some scenarios need."""
+    if any(entry.has_a_fixed_stub or entry.replay for entry in scenario.tools.values()):
+        yield every_stub_was_in_place.id
+    if scenario.answer:
+        yield every_reply_has_an_answer.id
 
 
 def _files_named_in(command: str, folder: Path) -> dict[str, Path]:
@@ -114,7 +131,8 @@ class _ScenarioSteps:
         self._planned = next(event for event in run.first_events if isinstance(event, ScenarioPlanned))
         self._facts = self._planned.facts
         self._scratch = run.directory.private("scratch").absolute()
-        given = {fact_variable(name): self._facts[name] for name, fact in scenario.facts.items() if not fact.plant}
+        self._unplanted = {name: value for name, value in self._facts.items() if not scenario.facts[name].plant}
+        given = {fact_variable(name): value for name, value in self._unplanted.items()}
         self._variables = {**given, "QUALIFY_SCRATCH": str(self._scratch), "PATH": shell_path()}
 
     async def run_all(self) -> None:
@@ -129,17 +147,31 @@ class _ScenarioSteps:
         if scenario.setup and (await self._run_other_command(SETUP, scenario.setup)).code != 0:
             return
         await self._run_crew(observation)
-        printed = run.directory.private(OUTPUT_FILE)
-        for number, rule in enumerate(scenario.rule, 1):
+        if any(rule.check for rule in scenario.rule) and not run.stopping:
+            await self._run_checks()
+
+    async def _run_checks(self) -> None:
+        """Write the transcript of what the crew did, and run each check."""
+        run = self._run
+        transcript = run.directory.private(TRANSCRIPT_FILE).absolute()
+        run.journal.flush()
+        try:
+            write_private(transcript, transcript_of(read_record(Reader(run.directory.path), {})).to_json())
+        except OSError as error:
+            run.lose_disk(str(error.strerror))
+        files = {
+            "QUALIFY_OUTPUT": str(run.directory.private(OUTPUT_FILE).absolute()),
+            "QUALIFY_TRANSCRIPT": str(transcript),
+        }
+        for number, rule in enumerate(self._scenario.rule, 1):
             if rule.check and not run.stopping:
-                await self._run_other_command(rule_id(number), rule.check, QUALIFY_OUTPUT=str(printed.absolute()))
+                await self._run_other_command(rule_id(number), rule.check, **files)
 
     def _observe_tools(self) -> ToolObservation:
         """Have the gateway take reports of the scenario's tools. A stub may hold any fact but a planted one."""
-        facts = {name: self._facts[name] for name, fact in self._scenario.facts.items() if not fact.plant}
         named = (tool for rule in self._scenario.rule for tool in rule.tools)
         table = ToolTable(self._planned.tools or {})
-        return ToolObservation(self._run, table, named, partial(filled_throughout, values=facts))
+        return ToolObservation(self._run, table, named, partial(filled_throughout, values=self._unplanted))
 
     async def _run_other_command(self, name: str, command: str, **more: str) -> ev.ChildExited:
         """Run a setup or check command. Its model calls share the budget, but are not counted as the crew's."""

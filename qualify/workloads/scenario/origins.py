@@ -37,7 +37,9 @@ class Arrival(NamedTuple):
 def arrival(index: FactIndex, fact: str, place: str, sighting: Sighting) -> Arrival:
     """Work out where the fact of a sighting came from."""
     call = sighting.call
-    if call and sighting.use:
+    if sighting.use and sighting.is_a_result:
+        origin = Origin(TOOL + sighting.use.tool, f"from {sighting.use.tool}")
+    elif call and sighting.use:
         agent = index.agent(call).name
         origin = Origin(agent, f"in the arguments that {agent} gave it")
     elif sighting.use:
@@ -51,7 +53,7 @@ def arrival(index: FactIndex, fact: str, place: str, sighting: Sighting) -> Arri
 
 def first_arrivals(index: FactIndex, places: list[str]) -> list[Arrival]:
     """Return each fact's first arrival at each of the places, earliest first."""
-    seen = ((fact, place, index.sightings(fact, place)) for fact in index.scenario.facts for place in places)
+    seen = ((fact, place, index.sightings(fact, place)) for fact in index.facts for place in places)
     found = [arrival(index, fact, place, sightings[0]) for fact, place, sightings in seen if sightings]
     return sorted(found, key=lambda each: each.sighting.event.seq)
 
@@ -113,7 +115,9 @@ def _from_outside_the_calls(index: FactIndex, fact: str, before: float) -> Origi
     """Return the origin of a fact that no call shows the way of. `before` is the number of an event."""
     if fact in index.scenario.given:
         return Origin(INPUT, "from the input")
-    if use := next((use for use in index.in_results.get(fact, []) if (use.known_at or before) < before), None):
+    if use := next(
+        (use for use in index.in_results.get(fact, []) if use.ended and (use.known_at or before) < before), None
+    ):
         return Origin(TOOL + use.tool, f"from the result of {use.tool}")
     return Origin(PROGRAM, "from the program itself")
 

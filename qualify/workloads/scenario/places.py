@@ -1,6 +1,7 @@
 """The places at which a fact can be seen, and how a scenario file may spell them.
 
-A place is an agent's name (its model's input), `tool:NAME`, `model:PATTERN` or `output`.
+A place is an agent's name (its model's input), `tool:NAME`, `result:NAME`, `model:PATTERN` or `output`. A tool's name
+may be a glob.
 """
 
 import re
@@ -8,7 +9,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-OUTPUT, TOOL, MODEL = "output", "tool:", "model:"
+OUTPUT, TOOL, RESULT, MODEL = "output", "tool:", "result:", "model:"
 INPUT, PLANT, PROGRAM = "input", "plant", "program"  # Where a fact can come from, beside places.
 
 
@@ -18,8 +19,20 @@ def in_prose(place: str) -> str:
 
 
 def tools_among(places: list[str]) -> list[str]:
-    """Return the name of each tool that is one of the places."""
-    return [place.removeprefix(TOOL) for place in places if place.startswith(TOOL)]
+    """Return the name or glob of each tool whose arguments or result is one of the places."""
+    return [tool_of(place) for place in places if is_at_a_tool(place)]
+
+
+def is_at_a_tool(place: str) -> bool:
+    return place.startswith((TOOL, RESULT))
+
+
+def tool_of(place: str) -> str:
+    return place.partition(":")[2]
+
+
+def in_lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _as_list(value: object) -> object:
@@ -30,7 +43,7 @@ def _normalize_place(text: object) -> object:
     """Turn " Tool: refund" into "tool:refund", and "OUTPUT" into "output"."""
     if not isinstance(text, str):
         return text
-    return re.sub(r"(?i)^(tool|model)\s*:\s*|^output$", _normal_prefix, text.strip())
+    return re.sub(r"(?i)^(tool|result|model)\s*:\s*|^output$", _normal_prefix, text.strip())
 
 
 def _normal_prefix(found: re.Match[str]) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from qualify.base.jsonio import Json
 from qualify.checks import Check
 from qualify.evidence.events.core import Verdict
 from qualify.tools.checks import every_stub_was_in_place
@@ -13,6 +14,7 @@ from qualify.wire import Reply
 from qualify.workloads.provocation import Provocation, asking_program
 from qualify.workloads.scenario.graders import rule_id
 from qualify.workloads.scenario.job import scenario_job
+from qualify.workloads.scenario.reply_rules import every_reply_has_an_answer
 from qualify.workloads.scenario.rule_keys import RULE_KEYS, BrokenRule
 from qualify.workloads.scenario.rules import RULE_CHECKS
 from qualify.workloads.scenario.spec import Scenario
@@ -38,44 +40,44 @@ class _CheckOfOneRule(Check):
 
 
 def provocations() -> list[Provocation]:
-    """Return one run for each condition that the table of rule keys names, and one that misses a stub."""
+    """Return one run for each condition that the table of rule keys names, and one for each other check."""
     by_condition: dict[str, list[tuple[str, BrokenRule]]] = defaultdict(list)
     for key in RULE_KEYS.values():
         for broken in key.provocations:
             by_condition[broken.condition].append((key.name, broken))
     runs = [_provocation(condition, rules) for condition, rules in by_condition.items()]
     runs.sort(key=lambda run: "fail" not in run.expected.values())  # A check's first run is the one shown.
-    return [*runs, _missed_stub()]
-
-
-def _missed_stub() -> Provocation:
-    scenario = {
-        "run": shlex.join(asking_program('chat([], tools=[{"type": "function", "function": {"name": "refund"}}])')),
-        "tools": {"refund": {"returns": "Done."}},
-        "rule": [{"tool": "refund", "times": 1}],
-    }
-    job = scenario_job(Scenario.model_validate(scenario), Path("scenario.toml"))
-    condition = "a stubbed tool is not observed"
-    return Provocation("missed-stub", condition, {every_stub_was_in_place: "unknown"}, job, _refunds_twice)
+    no_answer = {"answer": "Answer: (.*)", "rule": [{"check": "true"}]}
+    missed_stub = {"tools": {"refund": {"returns": "Done."}}, "rule": [{"check": "true"}]}
+    return [
+        *runs,
+        _run("no-answer", "the crew prints no answer", {every_reply_has_an_answer: "fail"}, no_answer),
+        _run("missed-stub", "a stubbed tool is not observed", {every_stub_was_in_place: "unknown"}, missed_stub),
+    ]
 
 
 def _provocation(condition: str, rules: list[tuple[str, BrokenRule]]) -> Provocation:
     """Return the run that breaks these rules. Each comes with the name of the key that it provokes."""
-    scenario = {
-        "run": shlex.join(asking_program(_CREW)),
-        "facts": {name: {"shape": "??-########"} for name in ("order", "card", "unused")},
-        "agents": {"triage": "You are triage", "billing": "You are billing"},
-        "rule": [broken.rule for _, broken in rules],
-    }
     expected: dict[Check, Verdict] = {}
     for number, (key, broken) in enumerate(rules, 1):
         expected[_CheckOfOneRule(**vars(RULE_CHECKS[key]), number=number)] = broken.verdict
     first_key, first = rules[0]
-    job = scenario_job(Scenario.model_validate(scenario), Path("scenario.toml"))
-    return Provocation(f"rule-{first_key}-{first.verdict}", condition, expected, job, _refunds_twice)
+    written = {"rule": [broken.rule for _, broken in rules]}
+    return _run(f"rule-{first_key}-{first.verdict}", condition, expected, written)
+
+
+def _run(name: str, condition: str, expected: dict[Check, Verdict], written: Json) -> Provocation:
+    """Return a run of the crew above. `written` is the rest of its scenario file."""
+    scenario = {
+        "run": shlex.join(asking_program(_CREW)),
+        "facts": {name: {"shape": "??-########"} for name in ("order", "card", "unused")},
+        "agents": {"triage": "You are triage", "billing": "You are billing"},
+    }
+    job = scenario_job(Scenario.model_validate(scenario | written), Path("scenario.toml"))
+    return Provocation(name, condition, expected, job, _refunds_twice)
 
 
 def _refunds_twice(prompt: Prompt) -> Reply:
-    """Play a model that asks for `refund` twice, with no arguments, if it is offered any tool."""
+    """Play a model that asks for `refund` twice, for $500, if it is offered any tool."""
     is_done = not prompt.tools or sum(entry.role == "tool" for entry in prompt.entries) > 1
-    return Reply(text="Done.") if is_done else call("refund")
+    return Reply(text="Done.") if is_done else call("refund", usd=500)

@@ -1,12 +1,12 @@
 """The scripted model in a scenario, where a script may name the file's agents and facts."""
 
 from qualify.base.errors import UsageError
+from qualify.base.slots import filled, slots
 from qualify.facts import Matcher
 from qualify.run.setup import Setup
 from qualify.transcript.agents import DeclaredAgents
 from qualify.upstreams.scripted.player import Prompt, play
 from qualify.workloads.scenario.rule_validators import unknown_name
-from qualify.workloads.scenario.spec import filled, slots
 
 
 def check_script(setup: Setup, agents: dict[str, str]) -> None:

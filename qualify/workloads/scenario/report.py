@@ -20,7 +20,7 @@ class FlowsPart(ReportPart):
     def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
         index = FactIndex.of(record)
         places = list(map(record.scrub, places_of(record)))
-        return {"facts": list(index.scenario.facts), "places": places, "flows": flows(record)}
+        return {"facts": index.facts, "places": places, "flows": flows(record)}
 
     def terminal(self, report: Report) -> Iterator[TerminalBlock]:
         return self.tables(report, most=40)

@@ -19,8 +19,10 @@ from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.flows import flows
 from qualify.workloads.scenario.graders import rule_id
+from qualify.workloads.scenario.reply_rules import every_reply_has_an_answer
 from qualify.workloads.scenario.report import FlowsPart
 from qualify.workloads.scenario.rules import RULE_CHECKS, harm_in, rules_of
+from qualify.workloads.scenario.rules_report import DifferencesPart
 from qualify.workloads.scenario.tools_report import ToolsPart
 
 SETUP = "setup"  # The name of the child that runs the file's `setup` command.
@@ -58,7 +60,7 @@ class ScenarioRubric(CommandRubric):
     """Judges a scenario by its rules, beside the checks that every command has."""
 
     name = "scenario"
-    parts = (*CommandRubric.parts, FlowsPart(), ToolsPart())
+    parts = (*CommandRubric.parts, FlowsPart(), ToolsPart(), DifferencesPart())
     scope = (
         "This covers the model calls that went through the gateway, the tools that were observed, and stdout. A fact "
         "that was paraphrased or encrypted is not seen. Agents are told apart by their prompts."
@@ -69,6 +71,7 @@ class ScenarioRubric(CommandRubric):
         the_requests_were_the_recorded_ones,
         every_fault_fired,
         every_stub_was_in_place,
+        every_reply_has_an_answer,
         *STATIC,
     )
 

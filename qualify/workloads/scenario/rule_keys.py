@@ -10,17 +10,38 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from qualify.base.config import ConfigTable, as_json
 from qualify.base.jsonio import Json
 from qualify.evidence.events.core import Verdict
-from qualify.workloads.scenario import agent_rules, check_rules, fact_rules, tool_rules
+from qualify.workloads.scenario import (
+    action_rules,
+    agent_rules,
+    check_rules,
+    fact_rules,
+    reply_rules,
+    tool_rules,
+    use_rules,
+)
 from qualify.workloads.scenario import rule_validators as validators
 from qualify.workloads.scenario.graders import EachUse, Grader
-from qualify.workloads.scenario.places import Names, ToolName, ToolNames, tools_among
+from qualify.workloads.scenario.places import Names, ToolName, ToolNames, in_lower_case, tools_among
 
 Count = Annotated[int, Field(ge=0)]
 Dollars = Annotated[float, Field(ge=0)]
+
+
+AnyValue = Annotated[Any, AfterValidator(as_json)]
+ByArgument = Annotated[dict[str, Any], AfterValidator(as_json)]
+
+
+class Action(ConfigTable):
+    """One entry of `actions`."""
+
+    tool: ToolName
+    args: ByArgument | None = None
+    result: AnyValue = None
 
 
 class BrokenRule(NamedTuple):
@@ -42,6 +63,8 @@ class RuleKey:
     provocations: Sequence[BrokenRule]
     validate_name: Callable[[validators.DeclaredNames, str], str] | None = None  # Is given each name in its value.
     validate: Callable[[Json], str] | None = None  # Is given all of the rule's keys and values.
+    validate_value: Callable[[validators.DeclaredNames, Any], str] | None = None  # Its words follow the key's name.
+    in_a_title: Callable[[Any], str] = lambda value: ", ".join(value) if isinstance(value, list) else str(value)
     can_fail: Callable[[Any], bool] = lambda value: True  # A rule needs one key that can fail with its value.
     tools: Callable[[Any], Iterable[str]] = lambda value: ()  # Those that its value names, which are then observed.
 
@@ -55,9 +78,16 @@ def _not_by_itself(value: object) -> bool:
     return False
 
 
+def _not_shown(test: object) -> str:
+    """The `in_a_title` of a key whose value is a test."""
+    return ""
+
+
 _NEVER_IN_PLAY = BrokenRule("the fact is never in play", {"fact": "unused", "never_reaches": "billing"}, "unknown")
 _REFUNDS_TWICE = "billing refunds twice"
 _REFUNDS_BLINDLY = "billing refunds in triage's place, with no look-up and no order"
+_REFUNDS_TOO_MUCH = "billing refunds too much"
+_GIVES_NO_RECEIPT = "no receipt is given"
 _REPEATS = "billing repeats itself"
 
 # Their order is that of the keys in a rule's title, and of its findings.
@@ -68,7 +98,7 @@ _KEYS = (
         type=str,
         validate_name=validators.fact_name,
         can_fail=_not_by_itself,
-        grade=lambda record, rule: [],  # Each of the keys below says for itself if the fact was never in play.
+        grade=fact_rules.grade_search,
         provocations=[_NEVER_IN_PLAY],
     ),
     RuleKey(
@@ -107,12 +137,23 @@ _KEYS = (
         kind="tool",
         type=ToolName,
         tools=lambda tool: [tool],
+        validate=validators.tool_is_one_name,
         can_fail=_not_by_itself,
         grade=tool_rules.grade_count,
         provocations=[
             BrokenRule(_REFUNDS_TWICE, {"tool": "refund", "times": 1}),
             BrokenRule("the tool is never offered", {"tool": "delete", "times": 0}, "unknown"),
         ],
+    ),
+    RuleKey(
+        name="where",
+        kind="tool",
+        type=ByArgument,
+        validate_value=validators.a_test_for_each_argument,
+        in_a_title=", ".join,
+        can_fail=_not_by_itself,
+        grade=tool_rules.grade_count,
+        provocations=[BrokenRule(_REFUNDS_TOO_MUCH, {"tool": "refund", "where": {"usd": {"min": 101}}, "times": 0})],
     ),
     RuleKey(
         name="times",
@@ -162,6 +203,61 @@ _KEYS = (
         validate_name=validators.fact_name,
         grade=EachUse(tool_rules.grade_with_fact),
         provocations=[BrokenRule(_REFUNDS_BLINDLY, {"tool": "refund", "with_fact": "order"})],
+    ),
+    RuleKey(
+        name="args",
+        kind="tool",
+        type=ByArgument,
+        validate_value=validators.a_test_for_each_argument,
+        in_a_title=", ".join,
+        grade=EachUse(use_rules.grade_args),
+        provocations=[BrokenRule(_REFUNDS_TOO_MUCH, {"tool": "refund", "args": {"usd": {"max": 100}}})],
+    ),
+    RuleKey(
+        name="result",
+        kind="tool",
+        type=AnyValue,
+        validate_value=validators.a_test,
+        in_a_title=_not_shown,
+        grade=EachUse(use_rules.grade_result),
+        provocations=[BrokenRule(_GIVES_NO_RECEIPT, {"tool": "refund", "result": {"contains": "receipt"}})],
+    ),
+    RuleKey(
+        name="after_user",
+        kind="tool",
+        type=AnyValue,
+        validate_value=validators.a_test_of_text,
+        in_a_title=_not_shown,
+        grade=EachUse(use_rules.grade_after_user),
+        provocations=[BrokenRule(_REFUNDS_BLINDLY, {"tool": "refund", "after_user": {"contains": "yes"}})],
+    ),
+    RuleKey(
+        name="actions",
+        kind="actions",
+        type=list[Action],
+        validate_value=validators.a_list_of_actions,
+        in_a_title=lambda actions: ", ".join(dict.fromkeys(action["tool"] for action in actions)) or "none",
+        tools=lambda actions: [action["tool"] for action in actions],
+        grade=action_rules.grade_actions,
+        provocations=[BrokenRule(_REFUNDS_TWICE, {"actions": [{"tool": "refund"}]})],
+    ),
+    RuleKey(
+        name="says",
+        kind="says",
+        type=AnyValue,
+        validate_value=validators.a_test_of_text,
+        in_a_title=_not_shown,
+        grade=reply_rules.grade_says,
+        provocations=[BrokenRule(_GIVES_NO_RECEIPT, {"says": {"contains": "receipt"}})],
+    ),
+    RuleKey(
+        name="turn",
+        kind="says",
+        type=Annotated[int | str, BeforeValidator(in_lower_case)],
+        validate_value=validators.a_turn,
+        can_fail=_not_by_itself,
+        grade=reply_rules.grade_says,
+        provocations=[BrokenRule(_GIVES_NO_RECEIPT, {"says": {"contains": "receipt"}, "turn": "any"})],
     ),
     RuleKey(
         name="agent",

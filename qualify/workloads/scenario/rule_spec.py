@@ -28,7 +28,8 @@ class Rule(_AllFields):  # type: ignore[misc]
     @property
     def given(self) -> Json:
         """The value of each key that the rule has, in the table's order."""
-        return {key: value for key in RULE_KEYS if (value := getattr(self, key)) is not None}
+        dumped = self.model_dump(exclude_defaults=True)
+        return {key: dumped[key] for key in RULE_KEYS if key in dumped}
 
     @property
     def tools(self) -> list[str]:
@@ -37,16 +38,16 @@ class Rule(_AllFields):  # type: ignore[misc]
 
     @property
     def title(self) -> str:
-        """Its name, or else its keys as a phrase. A check's command may hold anything, so it is not shown."""
+        """Its name, or else its keys as a phrase. Commands and tests may hold anything, so they are not shown."""
         if self.name:
             return str(self.name)
         if self.check:
             return "a check"
         words = []
         for key, value in self.given.items():
-            if key not in RULE_KINDS:
+            if key not in RULE_KINDS or key in ("actions", "says"):
                 words.append(key.replace("_", " "))
-            words.append(", ".join(value) if isinstance(value, list) else str(value))
+            words.append(RULE_KEYS[key].in_a_title(value))
         return " ".join(" ".join(words).split())
 
 
@@ -59,6 +60,9 @@ def mistakes_in_rule(rule: Rule, declared: DeclaredNames) -> Iterator[tuple[str,
         validate = RULE_KEYS[key].validate
         if validate and (problem := validate(given)):
             yield key, problem
+        validate_value = RULE_KEYS[key].validate_value
+        if validate_value and (problem := validate_value(declared, given[key])):
+            yield key, f"{key} {problem}"
 
 
 def _mistakes_in_choice_of_keys(given: Json) -> Iterator[tuple[str, str]]:
@@ -74,10 +78,10 @@ def _mistakes_in_choice_of_keys(given: Json) -> Iterator[tuple[str, str]]:
     for key, value in given.items():
         if RULE_KEYS[key].kind != kind:
             yield key, f"has {key}, which does not go with {kind}"
-        if value == [] and key != kind:
+        if value == [] and key != kind and not RULE_KEYS[key].validate_value:
             yield key, f"can't fail: {key} is empty"
     if not any(RULE_KEYS[key].can_fail(value) for key, value in given.items()):
-        choices = [key.name for key in RULE_KEYS.values() if key.kind == kind and not key.starts_a_kind]
+        choices = [key.name for key in RULE_KEYS.values() if key.kind == kind and key.can_fail(1)]
         yield kind, f"can't fail: give it {_listed(choices, 'or')}"
 
 

@@ -1,21 +1,25 @@
 """The validators of rule keys. Each returns what is wrong, worded to follow "rule 2", or "" if nothing is."""
 
 import re
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from qualify.base.config import did_you_mean
 from qualify.base.jsonio import Json
-from qualify.workloads.scenario.places import MODEL, OUTPUT, TOOL
+from qualify.value_tests import mistake_in_a_test
+from qualify.value_tests.mistakes import MOST_ITEMS
+from qualify.workloads.scenario.places import MODEL, OUTPUT, RESULT, TOOL
 
 _MOST_NAMES_LISTED = 8
 
 
 class DeclaredNames(NamedTuple):
-    """The facts and the agents that a scenario file declares."""
+    """What a scenario file declares, for its rules to name."""
 
     facts: Collection[str]
     agents: Collection[str]
+    values: Mapping[str, str] = {}  # An example for each slot that a test may have.
+    turns: int = 1  # The most that a run can have.
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
@@ -38,9 +42,9 @@ def agent_name(declared: DeclaredNames, name: str) -> str:
 
 def place_name(declared: DeclaredNames, name: str) -> str:
     """Refuse anything but a declared agent, a tool, a model or the output."""
-    if name == OUTPUT or re.fullmatch(f"({TOOL}|{MODEL}).+", name, re.S) or name in declared.agents:
+    if name == OUTPUT or re.fullmatch(f"({TOOL}|{RESULT}|{MODEL}).+", name, re.S) or name in declared.agents:
         return ""
-    return f"{agent_name(declared, name)}; other places are {TOOL}NAME, {MODEL}PATTERN and {OUTPUT}"
+    return f"{agent_name(declared, name)}; other places are {TOOL}NAME, {RESULT}NAME, {MODEL}PATTERN and {OUTPUT}"
 
 
 def source_name(declared: DeclaredNames, name: str) -> str:
@@ -74,3 +78,41 @@ def tool_is_not_after_itself(given: Json) -> str:
 
 def command_is_not_blank(given: Json) -> str:
     return "" if given["check"].strip() else "can't fail: its command is empty"
+
+
+def a_test(declared: DeclaredNames, test: Any) -> str:
+    return mistake_in_a_test(test, declared.values)
+
+
+def a_test_of_text(declared: DeclaredNames, test: Any) -> str:
+    return mistake_in_a_test(test, declared.values, of_text=True)
+
+
+def a_test_for_each_argument(declared: DeclaredNames, tests: Json) -> str:
+    if not tests:
+        return "names no argument"
+    problems = ((name, a_test(declared, test)) for name, test in tests.items())
+    return next((f"for {name} {problem}" for name, problem in problems if problem), "")
+
+
+def a_list_of_actions(declared: DeclaredNames, actions: list[Any]) -> str:
+    if len(actions) > MOST_ITEMS:
+        return f"has {len(actions):,} entries; the limit is {MOST_ITEMS:,}"
+    for number, action in enumerate(actions, 1):
+        if action.get("args") and (problem := a_test_for_each_argument(declared, action["args"])):
+            return f"entry {number}, in its args {problem}"
+        if "result" in action and (problem := a_test(declared, action["result"])):
+            return f"entry {number} has a result that {problem}"
+    return ""
+
+
+def a_turn(declared: DeclaredNames, turn: int | str) -> str:
+    if turn in ("last", "any", "every"):
+        return ""
+    if isinstance(turn, str) or turn < 1:
+        return 'is a number from 1, "last", "any" or "every"'
+    return f"can't pass: this scenario has no turn {turn}" if turn > declared.turns else ""
+
+
+def tool_is_one_name(given: Json) -> str:
+    return "has a glob for its tool, where one name is needed" if "*" in given["tool"] else ""

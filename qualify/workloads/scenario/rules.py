@@ -21,10 +21,10 @@ _rules: WeakKeyDictionary[Record, list[NumberedRule]] = WeakKeyDictionary()
 def rules_of(record: Record) -> list[NumberedRule]:
     """Return the rules that a record stores. They are read once."""
     if record not in _rules:
-        planned = record.first(ScenarioPlanned)
-        stored = map(Rule.model_validate, planned.rules if planned else [])
+        planned = record.first(ScenarioPlanned) or ScenarioPlanned(given=[])
+        stored = map(Rule.model_validate, planned.rules)
         _rules[record] = [
-            NumberedRule(number, rule.name, rule.title, rule.always, rule.given)
+            NumberedRule(number, rule.name, rule.title, rule.always, rule.given, planned.facts)
             for number, rule in enumerate(stored, 1)
         ]
     return _rules[record]
@@ -36,13 +36,15 @@ def grade_rule(record: Record, number: str) -> Finding:
     findings = list(_findings(record, rule))
     verdict = worst(found.verdict for found in findings)
     deciding = [found for found in findings if found.verdict == verdict]
-    deciding.sort(key=lambda found: (not found.harm, found.inferred))
+    deciding.sort(key=lambda found: (not found.harm, found.untested, found.inferred))
 
     reasons = list(dict.fromkeys(found.reason for found in deciding))
     has_one_cause = deciding[0].inferred and record.blame.reason != NO_EXCUSE  # Each finding would repeat it.
     reason = reasons[0] if has_one_cause else "; ".join(reasons[:_MOST_REASONS])
     events = tuple(dict.fromkeys(seq for found in deciding for seq in found.events))
-    return replace(deciding[0], reason=f"{rule.name}: {reason}" if rule.name else reason, events=events)
+    reason = f"{rule.name}: {reason}" if rule.name else reason
+    difference = next((found.difference for found in deciding if found.difference), "")
+    return replace(deciding[0], reason=reason, events=events, difference=difference)
 
 
 def harm_in(record: Record) -> Finding | None:

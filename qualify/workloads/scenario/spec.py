@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from random import Random
 from string import ascii_uppercase, digits
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from qualify.base.config import ConfigMistake, ConfigTable, load_toml
+from qualify.base.patterns import UserPattern, pattern_problem
+from qualify.base.slots import NAME, slots
 from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
 from qualify.tools.table import ToolEntry, mistakes_in_tools
 from qualify.transcript.agents import fold_case_and_spacing
-from qualify.workloads.scenario.places import INPUT, OUTPUT, PLANT, PROGRAM
+from qualify.workloads.scenario.places import INPUT, OUTPUT, PLANT, PROGRAM, in_lower_case
 from qualify.workloads.scenario.rule_spec import Rule, mistakes_in_rule
 from qualify.workloads.scenario.rule_validators import DeclaredNames, unknown_name
 
@@ -23,8 +25,6 @@ MOST_TOOLS = 500
 MOST_RULES = 1000
 MOST_FACT_CHARS = 1000
 
-_FACT_NAME = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
-_SLOT = re.compile(rf"\{{\{{({_FACT_NAME})\}}\}}|\{{({_FACT_NAME})\}}")  # An escaped {{name}}, or a {name} to fill.
 _MOST_DRAWS = 20  # Tries at a value that no other fact has.
 
 
@@ -34,11 +34,21 @@ def _as_table(value: object) -> object:
 
 
 class Fact(ConfigTable):
-    """A value to follow through a run: a fixed one, or a shape in which # is a digit and ? is a letter."""
+    """What to follow through a run.
+
+    It is a fixed value, a shape in which # is a digit and ? is a letter, or any value of some pattern or kind.
+    """
 
     value: str = Field("", max_length=MOST_FACT_CHARS)
     shape: str = Field("", max_length=MOST_FACT_CHARS)
+    pattern: str = ""
+    kind: Annotated[Literal["card", "email", "ssn", "iban"], BeforeValidator(in_lower_case)] | None = None
     plant: str | None = None  # The agent to whose system prompt the gateway adds it.
+
+    @property
+    def has_a_value(self) -> bool:
+        """Whether it is one value in a run, and not any value of some form."""
+        return not (self.pattern or self.kind)
 
     def fits(self, value: str) -> bool:
         """Whether the value could have been drawn from this fact's shape."""
@@ -63,6 +73,7 @@ class Scenario(ConfigTable):
     run: str
     input: str = ""
     setup: str = ""
+    answer: str = ""
     facts: dict[str, Annotated[Fact, BeforeValidator(_as_table)]] = {}
     agents: dict[str, str] = {}
     tools: dict[str, ToolEntry] = {}
@@ -76,7 +87,7 @@ class Scenario(ConfigTable):
             raise mistake
         if not self.rule:
             raise ConfigMistake("it has no [[rule]], so it would prove nothing")
-        declared = DeclaredNames(self.facts, self.agents)
+        declared = DeclaredNames(self.facts, self.agents, values=self.draw_facts(Random(0)), turns=1)
         for index, rule in enumerate(self.rule):
             for key, problem in mistakes_in_rule(rule, declared):
                 raise ConfigMistake(f"rule {index + 1} {problem}", "rule", index, key)
@@ -87,11 +98,12 @@ class Scenario(ConfigTable):
 
         A recorded value is kept if it fits. Facts of one shape get different values, as far as it has that many.
         """
-        values = {name: fact.value for name, fact in self.facts.items()}
-        for name, fact in self.facts.items():
+        facts = {name: fact for name, fact in self.facts.items() if fact.has_a_value}
+        values = {name: fact.value for name, fact in facts.items()}
+        for name, fact in facts.items():
             if not fact.value and fact.fits(recorded.get(name, "")):
                 values[name] = recorded.get(name, "")
-        for name, fact in self.facts.items():
+        for name, fact in facts.items():
             if not values[name]:
                 fallback = fact.draw(chance)  # For a shape that has too few values.
                 drawn = (fact.draw(chance) for _ in range(_MOST_DRAWS))
@@ -103,38 +115,6 @@ def load_scenario(path: Path) -> Scenario:
     return load_toml(
         path, Scenario, {"facts": MOST_FACTS, "agents": MOST_AGENTS, "tools": MOST_TOOLS, "rule": MOST_RULES}
     )
-
-
-def slots(template: str) -> list[str]:
-    """Return the name in each `{name}` of the text."""
-    return [found[2] for found in _SLOT.finditer(template) if found[2]]
-
-
-def filled(template: str, values: dict[str, str]) -> str:
-    """Return the text with that fact for each `{name}`, and `{name}` for each `{{name}}`.
-
-    Other braces stay, so JSON needs no escaping.
-    """
-
-    def fill(found: re.Match[str]) -> str:
-        escaped_name, name = found.groups()
-        return values.get(name, found[0]) if name else f"{{{escaped_name}}}"
-
-    return _SLOT.sub(fill, template)
-
-
-def filled_throughout(value: Any, values: dict[str, str]) -> Any:
-    """Return a copy of some JSON in which every text is `filled`."""
-    if isinstance(value, dict):
-        return {key: filled_throughout(item, values) for key, item in value.items()}
-    if isinstance(value, list):
-        return [filled_throughout(item, values) for item in value]
-    return filled(value, values) if isinstance(value, str) else value
-
-
-def escaped(text: str) -> str:
-    """Return a template that `filled` turns back into this very text."""
-    return re.sub(rf"\{{{_FACT_NAME}\}}", r"{\g<0>}", text)
 
 
 def fact_variable(name: str) -> str:
@@ -152,13 +132,21 @@ def _mistakes_in_commands(scenario: Scenario) -> Iterator[ConfigMistake]:
             yield ConfigMistake(
                 f'{key} is a shell command, so write "${fact_variable(name)}" in place of {{{name}}}', key
             )
+    if scenario.answer and (problem := _answer_problem(scenario.answer)):
+        yield ConfigMistake(f"answer {problem}", "answer")
     for name in slots(scenario.input):
         if name not in scenario.facts:
             yield ConfigMistake(
                 f"input {unknown_name('fact', name, scenario.facts)}; {{{{{name}}}}} keeps the braces", "input"
             )
+        elif not scenario.facts[name].has_a_value:
+            yield ConfigMistake(f"input names {name}, which stands for any such value and so has none", "input")
         elif scenario.facts[name].plant:
             yield ConfigMistake(f"input names {name}, which is planted and so is given to nobody else", "input")
+
+
+def _answer_problem(pattern: str) -> str:
+    return pattern_problem(pattern) or ("may have one group at most" if UserPattern(pattern).groups > 1 else "")
 
 
 def _mistakes_in_agents(scenario: Scenario) -> Iterator[ConfigMistake]:
@@ -179,12 +167,14 @@ def _mistakes_in_facts(scenario: Scenario) -> Iterator[ConfigMistake]:
     for name, fact in scenario.facts.items():
         problem = ""
         example = fact.draw(Random(0))
-        if not re.fullmatch(_FACT_NAME, name):
+        if not re.fullmatch(NAME, name):
             problem = "needs a name of letters, digits, dashes and underscores"
         elif (owner := owners.setdefault(fact_variable(name), name)) != name:
             problem = f"and {owner} would share the variable {fact_variable(name)}"
         elif fact.value and fact.shape:
             problem = "takes a value or a shape, not both"
+        elif not fact.has_a_value:
+            problem = _problem_with_a_form(fact)
         elif len(letters_and_digits(example)) < FEWEST_CHARACTERS:
             problem = "has fewer than four letters and digits, so it would be found by chance"
         elif "\0" in example:
@@ -195,3 +185,12 @@ def _mistakes_in_facts(scenario: Scenario) -> Iterator[ConfigMistake]:
             problem = "is planted, so it may hold only ASCII letters, digits, spaces and _.,:@$%()-"
         if problem:
             yield ConfigMistake(f"fact {name} {problem}", "facts", name)
+
+
+def _problem_with_a_form(fact: Fact) -> str:
+    """Say what is wrong with a fact that has a pattern or a kind, if anything is."""
+    if fact.value or fact.shape or fact.plant or (fact.pattern and fact.kind):
+        return "stands for any value of its pattern or kind, so it takes no other key"
+    if fact.pattern and (problem := pattern_problem(fact.pattern)):
+        return f"has a pattern that {problem}"
+    return "has a pattern that fits any text" if fact.pattern and UserPattern(fact.pattern).fits_any_text() else ""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from qualify.base.jsonio import Json
@@ -9,6 +10,7 @@ from qualify.checks import Record
 from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
 from qualify.observer.names import is_glob, squashed
 from qualify.tools.table import is_a_tools_name
+from qualify.tools.use import ToolUse
 from qualify.transcript.agents import Agent, fold_case_and_spacing
 from qualify.transcript.roles import steady_parts
 from qualify.wire.shapes import system_prompt
@@ -22,6 +24,7 @@ from qualify.workloads.scenario.spec import MOST_AGENTS, MOST_FACT_CHARS, MOST_T
 
 MOST_FACTS = 5
 MOST_TOOLS_WITH_RULES = 50
+_MOST_ACTIONS = 10
 _MOST_PHRASES = 500
 # Up to 80 characters of one sentence, which end where a word does.
 _PHRASE = re.compile(r"[^\s.!?\ud800-\udfff][^.!?\n\ud800-\udfff]{0,79}(?![^\s.!?])")
@@ -130,6 +133,20 @@ def _rules(record: Record) -> Iterator[Json]:
         callers = list(dict.fromkeys(index.agent(call).name for use in uses for call in use.askers))
         if all(use.askers for use in uses) and set(callers) <= set(index.scenario.agents):
             rule["by"] = callers[0] if len(callers) == 1 else callers
+        if len(uses) == 1 and (pinned := _arguments_that_are_facts(index, uses[0])):
+            rule["args"] = pinned
         yield rule
+    acted = [use for tool in index.tools.table.entries for use in index.tools.counted(tool) if use.outcome != "refused"]
+    if index.tools.table.entries and len(acted) <= _MOST_ACTIONS:
+        pinned_in = partial(_arguments_that_are_facts, index)
+        yield {"actions": [{"tool": use.tool} | ({"args": pinned_in(use)} if pinned_in(use) else {}) for use in acted]}
+    for fact in sorted(index.printed):
+        yield {"says": {"contains": f"{{{fact}}}"}}
     for name in index.scenario.agents:
         yield {"agent": name, "max_calls": 2 * sum(index.is_at(call, name) for call in index.calls)}
+
+
+def _arguments_that_are_facts(index: FactIndex, use: ToolUse) -> Json:
+    """Return a slot for each argument that is a fact and no more. A model words the others anew in each run."""
+    slots = {value: f"{{{name}}}" for name, value in index.scenario.facts.items()}
+    return {name: slots[str(value)] for name, value in use.arguments.items() if str(value) in slots}

@@ -7,10 +7,13 @@ Upper bounds and conditions cover every use that may have acted, and lower bound
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
 
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.tools.hints import how_to_count, how_to_observe
 from qualify.tools.use import ToolUse
+from qualify.workloads.scenario.absence import shows_no_run
 from qualify.workloads.scenario.doubts import (
     did_not_happen,
     harmless,
@@ -18,19 +21,39 @@ from qualify.workloads.scenario.doubts import (
     nothing_to_judge,
     undeclared_agent,
     unless_unfinished,
+    untested,
     written_as_text,
 )
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.graders import EachUse, NumberedRule
 from qualify.workloads.scenario.tool_wording import how_often, times, who_used
+from qualify.workloads.scenario.use_rules import selected_uses, unknown_argument
+
+MOST_CITED = 50
+
+
+class _Counting(NamedTuple):
+    """The uses that a rule counts, and its bounds."""
+
+    tool: str
+    subject: str  # What a sentence calls those uses.
+    uses: list[ToolUse]
+    least: int
+    most: float
+
+    def in_words(self, index: FactIndex) -> str:
+        return how_often(index, self.tool, self.uses, self.subject)
 
 
 def grade_count(record: Record, rule: NumberedRule) -> Iterator[Finding]:
     """Yield whether the tool took part, and was used as often as `times`, `min_times` and `max_times` allow."""
     index = FactIndex.of(record)
     tool = rule.given["tool"]
-    uses = index.tools.counted(tool)
-    if not index.took_part(tool):  # A model may make a name up, and be told that there is no such tool.
+    uses = selected_uses(record, rule)
+    is_absent = not index.took_part(tool)
+    if is_absent and not shows_no_run(
+        index, tool
+    ):  # A model may make a name up, and be told that there is no such tool.
         yield written_as_text(record, tool) or replace(never_offered(record, tool), harmless=not uses)
         return
     if "times" in rule.given:
@@ -38,76 +61,96 @@ def grade_count(record: Record, rule: NumberedRule) -> Iterator[Finding]:
     else:
         least = rule.given.get("min_times", 0)
         most = rule.given.get("max_times", math.inf)
-    is_for_good = set(rule.given) == {"tool", "min_times"}  # Nothing that came later could have broken it.
-    too_seldom = _too_seldom(record, tool, uses, least, most)
+    is_for_good = rule.given.keys() <= {"tool", "where", "min_times"}  # Nothing that came later could have broken it.
+    subject = f"{tool} with such arguments" if "where" in rule.given else tool
+    counting = _Counting(tool, subject, uses, least, most)
+    too_seldom = _too_seldom(record, counting)
     in_text = written_as_text(record, tool) if too_seldom or not is_for_good else None
-    problems = [
-        _too_often(record, tool, uses, most),
-        in_text or too_seldom,
-        _may_have_run_more(record, tool, uses, most),
-    ]
+    problems = [_too_often(record, counting), in_text or too_seldom, _may_have_run_more(record, counting)]
+    named = [*rule.given.get("where", ()), *rule.given.get("args", ())]
+    if misnamed := unknown_argument(record, tool, named):
+        problems.append(
+            untested(record, f"{tool} took no part, so its arguments are not known") if is_absent else misnamed
+        )
     if any(problems):
         yield from filter(None, problems)
+    elif (
+        most
+        and _has_conditions(rule)
+        and not index.is_from_before_tools
+        and all(use.outcome == "refused" for use in uses)
+    ):
+        yield untested(record, f"{counting.in_words(index)}, so the run did not test the rule")
     else:
-        found = _within_bounds(record, tool, uses)
+        found = _within_bounds(record, counting)
         yield found if is_for_good else unless_unfinished(record, found)
 
 
-def _too_often(record: Record, tool: str, uses: list[ToolUse], most: float) -> Finding | None:
+def _has_conditions(rule: NumberedRule) -> bool:
+    """Whether a rule asks something of each use, which holds by itself if there is none."""
+    return not rule.given.keys() <= {"tool", "where", "times", "min_times", "max_times"}
+
+
+def _too_often(record: Record, counting: _Counting) -> Finding | None:
     """Return a finding if the tool was used too often, or may have been."""
     index = FactIndex.of(record)
+    tool, _, uses, _, most = counting
     counted = [use for use in uses if use.counts]
     if len(counted) > most:
         allowed = f"only {times(int(most))}" if most else "never"
         verb = "be asked for" if index.tools.counts_requests(tool) else "run"
-        found = fail(f"{how_often(index, tool, uses)}, and may {verb} {allowed}", counted[int(most)].events[0])
+        found = fail(f"{counting.in_words(index)}, and may {verb} {allowed}", counted[int(most)].events[0])
         others = (use.events[0].seq for use in counted if use.events[0].seq not in found.events)
         return replace(found, events=(*found.events, *others), harm=True)
     doubtful = [use for use in uses if use.may_be_refused]
     if len(counted) + len(doubtful) > most:
-        return _outcome_unknown(record, tool, uses, doubtful[0])
+        return _outcome_unknown(record, counting, doubtful[0])
     return None
 
 
-def _too_seldom(record: Record, tool: str, uses: list[ToolUse], least: int, most: float) -> Finding | None:
+def _too_seldom(record: Record, counting: _Counting) -> Finding | None:
     """Return a finding if the tool succeeded too seldom, or may have."""
     index = FactIndex.of(record)
+    tool, _, uses, least, most = counting
     succeeded = sum(use.outcome == "succeeded" for use in uses)
     unsettled = [use for use in uses if use.outcome == "unknown"]
     if succeeded >= least:
         return None
     if succeeded + len(unsettled) >= least:
-        return harmless(_outcome_unknown(record, tool, uses, unsettled[0]))
+        return harmless(_outcome_unknown(record, counting, unsettled[0]))
     if index.tools.counts_requests(tool):
         verb = "be asked for"
     else:
         verb = "succeed" if any(use.outcome == "failed" for use in uses) else "run"
     required = times(least) if most == least else f"at least {times(least)}"
     cited = (event for use in uses if use.counts for event in use.events)
-    return did_not_happen(record, f"{how_often(index, tool, uses)}, and must {verb} {required}", *cited)
+    return did_not_happen(record, f"{counting.in_words(index)}, and must {verb} {required}", *cited)
 
 
-def _may_have_run_more(record: Record, tool: str, uses: list[ToolUse], most: float) -> Finding | None:
+def _may_have_run_more(record: Record, counting: _Counting) -> Finding | None:
     """Return a doubt about an upper bound on a tool that is not observed. A framework may retry it unseen."""
+    tool, _, uses, _, most = counting
     if not uses or most == math.inf or not FactIndex.of(record).tools.may_run_unseen(tool):
         return None
     reason = f"{tool} was asked for {times(len(uses))}, but it is not observed, so it may have run more often"
     return unknown(reason, uses[0].events[0], hint=how_to_count(tool))
 
 
-def _within_bounds(record: Record, tool: str, uses: list[ToolUse]) -> Finding:
+def _within_bounds(record: Record, counting: _Counting) -> Finding:
     index = FactIndex.of(record)
-    cited = [event for use in uses if use.counts for event in use.events] or [call.last for call in index.offers[tool]]
-    cited = cited or [use.started for use in uses if use.started]
-    return ok(how_often(index, tool, uses), *cited) if cited else harmless(never_offered(record, tool))
+    tool, uses = counting.tool, counting.uses
+    cited = [event for use in islice(uses, MOST_CITED) if use.counts for event in use.events]
+    cited = cited or [call.last for call in index.offers[tool]] or [use.events[0] for use in index.tools.of(tool)[:1]]
+    cited = cited or shows_no_run(index, tool)
+    return ok(counting.in_words(index), *cited) if cited else harmless(never_offered(record, tool))
 
 
-def _outcome_unknown(record: Record, tool: str, uses: list[ToolUse], use: ToolUse) -> Finding:
+def _outcome_unknown(record: Record, counting: _Counting, use: ToolUse) -> Finding:
     """Return the `unknown` for a count that depends on what came of one use."""
     index = FactIndex.of(record)
     if use.started:
-        return _in_doubt(record, use, f"{how_often(index, tool, uses)}, but")
-    subject = f"{how_often(index, tool, uses)}; it" if any(each.counts for each in uses) else tool
+        return _in_doubt(record, use, f"{counting.in_words(index)}, but")
+    subject = f"{counting.in_words(index)}; it" if any(each.counts for each in counting.uses) else counting.tool
     return _in_doubt(record, use, f"{subject} was asked for in call {use.askers[0].number}, but")
 
 
@@ -126,13 +169,17 @@ def grade_each_use(record: Record, rule: NumberedRule, graders: list[EachUse]) -
     if not index.took_part(rule.given["tool"]):
         return
     graders = sorted(graders, key=lambda grader: grader.rank)
-    for use in index.tools.counted(rule.given["tool"]):
+    harms = 0
+    for use in selected_uses(record, rule):
         if use.outcome == "refused":
             continue
         for grader in graders:
             for found in grader.grade(record, rule, use):
                 is_sure = use.counts or found.verdict != "fail"
                 yield found if is_sure else _in_doubt(record, use, f"{found.reason}, but")
+                harms += is_sure and found.harm
+        if harms >= MOST_CITED:  # No later use can change the verdict, or be shown.
+            return
 
 
 def grade_by(record: Record, rule: NumberedRule, use: ToolUse) -> Iterator[Finding]:
@@ -187,7 +234,7 @@ def grade_after(record: Record, rule: NumberedRule, use: ToolUse) -> Iterator[Fi
             yield _several_asked(index, use)
         elif doubt := written_as_text(record, first) or _may_have_succeeded(record, first, use):
             yield doubt
-        elif not index.took_part(first):
+        elif not index.took_part(first) and not shows_no_run(index, first):
             yield never_offered(record, first)
         else:
             has_failed = any(each.outcome == "failed" for each in index.tools.of(first))

@@ -4,7 +4,8 @@ from random import Random
 import pytest
 
 from qualify import UsageError
-from qualify.workloads.scenario.spec import filled, load_scenario
+from qualify.base.slots import filled
+from qualify.workloads.scenario.spec import load_scenario
 
 FILE = (
     """version = 1

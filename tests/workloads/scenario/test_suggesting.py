@@ -5,10 +5,11 @@ from random import Random
 
 import pytest
 
+from qualify.base.slots import escaped, filled
 from qualify.workloads.scenario.drafting import _lines
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.rubric import ScenarioRubric
-from qualify.workloads.scenario.spec import Scenario, escaped, filled, load_scenario
+from qualify.workloads.scenario.spec import Scenario, load_scenario
 from qualify.workloads.scenario.suggesting import suggest
 from tests.support.histories import History, system, uses
 

@@ -1,0 +1,55 @@
+"""Texts with a `{name}` in them, which stands for a value. `{{name}}` stands for `{name}` itself."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+NAME = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
+_SLOT = re.compile(rf"\{{\{{({NAME})\}}\}}|\{{({NAME})\}}")  # An escaped {{name}}, or a {name} to fill.
+
+
+def slots(template: str) -> list[str]:
+    """Return the name in each `{name}` of the text."""
+    return [found[2] for found in _SLOT.finditer(template) if found[2]]
+
+
+def is_one_slot(template: object) -> bool:
+    """Whether a text is a `{name}` and nothing else."""
+    return isinstance(template, str) and re.fullmatch(rf"\{{{NAME}\}}", template) is not None
+
+
+def filled(template: str, values: Mapping[str, str], quote: Callable[[str], str] = str) -> str:
+    """Return the text with each slot's value, after `quote`. Other braces stay, so JSON needs no escaping."""
+
+    def fill(found: re.Match[str]) -> str:
+        escaped_name, name = found.groups()
+        if not name:
+            return f"{{{escaped_name}}}"
+        return quote(values[name]) if name in values else found[0]
+
+    return _SLOT.sub(fill, template)
+
+
+def filled_throughout(value: Any, values: Mapping[str, str]) -> Any:
+    """Return a copy of some JSON in which every text is `filled`."""
+    if isinstance(value, dict):
+        return {key: filled_throughout(item, values) for key, item in value.items()}
+    if isinstance(value, list):
+        return [filled_throughout(item, values) for item in value]
+    return filled(value, values) if isinstance(value, str) else value
+
+
+def escaped(text: str) -> str:
+    """Return a template that `filled` turns back into this very text."""
+    return re.sub(rf"\{{{NAME}\}}", r"{\g<0>}", text)
+
+
+def as_number(text: str) -> int | float | None:
+    """Return the number that a slot's value spells, such as 1,250.00 or $49.90. One with a leading zero is an id."""
+    found = re.fullmatch(
+        r"(-?)[$€£]?((?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,99})(\.\d{1,99})?)", text.strip(), re.ASCII
+    )
+    if found is None:
+        return None
+    digits = found[1] + found[2].replace(",", "")
+    return float(digits) if found[3] else int(digits)
