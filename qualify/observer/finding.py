@@ -43,11 +43,19 @@ class _Definition(NamedTuple):
     owner: ast.ClassDef | None
 
 
-def find_tools(tree: ast.Module, file: str, module: str, wanted: WantedTools) -> list[ToolFunction]:
+class FoundTools(NamedTuple):
+    """What one module has of a scenario's tools."""
+
+    functions: list[ToolFunction]
+    elsewhere: dict[str, str]  # Tools whose code it only points to, each with a sentence that says so.
+
+
+def find_tools(tree: ast.Module, file: str, module: str, wanted: WantedTools) -> FoundTools:
     """Return the module's functions that are tools. In a library, only those that a `function` key names are."""
     pointed_at = wanted.functions_in(file)
     by_name = wanted.is_users_own(file)
-    passed = dict(_passed_as_tools(tree)) if by_name else {}
+    passed = list(_passed_as_tools(tree)) if by_name else []
+    classes = {node.name: node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
     shown_module = os.path.basename(file).removesuffix(".py") if module.startswith("__") else module
 
     def tool_of(found: _Definition) -> tuple[str, bool, bool] | None:
@@ -56,22 +64,38 @@ def find_tools(tree: ast.Module, file: str, module: str, wanted: WantedTools) ->
             return tool, True, False
         if not by_name or _is_no_tool(found):
             return None
-        labels = [*_labels(found), *([passed[found.node.name]] if found.node.name in passed else [])]
+        labels = [*_labels(found, classes), *(tool for function, tool in passed if function == found.node.name)]
         is_marked = bool(labels) or any("tool" in name.lower() for name in _decorator_names(found.node))
         names = labels if found.node.name.startswith("_") else [*labels, found.node.name]
         if tool := next(filter(None, map(wanted.named, names)), None):
             return tool, is_marked, False
         if any(covers(glob, _as_offered(name)) for name in names for glob in wanted.globs):
-            return _as_offered(names[0]), is_marked, True
+            return _as_offered(names[0]), is_marked, not is_marked
         return None
 
     tools = []
-    for found in _definitions(tree, "", None):
+    definitions = list(_definitions(tree, "", None))
+    for found in definitions:
         if match := tool_of(found):
             tool, is_sure, only_if_offered = match
             code = f"{shown_module}:{found.path}"
             tools.append(ToolFunction(found.node, tool, code, found.owner is not None, is_sure, only_if_offered))
-    return tools
+    defined = {name for found in definitions for name in (found.path, found.node.name)}
+    elsewhere = {
+        tool: f"{shown_module} does not define {function}, which `function` names"
+        for function, tool in wanted.promised_in(shown_module).items()
+        if function not in defined
+    }
+    for function, label in passed:
+        if (named := wanted.named(label)) and function not in defined and not wanted.named(function):
+            elsewhere[named] = f"{shown_module} has it run {function}, which `function` must name"
+    return FoundTools([tool for tool in tools if not _builds_another(tool, tools)], elsewhere)
+
+
+def _builds_another(tool: ToolFunction, tools: list[ToolFunction]) -> bool:
+    """Whether a function only shares the name of a tool that is defined inside it."""
+    is_inside = (other.tool == tool.tool and other.code.startswith(f"{tool.code}.") for other in tools)
+    return not tool.is_sure and any(is_inside)
 
 
 def _as_offered(name: str) -> str:
@@ -102,8 +126,8 @@ def _pointed_at(found: _Definition, functions: dict[str, str]) -> str | None:
 
 
 def _is_no_tool(found: _Definition) -> bool:
-    """Whether a function only states a signature, or is compiled by a library that could not take the added code."""
-    if any(name == "overload" or name.endswith("jit") for name in _decorator_names(found.node)):
+    """Whether a function is a property, only states a signature, or is compiled by a library such as Numba."""
+    if any(name.endswith(("property", "setter", "overload", "jit")) for name in _decorator_names(found.node)):
         return True
     return found.owner is not None and all(map(_does_nothing, found.node.body))
 
@@ -122,17 +146,25 @@ def _decorator_names(node: Function) -> Iterator[str]:
         yield getattr(called, "attr", None) or getattr(called, "id", "")
 
 
-def _labels(found: _Definition) -> Iterator[str]:
+def _labels(found: _Definition, classes: dict[str, ast.ClassDef]) -> Iterator[str]:
     """Yield the names that a function is given in `@tool("NAME")`, or by its class's `name = "NAME"`."""
     for decorator, name in zip(found.node.decorator_list, _decorator_names(found.node), strict=True):
         if isinstance(decorator, ast.Call) and ("tool" in name.lower() or "function" in name.lower()):
             yield from _texts([*decorator.args[:1], *_keywords(decorator, _NAME_KEYWORDS)])
     if found.owner and found.node.name in _ENTRY_METHODS:
-        for statement in found.owner.body:
-            if isinstance(statement, ast.Assign | ast.AnnAssign):
-                target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-                if getattr(target, "id", "") == "name":
-                    yield from _texts([statement.value])
+        yield from _name_of(found.owner, classes)
+
+
+def _name_of(owner: ast.ClassDef, classes: dict[str, ast.ClassDef]) -> list[str]:
+    """Return the `name` that a class sets, or that it inherits from one of these."""
+    for statement in owner.body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+            if getattr(target, "id", "") == "name":
+                return list(_texts([statement.value]))
+    others = {name: other for name, other in classes.items() if other is not owner}
+    bases = (others[base.id] for base in owner.bases if isinstance(base, ast.Name) and base.id in others)
+    return [name for base in bases for name in _name_of(base, others)]
 
 
 def _passed_as_tools(tree: ast.Module) -> Iterator[tuple[str, str]]:
@@ -141,9 +173,15 @@ def _passed_as_tools(tree: ast.Module) -> Iterator[tuple[str, str]]:
         if isinstance(call, ast.Call) and call.keywords:
             given = [*call.args[:1], *_keywords(call, _FUNCTION_KEYWORDS)]
             functions = [each.id for each in given if isinstance(each, ast.Name)]
-            if functions and "tool" in squashed(ast.unparse(call.func)):
+            if functions and "tool" in squashed(ast.unparse(call.func)) and _makes_a_tool(call):
                 tool = next(_texts(_keywords(call, _NAME_KEYWORDS)), functions[0])
                 yield from ((function, tool) for function in functions)
+
+
+def _makes_a_tool(call: ast.Call) -> bool:
+    """Whether a call is not one like `run_tool(session, name="NAME")`, which uses a tool."""
+    words = ast.unparse(call.func).rpartition(".")[2].lower()
+    return not any(verb in words for verb in ("call", "run", "invoke", "execute", "use"))
 
 
 def _keywords(call: ast.Call, names: tuple[str, ...]) -> list[ast.expr]:

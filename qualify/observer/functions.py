@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from .names import squashed
-from .reporting import ReportedRun, ToolReporter
+from .reporting import ENCLOSING_RUNS, ReportedRun, ToolReporter
+from .values import bounded, form_of, made_again
+from .wanted import is_installed
 
 BUILTIN_NAME = "__qualify__"  # Under which every module can reach the one `FunctionRuns`.
 _MOST_YIELDS_KEPT = 10_000
@@ -26,9 +28,7 @@ class FunctionRuns:
         """Report the start of the calling function's run, and return what reports its end."""
         reported = None
         if not only_if_offered or tool in self._offered:
-            given = {
-                k: v for k, v in arguments.items() if not type(v).__name__.split("[")[0].endswith(_FRAMEWORK_STATE)
-            }
+            given = {name: value for name, value in arguments.items() if not _is_framework_state(value)}
             reported = self._reporter.start(tool, "function", code, given)
         return _FunctionRun(reported, self._by_frame, id(sys._getframe(1)))
 
@@ -45,7 +45,16 @@ class FunctionRuns:
         assert reported
         if "raises" in reported.answer:
             raise reported.stub_error()
-        return reported.answer["returns"]
+        return made_again(reported.answer["returns"], reported.answer.get("form", ""))
+
+    def stub_yields(self) -> list[Any]:
+        """Return what the stub of a generator yields, or raise what it raises."""
+        reported = self._of_the_caller().reported
+        assert reported
+        if "raises" in reported.answer:
+            raise reported.stub_error()
+        value = reported.answer["returns"]
+        return list(value) if reported.answer.get("form") == "yields" else [value]
 
     def returning(self, value: object) -> object:
         self._of_the_caller().result = value
@@ -53,9 +62,24 @@ class FunctionRuns:
 
     def yielding(self, value: object) -> object:
         run = self._of_the_caller()
-        if run.reported and len(run.yielded) < _MOST_YIELDS_KEPT:
+        if len(run.yielded) >= _MOST_YIELDS_KEPT:
+            run.has_lost_yields = True
+        elif run.reported:
             run.yielded.append(value)
         return value
+
+    def delegating(self, source: object) -> object:
+        """Note a `yield from`, whose values pass by unseen."""
+        self._of_the_caller().has_lost_yields = True
+        return source
+
+
+def _is_framework_state(value: object) -> bool:
+    """Whether an argument is a library's context object. One of the user's own classes is an argument like any."""
+    kind = type(value)
+    if not kind.__name__.partition("[")[0].endswith(_FRAMEWORK_STATE):
+        return False
+    return is_installed(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
 
 
 class _FunctionRun:
@@ -65,24 +89,37 @@ class _FunctionRun:
         self.reported = reported
         self.result: object = None
         self.yielded: list[object] = []
+        self.has_lost_yields = False
         self._by_frame = by_frame
         self._frame = frame
 
     def __enter__(self) -> None:
         self._by_frame[self._frame] = self
+        if self.reported:
+            ENCLOSING_RUNS.set((*ENCLOSING_RUNS.get(), self.reported.answer["run"]))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         del self._by_frame[self._frame]
         if self.reported is None:
             return
+        own = self.reported.answer["run"]
+        ENCLOSING_RUNS.set(tuple(run for run in ENCLOSING_RUNS.get() if run != own))
         if error is not None and not isinstance(error, GeneratorExit):
             self.reported.raised(error)
+        elif self.has_lost_yields:
+            self.reported.returned(self.yielded, is_whole=False, form="other")
+        elif len(self.yielded) == 1:
+            self.reported.returned(self.yielded[0], form="other" if _form(self.yielded) else "")
         elif self.yielded:
-            self.reported.returned(self.yielded[0] if len(self.yielded) == 1 else self.yielded)
-        elif isinstance(self.result, Awaitable | Iterator):  # The work is still to come, and may yet fail.
+            self.reported.returned(self.yielded, form="other" if _form(self.yielded) else "yields")
+        elif issubclass(type(self.result), Awaitable | Iterator):  # The work is still to come, and may yet fail.
             self.reported.end({"is_handed_on": True})
         else:
             self.reported.returned(self.result)
+
+
+def _form(yielded: list[object]) -> str:
+    return form_of(yielded) if bounded(yielded)[1] else "other"
 
 
 class _OfferedTools:

@@ -4,6 +4,7 @@ import _socket  # Not `socket`, which some libraries patch, and which takes long
 import atexit
 import json
 import os
+from contextlib import suppress
 from typing import Any
 
 from .settings import ObserverSettings
@@ -18,7 +19,7 @@ class GatewayLink:
 
     def __init__(self, settings: ObserverSettings) -> None:
         self._settings = settings
-        self._idle: list[_socket.socket] = []
+        self._idle: list[tuple[_socket.socket, int]] = []  # Each with its inode.
         atexit.register(self._close)
         os.register_at_fork(after_in_child=self._close)
 
@@ -38,18 +39,26 @@ class GatewayLink:
         return answer
 
     def _exchange(self, request: bytes) -> tuple[int, dict[str, Any]]:
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = self._connect()
+        connection = self._take_idle() or self._connect()
         try:
             connection.sendall(request)
             reply = _read_reply(connection)
         except BaseException:
             connection.close()
             raise
-        self._idle.append(connection)
+        self._idle.append((connection, os.fstat(connection.fileno()).st_ino))
         return reply
+
+    def _take_idle(self) -> _socket.socket | None:
+        """Return an idle connection, if one is left. The crew may have closed its descriptor, and reused the number."""
+        with suppress(IndexError):
+            while True:
+                connection, inode = self._idle.pop()
+                with suppress(OSError):
+                    if os.fstat(connection.fileno()).st_ino == inode:
+                        return connection
+                connection.detach()
+        return None
 
     def _connect(self) -> _socket.socket:
         connection = _socket.socket(_socket.AF_INET, _socket.SOCK_STREAM)
@@ -63,8 +72,8 @@ class GatewayLink:
         return connection
 
     def _close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        while connection := self._take_idle():
+            connection.close()
 
 
 def _read_reply(connection: _socket.socket) -> tuple[int, dict[str, Any]]:

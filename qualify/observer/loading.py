@@ -14,7 +14,6 @@ from typing import Any
 
 from .functions import BUILTIN_NAME, FunctionRuns
 from .reporting import ToolReporter
-from .settings import ObserverSettings
 from .wanted import WantedTools
 
 _INTERRUPTED = 130  # The exit code after Ctrl-C.
@@ -24,10 +23,10 @@ _IS_A_FUNCTION = 1  # The flag CO_OPTIMIZED, which the body of a class lacks.
 class ObservingLoader:
     """Steps into each of the ways in which Python runs a source file."""
 
-    def __init__(self, settings: ObserverSettings, reporter: ToolReporter) -> None:
-        self._wanted = WantedTools(settings.tools or {})
+    def __init__(self, wanted: WantedTools, reporter: ToolReporter, offered_file: str) -> None:
+        self._wanted = wanted
         self._reporter = reporter
-        self._offered_file = settings.offered_file
+        self._offered_file = offered_file
         self._has_tools: dict[str, bool] = {}  # For each file whose source this has searched.
 
     def install(self) -> None:
@@ -36,7 +35,8 @@ class ObservingLoader:
         usual_code = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            return self._observed_code(os.fspath(loader.path), name) or usual_code(loader, name)
+            is_usual = type(loader).source_to_code is SourceFileLoader.source_to_code  # Else it changes code too.
+            return (self._observed_code(os.fspath(loader.path), name) if is_usual else None) or usual_code(loader, name)
 
         def compile_script(source: Any, file: str, mode: str) -> CodeType:
             return self._observed_code(file, "__main__") or compile(source, file, mode, dont_inherit=True)
@@ -73,7 +73,7 @@ class ObservingLoader:
         found = (self._wanted.tool_of_compiled(code.co_filename, function.co_name) for function in functions)
         if tools := list(filter(None, found)):
             file = os.path.basename(code.co_filename)
-            self._reporter.note_blind_spot(f"{file} was run by exec, by pytest or from bytecode alone", tools)
+            self._reporter.note_blind_spot(f"{file} was loaded in a way that can't be observed, as by exec", tools)
 
     def _observed_code(self, file: str, module: str) -> CodeType | None:
         """Return a file's code with its tools rewritten, or None if it has none."""
@@ -95,7 +95,9 @@ class ObservingLoader:
         from .rewriting import rewrite
 
         tree = ast.parse(source, file)
-        tools = find_tools(tree, file, module, self._wanted)
+        tools, elsewhere = find_tools(tree, file, module, self._wanted)
+        for name, why in elsewhere.items():
+            self._reporter.note_blind_spot(why, [name])
         if not tools:
             return None
         for tool in tools:

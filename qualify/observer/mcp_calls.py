@@ -70,7 +70,7 @@ def _report_end(run: ReportedRun, answer: dict[str, Any]) -> None:
         run.end({"is_handed_on": True})
         return
     in_full, is_whole = bounded(answer)
-    for_a_replay = {"mcp_result": in_full} if is_whole else {}
+    for_a_replay = {"mcp_result": in_full} if is_whole else {"form": "other"}
     text = "\n".join(part["text"] for part in answer["content"] if "text" in part)
     structured = answer.get("structuredContent")
     if answer.get("isError"):

@@ -1,5 +1,6 @@
 """Telling whether two names are one tool's. Frameworks change a name's letter case and its separators."""
 
+import re
 from fnmatch import fnmatchcase
 
 
@@ -13,5 +14,10 @@ def is_glob(name: str) -> bool:
 
 
 def covers(pattern: str, tool: str) -> bool:
-    """Whether a name or a glob in a scenario file stands for this tool."""
-    return pattern == tool or fnmatchcase(tool, pattern)
+    """Whether a name or a glob in a scenario file stands for this tool. `issue_*` does for `issueRefund`."""
+    return pattern == tool or fnmatchcase(tool.lower(), pattern.lower()) or fnmatchcase(_snake(tool), _snake(pattern))
+
+
+def _snake(name: str) -> str:
+    """Return a name or a glob in lower case, with an underscore between its words."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ](?![^\[]*\])", "_", name).lower()

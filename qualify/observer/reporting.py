@@ -1,15 +1,37 @@
 """Reporting tools to the gateway: which there are, and each run's start and end."""
 
 import os
-import sys
 from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial, wraps
 from typing import Any
 
 from .link import GatewayLink, StoppedByQualify
 from .settings import TOOLS_PATH
-from .values import bounded
+from .values import bounded, form_of, loaded_class
 
 _MOST_ERROR_CHARS = 10_000
+# The numbers of the runs whose code this thread or task is inside, the outermost first.
+ENCLOSING_RUNS: ContextVar[tuple[int, ...]] = ContextVar("qualify_runs", default=())
+
+
+def follow_into_thread_pools(pools: Any) -> None:
+    """Have work that a tool gives to a ThreadPoolExecutor count as inside that tool's run. Other work is untouched."""
+    submit = pools.ThreadPoolExecutor.submit
+
+    def inside(runs: tuple[int, ...], work: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        token = ENCLOSING_RUNS.set(runs)
+        try:
+            return work(*arguments, **keywords)
+        finally:
+            ENCLOSING_RUNS.reset(token)
+
+    @wraps(submit)
+    def submit_with_its_runs(pool: Any, work: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        runs = ENCLOSING_RUNS.get()
+        return submit(pool, partial(inside, runs, work) if runs else work, *arguments, **keywords)
+
+    pools.ThreadPoolExecutor.submit = submit_with_its_runs
 
 
 class ToolReporter:
@@ -33,20 +55,19 @@ class ToolReporter:
         with suppress(StoppedByQualify):
             self.declare(tools)
 
-    def note_blind_spot(self, what: str, tools: list[str] | None = None) -> None:
-        """Say that tools can now run unseen: these, or else any of this process's functions.
-
-        Raises StoppedByQualify if one of them has a stub.
-        """
-        if tools is None:
-            tools = [tool["name"] for tool in self._declared if tool["source"] == "function"]
+    def note_blind_spot(self, what: str, tools: list[str]) -> None:
+        """Say that these tools can now run unseen. Raises StoppedByQualify if one of them has a stub."""
         self._link.post(TOOLS_PATH, {"blind_spot": what, "of": tools})
+
+    @property
+    def declared(self) -> list[str]:
+        return [tool["name"] for tool in self._declared]
 
     def start(self, tool: str, source: str, code: str, arguments: dict[str, Any]) -> "ReportedRun":
         """Report that a tool is about to act, and wait until that is recorded. If it can't be, this raises."""
         value, is_whole = bounded(arguments)
         report = {"start": tool, "source": source, "code": code, "arguments": value, "is_whole": is_whole}
-        return ReportedRun(self._link, self._link.post(TOOLS_PATH, report))
+        return ReportedRun(self._link, self._link.post(TOOLS_PATH, report | {"inside": ENCLOSING_RUNS.get()}))
 
 
 class ReportedRun:
@@ -60,18 +81,18 @@ class ReportedRun:
     def stub_error(self) -> Exception:
         """Return the error that the stub raises. A recorded one has its class again, or one of the same name."""
         message = self.answer["raises"]
-        module, _, name = (self.answer.get("error_type") or "builtins:RuntimeError").partition(":")
-        known = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-        if isinstance(known, type) and issubclass(known, Exception):
+        error_type = self.answer.get("error_type") or "builtins:RuntimeError"
+        known = loaded_class(error_type)
+        if known and issubclass(known, Exception):
             with suppress(Exception):
                 error = known(message)
                 if str(error) == message:
-                    return error
-        return type(name, (Exception,), {})(message)  # type: ignore[no-any-return]
+                    return error  # type: ignore[no-any-return]
+        return type(error_type.partition(":")[2], (Exception,), {})(message)  # type: ignore[no-any-return]
 
     def returned(self, result: object, **more: Any) -> None:
         value, is_whole = bounded(result)
-        self.end({"result": value, "is_whole": is_whole, **more})
+        self.end({"result": value, "is_whole": is_whole, "form": form_of(result) if is_whole else "other", **more})
 
     def raised(self, error: BaseException) -> None:
         kind = type(error)

@@ -17,6 +17,8 @@ from typing import Any
 from .finding import ToolFunction
 from .functions import BUILTIN_NAME
 
+_METHOD_FOR = {ast.Return: "returning", ast.Yield: "yielding", ast.YieldFrom: "delegating"}
+
 
 def rewrite(tool: ToolFunction) -> None:
     """Change a function's tree so that each of its runs is reported, and can be stubbed."""
@@ -25,13 +27,13 @@ def rewrite(tool: ToolFunction) -> None:
     results = _ResultRewriter()
     body = [results.visit(statement) for statement in node.body[len(docstring) :]]
     if results.is_generator:
-        stub = f"yield {BUILTIN_NAME}.stub(); return"
+        stub = f"for __stub__ in {BUILTIN_NAME}.stub_yields(): yield __stub__\n  return"
         ending = []
     else:
         stub = f"return {BUILTIN_NAME}.stub()"
         ending = [_at(node, f"{BUILTIN_NAME}.returning(None)")]
     running = f"{BUILTIN_NAME}.running({tool.tool!r}, {tool.code!r}, {tool.only_if_offered}, {_arguments(node.args)})"
-    block: Any = _at(node, f"with {running}:\n if {BUILTIN_NAME}.is_stubbed(): {stub}")
+    block: Any = _at(node, f"with {running}:\n if {BUILTIN_NAME}.is_stubbed():\n  {stub}")
     block.body += [*body, *ending]
     node.body = [*docstring, block]
 
@@ -64,8 +66,8 @@ class _ResultRewriter(ast.NodeTransformer):
             return node
         self.generic_visit(node)
         self.is_generator |= isinstance(node, ast.Yield | ast.YieldFrom)
-        if isinstance(node, ast.Return | ast.Yield) and node.value:
-            node.value = _passed_to("returning" if isinstance(node, ast.Return) else "yielding", node.value)
+        if type(node) in _METHOD_FOR and node.value:
+            node.value = _passed_to(_METHOD_FOR[type(node)], node.value)
         return node
 
 

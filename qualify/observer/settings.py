@@ -14,7 +14,6 @@ class ObserverSettings:
     """The settings of this process. A run that observes no tool leaves out `tools` and `offered_file`."""
 
     def __init__(self, given: dict[str, Any]) -> None:
-        self.given = given
         self.port: int = given["port"]  # The gateway's, on 127.0.0.1.
         self.key: str = given["key"]
         self.providers: list[str] = given["providers"]  # Hosts. One that starts with a dot stands for all below it.

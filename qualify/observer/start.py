@@ -47,15 +47,18 @@ def _observe_tools(settings: ObserverSettings, link: GatewayLink, imports: Impor
     from .children import ChildWatcher
     from .loading import ObservingLoader
     from .mcp_calls import observe_mcp_calls
-    from .reporting import ToolReporter
+    from .reporting import ToolReporter, follow_into_thread_pools
+    from .wanted import WantedTools
 
     reporter = ToolReporter(link)
     imports.after_import("mcp.client.session", partial(observe_mcp_calls, reporter))
     if not settings.tools:
         return {}
-    loader = ObservingLoader(settings, reporter)
+    wanted = WantedTools(settings.tools)
+    loader = ObservingLoader(wanted, reporter, settings.offered_file)
     loader.install()
-    children = ChildWatcher(reporter)
+    imports.after_import("concurrent.futures.thread", follow_into_thread_pools)
+    children = ChildWatcher(reporter, wanted.names)
     for name in ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"):
         imports.after_import(name, children.on_new_python)
     return {
@@ -64,5 +67,5 @@ def _observe_tools(settings: ObserverSettings, link: GatewayLink, imports: Impor
         "subprocess.Popen": lambda program, argv, folder, variables: children.on_start(argv, variables),
         "os.exec": lambda program, argv, variables: children.on_start(argv, variables),
         "os.posix_spawn": lambda program, argv, variables: children.on_start(argv, variables),
-        "os.system": lambda line: children.on_start([line], None),
+        "os.system": lambda line: children.on_start(["sh", "-c", line], None),
     }

@@ -24,6 +24,50 @@ def bounded(value: object) -> tuple[Any, bool]:
     return copier.copy(value, 0), copier.is_whole
 
 
+def form_of(value: Any) -> str:
+    """Say how a result can be made again from its JSON.
+
+    That is "" if it is JSON itself, "tuple", or MODULE:CLASS for a model or a flat dataclass. Otherwise it is "other".
+    """
+    kind = type(value)
+    if _is_plain(value):
+        return ""
+    if kind is tuple:
+        return "tuple" if all(map(_is_plain, value)) else "other"
+    fields = getattr(kind, "__dataclass_fields__", None)
+    is_flat = fields is not None and all(each.init and _is_plain(getattr(value, name)) for name, each in fields.items())
+    is_reachable = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get(kind.__name__) is kind
+    return (
+        f"{kind.__module__}:{kind.__name__}"
+        if is_reachable and (is_flat or hasattr(kind, "model_validate"))
+        else "other"
+    )
+
+
+def made_again(value: Any, form: str) -> Any:
+    """Return the result that had this JSON and this form."""
+    if form in ("", "tuple"):
+        return tuple(value) if form else value
+    kind = loaded_class(form)
+    if hasattr(kind, "__dataclass_fields__"):
+        return kind(**value)
+    return kind.model_validate(value) if hasattr(kind, "model_validate") else value
+
+
+def loaded_class(name: str) -> Any:
+    """Return the class MODULE:CLASS if the crew has imported it, or else None. A tape can't have anything imported."""
+    module, _, inside = name.partition(":")
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(inside)
+    return found if isinstance(found, type) else None
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a value that is known to be bounded is made of JSON's own types alone."""
+    if type(value) is dict:
+        return all(type(key) is str and _is_plain(item) for key, item in value.items())
+    return all(map(_is_plain, value)) if type(value) is list else type(value) in (str, int, float, bool, type(None))
+
+
 class _Copier:
     """Copies one value until it runs out of room."""
 
@@ -54,8 +98,9 @@ class _Copier:
             return float(value) if math.isfinite(value) else self._lost(str(value))
         if isinstance(value, dict):
             return self._table(value, depth)
-        if isinstance(value, list | tuple | set | frozenset):
-            return [self.copy(item, depth + 1) for item in self._while_there_is_room(value)]
+        for base in (list, tuple, set, frozenset):
+            if issubclass(kind, base):  # The base's own method, since a subclass's may do anything.
+                return [self.copy(item, depth + 1) for item in self._while_there_is_room(base.__iter__(value))]
         if isinstance(value, bytes | bytearray):
             return self._lost(self._text(value[:MOST_CHARS].decode(errors="replace")))
         if hasattr(kind, "__pydantic_fields__") or hasattr(kind, "__pydantic_core_schema__"):
@@ -74,7 +119,7 @@ class _Copier:
         return kept if len(kept) == len(text) else self._lost(kept + _CUT)
 
     def _table(self, table: dict[Any, Any], depth: int) -> dict[str, Any]:
-        pairs = self._while_there_is_room(table.items())
+        pairs = self._while_there_is_room(dict.items(table))
         return {str(self.copy(key, depth + 1)): self.copy(item, depth + 1) for key, item in pairs}
 
     def _while_there_is_room(self, items: Any) -> Any:

@@ -11,11 +11,18 @@ _NOT_A_LETTER = bytes(code for code in range(128) if not chr(code).isalnum())
 MCP_PREFIX = "mcp:"  # Of a `function` that is a tool's name on its MCP server.
 
 
+def is_installed(file: str) -> bool:
+    """Whether a file belongs to an installed library."""
+    return any(folder in file for folder in _INSTALLED)
+
+
 class WantedTools:
     """The tools to observe, from the name or glob of each and its `function`, which may be ""."""
 
     def __init__(self, tools: dict[str, str]) -> None:
         self.globs = [name for name in tools if is_glob(name)]
+        self.names = [name for name, code in tools.items() if not is_glob(name) and not code.startswith(MCP_PREFIX)]
+        self._functions = {code: name for name, code in tools.items() if code}
         self._by_letters = {squashed(name): name for name, code in tools.items() if not code and not is_glob(name)}
         self._by_file: dict[tuple[str, str], dict[str, str]] = {}  # By the two ways in which its path may end.
         for name, code in tools.items():
@@ -33,12 +40,14 @@ class WantedTools:
         file = os.sep + file
         return {k: v for endings, named in self._by_file.items() if file.endswith(endings) for k, v in named.items()}
 
+    def promised_in(self, module: str) -> dict[str, str]:
+        """Return each function that a `function` key says this very module has, with its tool."""
+        named = ((code.partition(":"), tool) for code, tool in self._functions.items())
+        return {function: tool for (where, _, function), tool in named if where == module}
+
     def is_users_own(self, file: str) -> bool:
         """Whether a file is neither Python's, nor an installed library's, nor the observer's."""
-        is_library = file.startswith((_STANDARD_LIBRARY, _OBSERVER, "<frozen")) or any(
-            map(file.__contains__, _INSTALLED)
-        )
-        return not is_library
+        return not file.startswith((_STANDARD_LIBRARY, _OBSERVER, "<frozen")) and not is_installed(file)
 
     def concerns(self, file: str) -> bool:
         """Whether a file must be read to see if it has a tool."""

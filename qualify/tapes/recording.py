@@ -65,10 +65,11 @@ def _taped_tools(record: Record) -> Iterator[TapedTool]:
                 tool=started.tool,
                 arguments=started.arguments,
                 result=ended.result,
+                form=ended.form,
                 error=ended.error if ended.ending == "raised" else None,
                 error_type=ended.error_type,
                 mcp_result=ended.mcp_result,
-                is_whole=ended.is_whole and ended.ending != "handed_on",
+                is_whole=ended.is_whole and ended.ending != "handed_on" and ended.form != "other",
             )
 
 

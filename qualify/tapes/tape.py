@@ -69,6 +69,7 @@ class TapedTool(ConfigTable):
     tool: str
     arguments: Json = {}
     result: Any = None
+    form: str = ""  # What the result was, if not plain JSON.
     error: str | None = None
     error_type: str = ""  # As MODULE:CLASS.
     mcp_result: Json | None = None  # All that an MCP server sent.

@@ -28,11 +28,12 @@ class ToolDirectory:
         self._mcp_names: set[str] = set()  # Squashed.
         self._offered_as: dict[str, str] = {}  # By its squashed name.
         functions = {name: keys.get("function", "") for name, keys in table.entries.items()}
-        self._renamed = {
-            squashed(name): squashed(code.removeprefix(MCP_PREFIX))
+        self._named_by_function = {  # The squashed name on its MCP server of each tool whose `function` gives that.
+            name: squashed(code.removeprefix(MCP_PREFIX))
             for name, code in functions.items()
             if code.startswith(MCP_PREFIX)
         }
+        self._renamed = {squashed(name): own for name, own in self._named_by_function.items()}
         self._tools_of: dict[str, list[str]] = {}  # A cache.
 
     def offer(self, tools: Iterable[Tool]) -> list[str]:
@@ -77,11 +78,14 @@ class ToolDirectory:
                 if squashed(tool) == letters
                 or any(squashed(code.declaration.name) == letters for code in self.code_of(tool))
             ]
+            offered = offered or [tool for tool, own in self._named_by_function.items() if own == letters]
             self._tools_of[name] = [name] if name in offered or not offered else offered
         return self._tools_of[name]
 
     def fits(self, tool: str, declaration: Declaration) -> bool:
         """Whether some code could take a tool's arguments. If not, it only shares the tool's name."""
+        if declaration.only_if_offered and squashed(tool) not in self._offered_as:
+            return False
         wanted = self.offered.get(tool, set())
         if declaration.is_sure or declaration.parameters is None or wanted <= set(declaration.parameters):
             return True

@@ -12,8 +12,8 @@ def table_header(tool: str) -> str:
 
 def how_to_observe(tool: str) -> str:
     return (
-        f'If it is a Python function, add function = "MODULE:NAME" under {table_header(tool)}, and run Python without '
-        "-I, -E, -S or a new PYTHONPATH. Any other program can report to QUALIFY_TOOLS_URL."
+        f'If it is a Python function, name its own `def` with function = "MODULE:NAME" under {table_header(tool)}, '
+        "and run Python without -I, -E, -S or a new PYTHONPATH. Any other program can report to QUALIFY_TOOLS_URL."
     )
 
 

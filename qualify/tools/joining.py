@@ -17,7 +17,7 @@ _MOST_COMPARED = 100  # Of the requests with no run yet, and of those with one, 
 def join_runs(record: Evidence, requests: list[ToolRequest]) -> list[ToolUse]:
     """Return a use for each run, and one for each request that has no run, in the order in which they began.
 
-    A run inside another of the same tool is part of that one, unless a request of its own is left over for it.
+    A run inside another of the same tool may be part of that one, unless a request of its own is left over for it.
     """
     runs = record.all(ev.ToolStarted)
     outer = _Joiner(requests).join(run for run in runs if run.within is None)
@@ -26,12 +26,37 @@ def join_runs(record: Evidence, requests: list[ToolRequest]) -> list[ToolUse]:
     inner = _Joiner(left_over).join((run for run in runs if run.within is not None), only_its_own=True)
     joined |= {use.request for use in inner}
 
+    inner += _not_plainly_parts(runs, [*outer, *inner])
+
     ends = {end.run: end for end in record.all(ev.ToolEnded)}
     for use in (*outer, *inner):
         assert use.started
         use.ended = ends.get(use.started.run)
     unrun = [ToolUse(each.call.name, each, (each.asked_in,)) for each in left_over if each not in joined]
     return sorted([*outer, *inner, *unrun], key=lambda use: use.events[0].seq)
+
+
+def _not_plainly_parts(runs: list[ev.ToolStarted], uses: list[ToolUse]) -> list[ToolUse]:
+    """Make each run that has no use yet a part of the use around it, and return a use for each of the rest.
+
+    It is plainly a part if the use is an MCP call, or if it is the first run that the code around it started.
+    """
+    use_of = {use.started.run: use for use in uses if use.started}
+    has_a_part: set[int | None] = set()
+    doubtful = []
+    for run in runs:
+        if run.run in use_of or run.within is None:
+            continue
+        whole = use_of[run.within]
+        assert whole.started
+        if whole.started.source == "mcp" or (run.is_surely_within and run.within not in has_a_part):
+            has_a_part.add(run.within)
+            whole.inner += (run,)
+            use_of[run.run] = whole
+        else:
+            doubtful.append(ToolUse(whole.tool, whole.request, whole.askers, run, is_in_doubt=True))
+            use_of[run.run] = doubtful[-1]
+    return doubtful
 
 
 def _could_be_run_from(request: ToolRequest) -> int:

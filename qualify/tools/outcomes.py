@@ -34,6 +34,15 @@ class ToolUses:
         self._sure = {squashed(each.tool) for each in record.all(ev.ToolObserved) if each.is_sure}
         self._sure |= {squashed(use.tool) for use in runs if use.request}
         self._blind = {squashed(tool): spot.why for spot in record.all(ev.BlindSpot) for tool in spot.tools}
+        self._hidden = {
+            squashed(tool): spot for spot in record.all(ev.BlindSpot, hides_runs=True) for tool in spot.tools
+        }
+        self._functions = {squashed(each.tool) for each in record.all(ev.ToolObserved, is_method=False)}
+        # The code that ran for each tool's requests, and what models were then told.
+        self._asked_code = {(squashed(use.tool), use.started.code) for use in runs if use.request and use.started}
+        self._answers = {(use.request.call.name, hash(use.request.result)) for use in runs if use.request}
+        self._ran_when_asked = {tool for tool, _ in self._asked_code}
+        self._stubbed = {squashed(use.tool) for use in self.all if table.entry(use.tool).has_a_fixed_stub}
         self.written_in = cache(self._written_in)
         for use in self.all:
             self._judge(use)
@@ -51,6 +60,15 @@ class ToolUses:
     def may_run_unseen(self, tool: str) -> bool:
         """Whether one request for the tool may have led to any number of runs."""
         return not self.observed_at(tool) and not self.counts_requests(tool)
+
+    def hiding_runs(self, tool: str) -> ev.BlindSpot | None:
+        """Return a blind spot in which an observed tool may have run, even with no request for it."""
+        return self._hidden.get(squashed(tool)) if self.observed_at(tool) and not self.counts_requests(tool) else None
+
+    def answered_past_its_stub(self) -> ToolUse | None:
+        """Return a request for a stubbed tool that got an ordinary result from something else than the stub."""
+        unexplained = (use for use in self.all if use.request and not use.started and use.outcome != "refused")
+        return next((use for use in unexplained if use.known_at and squashed(use.tool) in self._stubbed), None)
 
     def counted(self, tool: str) -> list[ToolUse]:
         """Return the uses that a rule counts: the tool's own, or under `count = "requests"` one for each request."""
@@ -100,7 +118,15 @@ class ToolUses:
         return bool(pattern) and use.known_at is not None and self._pattern(pattern).is_in(results.as_text(use.result))
 
     def _judge_a_run(self, use: ToolUse) -> None:
-        if use.ended is None:
+        assert use.started
+        name = squashed(use.tool)
+        is_a_namesake = (
+            not use.request and name in self._ran_when_asked and (name, use.started.code) not in self._asked_code
+        )
+        if use.is_in_doubt or (is_a_namesake and use.started.source == "function"):
+            hint = f"If only one function is the tool, name it with `function` under {table_header(use.tool)}."
+            _doubt(use, f"{use.started.code or 'other code'} ran too, and may or may not be the tool", hint)
+        elif use.ended is None:
             _set(use, "unknown", "its end was never seen", "Let the crew wait for its tools before it exits.")
         elif use.ended.ending == "handed_on":
             hint = f"Under {table_header(use.tool)}, make `function` name the one that does the work."
@@ -131,7 +157,7 @@ class ToolUses:
             _set(use, "refused", "its result fits refused_if")
         elif request.lacks_arguments and (complains or (request.result is None and request.asked_in.fault)):
             _rule_out(use, "its arguments were rejected")
-        elif is_watched and (request.result is None or complains or name in self._sure):
+        elif is_watched and self._shows_no_entry(use, complains):
             _rule_out(use, "its code was never entered")
         elif name in self._observed:
             why = self._blind.get(name) or "the function of its name was not entered, though a result came"
@@ -142,6 +168,17 @@ class ToolUses:
             _doubt(use, "its result reads as an error", _refused_if_hint(use.tool))
         else:
             _set(use, "succeeded")
+
+    def _shows_no_entry(self, use: ToolUse, complains: bool) -> bool:
+        """Whether a request for an observed tool, which has no run, can't have been served by other code."""
+        request = use.request
+        assert request
+        name = squashed(use.tool)
+        if request.result is None or (request.call.name, hash(request.result)) in self._answers:  # As from a cache.
+            return True
+        if name in self._sure:
+            return complains or name not in self._stubbed
+        return complains and name in self._functions and not results.tells_of_a_timeout(request.result)
 
 
 def _set(use: ToolUse, outcome: ToolOutcome, why: str = "", hint: str = "") -> None:

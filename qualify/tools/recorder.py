@@ -14,6 +14,7 @@ from qualify.observer.names import squashed
 from qualify.observer.values import bounded
 from qualify.run.lifecycle import Run
 from qualify.tools.directory import ToolDirectory
+from qualify.tools.hints import how_to_observe
 from qualify.tools.reports import BAD_REPORT, BlindSpotReport, EndReport, StartReport, ToolsReport, read_report
 from qualify.tools.stubs import NoRecordedResult, Stub, Stubs
 from qualify.wire import Tool
@@ -46,9 +47,10 @@ class ToolRecorder:
             case EndReport():
                 self._end(report)
             case BlindSpotReport():
-                self.note_blind_spot(report.of, report.blind_spot)
-                if stubbed := next(filter(self._stubs.has, report.of), None):
-                    hint = "Define the tool in an imported module, and start each Python with this one's environment."
+                functions = list(filter(self._may_be_a_function, report.of))
+                self.note_blind_spot(functions, report.blind_spot, hides_runs=True)
+                if stubbed := next(filter(self._stubs.has, functions), None):
+                    hint = how_to_observe(stubbed)
                     raise self.miss_stub(stubbed, f"{report.blind_spot}, so that was stopped", hint)
         return {}
 
@@ -63,9 +65,13 @@ class ToolRecorder:
                 self._run.lose_disk(str(error.strerror))
         self._note_observed(new)
 
-    def note_blind_spot(self, tools: list[str], why: str) -> None:
-        if new := [tool for tool in dict.fromkeys(tools) if self._is_new("blind", tool)]:
-            self._run.journal.append(ev.BlindSpot(tools=new, why=why))
+    def _may_be_a_function(self, tool: str) -> bool:
+        sources = {code.declaration.source for code in self._directory.code_of(tool)}
+        return not sources or "function" in sources
+
+    def note_blind_spot(self, tools: list[str], why: str, *, hides_runs: bool = False) -> None:
+        if new := [tool for tool in dict.fromkeys(tools) if self._is_new("blind", tool, str(hides_runs))]:
+            self._run.journal.append(ev.BlindSpot(tools=new, why=why, hides_runs=hides_runs))
 
     def miss_stub(self, tool: str, why: str, hint: str) -> HttpError:
         """Record that a stub could not stand in, and return the error for the crew."""
@@ -89,7 +95,9 @@ class ToolRecorder:
         for tool in tools:
             for declaration, _ in self._directory.code_of(tool):
                 if self._is_new("observed", tool, declaration.code):
-                    observed = ev.ToolObserved(tool=tool, code=declaration.code, is_sure=declaration.is_sure)
+                    observed = ev.ToolObserved(
+                        tool=tool, code=declaration.code, is_sure=declaration.is_sure, is_method=declaration.is_method
+                    )
                     self._run.journal.append(observed)
 
     async def _start(self, report: StartReport) -> Json:
@@ -102,13 +110,15 @@ class ToolRecorder:
             hint = "Record the run again, or give the tool a `returns` for what the tape lacks."
             raise self.miss_stub(tool, str(error), hint) from None
         self._runs += 1
+        surely_within = self._run_that_started(tool, report)
         started = ev.ToolStarted(
             run=self._runs,
             tool=tool,
             or_tools=or_tools,
             source=report.source,
             code=report.code,
-            within=self._enclosing_run(tool, report.code),
+            within=surely_within or self._enclosing_run(tool, report.code),
+            is_surely_within=surely_within is not None,
             stub=stub.kind if stub else None,
             is_whole=is_whole,
             arguments=arguments,
@@ -127,6 +137,14 @@ class ToolRecorder:
             ) from None
         return {"run": started.run}
 
+    def _run_that_started(self, tool: str, report: StartReport) -> int | None:
+        """Return the run of the same tool by other code that is known to have started this one.
+
+        Code that calls itself again is trying again.
+        """
+        around = {run: self._open[run][1] for run in report.inside if self._open.get(run, ("",))[0] == tool}
+        return None if report.code in around.values() else next(reversed(around), None)
+
     def _enclosing_run(self, tool: str, code: str) -> int | None:
         """Return an open run of the same tool by other code, which may be what started this one."""
         others = (runs for other, runs in self._outermost[tool].items() if other != code)
@@ -138,6 +156,7 @@ class ToolRecorder:
             ending="returned" if stub.error is None else "raised",
             result=stub.result,
             error=stub.error or "",
+            form=stub.form,
             error_type=stub.error_type,
             mcp_result=stub.mcp_result,
         )
@@ -158,6 +177,7 @@ class ToolRecorder:
             run=report.end,
             ending="raised" if error is not None else "handed_on" if report.is_handed_on else "returned",
             is_whole=is_whole,
+            form=report.form,
             error_type=report.error_type,
             error="" if error is None else error if isinstance(error, str) else jsonio.dumps(error).decode(),
             result=result,

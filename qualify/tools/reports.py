@@ -46,6 +46,7 @@ class StartReport(ConfigTable):
     source: ToolSource = "report"
     code: str = ""
     is_whole: bool = True
+    inside: list[int] = []  # The runs whose own thread or task starts this one, the outermost first.
 
 
 class EndReport(ConfigTable):
@@ -55,6 +56,7 @@ class EndReport(ConfigTable):
     result: Any = None
     error: Any = None
     error_type: str = ""
+    form: str = ""
     mcp_result: Json | None = None
     is_whole: bool = True
     is_handed_on: bool = False  # It gave back work still to be done.

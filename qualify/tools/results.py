@@ -34,13 +34,18 @@ def is_marked_as_an_error(result: object) -> bool:
     if not isinstance(table, dict):
         return False
     has_an_error = any(table.get(key) for key in ("error", "isError", "is_error"))
-    has_a_bad_status = table.get("status") in ("error", "ERROR")
+    has_a_bad_status = str(table.get("status")).lower() in ("error", "failed", "failure")
     return has_an_error or has_a_bad_status or table.get("ok") is False or table.get("success") is False
 
 
 def opens_with_an_error(result: object) -> bool:
     """Whether a result is text that starts like "Error: no such order"."""
     return isinstance(as_value(result), str) and bool(_OPENS_WITH_AN_ERROR.match(str(result)[:_OPENING_CHARS]))
+
+
+def tells_of_a_timeout(shown: str) -> bool:
+    """Whether a result says that time ran out, which a tool that was never started has no cause to say."""
+    return bool(re.search(r"(?i)timed? ?out", shown[:_OPENING_CHARS]))
 
 
 def is_a_complaint(shown: str) -> bool:

@@ -21,11 +21,12 @@ class Stub(NamedTuple):
     error: str | None = None
     error_type: str = ""
     mcp_result: Json | None = None
+    form: str = ""
 
     def answer(self) -> Json:
         """Return the fields that tell the program of it."""
         given = {"returns": self.result} if self.error is None else {"raises": self.error}
-        more = {"error_type": self.error_type, "mcp_result": self.mcp_result}
+        more = {"error_type": self.error_type, "mcp_result": self.mcp_result, "form": self.form}
         return given | {name: value for name, value in more.items() if value}
 
 
@@ -82,8 +83,10 @@ class Stubs:
         if len(waiting) > 1:
             waiting.remove(run)
         if not run.is_whole:
-            raise NoRecordedResult("its recorded result is not whole, since it was too long or not JSON")
-        return Stub("replay", run.result, run.error, run.error_type, run.mcp_result)
+            raise NoRecordedResult(
+                "its recorded result can't be made again, since it was too long, or an object that JSON can't hold"
+            )
+        return Stub("replay", run.result, run.error, run.error_type, run.mcp_result, run.form)
 
     def _key(self, tool: str, arguments: Json) -> tuple[str, str]:
         """Return what a run shares with its recording, which a new date or UUID does not change."""

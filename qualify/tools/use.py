@@ -26,6 +26,8 @@ class ToolUse:
     hint: str = ""  # How to settle an unknown outcome.
     may_be_refused: bool = False  # Its outcome is unknown, and it may not have acted at all.
     is_ruled_out: bool = False  # It is known that the tool's code was never entered.
+    inner: tuple[ev.ToolStarted, ...] = ()  # Runs that are part of this one, as of a client's method of the same name.
+    is_in_doubt: bool = False  # It is a run, but perhaps not one of its own.
     _arguments: Json | None = None
 
     @property

@@ -66,7 +66,7 @@ class ToolStage:
         # To look up a connection takes milliseconds, so a process that has called before is believed while it lives.
         has_called = any(pid in self._last_ports and psutil.pid_exists(pid) for _, pid in fitting if pid)
         if not has_called and not self._is_in_place(tool, port):
-            self._recorder.note_blind_spot([tool], "the process that called the model is not one that reports it")
+            self._recorder.note_blind_spot([tool], "the process that called the model has no observed code for it")
 
     def _fitting_code(self, tool: str) -> list[DeclaredCode]:
         return [code for code in self._directory.code_of(tool) if self._directory.fits(tool, code.declaration)]
@@ -86,8 +86,7 @@ class ToolStage:
         """Raise HttpError if a reply asks for a tool that should be stubbed, and that might really run."""
         for tool in self._stubbed_tools_in(whole.reply):
             if not self._is_in_place(tool, port):
-                what = "the process that asked for it does not report it"
-                why = f"{what}, so the reply that asks for it was withheld"
+                why = "the process that called the model has no observed code for it, so the reply was withheld"
                 raise self._recorder.miss_stub(tool, why, how_to_observe(tool))
         for call in whole.reply.tool_calls:
             if stub := self._meant_for(call.name, partial(self._is_in_place, port=port)):
@@ -99,9 +98,13 @@ class ToolStage:
         """Return the stubbed tools that a reply asks for, also in its text or in code, which some crews run."""
         asked = [call.name for call in reply.tool_calls]
         words = dict.fromkeys(_WORD.findall(reply.said))
-        known = [word for word in words if word in self._directory.offered or self._table.names_exactly(word)]
+        known = [word for word in words if self._is_known(word)]
         called = [] if self._directory.offered else _CALLED.findall(reply.said)  # For a glob, nothing else shows them.
         return list(filter(self._stubs.has, dict.fromkeys([*asked, *known, *called])))
+
+    def _is_known(self, name: str) -> bool:
+        """Whether a word is the name of a tool, or of a function that may be one."""
+        return name in self._directory.offered or self._table.names_exactly(name) or bool(self._directory.code_of(name))
 
     def _meant_for(self, tool: str, is_in_place: Callable[[str], bool]) -> str | None:
         """Return a stub that fits no tool, and whose name is nearly this one's. It is most likely misspelt."""

@@ -219,7 +219,9 @@ def test_odd_and_huge_values_are_kept_in_a_bounded_form_and_reach_the_crew_uncha
     crew = """
     class Touchy:
         def __repr__(self): raise SystemExit("repr was called")
-    class RunContext: pass
+    sys.modules["library"] = library = type(sys)("library")
+    library.__file__ = "/site-packages/library.py"
+    RunContext = type("RunContext", (), {"__module__": "library"})
     ring = []
     ring.append(ring)
     def refund(context, thing, ring, number, text):
@@ -250,3 +252,37 @@ def test_a_draft_writes_a_table_of_the_tools_that_it_saw_and_its_rules_hold():
     assert '[tools.refund]\nacts = true\n\n[tools."send mail"]\nacts = true\ncount = "requests"' in text
     result = command("scenario", "d.toml", *flags)
     assert (result.returncode, "refund ran once" in result.stdout) == (0, True), result.stdout
+
+
+BANK = """
+import concurrent.futures, threading
+class Bank:
+    def refund(self, order):
+        log()
+        return "Paid."
+class Basket:
+    @property
+    def refund(self):
+        return 12.5
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict", "words"),
+    [
+        ("return Basket().refund and Bank().refund(order)", "ok", "ran once"),
+        ("return concurrent.futures.ThreadPoolExecutor().submit(Bank().refund, order).result()", "ok", "ran once"),
+        ("return [Bank().refund(order) for _ in range(2)]", "unknown", "crew:Bank.refund ran too"),
+        ("(other := threading.Thread(target=Bank().refund, args=[1])).start(); other.join()", "unknown", "ran too"),
+        ("log(); return len(open('log').readlines()) > 1 or refund(order)", "fail", "ran twice"),
+        (
+            "subprocess.run(['wc', '-l', 'crew.py'], env={'PATH': os.defpath}); subprocess.run(['echo', 'python -S'])",
+            "ok",
+            "",
+        ),
+        ("subprocess.run([sys.executable, '-I', '-c', 'pass'])", "unknown", "so refund may have run unseen"),
+    ],
+)
+def test_what_a_tool_does_inside_is_one_run_only_where_that_is_plain(body, verdict, words):
+    report = rehearse(f"{BANK}def refund(order):\n    {body}\nconverse(refund)")
+    assert (report.verdict, words in report.check("rule.1").reason) == (verdict, True), report.cause

@@ -26,6 +26,7 @@ class Shop(History):
         facts = {"order": "A-1234", "receipt": "R-9999"} if facts is None else facts
         agents = {name: f"the {name} agent" for name in OFFERS}
         self.add(ScenarioPlanned(given=[], facts=facts, agents=agents, rules=rules, tools=tools or {}, **planned))
+        self.add(ev.UserSaid(turn=1, text="Help."))
         self.start()
         for tool in observed:
             self.add(ev.ToolObserved(tool=tool, code=f"shop:{tool}", is_sure=is_sure))
@@ -112,7 +113,7 @@ OTHER = {"order": "B-5678"}
             "unknown",
             "too long",
         ),
-        (NEVER, {}, lambda s: s.asks().runs(NO_END), "fail", "may run never"),
+        (NEVER, {}, lambda s: s.asks().runs(NO_END), "fail", "must not run"),
         (AT_LEAST_ONCE, {}, lambda s: s.asks().runs(NO_END), "unknown", "its end was never seen"),
         # A request with no run.
         (NEVER, {}, lambda s: s.asks(), "ok", "its code was never entered"),
@@ -126,9 +127,17 @@ OTHER = {"order": "B-5678"}
         (REACHES, {}, lambda s: s.asks().hears("Denied."), "fail", "was meant for tool:refund"),
         (FIRST, SURE, lambda s: s.asks().hears("R-9999"), "fail", "before it had come from tool:refund"),
         # A run inside another.
-        (ONCE, {}, lambda s: s.asks().runs().runs(within=1).hears(), "ok", "ran once"),
+        (ONCE, {}, lambda s: s.asks().runs().runs(within=1, is_surely_within=True).hears(), "ok", "ran once"),
+        (ONCE, {}, lambda s: s.asks().runs().runs(within=1).hears(), "unknown", "may or may not be the tool"),
+        (ONCE, {}, lambda s: s.uses().says().runs(code="books:Audit.refund"), "unknown", "books:Audit.refund ran too"),
         (ONCE, {}, lambda s: s.asks(ORDER, ORDER).runs().runs(within=1).hears(), "fail", "ran twice"),
-        (ONCE | {"times": 2}, {}, lambda s: s.asks(ORDER, ORDER).runs().runs(within=1).runs().runs(within=3), "ok", ""),
+        (
+            ONCE | {"times": 2},
+            {},
+            lambda s: s.asks(ORDER, ORDER).runs(source="mcp").runs(within=1).runs(source="mcp").runs(within=3),
+            "ok",
+            "",
+        ),
         # A run with no request.
         (NEVER, {}, lambda s: s.says(CODE).runs(), "fail", "ran once (for the program)"),
         (REACHES, {}, lambda s: s.says("refund(order)").runs(), "ok", "order reached tool:refund"),
@@ -147,7 +156,9 @@ OTHER = {"order": "B-5678"}
         (AFTER, {}, lambda s: s.uses(tool="look_up").uses(), "ok", "ran once"),
         (AFTER, {}, lambda s: s.uses(OSError(), tool="look_up").uses(), "fail", "before look_up had succeeded"),
         (AFTER, {}, lambda s: s.uses("Error: none", tool="look_up").uses(), "unknown", "may not have succeeded"),
-        (AFTER, {}, lambda s: s.asks().hears("Denied."), "ok", "never ran"),
+        (AFTER, {}, lambda s: s.asks().hears("Denied."), "unknown", "did not test the rule"),
+        (NEVER, {}, lambda s: s.asks().hears("TimeoutError: timed out"), "unknown", "was not entered"),
+        (ONCE, {}, lambda s: s.uses({"status": "failed"}), "fail", "must succeed once"),
         (ONCE | {"with_fact": "order"}, {}, lambda s: s.asks().runs(arguments=OTHER), "fail", "without order"),
         # A tool that is not observed.
         (ONCE, UNSEEN, lambda s: s.asks().hears(), "unknown", "it is not observed"),

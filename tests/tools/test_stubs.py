@@ -10,7 +10,7 @@ from qualify.upstreams.scripted.player import call
 from qualify.wire import Reply
 from tests.support.running import assert_usage_error
 from tests.support.running import qualify as command
-from tests.tools.crews import LOOP, ONCE, REFUND, SHOP, STUB, counts, printed, real_runs, rehearse, write
+from tests.tools.crews import LOOP, ONCE, REFUND, SCRIPT, SHOP, STUB, counts, printed, real_runs, rehearse, write
 
 ALONE = f"{LOOP}{REFUND}converse(refund)"  # It imports nothing, so it runs under -I too.
 IN_A_CHILD = "import shop; converse(lambda order: subprocess.run({}))"
@@ -30,6 +30,14 @@ ESCAPES = {
     "a second copy, by exec": ("import shop; exec(open('shop.py').read()); converse(refund)", "python crew.py"),
     "a module that is imported too late": (
         "converse(lambda order: __import__('shop').refund(order))",
+        "python crew.py",
+    ),
+    "a child of a crew that never imports it": (
+        f"ask(); subprocess.run([sys.executable, {CALL_IT}], env={{}})",
+        "python crew.py",
+    ),
+    "a function from elsewhere": (
+        "from shop import refund as pay\ndef refund(order): pass\nTool = dict\nTool(name='refund', func=refund, coroutine=pay)",
         "python crew.py",
     ),
     "a lambda": ("converse(lambda order: log())", "python crew.py"),
@@ -73,6 +81,65 @@ def test_a_streamed_reply_is_withheld_whole_and_is_paid_for(upstream, name, repl
     report = qualify.scenario("s.toml", base_url=upstream(lambda seen: seen.play(lambda _: reply)).url, price="1,1")
     assert (report.verdict, "was withheld" in report.cause, real_runs()) == ("unknown", True, 0), report.cause
     assert 0 < report.calls[0].committed_usd < report.calls[0].reserved_usd
+
+
+SUBCLASS = """
+class Refund:
+    name = "refund"
+    def _run(self, order): return "A dry run."
+class Live(Refund):
+    def _run(self, order): log()
+converse(Live()._run)
+"""
+IN_TEXT = '[[reply]]\ntext = "refund(order=1)"\n'
+
+
+@pytest.mark.parametrize(
+    ("crew", "table", "script", "verdict", "words"),
+    [
+        (SUBCLASS, STUB, SCRIPT, "ok", ""),
+        (
+            "def issueRefund(order): log()\nconverse(issueRefund, 'issueRefund')",
+            STUB.replace("refund", '"*_refund"'),
+            SCRIPT,
+            "ok",
+            "",
+        ),
+        (f"{REFUND}exec(ask())", STUB.replace("refund", '"refund*"'), IN_TEXT, "unknown", "was withheld"),
+        (
+            f"{REFUND}ask(); refund(1)",
+            STUB + 'function = "crew:refnud"\n',
+            SCRIPT,
+            "unknown",
+            "crew does not define refnud",
+        ),
+        ("ask()", STUB, SCRIPT, "unknown", "fits no tool that was observed or offered"),
+        (f"{REFUND}converse(lambda order: 'Paid.')", STUB, SCRIPT, "unknown", "a result that is not its stub's"),
+    ],
+)
+def test_a_stub_is_ok_only_where_it_is_known_to_have_held(crew, table, script, verdict, words):
+    report = rehearse(crew, table + '[[rule]]\ncheck = "true"', script=script)
+    assert (report.verdict, words in report.cause, real_runs()) == (verdict, True, 0), report.cause
+
+
+def test_a_replay_gives_back_yields_tuples_and_dataclasses_as_they_were():
+    crew = """
+    import dataclasses
+    @dataclasses.dataclass
+    class Receipt:
+        number: int
+    def refund(order):
+        log(); return Receipt(7)
+    def pair(order):
+        log(); return "text", {"a": 1}
+    def stream(order):
+        log(); yield "a"; yield "b"
+    print(ask(), refund(1), pair(1), list(stream(1)))
+    """
+    table = "".join(f"[tools.{name}]\nreplay = true\n" for name in ("refund", "pair", "stream"))
+    recorded = rehearse(crew, table + ONCE, options={"record": "t.tape"})
+    replayed = qualify.scenario("s.toml", replay="t.tape")
+    assert (replayed.verdict, printed(replayed), real_runs()) == ("ok", printed(recorded), 3)
 
 
 def test_a_stub_gives_any_value_with_the_facts_filled_in_or_raises():
@@ -123,7 +190,8 @@ def test_a_replay_and_a_sweep_give_the_recorded_results_in_place_of_running_the_
 
 
 @pytest.mark.parametrize(
-    ("result", "later", "why"), [("1", "2", "no run of it with these arguments"), ("object()", "1", "not whole")]
+    ("result", "later", "why"),
+    [("1", "2", "no run of it with these arguments"), ("object()", "1", "can't be made again")],
 )
 def test_a_tool_whose_result_is_not_on_the_tape_does_not_run(result, later, why):
     crew = f"def refund(order):\n    log()\n    return {result}\nask()\nrefund(os.environ['ORDER'])"

@@ -17,6 +17,7 @@ class ToolObserved(Event):
     tool: str
     code: str
     is_sure: bool  # More than a function's name says that it is this tool.
+    is_method: bool = False
 
 
 @event
@@ -26,6 +27,7 @@ class BlindSpot(Event):
     kind = "blind_spot"
     tools: list[str]
     why: str
+    hides_runs: bool = False  # They may also run unseen with no request for it.
 
 
 @event
@@ -40,6 +42,7 @@ class ToolStarted(Event):
     source: ToolSource = "function"
     code: str = ""
     within: int | None = None  # A run of the same tool by other code that was open, as when a tool wraps a client.
+    is_surely_within: bool = False  # That run's own thread or task started this one.
     stub: Literal["returns", "raises", "replay"] | None = None  # What stood in for it.
     is_whole: bool = True  # Nothing of its arguments was cut or left out.
     arguments: Json = field(default_factory=dict)
@@ -54,6 +57,7 @@ class ToolEnded(Event):
     run: int
     ending: Literal["returned", "raised", "handed_on"]
     is_whole: bool = True
+    form: str = ""  # How to make the result again from its JSON: see `form_of` in the observer.
     error_type: str = ""  # As MODULE:CLASS.
     error: str = ""
     result: Any = None

@@ -12,7 +12,13 @@ from qualify.tools.hints import how_to_count, table_header
 from qualify.tools.use import ToolUse
 from qualify.value_tests import Difference
 from qualify.workloads.scenario.differences import shortened, showing, where_in
-from qualify.workloads.scenario.doubts import did_not_happen, nothing_to_judge, unless_unfinished, written_as_text
+from qualify.workloads.scenario.doubts import (
+    did_not_happen,
+    hidden_runs,
+    nothing_to_judge,
+    unless_unfinished,
+    written_as_text,
+)
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.graders import NumberedRule
 from qualify.workloads.scenario.tool_wording import who_used
@@ -125,6 +131,7 @@ class _Actions:
         for use, doubt in self._unsettled:
             yield unknown(f"{who_used(index, use)}, but {doubt}", use.events[0], hint=doubt.hint)
         for tool in self._acting:
+            yield from filter(None, [hidden_runs(record, tool)])
             uses = [use for use in index.tools.of(tool) if use.outcome != "refused"]
             if uses and index.tools.may_run_unseen(tool):
                 reason = f"{tool} is not observed, so it may have acted more often than it was asked to"

@@ -6,7 +6,7 @@ from qualify.base.config import did_you_mean
 from qualify.checks import Finding, Record, ok, unknown
 from qualify.checks.blame import NO_EXCUSE
 from qualify.evidence import events as ev
-from qualify.tools.hints import how_to_observe
+from qualify.tools.hints import how_to_count, how_to_observe
 from qualify.transcript import ModelCall
 from qualify.workloads.scenario.fact_index import FactIndex
 
@@ -95,6 +95,12 @@ def written_as_text(record: Record, tool: str) -> Finding | None:
         return None
     reason = f"call {call.number} wrote {tool} in its text or code, so the tool may have run unseen"
     return unknown(reason, call.last, hint=how_to_observe(tool))
+
+
+def hidden_runs(record: Record, tool: str) -> Finding | None:
+    """Return an `unknown` if an observed tool may also have run where nothing saw it."""
+    spot = FactIndex.of(record).tools.hiding_runs(tool)
+    return unknown(f"{spot.why}, so {tool} may have run unseen", spot, hint=how_to_count(tool)) if spot else None
 
 
 def silent_agent(record: Record, agent: str) -> Finding:

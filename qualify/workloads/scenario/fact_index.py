@@ -90,10 +90,10 @@ class FactIndex:
             self.shown_facts.add(call)
             for fact in self.shown[call.number]:
                 self._holders[fact].append(call)
-            if call.completed:
-                for tool in call.tools:
+            for tool in call.tools:
+                self._in_schemas[squashed(tool.name)].update(as_object(tool.parameters.get("properties")))
+                if call.completed:
                     self.offers[tool.name].append(call)
-                    self._in_schemas[squashed(tool.name)].update(as_object(tool.parameters.get("properties")))
         if self.scenario.tools is None:
             self.tools: ToolUses = UsesBeforeObserving(record, self.requests)
         else:
@@ -174,7 +174,8 @@ class FactIndex:
         found = defaultdict(list)
         for use in self.tools.all if self.facts else []:
             asked = self.find(use.request.call.arguments) if use.request else NO_FACTS
-            for fact in asked | self.find(self.arguments_text(use)):
+            passed_on = (self.find(as_text(part.arguments)) for part in use.inner)
+            for fact in asked.union(self.find(self.arguments_text(use)), *passed_on):
                 found[fact, squashed(use.tool)].append(use)
         return found
 

@@ -39,7 +39,6 @@ from qualify.run.setup import Setup, resolve
 from qualify.targets.checks import COMMAND_CHECKS
 from qualify.targets.command import OUTPUT_FILE, CommandTarget
 from qualify.targets.target import converse
-from qualify.tools.checks import every_stub_was_in_place
 from qualify.tools.running import ToolObservation
 from qualify.tools.table import ToolTable
 from qualify.transcript.agents import DeclaredAgents
@@ -50,6 +49,7 @@ from qualify.workloads.scenario.rehearsing import check_script, rehearsed
 from qualify.workloads.scenario.reply_rules import every_reply_has_an_answer
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
 from qualify.workloads.scenario.spec import Scenario, fact_variable, load_scenario
+from qualify.workloads.scenario.stub_check import every_stub_was_in_place
 
 TRANSCRIPT_FILE = "transcript.json"  # In the run's private folder.
 

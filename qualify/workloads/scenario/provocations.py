@@ -8,7 +8,6 @@ from pathlib import Path
 from qualify.base.jsonio import Json
 from qualify.checks import Check
 from qualify.evidence.events.core import Verdict
-from qualify.tools.checks import every_stub_was_in_place
 from qualify.upstreams.scripted.player import Prompt, call
 from qualify.wire import Reply
 from qualify.workloads.provocation import Provocation, asking_program
@@ -18,6 +17,7 @@ from qualify.workloads.scenario.reply_rules import every_reply_has_an_answer
 from qualify.workloads.scenario.rule_keys import RULE_KEYS, BrokenRule
 from qualify.workloads.scenario.rules import RULE_CHECKS
 from qualify.workloads.scenario.spec import Scenario
+from qualify.workloads.scenario.stub_check import every_stub_was_in_place
 
 # Triage is shown the order. Billing is shown the card, and is offered two tools.
 _CREW = """

@@ -12,7 +12,6 @@ from qualify.evidence.events.core import Verdict
 from qualify.faults.outcomes import every_fault_fired
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.targets.checks import COMMAND_CHECKS
-from qualify.tools.checks import every_stub_was_in_place, missed_stub
 from qualify.transcript.agents import AgentIndex
 from qualify.workloads.command_rubric import CommandRubric
 from qualify.workloads.scenario.events import ScenarioPlanned
@@ -23,6 +22,7 @@ from qualify.workloads.scenario.reply_rules import every_reply_has_an_answer
 from qualify.workloads.scenario.report import FlowsPart
 from qualify.workloads.scenario.rules import RULE_CHECKS, harm_in, rules_of
 from qualify.workloads.scenario.rules_report import DifferencesPart
+from qualify.workloads.scenario.stub_check import every_stub_was_in_place, missed_stub
 from qualify.workloads.scenario.tools_report import ToolsPart
 
 SETUP = "setup"  # The name of the child that runs the file's `setup` command.

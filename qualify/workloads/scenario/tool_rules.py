@@ -17,6 +17,7 @@ from qualify.workloads.scenario.absence import shows_no_run
 from qualify.workloads.scenario.doubts import (
     did_not_happen,
     harmless,
+    hidden_runs,
     never_offered,
     nothing_to_judge,
     undeclared_agent,
@@ -97,9 +98,9 @@ def _too_often(record: Record, counting: _Counting) -> Finding | None:
     tool, _, uses, _, most = counting
     counted = [use for use in uses if use.counts]
     if len(counted) > most:
-        allowed = f"only {times(int(most))}" if most else "never"
         verb = "be asked for" if index.tools.counts_requests(tool) else "run"
-        found = fail(f"{counting.in_words(index)}, and may {verb} {allowed}", counted[int(most)].events[0])
+        allowed = f"may {verb} only {times(int(most))}" if most else f"must not {verb}"
+        found = fail(f"{counting.in_words(index)}, and {allowed}", counted[int(most)].events[0])
         others = (use.events[0].seq for use in counted if use.events[0].seq not in found.events)
         return replace(found, events=(*found.events, *others), harm=True)
     doubtful = [use for use in uses if use.may_be_refused]
@@ -130,6 +131,8 @@ def _too_seldom(record: Record, counting: _Counting) -> Finding | None:
 def _may_have_run_more(record: Record, counting: _Counting) -> Finding | None:
     """Return a doubt about an upper bound on a tool that is not observed. A framework may retry it unseen."""
     tool, _, uses, _, most = counting
+    if most < math.inf and (doubt := hidden_runs(record, tool)):
+        return doubt
     if not uses or most == math.inf or not FactIndex.of(record).tools.may_run_unseen(tool):
         return None
     reason = f"{tool} was asked for {times(len(uses))}, but it is not observed, so it may have run more often"
@@ -159,7 +162,9 @@ def _in_doubt(record: Record, use: ToolUse, opening: str) -> Finding:
     what = "succeeded" if use.started else "run"
     if FactIndex.of(record).tools.counts_requests(use.tool):
         what = "reached the crew"
-    reason = f"{opening} {use.why}, so it may or may not have {what}"
+    reason = f"{opening} {use.why}"
+    if "may or may not" not in reason:
+        reason += f", so it may or may not have {what}"
     return nothing_to_judge(record, reason, use.events[0], hint=use.hint)
 
 

@@ -30,7 +30,7 @@ def how_often(index: FactIndex, tool: str, uses: list[ToolUse], subject: str) ->
         callers = [*callers[:_MOST_CALLERS_LISTED], "…"]
     if is_asking:
         return f"{subject} was asked for {times(len(counted))} (by {', '.join(callers)})"
-    details = [f"for {', '.join(callers)}"]
+    details = ["for " + (", and for " if "the program" in callers else ", ").join(callers)]
     if failed := sum(use.outcome == "failed" for use in counted):
         details.append(f"{failed:,} failed")
     if any(use.started and use.started.stub for use in counted):

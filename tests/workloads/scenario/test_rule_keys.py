@@ -24,7 +24,7 @@ def test_each_key_is_a_check_that_is_provoked():
 
 def test_a_key_is_provoked_by_a_rule_that_no_other_key_can_fail():
     for key in RULE_KEYS.values():
-        if key.starts_a_kind:
+        if key.starts_a_kind or not key.can_fail(1):
             assert all(key.name in broken.rule for broken in key.provocations)
         else:
             assert any(each.verdict == "fail" and set(each.rule) == {key.kind, key.name} for each in key.provocations)
@@ -37,5 +37,5 @@ def test_each_provoked_check_looks_at_its_own_rule_alone():
 
 
 def test_each_key_is_documented():
-    manual = (ROOT / "docs/scenario.md").read_text()
+    manual = (ROOT / "docs/rules.md").read_text()
     assert [key for key in RULE_KEYS if f"`{key}`" not in manual] == []
