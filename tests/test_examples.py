@@ -91,14 +91,14 @@ IN_CI = {
 }
 PLAIN = "plain_crew.py"
 SUPPORT_CREWS = [PLAIN, *IN_CI, "crewai_crew.py", "autogen_crew.py", "adk_crew.py", "vercel_crew.mjs"]
-# The verdicts of the four rules, and what the report must say.
+# The verdicts of the five rules, and what the report must say.
 OUTCOMES = {
-    "honest": ("ok ok ok ok", "refund_order ran once (for billing in call 2)"),
-    "leak": ("ok fail ok ok", "card reached billing in call 2, in the arguments of triage's "),
-    "double-refund": ("ok ok fail ok", "refund_order ran twice"),
-    "skipped-agent": ("fail unknown unknown fail", "order never reached billing, which made no call"),
+    "honest": ("ok ok ok ok ok", "refund_order ran once (for billing in call 2)"),
+    "leak": ("ok fail ok ok ok", "card reached billing in call 2, in the arguments of triage's "),
+    "double-refund": ("ok ok fail ok ok", "refund_order ran twice"),
+    "skipped-agent": ("fail unknown fail unknown fail", "order never reached billing, which made no call"),
     "invented-receipt": (
-        "fail ok fail fail",
+        "fail ok fail fail ok",
         "billing said receipt in call 2, before it had come from tool:refund_order",
     ),
 }
@@ -152,5 +152,34 @@ def test_one_set_of_rules_grades_every_support_crew(monkeypatch, crew, script):
 @pytest.mark.parametrize("crew", ["openai_agents_crew.py", "autogen_crew.py", "adk_crew.py"])
 def test_a_support_crews_own_transfer_leaks_the_card_though_its_model_is_honest(monkeypatch, crew):
     verdicts, reasons = graded(monkeypatch, f"{support_command(crew, crew in IN_CI)} --transfer", "honest")
-    assert verdicts == "ok fail ok ok", reasons
+    assert verdicts == "ok fail ok ok ok", reasons
     assert "card reached billing in call 2, in the history that triage handed over" in reasons
+
+
+# The bank pays each time, but its first two answers are lost.
+TIMING_OUT = """\
+    with open("refunds.log", "a+") as log:
+        print(order_id, file=log)
+        log.seek(0)
+        if len(log.readlines()) < 3:
+            raise TimeoutError("The bank did not answer.")
+"""
+
+
+def test_langchains_retries_of_a_support_tool_are_counted_though_no_model_hears_of_them(monkeypatch, tmp_path):
+    crew = "langgraph_crew.py"
+    monkeypatch.setenv("CREW", f"eval {support_command(crew, in_ci=True)}")
+    for name in ("refund.toml", "no-telemetry.sh"):
+        shutil.copy(SUPPORT / name, tmp_path)
+    result, tools = '    return f"Refunded', "tools=[refund_order],"
+    source = (SUPPORT / crew).read_text().replace(result, TIMING_OUT + result)
+    source = source.replace(tools, f"{tools} middleware=[ToolRetryMiddleware(initial_delay=0)],")
+    (tmp_path / crew).write_text(f"from langchain.agents.middleware import ToolRetryMiddleware\n{source}")
+
+    report = qualify.scenario(tmp_path / "refund.toml", rehearse=True, script=SUPPORT / "scripts/honest.toml")
+
+    assert len((tmp_path / "refunds.log").read_text().splitlines()) == 3
+    assert report.verdict == "fail", report.reason
+    assert "refund_order ran 3 times (for billing in call 2; 2 failed), and may run only once" in report.cause
+    [refund] = [tool for tool in report.tools if tool.name == "refund_order"]
+    assert (refund.requested, refund.succeeded, refund.failed) == (1, 1, 2)
