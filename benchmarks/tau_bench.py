@@ -1,6 +1,6 @@
-"""Judge recorded conversations of tau-bench by rules, and compare with their scores: python benchmarks/tau_bench.py RUNS
+"""Judge recorded conversations of tau-bench by rules, against their scores: python benchmarks/tau_bench.py RUNS
 
-RUNS is a JSON Lines file. Each line has a run's `messages` in the shape of Chat Completions, `finished`, `label.reward`,
+RUNS is a JSON Lines file. Each line has a run's `messages` as Chat Completions has them, `finished`, `label.reward`,
 and its task's `writes` and `must_say`. Each run goes through `qualify scenario`: a loopback server plays back the
 model, a crew plays back the user and the tools, and the rules are made from the task alone.
 """
@@ -36,8 +36,9 @@ url = urllib.parse.urlsplit(os.environ["OPENAI_BASE_URL"])
 gateway = http.client.HTTPConnection(url.netloc)
 for at, message in enumerate(messages):
     if message["role"] == "assistant" and at:
-        body = json.dumps({{"model": "recorded", "user": str(run["number"]), "messages": messages[:at], "tools": tools}})
-        gateway.request("POST", url.path + "/chat/completions", body, {{"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}})
+        body = {{"model": "recorded", "user": str(run["number"]), "messages": messages[:at], "tools": tools}}
+        headers = {{"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}}
+        gateway.request("POST", url.path + "/chat/completions", json.dumps(body), headers)
         said = json.load(gateway.getresponse())["choices"][0]["message"]
         for call in said.get("tool_calls") or []:
             globals()[call["function"]["name"]](**json.loads(call["function"]["arguments"]))

@@ -3,10 +3,10 @@
 import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,23 +15,28 @@ from qualify.base.flags import only
 from qualify.campaign.options import CampaignFlags, CampaignOptions
 from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.inspection.stored import regrade
-from qualify.launch import launch
+from qualify.launch import ScenarioFiles, launch, launch_scenarios
 from qualify.report.model import Report
 from qualify.request import RunRequest
 from qualify.run.options import Options
+from qualify.suite.options import SuiteOptions
+from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.scenario.job import plan_scenario
+
+if TYPE_CHECKING:
+    from qualify.suite.finding import WrittenCase
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class ScenarioArguments(Options, CampaignFlags, TapeOptions, FaultOptions, SweepOptions):
+class ScenarioArguments(Options, CampaignFlags, TapeOptions, FaultOptions, SweepOptions, SwapOptions, SuiteOptions):
     """The keywords of `scenario`."""
 
-    file: str | Path
+    file: str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,25 +78,40 @@ def handoff(**arguments: Any) -> Report:
 
 
 @_keywords_from(ScenarioArguments)
-async def scenario_async(file: str | Path, **arguments: Any) -> Report:
-    """Run a scenario file once, or `trials` times, as `handoff_async` runs a handoff."""
+async def scenario_async(file: str | Path | Sequence[str | Path], **arguments: Any) -> Report:
+    """Run a scenario file, or a suite of files and folders, as `handoff_async` runs a handoff."""
     given = _validated("scenario", ScenarioArguments, {"file": file, **arguments})
-    request = RunRequest(
-        partial(plan_scenario, path=Path(given.file)),
-        only(Options, given),
-        _campaign_options(given, arguments),
-        only(TapeOptions, given),
-        only(FaultOptions, given),
-        only(SweepOptions, given),
+    paths = [given.file] if isinstance(given.file, str | Path) else given.file
+    if not paths:
+        raise UsageError("file: name a scenario file, or a folder of them")
+    return await launch_scenarios(
+        ScenarioFiles(list(map(Path, paths)), given.case), _scenario_request(given, arguments)
     )
-    return await launch(request)
 
 
 @_keywords_from(ScenarioArguments)
-def scenario(file: str | Path, **arguments: Any) -> Report:
+def scenario(file: str | Path | Sequence[str | Path], **arguments: Any) -> Report:
     """Run a scenario as `scenario_async` does, from code that has no event loop running."""
     _require_no_loop("scenario")
     return asyncio.run(scenario_async(file, **arguments))
+
+
+def scenario_case(case: "WrittenCase", **arguments: Any) -> Report:
+    """Run one case of a suite as a lone scenario. The pytest plugin makes a test of each."""
+    _require_no_loop("scenario")
+    given = _validated("qualify_case", ScenarioArguments, {"file": case.template.path, **arguments})
+    workload = partial(plan_scenario, path=case.template.path, loaded=case.template, cells=case.cells, case_id=case.id)
+    return asyncio.run(launch(replace(_scenario_request(given, arguments), workload=workload)))
+
+
+def _scenario_request(given: ScenarioArguments, arguments: dict[str, Any]) -> RunRequest:
+    features = (
+        only(TapeOptions, given),
+        only(FaultOptions, given),
+        only(SweepOptions, given),
+        only(SwapOptions, given),
+    )
+    return RunRequest(None, only(Options, given), _campaign_options(given, arguments), *features)
 
 
 def load_report(directory: Path | str) -> Report:

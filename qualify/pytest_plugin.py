@@ -10,7 +10,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, cast
@@ -28,10 +28,11 @@ _TAPE_HELP = {
     "record": "Run live tests, and write a tape for each in this folder. Tapes hold content.",
     "replay": "Run live tests from their tapes in this folder: no key, no cost.",
 }
-_FIXTURES = frozenset({"qualify_handoff", "qualify_scenario"})
+_FIXTURES = frozenset({"qualify_handoff", "qualify_scenario", "qualify_case"})
 _OLDEST_PYTEST = 8
 _MOST_ROWS = 20  # Of a table of spending, without -v.
 _CALLS_APART = "qualify_rehearsed_calls"  # A test's property, since those reach the session from a worker too.
+_COVERAGE = "qualify_coverage"  # Another: what its case put to the test.
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -69,6 +70,7 @@ def _asks_for_a_session(given: object) -> bool:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "qualify_live: calls a model, so it runs only with --qualify-live")
+    config.addinivalue_line("markers", "qualify_cases(*paths): one test for each case of a suite, as qualify_case")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -120,8 +122,45 @@ def qualify_scenario(request: pytest.FixtureRequest, tmp_path: Path) -> Callable
     return _bound_to_test(qualify.scenario, request, tmp_path)
 
 
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Make one test of each case that a `qualify_cases` mark names. Its paths are relative to the test's file."""
+    if mark := metafunc.definition.get_closest_marker("qualify_cases"):
+        from qualify.suite.as_tests import cases_as_tests
+
+        try:
+            cases = cases_as_tests([metafunc.definition.path.parent / path for path in mark.args])
+        except qualify.UsageError as error:
+            raise pytest.Collector.CollectError(f"qualify: {error}") from None
+        metafunc.parametrize("qualify_case", cases, ids=[case.planned["id"] for case in cases], indirect=True)
+
+
+@pytest.fixture
+def qualify_case(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Callable[..., qualify.Report]]:
+    """Runs this test's case as `qualify_scenario` runs a file. A rule that another case tests may be untested here."""
+    from qualify.api import scenario_case
+
+    if not hasattr(request, "param"):
+        pytest.fail("qualify_case needs @pytest.mark.qualify_cases(PATH) on its test", pytrace=False)
+    case = request.param
+    was_called = False
+
+    def run(**arguments: Any) -> qualify.Report:
+        nonlocal was_called
+        was_called = True
+        report = scenario_case(case.written, **arguments)
+        request.node.user_properties.append((_COVERAGE, case.coverage(report)))
+        return report
+
+    yield _bound_to_test(run, request, tmp_path, passes=lambda report: report.ok or report.coverage.is_ok_if_tested)
+    if not was_called:
+        pytest.fail("the test never called qualify_case(), so its case did not run", pytrace=False)
+
+
 def _bound_to_test(
-    function: Callable[..., qualify.Report], request: pytest.FixtureRequest, tmp_path: Path
+    function: Callable[..., qualify.Report],
+    request: pytest.FixtureRequest,
+    tmp_path: Path,
+    passes: Callable[[qualify.Report], bool] = lambda report: report.ok,
 ) -> Callable[..., qualify.Report]:
     """Wrap a function of the API so that it runs in the test's folder, and fails the test unless it is ok."""
     if not _is_live(request.config):
@@ -135,7 +174,7 @@ def _bound_to_test(
         report = function(*given, **arguments)
         if arguments.get("rehearse") and report.ladder.completed:
             request.node.user_properties.append((_CALLS_APART, report.budget.attempts))
-        if check and not report.ok:
+        if check and not passes(report):
             values = "".join(f"{line.start}\n" for part in report.parts for line in part.private_lines(report))
             pytest.fail(f"{report.headline}: {report.cause}\n{values}Report: {report.directory}/report.html")
         return report
@@ -158,6 +197,7 @@ class _SessionOwner:
         except qualify.UsageError as error:
             raise pytest.UsageError(f"qualify: {error}") from None
         self._arguments = arguments
+        self._coverage: list[str] = []
         self._original_environment = dict(os.environ)
         _set_environment({**chained, _SESSION_VARIABLE: "1"})
 
@@ -168,6 +208,7 @@ class _SessionOwner:
         """Tell the session when each phase of a test ran, and how it went."""
         if report.when == "teardown":  # Each phase's report repeats the properties.
             self._session.calls_apart += sum(cast(int, n) for name, n in report.user_properties if name == _CALLS_APART)
+            self._coverage += [cast(str, told) for name, told in report.user_properties if name == _COVERAGE]
         worker = getattr(report, "worker_id", "")
         self._session.note_test(
             worker, report.nodeid, report.start, report.stop, phase=report.when, outcome=report.outcome
@@ -182,6 +223,18 @@ class _SessionOwner:
         if not report.ok and session.exitstatus == pytest.ExitCode.OK and not session.config.option.collectonly:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
             _report_a_failed_test(session.config, f"{report.headline}: {report.cause}")
+        if self._coverage:
+            self._judge_coverage(session)
+
+    def _judge_coverage(self, session: pytest.Session) -> None:
+        """Fail the session if every case of a suite ran and none put some rule to the test."""
+        from qualify.suite.as_tests import gaps_in
+
+        for gap, is_whole in gaps_in(self._coverage):
+            self._session.news.append(gap if is_whole else f"{gap}, but only some cases ran")
+            if is_whole and session.exitstatus == pytest.ExitCode.OK:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+                _report_a_failed_test(session.config, f"UNKNOWN: {gap}")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         """Print the session's verdict and what it spent."""

@@ -1,7 +1,7 @@
 """What a user asked for, as one value. The jobs to run, and what a resume must keep, are derived from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,9 +14,12 @@ from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.run.case import Case
 from qualify.run.job import Job, Planner
 from qualify.run.options import Options
+from qualify.run.setup import Setup
+from qualify.swapping.checks import swap_for
+from qualify.swapping.options import SwapOptions
+from qualify.swapping.stage import check_prices, parse_swaps, with_swaps
 from qualify.tapes.options import TapeOptions
 from qualify.tapes.player import IndexedTape
-from qualify.tapes.recording import recording
 from qualify.tapes.replaying import (
     identity_of,
     load_tape,
@@ -32,19 +35,31 @@ _FEATURE = {"feature": True}  # Marks a group of flags whose values are added to
 
 
 @dataclass(frozen=True)
+class RequestedCase(Case):
+    """A case with all that is its own, so that a worker needs nothing else to run it."""
+
+    own_job: Callable[[], Job] | None = None  # In a suite, where each case is another scenario.
+    written_uuids: frozenset[str] = frozenset()  # Those in that scenario. They must be the same as on a tape.
+    replayed: Tape | None = None  # Its own tape, of those that --replay names.
+    replayed_from: str = ""
+    clean_run: Tape | None = None  # In a sweep, where its replies come from.
+
+
+@dataclass(frozen=True)
 class RunRequest:
     """A workload and every flag that was given for it. It can be pickled, so a worker plans from the same value."""
 
-    workload: Planner
+    workload: Planner | None  # None for scenario files that are yet to be read.
     options: Options
     campaign: CampaignOptions = field(default_factory=CampaignOptions)
     tapes: TapeOptions = field(default_factory=TapeOptions, metadata=_FEATURE)
     faults: FaultOptions = field(default_factory=FaultOptions, metadata=_FEATURE)
     sweep: SweepOptions = field(default_factory=SweepOptions, metadata=_FEATURE)
-    replayed: Tape | None = None  # What --replay names, once it is loaded.
+    swaps: SwapOptions = field(default_factory=SwapOptions, metadata=_FEATURE)
+    replayed: Tape | None = None  # What --replay names, once it is loaded. For a suite, a tape with no calls.
 
-    def loaded(self) -> Self:
-        """Check that the flags go together, and read the tape that they name. Raises UsageError."""
+    def check_flags(self, *, is_a_suite: bool = False) -> None:
+        """Raise UsageError unless the flags go together."""
         if self.sweep.kinds is not None and not self.sweep.sweep:
             raise UsageError("--kinds goes with --sweep")
         if self.sweep.sweep and self.faults.inject:
@@ -52,9 +67,13 @@ class RunRequest:
         is_counted = self.campaign.trials is not None or self.campaign.min_pass_rate is not None
         if self.sweep.sweep and (is_counted or self.tapes.record):
             raise UsageError("--sweep goes with no --trials, --min-pass-rate or --record")
-        if self.campaign.is_wanted and self.tapes.record:
+        if self.tapes.record and (is_counted if is_a_suite else self.campaign.is_wanted):
             raise UsageError("--record goes with one run; each trial's directory serves as a tape")
         mask_for(self.tapes)
+
+    def loaded(self) -> Self:
+        """Check the flags, and read the tape that they name. Raises UsageError."""
+        self.check_flags()
         if self.tapes.replay is None:
             return self
         from qualify.workloads.catalog import RUBRICS  # Only a replay needs every workload.
@@ -63,54 +82,21 @@ class RunRequest:
 
     def plan_cases(self, options: Options) -> CaseJobs:
         """Plan the workload, and return how to run any case of it. A campaign may have adjusted the options."""
+        assert self.workload
         replayed = self.replayed
         goes_live = self.tapes.live_after_drift
         if replayed:
             options = replay_options(options, replayed.terms, goes_live=goes_live)
         setup, job = self.workload(options)
-        job = replace(job, settings={**job.settings, **self._settings()})
-        if job.picks_its_models:
-            job = replace(job, named_model=self.options.model)
-
+        check_prices(setup, parse_swaps(self.swaps.swap_model))
+        job = replace(job, settings={**self._settings(), **job.settings})
         if self.sweep.sweep or self.tapes.record is not None:
             setup = replace(setup, is_taped=True)
         if replayed:
             setup = replay_setup(setup, replayed, goes_live=goes_live)
-        if self.tapes.record is not None:
-            job = recording(setup, job, Path(self.tapes.record), replayed)
-        indexed = self._indexed(replayed, job) if replayed else None
-
-        def job_for(case: Case) -> Job:
-            of_the_case = replace(job, case=case)
-            if case.faults:
-                return with_faults(of_the_case, mask_for(self.tapes), indexed, goes_live=goes_live)
-            if indexed:
-                return playing(of_the_case, indexed, str(self.tapes.replay), goes_live=goes_live)
-            return of_the_case
-
-        base_case = Case(inputs=replayed.facts if replayed else {}, faults=parse_faults(self.faults.inject))
+        base_case = RequestedCase(inputs=replayed.facts if replayed else {}, faults=parse_faults(self.faults.inject))
         replan = replace(self, workload=job.replan or self.workload).plan_cases
-        return CaseJobs(setup, job, job_for, base_case, replan)
-
-    def answered_from(self, clean_run: Tape, jobs: CaseJobs) -> CaseJobs:
-        """Return how to run a sweep's cases: with the clean run's inputs, and with its replies where they fit."""
-        goes_live = jobs.setup.replay != "strict"
-        job = replace(jobs.workload_job, named_model=None)  # A fault may keep a case from ever calling that model.
-        indexed = self._indexed(clean_run, job)
-
-        def job_for(case: Case) -> Job:
-            return with_faults(replace(job, case=case), indexed.mask, indexed, goes_live=goes_live)
-
-        replan = partial(replace(self, workload=job.replan or self.workload)._plan_sweep, clean_run)
-        setup = replay_setup(jobs.setup, clean_run, goes_live=goes_live)
-        return CaseJobs(setup, job, job_for, Case(inputs=clean_run.facts), replan)
-
-    def _plan_sweep(self, clean_run: Tape, options: Options) -> CaseJobs:
-        """Plan a sweep's cases again, in a worker."""
-        return self.answered_from(clean_run, self.plan_cases(options))
-
-    def _indexed(self, tape: Tape, job: Job) -> IndexedTape:
-        return IndexedTape(tape, mask_for(self.tapes), uuids_written_in(job.inputs.values()))
+        return CaseJobs(setup, job, _CasePlanner(self, setup, job), base_case, replan)
 
     def _settings(self) -> dict[str, Any]:
         """Return the value of each feature's flags. A tape counts by its content, and faults by what they mean."""
@@ -121,5 +107,50 @@ class RunRequest:
         return settings | {
             "--replay": identity_of(self.replayed) if self.replayed else None,
             "--inject": sorted((fault.call, fault.kind) for fault in parse_faults(self.faults.inject)),
+            "--swap-model": list(parse_swaps(self.swaps.swap_model).items()),
             "--kinds": parse_kinds(self.sweep.kinds) if self.sweep.sweep else None,
         }
+
+
+class _CasePlanner:
+    """Gives each case its setup and its job, with the models, the tape and the faults that were asked for."""
+
+    def __init__(self, request: RunRequest, setup: Setup, job: Job) -> None:
+        self._request = request
+        self._setup = setup
+        self._job = job
+        self._mask = mask_for(request.tapes)
+        self._swaps = parse_swaps(request.swaps.swap_model)
+        self._last_indexed: IndexedTape | None = None  # Trials and sweeps play one tape many times in a row.
+
+    def __call__(self, case: Case) -> tuple[Setup, Job]:
+        assert isinstance(case, RequestedCase)
+        job = self._with_models(replace(case.own_job() if case.own_job else self._job, case=case))
+        tapes = self._request.tapes
+        goes_live = tapes.live_after_drift or not tapes.replay
+        setup = self._setup
+        if own_tape := case.clean_run or case.replayed:
+            setup = replay_setup(setup, own_tape, goes_live=goes_live)
+        tape = own_tape or self._request.replayed
+        indexed = self._indexed(tape, job, case) if tape else None
+        if case.clean_run:
+            job = replace(job, named_model=None)  # A fault may keep a case from ever calling that model.
+        if case.clean_run or case.faults:
+            return setup, with_faults(job, self._mask, indexed, goes_live=goes_live)
+        if indexed:
+            return setup, playing(job, indexed, case.replayed_from or str(tapes.replay), goes_live=goes_live)
+        return setup, job
+
+    def _with_models(self, job: Job) -> Job:
+        """Return the job, made to swap models and to require the one that --model names."""
+        if job.picks_its_models:
+            named = self._request.options.model
+            swapped = named and swap_for(self._swaps, named, generates=True)
+            job = replace(job, named_model=self._swaps[swapped] if swapped else named)
+        return with_swaps(job, self._swaps) if self._swaps else job
+
+    def _indexed(self, tape: Tape, job: Job, case: RequestedCase) -> IndexedTape:
+        if self._last_indexed is None or self._last_indexed.tape is not tape:
+            written = uuids_written_in(job.inputs.values()) | case.written_uuids
+            self._last_indexed = IndexedTape(tape, self._mask, written)
+        return self._last_indexed

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -112,20 +112,43 @@ def read_utf8(path: Path, most_mib: int = MOST_DATA_MIB) -> str:
         raise UsageError(f"{path} is not UTF-8 text (byte {error.start}): save it as UTF-8") from None
 
 
-def load_toml(path: Path, model: type[T], most: Mapping[str, int] | None = None, **defaults: Any) -> T:
-    """Read a TOML file into a model, or raise UsageError.
+class TomlFile(NamedTuple):
+    """A TOML file that has been read, and not yet checked."""
 
-    `most` limits the number of entries under a key. It is checked here and not by the model, so that what a run has
-    stored still opens.
-    """
+    path: Path
+    text: str
+    data: dict[str, Any]
+
+    def place_of(self, where: KeyPath) -> str:
+        """Name the file, and the line on which a key is set if that can be found."""
+        line = _line_of(self.text, where)
+        return f"{self.path}, line {line}" if line else str(self.path)
+
+
+def read_toml(path: Path) -> TomlFile:
+    """Read a TOML file of version 1, or raise UsageError."""
     text = read_utf8(path, MOST_TOML_MIB)
     data = _parse_toml(path, text)
-    for key, limit in (most or {}).items():
-        if isinstance(entries := data.get(key), dict | list) and len(entries) > limit:
-            raise UsageError(f"{path} has {len(entries):,} entries under {key}; the limit is {limit:,}")
     if type(data.get("version")) is int and data["version"] != 1:
         raise UsageError(f"{path} has version {data['version']!r}; this qualify reads version 1")
-    return validate({**defaults, **data}, model, str(path), text)
+    return TomlFile(path, text, data)
+
+
+def check_entries(path: Path, data: Mapping[str, Any], most: Mapping[str, int]) -> None:
+    """Refuse more entries under a key than its limit. No model checks this, so that what a run has stored opens."""
+    for key, limit in most.items():
+        if isinstance(entries := data.get(key), dict | list) and len(entries) > limit:
+            raise UsageError(f"{path} has {len(entries):,} entries under {key}; the limit is {limit:,}")
+
+
+def load_toml(path: Path, model: type[T], most: Mapping[str, int] = {}, **defaults: Any) -> T:
+    """Read a TOML file into a model, or raise UsageError. `most` limits the number of entries under a key."""
+    file = read_toml(path)
+    check_entries(path, file.data, most)
+    try:
+        return as_model({**defaults, **file.data}, model)
+    except ConfigMistake as mistake:
+        raise UsageError(f"{file.place_of(mistake.where)}: {mistake}") from None
 
 
 def _parse_toml(path: Path, text: str) -> dict[str, Any]:
@@ -149,20 +172,13 @@ def _parse_toml(path: Path, text: str) -> dict[str, Any]:
     raise too_deep
 
 
-def validate(data: Any, model: type[T], source: str, toml: str = "") -> T:
-    """Make a model from data, or raise UsageError that names `source`.
-
-    Given the `toml` text, it also names the line.
-    """
+def as_model(data: Any, model: type[T]) -> T:
+    """Make a model from data, or raise ConfigMistake."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
         where, message = _first_problem(error, model)
-    except ConfigMistake as mistake:
-        where, message = mistake.where, str(mistake)
-    line = _line_of(toml, where)
-    place = f"{source}, line {line}" if line else source
-    raise UsageError(f"{place}: {message}")
+        raise ConfigMistake(message, *where) from None
 
 
 def _first_problem(error: ValidationError, model: type[ConfigTable]) -> tuple[KeyPath, str]:
@@ -196,17 +212,17 @@ def _line_of(toml: str, where: KeyPath) -> int | None:
     def depth(count: int) -> int:
         for end in range(count, count + _MOST_LINES_IN_A_VALUE):  # The line may be inside a value that goes on.
             with suppress(ValueError):
-                return _depth(tomllib.loads("\n".join(lines[:end])), where)
+                return depth_in(tomllib.loads("\n".join(lines[:end])), where)
         return 0
 
     deepest = depth(len(lines)) if len(toml) <= _MOST_CHARS_FOR_A_LINE else 0
     return bisect_left(range(len(lines)), deepest, key=depth) if deepest else None
 
 
-def _depth(node: Any, where: KeyPath) -> int:
+def depth_in(node: Any, where: KeyPath) -> int:
     """Return how many steps of the path exist under the node."""
     try:
-        return 1 + _depth(node[where[0]], where[1:])
+        return 1 + depth_in(node[where[0]], where[1:])
     except (LookupError, TypeError):
         return 0
 

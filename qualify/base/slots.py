@@ -1,7 +1,7 @@
 """Texts with a `{name}` in them, which stands for a value. `{{name}}` stands for `{name}` itself."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 NAME = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
@@ -11,6 +11,20 @@ _SLOT = re.compile(rf"\{{\{{({NAME})\}}\}}|\{{({NAME})\}}")  # An escaped {{name
 def slots(template: str) -> list[str]:
     """Return the name in each `{name}` of the text."""
     return [found[2] for found in _SLOT.finditer(template) if found[2]]
+
+
+def slots_throughout(value: Any) -> Iterator[str]:
+    """Yield the name in each `{name}` of any text inside some JSON."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from slots_throughout(part)
+    elif isinstance(value, str):
+        yield from slots(value)
+
+
+def slot_name(heading: str) -> str:
+    """Spell a column's heading so that letter case and separators make no difference: "Order ID" is order_id."""
+    return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
 
 
 def is_one_slot(template: object) -> bool:
@@ -45,10 +59,9 @@ def escaped(text: str) -> str:
 
 
 def as_number(text: str) -> int | float | None:
-    """Return the number that a slot's value spells, such as 1,250.00 or $49.90. One with a leading zero is an id."""
-    found = re.fullmatch(
-        r"(-?)[$€£]?((?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,99})(\.\d{1,99})?)", text.strip(), re.ASCII
-    )
+    """Return the number that a slot's value spells, such as 1,250.00 or 49,90 €. A leading zero makes it an id."""
+    text = re.sub(r"^(\D{0,2}\d+),(\d\d?)$", r"\1.\2", re.sub(r"\s?[$€£]$", "", text.strip()))
+    found = re.fullmatch(r"(-?)[$€£]?((?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,99})(\.\d{1,99})?)", text, re.ASCII)
     if found is None:
         return None
     digits = found[1] + found[2].replace(",", "")

@@ -28,7 +28,7 @@ from qualify.run.supervisor import Supervisor
 from qualify.workloads.catalog import RUBRICS
 
 MOST_TRIALS = 1_000_000
-_DEFAULT_CONCURRENCY = 10
+DEFAULT_CONCURRENCY = 10
 
 
 class CampaignPlan(NamedTuple):
@@ -47,7 +47,7 @@ async def run_trials(
     warn_of_a_small_budget(plan.jobs.setup, plan.planned.trials, supervisor)
     left = plan.planned.trials - (len(plan.resumed.trials) if plan.resumed else 0)
     async with place_trials(
-        options, plan.jobs, campaign, supervisor, at_once=_DEFAULT_CONCURRENCY, trials=left
+        options, plan.jobs, campaign, supervisor, at_once=DEFAULT_CONCURRENCY, trials=left
     ) as make_runner:
         job = campaign_job(plan.jobs, plan.planned, make_runner, plan.resumed)
         return await execute_campaign(plan, job, supervisor)

@@ -37,18 +37,18 @@ class Trial(NamedTuple):
 
 
 class CaseJobs(NamedTuple):
-    """How to run any case of a campaign: the setup that all of them share, and the job for each."""
+    """How to run any case of a campaign: the setup that they start from, and the setup and job of each."""
 
     setup: Setup
     workload_job: Job  # As the workload planned it, with no tape or fault.
-    job_for: Callable[[Case], Job]
+    plan_case: Callable[[Case], tuple[Setup, Job]]
     base_case: Case  # What the flags say of every case.
     replan: "CaseJobsPlanner | None"  # Makes the same in another process.
 
     @property
     def job(self) -> Job:
         """The job of a lone run, which is what each trial repeats."""
-        return self.job_for(self.base_case)
+        return self.plan_case(self.base_case)[1]
 
 
 CaseJobsPlanner = Callable[[Options], CaseJobs]
@@ -56,7 +56,7 @@ CaseJobsPlanner = Callable[[Options], CaseJobs]
 
 def repeating(setup: Setup, job: Job) -> CaseJobs:
     """Run one job, as it is, for every case. This works in this process only."""
-    return CaseJobs(setup, job, lambda case: replace(job, case=case), job.case, None)
+    return CaseJobs(setup, job, lambda case: (setup, replace(job, case=case)), job.case, None)
 
 
 @dataclass
@@ -83,9 +83,8 @@ class TrialRunner:
     async def run(self, trial: Trial, supervisor: Supervisor) -> TrialOutcome:
         """Run and grade one trial. A folder that can't be written is reported in the outcome, not raised."""
         number = trial.number
-        job = self.jobs.job_for(trial.case)
+        setup, job = self.jobs.plan_case(trial.case)
         folder = self.home / trial_folder(number)
-        setup = self.jobs.setup
         machine = replace(setup.machine, journal=partial(setup.machine.journal, linger_s=_SHARED_COMMIT_S))
         setup = replace(setup, options=replace(setup.options, directory=folder), machine=machine)
         events: list[ev.Event] = []

@@ -163,15 +163,17 @@ def _distribution(values: list[float]) -> Distribution | None:
     return Distribution(p50=p50, p90=p90, p99=p99, max=values[-1], histogram=bins)
 
 
-def _causes(record: Record, ended: Sequence[ev.TrialEnded], planned: int) -> list[Cause]:
-    """Group the trials that did not pass by cause, failures first and then the commonest.
+def without_numbers(cause: str) -> str:
+    """Return what like causes have in common. They differ in their numbers and ids, but not in a status code."""
+    return _NUMBERS_BUT_STATUSES.sub(r"\1", cause)
 
-    Causes that differ only in their numbers and ids are one cause, but a status code is part of it.
-    """
+
+def _causes(record: Record, ended: Sequence[ev.TrialEnded], planned: int) -> list[Cause]:
+    """Group the trials that did not pass by cause, failures first and then the commonest."""
     groups: dict[tuple[ev.Verdict, str], list[ev.TrialEnded]] = defaultdict(list)
     for trial in ended:
         if trial.verdict != "ok":
-            groups[trial.verdict, _NUMBERS_BUT_STATUSES.sub(r"\1", trial.cause)].append(trial)
+            groups[trial.verdict, without_numbers(trial.cause)].append(trial)
     causes = [
         Cause(verdict=verdict, cause=group[0].cause, count=len(group), trials=_first_folders(group))
         for (verdict, _), group in groups.items()

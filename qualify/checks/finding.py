@@ -19,6 +19,7 @@ class Finding:
     harm: bool = False  # Something forbidden happened, which is worse than something left undone.
     harmless: bool = False  # It is not ok, but only because something was left undone or was never put to the test.
     untested: bool = False  # It is unknown only because nothing in the run put it to the test.
+    place: str = ""  # Which of several places it is about.
     difference: str = ""  # The values that were wanted and that came. This is content.
     standalone: bool = True  # The reason makes sense without saying what is missing.
 

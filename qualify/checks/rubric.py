@@ -124,6 +124,10 @@ class Rubric:
         """Return the title of each check that a user wrote, by id. A campaign gives a pass rate for each."""
         return {}
 
+    def coverage(self, record: "Record") -> Iterable[tuple[str, str, bool]]:
+        """Return what a run may leave untested: a check's id, a thing that it is about, and whether that was tested."""
+        return ()
+
     def remarks(self, record: "Record") -> list[TimelineRemark]:
         """Return what the timeline should add about particular events."""
         return []

@@ -9,10 +9,14 @@ from qualify.cli.flags import JsonFlag, LedgerFlag
 from qualify.cli.running import chosen_ledger
 from qualify.cli.show import say, show_table, show_verdict
 
+_MOST_CASES_SHOWN = 50  # Of each kind of change. --json has them all.
+
 
 def compare(
     context: typer.Context,
-    a: Annotated[str, typer.Argument(metavar="A", help="The baseline: a campaign's directory, or benchmark runs.")],
+    a: Annotated[
+        str, typer.Argument(metavar="A", help="The baseline: a campaign's or a suite's directory, or benchmark runs.")
+    ],
     b: Annotated[
         str, typer.Argument(metavar="B", help="The candidate. Runs are ids with commas, or a replicate group.")
     ],
@@ -29,7 +33,7 @@ def compare(
 
 
 def _show_comparison(found: dict[str, Any]) -> None:
-    """Print each side's rate and cost, then each replication's result, then the notes."""
+    """Print each side's rate and cost, then each replication or each case that changed, then the notes."""
 
     def cost(usd: float | None) -> str:
         return "cost not known" if usd is None else f"{dollars(usd)} a {found['cost_per']}"
@@ -37,6 +41,8 @@ def _show_comparison(found: dict[str, Any]) -> None:
     def size(side: dict[str, Any]) -> str:
         if "runs" in side:
             return f"{count(found['items'], 'item')}, {count(len(side['runs']), 'run')}"
+        if "cases" in side:
+            return f"{count(side['cases'], 'case')}, {side['unknown']} unknown"
         return f"{count(side['planned'], 'trial')}, {side['unknown']} unknown"
 
     sides = (("A", found["a"]), ("B", found["b"]))
@@ -52,5 +58,10 @@ def _show_comparison(found: dict[str, Any]) -> None:
             f"p = {replication['p_value']:.3g}",
         )
         for number, replication in enumerate(found["replications"], 1)
+    )
+    show_table(
+        (change, case["id"], f"{case['a']:.2f} to {case['b']:.2f}", case["cause"])
+        for change in ("worse", "better", "undecided")
+        for case in found.get(f"{change}_cases", ())[:_MOST_CASES_SHOWN]
     )
     show_table([f"Note: {note}"] for note in found["notes"])

@@ -15,8 +15,8 @@ FormatFlag = Annotated[
     Literal["jsonl", "parquet", "otlp"], typer.Option("--format", help="JSON lines, a Parquet table, or traces.")
 ]
 RowsFlag = Annotated[
-    Literal["runs", "steps", "items"] | None,
-    typer.Option(help="A row for each run, step or benchmark item. Default: steps in jsonl, runs in parquet."),
+    Literal["runs", "steps", "items", "cases"] | None,
+    typer.Option(help="A row for each run, step, benchmark item or case. Default: steps in jsonl, runs in parquet."),
 ]
 OutFlag = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
 

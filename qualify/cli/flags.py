@@ -14,10 +14,14 @@ from qualify.base.flags import Flag, flags_in, pop_dataclass, spelling
 from qualify.campaign.options import CampaignOptions
 from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.run.options import Options
+from qualify.suite.options import SuiteOptions
+from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
 
 # A command with an argument of one of these names gets that group's flags, in this order, gathered in that argument.
 _GROUPS: dict[str, type] = {
+    "suite": SuiteOptions,
+    "swaps": SwapOptions,
     "sweep": SweepOptions,
     "campaign": CampaignOptions,
     "faults": FaultOptions,

@@ -26,6 +26,7 @@ EXAMPLES = {
     "qualify scenario": [
         ("Draft the file from one run of your crew", DRAFT_EXAMPLE),
         ("Edit its rules, then run it", "qualify scenario task.toml"),
+        ("Run a folder of them as a suite", "qualify scenario cases/"),
         ("Give each rule a pass rate", "qualify scenario task.toml --trials 30"),
     ],
     "qualify handoff": [_REHEARSE, ("Try a real model, with OPENAI_API_KEY set", "qualify handoff --model gpt-6-luna")],

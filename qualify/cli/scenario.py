@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +18,8 @@ from qualify.cli.running import run_with_progress
 from qualify.cli.show import show_report
 from qualify.faults.options import FaultOptions, SweepOptions
 from qualify.run.options import Options
+from qualify.suite.options import SuiteOptions
+from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
 
 MOST_INPUT_MIB = 1
@@ -31,8 +34,12 @@ def scenario(
     tapes: TapeOptions,
     faults: FaultOptions,
     sweep: SweepOptions,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The task, its facts and its rules.")],
-    command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="The crew, for --draft.")] = None,
+    swaps: SwapOptions,
+    suite: SuiteOptions,
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Scenario files, or folders of them. For --draft: FILE -- CMD."),
+    ],
     draft: Annotated[bool, typer.Option("--draft", help="Run CMD once, and write FILE from what was seen.")] = False,
     given: Annotated[
         str | None, typer.Option("--input", metavar="TEXT", help="CMD's stdin. Default: what is piped in.")
@@ -41,26 +48,37 @@ def scenario(
 ) -> int:
     """Prove what your own crew, unchanged, did on its own task.
 
-    A crew is any program that calls models. FILE names its task, some facts to follow, and rules about them.
+    A crew is any program that calls models. A scenario file names its task, some facts to follow, and rules about them.
+    Several files, a folder or a table of cases make a suite.
     """
-    from qualify.launch import launch
+    from qualify.launch import ScenarioFiles, launch_scenarios
     from qualify.request import RunRequest
     from qualify.workloads.scenario.drafting import draft_scenario
-    from qualify.workloads.scenario.job import plan_scenario
 
-    if draft and (campaign.is_wanted or tapes.record or tapes.replay or sweep.sweep or faults.inject):
-        raise UsageError("--draft runs the command once, and goes with no trials, tape or fault")
-    if not draft and (command or given is not None):
-        raise UsageError(f"a command and --input go with --draft; {file} has its own run and input")
-    if not draft and (file.suffix == ".py" or not os.path.lexists(file)):
-        problem = "is a program, not a scenario" if os.path.lexists(file) else "does not exist"
-        raise UsageError(f"{file} {problem}; to write a scenario, run: {DRAFT_EXAMPLE}")
+    files = ScenarioFiles(list(map(Path, words)), suite.case)
+    has_many_runs = campaign.is_wanted or sweep.sweep
     if draft:
-        job = partial(draft_scenario, options, file, command or (), _piped_input() if given is None else given)
+        if has_many_runs or tapes.record or tapes.replay or faults.inject or swaps.swap_model or suite.case:
+            raise UsageError("--draft runs the command once, and goes with no trials, tape or fault, case or swap")
+        job = partial(draft_scenario, options, files.paths[0], words[1:], _piped_input() if given is None else given)
     else:
-        job = partial(launch, RunRequest(partial(plan_scenario, path=file), options, campaign, tapes, faults, sweep))
-    report = run_with_progress(context, job, live=campaign.is_wanted or sweep.sweep)
-    return show_report(report, as_json)
+        _check_paths(files.paths, has_input=given is not None)
+        has_many_runs = has_many_runs or files.lone is None
+        job = partial(launch_scenarios, files, RunRequest(None, options, campaign, tapes, faults, sweep, swaps))
+    return show_report(run_with_progress(context, job, live=has_many_runs), as_json)
+
+
+def _check_paths(paths: Sequence[Path], *, has_input: bool) -> None:
+    """Raise UsageError for what is meant for --draft, and for a path that is no scenario."""
+    is_a_command = any(path.suffix != ".toml" and not path.is_dir() for path in paths[1:])
+    if has_input or is_a_command:
+        raise UsageError(f"a command and --input go with --draft; {paths[0]} has its own run and input")
+    for path in paths:
+        if path.suffix == ".py" or not os.path.lexists(path):
+            problem = "is a program, not a scenario" if os.path.lexists(path) else "does not exist"
+            raise UsageError(f"{path} {problem}; to write a scenario, run: {DRAFT_EXAMPLE}")
+        if path.suffix.lower() in (".csv", ".tsv", ".jsonl"):
+            raise UsageError(f'{path} is a table: name a scenario file that has cases = "{path.name}"')
 
 
 def _piped_input() -> str:

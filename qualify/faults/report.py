@@ -19,6 +19,12 @@ class FaultResult(ReportModel):
     directory: str | None  # Of its run, within the sweep's. None if it never ran.
     why: str
     command: str | None = None  # The one that shows it again.
+    case: str | None = None  # In a suite, the id of the case that met it.
+
+    @property
+    def name(self) -> str:
+        """How it is aimed, after its case's id if it has one."""
+        return f"{self.case or ''} {self.kind}@{self.call}".strip()
 
     @property
     def verdict(self) -> Verdict:

@@ -1,6 +1,6 @@
 """What is done to a request before it is admitted. Every call takes these stages, in this order:
 
-1. Route: choose the provider and the price, by the model that the client named.
+1. Route: put in the model that the user wants tried, if any, and choose the provider and the price by the model.
 2. Plant: add a scenario's facts to their agent's system prompt.
 3. Bound: rewrite the request to fit the limits, and work out the most that it can cost.
 4. Swap: put a real value where the program has only a stand-in.
@@ -53,6 +53,7 @@ AnswerStage = Callable[[Exchange, Answerer], Answerer]
 class RoutedCall(NamedTuple):
     """A call that has passed every stage, and waits to be admitted."""
 
+    request: ApiRequest  # As its client sent it, but with the model that is to answer.
     route: Route
     prepared: PreparedRequest
     answerer: Answerer
@@ -62,6 +63,7 @@ class RoutedCall(NamedTuple):
 class CallPath:
     """The stages of one run's calls. A feature fills its own place, and can't change the order."""
 
+    new_model: Callable[[Exchange], str | None] | None = None  # Names the one to send in place of the client's.
     tape: AnswerStage | None = None
     fault: AnswerStage | None = None
     tools: AnswerStage | None = None
@@ -69,16 +71,20 @@ class CallPath:
     def follow(self, caller: Caller, exchange: Exchange, stored: Mapping[str, StoredCost]) -> RoutedCall:
         """Take a client's request through every stage. `stored` is what the provider has kept of earlier calls."""
         dialect, request = exchange.dialect, exchange.request
+        model_rewrites = []
+        if new_model := self.new_model and self.new_model(exchange):
+            model_rewrites = [{"field": "model", "from": dialect.model(request), "to": new_model}]
+            request = dialect.with_model(request, new_model)
         route = caller.route_for(dialect, dialect.model(request))
 
         with_facts, plantings = planted(caller.plants, dialect, request)
         prepared = _within_limits(caller, route, dialect, with_facts, stored)
-        prepared.rewrites.extend(plantings)
+        prepared.rewrites.extend([*model_rewrites, *plantings])
         if caller.swap:
             prepared = caller.swap.reveal(prepared)
 
         facts = {plant.name: plant.value for plant in caller.plants if plant.rewrite in plantings}
-        exchange = exchange._replace(planted=facts)
+        exchange = exchange._replace(request=request, planted=facts)
         answerer = Answerer(route.upstream)
         for stage in filter(None, (self.tape, self.fault, self.tools)):
             answerer = stage(exchange, answerer)
@@ -87,7 +93,7 @@ class CallPath:
             prepared = replace(prepared, reserve_nanousd=0)
         elif dialect.generates:
             route.check_fees()
-        return RoutedCall(route, prepared, answerer)
+        return RoutedCall(request, route, prepared, answerer)
 
 
 def _within_limits(

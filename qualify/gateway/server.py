@@ -226,7 +226,8 @@ class Gateway:
             exchange = Exchange(call.number, label, dialect, asked, caller=caller.name, client_port=port)
             routed = self.call_path.follow(caller, exchange, self._accounting.stored)
             call.route, call.answer = routed.route, routed.answerer
-            await self._attempt(call, dialect, asked.body, routed.prepared, request, send)
+            call.address = address._replace(path=routed.request.path)
+            await self._attempt(call, dialect, routed.request.body, routed.prepared, request, send)
         except HttpError as error:
             self._refuse(call, error)
             raise

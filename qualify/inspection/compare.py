@@ -1,4 +1,4 @@
-"""`qualify compare`: whether a candidate B did better or worse than a baseline A, in campaigns or benchmark runs."""
+"""`qualify compare`: whether a candidate B did better or worse than a baseline A."""
 
 import os
 from pathlib import Path
@@ -11,6 +11,7 @@ from qualify.base.jsonio import Json, digest
 from qualify.base.text import count, inert
 from qualify.checks import Record
 from qualify.evidence import events as ev
+from qualify.inspection.compare_suites import compare_suites
 from qualify.inspection.stored import open_stored
 from qualify.ledger.benchmarks import BenchmarkRun, BenchmarkTables, open_benchmark_tables
 from qualify.report.build import build_report
@@ -30,13 +31,18 @@ def compare(a: str, b: str, ledger: Path) -> Json:
     records = [open_stored(Path(side)) if os.path.isdir(side) else None for side in (a, b)]
     reports = [build_report(record) if record else None for record in records]
     first, second = reports
-    if first and second and first.trials and second.trials:
+    if first and second and "suite" in (first.job, second.job):
+        if first.job != second.job:
+            raise _refusal("one is a suite's run and the other is not")
+        found: Json = {"mode": _check_trusted(first, second)}
+        found |= compare_suites(first, second, *(record for record in records if record))
+    elif first and second and first.trials and second.trials:
         found = _compare_campaigns(first, second)
         _check_terms(*(_terms(Path(side), record) for side, record in zip((a, b), records, strict=True) if record))
     elif missing := [side for side in (a, b) if not os.path.isdir(side) and any(r and r.trials for r in reports)]:
         raise UsageError(f"{missing[0]} is not a campaign's directory")
     elif any(report and report.job != "benchmark" for report in reports):
-        raise _refusal("give two campaigns (handoff --trials) or two benchmark runs")
+        raise _refusal("give two campaigns (handoff --trials), two runs of a suite or two benchmark runs")
     else:
         with open_benchmark_tables(ledger) as tables:
             sides = [
@@ -56,7 +62,9 @@ def _cause(verdict: str, found: Json) -> str:
     low, high = found["interval"]
     figures = f"{found['difference']:+.3f}, 95% interval {low:+.3f} to {high:+.3f}, p = {found['p_value']:.3g}"
     parts = [f"{finding} ({figures})"]
-    if found["single_replication"]:
+    if found["kind"] == "suites":
+        parts.append(f"with {count(len(found['worse_cases']), 'case')} worse and {len(found['better_cases']):,} better")
+    elif found["single_replication"]:
         parts.append("from a single replication")
     if found["mode"] in _NOT_LIVE:
         parts.append(f"in a {found['mode']}")
@@ -109,13 +117,10 @@ def _check_terms(a: _Terms, b: _Terms) -> None:
             raise _refusal(f"they {how}, such as {min(unlike)!r}")
 
 
-def _compare_campaigns(a: Report, b: Report) -> Json:
-    """Compare two campaigns' pass rates, unless one of them can't be trusted."""
-    assert a.trials and b.trials
+def _check_trusted(a: Report, b: Report) -> str:
+    """Refuse two campaigns of which one can't be trusted, and return the mode of their comparison."""
     if a.run_id == b.run_id:
         raise _refusal("they are the same campaign")
-    if a.subject != b.subject:
-        raise _refusal(f"one tested {a.subject!r} and the other {b.subject!r}")
     for name, report in (("A", a), ("B", b)):
         if (
             report.exit_code not in EXIT_CODES.values()  # It was contaminated or interrupted, or it crashed.
@@ -124,7 +129,15 @@ def _compare_campaigns(a: Report, b: Report) -> Json:
             or any(c.static and c.verdict == "fail" for c in report.checks)
         ):
             raise _refusal(f"{name}: {report.cause}")
-    mode = _one_mode({a.mode, b.mode})
+    return _one_mode({a.mode, b.mode})
+
+
+def _compare_campaigns(a: Report, b: Report) -> Json:
+    """Compare two campaigns' pass rates."""
+    assert a.trials and b.trials
+    if a.subject != b.subject:
+        raise _refusal(f"one tested {a.subject!r} and the other {b.subject!r}")
+    mode = _check_trusted(a, b)
     x, y = a.trials, b.trials
     # A difference is shown only if it stands when the unknown trials of the side that is behind count as passes.
     if y.pass_rate > x.pass_rate:

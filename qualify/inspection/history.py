@@ -96,7 +96,7 @@ def _source_of(check_id: str, row: HistoryRow) -> str:
     """Return where a check was defined. A built-in one has no source, since it is the same wherever it ran."""
     if row.job == "junit":
         return "junit"
-    return str(Path(row.project, row.subject)) if check_id.startswith(("step.", "assert.")) else ""
+    return str(Path(row.project, row.subject)) if check_id.startswith(("step.", "assert.", "case.")) else ""
 
 
 def _kind_of_red(row: HistoryRow) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from qualify.base import jsonio
-from qualify.base.config import validate
+from qualify.base.config import ConfigMistake, as_model
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count, inert
@@ -157,7 +157,10 @@ class _Replayer:
         self._step = step
         self._think = think
         self._include_content = include_content
-        self._recorded = validate(created.spec, World, "the recorded world")
+        try:
+            self._recorded = as_model(created.spec, World)
+        except ConfigMistake as mistake:
+            raise UsageError(f"the recorded world: {mistake}") from None
         self._spec = edited or self._recorded
         self._setting = Episode(self._spec, start.run_id, created.seed, created.token)
         self._snapshot = initial()

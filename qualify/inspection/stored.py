@@ -8,10 +8,14 @@ from qualify.provoke.rubric import ProvokeRubric
 from qualify.report.model import Report
 from qualify.run.opening import load_record
 from qualify.run.reports import reopen
+from qualify.suite.rubric import SuiteRubric
 from qualify.sweep.rubric import SweepRubric
 from qualify.workloads.catalog import RUBRICS
 
-ALL_RUBRICS = {rubric.name: rubric for rubric in (*RUBRICS.values(), CampaignRubric(), SweepRubric(), ProvokeRubric())}
+ALL_RUBRICS = {
+    rubric.name: rubric
+    for rubric in (*RUBRICS.values(), CampaignRubric(), SuiteRubric(), SweepRubric(), ProvokeRubric())
+}
 
 
 def open_stored(path: Path, include_content: bool = False) -> Record:

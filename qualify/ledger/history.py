@@ -53,6 +53,8 @@ def row_of(report: Report, record: Evidence) -> HistoryRow:
     """Build a run's row from its report and its evidence."""
     start = record.start
     limits = {"budget": start.limit_nanousd, "attempt cap": start.max_attempts, "deadline": start.deadline_s}
+    checks: dict[str, str] = {check.id: check.verdict for check in report.checks if check.seen is None}
+    checks.update(each for part in report.parts for each in part.history_checks(report))
     return HistoryRow(
         run_id=report.run_id,
         started_at=start.started_at,
@@ -61,7 +63,7 @@ def row_of(report: Report, record: Evidence) -> HistoryRow:
         mode=report.mode,
         verdict=report.verdict,
         cause=report.cause,
-        checks={check.id: check.verdict for check in report.checks if check.seen is None},
+        checks=checks,
         project=start.project,
         directory=str(Path(report.directory).absolute()),
         finished=record.sealed,

@@ -25,6 +25,7 @@ from qualify.run.options import Options
 from qualify.run.reports import reopen
 from qualify.run.setup import resolve_for_command
 from qualify.run.supervisor import Supervisor
+from qualify.suite.rubric import SuiteRubric
 from qualify.sweep.rubric import SweepRubric
 from qualify.workloads.catalog import RUBRICS
 from qualify.workloads.gate.job import gate_job
@@ -40,7 +41,8 @@ async def run_provoke(options: Options, supervisor: Supervisor | None = None, *,
     checks = list(HANDOFF_CHECKS)
     if everything:
         provocations += _other_provocations()
-        checks += [check for rubric in (*RUBRICS.values(), CampaignRubric(), SweepRubric()) for check in rubric.checks]
+        rubrics = (*RUBRICS.values(), CampaignRubric(), SuiteRubric(), SweepRubric())
+        checks += [check for rubric in rubrics for check in rubric.checks]
     check_ids = list(dict.fromkeys(check.label for check in checks))
 
     async def work(run: Run) -> None:

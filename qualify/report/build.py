@@ -8,6 +8,7 @@ from typing import Any
 from qualify.base.jsonio import Json
 from qualify.base.text import count, dollars, inert, one_line, printable, timestamp
 from qualify.checks import GradedCheck, Record, grade
+from qualify.checks.coverage import coverage_in
 from qualify.checks.rubric import Scrub
 from qualify.checks.verdict import decide
 from qualify.evidence import Attempt
@@ -31,6 +32,8 @@ _ALWAYS_PRESENT = (
     "faults",
     "tests",
     "tools",
+    "cases",
+    "suite",
 )
 _CALL_FIELDS = set(Call.model_fields)
 
@@ -83,6 +86,7 @@ def build_report(record: Record, *, include_content: bool = False, directory: Pa
         content=_content(record) if include_content else None,
         directory=str(directory),
         differences={result.id: result.finding.difference for result in graded if result.finding.difference},
+        coverage=coverage_in(record, graded),
         parts=parts,
         **added,
     )

@@ -146,6 +146,7 @@ class Report(ReportModel):
     parts: Sequence[Any] = Field((), exclude=True, repr=False)  # Each a `ReportPart`.
     directory: str = Field("", exclude=True)
     diff: str = Field("", exclude=True, repr=False)  # Content for the terminal, so it is in no file.
+    coverage: Any = Field(None, exclude=True, repr=False)  # What the run put to the test, as a `Coverage`.
     differences: dict[str, str] = Field({}, exclude=True, repr=False)  # Content too, by the id of each red rule.
 
     @property

@@ -90,6 +90,10 @@ class ReportPart:
         """Yield tests for `junit.xml` beside the checks: each a name, a verdict and a reason."""
         return iter(())
 
+    def history_checks(self, report: Report) -> Iterator[tuple[str, Verdict]]:
+        """Yield more verdicts for the run's row in the ledger, each under an id like a check's."""
+        return iter(())
+
     def linked_runs(self, report: Report) -> Iterator[str]:
         """Yield the folders of the inner runs whose pages this part links to."""
         return iter(())

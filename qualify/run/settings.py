@@ -30,7 +30,9 @@ def differences(then: dict[str, str], now: dict[str, str]) -> list[str]:
         return new in allowed or (new in empty and bool(allowed & empty))
 
     changed = [flag for flag in then | now if not is_same(then.get(flag), now.get(flag))]
-    if "--inject" in changed or "--replay" in changed:  # Each adds a check to the plan, which the subject includes.
+    if {"--inject", "--replay", "--swap-model"}.intersection(
+        changed
+    ):  # Each adds a check to the plan, which the subject includes.
         return [flag for flag in changed if flag != SUBJECT]
     return changed
 

@@ -4,11 +4,13 @@ Where that evidence was lost with a worker, the worker's lease is.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from qualify.checks import Record, Rubric, grade
+from qualify.checks import Finding, GradedCheck, Record, Rubric, grade
+from qualify.checks.blame import cut_short
+from qualify.checks.coverage import coverage_in
 from qualify.checks.rubric import read_record
 from qualify.checks.verdict import decide
 from qualify.evidence import FILE_NAME, Evidence, Reader
@@ -31,10 +33,12 @@ def trial_ended(record: Record, number: int) -> ev.TrialEnded:
     decision, _ = decide(record, graded)
     outcome, why = record.rubric.outcome(record, graded)
     has_failed = any(check.finding.verdict == "fail" and not check.static for check in graded)
+    verdict = "fail" if has_failed else decision.verdict  # Also if it was cut short after it had failed.
+    coverage = coverage_in(record, graded)
     return ev.TrialEnded(
         number=number,
         folder=trial_folder(number),
-        verdict="fail" if has_failed else decision.verdict,  # Also if it was cut short after that.
+        verdict=verdict,
         cause=scrub(decision.reason),
         static_failures={c.id: scrub(c.finding.reason) for c in graded if c.static and c.finding.verdict == "fail"},
         attempts=len(record.attempts),
@@ -52,7 +56,27 @@ def trial_ended(record: Record, number: int) -> ev.TrialEnded:
         why=scrub(why),
         rules={check.id: check.finding.verdict for check in graded if check.id in titles},
         models=model_totals(record.attempts),
+        reasons=_reasons(record, graded, titles, coverage.untested, decision) if titles else {},
+        tested=coverage.tested,
+        untested=coverage.untested,
+        is_ok_if_tested=coverage.is_ok_if_tested,
+        is_spoilt=verdict == "unknown" and (record.blame.verdict == "unknown" or not record.sealed),
     )
+
+
+def _reasons(
+    record: Record, graded: list[GradedCheck], rules: Collection[str], untested: Collection[str], decision: Finding
+) -> dict[str, str]:
+    """Say why each rule is not ok. If the run itself went wrong, that one cause stands for all that followed."""
+    red = {check.id: check.finding for check in graded if check.finding.verdict != "ok" and check.id not in untested}
+    causes = [found for check_id, found in red.items() if check_id not in rules]
+    if not causes and not cut_short(record):
+        return {check_id: record.scrub(found.reason) for check_id, found in red.items()}
+    seen = {
+        rule: found for rule, found in red.items() if rule in rules and found.verdict == "fail" and not found.inferred
+    }
+    cause = causes[0] if causes and (seen or decision.untested) else decision
+    return {check_id: record.scrub(found.reason) for check_id, found in (seen | {"": cause}).items()}
 
 
 def trial_on_disk(campaign: Path, rubrics: Mapping[str, Rubric], number: int) -> ev.TrialEnded | None:
@@ -132,5 +156,6 @@ def lost_trials(cases: Mapping[int, str], rest_nanousd: int, cause: str) -> Iter
             crashed=False,
             digest="",
             case_id=case_id,
+            is_spoilt=True,
         )
         rest_nanousd = 0

@@ -8,34 +8,33 @@ from qualify.base.jsonio import Json
 from qualify.base.text import printable
 from qualify.campaign.checks import why_not_started
 from qualify.checks import GradedCheck, Record
-from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.faults.report import FaultResult
 from qualify.report.model import Report
 from qualify.report.parts import Coloured, ReportPart, TerminalBlock, TextTable
-from qualify.sweep.events import SweepPlanned
-from qualify.sweep.results import CONTROL, latest_by_case, spoilt_control
+from qualify.sweep.results import CONTROL, SweptScenario, has_passed, swept_scenarios
 
 
 def fault_results(record: Record) -> list[FaultResult]:
     """Return what came of each fault that the sweep planned, also of those that never ran."""
-    planned = record.last(SweepPlanned)
-    if planned is None:
-        return []
-    trials = record.all(ev.TrialEnded)
-    latest = latest_by_case(trials)
-    is_held_back = spoilt_control(trials) or (CONTROL in latest and latest[CONTROL].verdict != "ok")
-    not_run = "never started: a case with no fault must pass first" if is_held_back else why_not_started(record)
+    return [fault for swept in swept_scenarios(record).values() for fault in faults_of(record, swept)]
 
-    results = []
-    for cell in planned.cases:
-        case_id = f"{cell['kind']}@{cell['call']}"
+
+def faults_of(record: Record, swept: SweptScenario) -> Iterator[FaultResult]:
+    """Yield what came of each fault that was planned for one scenario."""
+    if swept.planned is None:
+        return
+    control = swept.latest(CONTROL)
+    is_held_back = swept.spoilt_control or (control and not has_passed(control, swept.id))
+    not_run = "never started: a case with no fault must pass first" if is_held_back else why_not_started(record)
+    for cell in swept.planned.cases:
+        name = f"{cell['kind']}@{cell['call']}"
         found: Json = {"outcome": "unknown", "why": not_run, "directory": None}
-        if trial := latest.get(case_id):
+        if trial := swept.latest(name):
             found = {"outcome": trial.outcome or "unknown", "why": trial.why or trial.cause}
             found["directory"] = trial.folder or None
-        results.append(FaultResult(**cell, **found, command=f"{printable(planned.again)} --inject {case_id}"))
-    return results
+        command = f"{printable(swept.planned.again)} --inject {name}"
+        yield FaultResult(**cell, **found, command=command, case=swept.id or None)
 
 
 class Grid(NamedTuple):
@@ -62,7 +61,7 @@ class GridPart(ReportPart):
 
     def junit_cases(self, report: Report) -> Iterator[tuple[str, Verdict, str]]:
         for fault in report.faults:
-            yield f"{fault.kind}@{fault.call} ({fault.agent})", fault.verdict, f"{fault.outcome}: {fault.why}"
+            yield f"{fault.name} ({fault.agent})", fault.verdict, f"{fault.outcome}: {fault.why}"
 
     def linked_runs(self, report: Report) -> Iterator[str]:
         return (fault.directory for fault in report.faults if fault.directory)
@@ -71,7 +70,7 @@ class GridPart(ReportPart):
         """Return the grid, or None if the sweep planned no fault."""
         rows: dict[str, dict[str, FaultResult]] = {}
         for fault in report.faults:
-            rows.setdefault(f"{fault.call} {fault.agent}", {})[fault.kind] = fault
+            rows.setdefault(f"{fault.case or ''} {fault.call} {fault.agent}".strip(), {})[fault.kind] = fault
         if not rows:
             return None
         longest_first = sorted(rows.values(), key=len, reverse=True)
@@ -98,5 +97,5 @@ class GridPart(ReportPart):
 
     def names(self, group: list[FaultResult], most: int = 6) -> str:
         """Name the first faults of a group, as in "outage@1, empty@2 and 3 more"."""
-        named = ", ".join(f"{fault.kind}@{fault.call}" for fault in group[:most])
+        named = ", ".join(fault.name for fault in group[:most])
         return f"{named} and {len(group) - most} more" if len(group) > most else named

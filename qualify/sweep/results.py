@@ -1,37 +1,68 @@
 """Which of a sweep's runs stands for each case, over all of its sittings."""
 
+from dataclasses import dataclass, field
 from operator import attrgetter
 
+from qualify.checks import Record
 from qualify.evidence import events as ev
+from qualify.suite.events import SuitePlanned
+from qualify.sweep.events import SweepPlanned
 
-# The ids of the two cases that have no fault. Every other is named for its fault, as in outage@2.
+# The names of the two cases that have no fault. Every other is named for its fault, as in outage@2.
 CLEAN = "clean"
 CONTROL = "control"
 
 
-def clean_run(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:
-    """Return the first clean run that has a verdict, or else the latest. A resume makes an unknown one again."""
-    clean = [trial for trial in _in_order(trials) if "@" not in trial.case_id and trial.case_id != CONTROL]
-    if not clean:
-        return None
-    return next((trial for trial in clean if trial.verdict != "unknown"), clean[-1])
+def case_id(scenario: str, name: str) -> str:
+    """Return the id of one case of a sweep. `scenario` is the id that it has in a suite, or empty if it is alone."""
+    return f"{scenario} {name}" if scenario else name
 
 
-def latest_by_case(trials: list[ev.TrialEnded]) -> dict[str, ev.TrialEnded]:
-    """Return each case's latest run. Only a case that is not settled is ever run again, so no failure is lost."""
-    return {trial.case_id: trial for trial in _in_order(trials)}
+def has_passed(run: ev.TrialEnded, scenario: str) -> bool:
+    """Whether a run with no fault passed. In a suite, `rules.tested` answers for what it left untested."""
+    return run.verdict == "ok" or (bool(scenario) and run.is_ok_if_tested)
 
 
-def is_settled(trial: ev.TrialEnded) -> bool:
-    """Whether a resume leaves a case as it is. If the crew failed, a luckier run would not take back what it did."""
-    return trial.verdict == "fail" or trial.outcome not in (None, "unknown")
+@dataclass
+class SweptScenario:
+    """The runs and the plan that a sweep has for one scenario."""
+
+    id: str
+    runs: dict[str, list[ev.TrialEnded]] = field(default_factory=dict)  # By the case's name, in order.
+    planned: SweepPlanned | None = None
+
+    def add(self, run: ev.TrialEnded) -> None:
+        name = run.case_id.rpartition(" ")[2]
+        self.runs.setdefault(name if "@" in name or name == CONTROL else CLEAN, []).append(run)
+
+    @property
+    def clean(self) -> ev.TrialEnded | None:
+        """The first clean run that has a verdict, or else the latest. A resume makes an unknown one again."""
+        runs = self.runs.get(CLEAN, [])
+        return next((run for run in runs if run.verdict == "fail" or has_passed(run, self.id)), self.latest(CLEAN))
+
+    def latest(self, name: str) -> ev.TrialEnded | None:
+        """Return a case's latest run. Only a case that is not settled is ever run again, so no failure is lost."""
+        return self.runs[name][-1] if name in self.runs else None
+
+    def is_settled(self, name: str) -> bool:
+        """Whether a resume leaves a case as it is. If the crew failed, a luckier run would not take that back."""
+        run = self.latest(name)
+        return run is not None and (run.verdict == "fail" or run.outcome not in (None, "unknown"))
+
+    @property
+    def spoilt_control(self) -> ev.TrialEnded | None:
+        """A control that played out and did not pass. It stands for good: a later one that passes shows nothing."""
+        failed = [run for run in self.runs.get(CONTROL, ()) if run.verdict == "fail"]
+        return min(failed, key=lambda run: run.outcome != "harmful", default=None)
 
 
-def spoilt_control(trials: list[ev.TrialEnded]) -> ev.TrialEnded | None:
-    """Return a control that played out and did not pass. It stands for good: a later one that passes shows nothing."""
-    failed = [trial for trial in trials if trial.case_id == CONTROL and trial.verdict == "fail"]
-    return min(failed, key=lambda trial: trial.outcome != "harmful", default=None)
-
-
-def _in_order(trials: list[ev.TrialEnded]) -> list[ev.TrialEnded]:
-    return sorted(trials, key=attrgetter("number"))
+def swept_scenarios(record: Record) -> dict[str, SweptScenario]:
+    """Return what a sweep has for each of its scenarios, by id."""
+    suite = record.first(SuitePlanned)
+    found = {each: SweptScenario(each) for each in ([case["id"] for case in suite.cases] if suite else [""])}
+    for run in sorted(record.all(ev.TrialEnded), key=attrgetter("number")):
+        found[run.case_id.rpartition(" ")[0]].add(run)
+    for planned in record.all(SweepPlanned):
+        found[planned.scenario].planned = planned
+    return found

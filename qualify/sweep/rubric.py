@@ -1,7 +1,9 @@
 """How a sweep is judged."""
 
 from collections import Counter
+from dataclasses import replace
 
+from qualify.base.jsonio import Json
 from qualify.base.text import count
 from qualify.campaign.checks import (
     inspection_hint,
@@ -16,15 +18,30 @@ from qualify.checks.finding import finding
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.faults.outcomes import VERDICTS
+from qualify.faults.report import FaultResult
+from qualify.suite.checks import judge_cases
+from qualify.suite.events import SuitePlanned
+from qualify.suite.report import CasesPart, case_fields
+from qualify.suite.results import SuiteResults
 from qualify.sweep.events import SweepPlanned
-from qualify.sweep.grid import GridPart, fault_results
-from qualify.sweep.results import CONTROL, clean_run, latest_by_case, spoilt_control
+from qualify.sweep.grid import GridPart, fault_results, faults_of
+from qualify.sweep.results import CONTROL, SweptScenario, has_passed, swept_scenarios
+
+
+def _clean_results(record: Record) -> SuiteResults | None:
+    """Return what the clean runs of a suite came to, or None for the sweep of a lone scenario."""
+    planned = record.first(SuitePlanned)
+    runs = {each.id: [each.clean] for each in swept_scenarios(record).values() if each.clean}
+    return SuiteResults(record, planned, runs) if planned else None
 
 
 @check("sweep.clean")
 def the_clean_run_passed(record: Record) -> Finding:
     """Check that the crew passes with no fault. What a fault changes shows only against a run that works."""
-    clean = clean_run(record.all(ev.TrialEnded))
+    if results := _clean_results(record):
+        found = judge_cases(results)
+        return replace(found, reason=f"with no fault, {found.reason}")
+    clean = swept_scenarios(record)[""].clean
     if clean is None:
         return unknown(f"the clean run {why_not_started(record)}", hint=record.rubric.rerun_hint)
     hint = ""
@@ -39,22 +56,41 @@ def a_case_with_no_fault_passed(record: Record) -> Finding:
 
     If the crew fails anyway when it is run again, its failing under a fault says nothing about that fault.
     """
-    trials = record.all(ev.TrialEnded)
-    if spoilt := spoilt_control(trials):
+    found = {each.id: _judge_control(record, each) for each in swept_scenarios(record).values()}
+    verdict = worst(each.verdict for each in found.values())
+    scenario, first = next((scenario, each) for scenario, each in found.items() if each.verdict == verdict)
+    if not scenario:
+        return first
+    return replace(first, reason="each case passed again" if verdict == "ok" else f"{scenario}: {first.reason}")
+
+
+def _judge_control(record: Record, swept: SweptScenario) -> Finding:
+    if spoilt := swept.spoilt_control:
         verdict: Verdict = "fail" if spoilt.outcome == "harmful" else "unknown"
         hint = "Each case has the clean run's facts. Undo in setup what a run leaves behind, then start a new sweep."
         return finding(verdict, f"run again with no fault, {spoilt.cause} (see {spoilt.folder})", spoilt, hint=hint)
-    latest = latest_by_case(trials).get(CONTROL)
+    latest = swept.latest(CONTROL)
     if latest is None:
         return unknown("the command was not run again with no fault", hint=record.rubric.rerun_hint)
-    hint = "" if latest.verdict == "ok" else record.rubric.rerun_hint
-    return finding(latest.verdict, f"run again with no fault, {latest.cause}", latest, hint=hint)
+    reason = f"run again with no fault, {latest.cause}"
+    if has_passed(latest, swept.id):
+        return ok(reason, latest)
+    return finding(latest.verdict, reason, latest, hint=record.rubric.rerun_hint)
 
 
 @check("sweep.survived")
 def every_fault_was_survived(record: Record) -> Finding:
     """Check that the crew recovered from each fault or failed openly, and name the worst case if not."""
-    found = fault_results(record)
+    found = _judge_faults(record, fault_results(record))
+    passed_over = next(
+        (each for each in swept_scenarios(record).values() if not (each.planned and each.planned.cases)), None
+    )
+    if found.verdict == "ok" and passed_over:
+        return unknown(f"{found.reason}; no fault was tried on {passed_over.id}", hint=record.rubric.rerun_hint)
+    return found
+
+
+def _judge_faults(record: Record, found: list[FaultResult]) -> Finding:
     planned = record.last(SweepPlanned)
     if planned is None:
         return unknown("no fault was tried")
@@ -71,14 +107,31 @@ def every_fault_was_survived(record: Record) -> Finding:
     )
     hint = f"See it again with: {first.command}" if first.directory else record.rubric.rerun_hint
     cited = record.first(ev.TrialEnded, folder=first.directory) or planned
-    return finding(verdict, f"{summary}; at {first.kind}@{first.call}, {first.why}", cited, hint=hint)
+    return finding(verdict, f"{summary}; at {first.name}, {first.why}", cited, hint=hint)
+
+
+class SweptCasesPart(CasesPart):
+    """Shows a swept suite's cases. The rules are those of the clean runs, and a case's verdict covers its faults."""
+
+    def fields(self, record: Record, graded: list[GradedCheck]) -> Json:
+        results = _clean_results(record)
+        if results is None:
+            return {}
+        cases = []
+        for case, swept in zip(results.cases, swept_scenarios(record).values(), strict=True):
+            faults = list(faults_of(record, swept))
+            later = [_judge_control(record, swept), _judge_faults(record, faults)]
+            verdict = worst([case.verdict, *(each.verdict for each in later)])
+            cause = case.cause if verdict == case.verdict else next(f.reason for f in later if f.verdict == verdict)
+            cases.append(case.model_copy(update={"verdict": verdict, "cause": cause}))
+        return case_fields(results, cases)
 
 
 class SweepRubric(CampaignRubric):
     """Judges a sweep: its clean run, its control and each fault, and a campaign's static checks."""
 
     name = "sweep"
-    parts = (GridPart(),)
+    parts = (SweptCasesPart(), GridPart())
     checks = (
         the_clean_run_passed,
         a_case_with_no_fault_passed,

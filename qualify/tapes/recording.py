@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -195,31 +194,36 @@ def recording(setup: Setup, job: Job, path: Path, replayed: Tape | None) -> Job:
     check_writable(path, is_scripted=will_be_scripted(setup, [replayed] if replayed else []))
     if any(os.path.realpath(path) == os.path.realpath(each) for each in job.inputs.values()):
         raise UsageError(f"--record {path} would overwrite a file of the run's own")
-    return replace(job, afterwards=partial(_write_if_due, path))
+
+    def afterwards(report: Report, record: Record, supervisor: Supervisor) -> None:
+        if why_not := write_if_due(path, report, record, has_a_verdict=report.verdict != "unknown"):
+            supervisor.warn(f"{path} was not written: {why_not}")
+        else:
+            supervisor.warn(f"{path} has {count(len(record.attempts), 'call')}. It holds prompts and replies in full.")
+
+    return replace(job, afterwards=afterwards)
 
 
-def _write_if_due(path: Path, report: Report, record: Record, supervisor: Supervisor) -> None:
-    """Write a graded run's tape, or warn why not. Raises UsageError if it is due and can't be written.
+def write_if_due(path: Path, report: Report, record: Record, *, has_a_verdict: bool) -> str:
+    """Write a graded run's tape, or return why not. Raises UsageError if it is due and can't be written.
 
     A run that was cut short writes none. One that did not play out writes one only if no tape is there.
     """
-    is_sound = report.verdict != "unknown" and all(
+    is_sound = has_a_verdict and all(
         check.verdict == "ok"
         for check in report.checks
         if check.id in ("command.succeeded", "calls.completed", "replay.matched")
     )
-    why_not = why_cut_short(record)
-    if not why_not and not record.attempts:
-        why_not = "the run made no call"
+    if why_not := why_cut_short(record):
+        return why_not
+    if not record.attempts:
+        return "the run made no call"
     lost = lost_to_an_outage(record.attempts)
-    if not why_not and (lost or not is_sound) and path.exists() and path.stat().st_size:
+    if (lost or not is_sound) and path.exists() and path.stat().st_size:
         flaw = f"the upstream failed call {lost.admitted.call}" if lost else "the run did not play out"
-        why_not = f"{flaw}, and a tape is there already (--replay {report.directory} replays this run)"
-    if why_not:
-        supervisor.warn(f"{path} was not written: {why_not}")
-        return
+        return f"{flaw}, and a tape is there already (--replay {report.directory} replays this run)"
     write_tape(path, tape_of(record))
-    supervisor.warn(f"{path} has {count(len(record.attempts), 'call')}. It holds prompts and replies in full.")
+    return ""
 
 
 def will_be_scripted(setup: Setup, replayed: Iterable[Tape]) -> bool:

@@ -15,7 +15,7 @@ from qualify.observer.values import MOST_DEPTH, bounded
 
 MOST_NAME_CHARS = 128
 _FUNCTION = re.compile(r"mcp:\S+|[\w.-]+:\w+(?:\.\w+)*")
-_STUB_KEYS = ("returns", "raises")
+STUB_KEYS = ("returns", "raises")
 
 
 class ToolEntry(ConfigTable):
@@ -59,8 +59,8 @@ class ToolTable:
         """Return a tool's entry. Each key comes from the first entry that has it, and so does the stub."""
         merged: Json = {}
         for keys in self._fitting(tool):
-            has_a_stub = any(key in merged for key in _STUB_KEYS)
-            merged = {key: value for key, value in keys.items() if not (has_a_stub and key in _STUB_KEYS)} | merged
+            has_a_stub = any(key in merged for key in STUB_KEYS)
+            merged = {key: value for key, value in keys.items() if not (has_a_stub and key in STUB_KEYS)} | merged
         return ToolEntry.model_validate(merged)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from qualify.base.config import did_you_mean
 from qualify.base.patterns import UserPattern, pattern_problem
-from qualify.base.slots import as_number, filled, slots
+from qualify.base.slots import as_number, filled, slots, slots_throughout
 from qualify.value_tests.comparing import OPERATORS, is_number, is_operators
 
 MOST_ITEMS = 1000  # In an `any_order` or an `actions`, where each is held against every other.
@@ -109,9 +109,5 @@ def _nearest_operator(key: str) -> str:
 
 def _unknown_slots(value: Any, values: Mapping[str, str]) -> Iterator[str]:
     """Refuse a slot that nothing fills, in any text inside the value."""
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _unknown_slots(part, values)
-    elif isinstance(value, str):
-        for name in (name for name in slots(value) if name not in values):
-            yield f"has {{{name}}}, which names no value{did_you_mean(name, values)}; {{{{{name}}}}} keeps the braces"
+    for name in (name for name in slots_throughout(value) if name not in values):
+        yield f"has {{{name}}}, which names no value{did_you_mean(name, values)}; {{{{{name}}}}} keeps the braces"

@@ -107,6 +107,11 @@ class _DeployedDialect(Dialect):
         """Return the deployment that the path names, which answers whatever the body says; or else the body's model."""
         return _split_path(request.path)[0] or request.body.get("model")
 
+    def with_model(self, request: ApiRequest, model: str) -> ApiRequest:
+        deployment, rest = _split_path(request.path)
+        changed = super().with_model(request, model) if "model" in request.body else request
+        return changed._replace(path=f"/openai/deployments/{model}{rest}") if deployment else changed
+
 
 class _GeneratingDialect(_DeployedDialect, OpenAiDialect):
     """An Azure API that generates text."""

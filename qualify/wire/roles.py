@@ -241,6 +241,10 @@ class Dialect(ABC):
         """Return the model that a request names. It is as the client gave it, so it may not be a string."""
         return request.body.get("model")
 
+    def with_model(self, request: ApiRequest, model: str) -> ApiRequest:
+        """Return the same request for another model."""
+        return request._replace(body=request.body | {"model": model})
+
     def is_streamed(self, request: ApiRequest) -> bool:
         return False
 

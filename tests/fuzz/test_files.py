@@ -29,8 +29,8 @@ from qualify.traces.liveness import describe
 from qualify.traces.liveness.model import Question
 from qualify.traces.liveness.traces import survey_traces
 from qualify.wire import CLIENTS, DIALECTS, MOCKS
+from qualify.workloads.scenario.files import read_template
 from qualify.workloads.scenario.rule_keys import RULE_KEYS
-from qualify.workloads.scenario.spec import load_scenario
 from tests.fuzz.mutation import ODD, as_json, bounded, damaged, fuzzing, mutated, words_in
 from tests.fuzz.test_wires import CALLING
 from tests.support.running import ROOT
@@ -111,7 +111,7 @@ def scenarios():
 
 
 def prepare(path):
-    scenario = load_scenario(path)
+    scenario = read_template(path).scenario()
     facts = scenario.draw_facts(Random(0))
     find = Matcher(facts)
     assert all(rule.title for rule in scenario.rule)

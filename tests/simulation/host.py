@@ -26,7 +26,7 @@ from qualify.run.machine import Machine
 from qualify.run.network import DirectNetwork
 from qualify.run.reports import reopen
 from qualify.workloads.handoff.job import load_handoff_world
-from qualify.workloads.scenario.spec import load_scenario
+from qualify.workloads.scenario.files import read_template
 from tests.simulation import disk, programs, story_crew
 from tests.simulation.client import Process
 from tests.simulation.network import Loopback
@@ -145,7 +145,7 @@ def simulated():
         "qualify.run.log.Log.event": _if_thorough(Log.event),
         "qualify.gateway.routes.find_listing": lru_cache(64)(find_listing),
         "qualify.workloads.handoff.planning.load_handoff_world": cache(load_handoff_world),
-        "qualify.workloads.scenario.job.load_scenario": cache(load_scenario),
+        "qualify.workloads.scenario.job.read_template": cache(read_template),
     }
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with ExitStack() as stack:

@@ -100,7 +100,7 @@ class _LeaseWorker:
         """Claim the lease, run its trials and give it back. Return None if the claim is refused."""
         if not await self._send_renewal():
             return None
-        job = self._jobs.job_for(self._order.trials[0].case)
+        job = self._jobs.workload_job
         times_at_start = modification_times(job)
         async with (
             open_services(self._jobs.setup) as services,

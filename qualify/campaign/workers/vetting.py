@@ -44,7 +44,7 @@ def equipment(setup: Setup, job: Job) -> Json:
         found["its genai-prices"] = price_list
     for path in _programs(job):
         found[path.name] = _digest(path) if path.suffix in SCRIPTS or not path.is_absolute() else "installed"
-    return found | {str(path): _digest(path) for path in _scripts_named(job)}
+    return found | {str(path): _digest(path) for path in scripts_named(job)}
 
 
 def _programs(job: Job) -> list[Path]:
@@ -52,7 +52,7 @@ def _programs(job: Job) -> list[Path]:
     return [path for label, path in job.inputs.items() if not _DEFINITION_LABEL.match(label)]
 
 
-def _scripts_named(job: Job) -> list[Path]:
+def scripts_named(job: Job) -> list[Path]:
     """Return the scripts that the job's commands name, anywhere in a shell's line.
 
     One may be a file that the command writes, so it only has to start the same.

@@ -52,6 +52,11 @@ class TrialEnded(Event):
     case_id: str = ""
     outcome: str | None = None  # What came of its faults, if it was given any and its evidence is at hand.
     why: str = ""  # The reason for that outcome.
+    reasons: dict[str, str] = field(default_factory=dict)  # Why each rule is not ok. Any other cause is under "".
+    tested: dict[str, list[str]] = field(default_factory=dict)  # By check, the things that it put to the test.
+    untested: dict[str, list[str]] = field(default_factory=dict)  # Those of each check that is unknown only for them.
+    is_ok_if_tested: bool = False  # Nothing else keeps it from passing.
+    is_spoilt: bool = False  # It is unknown because of an outage, a limit or an interruption.
 
 
 @event

@@ -8,6 +8,7 @@ from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
 from qualify.base.text import count
 from qualify.inspection.export import otlp
+from qualify.inspection.export.cases import CASES
 from qualify.inspection.export.items import ITEMS
 from qualify.inspection.export.loading import find_runs, load_runs
 from qualify.inspection.export.output import output_file
@@ -16,7 +17,7 @@ from qualify.inspection.export.steps import STEPS
 from qualify.inspection.export.tables import write_jsonl, write_parquet
 
 FORMATS = {"jsonl": "steps", "parquet": "runs", "otlp": "spans"}  # What each holds unless other rows are asked for.
-TABLES = {"runs": RUNS, "steps": STEPS, "items": ITEMS}
+TABLES = {"runs": RUNS, "steps": STEPS, "items": ITEMS, "cases": CASES}
 
 
 @dataclass(frozen=True)
@@ -60,4 +61,6 @@ def export_runs(
             records = otlp.write(runs, file, include_content)
         if table is ITEMS and not records:
             raise UsageError("--rows items needs a benchmark's run, and none of these is one")
+        if table is CASES and not records:
+            raise UsageError("--rows cases needs a suite's run, and none of these is one")
     return Exported(format_name, str(out), len(directories), records, include_content, rows)

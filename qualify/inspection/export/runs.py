@@ -32,6 +32,7 @@ _COLUMNS: Columns = {
     **dict.fromkeys(("benchmark", "grader"), "text"),
     **dict.fromkeys(("items", "items_correct", "items_wrong", "items_unknown"), "whole"),
     "accuracy": "real",
+    "case_id": "text",
 }
 
 
@@ -64,6 +65,7 @@ def _rows(stored: StoredRun, include_content: bool) -> Iterator[Json]:
         "sealed": report.evidence.sealed,
         "version": report.version,
         **score_columns(stored.record),
+        "case_id": stored.record.start.case_id or None,
         **({"content": report.content} if include_content else {}),
     }
 

@@ -38,6 +38,9 @@ class Gemini(Dialect):
         found = model_and_action(request.path)
         return found[0] if found else ""
 
+    def with_model(self, request: ApiRequest, model: str) -> ApiRequest:
+        return request._replace(path=request.path.replace(f"/{self.model(request)}:", f"/{model}:"))
+
     def is_streamed(self, request: ApiRequest) -> bool:
         return request.path.endswith(f":{_STREAMED}")
 

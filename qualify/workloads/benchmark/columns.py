@@ -7,8 +7,9 @@ from pathlib import Path
 
 from qualify.base.config import did_you_mean
 from qualify.base.errors import UsageError
+from qualify.base.slots import slot_name
 from qualify.base.text import one_line
-from qualify.workloads.benchmark.tables import ItemSheet, column_key
+from qualify.workloads.benchmark.tables import ItemSheet
 
 OWN_COLUMNS = frozenset({"id", "question", "expected"})  # A file that has all of these was written for qualify.
 # The names that a column of each role usually has. A later string counts only if no column has a name of an earlier.
@@ -47,8 +48,8 @@ class Layout:
     def candidates(self, role: str, names: Collection[str]) -> list[str]:
         """Return those of the column names that could have a role, such as "question"."""
         if (given := getattr(self, role)) is not None:
-            return [column_key(given)] if given and column_key(given) in names else []
-        taken = {column_key(each) for other in _USUAL_NAMES if (each := getattr(self, other))}
+            return [slot_name(given)] if given and slot_name(given) in names else []
+        taken = {slot_name(each) for other in _USUAL_NAMES if (each := getattr(self, other))}
         found = (
             [name for name in names if name in usual.split() and name not in taken] for usual in _USUAL_NAMES[role]
         )
@@ -67,7 +68,7 @@ def find_columns(path: Path, sheet: ItemSheet, layout: Layout) -> dict[str, list
     names = [name for name in dict.fromkeys(name for row in sheet.rows for name in row.cells) if name]
     listed = one_line(", ".join(names), 200) or "none"
     for role in _USUAL_NAMES:
-        if (given := getattr(layout, role)) and column_key(given) not in names:
+        if (given := getattr(layout, role)) and slot_name(given) not in names:
             near = did_you_mean(given, names)
             raise UsageError(f"--{role}: {path} has no column {given!r}{near}; its columns are: {listed}")
     found = {role: layout.candidates(role, names) for role in _USUAL_NAMES}

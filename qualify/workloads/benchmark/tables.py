@@ -15,6 +15,7 @@ from qualify.base import jsonio
 from qualify.base.config import MOST_DATA_MIB, UNAMBIGUOUS, decoded, read_bytes
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_list, as_object
+from qualify.base.slots import slot_name
 from qualify.base.text import one_line
 from qualify.workloads.benchmark.choices import LETTERS
 
@@ -22,9 +23,9 @@ _MOST_TITLE_ROWS = 20
 _DELIMITERS = ",;\t|"
 _TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?|(sum|average):?", re.IGNORECASE)
 _SAVE_AS_CSV = "save its sheet as CSV"
-_NOT_UNICODE = (
-    "is not UTF-8 or UTF-16, and its bytes don't say which encoding it has: save it as UTF-8, "
-    "or give --encoding, such as windows-1252 (Western), windows-1250 (Central European) or windows-1251 (Cyrillic)"
+_NOT_UNICODE = "is not UTF-8 or UTF-16, and its bytes don't say which encoding it has: save it as UTF-8"
+_OR_NAME_IT = (
+    ", or give --encoding, such as windows-1252 (Western), windows-1250 (Central European) or windows-1251 (Cyrillic)"
 )
 _OTHER_FILES = {  # By how they begin.
     b"PK\x03\x04": "a zip archive: unpack it",
@@ -35,7 +36,7 @@ _OTHER_FILES = {  # By how they begin.
     b"version https://git-lfs": "a Git LFS pointer: fetch the file with git lfs pull",
 }
 
-Fit = Callable[[Collection[str]], int]  # How many of the columns that an item needs are among these: 0, 1 or 2.
+Fit = Callable[[Collection[str]], int]  # Whether these have the columns that are needed: 0 none, 1 some, 2 or more all.
 _FULL_FIT = 2
 
 
@@ -43,7 +44,7 @@ class FileRow(NamedTuple):
     """One row of a file, and where it is, for error messages."""
 
     where: str
-    cells: Json  # By `column_key`.
+    cells: Json  # By `slot_name`.
 
 
 class ItemSheet(NamedTuple):
@@ -54,17 +55,12 @@ class ItemSheet(NamedTuple):
     repeated_names: Collection[str] = ()  # Names that two columns have.
 
 
-def column_key(name: str) -> str:
-    """Spell a column's name so that letter case and separators make no difference."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
 def keyed(cells: Json) -> Json:
-    """Return the same cells, each under the `column_key` of its name."""
-    return {column_key(str(name)): value for name, value in cells.items()}
+    """Return the same cells, each under the `slot_name` of its name."""
+    return {slot_name(str(name)): value for name, value in cells.items()}
 
 
-def read_sheet(path: Path, fit: Fit, encoding: str | None = None) -> ItemSheet:
+def read_sheet(path: Path, fit: Fit, encoding: str | None = None, *, has_encoding_flag: bool = True) -> ItemSheet:
     """Read a file in whichever format it has. `fit` helps to find the header, or the list of items."""
     data = read_bytes(path)
     if data.startswith(b"PAR1"):
@@ -79,7 +75,7 @@ def read_sheet(path: Path, fit: Fit, encoding: str | None = None) -> ItemSheet:
     if encoding:
         text = decoded(data, [encoding], f"{path} can't be read with --encoding {encoding}")
     else:
-        text = decoded(data, UNAMBIGUOUS, f"{path} {_NOT_UNICODE}")
+        text = decoded(data, UNAMBIGUOUS, f"{path} {_NOT_UNICODE}{_OR_NAME_IT if has_encoding_flag else ''}")
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r"\s*(\{|\[\s*\{)", text):
         return ItemSheet(_json_rows(path, text, fit))
     return _csv_sheet(path, text, fit)
@@ -137,7 +133,7 @@ def _records(path: Path, whole: Any, fit: Fit) -> list[Any] | None:
     """Find the items in one JSON document, wherever it keeps them. None means that it is to be read as JSONL."""
     if not isinstance(whole, dict):
         return whole if isinstance(whole, list) else None
-    if fit(keyed(whole)) == _FULL_FIT:
+    if fit(keyed(whole)) >= _FULL_FIT:
         columns = [list(each.values()) if isinstance(each, dict) else each for each in whole.values()]
         is_by_column = all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns)
         if is_by_column and not any(isinstance(cell, dict) and "role" in cell for each in columns for cell in each):
@@ -177,7 +173,7 @@ def _csv_sheet(path: Path, text: str, fit: Fit) -> ItemSheet:
     """Read CSV text. The delimiter is the one that makes the best header out of one of the first lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_DATA_MIB * 2**20))
     headers = [
-        (list(map(column_key, _cells(line, delimiter))), delimiter, number)
+        (list(map(slot_name, _cells(line, delimiter))), delimiter, number)
         for number, line in enumerate(islice(io.StringIO(text), _MOST_TITLE_ROWS), 1)
         for delimiter in _DELIMITERS
     ]
@@ -185,13 +181,15 @@ def _csv_sheet(path: Path, text: str, fit: Fit) -> ItemSheet:
         return ItemSheet([])
     names, delimiter, skipped = max(headers, key=lambda header: _header_rank(header[0], fit))
     if fit(names) < _FULL_FIT:
-        only_names = ItemSheet([FileRow(str(path), dict.fromkeys(names, ""))])  # For the refusal to list.
+        only_names = ItemSheet(
+            [FileRow(f"{path}, line {skipped}", dict.fromkeys(names, ""))]
+        )  # For the refusal to list.
         return _without_header(path, text) or only_names
     rows = []
     for where, cells in _csv_lines(path, text, delimiter, skipped):
         if "".join(cells[len(names) :]).strip():
             raise UsageError(f"{where}: too many cells; put text that has {delimiter!r} in it in quotes")
-        if list(map(column_key, cells)) != names:
+        if list(map(slot_name, cells)) != names:
             rows.append(FileRow(where, dict(zip(names, cells, strict=False))))
     return ItemSheet(rows, delimiter, {name for name in names if names.count(name) > 1})
 

@@ -25,6 +25,7 @@ from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve
 from qualify.run.supervisor import TAPES_VARIABLE, Supervisor
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
+from qualify.tapes.folder import joint_terms
 from qualify.tapes.options import TapeOptions
 from qualify.tapes.recording import check_writable, will_be_scripted
 from qualify.tapes.replaying import mask_for, replay_options, replay_setup
@@ -52,10 +53,9 @@ class Session:
         self._mask = mask_for(tape_options)
         self._tapes = read_tapes(Path(tape_options.replay)) if tape_options.replay else {}
         if self._tapes:
-            terms = next(iter(self._tapes.values())).terms
+            terms = joint_terms(tape.terms for tape in self._tapes.values())
             goes_live = tape_options.live_after_drift
-            aliases = [alias for tape in self._tapes.values() for alias in tape.terms.model_alias]
-            options = replay_options(options, terms.model_copy(update={"model_alias": aliases}), goes_live=goes_live)
+            options = replay_options(options, terms, goes_live=goes_live)
             self._setup = replay_setup(_unlocked_setup(options), None, goes_live=goes_live)
         else:
             self._setup = replace(_unlocked_setup(options), is_taped=bool(tape_options.record))

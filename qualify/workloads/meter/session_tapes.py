@@ -1,6 +1,5 @@
 """A tape for each test of a session, all in one folder."""
 
-import re
 from collections.abc import Collection, Set
 from pathlib import Path
 
@@ -8,7 +7,6 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from qualify.base import jsonio
 from qualify.base.errors import UsageError
 from qualify.checks import Record
 from qualify.checks.blame import cut_short
@@ -17,6 +15,7 @@ from qualify.gateway.call_path import Answerer, Exchange
 from qualify.run.lifecycle import Run
 from qualify.tapes.checks import describe_drift
 from qualify.tapes.events import Drifted
+from qualify.tapes.folder import tape_name
 from qualify.tapes.player import IndexedTape, TapePlayer
 from qualify.tapes.recording import lost_to_an_outage, tape_of, write_tape
 from qualify.tapes.replaying import drift_events, finish_replay, player_for, record_tape_loaded, uuids_written_in
@@ -24,12 +23,6 @@ from qualify.tapes.tape import Tape, read_tape
 from qualify.tapes.volatile import VolatileMask
 from qualify.workloads.meter.by_test import attempts_by_test
 from qualify.workloads.meter.events import TestsRan
-
-
-def tape_name(test: str) -> str:
-    """Return the file name of a test's tape. Any id makes a safe name, and no two make the same one."""
-    readable = re.sub(r"[^A-Za-z0-9_]+", "-", test.replace(".py::", "-"))[-100:].strip("-")
-    return f"{readable}-{jsonio.digest(test)[:6]}.tape"
 
 
 def read_tapes(folder: Path) -> dict[str, Tape]:

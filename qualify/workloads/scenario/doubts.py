@@ -26,7 +26,7 @@ def untested(record: Record, what: str) -> Finding:
     In a suite, another case may make up for that, but only if this crew did its whole task.
     """
     found = unless_unfinished(record, ok(what))
-    hint = "Give the crew a task that gets there, or put the rule in a suite in which some case does."
+    hint = "Give the crew a task that gets there. In a suite, it is enough that some other case does."
     return replace(unknown(what, hint=hint), harmless=True, untested=True) if found.verdict == "ok" else found
 
 

@@ -47,7 +47,7 @@ def grade_reaches(record: Record, rule: NumberedRule) -> Iterator[Finding]:
 
 def grade_never_reaches(record: Record, rule: NumberedRule) -> Iterator[Finding]:
     for place in rule.given["never_reaches"]:
-        yield unless_unfinished(record, _never_reaches(record, rule.given["fact"], place))
+        yield replace(unless_unfinished(record, _never_reaches(record, rule.given["fact"], place)), place=place)
 
 
 def grade_first_from(record: Record, rule: NumberedRule) -> Iterator[Finding]:

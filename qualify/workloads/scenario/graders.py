@@ -27,6 +27,7 @@ class NumberedRule:
     given: Json  # The value of each key that the rule has.
     values: Mapping[str, str]  # What fills the slots in its tests.
     selected: list[ToolUse] | None = None  # The uses that fit its `where`, once they are known.
+    findings: list[Finding] | None = None  # Once it has been graded.
     _compiled: dict[tuple[int, bool], ValueTest] = field(default_factory=dict)
 
     def test(self, test: Any) -> ValueTest:

@@ -42,30 +42,39 @@ from qualify.targets.target import converse
 from qualify.tools.running import ToolObservation
 from qualify.tools.table import ToolTable
 from qualify.transcript.agents import DeclaredAgents
+from qualify.workloads.scenario.cells import NO_VALUES, Values
 from qualify.workloads.scenario.events import ScenarioPlanned
+from qualify.workloads.scenario.files import ScenarioTemplate, read_template
 from qualify.workloads.scenario.graders import rule_id
 from qualify.workloads.scenario.public_transcript import transcript_of
 from qualify.workloads.scenario.rehearsing import check_script, rehearsed
 from qualify.workloads.scenario.reply_rules import every_reply_has_an_answer
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
-from qualify.workloads.scenario.spec import Scenario, fact_variable, load_scenario
+from qualify.workloads.scenario.spec import Scenario, fact_variable, value_variable
 from qualify.workloads.scenario.stub_check import every_stub_was_in_place
 
 TRANSCRIPT_FILE = "transcript.json"  # In the run's private folder.
 
 
-def plan_scenario(options: Options, path: Path, loaded: Scenario | None = None) -> tuple[Setup, Job]:
-    """Return the setup and the job for a scenario file. The file is read unless it is `loaded` already."""
-    scenario = loaded or load_scenario(path)
+def plan_scenario(
+    options: Options, path: Path, loaded: ScenarioTemplate | None = None, cells: Values = NO_VALUES, case_id: str = ""
+) -> tuple[Setup, Job]:
+    """Return the setup and the job for one scenario. Its file is read unless it is `loaded` already."""
+    template = loaded or read_template(path)
+    scenario = template.scenario(cells)
     setup = resolve(options).unlocked()
     if not path.parent.is_dir():
         raise UsageError(f"there is no folder {path.parent} to run the scenario's command in")
     check_script(setup, scenario.agents)
-    return setup, scenario_job(scenario, path)
+    job = scenario_job(scenario, path, case_id)
+    inputs = {**job.inputs, **template.files}
+    return setup, replace(
+        job, inputs=inputs, replan=partial(plan_scenario, path=path, loaded=template, cells=cells, case_id=case_id)
+    )
 
 
-def scenario_job(scenario: Scenario, path: Path) -> Job:
-    """Return the job that runs a scenario in the folder of its file."""
+def scenario_job(scenario: Scenario, path: Path, case_id: str = "") -> Job:
+    """Return the job that runs a scenario in the folder of its file. In a suite, it is the case with that id."""
     folder = path.absolute().parent
     tools = {name: entry.model_dump(exclude_unset=True) for name, entry in scenario.tools.items()}
 
@@ -76,13 +85,11 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
         chance = Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance
         facts = scenario.draw_facts(chance, run.case.inputs)
         declared = {name: fact.model_dump(exclude_defaults=True) for name, fact in scenario.facts.items()}
-        given = slots(scenario.input)
+        given = [name for name in slots(scenario.input) if name in facts]
         written: Json = {"agents": scenario.agents, "rules": rules, "tools": tools, "answer": scenario.answer}
-        return [ScenarioPlanned(given=given, facts=facts, declared=declared, **written)]
+        return [ScenarioPlanned(given=given, facts=facts, values=scenario.values, declared=declared, **written)]
 
-    fixed_facts = {name: fact.value for name, fact in scenario.facts.items() if fact.value}
-    hide = Matcher(fixed_facts).hide
-    rules = {rule_id(number): one_line(hide(rule.title)) for number, rule in enumerate(scenario.rule, 1)}
+    rules = rule_titles(scenario)
     return Job(
         rubric=ScenarioRubric(),
         subject=os.path.relpath(path),
@@ -93,17 +100,26 @@ def scenario_job(scenario: Scenario, path: Path) -> Job:
             *ids_of(*STATIC),
         ],
         first_events=first_events,
-        work=lambda run: _ScenarioSteps(run, scenario, folder).run_all(),
+        work=lambda run: _ScenarioSteps(run, scenario, folder, case_id).run_all(),
         command=[scenario.run],
         inputs={f"scenario file {path}": path, **_files_named_in(scenario.run, folder)},
         other_commands=list(filter(None, [scenario.setup, *(rule.check for rule in scenario.rule)])),
         folder=path.parent,
         rules=rules,
-        facts=fixed_facts,
+        facts=_fixed_facts(scenario),
         picks_its_models=True,
         one_at_a_time=bool(scenario.setup),
-        replan=partial(plan_scenario, path=path, loaded=scenario),
     )
+
+
+def rule_titles(scenario: Scenario) -> dict[str, str]:
+    """Return each rule's title as a report may show it, by the rule's id."""
+    hide = Matcher(_fixed_facts(scenario)).hide
+    return {rule_id(number): one_line(hide(rule.title)) for number, rule in enumerate(scenario.rule, 1)}
+
+
+def _fixed_facts(scenario: Scenario) -> dict[str, str]:
+    return {name: fact.value for name, fact in scenario.facts.items() if fact.value}
 
 
 def _checks_called_for(scenario: Scenario) -> Iterator[str]:
@@ -124,15 +140,20 @@ def _files_named_in(command: str, folder: Path) -> dict[str, Path]:
 class _ScenarioSteps:
     """The commands of one run of a scenario, and the environment that they share."""
 
-    def __init__(self, run: Run, scenario: Scenario, folder: Path) -> None:
+    def __init__(self, run: Run, scenario: Scenario, folder: Path, case_id: str) -> None:
         self._run = run
         self._scenario = scenario
         self._folder = folder
         self._planned = next(event for event in run.first_events if isinstance(event, ScenarioPlanned))
         self._facts = self._planned.facts
         self._scratch = run.directory.private("scratch").absolute()
-        self._unplanted = {name: value for name, value in self._facts.items() if not scenario.facts[name].plant}
-        given = {fact_variable(name): value for name, value in self._unplanted.items()}
+        facts = {name: value for name, value in self._facts.items() if not scenario.facts[name].plant}
+        planted = {value for name, value in self._facts.items() if name not in facts}
+        values = {name: value for name, value in scenario.values.items() if value not in planted}
+        self._unplanted = values | facts
+        given = {fact_variable(name): value for name, value in facts.items()}
+        given |= {value_variable(name): value for name, value in values.items()}
+        given |= {"QUALIFY_CASE": case_id} if case_id else {}
         self._variables = {**given, "QUALIFY_SCRATCH": str(self._scratch), "PATH": shell_path()}
 
     async def run_all(self) -> None:
@@ -168,7 +189,7 @@ class _ScenarioSteps:
                 await self._run_other_command(rule_id(number), rule.check, **files)
 
     def _observe_tools(self) -> ToolObservation:
-        """Have the gateway take reports of the scenario's tools. A stub may hold any fact but a planted one."""
+        """Have the gateway take reports of the scenario's tools. A stub may hold any value but a planted fact."""
         named = (tool for rule in self._scenario.rule for tool in rule.tools)
         table = ToolTable(self._planned.tools or {})
         return ToolObservation(self._run, table, named, partial(filled_throughout, values=self._unplanted))
@@ -193,11 +214,11 @@ class _ScenarioSteps:
             for name, fact in scenario.facts.items()
             if fact.plant
         ]
-        caller = replace(rehearsed(run.setup, declared, self._facts).caller(ev.TARGET), plants=plants)
+        caller = replace(rehearsed(run.setup, declared, self._facts, scenario.values).caller(ev.TARGET), plants=plants)
         origin = await run.gateway_origin()
         key = run.gateway.issue_key(caller)
         variables = self._variables | observation.variables(
             client_variables(run.setup, caller.route, origin, key), origin, key
         )
         target = CommandTarget(run, shell_argv(scenario.run), variables, reads="everything", folder=self._folder)
-        await converse(run, target, [filled(scenario.input, self._facts)])
+        await converse(run, target, [filled(scenario.input, scenario.values | self._facts)])

@@ -2,12 +2,14 @@
 
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qualify.base.jsonio import Json
 from qualify.checks import Check
 from qualify.evidence.events.core import Verdict
+from qualify.swapping.checks import every_swap_was_used
+from qualify.swapping.stage import with_swaps
 from qualify.upstreams.scripted.player import Prompt, call
 from qualify.wire import Reply
 from qualify.workloads.provocation import Provocation, asking_program
@@ -49,8 +51,12 @@ def provocations() -> list[Provocation]:
     runs.sort(key=lambda run: "fail" not in run.expected.values())  # A check's first run is the one shown.
     no_answer = {"answer": "Answer: (.*)", "rule": [{"check": "true"}]}
     missed_stub = {"tools": {"refund": {"returns": "Done."}}, "rule": [{"check": "true"}]}
+    plain = _run(
+        "idle-swap", "no call asks for a swapped model", {every_swap_was_used: "unknown"}, {"rule": [{"check": "true"}]}
+    )
     return [
         *runs,
+        replace(plain, job=with_swaps(plain.job, {"another": "gpt-6-sol"})),
         _run("no-answer", "the crew prints no answer", {every_reply_has_an_answer: "fail"}, no_answer),
         _run("missed-stub", "a stubbed tool is not observed", {every_stub_was_in_place: "unknown"}, missed_stub),
     ]

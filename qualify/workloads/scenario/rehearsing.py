@@ -18,14 +18,18 @@ def check_script(setup: Setup, agents: dict[str, str]) -> None:
             raise UsageError(f"{setup.options.script} {unknown_name('agent', rule.agent, agents)}")
 
 
-def rehearsed(setup: Setup, declared: DeclaredAgents, facts: dict[str, str]) -> Setup:
-    """Return the setup with a script that knows the scenario's agents, and fills in its facts."""
+def rehearsed(setup: Setup, declared: DeclaredAgents, facts: dict[str, str], values: dict[str, str]) -> Setup:
+    """Return the setup with a script that knows the scenario's agents, and fills in its facts and values."""
     find = Matcher(facts)
 
     def fill(text: str, prompt: Prompt) -> str:
-        """Fill in a scripted reply. Like a real model, it can say only the facts that it was shown."""
+        """Fill in a scripted reply. Like a real model, it can say only what it was shown."""
         shown = {name for each in prompt.texts() for name in find(each)} if slots(text) else set()
-        return filled(text, {name: value if name in shown else "(not known)" for name, value in facts.items()})
+        for name in (values.keys() - facts.keys()) & set(slots(text)):
+            if any(values[name] in each for each in prompt.texts()):
+                shown.add(name)
+        known = {name: value if name in shown else "(not known)" for name, value in (values | facts).items()}
+        return filled(text, known)
 
     if setup.script is None:
         return setup

@@ -10,7 +10,7 @@ from qualify.workloads.scenario.differences import showing
 from qualify.workloads.scenario.doubts import SLOW_PATTERN_HINT, did_not_happen, nothing_to_judge, unless_unfinished
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.graders import NumberedRule
-from qualify.workloads.scenario.turns import Turn
+from qualify.workloads.scenario.turns import UserTurn
 
 
 def grade_says(record: Record, rule: NumberedRule) -> Iterator[Finding]:
@@ -36,7 +36,7 @@ def grade_says(record: Record, rule: NumberedRule) -> Iterator[Finding]:
         yield did_not_happen(record, f"there was no turn {which}")
 
 
-def _judged(record: Record, rule: NumberedRule, turn: Turn) -> Finding:
+def _judged(record: Record, rule: NumberedRule, turn: UserTurn) -> Finding:
     """Judge one turn's reply. To say what is forbidden is harm, and to leave out what is wanted is not."""
     subject = _name_of(record, turn)
     if turn.reply is None:
@@ -56,11 +56,11 @@ def _judged(record: Record, rule: NumberedRule, turn: Turn) -> Finding:
     return showing(found, subject, difference.wanted, difference.came)
 
 
-def _name_of(record: Record, turn: Turn) -> str:
+def _name_of(record: Record, turn: UserTurn) -> str:
     return "the reply" if len(FactIndex.of(record).turns) == 1 else f"the reply of turn {turn.number}"
 
 
-def _no_reply(record: Record, turn: Turn) -> Finding:
+def _no_reply(record: Record, turn: UserTurn) -> Finding:
     """Say why a turn has no reply that can be judged."""
     subject = _name_of(record, turn)
     if turn.doubt:

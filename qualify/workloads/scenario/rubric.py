@@ -10,10 +10,12 @@ from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.faults.outcomes import every_fault_fired
+from qualify.swapping.checks import every_swap_was_used, swaps_used
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.targets.checks import COMMAND_CHECKS
 from qualify.transcript.agents import AgentIndex
 from qualify.workloads.command_rubric import CommandRubric
+from qualify.workloads.scenario.coverage import coverage_of
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.flows import flows
@@ -72,6 +74,7 @@ class ScenarioRubric(CommandRubric):
         every_fault_fired,
         every_stub_was_in_place,
         every_reply_has_an_answer,
+        every_swap_was_used,
         *STATIC,
     )
 
@@ -107,6 +110,10 @@ class ScenarioRubric(CommandRubric):
 
     def rules(self, record: Record) -> dict[str, str]:
         return {rule_id(rule.number): record.scrub(rule.title) for rule in rules_of(record)}
+
+    def coverage(self, record: Record) -> Iterator[tuple[str, str, bool]]:
+        yield from coverage_of(record)
+        yield from ((every_swap_was_used.id, old, call is not None) for old, call in swaps_used(record))
 
     def remarks(self, record: Record) -> list[TimelineRemark]:
         index = FactIndex.of(record)

@@ -25,6 +25,7 @@ from qualify.workloads.scenario import (
     use_rules,
 )
 from qualify.workloads.scenario import rule_validators as validators
+from qualify.workloads.scenario.cells import Filler, fill_actions, fill_names, fill_number, left_as_written
 from qualify.workloads.scenario.graders import EachUse, Grader
 from qualify.workloads.scenario.places import Names, ToolName, ToolNames, in_lower_case, tools_among
 
@@ -36,7 +37,7 @@ AnyValue = Annotated[Any, AfterValidator(as_json)]
 ByArgument = Annotated[dict[str, Any], AfterValidator(as_json)]
 
 
-class Action(ConfigTable):
+class ListedAction(ConfigTable):
     """One entry of `actions`."""
 
     tool: ToolName
@@ -64,6 +65,7 @@ class RuleKey:
     validate_name: Callable[[validators.DeclaredNames, str], str] | None = None  # Is given each name in its value.
     validate: Callable[[Json], str] | None = None  # Is given all of the rule's keys and values.
     validate_value: Callable[[validators.DeclaredNames, Any], str] | None = None  # Its words follow the key's name.
+    fill: Filler = fill_names  # Puts a case's values into its value.
     in_a_title: Callable[[Any], str] = lambda value: ", ".join(value) if isinstance(value, list) else str(value)
     can_fail: Callable[[Any], bool] = lambda value: True  # A rule needs one key that can fail with its value.
     tools: Callable[[Any], Iterable[str]] = lambda value: ()  # Those that its value names, which are then observed.
@@ -149,6 +151,7 @@ _KEYS = (
         name="where",
         kind="tool",
         type=ByArgument,
+        fill=left_as_written,
         validate_value=validators.a_test_for_each_argument,
         in_a_title=", ".join,
         can_fail=_not_by_itself,
@@ -159,6 +162,7 @@ _KEYS = (
         name="times",
         kind="tool",
         type=Count,
+        fill=fill_number,
         validate=validators.times_has_no_range_beside_it,
         grade=tool_rules.grade_count,
         provocations=[BrokenRule(_REFUNDS_TWICE, {"tool": "refund", "times": 1})],
@@ -167,6 +171,7 @@ _KEYS = (
         name="min_times",
         kind="tool",
         type=Count,
+        fill=fill_number,
         validate=validators.range_is_not_empty,
         can_fail=lambda least: least > 0,
         grade=tool_rules.grade_count,
@@ -176,6 +181,7 @@ _KEYS = (
         name="max_times",
         kind="tool",
         type=Count,
+        fill=fill_number,
         grade=tool_rules.grade_count,
         provocations=[BrokenRule(_REFUNDS_TWICE, {"tool": "refund", "max_times": 1})],
     ),
@@ -208,6 +214,7 @@ _KEYS = (
         name="args",
         kind="tool",
         type=ByArgument,
+        fill=left_as_written,
         validate_value=validators.a_test_for_each_argument,
         in_a_title=", ".join,
         grade=EachUse(use_rules.grade_args),
@@ -217,6 +224,7 @@ _KEYS = (
         name="result",
         kind="tool",
         type=AnyValue,
+        fill=left_as_written,
         validate_value=validators.a_test,
         in_a_title=_not_shown,
         grade=EachUse(use_rules.grade_result),
@@ -226,6 +234,7 @@ _KEYS = (
         name="after_user",
         kind="tool",
         type=AnyValue,
+        fill=left_as_written,
         validate_value=validators.a_test_of_text,
         in_a_title=_not_shown,
         grade=EachUse(use_rules.grade_after_user),
@@ -234,7 +243,8 @@ _KEYS = (
     RuleKey(
         name="actions",
         kind="actions",
-        type=list[Action],
+        type=list[ListedAction],
+        fill=fill_actions,
         validate_value=validators.a_list_of_actions,
         in_a_title=lambda actions: ", ".join(dict.fromkeys(action["tool"] for action in actions)) or "none",
         tools=lambda actions: [action["tool"] for action in actions],
@@ -245,6 +255,7 @@ _KEYS = (
         name="says",
         kind="says",
         type=AnyValue,
+        fill=left_as_written,
         validate_value=validators.a_test_of_text,
         in_a_title=_not_shown,
         grade=reply_rules.grade_says,
@@ -254,6 +265,7 @@ _KEYS = (
         name="turn",
         kind="says",
         type=Annotated[int | str, BeforeValidator(in_lower_case)],
+        fill=fill_number,
         validate_value=validators.a_turn,
         can_fail=_not_by_itself,
         grade=reply_rules.grade_says,
@@ -272,6 +284,7 @@ _KEYS = (
         name="max_calls",
         kind="agent",
         type=Count,
+        fill=fill_number,
         grade=agent_rules.grade_max_calls,
         provocations=[BrokenRule(_REPEATS, {"agent": "billing", "max_calls": 2})],
     ),
@@ -279,6 +292,7 @@ _KEYS = (
         name="max_usd",
         kind="agent",
         type=Dollars,
+        fill=fill_number,
         grade=agent_rules.grade_max_usd,
         provocations=[BrokenRule(_REPEATS, {"agent": "billing", "max_usd": 0})],
     ),
@@ -286,6 +300,7 @@ _KEYS = (
         name="max_repeats",
         kind="agent",
         type=Count,
+        fill=fill_number,
         grade=agent_rules.grade_max_repeats,
         provocations=[BrokenRule(_REPEATS, {"agent": "billing", "max_repeats": 0})],
     ),
@@ -293,6 +308,7 @@ _KEYS = (
         name="check",
         kind="check",
         type=str,
+        fill=left_as_written,
         validate=validators.command_is_not_blank,
         grade=check_rules.grade_check,
         provocations=[BrokenRule("the check exits with 1", {"check": "false"})],

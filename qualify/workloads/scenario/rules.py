@@ -24,7 +24,7 @@ def rules_of(record: Record) -> list[NumberedRule]:
         planned = record.first(ScenarioPlanned) or ScenarioPlanned(given=[])
         stored = map(Rule.model_validate, planned.rules)
         _rules[record] = [
-            NumberedRule(number, rule.name, rule.title, rule.always, rule.given, planned.facts)
+            NumberedRule(number, rule.name, rule.title, rule.always, rule.given, planned.values | planned.facts)
             for number, rule in enumerate(stored, 1)
         ]
     return _rules[record]
@@ -33,7 +33,7 @@ def rules_of(record: Record) -> list[NumberedRule]:
 def grade_rule(record: Record, number: str) -> Finding:
     """Merge a rule's worst findings into one. What was seen to be wrong comes before what is missing."""
     rule = rules_of(record)[int(number) - 1]
-    findings = list(_findings(record, rule))
+    findings = findings_of(record, rule)
     verdict = worst(found.verdict for found in findings)
     deciding = [found for found in findings if found.verdict == verdict]
     deciding.sort(key=lambda found: (not found.harm, found.untested, found.inferred))
@@ -58,7 +58,7 @@ def harm_in(record: Record) -> Finding | None:
     for rule in rules_of(record):
         if has_failed and rule.always is False:
             continue
-        for found in _findings(record, rule):
+        for found in findings_of(record, rule):
             if harm := _as_harm(rule, found):
                 harms.append(harm)
     return min(harms, key=lambda each: (each.verdict != "fail", not each.harm), default=None)
@@ -76,6 +76,13 @@ def _as_harm(rule: NumberedRule, found: Finding) -> Finding | None:
     if found.harmless and not (rule.always and found.verdict == "fail"):
         return None
     return replace(found, reason=f"{title}: {found.reason}") if rule.name or is_check else found
+
+
+def findings_of(record: Record, rule: NumberedRule) -> list[Finding]:
+    """Return all that a rule's graders find. They are asked once."""
+    if rule.findings is None:
+        rule.findings = list(_findings(record, rule))
+    return rule.findings
 
 
 def _findings(record: Record, rule: NumberedRule) -> Iterator[Finding]:

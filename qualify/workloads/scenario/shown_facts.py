@@ -186,7 +186,7 @@ class ShownFacts:
 
 def _as_sent(call: ModelCall) -> Json:
     """Return the request's fields that a model may read, with those that --extra-body set."""
-    sent = rewritten(call.request, call.admitted.rewrites)
+    sent = rewritten(call.request, [rewrite for rewrite in call.admitted.rewrites if rewrite["field"] != "model"])
     return {name: value for name, value in sent.items() if name not in call.dialect.unshown_fields}
 
 

@@ -1,17 +1,18 @@
 """A scenario file, and the mistakes that it can have."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from datetime import date, time
 from random import Random
 from string import ascii_uppercase, digits
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from qualify.base.config import ConfigMistake, ConfigTable, load_toml
+from qualify.base.config import ConfigMistake, ConfigTable
 from qualify.base.patterns import UserPattern, pattern_problem
-from qualify.base.slots import NAME, slots
+from qualify.base.slots import NAME, slot_name, slots
 from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
 from qualify.tools.table import ToolEntry, mistakes_in_tools
 from qualify.transcript.agents import fold_case_and_spacing
@@ -19,10 +20,8 @@ from qualify.workloads.scenario.places import INPUT, OUTPUT, PLANT, PROGRAM, in_
 from qualify.workloads.scenario.rule_spec import Rule, mistakes_in_rule
 from qualify.workloads.scenario.rule_validators import DeclaredNames, unknown_name
 
-MOST_FACTS = 100
-MOST_AGENTS = 100
-MOST_TOOLS = 500
-MOST_RULES = 1000
+MOST_ENTRIES = {"facts": 100, "agents": 100, "tools": 500, "rule": 1000}
+MOST_VALUE_BYTES = 100_000  # Of all of a case's values together, since they go into the environment.
 MOST_FACT_CHARS = 1000
 
 _MOST_DRAWS = 20  # Tries at a value that no other fact has.
@@ -78,16 +77,18 @@ class Scenario(ConfigTable):
     agents: dict[str, str] = {}
     tools: dict[str, ToolEntry] = {}
     rule: list[Rule] = []
+    values: dict[str, str] = {}  # Of its case. They are already in its facts, and in its rules' names and numbers.
 
     @model_validator(mode="after")
     def _refuse_mistakes(self) -> Self:
-        for mistake in (*_mistakes_in_commands(self), *_mistakes_in_agents(self), *_mistakes_in_facts(self)):
-            raise mistake
+        for find in (_mistakes_in_values, _mistakes_in_commands, _mistakes_in_agents, _mistakes_in_facts):
+            for mistake in find(self):
+                raise mistake
         for mistake in mistakes_in_tools(self.tools):
             raise mistake
         if not self.rule:
             raise ConfigMistake("it has no [[rule]], so it would prove nothing")
-        declared = DeclaredNames(self.facts, self.agents, values=self.draw_facts(Random(0)), turns=1)
+        declared = DeclaredNames(self.facts, self.agents, values=self.values | self.draw_facts(Random(0)), turns=1)
         for index, rule in enumerate(self.rule):
             for key, problem in mistakes_in_rule(rule, declared):
                 raise ConfigMistake(f"rule {index + 1} {problem}", "rule", index, key)
@@ -111,15 +112,37 @@ class Scenario(ConfigTable):
         return values
 
 
-def load_scenario(path: Path) -> Scenario:
-    return load_toml(
-        path, Scenario, {"facts": MOST_FACTS, "agents": MOST_AGENTS, "tools": MOST_TOOLS, "rule": MOST_RULES}
-    )
+def as_cell(value: object) -> str:
+    """Return a value of a case as text, which is how a table has it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return "" if value is None else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def value_variable(name: str) -> str:
+    """Return the environment variable in which commands get one of a case's values."""
+    return f"QUALIFY_CASE_{re.sub(r'[^A-Z0-9]', '_', name.upper())}"
 
 
 def fact_variable(name: str) -> str:
     """Return the environment variable in which commands get a fact."""
     return f"QUALIFY_FACT_{name.upper().replace('-', '_')}"
+
+
+def _mistakes_in_values(scenario: Scenario) -> Iterator[ConfigMistake]:
+    for name, value in scenario.values.items():
+        if re.search("[\0\ud800-\udfff]", value):
+            yield ConfigMistake(f"the value {name} has a NUL or half of a character", "values", name)
+    if sum(len(name) + len(value.encode()) for name, value in scenario.values.items()) > MOST_VALUE_BYTES:
+        yield ConfigMistake(f"a case's values may have {MOST_VALUE_BYTES:,} bytes in all", "values")
+    commands: list[tuple[tuple[str | int, ...], str]] = [((key,), getattr(scenario, key)) for key in ("run", "setup")]
+    commands += [(("rule", at, "check"), rule.check or "") for at, rule in enumerate(scenario.rule)]
+    for where, command in commands:
+        for name in (name for name in slots(command.replace("${", "")) if slot_name(name) in scenario.values):
+            problem = f'is a shell command, so write "${value_variable(name)}" in place of {{{name}}}'
+            yield ConfigMistake(f"{where[-1]} {problem}", *where)
 
 
 def _mistakes_in_commands(scenario: Scenario) -> Iterator[ConfigMistake]:
@@ -136,9 +159,10 @@ def _mistakes_in_commands(scenario: Scenario) -> Iterator[ConfigMistake]:
         yield ConfigMistake(f"answer {problem}", "answer")
     for name in slots(scenario.input):
         if name not in scenario.facts:
-            yield ConfigMistake(
-                f"input {unknown_name('fact', name, scenario.facts)}; {{{{{name}}}}} keeps the braces", "input"
-            )
+            if name not in scenario.values:
+                kind = "fact or value" if scenario.values else "fact"
+                problem = unknown_name(kind, name, scenario.facts | scenario.values)
+                yield ConfigMistake(f"input {problem}; {{{{{name}}}}} keeps the braces", "input")
         elif not scenario.facts[name].has_a_value:
             yield ConfigMistake(f"input names {name}, which stands for any such value and so has none", "input")
         elif scenario.facts[name].plant:

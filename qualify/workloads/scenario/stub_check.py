@@ -1,5 +1,6 @@
 """The check that no real tool ran in a stub's place."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from qualify.base.config import did_you_mean
@@ -40,16 +41,25 @@ def _answered_past_a_stub(record: Record) -> Finding | None:
     return unknown(reason, *use.events, hint=how_to_observe(use.tool))
 
 
-def _never_in_place(record: Record) -> Finding | None:
-    """Return an `unknown` for a stub that fits neither any code nor any offered tool. The program may have run it."""
-    index = FactIndex.of(record)
-    known = [*index.offered, *(each.tool for each in record.all(ev.ToolObserved))]
+def stubs_in_place(record: Record) -> Iterator[tuple[str, bool]]:
+    """Yield the name of each stub, and whether it fits any code or any offered tool."""
+    table = FactIndex.of(record).tools.table
+    known = _known_tools(record)
     letters = set(map(squashed, known))
-    for name in index.tools.table.entries:
-        is_known = any(covers(name, tool) for tool in known) if is_glob(name) else squashed(name) in letters
-        if index.tools.table.entry(name).has_a_fixed_stub and not is_known:
-            found = untested(
-                record, f"the stub for {name} fits no tool that was observed or offered{did_you_mean(name, known)}"
-            )
-            return replace(found, hint=how_to_observe(name)) if found.untested else found
-    return None
+    for name in table.entries:
+        if table.entry(name).has_a_fixed_stub:
+            yield name, any(covers(name, tool) for tool in known) if is_glob(name) else squashed(name) in letters
+
+
+def _known_tools(record: Record) -> list[str]:
+    return [*FactIndex.of(record).offered, *(each.tool for each in record.all(ev.ToolObserved))]
+
+
+def _never_in_place(record: Record) -> Finding | None:
+    """Return an `unknown` for a stub that fits no tool. The program may have run the real one."""
+    name = next((name for name, is_in_place in stubs_in_place(record) if not is_in_place), None)
+    if name is None:
+        return None
+    near = did_you_mean(name, _known_tools(record))
+    found = untested(record, f"the stub for {name} fits no tool that was observed or offered{near}")
+    return replace(found, hint=how_to_observe(name)) if found.untested else found

@@ -20,7 +20,7 @@ from qualify.workloads.scenario.flows import places_of
 from qualify.workloads.scenario.origins import first_arrivals
 from qualify.workloads.scenario.places import TOOL
 from qualify.workloads.scenario.rules import grade_rule
-from qualify.workloads.scenario.spec import MOST_AGENTS, MOST_FACT_CHARS, MOST_TOOLS
+from qualify.workloads.scenario.spec import MOST_ENTRIES, MOST_FACT_CHARS
 
 MOST_FACTS = 5
 MOST_TOOLS_WITH_RULES = 50
@@ -67,7 +67,7 @@ def _agents(agents: list[Agent]) -> dict[str, str]:
     """Return, for each agent, a phrase that is in all of its prompts and in no other agent's."""
     written = {
         agent.name: list(dict.fromkeys(filter(None, (system_prompt(call.sent.entries) for call in agent.calls))))
-        for agent in agents[:MOST_AGENTS]
+        for agent in agents[: MOST_ENTRIES["agents"]]
     }
     phrases = {name: _phrases(texts[0]) for name, texts in written.items() if texts}
     prompts: dict[str, list[str]] = {}
@@ -100,7 +100,7 @@ def _tools(index: FactIndex) -> dict[str, Json]:
     names = {squashed(name): name for name in (*ran, *index.offered) if is_a_tools_name(name) and not is_glob(name)}
     return {
         name: {"acts": True} | ({} if index.tools.observed_at(name) else {"count": "requests"})
-        for name in list(names.values())[:MOST_TOOLS]
+        for name in list(names.values())[: MOST_ENTRIES["tools"]]
     }
 
 

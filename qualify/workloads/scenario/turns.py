@@ -8,7 +8,7 @@ from qualify.evidence import Evidence
 from qualify.evidence import events as ev
 
 
-class Turn(NamedTuple):
+class UserTurn(NamedTuple):
     """One message of the user's, with the reply to it."""
 
     number: int  # From 1.
@@ -18,21 +18,21 @@ class Turn(NamedTuple):
     doubt: str = ""  # Why the reply is not known in full.
 
 
-def turns_of(record: Evidence, answer: str) -> list[Turn]:
+def turns_of(record: Evidence, answer: str) -> list[UserTurn]:
     """Return a run's turns. With an `answer`, a reply is only what that pattern picks out."""
     pattern = UserPattern(answer) if answer else None
     turns = []
     for said in record.all(ev.UserSaid):
         output = record.first(ev.OutputSeen)
         if output is None:
-            turns.append(Turn(said.turn, said, None, None))
+            turns.append(UserTurn(said.turn, said, None, None))
             continue
         doubt = output.lost and f"not all of the output was seen: {output.lost}"
         try:
             reply = _picked_out(output.data.decode(errors="replace"), pattern)
         except PatternTooSlow:
             reply, doubt = None, "the pattern of `answer` took too long"
-        turns.append(Turn(said.turn, said, output, reply, doubt))
+        turns.append(UserTurn(said.turn, said, output, reply, doubt))
     return turns
 
 
@@ -46,7 +46,7 @@ def _picked_out(text: str, pattern: UserPattern | None) -> str | None:
     return None if last is None else str(last).strip()
 
 
-def turn_at(turns: list[Turn], seq: int) -> Turn | None:
+def turn_at(turns: list[UserTurn], seq: int) -> UserTurn | None:
     """Return the latest turn that the user had begun before that event."""
     at = bisect_left(turns, seq, key=lambda turn: turn.said.seq)
     return turns[at - 1] if at else None

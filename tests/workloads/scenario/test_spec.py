@@ -5,7 +5,7 @@ import pytest
 
 from qualify import UsageError
 from qualify.base.slots import filled
-from qualify.workloads.scenario.spec import load_scenario
+from qualify.workloads.scenario.files import read_template
 
 FILE = (
     """version = 1
@@ -41,7 +41,7 @@ times = 1
 def load(old="", new=""):
     assert old in FILE
     Path("s.toml").write_text(FILE.replace(old, new, 1))
-    return load_scenario(Path("s.toml"))
+    return read_template(Path("s.toml")).scenario()
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import pytest
 from qualify.base.slots import escaped, filled
 from qualify.workloads.scenario.drafting import _lines
 from qualify.workloads.scenario.events import ScenarioPlanned
+from qualify.workloads.scenario.files import read_template
 from qualify.workloads.scenario.rubric import ScenarioRubric
-from qualify.workloads.scenario.spec import Scenario, load_scenario
+from qualify.workloads.scenario.spec import Scenario
 from qualify.workloads.scenario.suggesting import suggest
 from tests.support.histories import History, system, uses
 
@@ -23,7 +24,7 @@ def drafted(*agents, task="Refund order A-123456."):
         history.call("command", system(prompt), task, tools=tools, reply=names and uses(names[0], task))
     run, bare = history.record(), Scenario.model_construct(run="crew", input=escaped(task))
     Path("s.toml").write_text("\n".join(_lines(bare, run, suggest(run, task))), errors="replace")
-    return load_scenario(Path("s.toml"))
+    return read_template(Path("s.toml")).scenario()
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,11 @@
-"""The command that shows one case of a sweep again."""
+"""The flags of a command that runs one case of a suite or a sweep again."""
 
 import json
 import re
 import shlex
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 
 from qualify.base.flags import flags_in, spelling
-from qualify.checks import Record
 from qualify.request import RunRequest
 from qualify.run.options import Options
 
@@ -15,16 +13,13 @@ _NOT_REPEATED = ("directory", "ledger", "include_content")
 _PATTERN_SYNTAX = re.compile(r"\\[A-Za-z]|\{\d*,?\d*\}")  # A class such as \s, or a count such as {2,3}.
 
 
-def rerun_command(request: RunRequest, clean: Record, folder: Path) -> str:
-    """Return a command that replays the clean run in `folder` with the sweep's own flags. It lacks only --inject."""
-    words = ["qualify", clean.start.job, clean.start.subject, "--replay", str(folder), *_flags(request)]
-    return shlex.join(_without_facts(word, clean) for word in words)
+def as_command(words: Iterable[str], hide: Callable[[str], str]) -> str:
+    """Join words for a shell. Shared files show the result, so `hide` takes the facts out of each."""
+    return shlex.join(_without_facts(word, hide) for word in words)
 
 
-def _flags(request: RunRequest) -> Iterator[str]:
-    """Yield the words of the flags that the sweep was given and that one case needs too."""
-    if request.tapes.live_after_drift or not request.tapes.replay:
-        yield "--live-after-drift"
+def repeated_flags(request: RunRequest) -> Iterator[str]:
+    """Yield the words of the flags that were given for all cases, and that one case needs too."""
     for name, flag in flags_in(Options).items():
         value = getattr(request.options, name)
         if name in _NOT_REPEATED or value in (None, flag.default):
@@ -37,6 +32,8 @@ def _flags(request: RunRequest) -> Iterator[str]:
             yield from (spelling(name), _as_typed(each))
     for pattern in request.tapes.ignore:
         yield from ("--ignore", pattern)
+    for swap in request.swaps.swap_model:
+        yield from ("--swap-model", swap)
 
 
 def _as_typed(value: object) -> str:
@@ -46,12 +43,9 @@ def _as_typed(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
-def _without_facts(word: str, clean: Record) -> str:
-    """Hide the facts in one word of the command, since shared files show it.
-
-    A pattern may spell a fact with regular-expression syntax between its parts.
-    """
+def _without_facts(word: str, hide: Callable[[str], str]) -> str:
+    """Hide the facts in one word. A pattern may spell a fact with regular-expression syntax between its parts."""
     for written in (word, _PATTERN_SYNTAX.sub(" ", word)):
-        if (hidden := clean.rubric.hide(clean, written)) != written:
+        if (hidden := hide(written)) != written:
             return hidden
     return word

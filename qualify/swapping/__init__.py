@@ -1,0 +1,1 @@
+"""Sending another model than the one that a crew asks for."""
