@@ -242,7 +242,8 @@ class _Traces:
                 run = self._record.tool_runs[event.run]
                 return {
                     "gen_ai.operation.name": "execute_tool",
-                    "gen_ai.agent.name": run.agent,
+                    "gen_ai.agent.name": ev.TARGET,  # As its calls have it.
+                    "qualify.tool.asked_by": run.agent,
                     "gen_ai.tool.name": run.tool,
                     "gen_ai.tool.call.id": next(iter(safe_labels(self._record, run.call_id) or ()), None),
                     "gen_ai.tool.type": "function",
