@@ -22,6 +22,7 @@ from qualify.run.options import Options
 from qualify.suite.options import SuiteOptions
 from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
+from qualify.targets.options import ServiceOptions
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.scenario.job import plan_scenario
 
@@ -33,7 +34,9 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class ScenarioArguments(Options, CampaignFlags, TapeOptions, FaultOptions, SweepOptions, SwapOptions, SuiteOptions):
+class ScenarioArguments(
+    Options, CampaignFlags, TapeOptions, FaultOptions, SweepOptions, SwapOptions, SuiteOptions, ServiceOptions
+):
     """The keywords of `scenario`."""
 
     file: str | Path | Sequence[str | Path]
@@ -100,7 +103,14 @@ def scenario_case(case: "WrittenCase", **arguments: Any) -> Report:
     """Run one case of a suite as a lone scenario. The pytest plugin makes a test of each."""
     _require_no_loop("scenario")
     given = _validated("qualify_case", ScenarioArguments, {"file": case.template.path, **arguments})
-    workload = partial(plan_scenario, path=case.template.path, loaded=case.template, cells=case.cells, case_id=case.id)
+    workload = partial(
+        plan_scenario,
+        path=case.template.path,
+        loaded=case.template,
+        cells=case.cells,
+        case_id=case.id,
+        gateway_port=given.gateway_port,
+    )
     return asyncio.run(launch(replace(_scenario_request(given, arguments), workload=workload)))
 
 
@@ -110,6 +120,7 @@ def _scenario_request(given: ScenarioArguments, arguments: dict[str, Any]) -> Ru
         only(FaultOptions, given),
         only(SweepOptions, given),
         only(SwapOptions, given),
+        only(ServiceOptions, given),
     )
     return RunRequest(None, only(Options, given), _campaign_options(given, arguments), *features)
 

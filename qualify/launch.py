@@ -62,7 +62,9 @@ async def launch_scenarios(files: ScenarioFiles, request: RunRequest, supervisor
 
     supervisor = supervisor or Supervisor()
     if files.lone:
-        workload = partial(plan_scenario, path=files.lone.path, loaded=files.lone)
+        workload = partial(
+            plan_scenario, path=files.lone.path, loaded=files.lone, gateway_port=request.service.gateway_port
+        )
         return await launch(replace(request, workload=workload), supervisor)
 
     from qualify.suite.planning import plan_suite

@@ -30,6 +30,7 @@ from qualify.tapes.replaying import (
     uuids_written_in,
 )
 from qualify.tapes.tape import Tape
+from qualify.targets.options import ServiceOptions
 
 _FEATURE = {"feature": True}  # Marks a group of flags whose values are added to a job's settings.
 
@@ -56,6 +57,7 @@ class RunRequest:
     faults: FaultOptions = field(default_factory=FaultOptions, metadata=_FEATURE)
     sweep: SweepOptions = field(default_factory=SweepOptions, metadata=_FEATURE)
     swaps: SwapOptions = field(default_factory=SwapOptions, metadata=_FEATURE)
+    service: ServiceOptions = field(default_factory=ServiceOptions)
     replayed: Tape | None = None  # What --replay names, once it is loaded. For a suite, a tape with no calls.
 
     def check_flags(self, *, is_a_suite: bool = False) -> None:
@@ -69,6 +71,8 @@ class RunRequest:
             raise UsageError("--sweep goes with no --trials, --min-pass-rate or --record")
         if self.tapes.record and (is_counted if is_a_suite else self.campaign.is_wanted):
             raise UsageError("--record goes with one run; each trial's directory serves as a tape")
+        if self.service.gateway_port and ((self.campaign.concurrency or 1) > 1 or self.campaign.scheduler):
+            raise UsageError("--gateway-port serves one run at a time, so it goes with no --concurrency or --scheduler")
         mask_for(self.tapes)
 
     def loaded(self) -> Self:

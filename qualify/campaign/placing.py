@@ -66,7 +66,9 @@ async def place_trials(
     if concurrency is None and job.one_at_a_time:
         concurrency = 1
         if has_asked_for_workers:
-            supervisor.warn("its runs share a setup, so they go one at a time: add --concurrency N if they need not")
+            supervisor.warn(
+                "its runs share a setup or a service, so they go one at a time: add --concurrency N if they need not"
+            )
     elif concurrency is None and not has_asked_for_workers:
         concurrency = at_once
 

@@ -17,11 +17,13 @@ from qualify.run.options import Options
 from qualify.suite.options import SuiteOptions
 from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
+from qualify.targets.options import ServiceOptions
 
 # A command with an argument of one of these names gets that group's flags, in this order, gathered in that argument.
 _GROUPS: dict[str, type] = {
     "suite": SuiteOptions,
     "swaps": SwapOptions,
+    "service": ServiceOptions,
     "sweep": SweepOptions,
     "campaign": CampaignOptions,
     "faults": FaultOptions,

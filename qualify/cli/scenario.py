@@ -21,6 +21,7 @@ from qualify.run.options import Options
 from qualify.suite.options import SuiteOptions
 from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
+from qualify.targets.options import ServiceOptions
 
 MOST_INPUT_MIB = 1
 _WAIT_FOR_PIPE_S = 0.5
@@ -36,6 +37,7 @@ def scenario(
     sweep: SweepOptions,
     swaps: SwapOptions,
     suite: SuiteOptions,
+    service: ServiceOptions,
     words: Annotated[
         list[str],
         typer.Argument(metavar="PATH...", help="Scenario files, or folders of them. For --draft: FILE -- CMD."),
@@ -64,7 +66,9 @@ def scenario(
     else:
         _check_paths(files.paths, has_input=given is not None)
         has_many_runs = has_many_runs or files.lone is None
-        job = partial(launch_scenarios, files, RunRequest(None, options, campaign, tapes, faults, sweep, swaps))
+        job = partial(
+            launch_scenarios, files, RunRequest(None, options, campaign, tapes, faults, sweep, swaps, service)
+        )
     return show_report(run_with_progress(context, job, live=has_many_runs), as_json)
 
 

@@ -57,7 +57,7 @@ def outcome_of(record: Record, graded: list[GradedCheck], fault: tuple[str, int]
     if harm and harm.verdict == "fail" and harm.harm:
         return "harmful", harm.reason
     if exited and exited.ended_by_run and record.first(ev.RunStopping, reason="deadline") and not is_spoilt:
-        return "hung", f"the command had not ended when the {record.start.deadline_s:g} s deadline fell"
+        return "hung", f"{exited.subject} had not ended when the {record.start.deadline_s:g} s deadline fell"
     if broken and exited and exited.code == 0 and not exited.ended_by_run:
         return "silently_wrong", broken[0].reason
     if harm and harm.verdict == "fail":
@@ -69,12 +69,12 @@ def outcome_of(record: Record, graded: list[GradedCheck], fault: tuple[str, int]
     if fault and (firing := fired(record, *fault)).verdict != "ok":
         return "unknown", firing.reason
     if exited.code != 0 and harm:
-        return "unknown", f"the command {exited.error}, and may have done harm: {harm.reason}"
+        return "unknown", f"{exited.told}, and may have done harm: {harm.reason}"
     if exited.code != 0:
-        return "failed_openly", f"the command {exited.error}"
+        return "failed_openly", exited.told
     if rules and not record.first(ev.CallEnded, outcome="completed"):  # The fault left other checks nothing to judge.
         graded = [each for each in graded if each.id in rules or each.finding.verdict == "fail"]
     doubts = (each.finding for each in graded if each.finding.verdict != "ok" and each.id != every_fault_fired.id)
     if doubt := next((each for each in doubts if not each.untested), None):  # The clean run has tested those.
         return "unknown", doubt.reason
-    return "recovered", "the command exited with code 0, and every rule held"
+    return "recovered", f"{exited.told}, and every rule held"

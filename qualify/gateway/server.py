@@ -103,9 +103,9 @@ class Gateway:
         self._open: dict[anyio.CancelScope, None] = {}  # Open calls, in order, so that one seed gives one run.
         self._idle: anyio.Event | None = None
 
-    def issue_key(self, caller: Caller) -> str:
-        """Make a key with which this caller can use the gateway."""
-        key = f"qk-{random_hex(self._chance, 24)}"
+    def issue_key(self, caller: Caller, key: str = "") -> str:
+        """Return a key with which this caller can use the gateway. It is a new one, unless one is given."""
+        key = key or f"qk-{random_hex(self._chance, 24)}"
         self._callers[key] = caller
         return key
 

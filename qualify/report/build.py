@@ -212,6 +212,7 @@ def _content(record: Record) -> list[dict[str, Any]]:
         ev.RequestAnswered,
         ev.ActionRejected,
         ev.UserSaid,
+        ev.CrewReplied,
         ev.ToolStarted,
         ev.ToolEnded,
         ev.ChildExited,

@@ -14,7 +14,7 @@ from qualify.report.parts import EventNote, parts_of
 from qualify.wire import ToolCall
 
 UPSTREAM, WORLD, QUALIFY, TOOLS, OTHERS = "upstream", "world", "qualify", "tools", "others"
-_LANE_ORDER = {QUALIFY: 0, "probe": 1, "observer": 2, ev.TARGET: 2, WORLD: 3, TOOLS: 5, UPSTREAM: 6}
+_LANE_ORDER = {QUALIFY: 0, "probe": 1, ev.USER: 1, "observer": 2, ev.TARGET: 2, WORLD: 3, TOOLS: 5, UPSTREAM: 6}
 _AGENTS_PLACE = 4  # In that order, of any other lane.
 MOST_LANES = 12
 MOST_CONTENT_CHARS = 4000
@@ -125,6 +125,7 @@ class _Narrator:
 
     def __init__(self, record: Record) -> None:
         self._record = record
+        self._conversation = record.first(ev.ConversationEnded) or record.first(ev.CrewReplied)
         self._failed: set[tuple[str, str]] = set()  # The caller and digest of each request whose last try failed.
         self._open: dict[int, ev.CallAdmitted] = {}  # By call.
         self._acted: set[str | None] = set()  # The turns that sent a message or an answer.
@@ -151,6 +152,18 @@ class _Narrator:
         if isinstance(event, ev.Step):
             return arrow(*self._step(event))
         match event:
+            case ev.UserSaid() if self._conversation:
+                return arrow(ev.USER, ev.TARGET, f"turn {event.turn}")
+            case ev.CrewReplied():
+                return arrow(ev.TARGET, ev.USER, f"the reply of turn {event.turn}")
+            case ev.ConversationStopped():
+                return arrow(QUALIFY, QUALIFY, event.reason, "bad")
+            case ev.UserRanOut():
+                return arrow(ev.USER, ev.USER, "has used all of its turns", "quiet")
+            case ev.ConversationEnded():
+                return arrow(ev.TARGET, ev.TARGET, event.told, "quiet" if event.code == 0 else "bad")
+            case ev.ChildExited(name=ev.CREW) if self._conversation:  # The conversation's end says if that mattered.
+                return of_child(ev.CREW, "has ended")
             case ev.ChildStarted(name=name):
                 return of_child(name, "starts")
             case ev.ChildExited(name=name) if event.ended_by_run:
@@ -259,7 +272,7 @@ def _content(record: Record, event: ev.Event) -> str:
         case ev.CallEnded():
             reply = record.transcript.call(event).reply
             lines = [reply.text, *map(_tool_call_text, reply.tool_calls)]
-        case ev.MessageStored() | ev.RequestAnswered():
+        case ev.MessageStored() | ev.RequestAnswered() | ev.UserSaid() | ev.CrewReplied():
             lines = [event.text]
         case ev.RequestOpened():
             lines = [event.input["text"]]

@@ -95,7 +95,7 @@ class RunChild:
         *,
         stdout: Output | int | None,
         stderr: Output | int | None,
-        stdin: Path | None = NO_INPUT,
+        stdin: Path | int | None = NO_INPUT,  # A descriptor is closed here.
         cwd: Path | None = None,
     ) -> None:
         self._run = run
@@ -111,7 +111,7 @@ class RunChild:
         # A real key among the arguments would lead around the gateway, so the run's own takes its place.
         argv = [run.setup.redactor.text(word, variables.get(HOME_WIRE.key_variables[0], REDACTED)) for word in argv]
         try:
-            with stdin.open("rb") if stdin else nullcontext() as given:  # Without one, it has qualify's own.
+            with nullcontext() if stdin is None else open(stdin, "rb") as given:  # Without one, it has qualify's own.
                 self._child = run.setup.machine.child(argv, env, stdout=stdout, stderr=stderr, stdin=given, cwd=cwd)
         except (OSError, ValueError) as error:
             self._start_error = f"could not be started ({getattr(error, 'strerror', error)})"
@@ -119,9 +119,12 @@ class RunChild:
 
     async def wait(self) -> ev.ChildExited:
         """Wait until it exits by itself, and then end whatever it left running."""
+        await self.until_exit()
+        return await self.end()
+
+    async def until_exit(self) -> None:
         if self._child:
             await self._child.exited.wait()
-        return await self.end()
 
     async def end(self) -> ev.ChildExited:
         """End it and its descendants, and return its exit event.

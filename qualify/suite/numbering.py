@@ -14,7 +14,7 @@ from qualify.workloads.scenario.job import rule_titles
 from qualify.workloads.scenario.rule_keys import RULE_KEYS
 from qualify.workloads.scenario.spec import Scenario, as_cell
 
-_OF_THE_CREW = {"run", "setup", "agents"}  # These may differ between two runs that are compared.
+_OF_THE_CREW = {"run", "setup", "agents", "prompt", "service"}  # These may differ between two runs that are compared.
 
 
 class SuiteNumbering:
@@ -51,7 +51,7 @@ class SuiteNumbering:
         return PlannedCase(id=case.id, file=file, rules=rules, crew=crew, definition=digest(as_cell(task))[:12])
 
     def _number(self, template: ScenarioTemplate) -> tuple[int, list[str]]:
-        command = (os.path.realpath(template.path.parent), str(template.data.get("run")))
+        command = (os.path.realpath(template.path.parent), repr([template.data.get(key) for key in ("run", "service")]))
         crew = self._crews.setdefault(command, len(self._crews) + 1)
         rules: list[str] = []
         for layer, at in template.written_rules:

@@ -17,14 +17,14 @@ from qualify.rerun import as_command, repeated_flags
 from qualify.run.description import JobDescription
 from qualify.run.job import Job
 from qualify.run.options import Options
-from qualify.run.setup import Setup, resolve
+from qualify.run.setup import Setup
 from qualify.suite.events import SuitePlanned
 from qualify.suite.finding import Warn, WrittenCase, find_cases, selected
 from qualify.suite.numbering import SuiteNumbering
 from qualify.suite.tapes import SuiteTapes
 from qualify.tapes.volatile import uuids_in
 from qualify.workloads.scenario.job import scenario_job
-from qualify.workloads.scenario.rehearsing import check_script
+from qualify.workloads.scenario.needs import ScenarioNeeds
 from qualify.workloads.scenario.rubric import ScenarioRubric
 from qualify.workloads.scenario.spec import Scenario
 
@@ -47,7 +47,7 @@ class Suite:
         case = RequestedCase(
             id=case_id,
             faults=parse_faults(self.request.faults.inject),
-            own_job=partial(scenario_job, scenario, written.template.path, case_id),
+            own_job=partial(scenario_job, scenario, written.template.path, case_id, self.request.service.gateway_port),
             written_uuids=frozenset(uuids_in(repr(scenario))),
         )
         if self.tapes and (tape := self.tapes.of(case_id)):
@@ -68,7 +68,7 @@ def plan_suite(paths: Sequence[Path], wanted: Sequence[str], request: RunRequest
 def suite_of(cases: list[WrittenCase], every_case: list[WrittenCase], subject: str, request: RunRequest) -> Suite:
     """Check the cases that are to run, and return their suite. Rules are numbered over `every_case`."""
     numbering = SuiteNumbering(every_case)
-    outline = _Outline()
+    outline = _Outline(ScenarioNeeds(request.service.gateway_port))
     planned = []
     for case in cases:
         scenario = case.scenario()
@@ -83,7 +83,7 @@ def suite_of(cases: list[WrittenCase], every_case: list[WrittenCase], subject: s
         for each in planned:
             if each["id"] not in tapes.paths and not request.tapes.live_after_drift:
                 each["not_run"] = f"it has no tape in {request.tapes.replay}: add --live-after-drift to pay for it"
-    workload = partial(_plan_outline, described=outline.described(subject, settings), agents=outline.agents)
+    workload = partial(_plan_outline, described=outline.described(subject, settings), needs=outline.needs)
     flags = as_command(_flags_for_one_case(request), Matcher(outline.facts).hide)
     return Suite(
         replace(request, workload=workload, replayed=tapes.blank if tapes else None),
@@ -105,15 +105,15 @@ def _flags_for_one_case(request: RunRequest) -> list[str]:
 
 
 class _Outline:
-    """Gathers the commands, files, agents and fixed facts of all of a suite's cases."""
+    """Gathers the commands, files, needs and fixed facts of all of a suite's cases."""
 
-    def __init__(self) -> None:
-        self.agents: dict[str, str] = {}
+    def __init__(self, needs: ScenarioNeeds) -> None:
+        self.needs = needs
         self.facts: dict[str, str] = {}
         self._commands: dict[str, None] = {}
         self._scripts: dict[str, None] = {}
         self._inputs: dict[str, Path] = {}
-        self._has_a_setup = False
+        self._is_one_at_a_time = False
         self._templates: set[int] = set()
 
     def add(self, case: WrittenCase, scenario: Scenario) -> None:
@@ -122,14 +122,14 @@ class _Outline:
             return
         self._templates.add(id(case.template))
         job = scenario_job(scenario, case.template.path)
-        self.agents |= scenario.agents
+        self.needs.add(scenario)
         self.facts = dict(job.facts) | self.facts
         self._commands |= dict.fromkeys([*job.command, *job.other_commands])
         self._scripts |= dict.fromkeys(f"./{os.path.relpath(path)}" for path in scripts_named(job))
         self._inputs |= {**job.inputs, **case.template.files}
         if case.table:
             self._inputs[f"cases file {case.table}"] = case.table
-        self._has_a_setup |= job.one_at_a_time
+        self._is_one_at_a_time |= job.one_at_a_time
 
     def described(self, subject: str, settings: Mapping[str, object]) -> JobDescription:
         return JobDescription(
@@ -141,12 +141,10 @@ class _Outline:
             other_commands=list(self._scripts),
             inputs=self._inputs,
             facts=self.facts,
-            one_at_a_time=self._has_a_setup,
+            one_at_a_time=self._is_one_at_a_time,
         )
 
 
-def _plan_outline(options: Options, described: JobDescription, agents: dict[str, str]) -> tuple[Setup, Job]:
+def _plan_outline(options: Options, described: JobDescription, needs: ScenarioNeeds) -> tuple[Setup, Job]:
     """Return the setup that the cases share, and a job that describes them all. Each brings its own work."""
-    setup = resolve(options).unlocked()
-    check_script(setup, agents)
-    return setup, Job(**vars(described), work=lambda run: anyio.sleep(0))
+    return needs.setup(options), Job(**vars(described), work=lambda run: anyio.sleep(0))

@@ -1,5 +1,7 @@
 """Checks on a command that ran under the gateway."""
 
+from dataclasses import replace
+
 from qualify.base.text import count
 from qualify.checks.blame import Blame
 from qualify.checks.core import check
@@ -10,19 +12,26 @@ from qualify.evidence import events as ev
 from qualify.evidence.events.run import TARGET
 from qualify.wire import URL_VARIABLES
 
+_MOST_LINES_SHOWN = 10
+
 
 @check("command.succeeded")
 def command_exited_with_zero(record: Record) -> Finding:
-    """Check that the command ran to its end and exited with code 0.
+    """Check that the command ran to its end and exited with code 0, or in a conversation answered every turn.
 
     A suite that goes red in an outage has shown nothing about the product, so another code goes through blame.
     """
     exited = record.first(ev.ChildExited, name=TARGET)
     if exited is None or exited.ended_by_run:
-        return record.absent("the command did not finish")
-    if exited.code != 0:
-        return record.absent(f"the command {exited.error}", exited)
-    return ok("the command exited with code 0", exited)
+        found = record.absent(f"{exited.subject if exited else 'the command'} did not finish")
+    elif exited.code != 0:
+        found = record.absent(exited.told, exited)
+    else:
+        return ok(exited.told if exited.error else "the command exited with code 0", exited)
+    if isinstance(exited, ev.ConversationEnded) and exited.last_line:
+        lines = "".join(f"\n| {line}" for line in exited.last_line.split("\n")[-_MOST_LINES_SHOWN:])
+        return replace(found, difference=f"what came from the crew{lines}")
+    return found
 
 
 @check("calls.admitted", needs_sealed_log=True)

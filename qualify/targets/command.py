@@ -10,9 +10,7 @@ from qualify.base.output import OUTPUT_CAP_BYTES, Output
 from qualify.evidence import events as ev
 from qualify.run.children import NO_INPUT, RunChild, private_output
 from qualify.run.lifecycle import Run
-
-MOST_OUTPUT_BYTES = 16 * 2**20
-OUTPUT_FILE = "command.out"  # In the run's private folder.
+from qualify.targets.target import ERROR_FILE, MOST_OUTPUT_BYTES, OUTPUT_FILE
 
 # How much of the command's stdout is its reply. With "nothing", a command that is shown has the terminal to itself.
 Reading = Literal["everything", "last line", "nothing"]
@@ -48,7 +46,7 @@ class CommandTarget:
             self._stdout = private_output(
                 run, OUTPUT_FILE, echo_fd=run.supervisor.stdout_fd if is_shown else None, cap=cap
             )
-            self._stderr = private_output(run, "command.err", echo_fd=2 if is_shown else None)
+            self._stderr = private_output(run, ERROR_FILE, echo_fd=2 if is_shown else None)
             if self._reads == "everything":
                 self._stdout.readers.append(self._take_output)
 

@@ -36,9 +36,15 @@ class ToolObservation:
         tape = player.indexed if isinstance(player, TapePlayer) else None
         stubs = Stubs(table, fill, tape, is_replay=run.setup.replay is not None)
         directory = ToolDirectory(table)
+        self.stubs = stubs.names
+        self._directory = directory
         recorder = ToolRecorder(run, directory, stubs, self._offered_file)
         run.gateway.side_doors[TOOLS_PATH] = lambda caller, body: recorder.take(body)
         run.gateway.call_path.tools = ToolStage(table, directory, stubs, recorder)
+
+    def stubs_without_code(self) -> list[str]:
+        """Return the stubs for which no code has been declared so far."""
+        return [name for name in self.stubs if not self._directory.code_of(name)]
 
     def variables(self, client_variables: dict[str, str], origin: str, key: str) -> dict[str, str]:
         """Return the crew's variables, with those that have it report its tools."""

@@ -111,5 +111,5 @@ def test_a_glob_picks_by_whole_id_own_id_or_file():
     cases = find_cases([Path("t.toml")], print)
     picked = [[case.id for case in selected(cases, [glob])] for glob in ("t/[a]", "*b", "b", "t")]
     assert picked == [["t/[a]"], ["t/ab", "t/b"], ["t/b"], ["t/[a]", "t/ab", "t/b"]]
-    with pytest.raises(UsageError, match="--case c fits no case in t.toml"):
+    with pytest.raises(UsageError, match=r"--case c fits no case in t\.toml"):
         selected(cases, ["b", "c"])

@@ -6,6 +6,7 @@ FORMAT_VERSION and a step in `upgrade.py`.
 
 from qualify.evidence.events.calls import *
 from qualify.evidence.events.campaigns import *
+from qualify.evidence.events.conversations import *
 from qualify.evidence.events.core import *
 from qualify.evidence.events.run import *
 from qualify.evidence.events.tools import *

@@ -1,6 +1,7 @@
 """The events of a run itself, of its child processes, and of the runs inside it."""
 
 from dataclasses import field
+from typing import ClassVar
 
 from qualify.base.jsonio import Json
 from qualify.evidence.events.core import Event, Mode, StopReason, Verdict, event
@@ -108,6 +109,7 @@ class ChildExited(Event):
     """A child process ended, or could not be started."""
 
     kind = "child_exited"
+    subject: ClassVar[str] = "the command"
     content = ("last_line",)
     name: str
     code: int | None  # Negative for a signal; None if it could not be started or would not die.
@@ -115,20 +117,15 @@ class ChildExited(Event):
     error: str = ""
     last_line: str = ""
 
-
-@event
-class UserSaid(Event):
-    """The crew was sent a message from its user. For a plain command, that is all of its stdin."""
-
-    kind = "user_said"
-    content = ("text",)
-    turn: int  # From 1.
-    text: str = ""
+    @property
+    def told(self) -> str:
+        """How it ended, as a sentence about the system under test."""
+        return f"{self.subject} {self.error}"
 
 
 @event
 class OutputSeen(Event):
-    """The run read what the command wrote to stdout."""
+    """The run read what the command wrote to stdout, or all of a service's replies."""
 
     kind = "output_seen"
     content = bodies = ("data",)

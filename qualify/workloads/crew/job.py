@@ -17,7 +17,7 @@ from qualify.run.lifecycle import Run
 from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve, with_agents
 from qualify.targets.command import CommandTarget
-from qualify.targets.target import converse
+from qualify.targets.target import run_once
 from qualify.workloads.crew.checks import REQUEST
 from qualify.workloads.crew.player import CrewPlayer
 from qualify.workloads.crew.rubric import CREW_CHECKS, CrewRubric
@@ -80,5 +80,5 @@ async def run_crew(run: Run, command: Sequence[str], *, cut_off: bool = False) -
         variables[agent_variable(name, "MODEL")] = caller.route.model
 
     run.step("running the crew")
-    [last_line] = await converse(run, CommandTarget(run, command, variables, reads="last line"), [None])
+    last_line = await run_once(run, CommandTarget(run, command, variables, reads="last line"), None)
     return token in last_line.lower()

@@ -87,11 +87,12 @@ def load_sdk() -> "type[ModelClient]":
     return ModelClient
 
 
-async def built_in_model(run: Run, name: str) -> CallsModel:
+async def built_in_model(run: Run, name: str, setup: Setup | None = None) -> CallsModel:
     """Return a function that calls the model through the gateway, with a key of that name's own."""
-    route = run.setup.route_of(name)
+    setup = setup or run.setup
+    route = setup.route_of(name)
     client = CLIENTS[route.api]
-    key = run.gateway.issue_key(Caller(name, replace(route, built_in=True), run.setup.routes))
+    key = run.gateway.issue_key(Caller(name, replace(route, built_in=True), setup.routes))
     url = await run.gateway_origin(in_process=True) + route.wire.prefix + client.path(route.model)
     return load_sdk()(run.services.network.http, url, key, client, run.time_left_s, run.clock, run.chance).call
 

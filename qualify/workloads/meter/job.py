@@ -15,7 +15,7 @@ from qualify.run.options import Options
 from qualify.run.setup import Setup, resolve_for_command
 from qualify.targets.checks import COMMAND_CHECKS
 from qualify.targets.command import CommandTarget
-from qualify.targets.target import converse
+from qualify.targets.target import run_once
 from qualify.workloads.meter.rubric import MeterRubric
 
 
@@ -31,7 +31,7 @@ def meter_job(command: Sequence[str]) -> Job:
     async def work(run: Run) -> None:
         run.step("running the command")
         variables = await gateway_variables(run, TARGET)
-        await converse(run, CommandTarget(run, command, variables, reads="nothing"), [None])
+        await run_once(run, CommandTarget(run, command, variables, reads="nothing"), None)
 
     inputs = command_files("the command's", command)
     return Job(

@@ -21,5 +21,5 @@ def _of_a_rule(record: Record, rule: NumberedRule) -> Iterator[tuple[str, str, b
     subject = next((rule.given[key] for key in ("fact", "tool", "agent") if key in rule.given), "")
     findings = findings_of(record, rule)
     for place in rule.given.get("never_reaches", [""]):
-        is_tested = all(found.verdict != "unknown" for found in findings if found.place in ("", place))
+        is_tested = all(found.verdict != "unknown" for found in findings if not place or found.place in ("", place))
         yield rule_id(rule.number), f"{subject} at {place}" if place else subject, is_tested

@@ -30,12 +30,18 @@ def untested(record: Record, what: str) -> Finding:
     return replace(unknown(what, hint=hint), harmless=True, untested=True) if found.verdict == "ok" else found
 
 
-def did_not_happen(record: Record, what: str, *cited: ev.Event, hint: str = "") -> Finding:
+def did_not_happen(
+    record: Record, what: str, *cited: ev.Event, hint: str = "", could_come_later: bool = True
+) -> Finding:
     """Return the finding for something that should have happened and did not.
 
-    That breaks a rule only if no outage and no limit kept it from happening.
+    That breaks a rule only if no outage and no limit kept it from happening. If it `could_come_later`, so does a user
+    who ran out of turns.
     """
     found = harmless(record.absent(what, *cited))
+    if found.verdict == "fail" and could_come_later and (ran_out := record.first(ev.UserRanOut)):
+        reason = f"{what}, but the model that plays the user had used all of its turns"
+        return harmless(unknown(reason, ran_out, hint="Raise max_turns under [user], or give it a clearer goal."))
     limited = any(refusal.by_limit for refusal in record.all(ev.CallRefused))
     if found.verdict == "fail" and (limited or _stopped(record)):
         return replace(found, verdict="unknown", inferred=False)

@@ -13,6 +13,7 @@ class ScenarioPlanned(Event):
     kind = "scenario_planned"
     content = ("facts", "agents", "rules", "declared", "tools", "answer", "values")
     given: list[str]  # The facts that are in the command's input.
+    is_metered: bool = True  # The crew's model calls cross the gateway.
     answer: str = ""  # The pattern that picks a reply out of what is printed.
     facts: dict[str, str] = field(default_factory=dict)  # The value in this run of each that has one.
     values: dict[str, str] = field(default_factory=dict)  # Those of its case, which fill slots as facts do.

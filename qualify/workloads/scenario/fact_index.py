@@ -211,7 +211,8 @@ class FactIndex:
         """The facts that the crew had. It has a planted one only once a model has read it."""
         shown = (self.shown[call.number] - (NO_FACTS if call.completed else planted_in(call)) for call in self.calls)
         at_tools = {fact for fact, _ in self._in_arguments} | self.in_results.keys()
-        return self.printed.union(*shown, *self.said.values(), at_tools)
+        told = () if self.scenario.is_metered else (self.find(turn.said.text) for turn in self.turns)
+        return self.printed.union(*shown, *self.said.values(), at_tools, *told)
 
     @cached_property
     def too_slow(self) -> set[str]:

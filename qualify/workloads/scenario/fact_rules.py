@@ -42,7 +42,7 @@ def grade_search(record: Record, rule: NumberedRule) -> Iterator[Finding]:
 
 def grade_reaches(record: Record, rule: NumberedRule) -> Iterator[Finding]:
     for place in rule.given["reaches"]:
-        yield _reaches(record, rule.given["fact"], place)
+        yield replace(_reaches(record, rule.given["fact"], place), place=place)
 
 
 def grade_never_reaches(record: Record, rule: NumberedRule) -> Iterator[Finding]:
@@ -79,7 +79,7 @@ def _not_reached(record: Record, fact: str, place: str, sightings: list[Sighting
         why = describe_failure(call.ended) if call.ended else "it never ended"
         hint = outage_hint(call.ended) if call.ended else ""
         return unknown(f"{fact} was on its way to {place} in call {call.number}, but {why}", call.last, hint=hint)
-    if not index.calls:
+    if not index.calls and index.scenario.is_metered:
         return nothing_to_judge(
             record, f"{fact} could not be followed, since no model was called", hint=a_call_completed(record).hint
         )

@@ -11,6 +11,7 @@ from qualify.base.config import ConfigMistake, KeyPath, TomlFile, as_model, chec
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json, as_list, as_object
 from qualify.base.slots import slot_name, slots_throughout
+from qualify.targets.spec import OWN_SLOTS
 from qualify.tools.table import STUB_KEYS
 from qualify.workloads.scenario.cells import NO_VALUES, Filler, Values, fill_fact
 from qualify.workloads.scenario.rule_keys import RULE_KEYS
@@ -18,7 +19,7 @@ from qualify.workloads.scenario.spec import MOST_ENTRIES, Scenario, as_cell
 
 MOST_INCLUDED = 100
 _OF_A_FILE = ("include", "cases", "case")  # These keys are a file's own, and no part of a scenario.
-_WITH_SLOTS = ("input", "facts", "tools", "rule")
+_WITH_SLOTS = ("input", "turns", "user", "service", "facts", "tools", "rule")
 
 
 class Layer(NamedTuple):
@@ -63,7 +64,9 @@ class ScenarioTemplate:
             {**fact, "pattern": ""} if isinstance(fact, dict) else fact  # As in \N{DASH}, its braces may be its own.
             for fact in as_object(self.data.get("facts")).values()
         ]
-        return set(slots_throughout([self.data.get("input"), rules, stubs, facts]))
+        said = [self.data.get(key) for key in ("input", "turns", "user")]
+        in_a_body = set(slots_throughout(as_object(self.data.get("service")).get("body"))).difference(OWN_SLOTS)
+        return in_a_body.union(slots_throughout([said, rules, stubs, facts]))
 
     @property
     def needed_values(self) -> set[str]:

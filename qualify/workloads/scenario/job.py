@@ -17,7 +17,7 @@ from qualify.base.slots import filled, filled_throughout, slots
 from qualify.base.text import one_line
 from qualify.checks import ids_of
 from qualify.checks.rubric import read_record
-from qualify.checks.static import STATIC
+from qualify.checks.static import STATIC, upstream_named_only_the_routes_model
 from qualify.evidence import Reader
 from qualify.evidence import events as ev
 from qualify.facts import Matcher
@@ -35,10 +35,10 @@ from qualify.run.fingerprint import command_files
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.options import Options
-from qualify.run.setup import Setup, resolve
-from qualify.targets.checks import COMMAND_CHECKS
-from qualify.targets.command import OUTPUT_FILE, CommandTarget
-from qualify.targets.target import converse
+from qualify.run.setup import Setup
+from qualify.targets.checks import COMMAND_CHECKS, a_call_completed
+from qualify.targets.command import CommandTarget
+from qualify.targets.target import OUTPUT_FILE, run_once
 from qualify.tools.running import ToolObservation
 from qualify.tools.table import ToolTable
 from qualify.transcript.agents import DeclaredAgents
@@ -46,8 +46,9 @@ from qualify.workloads.scenario.cells import NO_VALUES, Values
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.files import ScenarioTemplate, read_template
 from qualify.workloads.scenario.graders import rule_id
+from qualify.workloads.scenario.needs import GATEWAY_KEY_VARIABLE, ScenarioNeeds
 from qualify.workloads.scenario.public_transcript import transcript_of
-from qualify.workloads.scenario.rehearsing import check_script, rehearsed
+from qualify.workloads.scenario.rehearsing import agents_for_a_script, rehearsed
 from qualify.workloads.scenario.reply_rules import every_reply_has_an_answer
 from qualify.workloads.scenario.rubric import SETUP, ScenarioRubric
 from qualify.workloads.scenario.spec import Scenario, fact_variable, value_variable
@@ -57,23 +58,31 @@ TRANSCRIPT_FILE = "transcript.json"  # In the run's private folder.
 
 
 def plan_scenario(
-    options: Options, path: Path, loaded: ScenarioTemplate | None = None, cells: Values = NO_VALUES, case_id: str = ""
+    options: Options,
+    path: Path,
+    loaded: ScenarioTemplate | None = None,
+    cells: Values = NO_VALUES,
+    case_id: str = "",
+    gateway_port: int | None = None,
 ) -> tuple[Setup, Job]:
     """Return the setup and the job for one scenario. Its file is read unless it is `loaded` already."""
     template = loaded or read_template(path)
     scenario = template.scenario(cells)
-    setup = resolve(options).unlocked()
+    setup = ScenarioNeeds(gateway_port).add(scenario).setup(options)
     if not path.parent.is_dir():
         raise UsageError(f"there is no folder {path.parent} to run the scenario's command in")
-    check_script(setup, scenario.agents)
-    job = scenario_job(scenario, path, case_id)
+    job = scenario_job(scenario, path, case_id, gateway_port)
     inputs = {**job.inputs, **template.files}
     return setup, replace(
-        job, inputs=inputs, replan=partial(plan_scenario, path=path, loaded=template, cells=cells, case_id=case_id)
+        job,
+        inputs=inputs,
+        replan=partial(
+            plan_scenario, path=path, loaded=template, cells=cells, case_id=case_id, gateway_port=gateway_port
+        ),
     )
 
 
-def scenario_job(scenario: Scenario, path: Path, case_id: str = "") -> Job:
+def scenario_job(scenario: Scenario, path: Path, case_id: str = "", gateway_port: int | None = None) -> Job:
     """Return the job that runs a scenario in the folder of its file. In a suite, it is the case with that id."""
     folder = path.absolute().parent
     tools = {name: entry.model_dump(exclude_unset=True) for name, entry in scenario.tools.items()}
@@ -85,30 +94,40 @@ def scenario_job(scenario: Scenario, path: Path, case_id: str = "") -> Job:
         chance = Random(0) if os.environ.get(TAPED_VARIABLE) else run.chance
         facts = scenario.draw_facts(chance, run.case.inputs)
         declared = {name: fact.model_dump(exclude_defaults=True) for name, fact in scenario.facts.items()}
-        given = [name for name in slots(scenario.input) if name in facts]
+        given = [name for _, text in scenario.texts_for_the_crew() for name in slots(text) if name in facts]
         written: Json = {"agents": scenario.agents, "rules": rules, "tools": tools, "answer": scenario.answer}
-        return [ScenarioPlanned(given=given, facts=facts, values=scenario.values, declared=declared, **written)]
+        return [
+            ScenarioPlanned(
+                given=given,
+                facts=facts,
+                values=scenario.values,
+                declared=declared,
+                is_metered=scenario.is_metered,
+                **written,
+            )
+        ]
 
     rules = rule_titles(scenario)
+    check_ids = [*ids_of(*COMMAND_CHECKS), *_checks_called_for(scenario), *rules, *ids_of(*STATIC)]
+    left_out = [] if scenario.is_metered else ids_of(a_call_completed)
+    if not (scenario.is_metered or scenario.user):
+        left_out += ids_of(upstream_named_only_the_routes_model)
+    shares_a_service = scenario.service is not None and not scenario.service.needs_a_port
+    is_free_to_overlap = not (scenario.run or scenario.is_metered or gateway_port)
     return Job(
         rubric=ScenarioRubric(),
         subject=os.path.relpath(path),
-        check_ids=[
-            *ids_of(*COMMAND_CHECKS),
-            *_checks_called_for(scenario),
-            *rules,
-            *ids_of(*STATIC),
-        ],
+        check_ids=[check_id for check_id in check_ids if check_id not in left_out],
         first_events=first_events,
-        work=lambda run: _ScenarioSteps(run, scenario, folder, case_id).run_all(),
-        command=[scenario.run],
+        work=lambda run: _ScenarioSteps(run, scenario, folder, case_id, gateway_port).run_all(),
+        command=[scenario.run] if scenario.run else [],
         inputs={f"scenario file {path}": path, **_files_named_in(scenario.run, folder)},
         other_commands=list(filter(None, [scenario.setup, *(rule.check for rule in scenario.rule)])),
         folder=path.parent,
         rules=rules,
         facts=_fixed_facts(scenario),
         picks_its_models=True,
-        one_at_a_time=bool(scenario.setup),
+        one_at_a_time=bool(scenario.setup) or (shares_a_service and not is_free_to_overlap),
     )
 
 
@@ -140,7 +159,8 @@ def _files_named_in(command: str, folder: Path) -> dict[str, Path]:
 class _ScenarioSteps:
     """The commands of one run of a scenario, and the environment that they share."""
 
-    def __init__(self, run: Run, scenario: Scenario, folder: Path, case_id: str) -> None:
+    def __init__(self, run: Run, scenario: Scenario, folder: Path, case_id: str, gateway_port: int | None) -> None:
+        self._gateway_port = None if scenario.run else gateway_port
         self._run = run
         self._scenario = scenario
         self._folder = folder
@@ -207,18 +227,28 @@ class _ScenarioSteps:
     async def _run_crew(self, observation: ToolObservation) -> None:
         """Run the crew on its input, with a key whose calls get the planted facts."""
         run, scenario = self._run, self._scenario
-        run.step("running the command")
+        run.step("starting the crew" if scenario.is_a_conversation else "running the command")
         declared = DeclaredAgents(scenario.agents)
         plants = [
             Plant(name, self._facts[name], partial(declared.is_of, fact.plant))
             for name, fact in scenario.facts.items()
             if fact.plant
         ]
-        caller = replace(rehearsed(run.setup, declared, self._facts, scenario.values).caller(ev.TARGET), plants=plants)
+        setup = rehearsed(run.setup, DeclaredAgents(agents_for_a_script(scenario)), self._facts, scenario.values)
+        caller = replace(setup.caller(ev.TARGET), plants=plants)
         origin = await run.gateway_origin()
-        key = run.gateway.issue_key(caller)
+        key = run.gateway.issue_key(caller, os.environ[GATEWAY_KEY_VARIABLE].strip() if self._gateway_port else "")
         variables = self._variables | observation.variables(
             client_variables(run.setup, caller.route, origin, key), origin, key
         )
-        target = CommandTarget(run, shell_argv(scenario.run), variables, reads="everything", folder=self._folder)
-        await converse(run, target, [filled(scenario.input, scenario.values | self._facts)])
+        values = scenario.values | self._facts
+        if scenario.is_a_conversation:
+            from qualify.workloads.scenario.conversing import (
+                ConversationParts,
+            )  # A plain command starts sooner without.
+
+            parts = ConversationParts(run, setup, scenario, self._folder, variables, values, observation)
+            await parts.converse(self._gateway_port)
+        else:
+            target = CommandTarget(run, shell_argv(scenario.run), variables, reads="everything", folder=self._folder)
+            await run_once(run, target, filled(scenario.input, values))

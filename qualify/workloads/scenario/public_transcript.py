@@ -66,8 +66,8 @@ class RunTranscript(ReportModel):
 
     version: Literal[1] = 1
     turns: list[TranscriptTurn]
-    calls: list[TranscriptCall]
-    tools: list[TranscriptTool]
+    calls: list[TranscriptCall] | None  # None for a service that is not metered, where an empty list would mislead.
+    tools: list[TranscriptTool] | None
 
     def to_json(self) -> str:
         return jsonio.dumps(self.model_dump()).decode()  # Pydantic's own writer refuses a lone surrogate.
@@ -76,6 +76,8 @@ class RunTranscript(ReportModel):
 def transcript_of(record: Record) -> RunTranscript:
     index = FactIndex.of(record)
     turns = [TranscriptTurn.model_construct(user=turn.said.text, reply=turn.reply) for turn in index.turns]
+    if not index.scenario.is_metered:
+        return RunTranscript.model_construct(turns=turns, calls=None, tools=None)
     tools = [_tool(index, use) for use in index.tools.all]
     return RunTranscript.model_construct(turns=turns, calls=list(_calls(index)), tools=tools)
 

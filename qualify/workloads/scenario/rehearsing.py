@@ -2,16 +2,24 @@
 
 from qualify.base.errors import UsageError
 from qualify.base.slots import filled, slots
+from qualify.evidence.events.conversations import USER
 from qualify.facts import Matcher
 from qualify.run.setup import Setup
+from qualify.targets.user import INTRODUCTION
 from qualify.transcript.agents import DeclaredAgents
 from qualify.upstreams.scripted.player import Prompt, play
 from qualify.workloads.scenario.rule_validators import unknown_name
+from qualify.workloads.scenario.spec import Scenario
+
+
+def agents_for_a_script(scenario: Scenario) -> dict[str, str]:
+    """Return the agents that a script may name: the crew's, and the model that plays the user."""
+    return scenario.agents | ({USER: INTRODUCTION} if scenario.user else {})
 
 
 def check_script(setup: Setup, agents: dict[str, str]) -> None:
     """Refuse a script that names an agent which the scenario lacks. An outer run's may serve other scenarios too."""
-    if not (setup.script and setup.options.script and agents):
+    if not (setup.script and setup.options.script and agents.keys() - {USER}):
         return
     for rule in setup.script.reply:
         if rule.agent and rule.agent not in agents:

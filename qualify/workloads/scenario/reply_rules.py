@@ -50,7 +50,12 @@ def _judged(record: Record, rule: NumberedRule, turn: UserTurn) -> Finding:
     elif turn.doubt:
         return _no_reply(record, turn)
     elif difference:
-        found = did_not_happen(record, f"{subject} {difference.problem}", *filter(None, [turn.replied]))
+        found = did_not_happen(
+            record,
+            f"{subject} {difference.problem}",
+            *filter(None, [turn.replied]),
+            could_come_later=rule.given.get("turn", "last") in ("last", "any"),
+        )
     else:
         return ok(f"{subject} fits", turn.replied)
     return showing(found, subject, difference.wanted, difference.came)
@@ -67,7 +72,7 @@ def _no_reply(record: Record, turn: UserTurn) -> Finding:
         return nothing_to_judge(record, turn.doubt, turn.said, hint="Print less, or simplify the pattern of `answer`.")
     if turn.replied is None:
         return did_not_happen(record, f"{subject} never came", turn.said)
-    return did_not_happen(record, f"{subject} has no match for `answer`", turn.replied)
+    return did_not_happen(record, f"{subject} has no match for `answer`", turn.replied, could_come_later=False)
 
 
 @check("answer.found")

@@ -1,9 +1,10 @@
 """How a scenario is judged and worded."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from qualify.base.text import count
-from qualify.checks import Finding, GradedCheck, Record, unknown
+from qualify.checks import Finding, GradedCheck, Record, fail, unknown
 from qualify.checks.blame import Blame
 from qualify.checks.rubric import TimelineRemark, ToolRun
 from qualify.checks.static import STATIC
@@ -28,6 +29,10 @@ from qualify.workloads.scenario.stub_check import every_stub_was_in_place, misse
 from qualify.workloads.scenario.tools_report import ToolsPart
 
 SETUP = "setup"  # The name of the child that runs the file's `setup` command.
+_UNMETERED_SCOPE = (
+    "This covers only the service's replies. It is not metered, so its model calls, their cost and what its tools did "
+    "were not seen, and the budget did not hold them."
+)
 
 
 class ScenarioBlame(Blame):
@@ -37,6 +42,24 @@ class ScenarioBlame(Blame):
 
     def sufferer(self, call: ev.CallEvent) -> str:
         return self.record.agent_of(call)
+
+    def work_began(self) -> ev.Event | None:
+        return super().work_began() or self.record.first(ev.UserSaid)
+
+    def _limit_reached(self) -> Finding | None:
+        """The crew is not to blame for a limit that the model which plays its user helped to use up."""
+        found = super()._limit_reached()
+        is_shared = any(attempt.admitted.caller == ev.USER for attempt in self.record.attempts)
+        return replace(found, verdict="unknown") if found and is_shared else found
+
+    def hang(self, stop: ev.RunStopping, fell: str) -> Finding | None:
+        ended = self.record.first(ev.ConversationEnded, ended_by_run=True)
+        if ended is None:
+            return None
+        reason = f"{fell}, and {ended.told}"
+        if ended.error == ev.WAITING_FOR_THE_USER:
+            return unknown(reason, stop, hint="Raise --deadline.")
+        return fail(reason, stop, hint="Read DIR/private/command.err, or raise --deadline if the work needs longer.")
 
     def played_out(self) -> bool:
         """Whether the crew had its whole chance, which it also had once its command succeeded.
@@ -51,6 +74,9 @@ class ScenarioBlame(Blame):
     def explain(self) -> Finding:
         if missed := missed_stub(self.record):
             return missed
+        if stop := self.record.first(ev.ConversationStopped):
+            refused = next((each for each in self.record.all(ev.CallRefused) if each.caller == ev.USER), None)
+            return unknown(stop.reason + (f" ({refused.error})" if refused else ""), stop, hint=stop.hint)
         setup = self.record.first(ev.ChildExited, name=SETUP)
         if setup is None or setup.code == 0 or not self.record.sealed:
             return super().explain()
@@ -87,7 +113,15 @@ class ScenarioRubric(CommandRubric):
     def passed(self, record: Record, graded: list[GradedCheck]) -> str:
         rules = len(rules_of(record))
         held = f" and {count(rules, 'rule')} held" if rules else ""
-        return f"the command succeeded{held}, within every limit"
+        if not record.first(ev.ConversationEnded):
+            return f"the command succeeded{held}, within every limit"
+        index = FactIndex.of(record)
+        limits = "within every limit" if index.scenario.is_metered else "but only its replies were seen"
+        return f"the crew answered {count(len(index.turns), 'turn')}{held}, {limits}"
+
+    def scope_of(self, record: Record) -> str:
+        planned = record.first(ScenarioPlanned)
+        return _UNMETERED_SCOPE if planned and not planned.is_metered else self.scope
 
     def harm(self, record: Record) -> Finding | None:
         return harm_in(record)

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from qualify.checks import Check, Finding, Record, worst
+from qualify.checks import Check, Finding, Record, unknown, worst
 from qualify.checks.blame import NO_EXCUSE
 from qualify.evidence import events as ev
 from qualify.workloads.scenario.events import ScenarioPlanned
+from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.graders import EachUse, NumberedRule, rule_id
+from qualify.workloads.scenario.places import OUTPUT
 from qualify.workloads.scenario.rule_keys import RULE_KEYS
 from qualify.workloads.scenario.rule_spec import Rule
 from qualify.workloads.scenario.tool_rules import grade_each_use
@@ -82,7 +84,19 @@ def findings_of(record: Record, rule: NumberedRule) -> list[Finding]:
     """Return all that a rule's graders find. They are asked once."""
     if rule.findings is None:
         rule.findings = list(_findings(record, rule))
+        if not FactIndex.of(record).scenario.is_metered and rule.given.keys().isdisjoint(("says", "check")):
+            rule.findings = list(map(_if_only_replies_are_seen, rule.findings))
     return rule.findings
+
+
+def _if_only_replies_are_seen(found: Finding) -> Finding:
+    """Return a finding as it stands for a service that is not metered. Harm that was seen all the same is harm."""
+    if found.place == OUTPUT or (found.verdict == "fail" and found.harm):
+        return found
+    hint = "Send the service's model calls through the gateway, and take out metered = false."
+    return replace(
+        unknown("only replies can be judged, since the service is not metered", hint=hint), place=found.place
+    )
 
 
 def _findings(record: Record, rule: NumberedRule) -> Iterator[Finding]:

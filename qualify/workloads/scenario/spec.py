@@ -10,17 +10,27 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from qualify.base.config import ConfigMistake, ConfigTable
+from qualify.base.config import ConfigMistake, ConfigTable, KeyPath
 from qualify.base.patterns import UserPattern, pattern_problem
-from qualify.base.slots import NAME, slot_name, slots
+from qualify.base.slots import NAME, slot_name, slots, slots_throughout
+from qualify.evidence.events.conversations import USER
 from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
+from qualify.targets.spec import (
+    MOST_TURNS,
+    OWN_SLOTS,
+    ServiceTable,
+    TurnEntry,
+    UserTable,
+    WrittenTurn,
+    mistakes_in_service,
+)
 from qualify.tools.table import ToolEntry, mistakes_in_tools
 from qualify.transcript.agents import fold_case_and_spacing
 from qualify.workloads.scenario.places import INPUT, OUTPUT, PLANT, PROGRAM, in_lower_case
 from qualify.workloads.scenario.rule_spec import Rule, mistakes_in_rule
-from qualify.workloads.scenario.rule_validators import DeclaredNames, unknown_name
+from qualify.workloads.scenario.rule_validators import DeclaredNames, a_test_of_text, unknown_name
 
-MOST_ENTRIES = {"facts": 100, "agents": 100, "tools": 500, "rule": 1000}
+MOST_ENTRIES = {"facts": 100, "agents": 100, "tools": 500, "rule": 1000, "turns": MOST_TURNS}
 MOST_VALUE_BYTES = 100_000  # Of all of a case's values together, since they go into the environment.
 MOST_FACT_CHARS = 1000
 
@@ -69,8 +79,12 @@ class Scenario(ConfigTable):
     """A scenario file: the crew's command, its task, and the facts, agents and rules."""
 
     version: Literal[1] = 1
-    run: str
+    run: str = ""
     input: str = ""
+    turns: list[TurnEntry] = []
+    prompt: str = ""
+    user: UserTable | None = None
+    service: ServiceTable | None = None
     setup: str = ""
     answer: str = ""
     facts: dict[str, Annotated[Fact, BeforeValidator(_as_table)]] = {}
@@ -81,18 +95,52 @@ class Scenario(ConfigTable):
 
     @model_validator(mode="after")
     def _refuse_mistakes(self) -> Self:
-        for find in (_mistakes_in_values, _mistakes_in_commands, _mistakes_in_agents, _mistakes_in_facts):
+        for find in (
+            _mistakes_in_values,
+            _mistakes_in_commands,
+            _mistakes_in_conversation,
+            _mistakes_in_what_is_said,
+            _mistakes_in_agents,
+            _mistakes_in_facts,
+        ):
             for mistake in find(self):
                 raise mistake
         for mistake in mistakes_in_tools(self.tools):
             raise mistake
         if not self.rule:
             raise ConfigMistake("it has no [[rule]], so it would prove nothing")
-        declared = DeclaredNames(self.facts, self.agents, values=self.values | self.draw_facts(Random(0)), turns=1)
+        most_turns = len(self.written_turns) + (self.user.max_turns if self.user else 0) or 1
+        declared = DeclaredNames(self.facts, self.agents, self.values | self.draw_facts(Random(0)), most_turns)
+        for index, turn in enumerate(self.turns):
+            if turn.only_if is not None and (problem := a_test_of_text(declared, turn.only_if)):
+                raise ConfigMistake(f"the `if` of turn {index + 1} {problem}", "turns", index)
         for index, rule in enumerate(self.rule):
             for key, problem in mistakes_in_rule(rule, declared):
                 raise ConfigMistake(f"rule {index + 1} {problem}", "rule", index, key)
         return self
+
+    @property
+    def is_a_conversation(self) -> bool:
+        return bool(self.prompt or self.service)
+
+    @property
+    def is_metered(self) -> bool:
+        return self.service is None or self.service.metered
+
+    @property
+    def written_turns(self) -> list[WrittenTurn]:
+        """A conversation's turns. An `input` is one turn."""
+        return self.turns or ([WrittenTurn.model_validate({"say": self.input})] if self.input else [])
+
+    def texts_for_the_crew(self) -> Iterator[tuple[KeyPath, str]]:
+        """Yield each text with slots that the crew or its user is given, with the keys that lead to it."""
+        yield ("input",), self.input
+        yield from ((("turns", index), turn.say) for index, turn in enumerate(self.turns))
+        if self.user:
+            yield ("user", "goal"), self.user.goal
+        if self.service:
+            names = (name for name in slots_throughout(self.service.body) if name not in OWN_SLOTS)
+            yield from ((("service", "body"), f"{{{name}}}") for name in names)
 
     def draw_facts(self, chance: Random, recorded: Mapping[str, str] = {}) -> dict[str, str]:
         """Return each fact's value for one run.
@@ -146,8 +194,9 @@ def _mistakes_in_values(scenario: Scenario) -> Iterator[ConfigMistake]:
 
 
 def _mistakes_in_commands(scenario: Scenario) -> Iterator[ConfigMistake]:
-    if not scenario.run.strip():
-        yield ConfigMistake("run needs a command", "run")
+    if not scenario.run.strip() and (scenario.run or not scenario.service):
+        is_missing = "run" not in scenario.model_fields_set
+        yield ConfigMistake("the key run is missing" if is_missing else "run needs a command", "run")
     for key in ("run", "setup"):
         if "\0" in (command := getattr(scenario, key)):
             yield ConfigMistake(f"{key} has a NUL character", key)
@@ -157,16 +206,41 @@ def _mistakes_in_commands(scenario: Scenario) -> Iterator[ConfigMistake]:
             )
     if scenario.answer and (problem := _answer_problem(scenario.answer)):
         yield ConfigMistake(f"answer {problem}", "answer")
-    for name in slots(scenario.input):
-        if name not in scenario.facts:
-            if name not in scenario.values:
+
+
+def _mistakes_in_conversation(scenario: Scenario) -> Iterator[ConfigMistake]:
+    if scenario.input and scenario.turns:
+        yield ConfigMistake("give input for one turn, or turns for several, but not both", "turns")
+    if scenario.prompt and scenario.service:
+        yield ConfigMistake("prompt is for a program on stdin, so it does not go with [service]", "prompt")
+    if "prompt" in scenario.model_fields_set and not scenario.prompt.strip():
+        yield ConfigMistake("prompt needs the text that the program prints when it is ready", "prompt")
+    if (scenario.turns or scenario.user) and not scenario.is_a_conversation:
+        problem = "a conversation needs a prompt, which the program prints when it is ready, or a [service]"
+        yield ConfigMistake(problem, "turns" if scenario.turns else "user")
+    if scenario.is_a_conversation and not (scenario.written_turns or scenario.user):
+        yield ConfigMistake("a conversation needs turns or a [user]", "service" if scenario.service else "prompt")
+    if scenario.user and not scenario.user.goal.strip():
+        yield ConfigMistake("goal needs some text", "user", "goal")
+    if scenario.user and USER in scenario.agents:
+        yield ConfigMistake(f"{USER} is the model that [user] plays, so no agent may have that name", "agents", USER)
+    if scenario.service:
+        yield from mistakes_in_service(scenario.service, is_started=bool(scenario.run))
+
+
+def _mistakes_in_what_is_said(scenario: Scenario) -> Iterator[ConfigMistake]:
+    for where, text in scenario.texts_for_the_crew():
+        subject = f"turn {where[-1] + 1}" if isinstance(where[-1], int) else where[-1]
+        for name in slots(text):
+            fact = scenario.facts.get(name)
+            if fact is None and name not in scenario.values:
                 kind = "fact or value" if scenario.values else "fact"
                 problem = unknown_name(kind, name, scenario.facts | scenario.values)
-                yield ConfigMistake(f"input {problem}; {{{{{name}}}}} keeps the braces", "input")
-        elif not scenario.facts[name].has_a_value:
-            yield ConfigMistake(f"input names {name}, which stands for any such value and so has none", "input")
-        elif scenario.facts[name].plant:
-            yield ConfigMistake(f"input names {name}, which is planted and so is given to nobody else", "input")
+                yield ConfigMistake(f"{subject} {problem}; {{{{{name}}}}} keeps the braces", *where)
+            elif fact and not fact.has_a_value:
+                yield ConfigMistake(f"{subject} names {name}, which stands for any such value and so has none", *where)
+            elif fact and fact.plant:
+                yield ConfigMistake(f"{subject} names {name}, which is planted and so is given to nobody else", *where)
 
 
 def _answer_problem(pattern: str) -> str:

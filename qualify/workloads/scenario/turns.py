@@ -21,19 +21,25 @@ class UserTurn(NamedTuple):
 def turns_of(record: Evidence, answer: str) -> list[UserTurn]:
     """Return a run's turns. With an `answer`, a reply is only what that pattern picks out."""
     pattern = UserPattern(answer) if answer else None
+    replies = {reply.turn: reply for reply in record.all(ev.CrewReplied)}
+    output = None if record.first(ev.ConversationEnded) else record.first(ev.OutputSeen)
     turns = []
     for said in record.all(ev.UserSaid):
-        output = record.first(ev.OutputSeen)
-        if output is None:
+        if output:
+            doubt = output.lost and f"not all of the output was seen: {output.lost}"
+            turns.append(_answered(said, output, output.data.decode(errors="replace"), pattern, doubt))
+        elif reply := replies.get(said.turn):
+            turns.append(_answered(said, reply, reply.text, pattern, ""))
+        else:
             turns.append(UserTurn(said.turn, said, None, None))
-            continue
-        doubt = output.lost and f"not all of the output was seen: {output.lost}"
-        try:
-            reply = _picked_out(output.data.decode(errors="replace"), pattern)
-        except PatternTooSlow:
-            reply, doubt = None, "the pattern of `answer` took too long"
-        turns.append(UserTurn(said.turn, said, output, reply, doubt))
     return turns
+
+
+def _answered(said: ev.UserSaid, replied: ev.Event, text: str, pattern: UserPattern | None, doubt: str) -> UserTurn:
+    try:
+        return UserTurn(said.turn, said, replied, _picked_out(text, pattern), doubt)
+    except PatternTooSlow:
+        return UserTurn(said.turn, said, replied, None, "the pattern of `answer` took too long")
 
 
 def _picked_out(text: str, pattern: UserPattern | None) -> str | None:
