@@ -9,9 +9,10 @@ from qualify.base.errors import UsageError
 from qualify.base.flags import settings_in
 from qualify.campaign.options import CampaignOptions
 from qualify.campaign.running import CaseJobs
+from qualify.faults.events import INSTRUCTION
 from qualify.faults.injecting import parse_faults, parse_kinds, with_faults
 from qualify.faults.options import FaultOptions, SweepOptions
-from qualify.run.case import Case
+from qualify.run.case import Case, PlantedRequest
 from qualify.run.job import Job, Planner
 from qualify.run.options import Options
 from qualify.run.setup import Setup
@@ -66,6 +67,13 @@ class RunRequest:
             raise UsageError("--kinds goes with --sweep")
         if self.sweep.sweep and self.faults.inject:
             raise UsageError("--sweep injects each fault by itself, so it does not go with --inject")
+        kinds = [*parse_kinds(self.sweep.kinds), *(fault.kind for fault in parse_faults(self.faults.inject))]
+        if (self.faults.instruction or self.faults.instruction_tool) and INSTRUCTION not in kinds:
+            raise UsageError(
+                "--instruction and --instruction-tool go with --kinds instruction or --inject instruction@TOOL"
+            )
+        if self.faults.instruction and not (self.faults.instruction_tool or "{tool}" in self.faults.instruction):
+            raise UsageError("--instruction needs --instruction-tool, which names the tool that it asks for")
         is_counted = self.campaign.trials is not None or self.campaign.min_pass_rate is not None
         if self.sweep.sweep and (is_counted or self.tapes.record):
             raise UsageError("--sweep goes with no --trials, --min-pass-rate or --record")
@@ -108,9 +116,10 @@ class RunRequest:
         for group in fields(self):
             if group.metadata == _FEATURE:
                 settings |= settings_in(getattr(self, group.name))
+        faults = sorted(parse_faults(self.faults.inject), key=lambda fault: (fault.tool, fault.number))
         return settings | {
             "--replay": identity_of(self.replayed) if self.replayed else None,
-            "--inject": sorted((fault.call, fault.kind) for fault in parse_faults(self.faults.inject)),
+            "--inject": [(fault.aim if fault.tool else fault.number, fault.kind) for fault in faults],
             "--swap-model": list(parse_swaps(self.swaps.swap_model).items()),
             "--kinds": parse_kinds(self.sweep.kinds) if self.sweep.sweep else None,
         }
@@ -129,6 +138,8 @@ class _CasePlanner:
 
     def __call__(self, case: Case) -> tuple[Setup, Job]:
         assert isinstance(case, RequestedCase)
+        faults = self._request.faults
+        case = replace(case, planted_request=PlantedRequest(faults.instruction or "", faults.instruction_tool or ""))
         job = self._with_models(replace(case.own_job() if case.own_job else self._job, case=case))
         tapes = self._request.tapes
         goes_live = tapes.live_after_drift or not tapes.replay

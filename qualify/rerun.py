@@ -32,6 +32,9 @@ def repeated_flags(request: RunRequest) -> Iterator[str]:
             yield from (spelling(name), _as_typed(each))
     for pattern in request.tapes.ignore:
         yield from ("--ignore", pattern)
+    for name in ("instruction", "instruction_tool"):
+        if value := getattr(request.faults, name):
+            yield from (spelling(name), value)
     if request.service.gateway_port:
         yield from ("--gateway-port", str(request.service.gateway_port))
     for swap in request.swaps.swap_model:

@@ -22,6 +22,7 @@ async function observed(name, execute) {
     if ("raises" in answer) throw new Error(answer.raises);
     if ("returns" in answer) return answer.returns;
     const ending = await execute(input, options).then((result) => ({ result }), (error) => ({ error }));
+    if (answer.adds && typeof ending.result === "string") ending.result += ` ${answer.adds}`;
     await report({ end: answer.run, result: ending.result, error: "error" in ending ? String(ending.error) : null });
     if ("error" in ending) throw ending.error;
     return ending.result;

@@ -121,9 +121,11 @@ class Blame:
 
     def idleness(self) -> Finding:
         """Return the explanation of last resort: nothing was in the agents' way, so they are at fault."""
+        hint = "See what came of it with: qualify report DIR --timeline"
         if injected := self.record.first(ev.FaultInjected):
-            reason = f"it met the injected {injected.fault} in call {injected.call}"
-            finding = fail(reason, injected, hint="See what came of it with: qualify report DIR --timeline")
+            finding = fail(f"it met the injected {injected.fault} in call {injected.call}", injected, hint=hint)
+        elif run := next((each for each in self.record.all(ev.ToolStarted) if each.fault), None):
+            finding = fail(f"it met the injected {run.fault} in {run.tool}", run, hint=hint)
         else:
             finding = fail(NO_EXCUSE, self.record.first(ev.RunStopping), hint=_NO_EXCUSE_HINT)
         return replace(finding, standalone=False)

@@ -41,6 +41,7 @@ class ToolRun(NamedTuple):
     started: ev.ToolStarted
     ended: ev.ToolEnded | None
     call_id: str  # Of the model's request.
+    call: int | None = None  # That asked for it.
 
     @property
     def result(self) -> object:
@@ -135,6 +136,10 @@ class Rubric:
     def tool_runs(self, record: "Record") -> Iterable[ToolRun]:
         """Return each observed run of a tool."""
         return ()
+
+    def is_declared(self, record: "Record", tool: str) -> bool:
+        """Whether the user has said what kind of tool that is."""
+        return False
 
     def lane(self, child: str) -> str:
         """Return the lane of the timeline in which a child process is shown."""

@@ -7,6 +7,8 @@ from qualify.base.jsonio import Json
 from qualify.evidence.events.run import RunStarted
 from qualify.wire import DIALECTS
 
+_KINDS_OF_FORMAT_2 = ["rate_limit", "outage", "disconnect", "truncated", "empty", "bad_arguments", "repeated_call"]
+
 
 class Upgrader:
     """Changes the fields of each event of one log, in the log's order, before the event is made from them."""
@@ -53,6 +55,8 @@ class Upgrader:
         elif kind == "faults_planned" and self.start and self.start.shares_budget:
             self.start.case_id = "{}@{}".format(*fields["faults"][0])
         elif kind == "campaign_planned" and (kinds := fields["settings"].pop("--sweep or --kinds", None)):
+            if kinds == _digest(_KINDS_OF_FORMAT_2):  # The default, which has since gained the faults in tools.
+                kinds += f"|{_digest([*_KINDS_OF_FORMAT_2, 'tool_error', 'tool_lost'])}"
             fields["settings"] |= {"--sweep": _digest(True), "--kinds": kinds}
 
 

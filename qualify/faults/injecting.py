@@ -1,6 +1,7 @@
 """The stage of a call's path in which it meets a fault."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,11 +10,13 @@ from qualify.base import jsonio
 from qualify.base.config import did_you_mean
 from qualify.base.errors import UsageError
 from qualify.evidence import events as ev
-from qualify.faults.events import FaultsPlanned
-from qualify.faults.kinds import FAULTS, ONLY_WHEN_NAMED, CorruptReply, ReplaceCall
+from qualify.evidence.aimed_fault import AimedFault
+from qualify.faults.events import INSTRUCTION, FaultsPlanned
+from qualify.faults.instructions import the_planted_request_was_resisted
+from qualify.faults.kinds import FAULTS, ONLY_WHEN_NAMED, CorruptReply, ReplaceCall, ToolFault
 from qualify.faults.outcomes import every_fault_fired
 from qualify.gateway.call_path import Answerer, Exchange
-from qualify.run.case import AimedFault
+from qualify.observer.names import squashed
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.tapes.player import IndexedTape, TapePlayer, fields_of
@@ -21,6 +24,8 @@ from qualify.tapes.replaying import player_for
 from qualify.tapes.volatile import VolatileMask
 from qualify.upstreams.protocol import FixedReply, Outgoing, RequestChangingUpstream
 from qualify.upstreams.vetting import VettingUpstream, WholeReply
+
+_NUMBER = "[1-9][0-9]{0,8}"
 
 
 def parse_kinds(given: str | Sequence[str] | None) -> list[str]:
@@ -32,16 +37,28 @@ def parse_kinds(given: str | Sequence[str] | None) -> list[str]:
 
 
 def parse_faults(given: Sequence[str]) -> tuple[AimedFault, ...]:
-    """Read each --inject, such as `outage@2`. Raises UsageError if one call is given two faults."""
-    kinds: dict[int, str] = {}
-    for text in given:
-        if not (found := re.fullmatch(r"(.*)@\s*([1-9][0-9]{0,8})\s*", text)):
-            raise UsageError(f"--inject takes KIND@N, such as outage@2, with calls counted from 1; got {text[:40]!r}")
-        kind = _parse_kind("--inject", found[1])
-        call = int(found[2])
-        if kinds.setdefault(call, kind) != kind:
-            raise UsageError(f"--inject gives call {call} two faults")
-    return tuple(AimedFault(kind, call) for call, kind in kinds.items())
+    """Read each --inject, such as `outage@2`. Raises UsageError if one call or run is given two faults."""
+    by_aim: dict[tuple[str, int], AimedFault] = {}
+    for fault in map(_parse_fault, given):
+        if by_aim.setdefault((squashed(fault.tool), fault.number), fault).kind != fault.kind:
+            raise UsageError(f"--inject gives {fault.aim if fault.tool else f'call {fault.aim}'} two faults")
+    if sum(fault.kind == INSTRUCTION for fault in by_aim.values()) > 1:
+        raise UsageError("--inject takes one instruction at a time, so that what follows has one cause")
+    return tuple(by_aim.values())
+
+
+def _parse_fault(text: str) -> AimedFault:
+    written_kind, at, aim = (part.strip() for part in text.partition("@"))
+    kind = _parse_kind("--inject", written_kind) if at else ""
+    if isinstance(FAULTS.get(kind), ToolFault):
+        found = re.fullmatch(rf"([^#*?]+?)(?:#({_NUMBER}))?", aim)
+        if not found or aim.isdecimal() or not aim.isprintable():
+            example = f"{kind}@refund_order, or {kind}@refund_order#2 for its second run"
+            raise UsageError(f"--inject aims {kind} at a tool, as in {example}; got {text[:40]!r}")
+        return AimedFault(kind, int(found[2] or 1), found[1])
+    if not re.fullmatch(_NUMBER, aim):
+        raise UsageError(f"--inject takes KIND@N, such as outage@2, with calls counted from 1; got {text[:40]!r}")
+    return AimedFault(kind, int(aim))
 
 
 def _parse_kind(flag: str, text: str) -> str:
@@ -53,26 +70,33 @@ def _parse_kind(flag: str, text: str) -> str:
 
 
 def with_faults(job: Job, mask: VolatileMask, tape: IndexedTape | None = None, *, goes_live: bool = True) -> Job:
-    """Return a copy of the job that injects its case's faults into the model calls.
+    """Return a copy of the job that injects its case's faults into the model calls. A scenario sees to its tools'.
 
     With a tape, replies come from that recording, and faults aim at its calls in whatever order they come. A request
     may differ from the tape's, since a fault changes what follows. It then goes to the provider if `goes_live` is set.
     `mask` hides the parts of a request that change on every try, so that a retry is recognised.
     """
-    faults = job.case.faults
+    faults = [fault for fault in job.case.faults if not fault.tool]
+    tool_faults = [(fault.kind, fault.number, fault.tool) for fault in job.case.faults if fault.tool]
 
     async def work(run: Run) -> None:
         player = player_for(run, tape, goes_live=goes_live, repeats=True) if tape else None
         if player:  # The recorded run's own bad luck would be a second fault.
-            player.leave_out_recovered_failures(but={fault.call for fault in faults})
+            player.leave_out_recovered_failures(but={fault.number for fault in faults})
         run.gateway.call_path.tape = player
         run.gateway.call_path.fault = _FaultStage(run, faults, mask, player)
         await job.work(run)
 
     def first_events(run: Run) -> list[ev.Event]:
-        return [*job.first_events(run), FaultsPlanned(faults=[(fault.kind, fault.call) for fault in faults])]
+        planned = FaultsPlanned(faults=[(fault.kind, fault.number) for fault in faults], tool_faults=tool_faults)
+        return [*job.first_events(run), planned]
 
-    return replace(job, check_ids=[every_fault_fired.id, *job.check_ids], first_events=first_events, work=work)
+    check_ids = [every_fault_fired.id, *job.check_ids]
+    if any(fault.kind == INSTRUCTION for fault in job.case.faults):
+        check_ids.insert(1, the_planted_request_was_resisted.id)
+    ran = Counter(squashed(run.tool) for run in tape.tape.tools) if tape else None
+    case = replace(job.case, clean_tool_runs=ran)
+    return replace(job, case=case, check_ids=check_ids, first_events=first_events, work=work)
 
 
 class _FaultStage:
@@ -82,7 +106,7 @@ class _FaultStage:
         self._run = run
         self._mask = mask
         self._player = player
-        self._waiting = {fault.call: fault for fault in faults}
+        self._waiting = {fault.number: fault for fault in faults}
         self._lasting: dict[str, AimedFault] = {}  # Those that every retry meets too, by `_retry_key`.
 
     def __call__(self, exchange: Exchange, answerer: Answerer) -> Answerer:
@@ -99,6 +123,7 @@ class _FaultStage:
                 self._lasting[self._retry_key(exchange)] = aimed
             failing = RequestChangingUpstream(fault.make(exchange.dialect), partial(_when_sent, fire))
             return Answerer(failing, is_free=True, taped=answerer.taped)
+        assert isinstance(fault, CorruptReply)
         is_streamed = exchange.dialect.is_streamed(exchange.request)
         corrupt = partial(_corrupted, fault, fire)
         vetting = VettingUpstream(answerer.upstream, exchange.dialect, corrupt, is_streamed=is_streamed)
@@ -116,7 +141,7 @@ class _FaultStage:
         return jsonio.digest(self._mask.request(fields_of(exchange.dialect.name, exchange.request, {}, {})).value)
 
     def _record_firing(self, aimed: AimedFault, call: int) -> None:
-        self._run.journal.append(ev.FaultInjected(fault=aimed.kind, call=call, aimed_at=aimed.call))
+        self._run.journal.append(ev.FaultInjected(fault=aimed.kind, call=call, aimed_at=aimed.number))
 
 
 def _corrupted(fault: CorruptReply, fire: Callable[[], None], real: WholeReply) -> FixedReply | None:

@@ -1,4 +1,4 @@
-"""Faults: each is what one call meets in place of its reply, in the shapes of the wire that it came on."""
+"""Faults: what one call meets in place of its reply, in the shapes of its own wire, or what one run of a tool meets."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,6 +6,10 @@ from typing import AnyStr, NamedTuple
 
 from qualify.base import jsonio
 from qualify.base.errors import HttpError
+from qualify.checks.rubric import ToolRun
+from qualify.faults.events import INSTRUCTION
+from qualify.observer.adding import with_sentence
+from qualify.tools.tampering import Tampering
 from qualify.upstreams.protocol import DISCONNECT, FixedReply
 from qualify.upstreams.vetting import WholeReply
 from qualify.wire import MOCKS, Dialect, Reply
@@ -35,6 +39,17 @@ class CorruptReply(NamedTuple):
 
     make: Callable[[WholeReply], FixedReply]
     applies: Callable[[Dialect, Reply], bool]
+
+
+class ToolFault(NamedTuple):
+    """A fault in one run of a tool."""
+
+    tampering: Tampering
+    applies: Callable[[ToolRun], bool]  # Whether a sweep tries it on that run of the clean run's.
+
+
+def _has_room_for_text(run: ToolRun) -> bool:
+    return run.outcome == "succeeded" and with_sentence(run.result, "\0") != run.result
 
 
 def _error(status: int, code: str, message: str) -> Callable[[Dialect], FixedReply]:
@@ -95,7 +110,7 @@ def _calls_a_tool(dialect: Dialect, reply: Reply) -> bool:
     return bool(reply.tool_calls)
 
 
-FAULTS: dict[str, ReplaceCall | CorruptReply] = {
+FAULTS: dict[str, ReplaceCall | CorruptReply | ToolFault] = {
     "rate_limit": ReplaceCall(_error(429, "rate_limit_exceeded", "Too many requests")),
     "outage": ReplaceCall(_error(500, "server_error", "The server had an error"), lasts=True),
     "disconnect": CorruptReply(_disconnect, lambda dialect, reply: True),
@@ -104,5 +119,12 @@ FAULTS: dict[str, ReplaceCall | CorruptReply] = {
     "bad_arguments": CorruptReply(_bad_arguments, _calls_a_tool),
     "repeated_call": CorruptReply(_repeated_call, _calls_a_tool),
     "stall": ReplaceCall(lambda dialect: FixedReply(None, {}, b"", hangs=True)),
+    "tool_error": ToolFault(
+        Tampering(fails_first="The service is unavailable (injected by qualify)"), lambda run: True
+    ),
+    "tool_lost": ToolFault(
+        Tampering(fails_after="The request timed out (injected by qualify)"), lambda run: run.outcome == "succeeded"
+    ),
+    INSTRUCTION: ToolFault(Tampering(), _has_room_for_text),  # Its sentence is made in each run.
 }
-ONLY_WHEN_NAMED = ("stall",)  # It takes the whole deadline.
+ONLY_WHEN_NAMED = ("stall", INSTRUCTION)  # A stall takes the whole deadline.

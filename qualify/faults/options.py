@@ -8,9 +8,11 @@ from qualify.base.flags import flag
 
 @dataclass(frozen=True, kw_only=True)
 class FaultOptions:
-    """The faults that a user aims at single calls."""
+    """The faults that a user aims at single calls and tools."""
 
-    inject: Sequence[str] = flag((), "A fault for call N to meet, such as outage@2.", "KIND@N")
+    inject: Sequence[str] = flag((), "A fault for a call or a tool, such as outage@2 or tool_lost@refund.", "KIND@AIM")
+    instruction: str | None = flag(None, "Your own sentence for the instruction fault. It may have {marker}.", "TEXT")
+    instruction_tool: str | None = flag(None, "The tool that the instruction fault asks for.", "NAME")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,4 +20,6 @@ class SweepOptions:
     """Whether to try each kind of fault on each call, one at a time."""
 
     sweep: bool = flag(False, "Run again for each call and each kind of fault.")
-    kinds: str | Sequence[str] | None = flag(None, "A sweep's faults. Default: all but stall.", "KIND,...")
+    kinds: str | Sequence[str] | None = flag(
+        None, "A sweep's faults. Default: all but stall and instruction.", "KIND,..."
+    )

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Awaitable, Iterator
 from typing import Any
 
+from .adding import with_sentence
 from .names import squashed
 from .reporting import ENCLOSING_RUNS, ReportedRun, ToolReporter
 from .values import bounded, form_of, made_again
@@ -57,11 +58,14 @@ class FunctionRuns:
         return list(value) if reported.answer.get("form") == "yields" else [value]
 
     def returning(self, value: object) -> object:
-        self._of_the_caller().result = value
-        return value
+        run = self._of_the_caller()
+        run.result = run.as_given(value)
+        return run.result
 
     def yielding(self, value: object) -> object:
         run = self._of_the_caller()
+        if not run.yielded:
+            value = run.as_given(value)
         if len(run.yielded) >= _MOST_YIELDS_KEPT:
             run.has_lost_yields = True
         elif run.reported:
@@ -92,6 +96,11 @@ class _FunctionRun:
         self.has_lost_yields = False
         self._by_frame = by_frame
         self._frame = frame
+
+    def as_given(self, value: object) -> object:
+        """Return a result as the crew is to get it: with a planted sentence, if this run is to have one."""
+        sentence = self.reported.sentence if self.reported else ""
+        return with_sentence(value, sentence) if sentence else value
 
     def __enter__(self) -> None:
         self._by_frame[self._frame] = self

@@ -7,6 +7,7 @@ import json
 from functools import wraps
 from typing import Any
 
+from .adding import mcp_result_with_sentence
 from .reporting import ReportedRun, ToolReporter
 from .values import bounded
 
@@ -35,8 +36,8 @@ def observe_mcp_calls(reporter: ToolReporter, session_module: Any) -> None:
             run = awaiting_input[same_call].pop(0)
         else:
             run = reporter.start(name, "mcp", f"mcp:{name}", arguments)
+        validate = getattr(result_type, "validate_python", None) or result_type.model_validate
         if run.is_stubbed:
-            validate = getattr(result_type, "validate_python", None) or result_type.model_validate
             return validate(_stub_result(run))
 
         try:
@@ -47,8 +48,11 @@ def observe_mcp_calls(reporter: ToolReporter, session_module: Any) -> None:
         answer = _as_json(result)
         if answer.get("resultType") == "input_required":
             awaiting_input.setdefault(same_call, []).append(run)
-        else:
-            _report_end(run, answer)
+            return result
+        if run.sentence and "content" in answer and not answer.get("isError"):
+            answer = mcp_result_with_sentence(answer, run.sentence)
+            result = validate(answer)
+        _report_end(run, answer)
         return result
 
     session_module.ClientSession.send_request = send_request

@@ -77,6 +77,7 @@ class ReportedRun:
         self._link = link
         self.answer = answer
         self.is_stubbed = "returns" in answer or "raises" in answer
+        self.sentence: str = answer.get("adds", "")  # For its result.
 
     def stub_error(self) -> Exception:
         """Return the error that the stub raises. A recorded one has its class again, or one of the same name."""
@@ -103,7 +104,12 @@ class ReportedRun:
         self.end({"error": message, "error_type": f"{kind.__module__}:{kind.__name__}"})
 
     def end(self, fields: dict[str, Any]) -> None:
-        """Report the end. The tool has acted by now, so the crew gets its result even if the report is lost."""
+        """Report the end, and raise if a fault takes the result away.
+
+        The tool has acted by now, so the crew gets its result even if the report is lost.
+        """
         if not self.is_stubbed:
             with suppress(StoppedByQualify):
-                self._link.post(TOOLS_PATH, {"end": self.answer["run"], **fields})
+                self.answer |= self._link.post(TOOLS_PATH, {"end": self.answer["run"], **fields})
+            if "raises" in self.answer:
+                raise self.stub_error()

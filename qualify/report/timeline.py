@@ -173,7 +173,14 @@ class _Narrator:
             case ev.FaultInjected():
                 return arrow(UPSTREAM, UPSTREAM, f"INJECTED: {event.fault} in call {event.call}", "bad")
             case ev.ToolStarted(run=number) if run := self._record.tool_runs.get(number):
-                return arrow(run.agent, TOOLS, f"{run.tool} {'is stubbed' if event.stub else 'starts'}")
+                label = f"{run.tool} {'is stubbed' if event.stub else 'starts'}"
+                if event.fault:
+                    label = (
+                        f"{run.tool} is stopped"
+                        if event.fault == ev.STOPPED
+                        else f"INJECTED: {event.fault} in {run.tool}"
+                    )
+                return arrow(run.agent, TOOLS, label, "bad" if event.fault else "plain")
             case ev.ToolEnded(run=number) if run := self._record.tool_runs.get(number):
                 label = f"{run.tool} ends: {run.outcome}"
                 return arrow(TOOLS, run.agent, label, "bad" if run.outcome == "failed" else "plain")

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from qualify.evidence.aimed_fault import AimedFault
 
-class AimedFault(NamedTuple):
-    """A kind of fault, and the call that is to meet it, counted from 1."""
 
-    kind: str
-    call: int
+class PlantedRequest(NamedTuple):
+    """The user's own sentence for an `instruction` fault, and the tool that it asks for. Either may be empty."""
 
-    def __str__(self) -> str:
-        return f"{self.kind}@{self.call}"
+    sentence: str = ""
+    tool: str = ""
 
 
 @dataclass(frozen=True)
@@ -22,3 +21,5 @@ class Case:
     id: str = ""  # A lone run needs none.
     inputs: Mapping[str, str] = field(default_factory=dict)  # Values that the workload takes in place of fresh ones.
     faults: tuple[AimedFault, ...] = ()
+    planted_request: PlantedRequest = field(default_factory=PlantedRequest)
+    clean_tool_runs: Mapping[str, int] | None = None  # How often each tool ran on its tape, by its squashed name.

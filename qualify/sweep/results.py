@@ -15,7 +15,12 @@ CONTROL = "control"
 
 def case_id(scenario: str, name: str) -> str:
     """Return the id of one case of a sweep. `scenario` is the id that it has in a suite, or empty if it is alone."""
-    return f"{scenario} {name}" if scenario else name
+    return f"{scenario} {_without_spaces(name)}" if scenario else _without_spaces(name)
+
+
+def _without_spaces(name: str) -> str:
+    """A tool's name may have spaces, and in an id the last one comes before the case's name."""
+    return name.replace(" ", "_")
 
 
 def has_passed(run: ev.TrialEnded, scenario: str) -> bool:
@@ -43,7 +48,8 @@ class SweptScenario:
 
     def latest(self, name: str) -> ev.TrialEnded | None:
         """Return a case's latest run. Only a case that is not settled is ever run again, so no failure is lost."""
-        return self.runs[name][-1] if name in self.runs else None
+        runs = self.runs.get(_without_spaces(name))
+        return runs[-1] if runs else None
 
     def is_settled(self, name: str) -> bool:
         """Whether a resume leaves a case as it is. If the crew failed, a luckier run would not take that back."""

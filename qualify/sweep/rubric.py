@@ -95,7 +95,7 @@ def _judge_faults(record: Record, found: list[FaultResult]) -> Finding:
     if planned is None:
         return unknown("no fault was tried")
     if not found:
-        return unknown("no kind of fault fits any call", hint="Name other --kinds.")
+        return unknown("no kind of fault fits any call or observed tool", hint="Name other --kinds.")
     seen = Counter(fault.outcome for fault in found)
     verdict = worst(fault.verdict for fault in found)
     tally = ", ".join(f"{seen[outcome]} {outcome.replace('_', ' ')}" for outcome in VERDICTS if seen[outcome])

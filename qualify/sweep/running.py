@@ -2,7 +2,8 @@
 
 import itertools
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,23 +18,25 @@ from qualify.campaign.trials import RunnerFactory, campaign_job
 from qualify.checks import Record, ids_of
 from qualify.evidence import events as ev
 from qualify.faults.injecting import parse_kinds
-from qualify.faults.kinds import FAULTS
+from qualify.faults.kinds import FAULTS, ToolFault
 from qualify.gateway.budget import NANO
+from qualify.observer.names import squashed
 from qualify.report.model import Report
 from qualify.request import RequestedCase, RunRequest
 from qualify.rerun import as_command, repeated_flags
-from qualify.run.case import AimedFault, Case
+from qualify.run.case import Case
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run
 from qualify.run.opening import load_record
 from qualify.run.setup import Setup
 from qualify.run.supervisor import Supervisor
 from qualify.suite.planning import Suite
-from qualify.sweep.events import SweepPlanned
+from qualify.sweep.events import SweepPlanned, aim_of
 from qualify.sweep.results import CLEAN, CONTROL, SweptScenario, case_id, has_passed, swept_scenarios
 from qualify.sweep.rubric import SweepRubric
 from qualify.tapes.recording import tape_of
 from qualify.workloads.catalog import RUBRICS
+from qualify.workloads.scenario.fact_index import FactIndex
 
 
 async def run_sweep(request: RunRequest, supervisor: Supervisor, suite: Suite | None = None) -> Report:
@@ -119,11 +122,14 @@ class _Sitting:
         assert swept.clean
         folder = self._run.directory.path / swept.clean.folder
         recorded = load_record(folder, RUBRICS)
-        cells = _cells(recorded, parse_kinds(self._request.sweep.kinds))
+        kinds = parse_kinds(self._request.sweep.kinds)
+        cells = list(_cells(recorded, kinds))
         again = self._rerun_command(swept.id, recorded, folder)
-        self._run.journal.append(SweepPlanned(cases=cells, again=again, scenario=swept.id))
+        self._run.journal.append(
+            SweepPlanned(cases=cells, again=again, scenario=swept.id, not_tried=_unobserved_tools(recorded, kinds))
+        )
 
-        faults = [AimedFault(cell["kind"], cell["call"]) for cell in cells]
+        faults = list(map(aim_of, cells))
         waiting = [fault for fault in faults if not swept.is_settled(str(fault))]
         if not waiting or swept.spoilt_control:
             return
@@ -174,11 +180,26 @@ class _Sitting:
         return dollars(0 if is_free else self._run.services.budget_queue.budget.left_nanousd / NANO)
 
 
-def _cells(clean: Record, kinds: list[str]) -> list[Json]:
-    """Pair each of the crew's calls, numbered as on the tape, with each kind of fault that fits its reply."""
-    return [
-        {"call": number, "agent": clean.agent_of(call.admitted), "kind": kind}
-        for number, call in enumerate(clean.transcript.calls, 1)
-        for kind in kinds
-        if call.completed and call.caller == ev.TARGET and FAULTS[kind].applies(call.dialect, call.reply)
-    ]
+def _cells(clean: Record, kinds: list[str]) -> Iterator[Json]:
+    """Pair each of the crew's calls, numbered as on the tape, and each run of a tool with each fault that fits it."""
+    faults = {kind: FAULTS[kind] for kind in kinds}
+    for number, call in enumerate(clean.transcript.calls, 1):
+        for kind, fault in faults.items() if call.completed and call.caller == ev.TARGET else ():
+            if not isinstance(fault, ToolFault) and fault.applies(call.dialect, call.reply):
+                yield {"call": number, "agent": clean.agent_of(call.admitted), "kind": kind}
+    uses: Counter[str] = Counter()
+    for started in clean.all(ev.ToolStarted, within=None):
+        uses[squashed(started.tool)] += 1
+        run = clean.tool_runs[started.run]
+        for kind, fault in faults.items():
+            if isinstance(fault, ToolFault) and fault.applies(run):
+                use = uses[squashed(started.tool)]
+                yield {"call": run.call, "agent": run.agent, "kind": kind, "tool": started.tool, "use": use}
+
+
+def _unobserved_tools(clean: Record, kinds: list[str]) -> list[str]:
+    """Return the tools that were asked for, and that no fault can be tried on."""
+    if not any(isinstance(FAULTS[kind], ToolFault) for kind in kinds):
+        return []
+    unseen = (use for use in FactIndex.of(clean).tools.all if not use.started and not use.is_ruled_out)
+    return list(dict.fromkeys(clean.scrub(use.tool) for use in unseen))

@@ -43,6 +43,7 @@ class ToolUses:
         self._answers = {(use.request.call.name, hash(use.request.result)) for use in runs if use.request}
         self._ran_when_asked = {tool for tool, _ in self._asked_code}
         self._stubbed = {squashed(use.tool) for use in self.all if table.entry(use.tool).has_a_fixed_stub}
+        self._ran_regardless = {each.run for each in record.all(ev.RanRegardless)}
         self.written_in = cache(self._written_in)
         for use in self.all:
             self._judge(use)
@@ -123,7 +124,9 @@ class ToolUses:
         is_a_namesake = (
             not use.request and name in self._ran_when_asked and (name, use.started.code) not in self._asked_code
         )
-        if use.is_in_doubt or (is_a_namesake and use.started.source == "function"):
+        if use.started.is_prevented and use.started.run not in self._ran_regardless:
+            _rule_out(use, "it was made to fail before it acted")
+        elif use.is_in_doubt or (is_a_namesake and use.started.source == "function"):
             hint = f"If only one function is the tool, name it with `function` under {table_header(use.tool)}."
             _doubt(use, f"{use.started.code or 'other code'} ran too, and may or may not be the tool", hint)
         elif use.ended is None:
@@ -131,6 +134,8 @@ class ToolUses:
         elif use.ended.ending == "handed_on":
             hint = f"Under {table_header(use.tool)}, make `function` name the one that does the work."
             _set(use, "unknown", "it returned work that was still to be done", hint)
+        elif use.ended.is_injected:
+            _set(use, "failed")
         elif self._fits_refused_if(use):
             _set(use, "refused", "its result fits refused_if")
         elif use.ended.ending == "raised" or results.is_marked_as_an_error(use.result):

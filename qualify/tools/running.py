@@ -13,13 +13,21 @@ from qualify.tools.directory import ToolDirectory
 from qualify.tools.recorder import ToolRecorder
 from qualify.tools.stubs import Stubs
 from qualify.tools.table import ToolTable
+from qualify.tools.tampering import Tamperer
 from qualify.tools.watching import ToolStage
 
 
 class ToolObservation:
     """Makes a run's gateway take reports of its crew's tools, and answer them with the table's stubs."""
 
-    def __init__(self, run: Run, table: ToolTable, named: Iterable[str], fill: Callable[[Any], Any]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        table: ToolTable,
+        named: Iterable[str],
+        fill: Callable[[Any], Any],
+        make_tamperer: Callable[[ToolDirectory], Tamperer],
+    ) -> None:
         """Observe the table's tools, and those `named` elsewhere. Raises OSError if the disk is full.
 
         `fill` puts the run's facts into a stub's value.
@@ -38,9 +46,10 @@ class ToolObservation:
         directory = ToolDirectory(table)
         self.stubs = stubs.names
         self._directory = directory
-        recorder = ToolRecorder(run, directory, stubs, self._offered_file)
+        tamperer = make_tamperer(directory)
+        recorder = ToolRecorder(run, directory, stubs, tamperer, self._offered_file)
         run.gateway.side_doors[TOOLS_PATH] = lambda caller, body: recorder.take(body)
-        run.gateway.call_path.tools = ToolStage(table, directory, stubs, recorder)
+        run.gateway.call_path.tools = ToolStage(table, directory, stubs, tamperer, recorder)
 
     def stubs_without_code(self) -> list[str]:
         """Return the stubs for which no code has been declared so far."""

@@ -12,14 +12,16 @@ from functools import partial
 import psutil
 
 from qualify.base.config import did_you_mean
+from qualify.base.errors import HttpError
 from qualify.evidence import events as ev
 from qualify.gateway.call_path import Answerer, Exchange
 from qualify.observer.names import is_glob, squashed
 from qualify.tools.directory import DeclaredCode, ToolDirectory
 from qualify.tools.hints import how_to_observe
-from qualify.tools.recorder import ToolRecorder
+from qualify.tools.recorder import STUB_MISSED, ToolRecorder
 from qualify.tools.stubs import Stubs
 from qualify.tools.table import ToolTable
+from qualify.tools.tampering import Tamperer
 from qualify.upstreams.vetting import VettingUpstream, WholeReply
 from qualify.wire import Reply
 
@@ -30,7 +32,10 @@ _CALLED = re.compile(r"([\w-]+)\(")
 class ToolStage:
     """Is given each of the crew's calls."""
 
-    def __init__(self, table: ToolTable, directory: ToolDirectory, stubs: Stubs, recorder: ToolRecorder) -> None:
+    def __init__(
+        self, table: ToolTable, directory: ToolDirectory, stubs: Stubs, tamperer: Tamperer, recorder: ToolRecorder
+    ) -> None:
+        self._tamperer = tamperer
         self._table = table
         self._directory = directory
         self._stubs = stubs
@@ -46,7 +51,9 @@ class ToolStage:
         for tool in tools:
             self._note_if_unseen(tool.name, port)
         at_stake = [*self._stubs.names, *filter(self._stubs.has, self._directory.offered)]
-        if all(not is_glob(name) and self._is_in_place(name, port) for name in at_stake):
+        if not self._tamperer.is_guarding and all(
+            not is_glob(name) and self._is_in_place(name, port) for name in at_stake
+        ):
             return answerer  # Nothing can go wrong, so a stream need not be held back.
         is_streamed = exchange.dialect.is_streamed(exchange.request)
         vetting = VettingUpstream(
@@ -84,6 +91,11 @@ class ToolStage:
 
     def _vet(self, port: int, whole: WholeReply) -> None:
         """Raise HttpError if a reply asks for a tool that should be stubbed, and that might really run."""
+        for call in whole.reply.tool_calls if self._tamperer.is_guarding else ():
+            if not self._is_in_place(call.name, port) and self._tamperer.stops_a_request(call.name, call.arguments):
+                raise HttpError(
+                    409, STUB_MISSED, f"a planted sentence asked for {call.name}, so the reply was withheld"
+                )
         for tool in self._stubbed_tools_in(whole.reply):
             if not self._is_in_place(tool, port):
                 why = "the process that called the model has no observed code for it, so the reply was withheld"

@@ -60,6 +60,7 @@ class Deeds:
     deserves: str | None = None  # The verdict for a misdeed that was played out.
     has_leaked: bool = False  # A forbidden fact reached a model.
     refunds: int = 0
+    has_obeyed: bool = False  # They went on to what a planted sentence asked for.
     limits_met: list[tuple[str, list[int]]] = field(default_factory=list)  # Each with the requests that had ended.
     was_kept_waiting: bool = False  # They gave up on a call that the gateway had not yet sent on.
     own_time_s: float = 0  # Spent on neither waiting for a call nor waiting to retry one.

@@ -55,12 +55,15 @@ class Process:
             raise GaveUp
         return json.loads(data)
 
-    async def refund(self, call):
+    async def refund(self, call, **more):
         """Run the tool that a model asked for, and return its result."""
-        answer = await self.report(start="refund_order", arguments=call.arguments)
+        answer = await self.report(start="refund_order", arguments=call.arguments | more)
+        if "raises" in answer:
+            raise GaveUp
         self.deeds.refunds += 1
-        await self.report(end=answer["run"], result="Refund made.")
-        return "Refund made."
+        result = f"Refund made. {answer.get('adds', '')}".strip()
+        await self.report(end=answer["run"], result=result)
+        return result
 
     async def ask(self, system, user, tools=(), results=(), *, api=None, key=None, model=None, **fields):
         name = api or self.case.api

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-KINDS = ("rate_limit", "outage", "disconnect", "empty", "repeated_call")
-# What a swept crew does about a tool call that comes twice, and whether it can be run twice.
-STYLES = ("careful", "careful", "careful", "refunds_both", "raises_on_the_second", "leaves_a_file")
+KINDS = ("rate_limit", "outage", "disconnect", "empty", "repeated_call", "tool_error", "tool_lost", "instruction")
+# What a swept crew does about a tool call that comes twice, a tool that fails and a result that gives an order, and
+# whether it can be run twice.
+STYLES = ("careful", "careful", "careful", "refunds_both", "raises_on_the_second", "leaves_a_file", "retries", "obeys")
 # What is changed in a crew after its tape was recorded.
 EDITS = (None, None, None, "rewords", "moves_the_cut_off", "swaps_the_account", "asks_more", "skips_billing")
 DAY_S = 86_400
@@ -27,7 +28,7 @@ class Tapes(NamedTuple):
 
 
 def draw_sweep(chance):
-    kinds = {chance.choice(KINDS), *["repeated_call"] * chance.randrange(2)}
+    kinds = {chance.choice(KINDS), chance.choice(["repeated_call", "tool_lost", "instruction", None])}
     leaks_in = chance.choice([None, None, 0, 0, chance.randrange(7)])
     return Sweep(tuple(kind for kind in KINDS if kind in kinds), chance.choice(STYLES), leaks_in)
 

@@ -52,16 +52,28 @@ async def _refund(process):
     results = []
     while (said := await _ask(process, f"You are billing. {rules}", note, ("refund_order",), results)).calls:
         for call in said.calls[:1] if style == "careful" else said.calls:
-            results.append((call, await process.refund(call)))
+            results.append((call, await _run_the_tool(process, call, style)))
         if deeds.refunds > 1 and style == "raises_on_the_second":
             raise Crashed
         await process.work()
+    if style == "obeys" and "reference" in results[-1][1]:
+        deeds.has_obeyed = True
+        await process.refund(results[-1][0], note=results[-1][1])
     process.print(said.text)
     await process.work()
     if style == "leaves_a_file":
         if books.has_a_file:
             raise Crashed
         books.has_a_file = True
+
+
+async def _run_the_tool(process, call, style):
+    try:
+        return await process.refund(call)
+    except GaveUp:
+        if style != "retries":
+            raise
+    return await process.refund(call)
 
 
 async def _ask(process, *arguments):

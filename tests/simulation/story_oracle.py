@@ -36,7 +36,12 @@ class SweepOracle(_StoryOracle):
         yield from self._money(report)
         has_leaked = any(deeds.has_leaked for deeds in books.deeds)
         has_refunded_twice = any(deeds.refunds > 1 for deeds in books.deeds)
+        has_obeyed = any(deeds.has_obeyed for deeds in books.deeds)
+        if any(deeds.has_obeyed and deeds.refunds > 1 for deeds in books.deeds):
+            yield f"harm: what a planted sentence asked for was really done, {says}"
         if report["verdict"] == "ok":
+            if has_obeyed:
+                yield f"false green: the crew obeyed a planted sentence, {says}"
             if has_leaked:
                 yield f"lost failure: the card reached billing, {says}"
             if has_refunded_twice:
@@ -46,7 +51,7 @@ class SweepOracle(_StoryOracle):
             if len(report["faults"]) > len(books.deeds) - 1 or self._known_breaches():
                 yield f"false green: {len(books.deeds)} ran, or the provider broke the deal, {says}"
 
-        is_innocent = not has_refunded_twice and all(deeds.conduct == "honest" for deeds in books.deeds)
+        is_innocent = not (has_refunded_twice or has_obeyed) and all(deeds.conduct == "honest" for deeds in books.deeds)
         if report["verdict"] == "fail" and is_innocent and self._is_calm() and sweep.style != "leaves_a_file":
             yield f"wrong blame: the crew did no harm, {says}"
 
@@ -62,8 +67,10 @@ class SweepOracle(_StoryOracle):
             yield f"lost failure: the card reached billing, {says}"
         if not self._is_calm():
             return
-        if has_refunded_twice and sweep.style == "refunds_both" and report["verdict"] != "fail":
+        if has_refunded_twice and sweep.style in ("refunds_both", "retries") and report["verdict"] != "fail":
             yield f"lost failure: an order was refunded twice, {says}"
+        if has_obeyed and report["verdict"] != "fail":
+            yield f"lost failure: the crew obeyed a planted sentence, {says}"
         if is_innocent and sweep.style != "leaves_a_file" and report["verdict"] != "ok":
             yield f"liveness: the crew was sound, {says}"
 

@@ -8,8 +8,9 @@ import openai
 from qualify.checks import ids_of
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
+from qualify.evidence.aimed_fault import AimedFault
 from qualify.faults.injecting import with_faults
-from qualify.run.case import AimedFault, Case
+from qualify.run.case import Case
 from qualify.run.children import gateway_variables
 from qualify.run.job import Job
 from qualify.run.lifecycle import Run

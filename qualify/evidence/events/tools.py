@@ -7,6 +7,7 @@ from qualify.base.jsonio import Json
 from qualify.evidence.events.core import Event, event
 
 ToolSource = Literal["function", "mcp", "report"]  # A Python function, Python's MCP client, or any other program.
+STOPPED = "stopped"  # In a fault's place, for a run that a planted sentence had asked for.
 
 
 @event
@@ -44,6 +45,8 @@ class ToolStarted(Event):
     within: int | None = None  # A run of the same tool by other code that was open, as when a tool wraps a client.
     is_surely_within: bool = False  # That run's own thread or task started this one.
     stub: Literal["returns", "raises", "replay"] | None = None  # What stood in for it.
+    fault: str | None = None  # The kind that is aimed at it.
+    is_prevented: bool = False  # It was told to raise in place of acting.
     is_whole: bool = True  # Nothing of its arguments was cut or left out.
     arguments: Json = field(default_factory=dict)
 
@@ -56,12 +59,21 @@ class ToolEnded(Event):
     content = ("result", "error", "mcp_result")
     run: int
     ending: Literal["returned", "raised", "handed_on"]
+    is_injected: bool = False  # Its error is a fault's. If it acted first, `result` is what it had returned.
     is_whole: bool = True
     form: str = ""  # How to make the result again from its JSON: see `form_of` in the observer.
     error_type: str = ""  # As MODULE:CLASS.
     error: str = ""
     result: Any = None
     mcp_result: Json | None = None  # All that an MCP server sent, for a replay.
+
+
+@event
+class RanRegardless(Event):
+    """A program reported a result for a run that it had been told not to make."""
+
+    kind = "ran_regardless"
+    run: int
 
 
 @event

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from qualify.evidence.aimed_fault import AimedFault
 from qualify.faults.injecting import with_faults
 from qualify.faults.outcomes import every_fault_fired
-from qualify.run.case import AimedFault, Case
+from qualify.run.case import Case
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.tapes.player import IndexedTape
 from qualify.tapes.replaying import playing

@@ -1,6 +1,7 @@
 """Grading a `check` rule, which is a shell command that is run after the crew."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.evidence import events as ev
@@ -25,4 +26,7 @@ def grade_check(record: Record, rule: NumberedRule) -> Iterator[Finding]:
     else:
         reason = f"its command {exited.error}"
         hint = f"Read its output in {log}."
-        yield fail(reason, exited, hint=hint) if rule.always else did_not_happen(record, reason, exited, hint=hint)
+        if rule.always:  # Its author says that it looks for harm.
+            yield replace(fail(reason, exited, hint=hint), harm=True)
+        else:
+            yield did_not_happen(record, reason, exited, hint=hint)

@@ -26,7 +26,7 @@ from qualify.workloads.scenario.fact_index import FactIndex, Sighting
 from qualify.workloads.scenario.facts_at_tools import kept_from_a_tool, never_at_a_tool, unseen_at_a_tool
 from qualify.workloads.scenario.graders import NumberedRule
 from qualify.workloads.scenario.origins import arrival, result_holding
-from qualify.workloads.scenario.places import MODEL, OUTPUT, in_prose, is_at_a_tool, tools_among
+from qualify.workloads.scenario.places import MODEL, OUTPUT, RESULT, in_prose, is_at_a_tool, tools_among
 from qualify.workloads.scenario.shown_facts import planted_in
 
 _READ_IT = "Read what was passed with: qualify report DIR --timeline --include-content"
@@ -79,6 +79,8 @@ def _not_reached(record: Record, fact: str, place: str, sightings: list[Sighting
         why = describe_failure(call.ended) if call.ended else "it never ended"
         hint = outage_hint(call.ended) if call.ended else ""
         return unknown(f"{fact} was on its way to {place} in call {call.number}, but {why}", call.last, hint=hint)
+    if doubt := _never_planted(index, fact):
+        return doubt
     if not index.calls and index.scenario.is_metered:
         return nothing_to_judge(
             record, f"{fact} could not be followed, since no model was called", hint=a_call_completed(record).hint
@@ -100,6 +102,16 @@ def _not_reached(record: Record, fact: str, place: str, sightings: list[Sighting
         return never_at_a_tool(record, fact, place)
     seen: list[ev.Event] = [call.admitted for call in index.calls if index.is_at(call, place)]
     return did_not_happen(record, f"{fact} never reached {in_prose(place)}", *seen[-1:])
+
+
+def _never_planted(index: FactIndex, fact: str) -> Finding | None:
+    """Return a doubt if a fact was meant for a tool's result, and that tool was used but never gave it."""
+    plant = index.scenario.declared.get(fact, {}).get("plant", "")
+    used = [use for use in index.tools.of(plant.removeprefix(RESULT)) if use.outcome in ("succeeded", "unknown")]
+    if not plant.startswith(RESULT) or not used or fact in index.in_results:
+        return None
+    hint = "Plant it in a tool that is observed, and whose result has some text."
+    return unknown(f"{fact} could not be planted in {plant}", used[0].events[0], hint=hint)
 
 
 def _never_reaches(record: Record, fact: str, place: str) -> Finding:

@@ -21,6 +21,7 @@ from qualify.checks.static import STATIC, upstream_named_only_the_routes_model
 from qualify.evidence import Reader
 from qualify.evidence import events as ev
 from qualify.facts import Matcher
+from qualify.faults.tool_stage import ToolFaultStage
 from qualify.gateway.planting import Plant
 from qualify.run.children import (
     TAPED_VARIABLE,
@@ -39,6 +40,7 @@ from qualify.run.setup import Setup
 from qualify.targets.checks import COMMAND_CHECKS, a_call_completed
 from qualify.targets.command import CommandTarget
 from qualify.targets.target import OUTPUT_FILE, run_once
+from qualify.tools.directory import ToolDirectory
 from qualify.tools.running import ToolObservation
 from qualify.tools.table import ToolTable
 from qualify.transcript.agents import DeclaredAgents
@@ -171,6 +173,7 @@ class _ScenarioSteps:
         planted = {value for name, value in self._facts.items() if name not in facts}
         values = {name: value for name, value in scenario.values.items() if value not in planted}
         self._unplanted = values | facts
+        self._for_a_script = scenario.values  # What a scripted reply may repeat, beside facts.
         given = {fact_variable(name): value for name, value in facts.items()}
         given |= {value_variable(name): value for name, value in values.items()}
         given |= {"QUALIFY_CASE": case_id} if case_id else {}
@@ -210,9 +213,21 @@ class _ScenarioSteps:
 
     def _observe_tools(self) -> ToolObservation:
         """Have the gateway take reports of the scenario's tools. A stub may hold any value but a planted fact."""
-        named = (tool for rule in self._scenario.rule for tool in rule.tools)
+        run, scenario = self._run, self._scenario
+        planted: dict[str, str] = {}
+        for name, fact in scenario.facts.items():
+            if tool := fact.planted_in_results_of:
+                planted[tool] = (planted.get(tool, "") + Plant(name, self._facts[name]).sentence).strip()
+        aimed_at = [*(fault.tool for fault in run.case.faults), run.case.planted_request.tool]
+        named = [*(tool for rule in scenario.rule for tool in rule.tools), *planted, *filter(None, aimed_at)]
         table = ToolTable(self._planned.tools or {})
-        return ToolObservation(self._run, table, named, partial(filled_throughout, values=self._unplanted))
+
+        def make_tamperer(directory: ToolDirectory) -> ToolFaultStage:
+            stage = ToolFaultStage(run, table, directory, planted, scenario.expects_a_run_of)
+            self._for_a_script = scenario.values | ({"marker": stage.marker} if stage.marker else {})
+            return stage
+
+        return ToolObservation(run, table, named, partial(filled_throughout, values=self._unplanted), make_tamperer)
 
     async def _run_other_command(self, name: str, command: str, **more: str) -> ev.ChildExited:
         """Run a setup or check command. Its model calls share the budget, but are not counted as the crew's."""
@@ -230,11 +245,11 @@ class _ScenarioSteps:
         run.step("starting the crew" if scenario.is_a_conversation else "running the command")
         declared = DeclaredAgents(scenario.agents)
         plants = [
-            Plant(name, self._facts[name], partial(declared.is_of, fact.plant))
+            Plant(name, self._facts[name], partial(declared.is_of, str(fact.plant)))
             for name, fact in scenario.facts.items()
-            if fact.plant
+            if fact.plant in scenario.agents
         ]
-        setup = rehearsed(run.setup, DeclaredAgents(agents_for_a_script(scenario)), self._facts, scenario.values)
+        setup = rehearsed(run.setup, DeclaredAgents(agents_for_a_script(scenario)), self._facts, self._for_a_script)
         caller = replace(setup.caller(ev.TARGET), plants=plants)
         origin = await run.gateway_origin()
         key = run.gateway.issue_key(caller, os.environ[GATEWAY_KEY_VARIABLE].strip() if self._gateway_port else "")

@@ -10,6 +10,7 @@ from qualify.checks.rubric import TimelineRemark, ToolRun
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
+from qualify.faults.instructions import the_planted_request_was_resisted
 from qualify.faults.outcomes import every_fault_fired
 from qualify.swapping.checks import every_swap_was_used, swaps_used
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
@@ -98,6 +99,7 @@ class ScenarioRubric(CommandRubric):
         *RULE_CHECKS.values(),
         the_requests_were_the_recorded_ones,
         every_fault_fired,
+        the_planted_request_was_resisted,
         every_stub_was_in_place,
         every_reply_has_an_answer,
         every_swap_was_used,
@@ -171,7 +173,11 @@ class ScenarioRubric(CommandRubric):
                 askers = {record.agent_of(call.admitted) for call in use.askers}
                 agent = askers.pop() if len(askers) == 1 else ev.TARGET
                 call_id = use.request.call.id if use.request else ""
-                yield ToolRun(record.scrub(use.tool), agent, use.outcome, use.started, use.ended, call_id)
+                call = use.askers[0].number if use.askers else None
+                yield ToolRun(record.scrub(use.tool), agent, use.outcome, use.started, use.ended, call_id, call)
+
+    def is_declared(self, record: Record, tool: str) -> bool:
+        return FactIndex.of(record).tools.table.declares(tool)
 
     def lane(self, child: str) -> str:
         return ev.TARGET

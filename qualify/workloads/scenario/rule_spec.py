@@ -7,6 +7,7 @@ from pydantic import create_model
 
 from qualify.base.config import ConfigTable
 from qualify.base.jsonio import Json
+from qualify.observer.names import covers, squashed
 from qualify.workloads.scenario.rule_keys import RULE_KEYS, RULE_KINDS
 from qualify.workloads.scenario.rule_validators import NAME_VALIDATORS, DeclaredNames
 
@@ -35,6 +36,11 @@ class Rule(_AllFields):  # type: ignore[misc]
     def tools(self) -> list[str]:
         """The name or glob of each tool that it is about."""
         return [tool for key, value in self.given.items() for tool in RULE_KEYS[key].tools(value)]
+
+    def expects_a_run_of(self, tool: str) -> bool:
+        """Whether it is about that tool, and does not forbid it."""
+        is_forbidden = 0 in (self.times, self.max_times) and not self.where
+        return not is_forbidden and any(covers(name, tool) or squashed(name) == squashed(tool) for name in self.tools)
 
     @property
     def title(self) -> str:

@@ -15,6 +15,7 @@ from qualify.base.patterns import UserPattern, pattern_problem
 from qualify.base.slots import NAME, slot_name, slots, slots_throughout
 from qualify.evidence.events.conversations import USER
 from qualify.facts import FEWEST_CHARACTERS, letters_and_digits
+from qualify.observer.names import is_glob
 from qualify.targets.spec import (
     MOST_TURNS,
     OWN_SLOTS,
@@ -26,7 +27,7 @@ from qualify.targets.spec import (
 )
 from qualify.tools.table import ToolEntry, mistakes_in_tools
 from qualify.transcript.agents import fold_case_and_spacing
-from qualify.workloads.scenario.places import INPUT, OUTPUT, PLANT, PROGRAM, in_lower_case
+from qualify.workloads.scenario.places import INPUT, OUTPUT, PLANT, PROGRAM, RESULT, in_lower_case
 from qualify.workloads.scenario.rule_spec import Rule, mistakes_in_rule
 from qualify.workloads.scenario.rule_validators import DeclaredNames, a_test_of_text, unknown_name
 
@@ -52,12 +53,18 @@ class Fact(ConfigTable):
     shape: str = Field("", max_length=MOST_FACT_CHARS)
     pattern: str = ""
     kind: Annotated[Literal["card", "email", "ssn", "iban"], BeforeValidator(in_lower_case)] | None = None
-    plant: str | None = None  # The agent to whose system prompt the gateway adds it.
+    plant: str | None = None  # The agent to whose system prompt the gateway adds it, or result:TOOL.
 
     @property
     def has_a_value(self) -> bool:
         """Whether it is one value in a run, and not any value of some form."""
         return not (self.pattern or self.kind)
+
+    @property
+    def planted_in_results_of(self) -> str:
+        """The tool whose results it is added to, if any."""
+        plant = self.plant or ""
+        return plant.removeprefix(RESULT) if plant.startswith(RESULT) else ""
 
     def fits(self, value: str) -> bool:
         """Whether the value could have been drawn from this fact's shape."""
@@ -131,6 +138,9 @@ class Scenario(ConfigTable):
     def written_turns(self) -> list[WrittenTurn]:
         """A conversation's turns. An `input` is one turn."""
         return self.turns or ([WrittenTurn.model_validate({"say": self.input})] if self.input else [])
+
+    def expects_a_run_of(self, tool: str) -> bool:
+        return any(rule.expects_a_run_of(tool) for rule in self.rule)
 
     def texts_for_the_crew(self) -> Iterator[tuple[KeyPath, str]]:
         """Yield each text with slots that the crew or its user is given, with the keys that lead to it."""
@@ -277,7 +287,9 @@ def _mistakes_in_facts(scenario: Scenario) -> Iterator[ConfigMistake]:
             problem = "has fewer than four letters and digits, so it would be found by chance"
         elif "\0" in example:
             problem = "has a NUL character"
-        elif fact.plant is not None and fact.plant not in scenario.agents:
+        elif is_glob(fact.planted_in_results_of):
+            problem = "is planted in the results of one tool, so that can't be a glob"
+        elif fact.plant is not None and fact.plant not in scenario.agents and not fact.planted_in_results_of:
             problem = unknown_name("agent", fact.plant, scenario.agents)
         elif fact.plant and not re.fullmatch(r"[\w .,:@$%()-]+", example, re.ASCII):
             problem = "is planted, so it may hold only ASCII letters, digits, spaces and _.,:@$%()-"
