@@ -23,6 +23,7 @@ from qualify.suite.options import SuiteOptions
 from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
 from qualify.targets.options import ServiceOptions
+from qualify.warm.options import WarmOptions
 from qualify.workloads.handoff.planning import Handoff, plan_handoff
 from qualify.workloads.scenario.job import plan_scenario
 
@@ -35,7 +36,15 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ScenarioArguments(
-    Options, CampaignFlags, TapeOptions, FaultOptions, SweepOptions, SwapOptions, SuiteOptions, ServiceOptions
+    Options,
+    CampaignFlags,
+    TapeOptions,
+    FaultOptions,
+    SweepOptions,
+    SwapOptions,
+    SuiteOptions,
+    ServiceOptions,
+    WarmOptions,
 ):
     """The keywords of `scenario`."""
 
@@ -121,6 +130,7 @@ def _scenario_request(given: ScenarioArguments, arguments: dict[str, Any]) -> Ru
         only(SweepOptions, given),
         only(SwapOptions, given),
         only(ServiceOptions, given),
+        only(WarmOptions, given),
     )
     return RunRequest(None, only(Options, given), _campaign_options(given, arguments), *features)
 

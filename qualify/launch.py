@@ -14,6 +14,7 @@ from qualify.request import RunRequest
 from qualify.run.execution import execute_run
 from qualify.run.supervisor import Supervisor
 from qualify.tapes.recording import recording
+from qualify.warm.home import WarmHome
 
 if TYPE_CHECKING:
     from qualify.workloads.scenario.files import ScenarioTemplate
@@ -58,9 +59,22 @@ class ScenarioFiles:
 
 async def launch_scenarios(files: ScenarioFiles, request: RunRequest, supervisor: Supervisor | None = None) -> Report:
     """Run a lone scenario or a suite, with a request's flags."""
+    supervisor = supervisor or Supervisor()
+    if not request.warm.warm:
+        return await _launch_files(files, request, supervisor)
+    if files.lone and not (request.sweep.sweep or request.campaign.is_wanted):
+        supervisor.warn("--warm is for trials, suites and sweeps: a first run is always cold")
+        return await _launch_files(files, request, supervisor)
+    home = WarmHome()
+    try:
+        return await _launch_files(files, replace(request, warm_home=home), supervisor)
+    finally:
+        await home.close()
+
+
+async def _launch_files(files: ScenarioFiles, request: RunRequest, supervisor: Supervisor) -> Report:
     from qualify.workloads.scenario.job import plan_scenario
 
-    supervisor = supervisor or Supervisor()
     if files.lone:
         workload = partial(
             plan_scenario, path=files.lone.path, loaded=files.lone, gateway_port=request.service.gateway_port

@@ -32,6 +32,8 @@ from qualify.tapes.replaying import (
 )
 from qualify.tapes.tape import Tape
 from qualify.targets.options import ServiceOptions
+from qualify.warm.home import WarmHome
+from qualify.warm.options import WarmOptions
 
 _FEATURE = {"feature": True}  # Marks a group of flags whose values are added to a job's settings.
 
@@ -59,6 +61,8 @@ class RunRequest:
     sweep: SweepOptions = field(default_factory=SweepOptions, metadata=_FEATURE)
     swaps: SwapOptions = field(default_factory=SwapOptions, metadata=_FEATURE)
     service: ServiceOptions = field(default_factory=ServiceOptions)
+    warm: WarmOptions = field(default_factory=WarmOptions)
+    warm_home: WarmHome | None = None  # Once its campaign has one.
     replayed: Tape | None = None  # What --replay names, once it is loaded. For a suite, a tape with no calls.
 
     def check_flags(self, *, is_a_suite: bool = False) -> None:
@@ -100,6 +104,7 @@ class RunRequest:
         if replayed:
             options = replay_options(options, replayed.terms, goes_live=goes_live)
         setup, job = self.workload(options)
+        setup = replace(setup, warm=self.warm_home)
         check_prices(setup, parse_swaps(self.swaps.swap_model))
         job = replace(job, settings={**self._settings(), **job.settings})
         if self.sweep.sweep or self.tapes.record is not None:

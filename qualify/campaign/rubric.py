@@ -15,6 +15,7 @@ from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
 from qualify.facts import Matcher
 from qualify.report.parts import ReportPart
+from qualify.warm.report import WarmPart, advice_to_warm
 from qualify.workloads.catalog import RUBRICS
 
 
@@ -29,7 +30,7 @@ class CampaignRubric(Rubric):
         the_one_budget_held,
         no_trial_left_anything,
     )
-    parts: Sequence[ReportPart] = (TrialsPart(),)
+    parts: Sequence[ReportPart] = (TrialsPart(), WarmPart())
     inner = tuple(RUBRICS.values())
 
     def scope_of(self, record: Record) -> str:
@@ -42,6 +43,9 @@ class CampaignRubric(Rubric):
     def hide(self, record: Record, text: str) -> str:
         planned = record.first(ev.CampaignPlanned)
         return _matcher(tuple(planned.facts.items())).hide(text) if planned and planned.facts else text
+
+    def notes(self, record: Record) -> list[str]:
+        return advice_to_warm(record)
 
     def moved(self, record: Record) -> list[str]:
         on_workers = dict.fromkeys(name for closed in record.all(ev.LeaseClosed) for name in closed.moved)

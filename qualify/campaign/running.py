@@ -94,13 +94,18 @@ class TrialRunner:
             if isinstance(event, ev.DealBroken):
                 self.on_violation(trial_ended(Record(job.rubric, events), number))
 
+        is_the_first = False
         try:
+            is_the_first = bool(setup.warm and await setup.warm.wait_for_a_server(lambda: supervisor.signal))
             folder.parent.mkdir(mode=0o700, exist_ok=True)
             with new_run(setup, job, self.services, f"{self.run_id}-{number}", supervisor) as run:
                 run.journal.listeners.append(listen)
                 await run.execute(job.first_events, job.work)
         except (UsageError, OSError) as error:
             return TrialOutcome(None, disk_problem=str(error))
+        finally:
+            if setup.warm and is_the_first:
+                setup.warm.end_the_first_run()
         written = Record(job.rubric, events, digest=run.journal.digest)  # Reading it back would only cost time.
         trouble = [(event.kind, loggable_fields(event)) for event in events if went_wrong(event)]
         return TrialOutcome(trial_ended(written, number), _peak_nanousd(written), run.journal.failure, trouble)

@@ -99,6 +99,10 @@ class Rubric:
         """Return the text without what the run planted, which an upstream may echo in an error or a model's name."""
         return text
 
+    def notes(self, record: "Record") -> list[str]:
+        """Return what a reader of this kind of run should know, whatever the verdict."""
+        return []
+
     def moved(self, record: "Record") -> list[str]:
         """Return what is known to have changed during the run, beside what its own fingerprint shows."""
         return []
@@ -202,7 +206,7 @@ class Record(TranscribedEvidence):
     def notes(self) -> list[str]:
         """What a reader should know, whatever the verdict."""
         assumed = dict.fromkeys(self.scrub(call.model) for call in self.all(ev.CallAdmitted) if call.price_assumed)
-        notes = cap_notes(self)
+        notes = [*cap_notes(self), *self.rubric.notes(self)]
         if not self.rehearsed:
             notes += [_ASSUMED_PRICE_NOTE.format(model) for model in assumed]
         notes += [note for trial in self.all(ev.TrialEnded) for note in trial.notes]

@@ -18,6 +18,7 @@ from qualify.suite.options import SuiteOptions
 from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
 from qualify.targets.options import ServiceOptions
+from qualify.warm.options import WarmOptions
 
 # A command with an argument of one of these names gets that group's flags, in this order, gathered in that argument.
 _GROUPS: dict[str, type] = {
@@ -26,6 +27,7 @@ _GROUPS: dict[str, type] = {
     "service": ServiceOptions,
     "sweep": SweepOptions,
     "campaign": CampaignOptions,
+    "warm": WarmOptions,
     "faults": FaultOptions,
     "tapes": TapeOptions,
     "options": Options,

@@ -22,6 +22,7 @@ from qualify.suite.options import SuiteOptions
 from qualify.swapping.options import SwapOptions
 from qualify.tapes.options import TapeOptions
 from qualify.targets.options import ServiceOptions
+from qualify.warm.options import WarmOptions
 
 MOST_INPUT_MIB = 1
 _WAIT_FOR_PIPE_S = 0.5
@@ -38,6 +39,7 @@ def scenario(
     swaps: SwapOptions,
     suite: SuiteOptions,
     service: ServiceOptions,
+    warm: WarmOptions,
     words: Annotated[
         list[str],
         typer.Argument(metavar="PATH...", help="Scenario files, or folders of them. For --draft: FILE -- CMD."),
@@ -67,7 +69,7 @@ def scenario(
         _check_paths(files.paths, has_input=given is not None)
         has_many_runs = has_many_runs or files.lone is None
         job = partial(
-            launch_scenarios, files, RunRequest(None, options, campaign, tapes, faults, sweep, swaps, service)
+            launch_scenarios, files, RunRequest(None, options, campaign, tapes, faults, sweep, swaps, service, warm)
         )
     return show_report(run_with_progress(context, job, live=has_many_runs), as_json)
 

@@ -1,5 +1,6 @@
 """Putting the observer's parts in place, as Python starts."""
 
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,10 @@ AuditHandlers = dict[str, Callable[..., None]]
 
 def start() -> None:
     """Guard this process's connections, and observe its tools if the run asks for that."""
+    if "QUALIFY_WARM" in os.environ:
+        from .warm import begin
+
+        begin()
     settings = read_settings()
     if settings is None:
         return

@@ -29,6 +29,7 @@ from qualify.transcript.agents import DeclaredAgents
 from qualify.upstreams.protocol import Upstream
 from qualify.upstreams.scripted.player import Player, play
 from qualify.upstreams.scripted.script import Script, load_script
+from qualify.warm.home import WarmHome
 from qualify.wire import DIALECTS, HOME_WIRE, WIRES, Dialect, Reply, Wire
 from qualify.world.spec import RouteTable
 
@@ -61,6 +62,7 @@ class Setup:
     machine: Machine = field(default_factory=Machine)
     dictates: bool = False  # Its calls go through an outer run that rehearses, and that says what it is told to.
     has_default_lock: bool = False  # Its command is held to one model, though the user named none.
+    warm: WarmHome | None = None  # Where its crew may find a warm start.
     environment: Mapping[str, str] | None = field(default=None, repr=False)  # What children inherit, if not ours.
 
     @property

@@ -17,6 +17,8 @@ from qualify.evidence import FILE_NAME, Evidence, Reader
 from qualify.evidence import events as ev
 from qualify.report.spending import model_totals
 from qualify.run.directory import is_being_written
+from qualify.warm.events import CrewStarted
+from qualify.warm.report import cold_start_s
 
 TRIALS = "trials"
 
@@ -60,6 +62,8 @@ def trial_ended(record: Record, number: int) -> ev.TrialEnded:
         tested=coverage.tested,
         untested=coverage.untested,
         is_ok_if_tested=coverage.is_ok_if_tested,
+        is_warm=bool(record.first(CrewStarted, is_warm=True)),
+        cold_start_s=cold_start_s(record) if titles else 0,
         is_spoilt=verdict == "unknown" and (record.blame.verdict == "unknown" or not record.sealed),
     )
 

@@ -5,13 +5,14 @@ from qualify.campaign.rubric import CampaignRubric
 from qualify.checks import GradedCheck, Record
 from qualify.suite.checks import every_case_passed, every_rule_was_tested
 from qualify.suite.report import CasesPart
+from qualify.warm.report import WarmPart
 
 
 class SuiteRubric(CampaignRubric):
     """Judges a suite by its cases' ends alone, beside a campaign's static checks."""
 
     name = "suite"
-    parts = (CasesPart(),)
+    parts = (CasesPart(), WarmPart())
     checks = (
         every_case_passed,
         every_rule_was_tested,

@@ -26,6 +26,7 @@ from qualify.suite.results import SuiteResults
 from qualify.sweep.events import SweepPlanned
 from qualify.sweep.grid import GridPart, fault_results, faults_of
 from qualify.sweep.results import CONTROL, SweptScenario, has_passed, swept_scenarios
+from qualify.warm.report import WarmPart
 
 
 def _clean_results(record: Record) -> SuiteResults | None:
@@ -131,7 +132,7 @@ class SweepRubric(CampaignRubric):
     """Judges a sweep: its clean run, its control and each fault, and a campaign's static checks."""
 
     name = "sweep"
-    parts = (SweptCasesPart(), GridPart())
+    parts = (SweptCasesPart(), GridPart(), WarmPart())
     checks = (
         the_clean_run_passed,
         a_case_with_no_fault_passed,

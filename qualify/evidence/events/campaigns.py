@@ -56,6 +56,8 @@ class TrialEnded(Event):
     tested: dict[str, list[str]] = field(default_factory=dict)  # By check, the things that it put to the test.
     untested: dict[str, list[str]] = field(default_factory=dict)  # Those of each check that is unknown only for them.
     is_ok_if_tested: bool = False  # Nothing else keeps it from passing.
+    is_warm: bool = False
+    cold_start_s: float = 0  # Until its Python crew first called a model, unless --warm was given.
     is_spoilt: bool = False  # It is unknown because of an outage, a limit or an interruption.
 
 

@@ -23,6 +23,7 @@ from qualify.evidence import events as ev
 from qualify.facts import Matcher
 from qualify.faults.tool_stage import ToolFaultStage
 from qualify.gateway.planting import Plant
+from qualify.observer.settings import VARIABLE as OBSERVER_VARIABLE
 from qualify.run.children import (
     TAPED_VARIABLE,
     RunChild,
@@ -44,6 +45,7 @@ from qualify.tools.directory import ToolDirectory
 from qualify.tools.running import ToolObservation
 from qualify.tools.table import ToolTable
 from qualify.transcript.agents import DeclaredAgents
+from qualify.warm.home import WarmHome
 from qualify.workloads.scenario.cells import NO_VALUES, Values
 from qualify.workloads.scenario.events import ScenarioPlanned
 from qualify.workloads.scenario.files import ScenarioTemplate, read_template
@@ -57,6 +59,7 @@ from qualify.workloads.scenario.spec import Scenario, fact_variable, value_varia
 from qualify.workloads.scenario.stub_check import every_stub_was_in_place
 
 TRANSCRIPT_FILE = "transcript.json"  # In the run's private folder.
+WARM_NOTE_FILE = "warm-start"
 
 
 def plan_scenario(
@@ -256,6 +259,8 @@ class _ScenarioSteps:
         variables = self._variables | observation.variables(
             client_variables(run.setup, caller.route, origin, key), origin, key
         )
+        if run.setup.warm:
+            variables |= self._ask_for_a_warm_start(run.setup.warm, variables, (origin, key))
         values = scenario.values | self._facts
         if scenario.is_a_conversation:
             from qualify.workloads.scenario.conversing import (
@@ -267,3 +272,21 @@ class _ScenarioSteps:
         else:
             target = CommandTarget(run, shell_argv(scenario.run), variables, reads="everything", folder=self._folder)
             await run_once(run, target, filled(scenario.input, values))
+
+    def _ask_for_a_warm_start(self, home: WarmHome, variables: dict[str, str], own: tuple[str, ...]) -> dict[str, str]:
+        """Return the variables for a warm start, and have the run record what came of it.
+
+        A variable is new in each run if it holds one of the run's `own` texts, or a fact or a value.
+        """
+        run = self._run
+        note = run.directory.private(WARM_NOTE_FILE).absolute()
+        fresh = [name for name, value in variables.items() if any(each in value for each in own)]
+        fresh += [name for name in self._variables if name != "PATH"]
+        modules = (entry.function.partition(":")[0] for entry in self._scenario.tools.values() if entry.function)
+
+        async def record() -> list[str]:
+            run.journal.append(home.how_it_started(note))
+            return []
+
+        run.closers.append(record)
+        return home.variables(note, [*fresh, "PORT", OBSERVER_VARIABLE], (name for name in modules if name != "mcp"))

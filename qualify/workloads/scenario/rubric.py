@@ -16,6 +16,8 @@ from qualify.swapping.checks import every_swap_was_used, swaps_used
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
 from qualify.targets.checks import COMMAND_CHECKS
 from qualify.transcript.agents import AgentIndex
+from qualify.warm.events import CrewStarted
+from qualify.warm.report import WarmPart, warm_notes
 from qualify.workloads.command_rubric import CommandRubric
 from qualify.workloads.scenario.coverage import coverage_of
 from qualify.workloads.scenario.events import ScenarioPlanned
@@ -75,6 +77,8 @@ class ScenarioBlame(Blame):
     def explain(self) -> Finding:
         if missed := missed_stub(self.record):
             return missed
+        if lost := self.record.first(CrewStarted, is_lost=True):
+            return unknown("the server that it was forked from died", lost, hint="Run it again, or without --warm.")
         if stop := self.record.first(ev.ConversationStopped):
             refused = next((each for each in self.record.all(ev.CallRefused) if each.caller == ev.USER), None)
             return unknown(stop.reason + (f" ({refused.error})" if refused else ""), stop, hint=stop.hint)
@@ -89,7 +93,7 @@ class ScenarioRubric(CommandRubric):
     """Judges a scenario by its rules, beside the checks that every command has."""
 
     name = "scenario"
-    parts = (*CommandRubric.parts, FlowsPart(), ToolsPart(), DifferencesPart())
+    parts = (*CommandRubric.parts, FlowsPart(), ToolsPart(), DifferencesPart(), WarmPart())
     scope = (
         "This covers the model calls that went through the gateway, the tools that were observed, and stdout. A fact "
         "that was paraphrased or encrypted is not seen. Agents are told apart by their prompts."
@@ -127,6 +131,9 @@ class ScenarioRubric(CommandRubric):
 
     def harm(self, record: Record) -> Finding | None:
         return harm_in(record)
+
+    def notes(self, record: Record) -> list[str]:
+        return warm_notes(record)
 
     def hide(self, record: Record, text: str) -> str:
         return FactIndex.of(record).find.hide(text)
