@@ -1,6 +1,9 @@
 """Importing a crew's libraries ahead, and finding the first that would make a fork differ from a cold run."""
 
+import atexit
+import ctypes
 import gc
+import io
 import os
 import random
 import sys
@@ -65,6 +68,7 @@ class Libraries:
         self._known = set(sys.modules)
         self._descriptors = open_descriptors()
         self._libraries = libraries
+        atexit.register(self._spare_the_teardown)  # Before any other, so that it runs last.
         gc.disable()
         self._import_all()
         self._kept, elsewhere = self._watch.kept()
@@ -122,6 +126,20 @@ class Libraries:
             return "keeps a file or a connection open when it is imported"
         sys.stdout.flush()
         return "prints when it is imported" if os.fstat(1).st_size else ""
+
+    def _spare_the_teardown(self) -> None:
+        """As a fork exits, keep Python from taking its libraries apart, which would take longer than the run did.
+
+        The crew's own modules are still cleared, and what a library has left unwritten is written.
+        """
+        for each in gc.get_objects():  # Only those that were made since the fork.
+            if issubclass(type(each), io.TextIOWrapper | io.BufferedWriter | io.BufferedRandom):
+                with suppress(OSError, ValueError):
+                    each.flush()
+        # Python clears the modules that it finds alive. It can't collect the others, which frozen objects may hold.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(sys.modules.values())))
+        for library in self._libraries:
+            sys.modules.pop(library.name, None)
 
     def objection_to(self, variables: Mapping[str, str], tool_modules: list[str]) -> str:
         """Say why a run with this environment can't be forked from here, if it can't."""

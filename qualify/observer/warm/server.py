@@ -1,6 +1,5 @@
 """The process that has a crew's libraries loaded, and forks for each run."""
 
-import atexit
 import ctypes
 import json
 import os
@@ -234,7 +233,6 @@ class _Server:
                 os.dup2(descriptor, number)
             self._libraries.renew(request["variables"])
             sys.argv[:] = request["arguments"]
-            atexit.register(_keep_from_teardown, list(sys.modules.values()))
             with open(may_begin, "rb") as told:
                 if told.read(1):
                     return True
@@ -246,7 +244,3 @@ class _Server:
 def _tell(connection: socket.socket, **message: object) -> None:
     with suppress(OSError):
         connection.sendall(json.dumps(message).encode() + b"\n")
-
-
-def _keep_from_teardown(modules: list[Any]) -> None:
-    """Nothing yet."""
