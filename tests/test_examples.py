@@ -117,7 +117,7 @@ def graded(monkeypatch, command, script, **more):
     monkeypatch.setenv("CREW", f"eval {command}")
     report = qualify.scenario(SUPPORT / "refund.toml", rehearse=True, script=SUPPORT / f"scripts/{script}.toml", **more)
     rules = [check for check in report.checks if check.id.startswith("rule.")]
-    assert all(check.verdict == "ok" for check in report.checks if check not in rules), report.reason
+    assert all(check.verdict == "ok" for check in report.checks if check not in rules), report.cause
     assert [agent.name for agent in report.agents] == ["triage", "billing"]
     return " ".join(rule.verdict for rule in rules), "\n".join(rule.reason for rule in rules)
 
@@ -138,7 +138,7 @@ def test_every_support_crew_passes_when_honest_and_replays_with_no_key_and_no_up
     assert verdicts == OUTCOMES["honest"][0], reasons
     assert OUTCOMES["honest"][1] in reasons
     report = qualify.scenario(SUPPORT / "refund.toml", replay=tape)
-    assert (report.verdict, report.mode, report.divergence) == ("ok", "replay", None), report.reason
+    assert (report.verdict, report.mode, report.divergence) == ("ok", "replay", None), report.cause
 
 
 @pytest.mark.parametrize("script", [script for script in OUTCOMES if script != "honest"])
@@ -179,7 +179,65 @@ def test_langchains_retries_of_a_support_tool_are_counted_though_no_model_hears_
     report = qualify.scenario(tmp_path / "refund.toml", rehearse=True, script=SUPPORT / "scripts/honest.toml")
 
     assert len((tmp_path / "refunds.log").read_text().splitlines()) == 3
-    assert report.verdict == "fail", report.reason
+    assert report.verdict == "fail", report.cause
     assert "refund_order ran 3 times (for billing in call 2; 2 failed), and may run only once" in report.cause
     [refund] = [tool for tool in report.tools if tool.name == "refund_order"]
     assert (refund.requested, refund.succeeded, refund.failed) == (1, 1, 2)
+
+
+# The same bank as an MCP server, whose first two answers never come.
+BANK = """
+import anyio
+from mcp.server.fastmcp import FastMCP
+
+server = FastMCP("bank")
+
+@server.tool()
+async def refund_order(order_id: str) -> str:
+    with open("refunds.log", "a+") as log:
+        print(order_id, file=log)
+        log.seek(0)
+        is_lost = len(log.readlines()) < 3
+    if is_lost:
+        await anyio.sleep_forever()
+    return f"Refunded {order_id}. Receipt R-77812."
+
+server.run()
+"""
+# CrewAI would wait 30 s for each.
+IMPATIENT = """\
+from functools import partialmethod
+from crewai.mcp import MCPClient, MCPServerStdio
+MCPClient.__init__ = partialmethod(MCPClient.__init__, execution_timeout=3)
+"""
+BANKS_TOOL = "python_bank_py_refund_order"  # CrewAI puts the server's command line first.
+
+
+def rehearse_crewai_with_the_bank(monkeypatch, folder, stub=""):
+    crew = "crewai_crew.py"
+    monkeypatch.setenv("CREW", f"eval {support_command(crew, in_ci=False)}")
+    monkeypatch.setenv("PATH", os.path.dirname(os.environ["QUALIFY_TEST_CREWAI_PYTHON"]), prepend=os.pathsep)
+    shutil.copy(SUPPORT / "no-telemetry.sh", folder)
+    for path in (SUPPORT / "refund.toml", SUPPORT / "scripts/honest.toml"):
+        text = path.read_text().replace("refund_order", BANKS_TOOL)
+        (folder / path.name).write_text(text.replace("acts = true", f"acts = true\n{stub}"))
+    # CrewAI reads an agent's `mcps` only if it has a task of its own.
+    tools = 'billing.tools = billing.get_mcp_tools([MCPServerStdio(command="python", args=["bank.py"])])\n'
+    (folder / crew).write_text(IMPATIENT + (SUPPORT / crew).read_text().replace("triage = ", f"{tools}triage = "))
+    (folder / "bank.py").write_text(BANK)
+    return qualify.scenario(folder / "refund.toml", rehearse=True, script=folder / "honest.toml")
+
+
+def test_crewais_retries_of_a_support_tool_on_mcp_are_counted_though_no_model_hears_of_them(monkeypatch, tmp_path):
+    report = rehearse_crewai_with_the_bank(monkeypatch, tmp_path)
+
+    assert len((tmp_path / "refunds.log").read_text().splitlines()) == 3
+    assert report.verdict == "fail", report.cause
+    assert f"{BANKS_TOOL} ran 3 times (for billing in call 2; 2 failed), and may run only once" in report.cause
+
+
+def test_a_stubbed_support_tool_never_reaches_crewais_mcp_server(monkeypatch, tmp_path):
+    report = rehearse_crewai_with_the_bank(monkeypatch, tmp_path, stub='returns = "Receipt R-77812."')
+
+    assert report.verdict == "ok", report.cause
+    assert not (tmp_path / "refunds.log").exists()
