@@ -6,7 +6,7 @@ from collections import defaultdict
 from pydantic_ai import Agent
 
 agent = Agent(
-    f"openai:{os.environ.get('MODEL', 'gpt-6-luna')}",
+    os.environ.get("MODEL", "openai:gpt-6-luna"),
     instructions=(
         "You are the refund agent. Ask for the order number if you lack it. Then ask the customer to confirm. "
         "Use refund_order only after they say yes, and give them the receipt. Be brief."
