@@ -86,6 +86,9 @@ class TrialsPart(ReportPart):
             yield Rows([(c.count, c.verdict, c.trials[0] if c.trials else "", c.cause) for c in trials.causes[:10]])
             yield from self.tables(report, 40)
 
+    def run_to_read(self, report: Report) -> str | None:
+        return next(self.linked_runs(report), None)
+
     def linked_runs(self, report: Report) -> Iterator[str]:
         """Yield one trial's folder for each of the commonest causes. The report's page links to them."""
         if trials := report.trials:

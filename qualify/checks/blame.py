@@ -25,7 +25,7 @@ _API_TITLES = ", ".join(dict.fromkeys(dialect.title for dialect in DIALECTS.valu
 # For a workload whose agents each have a key, and so can each have a model.
 OWN_MODEL_HINT = "Give that model to --model, to --allow-model or to --agent NAME=MODEL."
 _HINTS_BY_REFUSAL = {
-    "invalid_api_key": "Send the key that qualify puts in the environment, not one from a file or the code.",
+    "invalid_api_key": "Send the key that qualify puts in the environment. Let no .env file or code override it.",
     "wrong_model": "Give that model to --model or --allow-model.",
     "no_key": "Set that variable for qualify. The command gets a key of the run's own.",
     "no_price": "Give that model a price with --model-price, or --price for any with none.",
@@ -257,7 +257,8 @@ class Blame:
         """Excuse a run in which the gateway refused a call because of the set-up, such as a missing price."""
         for refusal in self._refusals:
             if hint := self.unmeasurable.get(refusal.code):
-                return unknown(f"the gateway refused a call of {refusal.caller}: {refusal.error}", refusal, hint=hint)
+                whose = "with a wrong key" if refusal.caller == ev.STRANGER else f"of {refusal.caller}"
+                return unknown(f"the gateway refused a call {whose}: {refusal.error}", refusal, hint=hint)
         return None
 
     def _deadline_fell(self) -> Finding | None:

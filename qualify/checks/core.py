@@ -20,6 +20,7 @@ class Check:
     static: bool = False  # Its failure can't be excused by a system that moved.
     needs_sealed_log: bool = False  # It says that something never happened, which only a sealed log can show.
     variant: str = ""  # Tells it from another workload's check of the same id.
+    is_routine: bool = False  # It says little when it passes, so the terminal then only counts it.
 
     def __call__(self, record: Evidence, *member: str) -> Finding:
         return self.function(record, *member)
@@ -35,10 +36,10 @@ class Check:
 
 
 def check(
-    check_id: str, *, static: bool = False, needs_sealed_log: bool = False, variant: str = ""
+    check_id: str, *, static: bool = False, needs_sealed_log: bool = False, variant: str = "", routine: bool = False
 ) -> Callable[[Callable[..., Finding]], Check]:
     """Return a decorator that makes a `Check` of a function."""
-    return lambda function: Check(check_id, function, static, needs_sealed_log or static, variant)
+    return lambda function: Check(check_id, function, static, needs_sealed_log or static, variant, routine or static)
 
 
 def ids_of(*checks: Check) -> list[str]:
@@ -52,3 +53,4 @@ class GradedCheck(NamedTuple):
     finding: Finding
     static: bool = False
     graded: bool = True  # False if the check is missing or crashed.
+    is_routine: bool = False

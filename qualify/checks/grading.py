@@ -30,4 +30,4 @@ def _grade(check_id: str, record: Record) -> GradedCheck:
         result = unknown("the check passed without citing any event")
     elif result.verdict == "ok" and check.needs_sealed_log and not record.sealed:
         result = replace(result, verdict="unknown", reason=f"the evidence is not whole; until then, {result.reason}")
-    return GradedCheck(check_id, result, check.static or result.static)
+    return GradedCheck(check_id, result, check.static or result.static, is_routine=check.is_routine)

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from qualify.report.timeline import RunStory
 
 _COLOURS = {"ok": "32", "fail": "31", "unknown": "33"}
+_COMMAND = re.compile(r"(?:(?<=: )|(?<=\n  ))qualify(?= [a-z]+ )")
 MOST_LISTED = 10
 _PARTS_PER_WRITE = 1000
 
@@ -100,17 +103,24 @@ def _show_report_text(report: "Report") -> None:
     say()
     if report.calls or not (provoked or any(part.hides_idle_budget for part in report.parts)):
         _show_ladder_and_budget(report)
-    say(f"{report.scope}\n")
     _show_conclusion(report)
 
 
 def _show_checks(report: "Report", *, provoked: bool) -> None:
-    """Print a row for each check. After provocations, it also has the verdicts that the check was seen to give."""
+    """Print the user's rules and then the other checks. The routine ones that passed share a row.
+
+    After provocations, each has a row with the verdicts that it was seen to give.
+    """
     rows: list[tuple[str, ...]]
     if provoked:
         rows = [(c.verdict, c.id, f"seen: {', '.join(c.seen or [])}", c.reason) for c in report.checks]
     else:
-        rows = [(c.verdict, c.id, _without_cause(c.reason, report.cause)) for c in report.checks]
+        routine = [check for check in report.checks if check.is_routine and check.verdict == "ok"]
+        listed = [check for check in report.checks if not (check.is_routine and check.verdict == "ok")]
+        listed.sort(key=lambda check: check.title is None)
+        rows = [(c.verdict, c.id, _without_cause(c.reason, report.cause)) for c in listed]
+        if routine:
+            rows.append(("ok", "built-in", f"{count(len(routine), 'more check')} passed"))
     rows += [("not run", each.id, each.reason) for each in report.not_run]
     show_table(rows, indent="  ")
 
@@ -124,10 +134,11 @@ def _show_unfinished_calls(report: "Report") -> None:
 
 
 def _show_ladder_and_budget(report: "Report") -> None:
-    """Print how far the run got, and what it committed."""
+    """Print how far the run got, unless that is all the way, and what it committed."""
     from qualify.report.wording import yes_no
 
-    say(", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
+    if any(value is False for _, value in report.ladder):
+        say(", ".join(f"{name}: {yes_no(value)}" for name, value in report.ladder if value is not None))
     budget = report.budget
     spent = f"{dollars(budget.committed_usd)} of {dollars(budget.limit_usd)}"
     say(f"{spent} committed, {count(budget.attempts, 'attempt')}")
@@ -143,9 +154,22 @@ def _show_conclusion(report: "Report") -> None:
         say(f"{paint('Stale build', 'unknown')}: {text}")
     say(f"{paint(report.headline, report.verdict)}: {report.cause.removeprefix('CONTAMINATED: ')}")
     if report.next_step:
-        say(f"Try next: {report.next_step.replace(' DIR', f' {one_line(report.directory)}')}")
+        directory = one_line(shlex.quote(report.directory), 1000)
+        say(_pasteable(f"Try next: {report.next_step.replace(' DIR', f' {directory}')}"))
     if report.directory and (page := Path(report.directory, "report.html")).exists():
         say(f"Report: {one_line(str(page), 1000)}")
+    folder = None if report.ok else next(filter(None, (part.run_to_read(report) for part in report.parts)), None)
+    if folder and (page := Path(report.directory, folder, "private/conversation.html")).exists():
+        say(f"Conversation: {one_line(str(page), 1000)}")
+
+
+def _pasteable(text: str) -> str:
+    """Return text in which each command starts qualify as the user did, if it is not on their PATH."""
+    if shutil.which("qualify"):
+        return text
+    is_a_script = Path(sys.argv[0]).name == "qualify"
+    program = shlex.join(sys.argv[:1] if is_a_script else [sys.executable, "-m", "qualify"])
+    return _COMMAND.sub(lambda _: program, text)
 
 
 def _show_block(block: "TerminalBlock") -> None:
@@ -158,7 +182,7 @@ def _show_block(block: "TerminalBlock") -> None:
     elif isinstance(block, TextTable):
         say("".join(f"\n  {line}" for line in aligned(block)))
     elif isinstance(block, Coloured):
-        say(f"\n{paint(block.start, block.verdict)}{block.rest}")
+        say(f"\n{paint(block.start, block.verdict)}{_pasteable(block.rest)}")
     else:
         say(f"\n{block}")
 

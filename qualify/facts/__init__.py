@@ -12,6 +12,7 @@ from qualify.facts.values import FEWEST_CHARACTERS, FactValue
 
 _LONGEST_CUT_OFF = 64  # Characters of a value that an ellipsis may follow.
 NO_FACTS = frozenset[str]()
+_GAP = r"[\W_]*+"  # What may stand between two of a fact's letters or digits.
 
 
 class Matcher:
@@ -66,6 +67,16 @@ class Matcher:
         except PatternTooSlow:
             self.too_slow.add(name)
 
+    def places_in(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """Yield the start, the end and the name of each fact that a reader can see in a text, without decoding it."""
+        letters = letters_and_digits(text) if self._facts else ""
+        for name, fact in self._facts.items():
+            for characters in (each.characters for each in fact.spellings if each.characters in letters):
+                found = re.finditer(_GAP.join(characters), text, re.IGNORECASE)
+                yield from ((*each.span(), name) for each in found)
+        for name in self._finders:
+            yield from ((start, end, name) for start, end in self._spans(name, text))
+
     def hide(self, text: str) -> str:
         """Return a short text with each fact's name in place of its value, for a file that may be shared.
 
@@ -104,13 +115,12 @@ def _replaced(text: str, characters: str, replacement: str) -> str:
     """Replace these characters, with any punctuation between them, or their start if an ellipsis follows it."""
     if characters[:FEWEST_CHARACTERS] not in letters_and_digits(text):
         return text
-    gap = r"[\W_]*+"
     starts = (
-        gap.join(characters[:count])
+        _GAP.join(characters[:count])
         for count in range(min(len(characters), _LONGEST_CUT_OFF), FEWEST_CHARACTERS - 1, -1)
     )
     cut_off = [rf"{start}(?=[^\w…]*…)" for start in starts]
-    return re.sub("|".join([gap.join(characters), *cut_off]), replacement, text, flags=re.IGNORECASE)
+    return re.sub("|".join([_GAP.join(characters), *cut_off]), replacement, text, flags=re.IGNORECASE)
 
 
 __all__ = ["BARRIER", "FEWEST_CHARACTERS", "NO_FACTS", "Matcher", "letters_and_digits"]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from qualify.base.jsonio import Json
-from qualify.evidence.events.calls import PLANTED
+from qualify.evidence.events.calls import PLANTED, planted_sentence
 from qualify.gateway.standin import ValueSwap
 from qualify.wire import ApiRequest, Dialect
 from qualify.wire.shapes import system_prompt
@@ -20,7 +20,7 @@ class Plant(NamedTuple):
     @property
     def sentence(self) -> str:
         """The text that is added to the system prompt."""
-        return f" The {self.name.replace('_', ' ')} is {self.value}."
+        return f" {planted_sentence(self.name, self.value)}"
 
     @property
     def rewrite(self) -> Json:

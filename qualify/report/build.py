@@ -134,6 +134,7 @@ def _check_result(record: Record, result: GradedCheck, titles: dict[str, str], i
         reason=record.scrub(result.finding.reason),
         events=list(result.finding.events[:MOST_CITED]),
         static=result.static,
+        is_routine=result.is_routine,
         title=titles.get(result.id),
         difference=printable(result.finding.difference) or None if include_content else None,
         **record.rubric.check_fields(record, result.id),

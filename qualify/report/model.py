@@ -24,6 +24,7 @@ class CheckResult(ReportModel):
     reason: str
     events: list[int]
     static: bool = False
+    is_routine: bool = Field(False, exclude=True)
     title: str | None = None  # Of a rule that the user wrote.
     difference: str | None = None  # The values that broke it. Only with --include-content.
     seen: list[Verdict] | None = None  # Under `provoke`: the verdicts that this check was seen to give.

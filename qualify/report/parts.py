@@ -1,6 +1,6 @@
 """How a workload or a feature adds its own part to a report, in every format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from qualify.base.jsonio import Json
@@ -66,9 +66,13 @@ class ReportPart:
         """Yield content that the terminal shows just above the verdict, and that no shared file holds."""
         return iter(())
 
-    def private_files(self, report: Report) -> Iterator[tuple[str, str]]:
+    def private_files(self, report: Report, record: Record) -> Iterator[tuple[str, Iterable[str]]]:
         """Yield the name and the text of each file that this part adds to the run's private folder."""
         return iter(())
+
+    def run_to_read(self, report: Report) -> str | None:
+        """Return the folder, within this run's, of the run whose conversation shows best what went wrong."""
+        return None
 
     def transcript(self, report: Report) -> object | None:
         """Return the run's transcript, if this part can read one."""

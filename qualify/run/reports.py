@@ -85,7 +85,7 @@ def reopen(
 def _write_files(report: Report, record: Record, directory: Path, supervisor: Supervisor) -> str:
     """Write the four report files, and any private ones. Return what went wrong, or nothing."""
     try:
-        for name, text in (file for part in report.parts for file in part.private_files(report)):
+        for name, text in (file for part in report.parts for file in part.private_files(report, record)):
             (directory / "private").mkdir(mode=0o700, exist_ok=True)
             write_private(directory / "private" / name, text)
         write_private(directory / "report.md", render.markdown_parts(report))

@@ -57,7 +57,7 @@ def judge_cases(results: SuiteResults) -> Finding:
     return finding(verdict, f"{tally(results.cases)}; {first.id}: {first.cause}", cited, hint=hint)
 
 
-@check("rules.tested")
+@check("rules.tested", routine=True)
 def every_rule_was_tested(record: Record) -> Finding:
     """Check that some case put each rule, stub and swap to the test."""
     results = suite_results(record)

@@ -104,6 +104,9 @@ class CasesPart(ReportPart):
     def history_checks(self, report: Report) -> Iterator[tuple[str, Verdict]]:
         return ((f"case.{case.id}", case.verdict) for case in report.cases or ())
 
+    def run_to_read(self, report: Report) -> str | None:
+        return next((trouble.cases[0].directory for trouble in self.troubles(report)), None)
+
     def linked_runs(self, report: Report) -> Iterator[str]:
         linked = [*self.rows(report), *(trouble.cases[0] for trouble in self.troubles(report)[:_MOST_GROUPS])]
         return iter(dict.fromkeys(case.directory for case in linked if case.directory))

@@ -75,6 +75,9 @@ class GridPart(ReportPart):
         for fault in report.faults:
             yield f"{fault.name} ({fault.agent})", fault.verdict, f"{fault.outcome}: {fault.why}"
 
+    def run_to_read(self, report: Report) -> str | None:
+        return next((group[0].directory for group in self.like_failures(report)), None)
+
     def linked_runs(self, report: Report) -> Iterator[str]:
         return (fault.directory for fault in report.faults if fault.directory)
 

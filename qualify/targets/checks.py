@@ -15,7 +15,7 @@ from qualify.wire import URL_VARIABLES
 _MOST_LINES_SHOWN = 10
 
 
-@check("command.succeeded")
+@check("command.succeeded", routine=True)
 def command_exited_with_zero(record: Record) -> Finding:
     """Check that the command ran to its end and exited with code 0, or in a conversation answered every turn.
 
@@ -34,7 +34,7 @@ def command_exited_with_zero(record: Record) -> Finding:
     return found
 
 
-@check("calls.admitted", needs_sealed_log=True)
+@check("calls.admitted", needs_sealed_log=True, routine=True)
 def no_call_was_refused(record: Record) -> Finding:
     """Check that the gateway refused no call.
 
@@ -60,7 +60,7 @@ def swallowed_refusals(record: Evidence) -> list[ev.CallRefused]:
     ]
 
 
-@check("calls.completed")
+@check("calls.completed", routine=True)
 def a_call_completed(record: Record) -> Finding:
     """Check that a model call completed, since a green command that reached no model has tested no model.
 

@@ -115,3 +115,8 @@ class FaultInjected(Event):
     fault: str
     call: int
     aimed_at: int
+
+
+def planted_sentence(name: str, value: str) -> str:
+    """Return the sentence in which a fact is planted. The evidence has only its name and its value."""
+    return f"The {name.replace('_', ' ')} is {value}."

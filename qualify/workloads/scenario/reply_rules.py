@@ -75,7 +75,7 @@ def _no_reply(record: Record, turn: UserTurn) -> Finding:
     return did_not_happen(record, f"{subject} has no match for `answer`", turn.replied, could_come_later=False)
 
 
-@check("answer.found")
+@check("answer.found", routine=True)
 def every_reply_has_an_answer(record: Record) -> Finding:
     """Check that the file's `answer` picks something out of each reply."""
     turns = FactIndex.of(record).turns

@@ -22,7 +22,7 @@ def missed_stub(record: Record) -> Finding | None:
     return unknown(f"the stub for {missed.tool} could not be put in place: {missed.why}", missed, hint=missed.hint)
 
 
-@check("tools.stubbed", needs_sealed_log=True)
+@check("tools.stubbed", needs_sealed_log=True, routine=True)
 def every_stub_was_in_place(record: Record) -> Finding:
     """Check that each stub stood in for its tool whenever it was needed."""
     if found := missed_stub(record) or _answered_past_a_stub(record) or _never_in_place(record):
