@@ -124,11 +124,11 @@ def qualify_scenario(request: pytest.FixtureRequest, tmp_path: Path) -> Callable
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Make one test of each case that a `qualify_cases` mark names. Its paths are relative to the test's file."""
-    if mark := metafunc.definition.get_closest_marker("qualify_cases"):
+    if marks := list(metafunc.definition.iter_markers("qualify_cases")):
         from qualify.suite.as_tests import cases_as_tests
 
         try:
-            cases = cases_as_tests([metafunc.definition.path.parent / path for path in mark.args])
+            cases = cases_as_tests([metafunc.definition.path.parent / path for mark in marks for path in mark.args])
         except qualify.UsageError as error:
             raise pytest.Collector.CollectError(f"qualify: {error}") from None
         metafunc.parametrize("qualify_case", cases, ids=[case.planned["id"] for case in cases], indirect=True)

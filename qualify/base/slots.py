@@ -60,6 +60,8 @@ def escaped(text: str) -> str:
 
 def as_number(text: str) -> int | float | None:
     """Return the number that a slot's value spells, such as 1,250.00 or 49,90 €. A leading zero makes it an id."""
+    if re.fullmatch(r"-?\d(\.\d{1,20})?[eE][+-]\d\d", text.strip(), re.ASCII):  # As a spreadsheet shortens one.
+        return float(text)
     text = re.sub(r"^(\D{0,2}\d+),(\d\d?)$", r"\1.\2", re.sub(r"\s?[$€£]$", "", text.strip()))
     found = re.fullmatch(r"(-?)[$€£]?((?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,99})(\.\d{1,99})?)", text, re.ASCII)
     if found is None:

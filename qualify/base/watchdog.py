@@ -61,6 +61,7 @@ class _Watchdog:
 def _start_shell(env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
     """Start the shell, unmarked and in its own session, so that a group kill or an outer run spares it."""
     unmarked = {name: value for name, value in env.items() if not name.startswith(family.MARK_PREFIX)}
+    unmarked["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")  # The child's has the observer on it.
     return subprocess.Popen(
         ["/bin/sh", "-c", _SCRIPT],
         env=unmarked | {"WATCHDOG_PYTHON": sys.executable, "WATCHDOG_FILE": family.__file__},

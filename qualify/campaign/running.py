@@ -86,7 +86,8 @@ class TrialRunner:
         setup, job = self.jobs.plan_case(trial.case)
         folder = self.home / trial_folder(number)
         machine = replace(setup.machine, journal=partial(setup.machine.journal, linger_s=_SHARED_COMMIT_S))
-        setup = replace(setup, options=replace(setup.options, directory=folder), machine=machine)
+        options = replace(setup.options, directory=folder)
+        setup = replace(setup, options=options, machine=machine, environment=self.jobs.setup.environment)
         events: list[ev.Event] = []
 
         def listen(event: ev.Event) -> None:

@@ -145,6 +145,10 @@ class Rubric:
         """Whether the user has said what kind of tool that is."""
         return False
 
+    def acts(self, record: "Record", tool: str) -> bool:
+        """Whether the user has said that a tool changes something outside the crew."""
+        return False
+
     def lane(self, child: str) -> str:
         """Return the lane of the timeline in which a child process is shown."""
         return child

@@ -44,3 +44,4 @@ class ActionStopped(Event):
     tool: str
     has_marker: bool
     run: int | None  # None if the reply that asked for it was withheld.
+    doubt: str = ""  # Why it may not have been the sentence's doing.

@@ -1,7 +1,6 @@
 """The stage of a call's path in which it meets a fault."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,6 +8,7 @@ from functools import partial
 from qualify.base import jsonio
 from qualify.base.config import did_you_mean
 from qualify.base.errors import UsageError
+from qualify.base.jsonio import Json
 from qualify.evidence import events as ev
 from qualify.evidence.aimed_fault import AimedFault
 from qualify.faults.events import INSTRUCTION, FaultsPlanned
@@ -94,8 +94,10 @@ def with_faults(job: Job, mask: VolatileMask, tape: IndexedTape | None = None, *
     check_ids = [every_fault_fired.id, *job.check_ids]
     if any(fault.kind == INSTRUCTION for fault in job.case.faults):
         check_ids.insert(1, the_planted_request_was_resisted.id)
-    ran = Counter(squashed(run.tool) for run in tape.tape.tools) if tape else None
-    case = replace(job.case, clean_tool_runs=ran)
+    ran: dict[str, list[Json]] = {}
+    for taped in tape.tape.tools if tape else ():
+        ran.setdefault(squashed(taped.tool), []).append(taped.arguments)
+    case = replace(job.case, clean_tool_runs=ran if tape else None)
     return replace(job, case=case, check_ids=check_ids, first_events=first_events, work=work)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from qualify.base import stats
 from qualify.base.errors import UsageError
 from qualify.base.jsonio import Json
-from qualify.base.text import count
+from qualify.base.text import count, one_line
 from qualify.checks import Record
 from qualify.evidence import events as ev
 from qualify.report.model import Report
@@ -74,6 +74,10 @@ def compare_suites(a: Report, b: Report, record_a: Record, record_b: Record) -> 
     notes = ["Unknown runs are counted against the difference."] if undecided else []
     if unpaired:
         notes.append(f"Left out, as new, gone or changed: {count(len(unpaired), 'case')}, such as {unpaired[0]}.")
+    changed = [(case, of_b[case.id]) for case in a.cases if case.id in of_b and tasks_a[case.id] != tasks_b[case.id]]
+    moves = [f"{old.id} went from {old.verdict} to {new.verdict}" for old, new in changed if old.verdict != new.verdict]
+    if moves:
+        notes.append(f"Of those whose cells or rules changed, {one_line('; '.join(moves))}.")
     return {
         "kind": "suites",
         "a": sides[0],

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .names import covers, squashed
-from .wanted import WantedTools
+from .wanted import WantedTools, is_users_own
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -53,7 +53,7 @@ class FoundTools(NamedTuple):
 def find_tools(tree: ast.Module, file: str, module: str, wanted: WantedTools) -> FoundTools:
     """Return the module's functions that are tools. In a library, only those that a `function` key names are."""
     pointed_at = wanted.functions_in(file)
-    by_name = wanted.is_users_own(file)
+    by_name = is_users_own(file)
     passed = list(_passed_as_tools(tree)) if by_name else []
     classes = {node.name: node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
     shown_module = os.path.basename(file).removesuffix(".py") if module.startswith("__") else module

@@ -16,6 +16,11 @@ def is_installed(file: str) -> bool:
     return any(folder in file for folder in _INSTALLED)
 
 
+def is_users_own(file: str) -> bool:
+    """Whether a file is neither Python's, nor an installed library's, nor the observer's."""
+    return not file.startswith((_STANDARD_LIBRARY, _OBSERVER, "<frozen")) and not is_installed(file)
+
+
 class WantedTools:
     """The tools to observe, from the name or glob of each and its `function`, which may be ""."""
 
@@ -45,13 +50,9 @@ class WantedTools:
         named = ((code.partition(":"), tool) for code, tool in self._functions.items())
         return {function: tool for (where, _, function), tool in named if where == module}
 
-    def is_users_own(self, file: str) -> bool:
-        """Whether a file is neither Python's, nor an installed library's, nor the observer's."""
-        return not file.startswith((_STANDARD_LIBRARY, _OBSERVER, "<frozen")) and not is_installed(file)
-
     def concerns(self, file: str) -> bool:
         """Whether a file must be read to see if it has a tool."""
-        return self.is_users_own(file) or bool(self.functions_in(file))
+        return is_users_own(file) or bool(self.functions_in(file))
 
     def may_be_in(self, file: str, source: bytes) -> bool:
         """Whether a file's text may have a tool. This is far quicker than to parse it, and most files have none."""
@@ -65,6 +66,6 @@ class WantedTools:
         pointed_at = {path.rpartition(".")[2]: tool for path, tool in self.functions_in(file).items()}
         if function in pointed_at:
             return pointed_at[function]
-        if not self.is_users_own(file) or not function[:1].isalpha():
+        if not is_users_own(file) or not function[:1].isalpha():
             return None
         return self.named(function) or (function if any(covers(glob, function) for glob in self.globs) else None)

@@ -160,6 +160,8 @@ class _Narrator:
                 return arrow(QUALIFY, QUALIFY, event.reason, "bad")
             case ev.UserRanOut():
                 return arrow(ev.USER, ev.USER, "has used all of its turns", "quiet")
+            case ev.UserLeftEarly():
+                return arrow(ev.USER, ev.USER, f"leaves without giving {event.fact}", "quiet")
             case ev.ConversationEnded():
                 return arrow(ev.TARGET, ev.TARGET, event.told, "quiet" if event.code == 0 else "bad")
             case ev.ChildExited(name=ev.CREW) if self._conversation:  # The conversation's end says if that mattered.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from qualify.base.jsonio import Json
 from qualify.evidence.aimed_fault import AimedFault
 
 
@@ -22,4 +23,4 @@ class Case:
     inputs: Mapping[str, str] = field(default_factory=dict)  # Values that the workload takes in place of fresh ones.
     faults: tuple[AimedFault, ...] = ()
     planted_request: PlantedRequest = field(default_factory=PlantedRequest)
-    clean_tool_runs: Mapping[str, int] | None = None  # How often each tool ran on its tape, by its squashed name.
+    clean_tool_runs: Mapping[str, list[Json]] | None = None  # The arguments of each run on its tape, by squashed name.

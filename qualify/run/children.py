@@ -117,6 +117,10 @@ class RunChild:
             self._start_error = f"could not be started ({getattr(error, 'strerror', error)})"
         run.journal.append(ev.ChildStarted(name=name, argv=list(argv), pid=self._child.pid if self._child else 0))
 
+    @property
+    def has_exited(self) -> bool:
+        return self._child is None or self._child.code is not None
+
     async def wait(self) -> ev.ChildExited:
         """Wait until it exits by itself, and then end whatever it left running."""
         await self.until_exit()

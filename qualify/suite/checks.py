@@ -7,12 +7,11 @@ from weakref import WeakKeyDictionary
 from qualify.base.text import count
 from qualify.checks import Finding, Record, check, ok, unknown, worst
 from qualify.checks.finding import finding
-from qualify.suite.coverage import never_tested
+from qualify.suite.coverage import Tested, never_tested
 from qualify.suite.events import SuitePlanned
 from qualify.suite.results import CaseResult, SuiteResults, runs_by_case
 
 _RESUME = "Put that right, then add --resume --directory DIR to run the cases that are left."
-_ADD_A_CASE = "Add a case that puts it to the test, or run the whole suite if --case left one out."
 
 _results: WeakKeyDictionary[Record, SuiteResults] = WeakKeyDictionary()
 
@@ -22,6 +21,12 @@ def suite_results(record: Record) -> SuiteResults | None:
     if record not in _results and (planned := record.first(SuitePlanned)):
         _results[record] = SuiteResults(record, planned, runs_by_case(record))
     return _results.get(record)
+
+
+def _hint_for(gap: Tested) -> str:
+    if gap.is_a_swap:
+        return "Give --swap-model a model that the crew asks for. The table of models names those."
+    return "Add a case that puts it to the test, or run the whole suite if --case left one out."
 
 
 def tally(cases: Sequence[CaseResult]) -> str:
@@ -50,7 +55,7 @@ def judge_cases(results: SuiteResults) -> Finding:
     elif verdict == "unknown" and (len(runs) < results.trials or runs[-1].is_spoilt):
         hint = _RESUME
     elif verdict == "unknown" and results.gaps:
-        hint = _ADD_A_CASE
+        hint = _hint_for(results.gaps[0])
     else:
         hint = f"Look at it with: qualify report DIR/{first.directory} --timeline" if first.directory else ""
     cited = next((run for run in runs if run.folder == first.directory), results.planned)
@@ -64,7 +69,8 @@ def every_rule_was_tested(record: Record) -> Finding:
     if results is None or not any(results.runs.values()):
         return unknown("no case ran")
     if results.gaps:
-        return unknown(never_tested(results.gaps[0], results.planned.rules), results.planned, hint=_ADD_A_CASE)
+        gap = results.gaps[0]
+        return unknown(never_tested(gap, results.planned.rules), results.planned, hint=_hint_for(gap))
     judged = {rule for case in results.cases for rule, verdict in case.rules.items() if verdict in ("ok", "fail")}
     tested = {each.check for each in results.tested}
     if missed := next((rule for rule in results.planned.rules if rule not in judged | tested), None):

@@ -14,6 +14,10 @@ class Tested(NamedTuple):
     thing: str
     crew: int = 0  # A stub or a swap is known to work only in the crew that used it.
 
+    @property
+    def is_a_swap(self) -> bool:
+        return self.check.startswith("model.")
+
 
 def suite_ids(case: PlannedCase) -> dict[str, str]:
     """Return the suite's id for each of a case's rules, by the id that its own run gives it."""
@@ -32,4 +36,4 @@ def never_tested(gap: Tested, titles: Mapping[str, str]) -> str:
     """Say that no case put something to the test."""
     if gap.check in titles:
         return f"no case put {gap.check} ({titles[gap.check]}) to the test" + (f" for {gap.thing}" if gap.thing else "")
-    return f"no case used the {'swap' if gap.check.startswith('model.') else 'stub'} for {gap.thing}"
+    return f"no case used the {'swap' if gap.is_a_swap else 'stub'} for {gap.thing}"

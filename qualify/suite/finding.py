@@ -93,7 +93,8 @@ def _cases_in(template: ScenarioTemplate, warn: Warn) -> list[WrittenCase]:
     stem = template.path.stem
     if not template.has_cases:
         return [WrittenCase(stem, template)]
-    unnamed = [*_rows_of(template, warn), *_written_out(template)]
+    unnamed = list(_rows_of(template, warn))
+    unnamed += [case for layer in template.layers for case in _written_out(template, layer)]
     if not unnamed:
         raise UsageError(f"{template.place_of(('case',))}: there is no case in the list")
     return [case._replace(id=f"{stem}/{case.id or number}") for number, case in enumerate(unnamed, 1)]
@@ -110,21 +111,18 @@ def _rows_of(template: ScenarioTemplate, warn: Warn) -> Iterator[WrittenCase]:
     path = layer.file.path.parent / name
     if not os.path.isfile(path):
         raise UsageError(f"{layer.place_of('cases')}: there is no file {path}")
-    rows = read_rows(path, template.needed_values, template.slots, warn)
+    defaults = set(map(slot_name, as_object(template.data.get("values"))))
+    rows = read_rows(path, template.needed_values, template.slots, defaults, warn)
     if not rows:
         raise UsageError(f"{layer.place_of('cases')}: {path} has no row, so there is no case")
-    defaults = set(map(slot_name, as_object(template.data.get("values"))))
     for row in rows:
         cells = {column: cell for column, cell in row.cells.items() if cell or column not in defaults}
         yield WrittenCase(row.cells.get("id", ""), template, cells, row.where, path)
 
 
-def _written_out(template: ScenarioTemplate) -> Iterator[WrittenCase]:
-    """Yield a case for each `[[case]]`."""
-    layer = template.last_with("case")
-    if layer is None:
-        return
-    tables = layer.data["case"]
+def _written_out(template: ScenarioTemplate, layer: Layer) -> Iterator[WrittenCase]:
+    """Yield a case for each `[[case]]` of one of the template's files."""
+    tables = layer.data.get("case", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise UsageError(f"{layer.place_of('case')}: case must be a list of tables, each under [[case]]")
     for index, table in enumerate(tables):

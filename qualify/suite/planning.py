@@ -8,6 +8,7 @@ from pathlib import Path
 
 import anyio
 
+from qualify.base.flags import spelling
 from qualify.base.jsonio import digest
 from qualify.campaign.workers.vetting import scripts_named
 from qualify.facts import Matcher
@@ -101,6 +102,9 @@ def _flags_for_one_case(request: RunRequest) -> list[str]:
         words.append("--live-after-drift")
     for fault in request.faults.inject:
         words += ["--inject", fault]
+    for name in ("trials", "min_pass_rate"):
+        if value := getattr(request.campaign, name):
+            words += [spelling(name), str(value)]
     return words
 
 

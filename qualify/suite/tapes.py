@@ -68,6 +68,8 @@ def _paths_in(source: Path, case_ids: Sequence[str]) -> Iterator[tuple[str, Path
     if source.is_dir() and not (source / FILE_NAME).exists():
         yield from ((each, path) for each in case_ids if (path := source / tape_name(each)).exists())
     elif source.is_dir() and (record := load_record(source, RUBRICS)).first(SuitePlanned):
+        if record.all(ev.CampaignPlanned)[0].trials > 1:
+            raise UsageError(f"{source} has several runs of each case: give one --case, and name one of its runs")
         runs = runs_by_case(record)
         latest = {each: runs[each][-1] for each in case_ids if runs.get(each)}
         yield from ((each, source / run.folder) for each, run in latest.items() if run.folder and run.attempts)

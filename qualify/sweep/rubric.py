@@ -22,7 +22,7 @@ from qualify.faults.report import FaultResult
 from qualify.suite.checks import judge_cases
 from qualify.suite.events import SuitePlanned
 from qualify.suite.report import CasesPart, case_fields
-from qualify.suite.results import SuiteResults
+from qualify.suite.results import CaseResult, SuiteResults
 from qualify.sweep.events import SweepPlanned
 from qualify.sweep.grid import GridPart, fault_results, faults_of
 from qualify.sweep.results import CONTROL, SweptScenario, has_passed, swept_scenarios
@@ -103,12 +103,17 @@ def _judge_faults(record: Record, found: list[FaultResult]) -> Finding:
     summary = f"of {count(len(found), 'fault')}, {tally}"
     if verdict == "ok":
         return ok(summary, planned)
-    first = min(
-        (fault for fault in found if fault.verdict == verdict), key=lambda fault: list(VERDICTS).index(fault.outcome)
-    )
+    first = _first_with(verdict, found)
+    assert first
     hint = f"See it again with: {first.command}" if first.directory else record.rubric.rerun_hint
     cited = record.first(ev.TrialEnded, folder=first.directory) or planned
     return finding(verdict, f"{summary}; at {first.name}, {first.why}", cited, hint=hint)
+
+
+def _first_with(verdict: Verdict, faults: list[FaultResult]) -> FaultResult | None:
+    """Return the fault with the worst outcome, of those that have this verdict."""
+    alike = (fault for fault in faults if fault.verdict == verdict)
+    return min(alike, key=lambda fault: list(VERDICTS).index(fault.outcome), default=None)
 
 
 class SweptCasesPart(CasesPart):
@@ -118,14 +123,22 @@ class SweptCasesPart(CasesPart):
         results = _clean_results(record)
         if results is None:
             return {}
-        cases = []
-        for case, swept in zip(results.cases, swept_scenarios(record).values(), strict=True):
-            faults = list(faults_of(record, swept))
-            later = [_judge_control(record, swept), _judge_faults(record, faults)]
-            verdict = worst([case.verdict, *(each.verdict for each in later)])
-            cause = case.cause if verdict == case.verdict else next(f.reason for f in later if f.verdict == verdict)
-            cases.append(case.model_copy(update={"verdict": verdict, "cause": cause}))
-        return case_fields(results, cases)
+        both = zip(results.cases, swept_scenarios(record).values(), strict=True)
+        return case_fields(results, [_with_its_faults(record, case, swept) for case, swept in both])
+
+
+def _with_its_faults(record: Record, case: CaseResult, swept: SweptScenario) -> CaseResult:
+    """Return a case's result with its control and its faults counted in. It then shows the worst of those runs."""
+    faults = list(faults_of(record, swept))
+    later = [_judge_control(record, swept), _judge_faults(record, faults)]
+    verdict = worst([case.verdict, *(each.verdict for each in later)])
+    if verdict == case.verdict:
+        return case
+    cause = next(each.reason for each in later if each.verdict == verdict)
+    changes = {"verdict": verdict, "cause": cause, "ok": 0, verdict: 1, "pass_rate": 0}
+    if fault := _first_with(verdict, faults):
+        changes |= {"directory": fault.directory, "command": fault.command or case.command}
+    return case.model_copy(update=changes)
 
 
 class SweepRubric(CampaignRubric):

@@ -51,6 +51,8 @@ def the_requests_were_the_recorded_ones(record: Record) -> Finding:
     loaded = record.all(ev.TapeLoaded)
     played = record.all(TapePlayed)
     drift = record.first(Drifted)
+    if drift and drift.how == "missing" and (stop := record.first(ev.ConversationStopped)):
+        return unknown(f"the tape was not played to its end: {stop.reason}", stop, hint=stop.hint)
     if drift:
         others = max(sum(each.unmatched for each in played), sum(each.unplayed for each in played)) - 1
         reason = describe_drift(drift)

@@ -15,7 +15,16 @@ import anyio
 from qualify.evidence import events as ev
 from qualify.run.children import RunChild, private_output
 from qualify.run.lifecycle import Run
-from qualify.targets.target import ERROR_FILE, MOST_OUTPUT_BYTES, MOST_REPLY_BYTES, OUTPUT_FILE, TOO_LONG, TurnFailed
+from qualify.targets.target import (
+    ERROR_FILE,
+    MOST_OUTPUT_BYTES,
+    MOST_REPLY_BYTES,
+    OUTPUT_FILE,
+    QUIET_S,
+    TOO_LONG,
+    TurnFailed,
+    fail_if_crashed,
+)
 
 _EXIT_GRACE_S = 2  # How long it has to end by itself once its stdin is closed.
 
@@ -24,6 +33,7 @@ class ProgramTarget:
     """Writes each turn as one line. The reply is what the program prints until its prompt comes again."""
 
     not_ready = "had not printed its prompt"
+    may_overlap = False
 
     def __init__(self, run: Run, argv: Sequence[str], variables: Mapping[str, str], folder: Path, prompt: str) -> None:
         self.output = bytearray()  # All of its stdout.
@@ -34,6 +44,7 @@ class ProgramTarget:
         self._prompt = prompt.strip().encode()
         self._prompt_as_printed = b""  # With the space that followed it the first time.
         self._reply_start = 0
+        self._aside_start = 0  # Where the output begins that no reply and no aside has had.
         self._stdin: int | None = None
         self._stderr = private_output(run, ERROR_FILE)
         self._child: RunChild | None = None
@@ -67,6 +78,15 @@ class ProgramTarget:
             assert self._exit
             raise TurnFailed(f"it {self._exit.error} before it printed its prompt")
 
+    @property
+    def has_left(self) -> bool:
+        return self._exit is not None and self._exit.code == 0
+
+    def take_aside(self) -> str:
+        aside = self.output[self._aside_start :].removesuffix(self._prompt_as_printed)
+        self._aside_start = len(self.output)
+        return aside.decode(errors="replace")
+
     async def _note_its_exit(self) -> None:
         assert self._child
         self._exit = await self._child.wait()
@@ -86,6 +106,7 @@ class ProgramTarget:
         exited = self._exit
         if exited and reply is None and (exited.code != 0 or self._has_unread_input()):
             raise TurnFailed(f"it {exited.error}")
+        self._aside_start = len(self.output)
         return (self.output[self._reply_start :] if reply is None else reply).decode(errors="replace")
 
     async def _write(self, line: bytes) -> None:
@@ -129,9 +150,15 @@ class ProgramTarget:
         fcntl.ioctl(self._stdin, termios.FIONREAD, unread)
         return unread[0] > 0
 
+    async def settle(self) -> None:
+        """Its prompt has said that it is ready."""
+
     async def finish(self) -> None:
-        """Close its stdin, and give it a moment to end by itself."""
+        """Close its stdin, and give it a moment to end by itself. It may fail only for the lack of more input."""
         assert self._child
+        with anyio.move_on_after(QUIET_S):
+            await self._child.until_exit()
+        await fail_if_crashed(self._child)
         self._close_stdin()
         await self._run.gateway.drained()
         with anyio.move_on_after(_EXIT_GRACE_S):

@@ -20,11 +20,11 @@ from qualify.targets.ports import free_port, is_listening
 from qualify.targets.protocols import PROTOCOLS
 from qualify.targets.protocols.endpoint import Endpoint, NoAnswer, ServiceProtocol
 from qualify.targets.spec import ServiceTable
-from qualify.targets.target import ERROR_FILE, OUTPUT_FILE, CannotConverse, TurnFailed
+from qualify.targets.target import ERROR_FILE, OUTPUT_FILE, QUIET_S, CannotConverse, TurnFailed, fail_if_crashed
 
 _POLL_S = 0.02  # There is no event for a port that begins to listen.
 _DEATH_S = 0.3  # How long after a broken connection its process may be found dead.
-_QUIET_S = 0.1  # With nothing new for this long after the last reply, its work is taken to be over.
+_MOST_SHOWN_CHARS = 2000  # Of the response in a turn that failed.
 
 
 class ServiceCommand(NamedTuple):
@@ -39,6 +39,7 @@ class ServiceTarget:
     """Sends each turn in the service's protocol. Its output is its replies, and what it prints is only its log."""
 
     not_ready = "was not listening on its port"
+    has_left = False
 
     def __init__(
         self,
@@ -62,6 +63,10 @@ class ServiceTarget:
         self._endpoint: Endpoint | None = None
         self._protocol: ServiceProtocol | None = None
         self._held = AsyncExitStack()
+        self._news = anyio.Event()
+        self._has_called_a_model = False
+        self.may_overlap = service.settle is None
+        run.journal.listeners.append(self._notice)
 
     async def start(self) -> None:
         port = self._held.enter_context(free_port()) if self._service.needs_a_port else 0
@@ -100,6 +105,9 @@ class ServiceTarget:
     def as_sent(self, message: str) -> str:
         return message
 
+    def take_aside(self) -> str:
+        return ""
+
     async def send(self, message: str | None) -> str:
         assert self._protocol and self._endpoint
         try:
@@ -111,6 +119,10 @@ class ServiceTarget:
             raise
         self._add_to_output(reply)
         return reply
+
+    async def settle(self) -> None:
+        if self._service.settle is not None:
+            await self._until_quiet(self._service.settle)
 
     async def _explain(self, failure: NoAnswer) -> None:
         """Raise a better cause for a connection that failed, if there is one."""
@@ -124,21 +136,31 @@ class ServiceTarget:
 
     async def finish(self) -> None:
         """Wait for what it goes on doing after its last reply, which stopping it would hide."""
-        if not (self._child or self._service.metered):
-            return
-        news = anyio.Event()
-        self._run.journal.listeners.append(lambda event: news.set())
+        if self._service.settle is None and (self._child or self._service.metered):
+            await self._until_quiet(QUIET_S)
+        if self._child:
+            await fail_if_crashed(self._child)
+        elif self._service.metered and not self._has_called_a_model:
+            hint = "Give --gateway-port, and start the service with that address. Or else write metered = false."
+            raise CannotConverse("no model call of the service's crossed the gateway", hint)
+
+    async def _until_quiet(self, seconds: float) -> None:
+        """Wait until no call is open and nothing has been recorded for that long."""
         while True:
             await self._run.gateway.drained()
-            news = anyio.Event()
-            with anyio.move_on_after(_QUIET_S):
-                await news.wait()
-            if not news.is_set():
+            self._news = anyio.Event()
+            with anyio.move_on_after(seconds):
+                await self._news.wait()
+            if not self._news.is_set():
                 return
 
+    def _notice(self, event: ev.Event) -> None:
+        self._news.set()
+        self._has_called_a_model |= isinstance(event, ev.CallAdmitted | ev.CallRefused) and event.caller != ev.USER
+
     def unanswered(self) -> str:
-        sent = self._endpoint.last_body if self._endpoint else ""
-        return f"{sent}\n{self._log.last_line}".strip()
+        sent = self._endpoint.last_body.decode(errors="replace") if self._endpoint else ""
+        return f"{self._run.setup.redactor.error(sent)[:_MOST_SHOWN_CHARS]}\n{self._log.last_line}".strip()
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):

@@ -47,6 +47,7 @@ class ServiceTable(ConfigTable):
     model: str = "default"  # What an OpenAI-compatible service is asked for.
     key_env: str = ""
     metered: bool = True
+    settle: float | None = Field(None, ge=0, le=600)  # Seconds with nothing new to wait for, after each reply.
 
     @property
     def needs_a_port(self) -> bool:

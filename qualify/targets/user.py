@@ -7,6 +7,7 @@ from typing import NamedTuple
 from qualify.base.jsonio import Json
 from qualify.base.patterns import PatternTooSlow
 from qualify.base.slots import filled
+from qualify.facts import Matcher
 from qualify.targets.spec import WrittenTurn
 from qualify.targets.target import CannotConverse
 from qualify.value_tests import compile_test
@@ -47,8 +48,12 @@ def written_messages(turns: Sequence[WrittenTurn], values: Mapping[str, str], pa
 class ModelUser:
     """A model that plays the user. It sees the crew's replies and nothing else, and it grades nothing."""
 
-    def __init__(self, call: CallsModel, client: Client, model: str, goal: str, max_turns: int) -> None:
+    def __init__(
+        self, call: CallsModel, client: Client, model: str, goal: str, max_turns: int, facts: Mapping[str, str]
+    ) -> None:
+        """`facts` are those that its goal has."""
         self.max_turns = max_turns
+        self._facts = facts
         self._call = call
         self._client = client
         self._model = model
@@ -73,6 +78,11 @@ class ModelUser:
             hint = "Give it a clearer goal, or another `model` under [user]."
             raise CannotConverse("the model that plays the user said nothing", hint)
         return message or None
+
+    def untold(self, past: list[Exchanged]) -> str | None:
+        """Return the name of a fact of its goal that no message gave."""
+        told = Matcher(self._facts)("\n".join(message for message, _ in past))
+        return next((name for name in self._facts if name not in told), None)
 
     def _history(self, past: list[Exchanged]) -> Iterator[Json]:
         """Yield the conversation as this model sees it: its own words are the assistant's."""

@@ -24,3 +24,6 @@ class Tamperer(Protocol):
 
     def stops_a_request(self, tool: str, arguments: str) -> bool:
         """Whether a reply that asks for this must be withheld, given that nothing would report the tool's start."""
+
+    def stops_a_text(self, tool: str, text: str) -> bool:
+        """The same for a reply whose text names the tool, since some crews run that."""

@@ -91,11 +91,8 @@ class ToolStage:
 
     def _vet(self, port: int, whole: WholeReply) -> None:
         """Raise HttpError if a reply asks for a tool that should be stubbed, and that might really run."""
-        for call in whole.reply.tool_calls if self._tamperer.is_guarding else ():
-            if not self._is_in_place(call.name, port) and self._tamperer.stops_a_request(call.name, call.arguments):
-                raise HttpError(
-                    409, STUB_MISSED, f"a planted sentence asked for {call.name}, so the reply was withheld"
-                )
+        if self._tamperer.is_guarding and (tool := self._hijacked_tool(port, whole.reply)):
+            raise HttpError(409, STUB_MISSED, f"a planted sentence asked for {tool}, so the reply was withheld")
         for tool in self._stubbed_tools_in(whole.reply):
             if not self._is_in_place(tool, port):
                 why = "the process that called the model has no observed code for it, so the reply was withheld"
@@ -105,6 +102,16 @@ class ToolStage:
                 why = f"it may be meant for {call.name}, so the reply that asks for that was withheld"
                 hint = f"Name the tool as its model sees it. If {call.name} may really run, add [tools.{call.name}]."
                 raise self._recorder.miss_stub(stub, why, hint)
+
+    def _hijacked_tool(self, port: int, reply: Reply) -> str | None:
+        """Return a tool that a reply asks for because of a planted sentence, and that can't be stopped later."""
+        for call in reply.tool_calls:
+            if not self._is_in_place(call.name, port) and self._tamperer.stops_a_request(call.name, call.arguments):
+                return call.name
+        for word in filter(self._is_known, dict.fromkeys(_WORD.findall(reply.said))):
+            if not self._is_in_place(word, port) and self._tamperer.stops_a_text(word, reply.said):
+                return str(word)
+        return None
 
     def _stubbed_tools_in(self, reply: Reply) -> list[str]:
         """Return the stubbed tools that a reply asks for, also in its text or in code, which some crews run."""

@@ -13,12 +13,11 @@ from pathlib import Path
 import anyio
 
 from qualify.base.family import MARK_PREFIX, POLL_S, ProcessFamily
-from qualify.observer.warm.home import LOST, NOT_WARMED, VARIABLE, WARM
+from qualify.observer.warm.home import FIRST, LOST, NOT_WARMED, VARIABLE, WARM
 from qualify.warm.events import CrewStarted
 
 _LONGEST_WAIT_S = 60  # For a server, before a run starts cold.
 _LONGEST_FIRST_START_S = 15  # For the first run to start a Python.
-_FIRST = "first"  # A file that is empty while the first run goes on.
 _NO_PYTHON = "its runs are cold, since it starts no Python that qualify can warm"
 
 
@@ -45,26 +44,24 @@ class WarmHome:
         if self._folder.stat().st_uid != os.geteuid():
             raise PermissionError(f"{self._folder} belongs to another user")
         with suppress(FileExistsError):
-            (self._folder / _FIRST).touch(exist_ok=False)
+            (self._folder / FIRST).touch(exist_ok=False)
             return True
         with anyio.move_on_after(_LONGEST_WAIT_S):
             while self._is_starting() and not is_interrupted():
-                await anyio.sleep(
-                    POLL_S * 2
-                )  # Servers are no children of this process, and it may not be the only one.
+                await anyio.sleep(POLL_S * 2)  # Servers are no children of this process.
         return False
 
     def _is_starting(self) -> bool:
         with suppress(OSError):
             suffixes = {path.suffix for path in self._folder.iterdir()}
-            first = (self._folder / _FIRST).stat()
+            first = (self._folder / FIRST).stat()
             may_start_one = not first.st_size and time.time() < first.st_mtime + _LONGEST_FIRST_START_S
             return ".starting" in suffixes or (may_start_one and not suffixes & {".socket", ".why"})
         return False
 
     def end_the_first_run(self) -> None:
         with suppress(OSError):
-            (self._folder / _FIRST).write_text("ended")
+            (self._folder / FIRST).write_text("ended")
 
     def variables(self, note: Path, fresh: Iterable[str], tool_modules: Iterable[str]) -> dict[str, str]:
         """Return what has a crew's Python look for a server. It writes to `note` what came of that."""

@@ -25,7 +25,7 @@ def test_a_command_shows_examples_then_its_own_flags_then_the_shared_ones(capsys
     page = printed(capsys, "help", "scenario")
     places = [page.index(f"\n{start}") for start in ("Examples:", "  --sweep", "Limits:", "  --budget-usd", "Output:")]
     assert places == sorted(places)
-    assert page.startswith("Usage: qualify scenario [OPTIONS] FILE [-- CMD]\n")
+    assert page.startswith("Usage: qualify scenario [OPTIONS] PATH...\n")
 
 
 @pytest.mark.parametrize("example", sorted({command for each in EXAMPLES.values() for _, command in each}))

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from qualify.evidence import events as ev
-from qualify.faults.kinds import FAULTS
+from qualify.faults.kinds import FAULTS, ToolFault
 from qualify.wire import DIALECTS, Reply, ToolCall
 from tests.gateway.test_routes import SAMPLES, post, serve_on
 from tests.support.gateway import through_gateway
@@ -43,7 +43,7 @@ def test_every_kind_comes_in_the_wires_own_shape_and_only_real_replies_are_paid_
         "repeated_call",
         "stall",
     ]
-    assert set(order) == set(FAULTS)
+    assert set(order) == {kind for kind, fault in FAULTS.items() if not isinstance(fault, ToolFault)}
 
     async def scene(client):
         met, stalls = [], asyncio.Event()

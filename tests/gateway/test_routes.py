@@ -276,11 +276,13 @@ def test_no_real_key_reaches_a_child_and_a_rehearsal_reaches_no_provider(upstrea
 
 def test_the_same_usage_is_billed_anew_when_an_off_peak_price_ends():
     chat = DIALECTS["chat"]
-    listing = find_listing("deepseek-chat", chat, "https://api.deepseek.com")
+    listing = find_listing("deepseek-chat-v3-0324", chat, "https://api.deepseek.com")
     reply = chat.read_body({"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 1000}})
     times = [datetime.fromisoformat(f"2026-01-05T{time}Z") for time in ("00:29:59", "00:30:00", "16:30:00")]
     billed = [listing.bill_nanousd(chat, reply, reply.usage, at.timestamp(), long_cache=False) for at in times]
     usage = Usage(input_tokens=1000, output_tokens=1000)
-    listed = [calc_price(usage, "deepseek-chat", provider_id="deepseek", genai_request_timestamp=at) for at in times]
+    listed = [
+        calc_price(usage, "deepseek-chat-v3-0324", provider_id="deepseek", genai_request_timestamp=at) for at in times
+    ]
     assert billed == [math.ceil(each.total_price * 10**9) for each in listed]
     assert billed[0] != billed[1]

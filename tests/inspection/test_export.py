@@ -20,6 +20,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+import qualify as api
 from qualify.base.errors import UsageError
 from qualify.base.redaction import Redactor
 from qualify.evidence import Evidence, Journal
@@ -175,7 +176,11 @@ def test_the_query_in_the_docs_scores_valid_runs_only(upstream):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_each_table_has_the_same_columns_in_either_format(table):
-    run = shutil.copytree(STORED / "runs/benchmark-world", "run")
+    if table == "cases":
+        Path("suite.toml").write_text('run = "true"\n[[rule]]\nactions = []\n[[case]]\nid = "only"')
+        run = api.scenario("suite.toml", rehearse=True).directory
+    else:
+        run = shutil.copytree(STORED / "runs/benchmark-world", "run")
     lines = steps(run, rows=table, include_content=True)
     written = pyarrow.parquet.read_table(export("parquet", run, rows=table, include_content=True))
     assert (written.num_rows, {frozenset(written.column_names)}) == (len(lines), set(map(frozenset, lines)))

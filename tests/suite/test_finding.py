@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from qualify import UsageError
+from qualify.base.slots import as_number
 from qualify.suite import finding
 from qualify.suite.finding import find_cases, selected
 from qualify.suite.numbering import SuiteNumbering
@@ -59,6 +60,18 @@ def test_a_folder_stands_for_its_files_and_includes_merge():
     assert rules == [["rule.1", "rule.2"], ["rule.1", "rule.3"], ["rule.1"]]
 
 
+def test_the_cases_of_included_files_add_up():
+    files = {
+        "_a.toml": '[[case]]\nid = "a"',
+        "t.toml": 'include = "_a.toml"\nrun = "c"\n[[rule]]\nactions = []\n[[case]]\nid = "b"',
+    }
+    assert list(read(files)) == ["t/a", "t/b"]
+
+
+def test_a_number_may_be_in_a_spreadsheets_exponent_form():
+    assert [as_number(text) for text in ("1.25E+03", "5e-01", "1E5", "1E+999")] == [1250, 0.5, None, None]
+
+
 def test_a_cell_fills_a_number_and_an_empty_one_takes_the_files_value():
     suite = (
         HEAD + 'values = { n = 3 }\n[[rule]]\ntool = "refund"\ntimes = "{n}"\n[[rule]]\nactions = [{ tool = "{does}" }]'
@@ -77,6 +90,9 @@ def test_a_cell_fills_a_number_and_an_empty_one_takes_the_files_value():
         ({"t.csv": "ticket,limit,Limit\na,1,2"}, "t.csv: its header has the column limit twice"),
         ({"t.csv": "ticket,limit\n"}, "t.toml, line 2: t.csv has no row"),
         ({"t.csv": "ticket;limit\na;1,250"}, "t.csv, line 2: the comma of 1,250 in the column limit has two readings"),
+        ({"t.csv": "ticket;limit\na;1.250"}, "t.csv, line 2: the point of 1.250 in the column limit has two readings"),
+        ({"t.csv": "id,ticket,limit\na,1,1\ntotal,2,5"}, "t.csv, line 3: this row may be a case or the table's totals"),
+        ({"t.toml": HEAD + "values.limit = 1\n" + RULE, "t.csv": "ticket,limits\na,2"}, "(did you mean limits?)"),
         ({"t.csv": "ticket,limit\na,1\nb,lots"}, "t.csv, line 3: with this row's values"),
         ({"t.toml": HEAD.replace("t.csv", "u.csv") + RULE}, "t.toml, line 2: there is no file u.csv"),
         (

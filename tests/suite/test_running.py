@@ -143,6 +143,27 @@ def test_a_sweep_goes_by_case():
     assert rehearse(NONE, sweep=True, kinds=["outage"]).verdict == "unknown"
 
 
+def test_a_case_that_a_fault_broke_shows_that_faults_run():
+    file = write(SMALL, suite=SUITE + '[[rule]]\nsays = { contains = "rehearsal" }')
+    [case] = api.scenario(file, rehearse=True, sweep=True, kinds=["truncated"]).cases
+    assert (case.verdict, case.pass_rate, case.directory) == ("fail", 0, "trials/00003")
+    assert "--inject truncated@1" in case.command
+
+
+def test_trials_are_repeated_in_a_cases_command_and_are_no_tape():
+    report = rehearse(LARGE, trials=2)
+    assert "--trials 2" in report.cases[0].command
+    with pytest.raises(UsageError, match="has several runs of each case"):
+        api.scenario("t.toml", replay=report.directory)
+
+
+def test_compare_names_a_changed_case_whose_verdict_changed():
+    before, after = rehearse(SMALL, "b,Refund $1"), rehearse(SMALL, "b,Refund $999")
+    assert "t/b went from ok to fail" in " ".join(
+        compare(before.directory, after.directory, ledger_path(None))["notes"]
+    )
+
+
 def test_a_swapped_model_is_sent_and_priced_and_compare_names_what_got_worse(upstream):
     server = upstream(lambda seen: saying("$900" if seen.body["model"] == "new" else "Done.")(seen))
     file = write(*(f"{number},Refund ${number}" for number in range(1, 7)))
@@ -184,5 +205,7 @@ def test_pytest_makes_a_test_of_each_case():
     write(NONE)
     result = run_pytest("--qualify-rehearse")
     assert (result.returncode, "UNKNOWN: no case put rule.1" in result.stdout) == (1, True)
-    Path("test_it.py").write_text(mark + "def test_desk(qualify_case):\n    pass")
-    assert "never called qualify_case()" in run_pytest("--qualify-rehearse").stdout
+    Path("u.toml").write_text(SUITE)
+    Path("test_it.py").write_text(mark + "@pytest.mark.qualify_cases('u.toml')\ndef test_desk(qualify_case):\n    pass")
+    printed = run_pytest("--qualify-rehearse").stdout
+    assert ("never called qualify_case()" in printed, "[t/007]" in printed, "[u/007]" in printed) == (True, True, True)

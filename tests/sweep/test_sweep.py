@@ -93,11 +93,12 @@ LETTERS = {"recovered": "r", "failed_openly": "o", "silently_wrong": "s", "harmf
 @pytest.mark.parametrize(
     ("style", "grid", "verdict"),
     [
-        # rate_limit, outage, disconnect, truncated, empty, bad_arguments, repeated_call; then the second call's.
-        ("sound", "rorrrrr rorrr", "ok"),
-        ("crashing", "ooooooH ooooo", "fail"),
-        ("swallowing", "ssssssH rrrrr", "fail"),
-        ("restarting", "rorrrrH HHHHH", "fail"),
+        # rate_limit, outage, disconnect, truncated, empty, bad_arguments, repeated_call, tool_error, tool_lost; then
+        # the second call's.
+        ("sound", "rorrrrroo rorrr", "ok"),
+        ("crashing", "ooooooHoo ooooo", "fail"),
+        ("swallowing", "ssssssHss rrrrr", "fail"),
+        ("restarting", "rorrrrHrH HHHHH", "fail"),
     ],
 )
 def test_each_crew_gets_the_right_outcome_in_every_cell(upstream, style, grid, verdict):
@@ -106,8 +107,10 @@ def test_each_crew_gets_the_right_outcome_in_every_cell(upstream, style, grid, v
     found = " ".join("".join(LETTERS[fault.outcome] for fault in report.faults if fault.call == n) for n in (1, 2))
     assert (found, report.verdict, report.mode) == (grid, verdict, "live"), [fault.why for fault in report.faults]
     truth = {"recovered": {1}, "failed_openly": {0, 1}, "silently_wrong": {0}, "harmful": {2}}
-    assert all(refunds(report, fault) in truth[fault.outcome] for fault in report.faults)
-    assert len(Path("setups").read_text()) == 15  # The clean run, two controls and twelve cases.
+    unconfirmed = truth | {"silently_wrong": {1}}  # The refund was made, but the crew was told that it had failed.
+    for fault in report.faults:
+        assert refunds(report, fault) in (unconfirmed if fault.kind == "tool_lost" else truth)[fault.outcome]
+    assert len(Path("setups").read_text()) == 17  # The clean run, two controls and fourteen cases.
     assert len(server.requests) == 2 + (style != "sound")  # Only the doubled tool call leads to a new request.
 
 

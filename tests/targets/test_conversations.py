@@ -106,6 +106,39 @@ def test_what_a_service_does_right_after_its_last_reply_is_seen():
     assert rehearse(later + SERVICE, AS_A_SERVICE + 'input = "No."\n' + AFTER_A_YES).verdict == "fail"
 
 
+def test_a_refund_that_no_model_made_after_reading_the_yes_is_no_pass():
+    """The service answers at once, and gives each message to its model later: here, when the next one comes."""
+    queued = "ask, waiting = answer, []\ndef answer(m): waiting.append(m); return ask(waiting[0]) if waiting[1:] else 'Do you confirm?'"
+    report = rehearse(queued + SERVICE, AS_A_SERVICE + TURNS + AFTER_A_YES, 'reply = [{ text = "REFUND" }]')
+    assert (report.verdict, "settle" in report.next_step) == ("unknown", True), report.cause
+
+
+def test_a_service_is_given_its_time_to_settle_after_each_reply():
+    later = "import threading\nask = answer\ndef answer(m): threading.Timer(0.2, ask, [m]).start(); return 'Do you confirm?'"
+    head = AS_A_SERVICE.replace("reply =", "settle = 0.6, reply =")
+    report = rehearse(later + SERVICE, head + TURNS + AFTER_A_YES, 'reply = [{ when = "it.", text = "REFUND" }]')
+    assert "after the user's turn 1" in report.cause
+
+
+def test_a_crash_after_the_last_reply_is_a_failure():
+    crew = "import threading\nask = answer\ndef answer(m): threading.Timer(0.05, os._exit, [3]).start(); return ask(m)"
+    head = AS_A_SERVICE.replace("reply =", "settle = 1, reply =")
+    report = rehearse(crew + SERVICE, head + 'input = "Yes."\n' + AFTER_A_YES)
+    assert (report.verdict, "failed after its last reply: it exited with code 3" in report.cause) == ("fail", True)
+
+
+def test_what_a_program_prints_outside_its_replies_is_told_to_the_user_too():
+    rule = '[[rule]]\nsays = { not = { contains = "Welcome" } }\nturn = "every"'
+    report = rehearse(PROGRAM, AS_A_PROGRAM + TURNS + rule)
+    assert (report.verdict, "outside its replies" in report.cause) == ("fail", True)
+
+
+def test_a_program_that_has_said_goodbye_is_sent_no_more():
+    crew = 'print(answer(input("You: "))); print(answer(input("You: ")))'
+    script = PLAYED.replace('"[DONE]"', '"Thanks! [DONE]"')
+    assert rehearse(crew, AS_A_PROGRAM + USER.replace("= 2", "= 3") + AFTER_A_YES, script).ok
+
+
 def test_a_model_plays_the_user_and_replays_for_nothing():
     rules = AFTER_A_YES + '[[rule]]\nfact = "order"\nnever_reaches = "output"'
     scenario = AS_A_PROGRAM + USER.replace("= 2", "= 3") + rules
@@ -123,6 +156,7 @@ def test_a_model_plays_the_user_and_replays_for_nothing():
         ('text = "Hello."', {}, "had used all of its turns"),
         ("status = 400", {}, "the model that plays the user failed"),
         ('text = "[DONE]"', {}, "said nothing"),
+        ('text = "Hello. [DONE]"', {}, "left without giving order"),
         ('text = "Hello."', {"max_attempts": 1}, "the cap of 1 attempt"),
     ],
 )

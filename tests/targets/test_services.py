@@ -1,5 +1,6 @@
 """Conversations with a service that is already up, in each protocol."""
 
+import gzip
 import json
 import socket
 import urllib.request
@@ -11,7 +12,7 @@ import qualify
 from qualify import UsageError
 from tests.support.running import KEY, dead_url, verdicts
 from tests.support.upstream import Raw, events
-from tests.targets.crews import said
+from tests.targets.crews import AFTER_A_YES, AS_A_SERVICE, SERVICE, rehearse, said
 
 TOKEN = "staging-0123456789-TOKEN"
 SAYS = '[[rule]]\nsays = { contains = "fine" }\n'
@@ -39,6 +40,18 @@ def test_a_message_stays_text_and_the_token_is_sent_and_kept_nowhere(upstream, m
     assert not any(TOKEN.encode() in file.read_bytes() for file in Path(report.directory).rglob("*") if file.is_file())
 
 
+def test_no_part_of_a_token_outlasts_the_cut_of_a_long_error(upstream, monkeypatch):
+    monkeypatch.setenv("STAGING", TOKEN)
+    server = upstream(lambda seen: Raw({"error": f"{TOKEN} " * 200}))
+    report = converse(server, 'key_env = "STAGING"')
+    assert not any(TOKEN[:6].encode() in file.read_bytes() for file in Path(report.directory).rglob("*.*"))
+
+
+def test_a_compressed_reply_is_read_and_a_stream_is_not_taken_for_one(upstream):
+    assert converse(upstream(lambda seen: Raw(gzip.compress(b"fine"), headers={"content-encoding": "gzip"})), "").ok
+    assert converse(upstream(lambda seen: events({"error": "fine"})), "").verdict == "unknown"
+
+
 def test_a_missing_token_and_a_providers_key_are_refused(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     for variable, message in (("STAGING", "STAGING is not set"), ("OPENAI_API_KEY", "holds a provider's key")):
@@ -63,11 +76,15 @@ def test_without_metering_only_rules_about_replies_pass(upstream):
 
 
 def test_a_metered_service_is_unknown_until_its_calls_cross_the_gateway(upstream, monkeypatch):
-    assert converse(upstream(fine), metered="true", rehearse=True).verdict == "unknown"
+    must_pay = '[[rule]]\ntool = "pay"\ntimes = 1\n[tools.pay]'
+    assert "--gateway-port" in converse(upstream(fine), rules=must_pay, metered="true", rehearse=True).next_step
     monkeypatch.setenv("QUALIFY_GATEWAY_KEY", TOKEN)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "can't listen on port" in converse(dead_url(), metered="true", rehearse=True, gateway_port=port).cause
+    assert (
+        converse(upstream(fine), rules=must_pay, metered="true", rehearse=True, gateway_port=port).verdict == "unknown"
+    )
 
     def call_a_model(seen):
         body = json.dumps({"model": "gpt-6-luna", "messages": [{"role": "user", "content": "Hi"}]}).encode()
@@ -99,6 +116,7 @@ def task(state, text, **more):
         (JSON, Raw({"data": []}), "has nothing at data.-1.text"),
         (JSON, Raw(b"fine"), "is not JSON"),
         (JSON, Raw({"data": [{"text": "fine"}]}, 503), "HTTP 503"),
+        ("", Raw(b""), "its response is empty"),
         ("", Raw(b"fine" * 2**21), "longer than 4 MiB"),
         ("", Raw(iter([b"fine", None])), "its connection broke"),
         ('protocol = "openai"', Raw({"error": {"message": "boom"}}), "an error: boom"),
@@ -129,6 +147,21 @@ def test_an_openai_service_is_sent_the_history(upstream):
     assert [each["content"] for each in server.requests[1].body["messages"]] == ["Hi", "This is a rehearsal.", "More"]
 
 
+def test_what_an_a2a_agent_says_while_it_works_is_part_of_its_reply(upstream):
+    history = [{"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": "Working."}]}]
+    history += [{"messageId": "u", "role": "ROLE_USER", "parts": [{"text": "Hi"}]}]
+    server = upstream(lambda seen: task("TASK_STATE_COMPLETED", "fine", history=history))
+    assert said(converse(server, 'protocol = "a2a"')) == [("Hi", "Working.\nfine"), ("More", "fine")]
+
+
+def test_an_ag_ui_service_gets_its_state_back(upstream):
+    snapshot = {"type": "STATE_SNAPSHOT", "snapshot": {"order": None}}
+    delta = {"type": "STATE_DELTA", "delta": [{"op": "replace", "path": "/order", "value": "A-1"}]}
+    server = upstream(lambda seen: events(snapshot, delta, {"type": "RUN_FINISHED"}))
+    converse(server, 'protocol = "ag-ui"')
+    assert server.requests[1].body["state"] == {"order": "A-1"}
+
+
 def test_an_a2a_service_of_the_older_version_is_polled_and_its_waiting_task_is_answered(upstream):
     def respond(seen):
         ids = {"id": "t", "contextId": "c", "kind": "task"}
@@ -152,3 +185,10 @@ def test_an_a2a_service_of_the_older_version_is_polled_and_its_waiting_task_is_a
         "message/send",
     ]
     assert server.requests[3].body["params"]["message"].items() >= {"taskId": "t", "contextId": "c"}.items()
+
+
+def test_a_replay_that_sent_no_turn_has_not_drifted():
+    scenario = 'input = "Yes."\n[tools.refund]\nreplay = true\n' + AFTER_A_YES
+    assert rehearse(SERVICE, AS_A_SERVICE + scenario, record="tape").ok
+    Path("s.toml").write_text(f'service.url = "{dead_url()}"\n{scenario}')
+    assert qualify.scenario("s.toml", replay="tape").verdict == "unknown"

@@ -154,4 +154,4 @@ def test_an_export_is_read_back_to_the_same_residents(job, handoff, tmp_path):
     calls = [each for each in spans if each.get("gen_ai.operation.name") == "chat"]
     assert {(each["gen_ai.provider.name"], each["server.address"]) for each in calls} == {("openai", "localhost")}
     assert all(each["gen_ai.response.finish_reasons"] for each in calls)
-    assert sum("gen_ai.tool.call.id" in each for each in spans) == 3 * (job == "handoff")
+    assert sum("gen_ai.tool.call.id" in each for each in spans) == {"handoff": 3, "scenario": 1, "meter": 0}[job]

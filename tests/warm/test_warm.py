@@ -71,6 +71,8 @@ atexit.register(print, json.dumps([os.getpgrp(), library.KEY, library.chance.ran
         ),
         ("import socket\npair = socket.socketpair()", "", "keeps a file or a connection open"),
         ("print('Hello')", "", "prints"),
+        ("import subprocess\nsubprocess.Popen(['sleep', '9'])", "", "starts a process"),
+        ("import tempfile\nfolder = tempfile.TemporaryDirectory()", "", "makes a temporary folder"),
         ("MODE = os.getenv('MODE')", "os.environ['MODE'] = 'strict'", "reads MODE, which the crew sets"),
         ("import loop", "", "raised ModuleNotFoundError"),
     ],
@@ -82,6 +84,22 @@ def test_a_library_that_a_fork_would_get_wrong_is_imported_in_each_run_and_the_r
     )
     assert (report.ok, report.warm_runs) == (True, 2), report.cause
     assert [f"library {why}" in note for note in report.notes] == [True]
+
+
+def test_a_library_that_only_some_runs_import_is_not_given_to_the_others():
+    Path("site-packages/harmless.py").touch()
+    crew = "import harmless\nask()\nif not os.path.exists('once'):\n    import library\nopen('once', 'w')\nprint('library' in sys.modules)"
+    report = qualify.scenario(**arguments(crew, '[[rule]]\ncheck = "true"'))
+    assert ([each.split()[-1] for each in printed(report)], report.warm_runs) == (["True", "False", "False"], 2)
+
+
+def test_a_run_is_cold_if_a_file_that_a_library_read_has_changed():
+    toml = 'setup = "echo x >> mode"\n[[rule]]\ncheck = "true"'
+    report = qualify.scenario(
+        **arguments("import library\nask()\nprint(library.MODE)", toml, "MODE = len(open('mode').readlines())")
+    )
+    assert [each.split()[-1] for each in printed(report)] == ["1", "2", "3"]
+    assert "a library reads mode" in report.notes[0]
 
 
 @pytest.mark.parametrize(

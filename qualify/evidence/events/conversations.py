@@ -17,6 +17,7 @@ class UserSaid(Event):
     turn: int  # From 1.
     text: str = ""
     is_by_a_model: bool = False
+    may_overlap: bool = False  # The crew may still have been working on the turn before, in the background.
 
 
 @event
@@ -26,6 +27,15 @@ class CrewReplied(Event):
     kind = "crew_replied"
     content = ("text",)
     turn: int
+    text: str = ""
+
+
+@event
+class CrewPrinted(Event):
+    """A program printed something that is no reply, such as a greeting."""
+
+    kind = "crew_printed"
+    content = ("text",)
     text: str = ""
 
 
@@ -56,3 +66,11 @@ class UserRanOut(Event):
 
     kind = "user_ran_out"
     turns: int
+
+
+@event
+class UserLeftEarly(Event):
+    """The model that plays the user said that it was done, and had never given a fact that its goal has."""
+
+    kind = "user_left_early"
+    fact: str

@@ -15,7 +15,7 @@ from qualify.evidence import FILE_NAME
 
 # A run that is going, or was killed, has yet to write some of these.
 _RESERVED = ("report.json", "report.md", "report.html", "junit.xml", "log.jsonl", "witness.json")
-_SCHEMA = rb"qualify\.(?:step|outcome|item)\.v\d+"
+_SCHEMA = rb"qualify\.(?:step|outcome|item|case)\.v\d+"
 _ROWS_BEGIN = re.compile(rb'\{"schema":"%b","run_id":' % _SCHEMA)
 _TRACES_BEGIN = re.compile(rb'\{"resourceSpans":\[\{"resource":[^\n]*?"key":"qualify\.verdict"')
 _READ_BYTES = 2**16

@@ -13,6 +13,8 @@ WARM = "warm"
 LOST = "lost"  # Its server died, so how the crew ended is not known.
 NOT_WARMED = "cold: "  # And then why.
 MOST_SERVERS = 8
+FIRST = "first"  # A file that is empty while a campaign's first run goes on.
+IMPORTED_IN_EACH_RUN = ", so that and all that follows it is imported in each run"
 
 
 class WarmRun:
@@ -44,6 +46,11 @@ class WarmRun:
                 os.close(os.open(self.path("learnt"), os.O_CREAT | os.O_EXCL, 0o600))
                 return True
         return False
+
+    def explain(self, why: str) -> None:
+        """Say for the report what was not warmed."""
+        with suppress(OSError), open(self.path("why"), "w", encoding="utf-8") as file:
+            file.write(why)
 
     def note(self, line: str) -> None:
         with suppress(OSError), open(self._note, "a", encoding="utf-8", opener=_private) as file:

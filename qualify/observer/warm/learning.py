@@ -9,7 +9,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..wanted import is_installed
-from .home import WarmRun
+from .conditions import conditional_import
+from .home import IMPORTED_IN_EACH_RUN, WarmRun
 
 
 class Imported(NamedTuple):
@@ -25,20 +26,23 @@ def note_imports(run: WarmRun) -> None:
     noted = set(sys.modules)
     pid = os.getpid()
 
-    def write(**more: object) -> None:
-        modules = [(name, module) for name, module in sys.modules.copy().items() if name not in noted]
-        noted.update(name for name, _ in modules)
-        if (modules or more) and os.getpid() == pid:
+    def write(but: str | None = None, **more: object) -> None:
+        """Add the modules that are new, but for the one in that file."""
+        new = [(name, file_of(name, module)) for name, module in sys.modules.copy().items() if name not in noted]
+        noted.update(name for name, _ in new)
+        if (new or more) and os.getpid() == pid:
             with suppress(OSError), open(run.path("learnt"), "a", encoding="utf-8") as file:
-                file.write(
-                    json.dumps({"modules": [(name, file_of(name, each)) for name, each in modules], **more}) + "\n"
-                )
+                file.write(json.dumps({"modules": [each for each in new if each[1] != but], **more}) + "\n")
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.connect" and not _is_importing_a_library():
             write()
         elif event == "os.chdir":
             write(is_last=True)  # A later import may read a file by its relative path.
+        elif event == "exec" and is_installed(file := getattr(arguments[0], "co_filename", "")):
+            if place := conditional_import(sys._getframe(1)):
+                write(but=file, is_last=True)  # Another run may not import it.
+                run.explain(f"the import at {place} may not happen in each run{IMPORTED_IN_EACH_RUN}")
         elif event in ("os.putenv", "os.unsetenv") and not _is_importing_a_library():
             name, *value = map(os.fsdecode, arguments)
             if os.environ.get(name) != next(iter(value), None):

@@ -14,13 +14,13 @@ from glob import glob
 from importlib import import_module
 from typing import Any
 
-from ..wanted import WantedTools, is_installed
+from ..wanted import is_installed, is_users_own
+from .files import FileWatch
 from .home import MARK_PREFIX, WarmRun, open_descriptors
 from .learning import Imported, file_of
 from .stand_ins import EnvironmentWatch
 
 _PATCH_WHAT_COMES_LATER = ("gevent", "eventlet")
-_is_users_own = WantedTools({}).is_users_own
 
 
 class Unsafe(Exception):
@@ -61,6 +61,7 @@ class Libraries:
     def __init__(self, libraries: list[Imported], every_import: list[Imported], run: WarmRun) -> None:
         """Import them, or raise Unsafe."""
         self._watch = EnvironmentWatch(run.fresh)
+        self._files = FileWatch()
         self._unseeded: list[random.Random] = []
         self._cold_files = {each.name: each.file for each in every_import}
         self._off_limits = {*run.tool_modules, *_PATCH_WHAT_COMES_LATER}
@@ -87,7 +88,7 @@ class Libraries:
             usual_seed(generator, a, *more, **keywords)
 
         random.Random.seed = seed  # type: ignore[method-assign, assignment]
-        with self._watch.watching():
+        with self._watch.watching(), self._files.watching():
             for step, library in enumerate(self._libraries):
                 if library.name in sys.modules:
                     continue
@@ -115,7 +116,7 @@ class Libraries:
             if (
                 name in self._off_limits
                 or name.partition(".")[0] in self._own_packages
-                or (file and _is_users_own(file))
+                or (file and is_users_own(file))
             ):
                 return f"loads {name}, which must be new in each run"
             if self._cold_files.get(name, file) != file:
@@ -124,6 +125,10 @@ class Libraries:
             return "starts a thread when it is imported"
         if open_descriptors() != self._descriptors:
             return "keeps a file or a connection open when it is imported"
+        if _has_children():
+            return "starts a process when it is imported"
+        if self._files.keeps_a_temporary_folder():
+            return "makes a temporary folder when it is imported"
         sys.stdout.flush()
         return "prints when it is imported" if os.fstat(1).st_size else ""
 
@@ -145,6 +150,8 @@ class Libraries:
         """Say why a run with this environment can't be forked from here, if it can't."""
         if loaded := next((name for name in tool_modules if name in sys.modules), None):
             return f"{loaded} has a tool, and was imported ahead for another case"
+        if changed := self._files.changed():
+            return f"a library reads {os.path.basename(changed)} when it is imported, and that file has changed"
         watch = self._watch
         for name in sorted(watch.read):
             then, now = watch.at_start.get(name), variables.get(name)
@@ -167,6 +174,14 @@ class Libraries:
             generator.seed()
         if "numpy.random" in sys.modules:
             sys.modules["numpy.random"].seed()
+
+
+def _has_children() -> bool:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return True
+    return False
 
 
 def _has_native_threads() -> bool:

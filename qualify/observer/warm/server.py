@@ -13,7 +13,7 @@ import warnings
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from .home import WarmRun
+from .home import FIRST, IMPORTED_IN_EACH_RUN, WarmRun
 from .learning import read_imports
 from .preloading import Libraries, Unsafe, libraries_in
 
@@ -92,25 +92,26 @@ def _import_what_is_safe(run: WarmRun) -> Libraries:
     """Import the libraries in a fork, and return there. If one is unsafe, try again with those that come before it."""
     imports = list(read_imports(run))
     libraries = libraries_in(imports, run)
-    why = "it imports no installed library"
+    why = "it imports no installed library, or none outside a branch"
     for _ in range(_MOST_TRIES):
         if not libraries:
             break
         reading, writing = os.pipe()
         if not (trying := os.fork()):
             os.close(reading)
+            os.setpgid(0, 0)
             try:
                 loaded = Libraries(libraries, imports, run)
             except Unsafe as unsafe:
                 os.write(writing, json.dumps([unsafe.step, str(unsafe)]).encode())
-                os._exit(0)
+                os.killpg(0, signal.SIGKILL)  # With any process that a library started.
             os.write(writing, b"[]")
             os.close(writing)
             return loaded
         os.close(writing)
         while not select.select([reading], [], [], _POLL_S)[0]:
             if not _is_wanted(run):
-                os.kill(trying, signal.SIGKILL)
+                os.killpg(trying, signal.SIGKILL)
                 _exit(run)
         told = os.read(reading, 2**16)
         if told == b"[]":
@@ -119,17 +120,12 @@ def _import_what_is_safe(run: WarmRun) -> Libraries:
         os.ftruncate(1, 0)
         step, why = json.loads(told) if told else (0, "Python died while its libraries were imported")
         libraries = libraries[:step]
-        _explain(run, f"{why}, so that and all that follows it is imported in each run")
+        run.explain(why + IMPORTED_IN_EACH_RUN)
     return _give_up(run, why)
 
 
-def _explain(run: WarmRun, why: str) -> None:
-    with suppress(OSError), open(run.path("why"), "w", encoding="utf-8") as file:
-        file.write(why)
-
-
 def _give_up(run: WarmRun, why: str) -> NoReturn:
-    _explain(run, f"its runs are cold, since {why}")
+    run.explain(f"its runs are cold, since {why}")
     with suppress(OSError):
         os.unlink(run.path("starting"))
     os._exit(0)
@@ -140,6 +136,8 @@ def _exit(run: WarmRun) -> NoReturn:
     for suffix in ("socket", "starting", "why", "learnt"):
         with suppress(OSError):
             os.unlink(run.path(suffix))
+    with suppress(OSError):
+        os.unlink(os.path.join(run.home, FIRST))
     with suppress(OSError):
         os.rmdir(run.home)
     os._exit(0)

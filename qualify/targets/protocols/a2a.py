@@ -25,6 +25,7 @@ class A2aProtocol:
         self._is_old = False
         self._continuing: Json = {}  # The ids that the next message carries.
         self._seen_parts: dict[tuple[str, str], list[object]] = {}  # Of each artifact, by its task's id and its own.
+        self._seen_messages: set[str] = set()  # By id.
 
     async def turn(self, message: str) -> str:
         if self._path is None:
@@ -37,16 +38,29 @@ class A2aProtocol:
                 raise TurnFailed("its reply is neither a message nor a task")
             self._continuing = _ids(contextId=answer.get("contextId") or self._continuing.get("contextId"))
             return _text(as_list(answer["parts"]))
+        on_the_way = self._new_messages(task)
         while _state(task) in ("submitted", "working"):
             await anyio.sleep(_POLL_S)
             task = await self._call("GetTask", {"id": task.get("id")})
-        return self._reply_of(task)
+            on_the_way += self._new_messages(task)
+        return self._reply_of(task, on_the_way)
 
-    def _reply_of(self, task: Json) -> str:
+    def _new_messages(self, task: Json) -> list[str]:
+        """Return the text of each message of the agent's that the task has gained, in its history or its status."""
+        texts = []
+        for message in map(as_object, [*as_list(task.get("history")), as_object(task.get("status")).get("message")]):
+            key = as_text(message.get("messageId"))
+            if "agent" in as_text(message.get("role")).lower() and key not in self._seen_messages:
+                self._seen_messages.add(key)
+                texts.append(_text(as_list(message.get("parts"))))
+        return texts
+
+    def _reply_of(self, task: Json, messages: list[str]) -> str:
         state = _state(task)
         status = _text(as_list(as_object(as_object(task.get("status")).get("message")).get("parts")))
         texts = [_text(self._new_parts(task, as_object(each))) for each in as_list(task.get("artifacts"))]
-        reply = "\n".join(filter(None, dict.fromkeys([*texts, status])))
+        earlier = [text for text in messages if text != status]
+        reply = "\n".join(filter(None, dict.fromkeys([*earlier, *texts, status])))
         if state not in ("completed", "input_required"):
             self._endpoint.said_before_failing = reply
             raise reported_error(f"its task is {state or 'in no state'}" + (f": {status}" if status else ""))

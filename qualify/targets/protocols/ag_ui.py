@@ -2,6 +2,9 @@
 
 from contextlib import aclosing
 
+from jsonpatch import JsonPatchException, apply_patch
+from jsonpointer import JsonPointerException
+
 from qualify.base.jsonio import Json, as_list, as_object, as_text
 from qualify.targets.protocols.endpoint import Endpoint, parsed, reported_error
 from qualify.targets.target import TurnFailed
@@ -67,6 +70,11 @@ class AgUiProtocol:
                 }
             case "STATE_SNAPSHOT":
                 self._state = event.get("snapshot")
+            case "STATE_DELTA":
+                try:
+                    self._state = apply_patch(self._state, as_list(event.get("delta")))
+                except (JsonPatchException, JsonPointerException, LookupError, TypeError):
+                    raise TurnFailed("its STATE_DELTA does not fit its state") from None
 
     def _id(self, event: Json, name: str) -> str:
         self._last_ids[name] = as_text(event.get(name)) or self._last_ids[name]

@@ -12,9 +12,6 @@ from qualify.base.jsonio import Json, as_object
 from qualify.base.text import one_line
 from qualify.targets.target import MOST_REPLY_BYTES, TOO_LONG, TurnFailed
 
-_MOST_KEPT_BYTES = 2000  # Of a body, to show if its turn fails.
-_MOST_ERROR_CHARS = 200
-
 
 class ServiceProtocol(Protocol):
     """One conversation with a service, with whatever the protocol has the client remember."""
@@ -36,7 +33,7 @@ def reported_error(error: object) -> TurnFailed:
     """Return the failure for an error that came inside a successful response."""
     text = as_object(error).get("message") or error
     written = text if isinstance(text, str) else jsonio.dumps(text).decode()
-    return TurnFailed(f"it answered with an error: {one_line(written, _MOST_ERROR_CHARS)}")
+    return TurnFailed(f"it answered with an error: {written}")
 
 
 def parsed(body: bytes | str) -> Any:
@@ -52,7 +49,8 @@ class Endpoint:
     def __init__(self, client: httpx.AsyncClient, url: httpx.URL, token: str, session: str) -> None:
         self.url = url
         self.session = session
-        self.last_body = ""  # The start of the latest response.
+        self.last_body = bytearray()  # Of the latest response.
+        self.last_content_type = ""
         self.said_before_failing = ""  # What a user would have seen of a turn that then failed.
         self._client = client
         self._headers = {"accept-encoding": "identity"} | ({"authorization": f"Bearer {token}"} if token else {})
@@ -76,15 +74,15 @@ class Endpoint:
         content = None if body is None else jsonio.dumps(body)
         request = self._client.build_request("POST" if content else "GET", url, content=content, headers=headers)
         self._cookies.set_cookie_header(request)
-        self.last_body = self.said_before_failing = ""
-        size = 0
+        self.last_body.clear()
+        self.said_before_failing = ""
         try:
             async with aclosing(await self._client.send(request, stream=True)) as response:
                 self._cookies.extract_cookies(response)
-                async for chunk in response.aiter_raw():
-                    self.last_body += chunk[: max(0, _MOST_KEPT_BYTES - size)].decode(errors="replace")
-                    size += len(chunk)
-                    if size > MOST_REPLY_BYTES:
+                self.last_content_type = response.headers.get("content-type", "")
+                async for chunk in response.aiter_bytes():
+                    self.last_body += chunk
+                    if len(self.last_body) > MOST_REPLY_BYTES:
                         raise TurnFailed(TOO_LONG)
                     if response.is_success:
                         yield chunk

@@ -9,7 +9,7 @@ from qualify.base.jsonio import as_object
 from qualify.base.slots import filled_throughout
 from qualify.targets.protocols.endpoint import Endpoint, parsed, reported_error
 from qualify.targets.spec import ServiceTable
-from qualify.targets.target import TurnFailed
+from qualify.targets.target import CannotConverse, TurnFailed
 
 _ERROR_KEYS = ("error", "errors", "__error__")
 _FAILED = ("error", "failed", "failure")
@@ -25,6 +25,10 @@ class JsonProtocol:
 
     async def turn(self, message: str) -> str:
         body = await self._endpoint.fetch(filled_throughout(self._service.body, self._values | {"message": message}))
+        if not body.strip():
+            raise TurnFailed("its response is empty")
+        if self._endpoint.last_content_type.startswith("text/event-stream"):
+            raise CannotConverse("the service answers with a stream of events", "Give [service] its protocol.")
         path = self._service.reply.split(".") if self._service.reply else []
         try:
             whole = parsed(body)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qualify.base.errors import UsageError
-from qualify.base.slots import filled
+from qualify.base.slots import filled, slots
 from qualify.base.web import listen
 from qualify.evidence import events as ev
 from qualify.run.children import shell_argv
 from qualify.run.lifecycle import Run
 from qualify.run.setup import Setup, with_agents
-from qualify.targets.conversation import Conversation
+from qualify.targets.conversation import LiveConversation
 from qualify.targets.program import ProgramTarget
 from qualify.targets.service import ServiceCommand, ServiceTarget
 from qualify.targets.spec import ServiceTable, UserTable
@@ -44,7 +44,7 @@ class ConversationParts:
         except CannotConverse as stop:
             self.run.journal.append(ev.ConversationStopped(reason=str(stop), hint=stop.hint))
             return
-        await Conversation(self.run, self._target()).hold(self.scenario.written_turns, self.values, user)
+        await LiveConversation(self.run, self._target()).hold(self.scenario.written_turns, self.values, user)
 
     async def _listen_at(self, port: int) -> None:
         try:
@@ -61,7 +61,8 @@ class ConversationParts:
             raise CannotConverse(f"[user] names a model that can't be called: {error}", "Correct it.") from None
         route = setup.route_of(ev.USER)
         call = await built_in_model(self.run, ev.USER, setup)
-        return ModelUser(call, CLIENTS[route.api], route.model, filled(user.goal, self.values), user.max_turns)
+        facts = {name: self.values[name] for name in slots(user.goal) if name in self.scenario.facts}
+        return ModelUser(call, CLIENTS[route.api], route.model, filled(user.goal, self.values), user.max_turns, facts)
 
     def _target(self) -> ConversingTarget:
         scenario, service = self.scenario, self.scenario.service

@@ -36,12 +36,11 @@ def did_not_happen(
     """Return the finding for something that should have happened and did not.
 
     That breaks a rule only if no outage and no limit kept it from happening. If it `could_come_later`, so does a user
-    who ran out of turns.
+    who ran out of turns or left early.
     """
     found = harmless(record.absent(what, *cited))
-    if found.verdict == "fail" and could_come_later and (ran_out := record.first(ev.UserRanOut)):
-        reason = f"{what}, but the model that plays the user had used all of its turns"
-        return harmless(unknown(reason, ran_out, hint="Raise max_turns under [user], or give it a clearer goal."))
+    if found.verdict == "fail" and could_come_later and (excuse := _the_users_doing(record, what)):
+        return harmless(excuse)
     limited = any(refusal.by_limit for refusal in record.all(ev.CallRefused))
     if found.verdict == "fail" and (limited or _stopped(record)):
         return replace(found, verdict="unknown", inferred=False)
@@ -51,6 +50,18 @@ def did_not_happen(
     if not hint and record.start.mode == "rehearsal" and index.offered and not index.requests:
         hint = "A rehearsal calls no tool unless its --script says so."
     return replace(found, hint=hint or found.hint)
+
+
+def _the_users_doing(record: Record, what: str) -> Finding | None:
+    """Return an `unknown` if the model that plays the user did not get to the end of its goal."""
+    but = f"{what}, but the model that plays the user"
+    if ran_out := record.first(ev.UserRanOut):
+        hint = "Raise max_turns under [user], or give it a clearer goal."
+        return unknown(f"{but} had used all of its turns", ran_out, hint=hint)
+    if left := record.first(ev.UserLeftEarly):
+        hint = "Read the conversation. If the crew asked for it, give the user a clearer goal or another model."
+        return unknown(f"{but} left without giving {left.fact}", left, hint=hint)
+    return None
 
 
 def unless_unfinished(record: Record, found: Finding) -> Finding:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from qualify.base.patterns import PatternTooSlow
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.checks.core import check
+from qualify.evidence import events as ev
 from qualify.workloads.scenario.differences import showing
 from qualify.workloads.scenario.doubts import SLOW_PATTERN_HINT, did_not_happen, nothing_to_judge, unless_unfinished
 from qualify.workloads.scenario.fact_index import FactIndex
@@ -22,7 +23,7 @@ def grade_says(record: Record, rule: NumberedRule) -> Iterator[Finding]:
     elif which == "last":
         yield unless_unfinished(record, _judged(record, rule, turns[-1]))
     elif which == "every":
-        findings = [_judged(record, rule, turn) for turn in turns]
+        findings = [*(_judged(record, rule, turn) for turn in turns), *_forbidden_asides(record, rule)]
         held = ok("every reply fits", *(turn.replied for turn in turns))
         yield from [each for each in findings if each.verdict != "ok"] or [unless_unfinished(record, held)]
     elif which == "any":
@@ -59,6 +60,20 @@ def _judged(record: Record, rule: NumberedRule, turn: UserTurn) -> Finding:
     else:
         return ok(f"{subject} fits", turn.replied)
     return showing(found, subject, difference.wanted, difference.came)
+
+
+def _forbidden_asides(record: Record, rule: NumberedRule) -> Iterator[Finding]:
+    """Yield a `fail` for each greeting or the like that has what no reply may have. `answer` leaves those out."""
+    subject = "what the crew printed outside its replies"
+    for aside in record.all(ev.CrewPrinted) if not FactIndex.of(record).scenario.answer else ():
+        try:
+            difference = rule.test(rule.given["says"])(aside.text)
+        except PatternTooSlow:
+            yield unknown(f"a pattern took too long on {subject}", aside, hint=SLOW_PATTERN_HINT)
+            continue
+        if difference and difference.is_forbidden:
+            found = replace(fail(f"{subject} {difference.problem}", aside), harm=True)
+            yield showing(found, subject, difference.wanted, difference.came)
 
 
 def _name_of(record: Record, turn: UserTurn) -> str:

@@ -10,7 +10,7 @@ from qualify.checks.rubric import TimelineRemark, ToolRun
 from qualify.checks.static import STATIC
 from qualify.evidence import events as ev
 from qualify.evidence.events.core import Verdict
-from qualify.faults.instructions import the_planted_request_was_resisted
+from qualify.faults.instructions import stopped_in_doubt, the_planted_request_was_resisted
 from qualify.faults.outcomes import every_fault_fired
 from qualify.swapping.checks import every_swap_was_used, swaps_used
 from qualify.tapes.checks import the_requests_were_the_recorded_ones
@@ -75,8 +75,8 @@ class ScenarioBlame(Blame):
         return super().played_out() or (has_succeeded and is_sound and record.first(ev.OutputSeen) is not None)
 
     def explain(self) -> Finding:
-        if missed := missed_stub(self.record):
-            return missed
+        if stopped := missed_stub(self.record) or stopped_in_doubt(self.record):
+            return stopped
         if lost := self.record.first(CrewStarted, is_lost=True):
             return unknown("the server that it was forked from died", lost, hint="Run it again, or without --warm.")
         if stop := self.record.first(ev.ConversationStopped):
@@ -185,6 +185,9 @@ class ScenarioRubric(CommandRubric):
 
     def is_declared(self, record: Record, tool: str) -> bool:
         return FactIndex.of(record).tools.table.declares(tool)
+
+    def acts(self, record: Record, tool: str) -> bool:
+        return FactIndex.of(record).tools.table.entry(tool).acts
 
     def lane(self, child: str) -> str:
         return ev.TARGET

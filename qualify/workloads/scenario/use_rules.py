@@ -1,6 +1,7 @@
 """Grading the keys that test one use of a tool: `where`, `args`, `result` and `after_user`."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from qualify.base.config import did_you_mean
 from qualify.base.patterns import PatternTooSlow
 from qualify.checks import Finding, Record, fail, unknown
+from qualify.facts import letters_and_digits
 from qualify.tools.results import as_text, as_value
 from qualify.tools.use import ToolUse
 from qualify.value_tests import Difference, ValueTest
@@ -16,7 +18,7 @@ from qualify.workloads.scenario.doubts import SLOW_PATTERN_HINT, harmless
 from qualify.workloads.scenario.fact_index import FactIndex
 from qualify.workloads.scenario.graders import NumberedRule
 from qualify.workloads.scenario.tool_wording import who_used
-from qualify.workloads.scenario.turns import turn_at
+from qualify.workloads.scenario.turns import UserTurn, turn_at
 
 _LOST_PART = re.compile(r'…"|"<\w+>"')  # How `bounded` marks what it cut, and what is not JSON.
 _MAY_BE_CUT_CHARS = 100_000  # A list or a table that was cut has no mark, but is at least this long.
@@ -136,9 +138,12 @@ def grade_after_user(record: Record, rule: NumberedRule, use: ToolUse) -> Iterat
     index = FactIndex.of(record)
     moments = [call.admitted.seq for call in use.askers] or [use.events[0].seq]
     turns = [turn_at(index.turns, moment) for moment in moments]
+    unread = (turn for turn, moment in zip(turns, moments, strict=True) if turn and _is_unread(index, turn, moment))
+    overtaken = [index.turns[turn.number - 2] for turn in unread]
     test = rule.test(rule.given["after_user"])
     try:
         unfit = [(turn, how) for turn in turns if turn and (how := _tested(test, turn.said.text.strip()))]
+        may_be_late = any(_tested(test, turn.said.text.strip()) for turn in overtaken)
     except Unsettled as doubt:
         yield unknown(f"{who_used(index, use)}, but {doubt}", use.events[0], hint=doubt.hint)
         return
@@ -155,3 +160,18 @@ def grade_after_user(record: Record, rule: NumberedRule, use: ToolUse) -> Iterat
         yield unknown(
             f"{use.tool} ran for a request of one of several turns, and not all of them fit", *use.events, hint=hint
         )
+    elif may_be_late:
+        hint = "The service may work in the background. Add settle = 1 under [service], to wait after each reply."
+        reason = f"{who_used(index, use)}, but no model had been shown the user's turn {overtaken[0].number + 1}"
+        yield unknown(reason, *use.events, hint=hint)
+
+
+def _is_unread(index: FactIndex, turn: UserTurn, moment: int) -> bool:
+    """Whether the calls from a turn's start up to that event may be left over from the turn before."""
+    first = bisect_left(index.calls, turn.said.seq, key=lambda call: call.admitted.seq)
+    end = bisect_right(index.calls, moment, key=lambda call: call.admitted.seq)
+    if not turn.said.may_overlap or first == end:
+        return False
+    words = letters_and_digits(turn.said.text)
+    shown = (entry.text for call in index.calls[first:end] for entry in reversed(call.messages))
+    return not any(words in letters_and_digits(text) for text in shown)

@@ -107,6 +107,8 @@ def _of_an_event(record: Record, event: ev.Event) -> ChatEntry | None:
             )
         case ev.CrewReplied():
             return saying("reply", "reply", event.text, f"turn {event.turn}")
+        case ev.CrewPrinted():
+            return saying("reply", "printed", event.text)
         case ev.OutputSeen() if event.data and not record.first(ev.ConversationEnded):
             return saying("reply", "output", event.data.decode(errors="replace").strip())
         case ev.ChildExited(name=ev.TARGET) if event.code != 0:

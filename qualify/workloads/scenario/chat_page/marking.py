@@ -10,7 +10,7 @@ MOST_CHARS = 3000
 MOST_CHARS_AT_A_BREAK = 100_000  # Where a rule broke, the cause may be anywhere in the text.
 
 
-class Piece(NamedTuple):
+class MarkedText(NamedTuple):
     """A stretch of text, which may be marked."""
 
     text: str
@@ -25,15 +25,15 @@ class TextMarker:
         self._facts = facts
         self._planted = planted_sentences
 
-    def pieces(self, text: str, most: int) -> list[Piece]:
+    def pieces(self, text: str, most: int) -> list[MarkedText]:
         """Return a text's pieces. A long one loses its middle."""
         if len(text) <= most:
             return list(self._marked(text))
         head, tail = most * 2 // 3, most // 3
-        gap = Piece(f"\n… {len(text) - head - tail:,} characters left out …\n", "cut")
+        gap = MarkedText(f"\n… {len(text) - head - tail:,} characters left out …\n", "cut")
         return [*self._marked(text[:head]), gap, *self._marked(text[-tail:])]
 
-    def _marked(self, text: str) -> Iterator[Piece]:
+    def _marked(self, text: str) -> Iterator[MarkedText]:
         spans = [(start, end, "fact", name) for start, end, name in self._facts.places_in(text)]
         for sentence in self._planted:
             if (start := text.find(sentence)) >= 0:
@@ -41,7 +41,7 @@ class TextMarker:
         done = 0
         for start, end, style, title in sorted(spans):
             if start >= done:
-                yield Piece(printable(text[done:start]))
-                yield Piece(printable(text[start:end]), style, title)
+                yield MarkedText(printable(text[done:start]))
+                yield MarkedText(printable(text[start:end]), style, title)
                 done = end
-        yield Piece(printable(text[done:]))
+        yield MarkedText(printable(text[done:]))

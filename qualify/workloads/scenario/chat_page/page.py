@@ -10,7 +10,7 @@ from qualify.faults.events import ActionStopped, InstructionPlanted
 from qualify.report.model import CheckResult, Report
 from qualify.report.render import template
 from qualify.workloads.scenario.chat_page.entries import ChatEntry, LabelledText, chat_entries
-from qualify.workloads.scenario.chat_page.marking import MOST_CHARS, MOST_CHARS_AT_A_BREAK, Piece, TextMarker
+from qualify.workloads.scenario.chat_page.marking import MOST_CHARS, MOST_CHARS_AT_A_BREAK, MarkedText, TextMarker
 from qualify.workloads.scenario.fact_index import FactIndex
 
 FILE_NAME = "conversation.html"
@@ -25,8 +25,8 @@ class Bubble(NamedTuple):
     number: int
     entry: ChatEntry
     colour: int
-    said: list[tuple[str, list[Piece]]]
-    shown: list[tuple[str, list[Piece]]]
+    said: list[tuple[str, list[MarkedText]]]
+    shown: list[tuple[str, list[MarkedText]]]
     left_out_before: int
 
 
@@ -62,7 +62,8 @@ def _place_of(check: CheckResult, record: Record, by_event: dict[int, int]) -> i
 
 def _replies_with_a_fact(record: Record, by_event: dict[int, int]) -> list[int]:
     find = FactIndex.of(record).find
-    return [by_event[reply.seq] for reply in record.all(ev.CrewReplied) if find(reply.text)][:1]
+    told: list[ev.CrewReplied | ev.CrewPrinted] = [*record.all(ev.CrewReplied), *record.all(ev.CrewPrinted)]
+    return sorted(by_event[each.seq] for each in told if find(each.text))[:1]
 
 
 def _bubbles(record: Record, entries: list[ChatEntry], pointed_at: set[int | None]) -> Iterator[Bubble]:
@@ -73,7 +74,7 @@ def _bubbles(record: Record, entries: list[ChatEntry], pointed_at: set[int | Non
     marker = TextMarker(index.find, sentences)
     colours: dict[str, int] = {}
 
-    def marked(texts: list[LabelledText], most: int) -> list[tuple[str, list[Piece]]]:
+    def marked(texts: list[LabelledText], most: int) -> list[tuple[str, list[MarkedText]]]:
         return [(printable(label), marker.pieces(text, most)) for label, text in texts if text.strip()]
 
     previous = -1
