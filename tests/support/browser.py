@@ -19,9 +19,9 @@ def in_a_browser(test):
     return GROUP(needs_one(test))
 
 
-def look(report, inspect, **device):
+def look(report, inspect, name="report.html", **device):
     """Open a report's page, call `inspect(page)`, and assert that the page fetched nothing else."""
-    address = Path(report.directory, "report.html").resolve().as_uri()
+    address = Path(report.directory, name).resolve().as_uri()
     assert _shared().visit(address, inspect, device) == [address]
 
 
