@@ -1,9 +1,9 @@
 """Check qualify's count of refunds on the eight support crews: python benchmarks/frameworks.py PYTHON CREWAI_PYTHON
 
 PYTHON has examples/support/requirements.txt, and CREWAI_PYTHON has CrewAI. Vercel's crew needs `npm install` in
-examples/support. Each crew is copied, and the copy's `refund_order` logs its own runs. The copy is swept, then run with
-a tool that times out after acting, and then run with a stub. This prints each crew's row of the table in
-docs/faults.md, and exits with 1 if the log and qualify's count ever differ, or if a stubbed tool ran.
+examples/support. Each crew is copied, and the copy's `refund_order` logs its own runs. The copy is swept cold and warm,
+then run with a tool that times out after acting, and then run with a stub. This prints each crew's row of the table in
+docs/faults.md. It exits with 1 if the log and qualify's count differ, if the sweeps do, or if a stubbed tool ran.
 """
 
 import argparse
@@ -27,8 +27,10 @@ CREWS = {
     "autogen_crew.py": "AutoGen",
     "adk_crew.py": "Google's ADK",
     "vercel_crew.mjs": "Vercel's AI SDK",
+    "plain_crew.py": "No framework",
 }
 KINDS = ("rate_limit", "outage", "disconnect", "truncated", "empty", "bad_arguments", "repeated_call")
+KINDS += ("tool_error", "tool_lost")
 LETTERS = {"recovered": "r", "failed_openly": "f", "silently_wrong": "S", "harmful": "H", "hung": "T", "unknown": "?"}
 
 Edits = dict[str, str]  # Texts in a crew's source, each with what takes its place.
@@ -104,10 +106,10 @@ def refunds(report: qualify.Report, folder: Path) -> tuple[int, int]:
 
 def check_sweep(crew: str, folder: Path) -> bool:
     """Print a crew's row, which has a cell for each kind of fault, and in it a letter for each call."""
-    report = rehearse(crew, folder, sweep=True)
+    report = rehearse(crew, folder, sweep=True, concurrency=2)
     if not report.faults:
         sys.exit(f"{crew} met no fault: {report.cause}")
-    cases = sorted(report.faults, key=lambda case: case.call)
+    cases = sorted(report.faults, key=lambda case: case.call or 0)
     cells = ("".join(LETTERS[case.outcome] for case in cases if case.kind == kind) for kind in KINDS)
     print(f"| {CREWS[crew]} | " + " | ".join(f"`{cell}`" for cell in cells) + " |")
     agreeing = 0
@@ -115,9 +117,19 @@ def check_sweep(crew: str, folder: Path) -> bool:
         logged, counted = refunds(qualify.load_report(Path(report.directory, case.directory)), folder)
         agreeing += logged == counted
         if logged > 1 or logged != counted:
-            print(f"    {case.kind}@{case.call}: {logged} logged, {counted} counted")
+            print(f"    {case.name}: {logged} logged, {counted} counted")
     print(f"    sweep: the counts agree in {agreeing} of {len(cases)} cases")
-    return agreeing == len(cases)
+    return agreeing == len(cases) and (not crew.endswith(".py") or is_the_same_warm(crew, folder / "warm", report))
+
+
+def is_the_same_warm(crew: str, folder: Path, cold: qualify.Report) -> bool:
+    warm = rehearse(crew, folder, sweep=True, concurrency=2, warm=True)
+    grids = [[(case.name, case.outcome) for case in report.faults] for report in (cold, warm)]
+    print(
+        f"    warm: {'the same' if grids[0] == grids[1] else 'another'} grid, in {warm.warm_runs} warm runs",
+        *warm.notes,
+    )
+    return grids[0] == grids[1]
 
 
 def check_retries(crew: str, folder: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 from qualify.facts import Matcher
@@ -68,7 +67,7 @@ def test_the_terminal_puts_rules_first_and_its_command_works_when_pasted_with_no
     ]
     assert lines[-1] == f"Conversation: my run/{PAGE}"
 
-    write(f"{REFUND}converse(refund)", '[[rule]]\nsays = "never"', run=f"{sys.executable} crew.py")
+    write(f"{REFUND}converse(refund)", '[[rule]]\nsays = "never"')
     bare = os.environ | {"PATH": os.defpath}
     printed = qualify("scenario", "s.toml", *flags, "--directory", "my next", env=bare, cold=True).stdout
     command = printed.partition("Try next: ")[2].partition(" with: ")[2].splitlines()[0]
