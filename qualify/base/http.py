@@ -7,11 +7,13 @@ import os
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
 
+from qualify.base.connections import ConnectionStack
 from qualify.base.errors import UsageError
 from qualify.base.proxies import SocksTransport, proxy_for
 
@@ -90,9 +92,9 @@ def http_client(
     """
     proxy, verify = connection_settings(url)
     transport = SocksTransport if proxy and proxy.url.scheme.startswith("socks") else httpx.AsyncHTTPTransport
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2)
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
     return _CookielessClient(
-        transport=transport(proxy=proxy, verify=verify, limits=limits),
+        transport=ConnectionStack(partial(transport, proxy=proxy, verify=verify, limits=limits)),
         trust_env=False,
         follow_redirects=False,
         timeout=httpx.Timeout(None, connect=10),
