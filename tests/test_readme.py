@@ -2,14 +2,16 @@ import os
 import re
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from qualify.workloads.scenario.files import read_template
 from tests.support.running import PATH, ROOT, qualify_line
 
 README = (ROOT / "README.md").read_text()
-OUTPUTS = re.findall(r"^```\n((?:  .*\n)+.*)\n```$", README, re.M)
+OUTPUTS = [text for kind, text in re.findall(r"^```(\w*)\n(.*?)\n```$", README, re.M | re.S) if not kind]
 
 
 def shell(command):
@@ -26,20 +28,28 @@ def shell(command):
     ids=["handoff", "scenario"],
 )
 def test_a_command_prints_what_the_readme_shows(run, command, code, shown):
-    shutil.copytree(ROOT / "examples/support", "examples/support", ignore=shutil.ignore_patterns("node_modules"))
+    shutil.copytree(ROOT / "examples/desk", "examples/desk")
     result = run(command)
     assert result.returncode == code, result.stdout + result.stderr
     assert set(shown.splitlines()) - set(result.stdout.splitlines()) == {"  ..."}
 
 
-def test_the_tutorial_drafts_and_runs_a_scenario_with_no_key():
+def test_the_readmes_scenario_is_the_one_that_it_runs():
+    shown = tomllib.loads(re.search(r"^```toml\n(.*?)```", README, re.M | re.S)[1])
+    real = read_template(ROOT / "examples/desk/limit.toml").data
+    real["tools"] = {"refund_order": {"returns": real["tools"]["refund_order"]["returns"]}}
+    assert shown.items() <= real.items()
+
+
+def test_the_tutorial_goes_from_a_crew_to_a_replayed_suite_with_no_key():
     page = (ROOT / "docs/tutorial.md").read_text()
     for source, target in re.findall(r"^cp (\S+) (\S+)$", page, re.M):
         shutil.copy(ROOT / source, target)
-    rule = re.search(r"^```toml\n(.*?)```", page, re.M | re.S)[1]
-    draft, run = re.findall(r"^```console\n\$ (.*?)\n(.*?)```", page, re.M | re.S)[:2]
-    for (command, shown), then in ((draft, rule), (run, "")):
-        result = qualify_line(command.replace("refund.toml", "refund.toml --rehearse --script replies.toml"))
+    for name, text in re.findall(r"^```toml\n# (\S+)\n(.*?)```", page, re.M | re.S):
+        Path(name).write_text(text)
+    Path("tickets.csv").write_text(re.search(r"^```csv\n(.*?)```", page, re.M | re.S)[1])
+    steps = re.findall(r"^```console\n\$ (.*?)\n(.*?)```", page, re.M | re.S)
+    for (command, shown), code in zip(steps, (1, 0, 0, 0), strict=True):
+        result = qualify_line(command if "--replay" in command else f"{command} --rehearse --script replies.toml")
         assert set(shown.splitlines()) <= set(result.stdout.splitlines()), result.stdout + result.stderr
-        with Path("refund.toml").open("a") as file:
-            file.write(then)
+        assert result.returncode == code

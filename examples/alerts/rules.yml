@@ -1,4 +1,4 @@
-# docs/runbook.md says what to do about each.
+# docs/liveness.md says what to do about each.
 groups:
   - name: qualify
     rules:

@@ -163,7 +163,7 @@ def benchmark(server, directory):
 def test_the_query_in_the_docs_scores_valid_runs_only(upstream):
     benchmark(upstream(four), "reports/whole")
     benchmark(upstream(lambda seen: error(400) if seen.number == 3 else four(seen)), "reports/spoilt")
-    page = (ROOT / "docs/export.md").read_text()
+    page = (ROOT / "docs/reports.md").read_text()
     assert qualify(*re.search(r"^\$ qualify (export .*)", page, re.M)[1].split()).returncode == 0
     with duckdb.connect() as db:
         found = db.execute(re.search(r"```sql\n(.*?)```", page, re.S)[1]).fetchall()

@@ -1,1 +1,1 @@
-"""The real product in a seeded simulation, judged by what really happened. See docs/simulation.md."""
+"""The real product in a seeded simulation, judged by what really happened. See docs/development.md."""

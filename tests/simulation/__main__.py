@@ -21,7 +21,7 @@ def positive(text):
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(COMMAND, description="Run qualify under seeded bad luck. See docs/simulation.md.")
+    parser = argparse.ArgumentParser(COMMAND, description="Run qualify under seeded bad luck.")
     parser.add_argument("--seeds", type=positive, metavar="N", help="How many. Default: 1,000, or 20,000 for a plant.")
     parser.add_argument("--first", type=int, default=0, metavar="SEED", help="The first of them. Default: 0.")
     parser.add_argument("--jobs", type=positive, default=1, metavar="N", help="Processes to spread the seeds over.")

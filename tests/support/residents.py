@@ -1,4 +1,4 @@
-"""Residents that are programs, written against docs/protocol.md."""
+"""Residents that are programs, written against docs/worlds.md."""
 
 import json
 

@@ -1,10 +1,12 @@
 """Grading `actions`: the tools that act did just what is listed, in any order, and nothing else."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from qualify.base.jsonio import Json
-from qualify.base.pairing import as_bits, pair_up
+from qualify.base.pairing import pair_up
+from qualify.base.slots import is_one_slot
 from qualify.base.text import count
 from qualify.checks import Finding, Record, fail, ok, unknown
 from qualify.observer.names import is_glob, squashed
@@ -30,6 +32,34 @@ def grade_actions(record: Record, rule: NumberedRule) -> Iterator[Finding]:
     actions = _Actions(record, rule)
     problems = [*actions.extra(), *actions.missing(), *actions.doubts()]
     yield from problems or [unless_unfinished(record, actions.all_done())]
+
+
+def _is_single(value: object) -> bool:
+    return not isinstance(value, dict | list)
+
+
+class _UseLookup:
+    """Finds uses by an argument's value, so that a long list of actions need not test every use against each."""
+
+    def __init__(self, uses: list[ToolUse]) -> None:
+        self._by_tool: dict[str, list[int]] = defaultdict(list)
+        self._by_value: dict[tuple[str, str, object], list[int]] = defaultdict(list)
+        self._cut: dict[str, list[int]] = defaultdict(list)  # Their arguments were not kept whole, so any may fit.
+        for at, use in enumerate(uses):
+            tool = squashed(use.tool)
+            self._by_tool[tool].append(at)
+            if use.started and not use.started.is_whole:
+                self._cut[tool].append(at)
+                continue
+            for name, value in use.arguments.items():
+                if _is_single(value):
+                    self._by_value[tool, name, value].append(at)
+
+    def candidates(self, tool: str, arguments: Json) -> list[int]:
+        """Return the index of each use that may have these arguments, and of some that don't."""
+        tool = squashed(tool)
+        narrowed = (self._by_value[tool, name, value] + self._cut[tool] for name, value in arguments.items())
+        return min(narrowed, key=len, default=self._by_tool[tool])
 
 
 class _Actions:
@@ -59,9 +89,9 @@ class _Actions:
             return where_in("result", found), found
         return None
 
-    def _choices(self, uses: list[ToolUse]) -> list[list[bool]]:
-        """Return, for each listed action, whether each use may be it."""
-        tools = [squashed(use.tool) for use in uses]
+    def _choices(self, uses: list[ToolUse]) -> list[list[int]]:
+        """Return, for each listed action, the index of each use that may be it."""
+        lookup = _UseLookup(uses)
 
         def may_be(action: Json, use: ToolUse) -> bool:
             try:
@@ -70,17 +100,26 @@ class _Actions:
                 self._unsettled = self._unsettled or [(use, doubt)]
                 return True
 
-        def row(action: Json) -> list[bool]:
-            wanted = squashed(action["tool"])
-            return [tool == wanted and may_be(action, use) for tool, use in zip(tools, uses, strict=True)]
+        def row(action: Json) -> list[int]:
+            candidates = lookup.candidates(action["tool"], self._plain_arguments(action))
+            return [at for at in candidates if may_be(action, uses[at])]
 
         return list(map(row, self._listed))
+
+    def _plain_arguments(self, action: Json) -> Json:
+        """Return the arguments that must equal one value. A slot alone may also equal a number, so it is left out."""
+        tests = action.get("args", {}).items()
+        return {name: self._rule.filled(test) for name, test in tests if _is_single(test) and not is_one_slot(test)}
 
     def extra(self) -> Iterator[Finding]:
         """Yield a failure for the first use that may have acted, and that no listed action is left for."""
         uses = [use for use in self._uses if use.counts][: len(self._listed) + 1]  # Among these, one must be left over.
         choices = self._choices(uses)
-        pairs = pair_up([as_bits(row[at] for row in choices) for at in range(len(uses))])
+        actions_of = [0] * len(uses)
+        for number, row in enumerate(choices):
+            for at in row:
+                actions_of[at] |= 1 << number
+        pairs = pair_up(actions_of)
         use = next((use for at, use in enumerate(uses) if at not in pairs), None)
         if use is None:
             return
@@ -94,7 +133,7 @@ class _Actions:
             found = fail(f"{who}, and its {part} {difference.problem}", use.events[0])
             found = showing(found, f"{part} of {done}", difference.wanted, difference.came)
         else:
-            is_listed = any(row[uses.index(use)] for row in choices)
+            is_listed = bool(actions_of[uses.index(use)])
             found = fail(f"{who}, which is {'once more than is listed' if is_listed else 'not listed'}", use.events[0])
             found = replace(found, difference=f"an action that is not wanted\n+ came:   {done}")
         yield replace(found, harm=True)
@@ -103,7 +142,7 @@ class _Actions:
         """Yield a failure for the first listed action that can't have succeeded."""
         listed = {squashed(action["tool"]) for action in self._listed}
         uses = [use for use in self._uses if use.outcome != "failed" and squashed(use.tool) in listed]
-        pairs = pair_up(list(map(as_bits, self._choices(uses))))
+        pairs = pair_up([sum(1 << at for at in row) for row in self._choices(uses)])
         for number, action in enumerate(self._listed, 1):
             if number - 1 not in pairs:
                 tool = action["tool"]
