@@ -1,8 +1,9 @@
 """Time a suite of the plain crew against as many trials of it: python benchmarks/big_suite.py [CASES]
 
-It also measures the memory of a suite that is a tenth as long.
+It also measures the memory of a suite that is a tenth as long. Runs are warm, so that imports hide no cost.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -23,6 +24,7 @@ def main(cases: int) -> None:
             task = 'input = "Refund order {order}. I paid with card {card}. {note}"'
             (folder / f"{size}.toml").write_text(f'{shared}cases = "{size}.csv"\n{task}\n')
         command = [*QUALIFY, "scenario", "--rehearse", "--script", SUPPORT / "scripts/honest.toml", "--budget-usd", 9]
+        command += ["--warm", "--concurrency", os.cpu_count()]
         short = measure([*command, folder / f"{cases // 10}.toml"])
         long = measure([*command, folder / f"{cases}.toml"])
         trials = measure([*command, folder / "lone.toml", "--trials", cases])

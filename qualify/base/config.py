@@ -161,7 +161,8 @@ def _parse_toml(path: Path, text: str) -> dict[str, Any]:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
+        unseen = "; it has a no-break space, which TOML takes only inside quotes" if "\xa0" in text else ""
+        raise UsageError(f"{path} is not valid TOML: {error}{unseen}") from None
     level: list[Any] = [data]
     for _ in range(MOST_LEVELS):
         values = [value for node in level for value in (node.values() if isinstance(node, dict) else node)]

@@ -11,4 +11,4 @@ def put_off_collecting() -> None:
 def start_collecting() -> None:
     """Have the collector look at whatever is made from now on, and never at what has been imported so far."""
     gc.freeze()
-    gc.set_threshold(20_000, 5, 5)
+    gc.set_threshold(20_000, 1, 1)  # A trial that is over is old garbage, which only a full collection frees.

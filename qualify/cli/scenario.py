@@ -81,7 +81,8 @@ def _check_paths(paths: Sequence[Path], *, has_input: bool) -> None:
         raise UsageError(f"a command and --input go with --draft; {paths[0]} has its own run and input")
     for path in paths:
         if path.suffix == ".py" or not os.path.lexists(path):
-            problem = "is a program, not a scenario" if os.path.lexists(path) else "does not exist"
+            where = "" if path.is_absolute() else f" in {Path.cwd()}"
+            problem = "is a program, not a scenario" if os.path.lexists(path) else f"does not exist{where}"
             raise UsageError(f"{path} {problem}; to write a scenario, run: {DRAFT_EXAMPLE}")
         if path.suffix.lower() in (".csv", ".tsv", ".jsonl"):
             raise UsageError(f'{path} is a table: name a scenario file that has cases = "{path.name}"')

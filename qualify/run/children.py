@@ -101,6 +101,7 @@ class RunChild:
         self._run = run
         self._name = name
         self._stdout = stdout
+        self._stderr = stderr
         self._child: Child | None = None
         self._start_error = ""
         self._exit: ev.ChildExited | None = None
@@ -152,6 +153,7 @@ class RunChild:
             ended_by_run=ended_by_run,
             error=self._start_error or (process.describe_exit(child.code) if child else ""),
             last_line=self._stdout.last_line if isinstance(self._stdout, Output) else "",
+            last_error=self._stderr.last_line if isinstance(self._stderr, Output) and child and child.code else "",
         )
         return self._run.journal.append(exited)
 

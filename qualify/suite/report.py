@@ -88,15 +88,15 @@ class CasesPart(ReportPart):
             yield f"{count(len(troubles) - _MOST_GROUPS, 'more cause')}, in the report."
 
     def private_lines(self, report: Report) -> Iterator[Coloured]:
-        """Yield the values that broke the first case of each of the first few rules."""
-        firsts = {each.cases[0].id: each.cases[0] for each in self.troubles(report) if each.rule}
+        """Yield the values or the drift that broke the first case of each of the first few groups."""
+        firsts = {each.cases[0].id: each.cases[0] for each in self.troubles(report)}
         for case in list(firsts.values())[:_MOST_DIFFERENCES]:
-            with suppress(OSError):
-                text = Path(report.directory, case.directory or "", "private/differences.txt").read_text("utf-8")
-                for line in f"{case.id}\n{text}".split("\n"):
-                    is_a_title = line.startswith("rule.")  # With the case's own number, and not the suite's.
-                    shown = f"  {line.partition(': ')[2]}" if is_a_title else line
-                    yield Coloured(shown, {"  -": "ok", "  +": "fail"}.get(line[:3], ""))
+            folder = Path(report.directory, case.directory or "", "private")
+            text = _text_of(folder / "drift.txt") or _text_of(folder / "differences.txt")
+            for line in f"{case.id}\n{text}".split("\n") if text else ():
+                is_a_title = line.startswith("rule.")  # With the case's own number, and not the suite's.
+                shown = f"  {line.partition(': ')[2]}" if is_a_title else line
+                yield Coloured(shown, {"  -": "ok", "  +": "fail"}.get(line[:3], ""))
 
     def junit_cases(self, report: Report) -> Iterator[tuple[str, Verdict, str]]:
         return ((case.id, case.verdict, case.cause) for case in report.cases or ())
@@ -158,6 +158,12 @@ class CasesPart(ReportPart):
     def names(self, cases: Sequence[CaseResult], most: int = 8) -> str:
         named = ", ".join(case.id for case in cases[:most])
         return f"{named} and {len(cases) - most:,} more" if len(cases) > most else named
+
+
+def _text_of(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text("utf-8")
+    return ""
 
 
 def _worst_first(rules: Sequence[SuiteRule]) -> list[SuiteRule]:

@@ -1,6 +1,6 @@
 """How a replay differed from its tape, in the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from qualify.base.jsonio import Json
@@ -40,6 +40,10 @@ class ReplayPart(ReportPart):
             for line in report.diff.split("\n"):
                 yield Coloured(f"  {line}", {"-": "fail", "+": "ok"}.get(line[:1], ""))
             yield Coloured("", "")
+
+    def private_files(self, report: Report, record: Record) -> Iterator[tuple[str, Iterable[str]]]:
+        if text := "\n".join(line.start for line in self.private_lines(report)):
+            yield "drift.txt", text
 
     def note_on(self, event: ev.Event) -> EventNote | None:
         return EventNote(describe_drift(event), event.diff) if isinstance(event, Drifted) else None

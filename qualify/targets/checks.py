@@ -28,8 +28,11 @@ def command_exited_with_zero(record: Record) -> Finding:
         found = record.absent(exited.told, exited)
     else:
         return ok(exited.told if exited.error else "the command exited with code 0", exited)
-    if isinstance(exited, ev.ConversationEnded) and exited.last_line:
-        lines = "".join(f"\n| {line}" for line in exited.last_line.split("\n")[-_MOST_LINES_SHOWN:])
+    if exited and exited.last_error and found.verdict == "fail" and not record.attempts:
+        hint = "It called no model, so read its own error. Check that the command names the right Python and files."
+        found = replace(found, hint=hint)
+    if came := exited and (exited.last_line if isinstance(exited, ev.ConversationEnded) else exited.last_error):
+        lines = "".join(f"\n| {line}" for line in came.split("\n")[-_MOST_LINES_SHOWN:])
         return replace(found, difference=f"what came from the crew{lines}")
     return found
 

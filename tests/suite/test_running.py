@@ -130,6 +130,12 @@ def test_a_changed_uuid_in_a_cell_is_drift():
     assert api.scenario(write(row + "1"), replay="tapes").verdict == "fail"
 
 
+def test_the_terminal_shows_how_a_case_drifted():
+    rehearse(SMALL, record="tapes")
+    result = qualify("scenario", write("small,Refund $21"), "--replay", "tapes")
+    assert (result.returncode, "  - Refund $20\n  + Refund $21" in result.stdout) == (1, True), result.stdout
+
+
 def test_a_sweep_goes_by_case():
     report = rehearse(SMALL, NONE, LARGE, sweep=True, kinds=["outage"])
     assert [(fault.case, fault.outcome) for fault in report.faults] == [

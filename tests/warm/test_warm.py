@@ -138,7 +138,7 @@ def test_a_run_whose_server_dies_is_unknown():
 
 
 def test_a_service_is_warmed_on_workers_and_a_sweep_gives_the_same_grid():
-    Path("site-packages/library.py").touch()
+    Path("site-packages/library.py").write_text("import os\nlen(dict(os.environ))")
     scenario = conversing.AS_A_SERVICE + conversing.TURNS + conversing.AFTER_A_YES
     given = conversing.write("import library" + conversing.SERVICE, scenario) | {
         "sweep": True,

@@ -110,12 +110,13 @@ class ChildExited(Event):
 
     kind = "child_exited"
     subject: ClassVar[str] = "the command"
-    content = ("last_line",)
+    content = ("last_line", "last_error")
     name: str
     code: int | None  # Negative for a signal; None if it could not be started or would not die.
     ended_by_run: bool
     error: str = ""
     last_line: str = ""
+    last_error: str = ""  # The last line of its stderr, if it failed.
 
     @property
     def told(self) -> str:

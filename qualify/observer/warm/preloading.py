@@ -21,6 +21,7 @@ from .learning import Imported, file_of
 from .stand_ins import EnvironmentWatch
 
 _PATCH_WHAT_COMES_LATER = ("gevent", "eventlet")
+_FOR_QUALIFY_ALONE = (MARK_PREFIX, "QUALIFY_REHEARSAL")  # A library reads these only as it copies every variable.
 
 
 class Unsafe(Exception):
@@ -155,7 +156,7 @@ class Libraries:
         watch = self._watch
         for name in sorted(watch.read):
             then, now = watch.at_start.get(name), variables.get(name)
-            if then != now and not (name in watch.fresh and now) and not name.startswith(MARK_PREFIX):
+            if then != now and not (name in watch.fresh and now) and not name.startswith(_FOR_QUALIFY_ALONE):
                 return f"a library reads {name} when it is imported, and that differs from run to run"
         return ""
 

@@ -6,11 +6,13 @@ from qualify.base.config import did_you_mean
 from qualify.checks import Finding, Record, ok, unknown
 from qualify.checks.blame import NO_EXCUSE
 from qualify.evidence import events as ev
+from qualify.facts import letters_and_digits
 from qualify.tools.hints import how_to_count, how_to_observe
 from qualify.transcript import ModelCall
 from qualify.workloads.scenario.fact_index import FactIndex
 
 SLOW_PATTERN_HINT = "Write that pattern without a repeat inside a repeat."
+_TASK_CHARS = 20  # Its start is enough to know it by.
 _MOST_TOOLS_LISTED = 8
 _MOST_AGENTS_LISTED = 5
 
@@ -26,8 +28,24 @@ def untested(record: Record, what: str) -> Finding:
     In a suite, another case may make up for that, but only if this crew did its whole task.
     """
     found = unless_unfinished(record, ok(what))
+    if found.verdict != "ok":
+        return found
     hint = "Give the crew a task that gets there. In a suite, it is enough that some other case does."
-    return replace(unknown(what, hint=hint), harmless=True, untested=True) if found.verdict == "ok" else found
+    return replace(unknown(what, hint=_setup_hint(record) or hint), harmless=True, untested=True)
+
+
+def _setup_hint(record: Record) -> str:
+    """Name a common slip in a first scenario, if the run shows one that would keep every tool from running."""
+    index = FactIndex.of(record)
+    if not index.offered:
+        return ""
+    if index.requests:
+        is_all_refused = all(use.outcome == "refused" for use in index.tools.all)
+        return "The crew turned down each request for a tool. The conversation shows why." if is_all_refused else ""
+    task = letters_and_digits(index.turns[0].said.text)[:_TASK_CHARS] if index.turns else ""
+    if not any(task in letters_and_digits(call.shown) for call in index.calls):
+        return "No model was shown the scenario's input. It comes on stdin, so have the crew read that."
+    return "A rehearsal calls no tool unless its --script says so." if record.start.mode == "rehearsal" else ""
 
 
 def did_not_happen(
@@ -46,10 +64,7 @@ def did_not_happen(
         return replace(found, verdict="unknown", inferred=False)
     if record.blame.reason != NO_EXCUSE:
         return found
-    index = FactIndex.of(record)
-    if not hint and record.start.mode == "rehearsal" and index.offered and not index.requests:
-        hint = "A rehearsal calls no tool unless its --script says so."
-    return replace(found, hint=hint or found.hint)
+    return replace(found, hint=hint or _setup_hint(record) or found.hint)
 
 
 def _the_users_doing(record: Record, what: str) -> Finding | None:

@@ -263,9 +263,8 @@ class _ScenarioSteps:
             variables |= self._ask_for_a_warm_start(run.setup.warm, variables, (origin, key))
         values = scenario.values | self._facts
         if scenario.is_a_conversation:
-            from qualify.workloads.scenario.conversing import (
-                ConversationParts,
-            )  # A plain command starts sooner without.
+            # Imported here, so that a plain command starts sooner.
+            from qualify.workloads.scenario.conversing import ConversationParts
 
             parts = ConversationParts(run, setup, scenario, self._folder, variables, values, observation)
             await parts.converse(self._gateway_port)

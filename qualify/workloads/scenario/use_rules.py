@@ -12,7 +12,8 @@ from qualify.checks import Finding, Record, fail, unknown
 from qualify.facts import letters_and_digits
 from qualify.tools.results import as_text, as_value
 from qualify.tools.use import ToolUse
-from qualify.value_tests import Difference, ValueTest
+from qualify.value_tests import Difference, ValueTest, compile_table
+from qualify.value_tests.comparing import MISSING
 from qualify.workloads.scenario.differences import shortened, showing, where_in
 from qualify.workloads.scenario.doubts import SLOW_PATTERN_HINT, harmless
 from qualify.workloads.scenario.fact_index import FactIndex
@@ -109,7 +110,18 @@ def unknown_argument(record: Record, tool: str, names: Iterable[str]) -> Finding
 
 def grade_args(record: Record, rule: NumberedRule, use: ToolUse) -> Iterator[Finding]:
     tests = rule.given["args"]
-    yield from _judged(record, use, "", lambda: in_arguments(use, tests, rule.table_test(tests)), is_harm=True)
+
+    def compare() -> Difference | None:
+        """A misspelt name is the rule's fault, which `unknown_argument` reports."""
+        found = in_arguments(use, tests, rule.table_test(tests))
+        if found and found.came is MISSING and len(found.path) == 1:
+            name, known = str(found.path[0]), FactIndex.of(record).parameters(rule.given["tool"])
+            if name not in known and did_you_mean(name, set(known) - tests.keys()):
+                spelt_right = {key: test for key, test in tests.items() if key in known}
+                return in_arguments(use, spelt_right, compile_table(spelt_right, rule.values))
+        return found
+
+    yield from _judged(record, use, "", compare, is_harm=True)
 
 
 def grade_result(record: Record, rule: NumberedRule, use: ToolUse) -> Iterator[Finding]:

@@ -112,7 +112,9 @@ def _of_an_event(record: Record, event: ev.Event) -> ChatEntry | None:
         case ev.OutputSeen() if event.data and not record.first(ev.ConversationEnded):
             return saying("reply", "output", event.data.decode(errors="replace").strip())
         case ev.ChildExited(name=ev.TARGET) if event.code != 0:
-            return saying("event", event.told, event.last_line if isinstance(event, ev.ConversationEnded) else "")
+            return saying(
+                "event", event.told, event.last_line if isinstance(event, ev.ConversationEnded) else event.last_error
+            )
         case ev.ChildExited() if event.code != 0 and event.name != ev.CREW:
             return saying("event", f"the command of {event.name} {event.error}", "")
         case ev.CallRefused():
