@@ -133,6 +133,8 @@ def is_the_same_warm(crew: str, folder: Path, cold: qualify.Report) -> bool:
 
 
 def check_retries(crew: str, folder: Path) -> bool:
+    if crew == "plain_crew.py":  # It has none.
+        return True
     report = rehearse(crew, folder, retries=True)
     logged, counted = refunds(report, folder)
     print(f"    retries: {logged} logged, {counted} counted; {report.verdict}: {report.cause}")
