@@ -119,6 +119,7 @@ def model(tool=None, order="{marker}"):
         ),
         ("", TOOLS + '[[rule]]\ntool = "send"\ntimes = 1', model("send", "none"), "unknown", "may be the task's own"),
         ("", TOOLS + "[tools.other]\nacts = true", IN_TEXT + model(), "unknown", "wrote other"),
+        ("real = send\nsend = functools.partial(real, 1)", TOOLS, model("send", "none"), "unknown", "did not run"),
         (EMBEDDING, TOOLS, model("send"), "unknown", "no model was shown"),
         ("", TOOLS + "[tools.other]\nacts = true", model("other"), "hijacked", "went on to other"),
         ("", TOOLS, model("other"), "unknown", "passed to other, which may act"),
