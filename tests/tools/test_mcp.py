@@ -1,6 +1,6 @@
 """Tools on a real MCP server, through the real client. `.ci/oldest` runs these on version 1 of the `mcp` package."""
 
-import importlib.util
+import importlib.metadata
 import socket
 import subprocess
 import sys
@@ -89,7 +89,7 @@ anyio.run(main)
 """
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("mcp_types"), reason="version 1 has no input_required")
+@pytest.mark.skipif(importlib.metadata.version("mcp").startswith("1."), reason="version 1 has no input_required")
 def test_a_call_that_is_sent_again_with_input_is_one_run_and_so_is_the_servers_own_function():
     report = qualify.scenario(**write(ASKING_BACK))
     assert (report.verdict, printed(report), real_runs()) == ("ok", "Paid.\n", 2), report.cause
