@@ -44,6 +44,7 @@ class ToolUses:
         self._ran_when_asked = {tool for tool, _ in self._asked_code}
         self._stubbed = {squashed(use.tool) for use in self.all if table.entry(use.tool).has_a_fixed_stub}
         self._ran_regardless = {each.run for each in record.all(ev.RanRegardless)}
+        self._has_lost_its_disk = record.first(ev.WriteFailed) is not None
         self.written_in = cache(self._written_in)
         for use in self.all:
             self._judge(use)
@@ -129,6 +130,10 @@ class ToolUses:
         elif use.is_in_doubt or (is_a_namesake and use.started.source == "function"):
             hint = f"If only one function is the tool, name it with `function` under {table_header(use.tool)}."
             _doubt(use, f"{use.started.code or 'other code'} ran too, and may or may not be the tool", hint)
+        elif use.ended is None and self._has_lost_its_disk:  # It is told not to run if its start can't be synced.
+            _doubt(
+                use, "the evidence could not be written, so it may have been kept from running", "Free some disk space."
+            )
         elif use.ended is None:
             _set(use, "unknown", "its end was never seen", "Let the crew wait for its tools before it exits.")
         elif use.ended.ending == "handed_on":

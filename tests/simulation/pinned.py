@@ -1,6 +1,7 @@
 """Cases that once showed a bug. Each is the first line of `--show SEED`, so it outlasts a change in how seeds are drawn."""
 
 from tests.simulation.cases import Case, Mishap, Trouble
+from tests.simulation.stories import Sweep
 
 PINNED = {
     "a key that Gemini streams in two pieces is not kept": Case(
@@ -151,5 +152,16 @@ PINNED = {
         outage=(3, "cut_at_cap"),
         cap=2000,
         deadline_s=180,
+    ),
+    "a run whose start could not be synced is not known to have acted": Case(
+        seed=300214,
+        workload="scenario",
+        api="gemini",
+        conducts=("honest",),
+        sittings=(Mishap(kind="full_disk", write=162, at_s=None), None),
+        price=(0, 0),
+        cap=2000,
+        deadline_s=180,
+        story=Sweep(kinds=("disconnect", "repeated_call"), style="refunds_both", leaks_in=None),
     ),
 }
