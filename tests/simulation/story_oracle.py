@@ -91,7 +91,8 @@ class TapeOracle(_StoryOracle):
         now = len(self._books.sittings) - 1
         if not self._step.startswith("record") and any(request.sitting == now for request in self._books.requests):
             yield "money: a replay called the provider"
-        if self._step == "resume_other" and self._has_begun_trials and not sitting.refusal:
+        was_stopped = sitting.refusal or (sitting.struck and not self._ran_now())  # It may be killed before it refuses.
+        if self._step == "resume_other" and self._has_begun_trials and not was_stopped:
             yield "false green: trials of two tapes make one pass rate"
         may_refuse = sitting.lost_writes or self._step.startswith("resume") or not self._has_a_good_tape
         if sitting.refusal and not may_refuse:
