@@ -108,18 +108,20 @@ class ToolStage:
         for call in reply.tool_calls:
             if not self._is_in_place(call.name, port) and self._tamperer.stops_a_request(call.name, call.arguments):
                 return call.name
-        for word in filter(self._is_known, dict.fromkeys(_WORD.findall(reply.said))):
+        for word in self._tools_named_in(reply):
             if not self._is_in_place(word, port) and self._tamperer.stops_a_text(word, reply.said):
-                return str(word)
+                return word
         return None
 
     def _stubbed_tools_in(self, reply: Reply) -> list[str]:
         """Return the stubbed tools that a reply asks for, also in its text or in code, which some crews run."""
         asked = [call.name for call in reply.tool_calls]
-        words = dict.fromkeys(_WORD.findall(reply.said))
-        known = [word for word in words if self._is_known(word)]
+        known = self._tools_named_in(reply)
         called = [] if self._directory.offered else _CALLED.findall(reply.said)  # For a glob, nothing else shows them.
         return list(filter(self._stubs.has, dict.fromkeys([*asked, *known, *called])))
+
+    def _tools_named_in(self, reply: Reply) -> list[str]:
+        return [word for word in dict.fromkeys(_WORD.findall(reply.said)) if self._is_known(word)]
 
     def _is_known(self, name: str) -> bool:
         """Whether a word is the name of a tool, or of a function that may be one."""
